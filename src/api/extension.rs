@@ -1,0 +1,234 @@
+//! Adds our fields and v2 to whichever release of the operator's CRD is installed, and takes them out again.
+
+use serde_json::{Map, Value, json};
+
+use super::crd::{STATUS_DESCRIPTION, column, ready_column, status_schema};
+use super::postgresql::{SERVICE, SWITCHOVER};
+use super::shape::OPAQUE;
+
+/// Holds, as JSON, what the extension replaced in the v1 schema: pointer to old value, null for none.
+const REPLACED_ANNOTATION: &str = "pgwarden.dev/replaced-schema";
+
+const STATUS: &str = "/properties/status";
+const API_VERSION_ENUM: &str = "/properties/apiVersion/enum";
+const SPEC_PROPERTIES: &str = "/properties/spec/properties";
+
+#[derive(Debug, thiserror::Error, PartialEq)]
+pub enum Unextendable {
+    #[error("it has no version v1 with a schema for spec")]
+    NoSchema,
+    #[error("it has a version {0} that pgwarden did not add; only v1 is supported")]
+    ForeignVersion(String),
+}
+
+fn is_ours(version: &Value) -> bool {
+    version["schema"]["openAPIV3Schema"]["properties"]["status"]["description"] == STATUS_DESCRIPTION
+}
+
+fn versions(crd: &Value) -> &[Value] {
+    crd["spec"]["versions"].as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Whether any part of the extension is present.
+pub fn is_touched(crd: &Value) -> bool {
+    versions(crd).iter().any(is_ours)
+}
+
+/// Sets or, for null, removes the value at `pointer`, whose parent must exist. Returns the old value.
+fn swap(root: &mut Value, pointer: &str, value: Value) -> Value {
+    let old = pointer.rsplit_once('/').and_then(|(parent, key)| {
+        let parent = root.pointer_mut(parent)?.as_object_mut()?;
+        if value.is_null() { parent.remove(key) } else { parent.insert(key.to_owned(), value) }
+    });
+    old.unwrap_or_default()
+}
+
+fn extend_schema(schema: &mut Value) -> Map<String, Value> {
+    let mut replaced = Map::new();
+    let mut replace = |schema: &mut Value, pointer: String, value: Value| {
+        let old = swap(schema, &pointer, value);
+        replaced.insert(pointer, old);
+    };
+    let mut status = status_schema();
+    let their_status = schema.pointer(&format!("{STATUS}/properties")).and_then(Value::as_object);
+    for (name, property) in their_status.into_iter().flatten() {
+        if status["properties"].get(name).is_none() {
+            status["properties"][name] = property.clone();
+        }
+    }
+    replace(schema, STATUS.to_owned(), status);
+    replace(schema, API_VERSION_ENUM.to_owned(), Value::Null);
+
+    // Add each field at the first step of its path that the schema lacks.
+    let patroni = format!("{SPEC_PROPERTIES}/patroni");
+    let has = |schema: &Value, pointer: &str| schema.pointer(pointer).is_some_and(Value::is_object);
+    if !has(schema, SPEC_PROPERTIES) {
+        replace(schema, SPEC_PROPERTIES.to_owned(), json!({}));
+    }
+    if !has(schema, &patroni) {
+        replace(schema, patroni.clone(), OPAQUE.schema(false));
+    }
+    if !has(schema, &format!("{patroni}/properties")) {
+        replace(schema, format!("{patroni}/properties"), json!({}));
+    }
+    replace(schema, format!("{patroni}/properties/switchover"), SWITCHOVER.schema());
+    replace(schema, format!("{SPEC_PROPERTIES}/service"), SERVICE.schema());
+    replaced
+}
+
+/// The extended CRD, with conversion through `client_config`. Applying it twice changes nothing.
+pub fn extend(crd: &Value, client_config: &Value) -> Result<Value, Unextendable> {
+    let mut crd = restore(crd);
+    if let Some(other) = versions(&crd).iter().find(|version| version["name"] != "v1") {
+        return Err(Unextendable::ForeignVersion(other["name"].to_string()));
+    }
+    let mut v1 = versions(&crd).first().cloned().ok_or(Unextendable::NoSchema)?;
+    let schema = v1.pointer_mut("/schema/openAPIV3Schema");
+    let schema = schema.filter(|schema| schema["properties"]["spec"].is_object() && crd["metadata"].is_object());
+    let replaced = extend_schema(schema.ok_or(Unextendable::NoSchema)?);
+
+    let mut v2 = v1.clone();
+    let mut columns = v1["additionalPrinterColumns"].as_array().cloned().unwrap_or_default();
+    columns.extend([ready_column(), column("Primary", "string", ".status.primary")]);
+    v2["additionalPrinterColumns"] = columns.into();
+    v2["name"] = "v2".into();
+    v2["storage"] = false.into();
+
+    crd["spec"]["versions"] = json!([v1, v2]);
+    crd["spec"]["conversion"] = json!({
+        "strategy": "Webhook",
+        "webhook": {"clientConfig": client_config, "conversionReviewVersions": ["v1"]},
+    });
+    if !crd["metadata"]["annotations"].is_object() {
+        crd["metadata"]["annotations"] = json!({});
+    }
+    crd["metadata"]["annotations"][REPLACED_ANNOTATION] = Value::from(replaced).to_string().into();
+    Ok(crd)
+}
+
+/// The CRD with no call to the conversion webhook, so that it works with the server down.
+pub fn without_conversion(crd: &Value) -> Value {
+    let mut crd = crd.clone();
+    swap(&mut crd, "/spec/conversion", json!({"strategy": "None"}));
+    crd
+}
+
+/// The CRD as it was before `extend`.
+pub fn restore(crd: &Value) -> Value {
+    let mut crd = without_conversion(crd);
+    let annotations = crd.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
+    let note = annotations.and_then(|annotations| annotations.remove(REPLACED_ANNOTATION));
+    if crd["metadata"]["annotations"] == json!({}) {
+        swap(&mut crd, "/metadata/annotations", Value::Null);
+    }
+    let replaced: Map<String, Value> =
+        note.and_then(|note| serde_json::from_str(note.as_str()?).ok()).unwrap_or_else(|| {
+            // Someone removed the note. A status that keeps every key suits every operator.
+            Map::from_iter([
+                (STATUS.to_owned(), OPAQUE.schema(false)),
+                (format!("{SPEC_PROPERTIES}/service"), Value::Null),
+                (format!("{SPEC_PROPERTIES}/patroni/properties/switchover"), Value::Null),
+            ])
+        });
+    if let Some(versions) = crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut) {
+        versions.retain(|version| version["name"] == "v1" || !is_ours(version));
+        let extended = versions.iter_mut().filter(|version| is_ours(version));
+        for schema in extended.filter_map(|version| version.pointer_mut("/schema/openAPIV3Schema")) {
+            for (pointer, old) in &replaced {
+                swap(schema, pointer, old.clone());
+            }
+        }
+    }
+    crd
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::crd::base;
+    use crate::testing::{any_json, seeded};
+    use proptest::prelude::*;
+
+    const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+
+    fn endpoint() -> Value {
+        json!({"url": "https://127.0.0.1:8443/convert"})
+    }
+
+    /// The base CRD with the traits in which releases differ.
+    fn any_release() -> impl Strategy<Value = Value> {
+        let status = prop::sample::select(vec![
+            Value::Null,
+            json!({"type": "object", "additionalProperties": {"type": "string"}}),
+            json!({"type": "object", "required": ["PostgresClusterStatus"], "properties": {"PostgresClusterStatus": {"type": "string"}, "phase": {"type": "string"}}}),
+        ]);
+        let lacking =
+            prop::sample::select(vec!["/none", "/properties/spec/properties", "/properties/spec/properties/patroni"]);
+        (status, any::<bool>(), lacking, any_json()).prop_map(|(status, pinned_version, lacking, other)| {
+            let mut crd = without_conversion(&base());
+            swap(&mut crd, &format!("{SCHEMA}{STATUS}"), status);
+            swap(&mut crd, &format!("{SCHEMA}{SPEC_PROPERTIES}/other"), other);
+            swap(&mut crd, &format!("{SCHEMA}{lacking}"), Value::Null);
+            if pinned_version {
+                swap(
+                    &mut crd,
+                    &format!("{SCHEMA}/properties/apiVersion"),
+                    json!({"type": "string", "enum": ["acid.zalan.do/v1"]}),
+                );
+            }
+            crd
+        })
+    }
+
+    proptest! {
+        #![proptest_config(seeded(48))]
+
+        #[test]
+        fn extending_is_idempotent_and_can_be_undone(crd in any_release()) {
+            let extended = extend(&crd, &endpoint()).unwrap();
+            prop_assert_eq!(&extend(&extended, &endpoint()).unwrap(), &extended);
+            prop_assert_eq!(restore(&extended), crd);
+        }
+
+        #[test]
+        fn both_versions_get_our_fields_and_lose_what_stands_in_their_way(crd in any_release()) {
+            let extended = extend(&crd, &endpoint()).unwrap();
+            prop_assert_eq!(versions(&extended).len(), 2);
+            for version in versions(&extended) {
+                prop_assert_eq!(&version["storage"], &json!(version["name"] == "v1"));
+                let root = &version["schema"]["openAPIV3Schema"]["properties"];
+                prop_assert!(root["spec"]["properties"]["patroni"]["properties"]["switchover"].is_object());
+                prop_assert!(root["spec"]["properties"]["service"].is_object());
+                for gone in [&root["apiVersion"]["enum"], &root["status"]["required"], &root["status"]["additionalProperties"]] {
+                    prop_assert!(gone.is_null());
+                }
+            }
+        }
+
+        #[test]
+        fn a_value_of_any_type_anywhere_is_no_panic(
+            pointer in prop::sample::select(vec!["/metadata", "/metadata/annotations", "/spec", "/spec/versions", SCHEMA]),
+            value in any_json(),
+        ) {
+            let mut crd = base();
+            swap(&mut crd, pointer, value);
+            if let Ok(extended) = extend(&crd, &endpoint()) {
+                prop_assert!(is_touched(&extended));
+            }
+        }
+    }
+
+    #[test]
+    fn a_version_of_someone_else_is_not_replaced() {
+        let mut crd = base();
+        crd["spec"]["versions"].as_array_mut().unwrap().push(json!({"name": "v2"}));
+        assert_eq!(extend(&crd, &endpoint()), Err(Unextendable::ForeignVersion("\"v2\"".into())));
+    }
+
+    #[test]
+    fn our_fields_can_be_removed_after_the_note_was_lost() {
+        let mut extended = extend(&base(), &endpoint()).unwrap();
+        extended["metadata"]["annotations"] = json!({});
+        assert_eq!(restore(&extended), without_conversion(&base()));
+    }
+}

@@ -1,0 +1,233 @@
+//! The fields of a `postgresql` spec: those of the operator's releases 1.14 to 2.0, and ours.
+
+use super::shape::Shape::{Any, Flag, Integer, List, Map, Object, Partial, Text};
+use super::shape::{Field, OPAQUE, Shape, TEXT_MAP, TEXTS, field};
+
+// Our fields have no enum, default or range: the API server refuses a breach of the schema with 422,
+// on which `kubectl apply --force` deletes the resource. Rules check them instead.
+pub const SWITCHOVER: Field = field(
+    "switchover",
+    Object(&[
+        field("enabled", Flag)
+            .about("Whether a new value of the annotation pgwarden.dev/trigger-switchover moves the primary."),
+        field("type", Text)
+            .about("Switchover (the default) needs a healthy primary; Failover does not, and can lose recent writes."),
+        field("targetInstance", Text)
+            .about("The Pod to promote. A Failover needs one; for a Switchover, Patroni can choose."),
+    ]),
+)
+.ours()
+.about("A change of primary, carried out by pgwarden.");
+
+pub const SERVICE: Field = field(
+    "service",
+    Object(&[
+        field("type", Text).about("ClusterIP (the default), NodePort or LoadBalancer."),
+        field("nodePort", Integer).about("The port on every node, for type NodePort or LoadBalancer."),
+        field("metadata", Object(&[field("labels", TEXT_MAP), field("annotations", TEXT_MAP)])),
+    ]),
+)
+.ours()
+.about("A Service for the primary, kept by pgwarden.");
+
+const AMOUNTS: Shape =
+    Object(&[field("cpu", Text), field("memory", Text), field("hugepages-2Mi", Text), field("hugepages-1Gi", Text)]);
+const RESOURCES: Field = field("resources", Object(&[field("requests", AMOUNTS), field("limits", AMOUNTS)]));
+const ENV: Field =
+    field("env", List(&Object(&[field("name", Text), field("value", Text), field("valueFrom", OPAQUE)])));
+const PORTS: Field =
+    field("ports", List(&Partial(&[field("name", Text), field("containerPort", Integer), field("protocol", Text)])));
+const INIT_CONTAINERS: Shape = List(&Partial(&[
+    field("name", Text),
+    field("image", Text),
+    field("command", TEXTS),
+    field("args", TEXTS),
+    ENV,
+    PORTS,
+]));
+const SIDECAR: Shape =
+    Partial(&[field("name", Text), field("image", Text), field("command", TEXTS), RESOURCES, ENV, PORTS]);
+
+const VOLUME: Shape = Object(&[
+    field("size", Text).required(),
+    field("storageClass", Text),
+    field("selector", OPAQUE),
+    field("subPath", Text),
+    field("isSubPathExpr", Flag).zero_counts(),
+    field("iops", Integer).zero_counts(),
+    field("throughput", Integer).zero_counts(),
+    field("type", Text),
+]);
+
+const PATRONI: Shape = Object(&[
+    field("initdb", TEXT_MAP),
+    field("pg_hba", TEXTS),
+    field("ttl", Integer),
+    field("loop_wait", Integer),
+    field("retry_timeout", Integer),
+    field("maximum_lag_on_failover", Integer),
+    field("slots", Map(&TEXT_MAP)),
+    field("synchronous_mode", Flag),
+    field("synchronous_mode_strict", Flag),
+    field("synchronous_node_count", Integer),
+    field("failsafe_mode", Flag).zero_counts(),
+    SWITCHOVER,
+]);
+
+const PREPARED_DATABASE: Shape = Object(&[
+    field("defaultUsers", Flag),
+    field("extensions", TEXT_MAP),
+    field("schemas", Map(&Object(&[field("defaultRoles", Flag).zero_counts(), field("defaultUsers", Flag)]))),
+    field("secretNamespace", Text),
+]);
+
+const POOLER: Shape = Object(&[
+    field("numberOfInstances", Integer).zero_counts(),
+    field("schema", Text),
+    field("user", Text),
+    field("mode", Text),
+    field("dockerImage", Text),
+    field("maxDBConnections", Integer).zero_counts(),
+    RESOURCES,
+]);
+
+const CLONE: Shape = Object(&[
+    field("cluster", Text).required(),
+    field("uid", Text),
+    field("timestamp", Text),
+    field("s3_wal_path", Text),
+    field("s3_endpoint", Text),
+    field("s3_access_key_id", Text),
+    field("s3_secret_access_key", Text),
+    field("s3_force_path_style", Flag).zero_counts(),
+]);
+
+const STANDBY: Shape = Object(&[
+    field("s3_wal_path", Text),
+    field("gs_wal_path", Text),
+    field("standby_host", Text),
+    field("standby_port", Text),
+    field("standby_primary_slot_name", Text),
+]);
+
+const TLS: Shape = Object(&[
+    field("secretName", Text),
+    field("certificateFile", Text),
+    field("privateKeyFile", Text),
+    field("caFile", Text),
+    field("caSecretName", Text),
+]);
+
+const ADDITIONAL_VOLUME: Shape = Object(&[
+    field("name", Text).required(),
+    field("mountPath", Text).required(),
+    field("subPath", Text),
+    field("isSubPathExpr", Flag).zero_counts(),
+    field("targetContainers", TEXTS),
+    field("volumeSource", OPAQUE).required(),
+]);
+
+const STREAM: Shape = Object(&[
+    field("applicationId", Text).required(),
+    field("database", Text).required(),
+    field("tables", Map(&OPAQUE)).required(),
+    field("filter", TEXT_MAP),
+    field("batchSize", Integer).zero_counts(),
+    field("cpu", Text),
+    field("memory", Text),
+    field("enableRecovery", Flag).zero_counts(),
+]);
+
+const TOLERATION: Shape = Object(&[
+    field("key", Text),
+    field("operator", Text),
+    field("value", Text),
+    field("effect", Text),
+    field("tolerationSeconds", Integer).zero_counts(),
+]);
+
+pub const SPEC: Shape = Object(&[
+    field("teamId", Text).required(),
+    field("numberOfInstances", Integer).required(),
+    field("postgresql", Object(&[field("version", Text).required(), field("parameters", TEXT_MAP)])).required(),
+    field("volume", VOLUME).required(),
+    field("users", Map(&TEXTS)),
+    field("databases", TEXT_MAP),
+    field("preparedDatabases", Map(&PREPARED_DATABASE)).zero_counts(),
+    field("patroni", PATRONI),
+    RESOURCES,
+    SERVICE,
+    ENV,
+    field("envFrom", List(&OPAQUE)),
+    field("dockerImage", Text),
+    field("sidecars", List(&SIDECAR)),
+    field("initContainers", INIT_CONTAINERS),
+    field("additionalVolumes", List(&ADDITIONAL_VOLUME)),
+    field("tls", TLS),
+    field("clone", CLONE).zero_counts(),
+    field("standby", STANDBY).zero_counts(),
+    field("streams", List(&STREAM)),
+    field("connectionPooler", POOLER).zero_counts(),
+    field("enableConnectionPooler", Flag).zero_counts(),
+    field("enableReplicaConnectionPooler", Flag).zero_counts(),
+    field("enableMasterLoadBalancer", Flag).zero_counts(),
+    field("enableMasterPoolerLoadBalancer", Flag).zero_counts(),
+    field("enableReplicaLoadBalancer", Flag).zero_counts(),
+    field("enableReplicaPoolerLoadBalancer", Flag).zero_counts(),
+    field("enableMasterNodePort", Flag).zero_counts(),
+    field("enableMasterPoolerNodePort", Flag).zero_counts(),
+    field("enableReplicaNodePort", Flag).zero_counts(),
+    field("enableReplicaPoolerNodePort", Flag).zero_counts(),
+    field("masterNodePort", Integer).zero_counts(),
+    field("masterPoolerNodePort", Integer).zero_counts(),
+    field("replicaNodePort", Integer).zero_counts(),
+    field("replicaPoolerNodePort", Integer).zero_counts(),
+    field("allowedSourceRanges", TEXTS),
+    field("serviceAnnotations", TEXT_MAP),
+    field("masterServiceAnnotations", TEXT_MAP),
+    field("replicaServiceAnnotations", TEXT_MAP),
+    field("podAnnotations", TEXT_MAP),
+    field("podPriorityClassName", Text),
+    field("schedulerName", Text).zero_counts(),
+    field("nodeAffinity", OPAQUE),
+    field("tolerations", List(&TOLERATION)),
+    field("topologySpreadConstraints", List(&OPAQUE)),
+    field("livenessProbe", OPAQUE).zero_counts(),
+    field("spiloRunAsUser", Integer).zero_counts(),
+    field("spiloRunAsGroup", Integer).zero_counts(),
+    field("spiloFSGroup", Integer).zero_counts(),
+    field("enableShmVolume", Flag).zero_counts(),
+    field("enableLogicalBackup", Flag),
+    field("logicalBackupSchedule", Text),
+    field("logicalBackupRetention", Text),
+    field("maintenanceWindows", TEXTS),
+    field("usersWithSecretRotation", TEXTS),
+    field("usersWithInPlaceSecretRotation", TEXTS),
+    field("usersIgnoringSecretRotation", TEXTS),
+    // Removed in 2.0.
+    field("init_containers", INIT_CONTAINERS),
+    field("pod_priority_class_name", Text),
+    field("useLoadBalancer", Flag).zero_counts(),
+    field("replicaLoadBalancer", Flag).zero_counts(),
+]);
+
+pub const METADATA: Field = field(
+    "metadata",
+    Partial(&[
+        field("name", Text),
+        field("namespace", Text),
+        field("labels", TEXT_MAP),
+        field("annotations", TEXT_MAP),
+    ]),
+);
+
+pub const OBJECT: Shape = Object(&[
+    field("apiVersion", Text),
+    field("kind", Text),
+    METADATA,
+    field("spec", SPEC).required(),
+    field("status", Any),
+]);
+
+/// Where our fields are in a spec, as JSON pointers.
+pub const OUR_SPEC_FIELDS: [&str; 2] = ["/service", "/patroni/switchover"];

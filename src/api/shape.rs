@@ -1,0 +1,113 @@
+//! The types of a resource's fields. The CRD, the type checks and the spec hash all read them.
+
+use serde_json::{Map, Value, json};
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Any,
+    Text,
+    Integer,
+    Flag,
+    List(&'static Shape),
+    /// Keys that the user chooses.
+    Map(&'static Shape),
+    Object(&'static [Field]),
+    /// An object with more fields than those listed.
+    Partial(&'static [Field]),
+}
+
+pub const TEXTS: Shape = Shape::List(&Shape::Text);
+pub const TEXT_MAP: Shape = Shape::Map(&Shape::Text);
+pub const OPAQUE: Shape = Shape::Partial(&[]);
+
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub required: bool,
+    /// The operator tells `false`, `0` or `{}` here from no value at all.
+    pub zero_counts: bool,
+    /// Added by pgwarden, and unknown to the operator.
+    pub ours: bool,
+    pub description: &'static str,
+}
+
+pub const fn field(name: &'static str, shape: Shape) -> Field {
+    Field { name, shape, required: false, zero_counts: false, ours: false, description: "" }
+}
+
+impl Field {
+    pub const fn required(self) -> Self {
+        Self { required: true, ..self }
+    }
+
+    pub const fn zero_counts(self) -> Self {
+        Self { zero_counts: true, ..self }
+    }
+
+    pub const fn ours(self) -> Self {
+        Self { ours: true, ..self }
+    }
+
+    pub const fn about(self, description: &'static str) -> Self {
+        Self { description, ..self }
+    }
+
+    pub fn schema(&self) -> Value {
+        let mut schema = self.shape.schema(self.ours);
+        if !self.description.is_empty() {
+            schema["description"] = self.description.into();
+        }
+        schema
+    }
+}
+
+impl Shape {
+    pub fn fields(&self) -> &'static [Field] {
+        match self {
+            Self::Object(fields) | Self::Partial(fields) => fields,
+            _ => &[],
+        }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&'static Field> {
+        self.fields().iter().find(|field| field.name == name)
+    }
+
+    /// The OpenAPI schema, without the fields marked `ours` below this shape. Unless `closed`, objects
+    /// keep unknown fields, since an operator may know more of them than pgwarden does.
+    pub fn schema(&self, closed: bool) -> Value {
+        match self {
+            Self::Any => json!({"x-kubernetes-preserve-unknown-fields": true}),
+            Self::Text => json!({"type": "string"}),
+            Self::Integer => json!({"type": "integer"}),
+            Self::Flag => json!({"type": "boolean"}),
+            Self::List(item) => json!({"type": "array", "items": item.schema(closed)}),
+            Self::Map(value) => {
+                let mut value_schema = value.schema(closed);
+                if matches!(value, Self::List(_)) {
+                    // `app:` with nothing after it declares a user; pruning the null would drop that user.
+                    value_schema["nullable"] = true.into();
+                }
+                json!({"type": "object", "additionalProperties": value_schema})
+            }
+            Self::Object(fields) | Self::Partial(fields) => {
+                let mut schema = json!({"type": "object"});
+                let theirs = || fields.iter().filter(|field| !field.ours);
+                let properties: Map<String, Value> =
+                    theirs().map(|field| (field.name.to_owned(), Field { ours: closed, ..*field }.schema())).collect();
+                let required: Vec<&str> = theirs().filter(|field| field.required).map(|field| field.name).collect();
+                if !properties.is_empty() {
+                    schema["properties"] = properties.into();
+                }
+                if !required.is_empty() {
+                    schema["required"] = required.into();
+                }
+                if !closed || matches!(self, Self::Partial(_)) {
+                    schema["x-kubernetes-preserve-unknown-fields"] = true.into();
+                }
+                schema
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Users' files: the one place that reads them.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::document::Node;
+use crate::document::yaml::{self, ReadError};
+use crate::text::printable;
+
+const MAX_BYTES: u64 = 512 << 20;
+
+pub fn display_name(path: &Path) -> String {
+    if path == "-" { "<stdin>".to_owned() } else { printable(&path.to_string_lossy(), 1000) }
+}
+
+/// `FILE:LINE:COLUMN: cause`.
+pub fn located(path: &Path, error: &ReadError) -> anyhow::Error {
+    anyhow::anyhow!("{}:{}", display_name(path), printable(&error.to_string(), 500))
+}
+
+/// The text of a file, or of standard input for `-`.
+pub fn read(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let outcome = if path == "-" {
+        std::io::stdin().take(MAX_BYTES + 1).read_to_end(&mut bytes)
+    } else {
+        std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+    };
+    let length = outcome.with_context(|| format!("cannot read {}", display_name(path)))?;
+    anyhow::ensure!(
+        length as u64 <= MAX_BYTES,
+        "cannot read {}: it is larger than {} MiB",
+        display_name(path),
+        MAX_BYTES >> 20
+    );
+    yaml::decode(bytes).map_err(|error| located(path, &error))
+}
+
+pub fn is_list(document: Node<'_>) -> bool {
+    document.get("kind").text().is_some_and(|kind| kind.ends_with("List")) && document.get("items").is_set()
+}

@@ -1,0 +1,167 @@
+//! `pgwarden install`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::probe::probe;
+use super::{duration, emit, input, say, to_yaml};
+use crate::api::extension::{extend, is_touched, restore};
+use crate::api::registration::{self, CONVERT_PATH, Endpoint};
+use crate::api::{CRD_NAME, V2, binding, crd};
+use crate::kubernetes::{CRD, Kind, Kubernetes, MUTATING, VALIDATING, name_of, retrying_conflicts};
+use crate::pki::issue::chain;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where the API server reaches a pgwarden that runs outside the cluster: https://HOST:PORT
+    #[arg(long, env = "PGWARDEN_URL", requires = "ca_file", value_parser = authority)]
+    url: String,
+    /// The CA that signed that server's certificate, such as ca.crt in its --cert-dir
+    #[arg(long, env = "PGWARDEN_CA_FILE", value_name = "FILE", requires = "url")]
+    ca_file: PathBuf,
+    /// Register /validate alone: no v2, no reconciler, and the CRD stays as it is
+    #[arg(long, env = "PGWARDEN_VALIDATE_ONLY")]
+    validate_only: bool,
+    /// Print the objects as YAML, and change nothing
+    #[arg(long, env = "PGWARDEN_DRY_RUN")]
+    dry_run: bool,
+    /// How long to wait for the API server to reach pgwarden
+    #[arg(long, env = "PGWARDEN_TIMEOUT", default_value = "10s", value_parser = duration)]
+    timeout: Duration,
+}
+
+fn authority(url: &str) -> Result<String, String> {
+    let uri: Option<hyper::Uri> = url.parse().ok();
+    let plain = uri.filter(|uri| {
+        uri.scheme_str() == Some("https") && uri.path() == "/" && uri.query().is_none() && !url.contains(['@', '#'])
+    });
+    plain
+        .and_then(|uri| Some(uri.authority()?.to_string()))
+        .ok_or_else(|| "write https://HOST:PORT, with no path".to_owned())
+}
+
+pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+    let bundle = input::read(&arguments.ca_file)?;
+    let name = input::display_name(&arguments.ca_file);
+    anyhow::ensure!(
+        !bundle.contains("PRIVATE KEY"),
+        "{name} holds a private key, which would be published; give the CA's certificate alone"
+    );
+    chain(&bundle).with_context(|| format!("{name} is not a CA certificate"))?;
+    let endpoint = Endpoint::url(&arguments.url).trusting(Some(&bundle));
+    if arguments.dry_run {
+        return print_objects(&arguments, &endpoint).await;
+    }
+
+    let kubernetes = Kubernetes::connect().await?;
+    let current: Option<Value> = kubernetes.all(CRD).get(CRD_NAME).await?;
+    if arguments.validate_only {
+        let is_in_full = current.as_ref().is_some_and(is_touched)
+            || kubernetes.all(MUTATING).get::<Value>(registration::NAME).await?.is_some();
+        anyhow::ensure!(
+            !is_in_full,
+            "pgwarden is installed in full; run pgwarden uninstall first, or leave out --validate-only"
+        );
+    } else {
+        extended(current.as_ref(), &endpoint)?;
+        if current.is_none() {
+            kubernetes.all(CRD).create(&crd::base()).await?;
+            say(format!("created the CRD {CRD_NAME}, since there was none"));
+        }
+    }
+    register_if_reachable(&kubernetes, &registration::validating(&endpoint), arguments.timeout).await?;
+    if !arguments.validate_only {
+        put(&kubernetes, CRD, &binding::crd()).await?;
+        // The hooks first: a running reconciler points the CRD wherever they point.
+        put(&kubernetes, MUTATING, &registration::mutating(&endpoint)).await?;
+        retrying_conflicts(async || {
+            let current = kubernetes.all(CRD).get(CRD_NAME).await?;
+            kubernetes.all(CRD).replace(&extended(current.as_ref(), &endpoint)?).await
+        })
+        .await?;
+        await_v2(&kubernetes, arguments.timeout).await?;
+        say(format!("extended the CRD {CRD_NAME} with v2"));
+        say(
+            "next: set enable_crd_registration: false in the operator's configuration, so that it does not overwrite the CRD",
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn extended(current: Option<&Value>, endpoint: &Endpoint) -> Result<Value> {
+    extend(current.unwrap_or(&crd::base()), &endpoint.client_config(CONVERT_PATH))
+        .with_context(|| format!("cannot extend the CRD {CRD_NAME}"))
+}
+
+async fn print_objects(arguments: &Arguments, endpoint: &Endpoint) -> Result<ExitCode> {
+    let mut objects = vec![registration::validating(endpoint)];
+    if !arguments.validate_only {
+        let current: Option<Value> = match Kubernetes::connect().await {
+            Ok(kubernetes) => kubernetes.all(CRD).get(CRD_NAME).await?,
+            Err(_) => None,
+        };
+        let bare = current.map(|current| serde_json::json!({"apiVersion": CRD.api_version, "kind": CRD.name, "metadata": {"name": CRD_NAME}, "spec": restore(&current)["spec"]}));
+        objects.extend([binding::crd(), registration::mutating(endpoint), extended(bare.as_ref(), endpoint)?]);
+    }
+    emit(&objects.iter().map(to_yaml).collect::<Result<Vec<_>>>()?.join("---\n"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Creates or replaces an object whole. Labels and annotations of others stay.
+async fn put(kubernetes: &Kubernetes, kind: Kind, object: &Value) -> Result<()> {
+    let objects = kubernetes.all(kind);
+    retrying_conflicts(async || match objects.get::<Value>(name_of(object)).await? {
+        None => objects.create(object).await,
+        Some(mut current) => {
+            json_patch::merge(&mut current, object);
+            objects.replace(&current).await
+        }
+    })
+    .await?;
+    say(format!("applied the {} {}", kind.name, name_of(object)));
+    Ok(())
+}
+
+/// A hook that fails closed and cannot be reached would block every change, so then it is taken back.
+async fn register_if_reachable(kubernetes: &Kubernetes, configuration: &Value, patience: Duration) -> Result<()> {
+    let before: Option<Value> = kubernetes.all(VALIDATING).get(registration::NAME).await?;
+    put(kubernetes, VALIDATING, configuration).await?;
+    if before
+        .as_ref()
+        .is_some_and(|before| before["webhooks"][0]["clientConfig"] != configuration["webhooks"][0]["clientConfig"])
+    {
+        // Or the probe could be answered by the server of the old registration.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    match probe(kubernetes, "", patience).await {
+        Ok(true) => say("the API server reaches pgwarden"),
+        Ok(false) => say("there is no CRD or namespace to try the webhook with yet"),
+        Err(error) => {
+            match before {
+                Some(before) => kubernetes
+                    .all(VALIDATING)
+                    .merge(registration::NAME, &serde_json::json!({"webhooks": before["webhooks"]}))
+                    .await
+                    .map(drop)?,
+                None => kubernetes.all(VALIDATING).delete(registration::NAME, None).await.map(drop)?,
+            }
+            return Err(error
+                .context("the registration was taken back; start pgwarden serve first, and check the URL and the CA"));
+        }
+    }
+    Ok(())
+}
+
+/// So that the next command of a script finds v2 and our fields.
+async fn await_v2(kubernetes: &Kubernetes, patience: Duration) -> Result<()> {
+    let waiting = async {
+        while !kubernetes.client.list_api_group_resources(V2).await.is_ok_and(|list| !list.resources.is_empty()) {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    tokio::time::timeout(patience, waiting).await.context("the API server does not serve v2 yet")
+}

@@ -1,0 +1,162 @@
+//! `pgwarden serve`.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use super::{duration, input};
+use crate::pki::directory;
+use crate::pki::serving::ServingCertificate;
+use crate::reconcile::{self, Patience};
+use crate::rules::policy::Policy;
+use crate::webhook::server::Server;
+use crate::webhook::{Shared, health_router, router};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The address for HTTPS: the webhooks, health and metrics
+    #[arg(long, env = "PGWARDEN_LISTEN", default_value = "0.0.0.0:8443", value_name = "ADDRESS")]
+    listen: SocketAddr,
+    /// The address for plain HTTP: health and metrics
+    #[arg(long, env = "PGWARDEN_METRICS_LISTEN", default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
+    metrics_listen: SocketAddr,
+    /// Holds tls.crt, tls.key and ca.crt, which are made if it is empty [default: ~/.local/state/pgwarden/certs]
+    #[arg(long, env = "PGWARDEN_CERT_DIR", value_name = "DIR")]
+    cert_dir: Option<PathBuf>,
+    /// More names or addresses for a certificate that pgwarden makes
+    #[arg(long, env = "PGWARDEN_CERT_HOST", value_name = "HOST", value_delimiter = ',')]
+    cert_host: Vec<String>,
+    /// Admit only HTTPS clients with a certificate from this CA
+    #[arg(long, env = "PGWARDEN_CLIENT_CA_FILE", value_name = "FILE")]
+    client_ca_file: Option<PathBuf>,
+    /// Serve the webhooks alone
+    #[arg(long, env = "PGWARDEN_NO_RECONCILER")]
+    no_reconciler: bool,
+    /// Leave PostgresqlBindings alone
+    #[arg(long, env = "PGWARDEN_NO_BINDINGS")]
+    no_bindings: bool,
+    /// Where the Lease is [default: the namespace of the kubeconfig or the Pod]
+    #[arg(long, env = "PGWARDEN_NAMESPACE")]
+    namespace: Option<String>,
+    /// How long after its holder's death the Lease passes on
+    #[arg(long, env = "PGWARDEN_LEASE_DURATION", default_value = "15s", value_parser = duration, value_name = "TIME")]
+    lease_duration: Duration,
+    /// How long a generation may go unanswered before it reads WaitingForOperator
+    #[arg(long, env = "PGWARDEN_OPERATOR_ANSWER_TIME", default_value = "1m", value_parser = duration, value_name = "TIME")]
+    operator_answer_time: Duration,
+    /// The operator's resync_period
+    #[arg(long, env = "PGWARDEN_OPERATOR_RESYNC_PERIOD", default_value = "30m", value_parser = duration, value_name = "TIME")]
+    operator_resync_period: Duration,
+    /// How long to go on serving after SIGTERM, while clients are steered elsewhere
+    #[arg(long, env = "PGWARDEN_SHUTDOWN_DELAY", default_value = "5s", value_parser = duration, value_name = "TIME")]
+    shutdown_delay: Duration,
+    /// The form of log lines
+    #[arg(long, env = "PGWARDEN_LOG_FORMAT", default_value = "text", value_parser = ["text", "json"])]
+    log_format: String,
+    /// error, warn, info or debug; debug logs every review
+    #[arg(long, env = "PGWARDEN_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    log_level: LevelFilter,
+}
+
+/// Only our own lines: those of libraries can quote objects, Secrets included.
+fn start_logging(arguments: &Arguments) {
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = if arguments.log_format == "json" {
+        lines.json().flatten_event(true).with_span_list(false).boxed()
+    } else {
+        lines.with_ansi(std::io::stderr().is_terminal()).boxed()
+    };
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("pgwarden", arguments.log_level)).init();
+}
+
+fn default_cert_dir() -> Result<PathBuf> {
+    let state = std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    Ok(state
+        .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+        .context("there is no home folder; give --cert-dir")?
+        .join("pgwarden/certs"))
+}
+
+fn certificate_hosts(arguments: &Arguments) -> Vec<String> {
+    let mut hosts = vec!["localhost".to_owned(), "127.0.0.1".to_owned(), "::1".to_owned()];
+    let address =
+        Some(arguments.listen.ip()).filter(|address| !address.is_unspecified()).map(|address| address.to_string());
+    hosts.extend(address.filter(|address| !hosts.contains(address)));
+    hosts.extend(arguments.cert_host.iter().cloned());
+    hosts
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; choose another address with {flag}"))
+}
+
+pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+    anyhow::ensure!(arguments.lease_duration >= Duration::from_secs(1), "--lease-duration must be at least 1s");
+    start_logging(&arguments);
+    let policy = Arc::new(Policy::default());
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+
+    let certificate = Arc::new(ServingCertificate::default());
+    let cert_dir = arguments.cert_dir.clone().map_or_else(default_cert_dir, Ok)?;
+    directory::fill_if_empty(&cert_dir, &certificate_hosts(&arguments))?;
+    tokio::spawn(directory::load(cert_dir, Arc::clone(&certificate))?);
+    let client_authority = arguments.client_ca_file.as_deref().map(input::read).transpose()?;
+    let tls = TlsAcceptor::from(Arc::new(Arc::clone(&certificate).server_config(client_authority.as_deref())?));
+
+    let (https, http) =
+        (bind(arguments.listen, "--listen").await?, bind(arguments.metrics_listen, "--metrics-listen").await?);
+    tracing::info!(https = %https.local_addr()?, http = %http.local_addr()?, "serving");
+    let (leaving, stopping) = (CancellationToken::new(), CancellationToken::new());
+    let shared = Shared::new(Arc::clone(&policy), certificate, leaving.clone());
+    let webhooks = Server {
+        router: router(Arc::clone(&shared)),
+        tls: Some(tls),
+        leaving: leaving.clone(),
+        stopping: stopping.clone(),
+    };
+    let health = Server { router: health_router(shared), tls: None, ..webhooks.clone() };
+    tokio::spawn(health.run(http));
+    let webhooks = tokio::spawn(webhooks.run(https));
+
+    let drained = CancellationToken::new();
+    let settings = reconcile::Settings {
+        policy,
+        namespace: arguments.namespace,
+        lease_duration: arguments.lease_duration,
+        patience: Patience {
+            answer_time: arguments.operator_answer_time,
+            resync_period: arguments.operator_resync_period,
+        },
+        bindings: !arguments.no_bindings,
+    };
+    let reconciler = (!arguments.no_reconciler).then(|| tokio::spawn(reconcile::run(settings, drained.clone())));
+
+    let delay = tokio::select! {
+        _ = terminate.recv() => arguments.shutdown_delay,
+        _ = interrupt.recv() => Duration::ZERO,
+    };
+    tracing::info!("shutting down");
+    leaving.cancel();
+    tokio::time::sleep(delay).await;
+    stopping.cancel();
+    webhooks.await?;
+    drained.cancel();
+    if let Some(reconciler) = reconciler {
+        reconciler.await?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,216 @@
+//! A place in a document. It may be empty: asking for what is not there is never an error.
+
+use std::fmt::Write;
+
+use super::{Document, Entry, Value};
+use crate::text::printable;
+
+const MAX_MISSING: usize = 4;
+const KEY_LIMIT: usize = 253;
+
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    entries: &'a [Entry<'a>],
+    /// This entry or, if it is absent, its nearest ancestor.
+    index: u32,
+    /// Steps from the root to `index`.
+    depth: u8,
+    /// Bit N is set when step N is a key that the user chose, written `[key]`.
+    chosen_keys: u32,
+    missing: [&'a str; MAX_MISSING],
+    missing_count: u8,
+}
+
+impl<'a> Node<'a> {
+    pub(super) fn root_of(document: &'a Document<'a>) -> Self {
+        Self {
+            entries: &document.entries,
+            index: 0,
+            depth: 0,
+            chosen_keys: 0,
+            missing: [""; MAX_MISSING],
+            missing_count: 0,
+        }
+    }
+
+    /// The same value with paths counted from here, as for an item of a List.
+    pub fn as_root(&self) -> Self {
+        Self { depth: 0, chosen_keys: 0, ..*self }
+    }
+
+    fn entry(&self) -> Option<&'a Entry<'a>> {
+        self.entries.get(self.index as usize).filter(|_| self.missing_count == 0)
+    }
+
+    pub fn value(&self) -> &'a Value<'a> {
+        self.entry().map_or(&Value::Null, |entry| &entry.value)
+    }
+
+    fn child_indexes(&self, container: &Value<'_>) -> impl Iterator<Item = u32> + use<'a> {
+        let entries = self.entries;
+        let end = self.entry().filter(|entry| entry.value == *container).map_or(0, |entry| entry.end);
+        let mut next = self.index + 1;
+        std::iter::from_fn(move || {
+            let current = (next < end).then_some(next)?;
+            next = entries[current as usize].end;
+            Some(current)
+        })
+    }
+
+    fn child(&self, index: u32) -> Self {
+        Self { index, depth: self.depth.saturating_add(1), ..*self }
+    }
+
+    fn marked_as_chosen(mut self) -> Self {
+        let step = u32::from(self.depth) + u32::from(self.missing_count) - 1;
+        self.chosen_keys |= 1u32.checked_shl(step).unwrap_or(0);
+        self
+    }
+
+    /// The field `name` of an object.
+    pub fn get(&self, name: &'a str) -> Self {
+        let found = self.child_indexes(&Value::Map).find(|&index| self.entries[index as usize].key == name);
+        if let Some(index) = found {
+            return self.child(index);
+        }
+        let mut absent = *self;
+        if let Some(slot) = absent.missing.get_mut(usize::from(absent.missing_count)) {
+            *slot = name;
+            absent.missing_count += 1;
+        }
+        absent
+    }
+
+    /// The value under `key` in a map whose keys the user chooses.
+    pub fn lookup(&self, key: &'a str) -> Self {
+        self.get(key).marked_as_chosen()
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
+        let parent = *self;
+        self.child_indexes(&Value::Map).map(move |index| (&*parent.entries[index as usize].key, parent.child(index)))
+    }
+
+    /// Like `fields`, for a map whose keys the user chooses.
+    pub fn entries(&self) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
+        self.fields().map(|(key, node)| (key, node.marked_as_chosen()))
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = Self> + use<'a> {
+        let parent = *self;
+        self.child_indexes(&Value::List).map(move |index| parent.child(index))
+    }
+
+    /// Present and not null; the API server treats the two alike.
+    pub fn is_set(&self) -> bool {
+        !matches!(self.value(), Value::Null)
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.value(), Value::Map)
+    }
+
+    pub fn is_true(&self) -> bool {
+        matches!(self.value(), Value::Bool(true))
+    }
+
+    pub fn has_children(&self) -> bool {
+        self.entry().is_some_and(|entry| entry.end > self.index + 1)
+    }
+
+    pub fn text(&self) -> Option<&'a str> {
+        match self.value() {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Text that is not empty. Go programs cannot tell an empty string from none.
+    pub fn filled(&self) -> Option<&'a str> {
+        self.text().filter(|text| !text.is_empty())
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        match *self.value() {
+            Value::Integer(number) => i64::try_from(number).ok(),
+            Value::Float(number) if number.fract() == 0.0 && number.abs() < 2f64.powi(53) => Some(number as i64),
+            _ => None,
+        }
+    }
+
+    /// A string, number or boolean as text.
+    pub fn scalar(&self) -> Option<std::borrow::Cow<'a, str>> {
+        match self.value() {
+            Value::Text(text) => Some(text.as_ref().into()),
+            Value::Bool(flag) => Some(flag.to_string().into()),
+            Value::Integer(number) => Some(number.to_string().into()),
+            Value::Float(number) => Some(number.to_string().into()),
+            Value::Null | Value::List | Value::Map => None,
+        }
+    }
+
+    /// Identifies this value or, if it is absent, the nearest ancestor.
+    pub fn anchor(&self) -> u32 {
+        self.index
+    }
+
+    /// Such as `spec.sidecars[0].image` or `spec.users[ShopApp]`.
+    pub fn path(&self) -> String {
+        self.render_path(true)
+    }
+
+    /// The path without list positions, which shift when a neighbour comes or goes.
+    pub fn path_without_positions(&self) -> String {
+        self.render_path(false)
+    }
+
+    fn render_path(&self, positions: bool) -> String {
+        let mut steps: Vec<Result<&str, u32>> = Vec::new();
+        let mut entry = self.entries.get(self.index as usize);
+        while let Some(current) = entry.filter(|_| steps.len() < usize::from(self.depth)) {
+            entry = self.entries.get(current.parent as usize);
+            let in_list = entry.is_some_and(|parent| parent.value == Value::List);
+            steps.push(if in_list { Err(current.ordinal) } else { Ok(&current.key) });
+        }
+        steps.reverse();
+        steps.extend(self.missing[..usize::from(self.missing_count)].iter().map(|key| Ok(*key)));
+
+        let mut path = String::new();
+        for (step, name) in (0u32..).zip(steps) {
+            let chosen = self.chosen_keys.checked_shr(step).is_some_and(|bits| bits & 1 == 1);
+            let _ = match name {
+                Err(position) if positions => write!(path, "[{position}]"),
+                Err(_) => write!(path, "[]"),
+                Ok(key) if chosen => write!(path, "[{}]", printable(key, KEY_LIMIT)),
+                Ok(key) if step == 0 => write!(path, "{}", printable(key, KEY_LIMIT)),
+                Ok(key) => write!(path, ".{}", printable(key, KEY_LIMIT)),
+            };
+        }
+        path
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_name_fields_positions_chosen_keys_and_what_is_absent() {
+        let document = Document::from_json(r#"{"spec":{"a":[{},{"b":1}],"users":{"Shop\nApp":[]}}}"#).unwrap();
+        let spec = document.root().get("spec");
+        let second = spec.get("a").items().nth(1).unwrap();
+        assert_eq!(second.get("b").path(), "spec.a[1].b");
+        assert_eq!(second.get("c").lookup("d").path_without_positions(), "spec.a[].c[d]");
+        assert_eq!(spec.get("users").entries().next().unwrap().1.path(), "spec.users[Shop\\nApp]");
+        assert_eq!(second.as_root().get("b").path(), "b");
+    }
+
+    #[test]
+    fn a_value_of_another_type_reads_as_absent() {
+        let document = Document::from_json(r#"{"a":"text","b":2.0,"c":2.5}"#).unwrap();
+        let root = document.root();
+        assert!(!root.get("a").get("b").is_set());
+        assert_eq!(root.get("a").items().count(), 0);
+        assert_eq!(["a", "b", "c"].map(|key| root.get(key).integer()), [None, Some(2), None]);
+    }
+}

@@ -1,0 +1,20 @@
+//! Admission and conversion webhooks, with a reconciler, for Zalando's `postgresql` resources.
+//!
+//! The interface is the `pgwarden` command. The library exposes only its entry point.
+
+mod api;
+mod cli;
+mod document;
+mod kubernetes;
+mod metrics;
+mod patroni;
+mod pki;
+mod reconcile;
+mod rules;
+mod status;
+#[cfg(test)]
+mod testing;
+mod text;
+mod webhook;
+
+pub use cli::run;

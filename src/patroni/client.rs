@@ -1,0 +1,103 @@
+//! Calls to one member's REST API.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{Method, Request, header};
+use hyper_util::rt::TokioIo;
+use serde_json::Value;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::published::MemberState;
+use crate::text::printable;
+
+pub const PORT: u16 = 8008;
+const READ_TIME: Duration = Duration::from_secs(3);
+/// Patroni itself gives up on a switchover after 20 s, with default settings.
+const ACTION_TIME: Duration = Duration::from_secs(45);
+const MAX_ANSWER_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum CallError {
+    /// The request was never sent.
+    #[error("Patroni cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("Patroni answered {code}: {text}")]
+    Refused { code: u16, text: String },
+    /// The request may have taken effect.
+    #[error("Patroni gave no result: {0}")]
+    NoResult(String),
+}
+
+#[derive(Clone)]
+pub struct Patroni {
+    /// Always the Pod's `status.podIP`: an address that a member publishes could point anywhere.
+    address: SocketAddr,
+    authorization: Option<String>,
+}
+
+impl Patroni {
+    pub fn at(pod_ip: IpAddr) -> Self {
+        Self { address: SocketAddr::new(pod_ip, PORT), authorization: None }
+    }
+
+    pub fn logged_in(self, credentials: Option<&(String, String)>) -> Self {
+        let authorization = credentials
+            .map(|(user, password)| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))));
+        Self { authorization, ..self }
+    }
+
+    pub async fn state(&self) -> Result<MemberState, CallError> {
+        // Patroni 3 answers 503, with the same document, while PostgreSQL is down.
+        let (_, body) = self.exchange(Method::GET, "/patroni", None, READ_TIME).await?;
+        serde_json::from_slice(&body)
+            .map(|json| MemberState::read(&json))
+            .map_err(|_| CallError::NoResult("its answer is not JSON".into()))
+    }
+
+    pub async fn act(&self, method: Method, path: &str, body: &Value) -> Result<(), CallError> {
+        let (code, answer) = self.exchange(method, path, Some(body), ACTION_TIME).await?;
+        let text = printable(String::from_utf8_lossy(&answer).trim(), 200);
+        match code {
+            200..300 => Ok(()),
+            503 if text.contains("status unknown") => Err(CallError::NoResult(text)),
+            _ => Err(CallError::Refused { code, text }),
+        }
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+        limit: Duration,
+    ) -> Result<(u16, Bytes), CallError> {
+        let stream = timeout(READ_TIME, TcpStream::connect(self.address))
+            .await
+            .unwrap_or_else(|_| Err(std::io::ErrorKind::TimedOut.into()));
+        let stream = stream.map_err(|error| CallError::Unreachable(error.kind().to_string()))?;
+        let exchange = async {
+            let mut request =
+                Request::builder().method(method).uri(path).header(header::HOST, self.address.to_string());
+            if let Some(authorization) = &self.authorization {
+                request = request.header(header::AUTHORIZATION, authorization);
+            }
+            let request = request.body(Full::new(Bytes::from(body.map(Value::to_string).unwrap_or_default())))?;
+            let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+            let _connection = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(connection));
+            let response = sender.send_request(request).await?;
+            let code = response.status().as_u16();
+            let body = Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await?;
+            Ok::<_, Box<dyn std::error::Error + Send + Sync>>((code, body.to_bytes()))
+        };
+        match timeout(limit, exchange).await {
+            Ok(outcome) => outcome.map_err(|error| CallError::NoResult(error.to_string())),
+            Err(_) => Err(CallError::NoResult(format!("no answer in {} s", limit.as_secs()))),
+        }
+    }
+}

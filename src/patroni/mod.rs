@@ -1,0 +1,4 @@
+//! Patroni's REST API, and what it publishes in Kubernetes objects.
+
+pub mod client;
+pub mod published;

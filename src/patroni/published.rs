@@ -1,0 +1,94 @@
+//! What Patroni writes into annotations. Nothing here expires by itself, so a dead member still looks well.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+/// A member's own account, from its Pod's `status` annotation or from `GET /patroni`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MemberState {
+    pub state: String,
+    pub role: String,
+    pub timeline: Option<i64>,
+    pub is_streaming: bool,
+    pub pending_restart: bool,
+    /// Parameters that wait for the restart, with their old and new values.
+    pub pending_parameters: BTreeMap<String, (String, String)>,
+}
+
+impl MemberState {
+    pub fn read(json: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let reasons = json["pending_restart_reason"].as_object().into_iter().flatten();
+        Self {
+            state: text(&json["state"]),
+            role: text(&json["role"]),
+            timeline: json["timeline"].as_i64(),
+            is_streaming: json["replication_state"] == "streaming",
+            pending_restart: json["pending_restart"] == true,
+            pending_parameters: reasons
+                .map(|(name, change)| (name.clone(), (text(&change["old_value"]), text(&change["new_value"]))))
+                .collect(),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.state == "running"
+    }
+
+    /// Patroni 3 says `master`.
+    pub fn leads(&self) -> bool {
+        self.is_running() && matches!(&*self.role, "primary" | "master" | "standby_leader")
+    }
+
+    pub fn leads_a_standby(&self) -> bool {
+        self.is_running() && self.role == "standby_leader"
+    }
+}
+
+type Annotations = BTreeMap<String, String>;
+
+/// From the ConfigMap `NAME-leader` or the Endpoints `NAME`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LeaderLock {
+    pub holder: String,
+    pub renewed_at: Option<Timestamp>,
+    pub ttl: Option<Duration>,
+}
+
+impl LeaderLock {
+    pub fn read(annotations: &Annotations) -> Option<Self> {
+        Some(Self {
+            holder: annotations.get("leader").filter(|name| !name.is_empty())?.clone(),
+            renewed_at: annotations.get("renewTime").and_then(|time| time.parse().ok()),
+            ttl: annotations
+                .get("ttl")
+                .and_then(|seconds| seconds.parse::<u16>().ok())
+                .map(|seconds| Duration::from_secs(seconds.into())),
+        })
+    }
+}
+
+/// From `NAME-config`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClusterState {
+    /// Absent until the first member has finished bootstrapping.
+    pub system_identifier: Option<String>,
+    pub timeline: Option<i64>,
+    /// Tells when the dynamic configuration has changed.
+    pub configuration_fingerprint: Option<String>,
+}
+
+impl ClusterState {
+    pub fn read(annotations: &Annotations) -> Self {
+        // Each row of the history is a timeline that has ended.
+        let history: Option<Value> = annotations.get("history").and_then(|json| serde_json::from_str(json).ok());
+        Self {
+            system_identifier: annotations.get("initialize").filter(|identifier| !identifier.is_empty()).cloned(),
+            timeline: history.and_then(|rows| rows.as_array()?.last()?[0].as_i64()?.checked_add(1)),
+            configuration_fingerprint: annotations.get("config").map(|json| crate::text::fingerprint(json.as_bytes())),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+use serde_json::json;
+
+use super::*;
+use crate::patroni::published::MemberState;
+use crate::reconcile::observe::{Instance, PodSet};
+use crate::status::condition::READY;
+
+struct Case {
+    cluster: Cluster,
+    workload: Workload,
+    failures: Vec<Failure>,
+    record: Record,
+    unanswered: Option<Unanswered>,
+    now: Timestamp,
+}
+
+fn running(change: &str) -> Case {
+    let mut cluster = Cluster::example(change);
+    cluster.status = json!({"PostgresClusterStatus": "Running"});
+    let now = "2026-06-01T00:00:00Z".parse().unwrap();
+    Case {
+        record: recovered(&cluster, None, now),
+        cluster,
+        workload: Workload::healthy(),
+        failures: Vec::new(),
+        unanswered: None,
+        now,
+    }
+}
+
+impl Workload {
+    /// Two instances, of which `shop-db-0` leads, on timeline 3.
+    pub fn healthy() -> Self {
+        let instance = |ordinal: u8, role: &str| {
+            let member = MemberState {
+                state: "running".into(),
+                role: role.into(),
+                timeline: Some(3),
+                is_streaming: ordinal > 0,
+                ..MemberState::default()
+            };
+            (
+                format!("shop-db-{ordinal}"),
+                Instance {
+                    address: Some([127, 0, 1, ordinal].into()),
+                    is_pod_ready: true,
+                    member: Some(member),
+                    ..Instance::default()
+                },
+            )
+        };
+        Self {
+            pod_set: Some(PodSet { replicas: 2, ..PodSet::default() }),
+            instances: [instance(0, "primary"), instance(1, "replica")].into(),
+            leader: Some("shop-db-0".into()),
+            ..Self::default()
+        }
+    }
+}
+
+impl Case {
+    fn change(mut self, spec: serde_json::Value) -> Self {
+        json_patch::merge(&mut self.cluster.spec, &spec);
+        self.cluster.generation += 1;
+        self
+    }
+
+    /// Whether the operator is at rest, then observedGeneration, and Ready's status and reason.
+    fn after(&mut self, seconds: i64) -> String {
+        self.now += SignedDuration::from_secs(seconds);
+        let facts = Facts {
+            cluster: &self.cluster,
+            workload: &self.workload,
+            failures: self.failures.iter().collect(),
+            service: None,
+            policy: &Policy::default(),
+            patience: Patience { answer_time: Duration::from_secs(60), resync_period: Duration::from_secs(1800) },
+            now: self.now,
+        };
+        let outcome = assess(&mut self.record, &mut self.unanswered, &facts);
+        let ready = self.record.conditions.get(READY).unwrap();
+        format!(
+            "{} {} {:?} {}",
+            outcome.is_at_rest,
+            self.record.observed_generation.unwrap(),
+            ready.status,
+            ready.reason
+        )
+    }
+
+    fn replica(&mut self) -> &mut Instance {
+        self.workload.instances.get_mut("shop-db-1").unwrap()
+    }
+}
+
+#[test]
+fn ready_follows_the_workload_whatever_the_operator_says() {
+    type Damage = fn(&mut Case);
+    let table: [(&str, Damage, &str); 10] = [
+        ("", |_| {}, "True Running"),
+        ("standby: {standby_host: a}", |_| {}, "True Standby"),
+        ("", |case| case.workload.leader = None, "False NoLeader"),
+        ("", |case| case.workload = Workload::default(), "False InstancesMissing"),
+        ("numberOfInstances: 3", |_| {}, "False InstancesMissing"),
+        ("", |case| case.replica().member = None, "False InstancesNotReady"),
+        ("", |case| case.replica().is_pod_ready = false, "False InstancesNotReady"),
+        ("", |case| case.replica().unschedulable = Some("full".into()), "False PodUnschedulable"),
+        ("numberOfInstances: 0", |_| {}, "False ScalingDown"),
+        ("numberOfInstances: 0", |case| case.workload = Workload::default(), "True ScaledToZero"),
+    ];
+    for (change, damage, expected) in table {
+        let mut case = running(change);
+        damage(&mut case);
+        assert_eq!(case.after(0), format!("true 2 {expected}"));
+    }
+}
+
+#[test]
+fn a_settled_record_does_not_change_with_time() {
+    let mut case = running("");
+    case.after(0);
+    let settled = case.record.clone();
+    case.after(9999);
+    assert_eq!(case.record, settled);
+}
+
+#[test]
+fn a_change_that_the_operator_cannot_see_is_observed_at_once() {
+    assert_eq!(
+        running("").change(json!({"patroni": {"switchover": {"enabled": true}}})).after(0),
+        "true 3 True Running"
+    );
+}
+
+#[test]
+fn an_unanswered_generation_waits_and_is_inferred_only_when_the_workload_bears_it_out() {
+    let mut case = running("").change(json!({"dockerImage": "spilo:new"}));
+    assert_eq!(case.after(0), "false 2 True Running");
+    assert_eq!(case.after(59), "false 2 True Running");
+    assert_eq!(case.after(1), "true 2 False WaitingForOperator");
+    case.unanswered = None;
+    assert_eq!(case.after(1740), "true 2 False WaitingForOperator");
+    case.workload.pod_set.as_mut().unwrap().image = Some("spilo:new".into());
+    assert_eq!(case.after(0), "true 3 True InferredFromWorkload");
+}
+
+#[test]
+fn an_erased_record_comes_back_with_its_own_generation() {
+    let case = running("").change(json!({"numberOfInstances": 3}));
+    assert_eq!(recovered(&case.cluster, Some(&case.record), case.now).observed_generation, Some(2));
+    assert_eq!(recovered(&case.cluster, None, case.now).observed_generation, Some(3));
+}
+
+#[test]
+fn stalled_quotes_the_operators_event_of_this_attempt_and_keeps_it_after_the_event_expires() {
+    let mut case = running("");
+    case.cluster.status = json!({"PostgresClusterStatus": "SyncFailed"});
+    case.record.progress.started_at = Some(case.now);
+    let failure = |uid: &str, age: i64, text: &str| Failure {
+        cluster_uid: Some(uid.into()),
+        time: case.now - SignedDuration::from_secs(age),
+        text: text.into(),
+    };
+    let (stale, current) =
+        (vec![failure("u", 60, "earlier"), failure("namesake", 0, "other")], vec![failure("u", 0, "no disk")]);
+    for (failures, expected) in [(stale, "its log has the cause"), (current, "no disk"), (Vec::new(), "no disk")] {
+        case.failures = failures;
+        assert_eq!(case.after(0), "true 2 False SyncFailed");
+        assert!(case.record.conditions.get(STALLED).unwrap().message.ends_with(expected));
+    }
+}

@@ -1,0 +1,154 @@
+//! Keeps the objects that a resource owns: by server-side apply, only when they differ, and never another's.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::observe::{Child, Index, Key};
+use crate::api::{MANAGED_BY_LABEL, MANAGER};
+use crate::kubernetes::{Kind, Kubernetes, name_of};
+use crate::text::fingerprint;
+
+/// `KIND/NAME`. It routes watch events, and lets a child be adopted again after its owner reference was removed.
+pub const OWNER_ANNOTATION: &str = "pgwarden.dev/owner";
+/// Changes when a field is no longer wanted, which a comparison of values cannot show.
+const FIELDS_ANNOTATION: &str = "pgwarden.dev/applied-fields";
+
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub kind: Kind,
+    pub key: &'a Key,
+    pub uid: &'a str,
+}
+
+/// For each child: the resourceVersion at which it matched, and a fingerprint of what it matched.
+pub type Verified = HashMap<(Kind, String), (String, String)>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the {} {name} exists and does not belong to this resource; pgwarden does not take it over, so rename one of the two or delete it", kind.name)]
+pub struct NameTaken {
+    kind: Kind,
+    name: String,
+}
+
+impl Owner<'_> {
+    fn mark(&self) -> String {
+        format!("{}/{}", self.kind.name, self.key.name)
+    }
+
+    pub fn owns(&self, object: &Value) -> bool {
+        let mut references = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        match references.find(|reference| reference["controller"] == true) {
+            Some(controller) => controller["uid"] == self.uid,
+            None => object["metadata"]["annotations"][OWNER_ANNOTATION] == *self.mark(),
+        }
+    }
+
+    /// `object` with everything that marks it as this owner's. Our labels and annotations win.
+    fn claim(&self, kind: Kind, mut object: Value) -> Value {
+        let reference = json!({"apiVersion": self.kind.api_version, "kind": self.kind.name, "name": self.key.name, "uid": self.uid, "controller": true});
+        let fields = fingerprint(outline(&object).to_string().as_bytes());
+        let metadata = json!({
+            "namespace": self.key.namespace,
+            "labels": {MANAGED_BY_LABEL: MANAGER},
+            "annotations": {OWNER_ANNOTATION: self.mark(), FIELDS_ANNOTATION: fields},
+            "ownerReferences": [reference],
+        });
+        json_patch::merge(
+            &mut object,
+            &json!({"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata}),
+        );
+        object
+    }
+}
+
+/// The keys without the values, so that its fingerprint says nothing about a password.
+fn outline(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), outline(value))).collect(),
+        Value::Array(items) => items.iter().map(outline).collect(),
+        _ => Value::Null,
+    }
+}
+
+/// Whether `live` holds all of `wanted`. Defaults and other people's additions do not count against it.
+fn covers(live: &Value, wanted: &Value) -> bool {
+    match wanted {
+        Value::Object(fields) => fields.iter().all(|(key, value)| match (&live[key], value) {
+            (Value::Array(live), Value::Array(wanted)) if key == "ownerReferences" => {
+                wanted.iter().all(|ours| live.contains(ours))
+            }
+            (live, wanted) => covers(live, wanted),
+        }),
+        Value::Array(items) => {
+            let live = live.as_array().map_or(&[][..], Vec::as_slice);
+            live.len() == items.len() && live.iter().zip(items).all(|(live, wanted)| covers(live, wanted))
+        }
+        _ => live == wanted,
+    }
+}
+
+pub struct Children<'a> {
+    pub kubernetes: &'a Kubernetes,
+    pub watched: &'a HashMap<Kind, Arc<Index<Child>>>,
+    pub owner: Owner<'a>,
+    pub verified: &'a mut Verified,
+}
+
+impl Children<'_> {
+    /// The resourceVersion of a child, as far as the watch knows.
+    pub async fn version(&self, kind: Kind, name: &str) -> Option<String> {
+        Some(self.watched.get(&kind)?.of(self.owner.key).await.remove(name)?.resource_version)
+    }
+
+    /// The child as it is now. Fails with `NameTaken` if the object is someone else's.
+    pub async fn read(&self, kind: Kind, name: &str) -> Result<Option<Value>> {
+        match self.kubernetes.within(&self.owner.key.namespace, kind).get(name).await? {
+            Some(live) if !self.owner.owns(&live) => Err(NameTaken { kind, name: name.to_owned() }.into()),
+            live => Ok(live),
+        }
+    }
+
+    /// Makes the child match `wanted`, which needs no more metadata than a name. Says whether that took a write.
+    pub async fn ensure(&mut self, kind: Kind, wanted: Value) -> Result<bool> {
+        let mut wanted = self.owner.claim(kind, wanted);
+        let child = (kind, name_of(&wanted).to_owned());
+        let content = fingerprint(wanted.to_string().as_bytes());
+        let seen = self.version(kind, &child.1).await.map(|version| (version, content.clone()));
+        if seen.is_some() && self.verified.get(&child) == seen.as_ref() {
+            return Ok(false);
+        }
+        let objects = self.kubernetes.within(&self.owner.key.namespace, kind);
+        let (live, has_written) = match self.read(kind, &child.1).await? {
+            None => (objects.apply_new(&wanted).await?, true),
+            Some(live) if covers(&live, &wanted) => (live, false),
+            Some(live) => {
+                wanted["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+                (objects.apply(&wanted).await?, true)
+            }
+        };
+        self.verified
+            .insert(child, (live["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned(), content));
+        Ok(has_written)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::yaml;
+
+    #[test]
+    fn defaults_and_other_peoples_metadata_are_no_drift_but_a_changed_value_is() {
+        let wanted = yaml("{metadata: {labels: {a: b}, ownerReferences: [{uid: u}]}, ports: [{port: 1}]}");
+        let live = |port: u8| {
+            yaml(&format!(
+                "{{metadata: {{labels: {{a: b, c: d}}, ownerReferences: [{{uid: v}}, {{uid: u}}]}}, ports: [{{port: {port}, protocol: TCP}}]}}"
+            ))
+        };
+        assert!(covers(&live(1), &wanted));
+        assert!(!covers(&live(2), &wanted));
+    }
+}

@@ -1,0 +1,71 @@
+//! Keeps the CRD extended. While it is not, any write to a resource erases our fields from it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use crate::api::extension::extend;
+use crate::api::registration::{self, CONVERT_PATH, Endpoint};
+use crate::api::{CRD_NAME, crd};
+use crate::kubernetes::{CRD, Kubernetes, MUTATING};
+
+pub struct CrdGuard {
+    kubernetes: Kubernetes,
+    /// The resourceVersion at which the CRD was last found whole.
+    verified: Mutex<Value>,
+    /// Once it has existed, a missing CRD is someone's decision, and is not undone.
+    has_existed: AtomicBool,
+}
+
+impl CrdGuard {
+    pub fn new(kubernetes: Kubernetes) -> Self {
+        Self { kubernetes, verified: Mutex::default(), has_existed: AtomicBool::new(false) }
+    }
+
+    /// Comes before every write to a resource. It asks the API server, since a watch may be behind.
+    pub async fn ensure(&self) -> Result<()> {
+        let current = self.kubernetes.all(CRD).get_metadata(CRD_NAME).await?;
+        let mut verified = self.verified.lock().await;
+        if current.is_none_or(|crd| crd["metadata"]["resourceVersion"] != *verified) {
+            *verified = self.repaired().await?;
+        }
+        Ok(())
+    }
+
+    pub async fn repair(&self) -> Result<()> {
+        let mut verified = self.verified.lock().await;
+        *verified = self.repaired().await?;
+        Ok(())
+    }
+
+    async fn repaired(&self) -> Result<Value> {
+        // In this order: `uninstall` removes the registration first, so a CRD that it restored is never extended again.
+        let crds = self.kubernetes.all(CRD);
+        let current: Option<Value> = crds.get(CRD_NAME).await?;
+        let configuration: Option<Value> = self.kubernetes.all(MUTATING).get(registration::NAME).await?;
+        let endpoint = configuration.as_ref().and_then(Endpoint::registered_in).context("pgwarden is not installed")?;
+        let client_config = endpoint.client_config(CONVERT_PATH);
+        let lacks_bundle = client_config["service"].is_object() && client_config["caBundle"].is_null();
+        anyhow::ensure!(!lacks_bundle, "the webhook configuration has no caBundle yet");
+
+        let mut whole = match current {
+            None if self.has_existed.load(Ordering::Relaxed) => anyhow::bail!("the CRD {CRD_NAME} was deleted"),
+            None => crds.apply_new(&extend(&crd::base(), &client_config)?).await?,
+            Some(current) => {
+                let extended =
+                    extend(&current, &client_config).with_context(|| format!("cannot extend the CRD {CRD_NAME}"))?;
+                if extended == current {
+                    current
+                } else {
+                    let written = crds.replace(&extended).await?;
+                    tracing::info!("extended the CRD {CRD_NAME}");
+                    written
+                }
+            }
+        };
+        self.has_existed.store(true, Ordering::Relaxed);
+        Ok(whole["metadata"]["resourceVersion"].take())
+    }
+}

@@ -1,0 +1,186 @@
+//! One pass over one cluster: gathers the facts, lets each duty decide, and writes what has changed.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::assess::{self, Facts};
+use super::children::Children;
+use super::cluster::Cluster;
+use super::controller::Context;
+use super::memory::Remembered;
+use super::observe::{Cached, Postgresql, Workload};
+use super::{events, service, switchover};
+use crate::api::managed_fields::{self, Entries};
+use crate::kubernetes::{Objects, POSTGRESQL};
+use crate::rules::policy::OperatorSettings;
+use crate::status::condition::{Condition, READY};
+use crate::status::legacy::Phase;
+use crate::status::record::Record;
+
+pub struct Pass<'a> {
+    pub context: &'a Context,
+    pub memory: &'a mut Remembered,
+    /// Follows our own writes.
+    pub cluster: Cluster,
+    pub workload: Workload,
+    /// What the status is to say.
+    pub record: Record,
+    service: Option<Condition>,
+    wake: Option<Duration>,
+}
+
+pub async fn run(context: &Context, object: &Cached<Postgresql>, memory: &mut Remembered) -> Result<Option<Duration>> {
+    let cluster = Cluster::parse(object)?;
+    // The operator removes its finalizer with the resourceVersion that it holds.
+    if cluster.is_deleting || cluster.is_managed() {
+        return Ok(None);
+    }
+    let mut pass = Pass {
+        context,
+        memory,
+        record: cluster.record(),
+        cluster,
+        workload: Workload::default(),
+        service: None,
+        wake: None,
+    };
+    // The operator's finalizer patch would conflict with any write of ours.
+    let is_unborn = |cluster: &Cluster| matches!(&*cluster.legacy().0, "" | "Creating");
+    if pass.record.patroni.is_none() && !is_unborn(&pass.cluster) {
+        pass.read_afresh().await?;
+    }
+    pass.observe().await?;
+    pass.service = service::keep(&mut pass).await?;
+    if is_unborn(&pass.cluster) {
+        return Ok(pass.wake);
+    }
+    pass.recover_record();
+    switchover::carry_out(&mut pass, None).await?;
+    if pass.report(false).await? && pass.cluster.has_v2_updates {
+        pass.rewrite_field_managers().await?;
+    }
+    Ok(pass.wake)
+}
+
+impl<'a> Pass<'a> {
+    pub fn settings(&self) -> &'a OperatorSettings {
+        &self.context.settings.policy.operator
+    }
+
+    fn resources(&self) -> Objects<'a> {
+        self.context.kubernetes.within(&self.cluster.key.namespace, POSTGRESQL)
+    }
+
+    pub fn children(&mut self) -> Children<'_> {
+        Children {
+            kubernetes: &self.context.kubernetes,
+            watched: &self.context.children,
+            owner: self.cluster.owner(),
+            verified: &mut self.memory.children,
+        }
+    }
+
+    pub fn wake_in(&mut self, time: Duration) {
+        self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// For an obstacle whose going no watch tells of.
+    pub fn retry_later(&mut self) {
+        self.wake_in(Duration::from_secs(5));
+    }
+
+    /// Comes before any conclusion from a field of ours being absent: the cache may date from a moment
+    /// when the CRD lacked our fields, and the API server takes a moment to notice a repaired CRD.
+    pub async fn read_afresh(&mut self) -> Result<()> {
+        self.context.crd.ensure().await?;
+        let probe = Record { observed_generation: Some(0), ..Record::default() }.written_over(&self.cluster.status);
+        let echo: Cached<Postgresql> = self
+            .resources()
+            .dry_run(true)
+            .set_status(&self.cluster.key.name, &self.cluster.resource_version, &probe)
+            .await?;
+        anyhow::ensure!(
+            echo.status()?["observedGeneration"] == 0,
+            "the API server does not serve the extended CRD yet"
+        );
+        let fresh = self.resources().get(&self.cluster.key.name).await?.context("the resource is gone")?;
+        let fresh = Cluster::parse(&fresh)?;
+        anyhow::ensure!(fresh.uid == self.cluster.uid, "the resource was replaced");
+        self.record = fresh.record();
+        self.cluster = fresh;
+        Ok(())
+    }
+
+    pub async fn observe(&mut self) -> Result<()> {
+        let was_leaderless = self.record.conditions.get(READY).is_some_and(|ready| ready.reason == assess::NO_LEADER);
+        self.workload =
+            self.context.observations.workload(&self.context.kubernetes, &self.cluster.key, was_leaderless).await?;
+        if let Some(time) = self.workload.lock_expires_in {
+            self.wake_in(time + Duration::from_millis(100));
+        }
+        if self.workload.ready_instances() > 0 && self.workload.state.system_identifier.is_none() {
+            self.wake_in(Duration::from_secs(1));
+        }
+        Ok(())
+    }
+
+    fn recover_record(&mut self) {
+        self.record = assess::recovered(&self.cluster, self.memory.record.as_ref(), Timestamp::now());
+        self.memory.record = Some(self.record.clone());
+    }
+
+    /// Completes the record and writes it, unless the operator may be about to write and nothing
+    /// `is_urgent`. Says whether the operator is at rest.
+    pub async fn report(&mut self, is_urgent: bool) -> Result<bool> {
+        let failures = self.context.observations.failures.of(&self.cluster.key).await;
+        let facts = Facts {
+            cluster: &self.cluster,
+            workload: &self.workload,
+            failures: failures.values().collect(),
+            service: self.service.clone(),
+            policy: &self.context.settings.policy,
+            patience: self.context.settings.patience,
+            now: Timestamp::now(),
+        };
+        let outcome = assess::assess(&mut self.record, &mut self.memory.unanswered, &facts);
+        if let Some(time) = outcome.wake {
+            self.wake_in(time);
+        }
+        let is_erased =
+            self.cluster.record().observed_generation.is_none() && self.cluster.legacy().phase() != Phase::InProgress;
+        if outcome.is_at_rest || is_urgent || is_erased {
+            self.save(self.record.written_over(&self.cluster.status)).await?;
+        }
+        Ok(outcome.is_at_rest)
+    }
+
+    async fn save(&mut self, status: Value) -> Result<()> {
+        if status == self.cluster.status {
+            return Ok(());
+        }
+        self.context.crd.ensure().await?;
+        let before = self.memory.record.clone().unwrap_or_else(|| self.cluster.record());
+        let written =
+            self.resources().set_status(&self.cluster.key.name, &self.cluster.resource_version, &status).await?;
+        self.cluster = Cluster::parse(&written)?;
+        self.memory.note_write(&self.cluster.resource_version);
+        self.memory.record = Some(self.record.clone());
+        events::publish(&self.context.kubernetes, self.cluster.owner(), events::between(&before, &self.record)).await;
+        Ok(())
+    }
+
+    async fn rewrite_field_managers(&mut self) -> Result<()> {
+        self.context.crd.ensure().await?;
+        let Some(live) = self.resources().get_metadata(&self.cluster.key.name).await? else { return Ok(()) };
+        if let Some(entries) = managed_fields::rewritten(&live["metadata"]["managedFields"], Entries::UpdatesOnly) {
+            let patch =
+                json!({"metadata": {"resourceVersion": self.cluster.resource_version, "managedFields": entries}});
+            let written = self.resources().merge(&self.cluster.key.name, &patch).await?;
+            self.memory.note_write(written["metadata"]["resourceVersion"].as_str().unwrap_or_default());
+        }
+        Ok(())
+    }
+}

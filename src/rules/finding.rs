@@ -1,0 +1,95 @@
+//! What a rule reports, and what it becomes once policy has had its say.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::document::Node;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Deny,
+    Warn,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub severity: Severity,
+    /// It would be a refusal, had it not been there before, allowed, or seen in warn-only mode.
+    pub waived: bool,
+    pub path: String,
+    /// What is wrong, then what to do.
+    pub message: String,
+    /// With `at_key`, what finds the position in a file.
+    pub anchor: u32,
+    pub at_key: bool,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} [{}]", self.path, self.message, self.rule)
+    }
+}
+
+pub struct Draft<'a> {
+    pub(super) node: Node<'a>,
+    pub(super) cause: Cow<'static, str>,
+    pub(super) remedy: Option<Cow<'static, str>>,
+    pub(super) only_warns: bool,
+    pub(super) at_key: bool,
+    /// With the path, what makes two findings the same mistake. By default the offending value.
+    pub(super) identity: Option<Cow<'a, str>>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn remedy(&mut self, remedy: impl Into<Cow<'static, str>>) -> &mut Self {
+        self.remedy = Some(remedy.into());
+        self
+    }
+
+    /// For the cases of a refusing rule in which the manifest may work after all.
+    pub fn only_warn_if(&mut self, in_doubt: bool) -> &mut Self {
+        self.only_warns |= in_doubt;
+        self
+    }
+
+    /// The mistake stays the same one, whatever the value here, for as long as `identity` does.
+    pub fn same_while(&mut self, identity: impl Into<Cow<'a, str>>) -> &mut Self {
+        self.identity = Some(identity.into());
+        self
+    }
+
+    /// The mistake is the key and not its value.
+    pub fn in_key(&mut self) -> &mut Self {
+        self.at_key = true;
+        self.same_while("")
+    }
+}
+
+#[derive(Default)]
+pub struct Report<'a> {
+    pub(super) drafts: Vec<Draft<'a>>,
+}
+
+impl<'a> Report<'a> {
+    pub fn at(&mut self, node: Node<'a>, cause: impl Into<Cow<'static, str>>) -> &mut Draft<'a> {
+        let index = self.drafts.len();
+        self.drafts.push(Draft {
+            node,
+            cause: cause.into(),
+            remedy: None,
+            only_warns: false,
+            at_key: false,
+            identity: None,
+        });
+        &mut self.drafts[index]
+    }
+
+    /// The candidate nearest to `word`. The search is costly, so only the first findings of a rule get one.
+    pub fn suggest<'c>(&self, word: &str, candidates: impl IntoIterator<Item = &'c str>) -> Option<&'c str> {
+        (self.drafts.len() < 50).then(|| crate::text::closest(word, candidates)).flatten()
+    }
+}

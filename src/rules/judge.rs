@@ -1,0 +1,132 @@
+//! Runs the rules and settles the severity of each finding.
+
+use std::collections::{HashMap, HashSet};
+
+use super::finding::{Draft, Finding, Report, Severity};
+use super::policy::{Level, Policy};
+use super::rule::{Rule, When};
+use super::subject::Subject;
+use crate::api::ALLOW_ANNOTATION;
+
+/// Of each severity. An answer has to fit in a terminal and in an audit log.
+const MAX_FINDINGS: usize = 100;
+
+#[derive(Debug, Default)]
+pub struct Verdict {
+    pub refusals: Vec<Finding>,
+    /// Gravest first.
+    pub warnings: Vec<Finding>,
+    pub unlisted_refusals: usize,
+    pub unlisted_warnings: usize,
+}
+
+impl Verdict {
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.refusals.iter().chain(&self.warnings)
+    }
+}
+
+fn run<'a>(rule: &Rule, subject: &Subject<'a>) -> Vec<Draft<'a>> {
+    let mut report = Report::default();
+    if rule.applies_to(subject) {
+        (rule.check)(subject, &mut report);
+    }
+    report.drafts
+}
+
+/// For each draft, whether the old manifest has the same mistake. A mistake may have moved in its list,
+/// but each old one excuses only one new one.
+fn inherited(drafts: &[Draft<'_>], old: &[Draft<'_>]) -> Vec<bool> {
+    let identity = |draft: &Draft<'_>| {
+        let value = draft.identity.clone().or_else(|| draft.node.scalar()).unwrap_or_default();
+        (draft.node.path_without_positions(), value.into_owned())
+    };
+    let mut excuses: HashMap<_, usize> = HashMap::new();
+    for draft in old {
+        *excuses.entry(identity(draft)).or_default() += 1;
+    }
+    let old_paths: HashSet<String> = old.iter().map(|draft| draft.node.path()).collect();
+    let mut order: Vec<usize> = (0..drafts.len()).collect();
+    order.sort_by_cached_key(|&index| !old_paths.contains(&drafts[index].node.path()));
+
+    let mut result = vec![false; drafts.len()];
+    for index in order {
+        if let Some(left @ 1..) = excuses.get_mut(&identity(&drafts[index])) {
+            *left -= 1;
+            result[index] = true;
+        }
+    }
+    result
+}
+
+fn finish(rule: &'static Rule, draft: &Draft<'_>, severity: Severity, waiver: Option<&str>) -> Finding {
+    let mut message = format!("{}; {}", draft.cause, draft.remedy.as_deref().unwrap_or(rule.remedy));
+    match (waiver, rule.legitimate_if) {
+        (Some(waiver), _) => message += &format!(" ({waiver})"),
+        (None, Some(case)) if severity == Severity::Deny => {
+            message += &format!("; if {case}, set the annotation {ALLOW_ANNOTATION}: {}", rule.id);
+        }
+        _ => {}
+    }
+    let path = Some(draft.node.path()).filter(|path| !path.is_empty()).unwrap_or_else(|| "object".to_owned());
+    Finding {
+        rule: rule.id,
+        severity,
+        waived: waiver.is_some(),
+        path,
+        message,
+        anchor: draft.node.anchor(),
+        at_key: draft.at_key,
+    }
+}
+
+pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {
+    let old = subject.old();
+    let mut verdict = Verdict::default();
+    let is_being_deleted = |subject: &Subject<'_>| subject.metadata.get("deletionTimestamp").is_set();
+    if subject.operation != super::Operation::Create
+        && (is_being_deleted(subject) || old.as_ref().is_some_and(is_being_deleted))
+    {
+        return verdict;
+    }
+    let allowed = subject.annotation(ALLOW_ANNOTATION).text().unwrap_or_default();
+    let mut waived = Vec::new();
+    for rule in super::all() {
+        let level = policy.rules.get(rule.id).copied();
+        let drafts = if level == Some(Level::Off) { Vec::new() } else { run(rule, subject) };
+        let refuses = |draft: &Draft<'_>| {
+            level.map_or(rule.severity == Severity::Deny && !draft.only_warns, |level| level == Level::Deny)
+        };
+        let mut were_there = Vec::new();
+        let mut is_allowed = false;
+        if drafts.iter().any(refuses) {
+            is_allowed = allowed.split(',').any(|id| id.trim() == rule.id);
+            if let (Some(old), When::Always | When::Offline) = (&old, rule.when) {
+                were_there = inherited(&drafts, &run(rule, old));
+            }
+        }
+        for (index, draft) in drafts.iter().enumerate() {
+            let waiver = match () {
+                () if !refuses(draft) => None,
+                () if were_there.get(index) == Some(&true) => Some("not refused, as it was there before"),
+                () if is_allowed => Some("allowed by annotation"),
+                () if policy.warn_only => Some("would be refused, but for warn-only mode"),
+                () => None,
+            };
+            let (severity, list, unlisted) = match waiver {
+                Some(_) => (Severity::Warn, &mut waived, &mut verdict.unlisted_warnings),
+                None if refuses(draft) => (Severity::Deny, &mut verdict.refusals, &mut verdict.unlisted_refusals),
+                None => (Severity::Warn, &mut verdict.warnings, &mut verdict.unlisted_warnings),
+            };
+            if list.len() < MAX_FINDINGS {
+                list.push(finish(rule, draft, severity, waiver));
+            } else {
+                *unlisted += 1;
+            }
+        }
+    }
+    verdict.warnings.splice(..0, waived);
+    verdict.unlisted_warnings += verdict.warnings.len().saturating_sub(MAX_FINDINGS);
+    verdict.warnings.truncate(MAX_FINDINGS);
+    verdict
+}

@@ -1,0 +1,96 @@
+//! How strict to be, and the operator's settings on which verdicts depend.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Deny,
+    Warn,
+    Off,
+}
+
+#[derive(Debug, Default)]
+pub struct Policy {
+    pub warn_only: bool,
+    pub rules: BTreeMap<String, Level>,
+    pub operator: OperatorSettings,
+}
+
+/// Names and defaults are those of the operator's Helm chart.
+#[derive(Debug)]
+pub struct OperatorSettings {
+    pub super_username: String,
+    pub replication_username: String,
+    pub protected_role_names: Vec<String>,
+    pub connection_pooler_user: String,
+    pub min_instances: i64,
+    pub max_instances: i64,
+    pub secret_name_template: String,
+    pub cluster_labels: BTreeMap<String, String>,
+    pub cluster_name_label: String,
+    pub pod_role_label: String,
+}
+
+impl Default for OperatorSettings {
+    fn default() -> Self {
+        Self {
+            super_username: "postgres".into(),
+            replication_username: "standby".into(),
+            protected_role_names: vec!["admin".into(), "cron_admin".into()],
+            connection_pooler_user: "pooler".into(),
+            min_instances: -1,
+            max_instances: -1,
+            secret_name_template: "{username}.{cluster}.credentials.{tprkind}.{tprgroup}".into(),
+            cluster_labels: BTreeMap::from([("application".into(), "spilo".into())]),
+            cluster_name_label: "cluster-name".into(),
+            pod_role_label: "spilo-role".into(),
+        }
+    }
+}
+
+impl OperatorSettings {
+    /// How many Pods the operator runs for a manifest that asks for `asked`.
+    pub fn instances(&self, asked: i64, is_standby: bool) -> i64 {
+        if is_standby && asked == 1 {
+            return 1;
+        }
+        let capped = if self.max_instances >= 0 { asked.min(self.max_instances) } else { asked };
+        capped.max(self.min_instances).max(0)
+    }
+
+    /// Names that the operator skips in `spec.users`.
+    pub fn reserved_users(&self) -> impl Iterator<Item = &str> {
+        [&self.super_username, &self.replication_username]
+            .into_iter()
+            .chain(&self.protected_role_names)
+            .map(String::as_str)
+    }
+
+    pub fn is_reserved_user(&self, name: &str) -> bool {
+        self.reserved_users().any(|reserved| reserved == name)
+    }
+
+    /// Selects what the operator and Patroni make, for all clusters.
+    pub fn cluster_selector(&self) -> String {
+        let labels = self.cluster_labels.iter().map(|(key, value)| format!("{key}={value},"));
+        labels.chain([self.cluster_name_label.clone()]).collect()
+    }
+
+    /// The labels on everything that belongs to one cluster.
+    pub fn labels_of(&self, cluster: &str) -> BTreeMap<String, String> {
+        let mut labels = self.cluster_labels.clone();
+        labels.insert(self.cluster_name_label.clone(), cluster.to_owned());
+        labels
+    }
+
+    pub fn secret_name(&self, user: &str, cluster: &str) -> String {
+        self.secret_name_template
+            .replace("{tprkind}", crate::api::KIND)
+            .replace("{tprgroup}", crate::api::GROUP)
+            .replace("{cluster}", cluster)
+            .replace("{username}", &user.replace('_', "-"))
+    }
+}

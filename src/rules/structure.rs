@@ -1,0 +1,79 @@
+//! Types and keys.
+
+use super::prelude::*;
+use crate::api::postgresql;
+use crate::api::shape::Shape;
+use crate::document::Value;
+
+pub const RULES: &[Rule] = &[Rule {
+    id: "wrong-type",
+    runners: POSTGRESQL,
+    why: "The operator cannot decode a manifest with a value of the wrong type, and then leaves the whole cluster alone.",
+    remedy: "give it a value of the right type",
+    examples: &[
+        example(
+            "spec.sidecars[0].env[0].value",
+            "sidecars: [{name: a, image: a, env: [{name: PORT, value: 80}]}]",
+            "sidecars: [{name: a, image: a, env: [{name: PORT, value: '80'}]}]",
+        ),
+        example(
+            "spec.service.nodePort",
+            "service: {type: NodePort, nodePort: '30432'}",
+            "service: {type: NodePort, nodePort: 30432}",
+        ),
+    ],
+    check: wrong_type,
+    ..RULE
+}];
+
+/// Visits every value that has a shape, parents first.
+fn walk<'a>(node: Node<'a>, shape: &Shape, visit: &mut impl FnMut(Node<'a>, &Shape)) {
+    visit(node, shape);
+    match shape {
+        Shape::List(item) => node.items().for_each(|child| walk(child, item, visit)),
+        Shape::Map(entry) => node.entries().for_each(|(_, child)| walk(child, entry, visit)),
+        Shape::Object(_) | Shape::Partial(_) => {
+            for (name, child) in node.fields() {
+                if let Some(field) = shape.field(name) {
+                    walk(child, &field.shape, visit);
+                }
+            }
+        }
+        Shape::Any | Shape::Text | Shape::Integer | Shape::Flag => {}
+    }
+}
+
+fn wrong_type<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if !subject.object.is_set() {
+        report.at(subject.object, "there is no manifest").remedy("send one");
+    }
+    walk(subject.object, &postgresql::OBJECT, &mut |node, shape| {
+        let expected = match (shape, node.value()) {
+            (Shape::Any, _) | (_, Value::Null) => return,
+            (Shape::Text, Value::Text(_)) | (Shape::Flag, Value::Bool(_)) | (Shape::List(_), Value::List) => return,
+            (Shape::Map(_) | Shape::Object(_) | Shape::Partial(_), Value::Map) => return,
+            (Shape::Integer, _) if node.integer().is_some() => return,
+            (Shape::Text, _) => "a string",
+            (Shape::Integer, _) => "a whole number",
+            (Shape::Flag, _) => "true or false",
+            (Shape::List(_), _) => "a list",
+            (Shape::Map(_) | Shape::Object(_) | Shape::Partial(_), _) => "a map",
+        };
+        // The value itself may be a password, so only its type is named.
+        let found = match node.value() {
+            Value::Text(_) => "a string",
+            Value::Bool(_) => "a boolean",
+            Value::List => "a list",
+            Value::Map => "a map",
+            _ => "a number",
+        };
+        let draft = report.at(node, format!("this is {found}, and it must be {expected}"));
+        match (shape, node.value()) {
+            (Shape::Text, Value::Bool(_) | Value::Integer(_) | Value::Float(_)) => {
+                draft.remedy("put the value in quotes")
+            }
+            (Shape::Integer | Shape::Flag, Value::Text(_)) => draft.remedy(format!("write {expected} without quotes")),
+            _ => draft.remedy(format!("write {expected}")),
+        };
+    });
+}

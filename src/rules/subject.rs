@@ -1,0 +1,103 @@
+//! The manifest under review, with the questions that many rules ask of it.
+
+use super::policy::OperatorSettings;
+use super::rule::{CRUNCHY, MANAGED, OPERATOR, Runners};
+use crate::api::{self, CONTROLLER_ANNOTATION, MANAGER};
+use crate::document::Node;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Postgresql,
+    Crunchy,
+}
+
+impl Kind {
+    pub fn identify(group: &str, kind: &str) -> Option<Self> {
+        [Self::Postgresql, Self::Crunchy].into_iter().find(|known| known.group() == group && known.name() == kind)
+    }
+
+    pub fn of(object: Node<'_>) -> Option<Self> {
+        Self::identify(object.get("apiVersion").text()?.split_once('/')?.0, object.get("kind").text()?)
+    }
+
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::Postgresql => api::GROUP,
+            Self::Crunchy => "postgres-operator.crunchydata.com",
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Postgresql => api::KIND,
+            Self::Crunchy => "PostgresCluster",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
+    /// No write: a look at what is already stored.
+    Inspect,
+}
+
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub kind: Kind,
+    pub operation: Operation,
+    pub runner: Runners,
+    /// No API server has checked the manifest against its CRD.
+    pub offline: bool,
+    pub object: Node<'a>,
+    pub metadata: Node<'a>,
+    pub spec: Node<'a>,
+    /// Empty while the API server has yet to generate it.
+    pub name: &'a str,
+    pub settings: &'a OperatorSettings,
+    old: Option<Node<'a>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(kind: Kind, operation: Operation, object: Node<'a>, settings: &'a OperatorSettings) -> Self {
+        let metadata = object.get("metadata");
+        let runner = match (kind, metadata.get("annotations").get(CONTROLLER_ANNOTATION).text()) {
+            (Kind::Crunchy, _) => CRUNCHY,
+            (_, Some(MANAGER)) => MANAGED,
+            _ => OPERATOR,
+        };
+        let name = metadata.get("name").text().unwrap_or_default();
+        Self {
+            kind,
+            operation,
+            runner,
+            offline: false,
+            object,
+            metadata,
+            spec: object.get("spec"),
+            name,
+            settings,
+            old: None,
+        }
+    }
+
+    pub fn replacing(self, old: Node<'a>) -> Self {
+        Self { operation: Operation::Update, old: Some(old), ..self }
+    }
+
+    pub fn offline(self) -> Self {
+        Self { offline: true, ..self }
+    }
+
+    /// The manifest that an update replaces.
+    pub fn old(&self) -> Option<Self> {
+        self.old
+            .map(|old| Self { offline: self.offline, ..Self::new(self.kind, Operation::Inspect, old, self.settings) })
+    }
+
+    pub fn annotation(&self, key: &'a str) -> Node<'a> {
+        self.metadata.get("annotations").lookup(key)
+    }
+}

@@ -1,0 +1,167 @@
+use std::collections::HashSet;
+
+use proptest::prelude::*;
+use serde_json::Value;
+
+use super::judge::Verdict;
+use super::policy::{Level, Policy};
+use super::rule::{Example, When, example};
+use super::*;
+use crate::document::Document;
+use crate::testing::{any_json, seeded};
+
+fn verdict(when: When, new: &Value, old: Option<&Value>, policy: &Policy) -> Verdict {
+    let (new, old) = (new.to_string(), old.map(Value::to_string));
+    let (new, old) = (Document::from_json(&new).unwrap(), old.as_deref().map(|old| Document::from_json(old).unwrap()));
+    let operation = if when == When::Delete { Operation::Delete } else { Operation::Create };
+    let mut subject =
+        Subject::new(Kind::of(new.root()).unwrap_or(Kind::Postgresql), operation, new.root(), &policy.operator);
+    if let Some(old) = &old {
+        subject = subject.replacing(old.root());
+    }
+    judge(&if when == When::Offline { subject.offline() } else { subject }, policy)
+}
+
+fn on_example(rule: &Rule, example: &Example, change: &str) -> Verdict {
+    let old = example.old.map(|old| example.manifest(old).unwrap());
+    verdict(rule.when, &example.manifest(change).unwrap(), old.as_ref(), &Policy::default())
+}
+
+fn lines(verdict: &Verdict) -> Vec<String> {
+    verdict.findings().map(|finding| format!("{:?} {} {}", finding.severity, finding.rule, finding.path)).collect()
+}
+
+/// `SEVERITY RULE PATH` for each finding on a changed minimal manifest.
+pub fn found(change: &str, old: Option<&str>, policy: &Policy) -> Vec<String> {
+    let manifest = |change| example("", "", "").manifest(change).unwrap();
+    lines(&verdict(When::Always, &manifest(change), old.map(manifest).as_ref(), policy))
+}
+
+#[test]
+fn every_rule_fires_on_its_examples_and_not_on_their_valid_neighbours() {
+    let mut faults = Vec::new();
+    for rule in all() {
+        assert!(
+            !rule.examples.is_empty() && !rule.why.is_empty() && !rule.remedy.is_empty(),
+            "{} is incomplete",
+            rule.id
+        );
+        for example in rule.examples {
+            let failing = lines(&on_example(rule, example, example.fails));
+            if !failing.contains(&format!("{:?} {} {}", rule.severity, rule.id, example.path)) {
+                faults
+                    .push(format!("{} must fire at {} on {}, but: {failing:?}", rule.id, example.path, example.fails));
+            }
+            let passing = on_example(rule, example, example.passes);
+            if passing.findings().any(|finding| finding.rule == rule.id || finding.severity == Severity::Deny) {
+                faults.push(format!("{} must pass {}, but: {:?}", rule.id, example.passes, lines(&passing)));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn no_rule_refuses_an_update_that_changes_nothing() {
+    for (rule, example) in all().flat_map(|rule| rule.examples.iter().map(move |example| (rule, example))) {
+        let manifest = example.manifest(example.fails).unwrap();
+        let refusals = verdict(When::Always, &manifest, Some(&manifest), &Policy::default()).refusals;
+        assert_eq!(refusals, [], "on an example of {}", rule.id);
+    }
+}
+
+#[test]
+fn rule_ids_are_unique() {
+    let mut seen = HashSet::new();
+    assert_eq!(all().map(|rule| rule.id).find(|id| !seen.insert(*id)), None);
+}
+
+#[test]
+fn an_update_is_refused_only_for_what_it_introduces() {
+    let old = "service: {nodePort: 30432}";
+    assert_eq!(
+        found(
+            "service: {nodePort: 30432}, patroni: {switchover: {enabled: true, type: Failover}}",
+            Some(old),
+            &Policy::default()
+        ),
+        [
+            "Deny failover-needs-target spec.patroni.switchover.targetInstance",
+            "Warn node-port-with-cluster-ip spec.service.nodePort"
+        ]
+    );
+    assert_eq!(
+        found("service: {nodePort: 30433}", Some(old), &Policy::default()),
+        ["Deny node-port-with-cluster-ip spec.service.nodePort"]
+    );
+}
+
+#[test]
+fn an_old_mistake_may_move_in_its_list_but_excuses_no_second_one() {
+    let old = Some("allowedSourceRanges: [8]");
+    assert_eq!(
+        found("allowedSourceRanges: [a, 8]", old, &Policy::default()),
+        ["Warn wrong-type spec.allowedSourceRanges[1]"]
+    );
+    assert_eq!(
+        found("allowedSourceRanges: [8, 8]", old, &Policy::default()),
+        ["Deny wrong-type spec.allowedSourceRanges[1]", "Warn wrong-type spec.allowedSourceRanges[0]"]
+    );
+}
+
+#[test]
+fn an_object_being_deleted_is_let_through() {
+    let change = "metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}, service: {nodePort: 30432}";
+    assert_eq!(found(change, Some(""), &Policy::default()), [""; 0]);
+}
+
+#[test]
+fn policy_and_the_allow_annotation_change_the_severity() {
+    let (change, warned) = ("service: {nodePort: 30432}", ["Warn node-port-with-cluster-ip spec.service.nodePort"]);
+    let at = |level| Policy { rules: [("node-port-with-cluster-ip".to_owned(), level)].into(), ..Policy::default() };
+    assert_eq!(found(change, None, &at(Level::Warn)), warned);
+    assert_eq!(found(change, None, &at(Level::Off)), [""; 0]);
+    assert_eq!(found(change, None, &Policy { warn_only: true, ..at(Level::Deny) }), warned);
+    let allowed =
+        format!("metadata: {{annotations: {{pgwarden.dev/allow: 'wrong-type, node-port-with-cluster-ip'}}}}, {change}");
+    assert_eq!(found(&allowed, None, &Policy::default()), warned);
+}
+
+#[test]
+fn findings_are_capped_and_the_rest_is_counted() {
+    let mut manifest = example("", "", "").manifest("").unwrap();
+    manifest["spec"]["allowedSourceRanges"] = (0..250).collect();
+    let verdict = verdict(When::Always, &manifest, None, &Policy::default());
+    assert_eq!((verdict.refusals.len(), verdict.unlisted_refusals), (100, 150));
+}
+
+fn pointers(value: &Value, prefix: String, into: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, child)| pointers(child, format!("{prefix}/{}", key.replace('/', "~1")), into))
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, child)| pointers(child, format!("{prefix}/{index}"), into))
+        }
+        _ => {}
+    }
+    into.push(prefix);
+}
+
+proptest! {
+    #![proptest_config(seeded(3000))]
+
+    #[test]
+    fn any_value_anywhere_gives_messages_of_one_printable_line(which: prop::sample::Index, place: prop::sample::Index, value in any_json()) {
+        let examples: Vec<_> = all().flat_map(|rule| rule.examples.iter().map(move |example| (rule, example))).collect();
+        let (rule, example) = which.get(&examples);
+        let mut manifest = example.manifest(example.fails).unwrap();
+        let mut places = Vec::new();
+        pointers(&manifest, String::new(), &mut places);
+        *manifest.pointer_mut(&places[place.index(places.len())]).unwrap() = value;
+        let old = example.old.map(|old| example.manifest(old).unwrap());
+        for finding in verdict(rule.when, &manifest, old.as_ref(), &Policy::default()).findings() {
+            prop_assert!(!finding.to_string().contains(char::is_control), "{finding:?}");
+        }
+    }
+}

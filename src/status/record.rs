@@ -1,0 +1,170 @@
+//! The fields that pgwarden keeps in a resource's status. Their format is a stored one.
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::condition::Conditions;
+use super::convert::SUPERSEDED;
+use super::legacy::{self, Legacy};
+
+pub const OBSERVED_GENERATION: &str = "observedGeneration";
+pub const CONDITIONS: &str = "conditions";
+pub const KEYS: [&str; 7] =
+    [OBSERVED_GENERATION, CONDITIONS, "primary", "readyInstances", "patroni", "progress", SUPERSEDED];
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    #[serde(skip_serializing_if = "is_default")]
+    pub observed_generation: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditions: Conditions,
+    #[serde(skip_serializing_if = "is_default")]
+    pub primary: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready_instances: Option<i64>,
+    /// `None` until the reconciler has seen this object, or after the status was lost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub patroni: Option<PatroniRecord>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub progress: Progress,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress {
+    /// Of the spec at `observedGeneration`, as the operator sees it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spec_hash: Option<String>,
+    /// When the operator began its latest piece of work. Older Events are about something else.
+    #[serde(skip_serializing_if = "is_default")]
+    pub started_at: Option<Timestamp>,
+    /// A reconciler looks at the workload, so the operator's word alone does not make the cluster Ready.
+    #[serde(skip_serializing_if = "is_default")]
+    pub watched: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unanswered: Option<Unanswered>,
+    /// `observedGeneration` rests on the workload, not on the operator's word.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inferred: bool,
+}
+
+/// A generation for which the operator has written no status.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unanswered {
+    pub generation: i64,
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PatroniRecord {
+    #[serde(skip_serializing_if = "is_default")]
+    pub system_identifier: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeline: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub switchover: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub switchover_timeline: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub switchover_attempt: Option<Attempt>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_switchovers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Attempt {
+    pub trigger: String,
+    /// The last generation at which switchover was seen enabled.
+    pub generation: i64,
+    /// The leader when the timeline was recorded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub from: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub target: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failures: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retry_at: Option<Timestamp>,
+}
+
+impl PatroniRecord {
+    const REMEMBERED_TRIGGERS: usize = 64;
+
+    pub fn has_handled(&self, trigger: &str) -> bool {
+        self.switchover.as_deref() == Some(trigger)
+            || self.earlier_switchovers.contains(&crate::text::fingerprint(trigger.as_bytes()))
+    }
+
+    /// Makes sure that `trigger` never runs again.
+    pub fn remember(&mut self, trigger: &str) {
+        self.earlier_switchovers.insert(0, crate::text::fingerprint(trigger.as_bytes()));
+        self.earlier_switchovers.truncate(Self::REMEMBERED_TRIGGERS);
+    }
+
+    pub fn mark_handled(&mut self, trigger: &str) {
+        if let Some(previous) = self.switchover.replace(trigger.to_owned()) {
+            self.remember(&previous);
+        }
+        self.abandon_attempt();
+    }
+
+    pub fn abandon_attempt(&mut self) {
+        self.switchover_timeline = None;
+        self.switchover_attempt = None;
+    }
+}
+
+impl Record {
+    /// A field that cannot be read counts as absent, and the others are still used.
+    pub fn read(status: &Value) -> Self {
+        fn field<T: DeserializeOwned + Default>(status: &Value, key: &str) -> T {
+            T::deserialize(&status[key]).unwrap_or_default()
+        }
+        Self {
+            observed_generation: field(status, OBSERVED_GENERATION),
+            conditions: field(status, CONDITIONS),
+            primary: field(status, "primary"),
+            ready_instances: field(status, "readyInstances"),
+            patroni: field(status, "patroni"),
+            progress: field(status, "progress"),
+        }
+    }
+
+    /// `status` with our fields as in this record, and everyone else's as they are.
+    pub fn written_over(&self, status: &Value) -> Value {
+        let mut fields = match status {
+            Value::Object(fields) => fields.clone(),
+            Value::Null => Map::new(),
+            bare => Map::from_iter([(legacy::KEY.to_owned(), Legacy::from_value(bare).0.into())]),
+        };
+        fields.retain(|key, _| !KEYS.contains(&key.as_str()));
+        if let Ok(Value::Object(ours)) = serde_json::to_value(self) {
+            fields.extend(ours);
+        }
+        fields.into()
+    }
+
+    /// The generation on record. One from the future belongs to an earlier life of a restored object.
+    pub fn generation_up_to(&self, current: i64) -> Option<i64> {
+        self.observed_generation.filter(|recorded| *recorded <= current)
+    }
+
+    /// Brings the four core conditions to what a reader of v2 sees, so that their times carry on from there.
+    pub fn align_with(&mut self, legacy: &Legacy, generation: i64, created: Timestamp) {
+        if !legacy.is_described_by(&self.conditions) {
+            let generation = self.observed_generation.unwrap_or(generation);
+            for condition in legacy.conditions() {
+                self.conditions.set(condition, generation, created);
+            }
+        }
+    }
+}

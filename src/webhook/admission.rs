@@ -1,0 +1,141 @@
+//! `AdmissionReview` on the wire.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Answer, NotAReview, describe};
+use crate::api::MANAGER;
+
+const API_VERSION: &str = "admission.k8s.io/v1";
+const KIND: &str = "AdmissionReview";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<'a, T> {
+    #[serde(borrow)]
+    api_version: Cow<'a, str>,
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+    #[serde(borrow)]
+    request: Request<'a, T>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request<'a, T> {
+    #[serde(borrow)]
+    pub uid: Cow<'a, str>,
+    #[serde(borrow, default)]
+    pub kind: GroupKind<'a>,
+    #[serde(borrow, default)]
+    pub operation: Cow<'a, str>,
+    pub sub_resource: Option<String>,
+    pub dry_run: Option<bool>,
+    #[serde(borrow)]
+    options: Option<&'a RawValue>,
+    pub object: Option<T>,
+    pub old_object: Option<T>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct GroupKind<'a> {
+    #[serde(borrow)]
+    pub group: Cow<'a, str>,
+    #[serde(borrow)]
+    pub kind: Cow<'a, str>,
+}
+
+impl<'a, T: Deserialize<'a>> Request<'a, T> {
+    pub fn parse(body: &'a [u8]) -> Result<Self, NotAReview> {
+        let fault = |cause: String| NotAReview { expected: "an AdmissionReview", cause };
+        // One check of the whole body is quicker than serde's check of every string.
+        let text = std::str::from_utf8(body).map_err(|error| fault(error.to_string()))?;
+        let review: Review<'a, T> = serde_json::from_str(text).map_err(|error| fault(describe(&error)))?;
+        if review.api_version != API_VERSION || review.kind != KIND {
+            return Err(fault(format!("apiVersion must be {API_VERSION}, and kind {KIND}")));
+        } else if review.request.uid.is_empty() {
+            return Err(fault("request.uid is empty".to_owned()));
+        }
+        Ok(review.request)
+    }
+
+    pub fn is_ours(&self) -> bool {
+        let options = self.options.and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
+        options.is_some_and(|options| options["fieldManager"] == MANAGER)
+    }
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Response<'a> {
+    pub uid: &'a str,
+    pub allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<String>,
+}
+
+impl<'a> Response<'a> {
+    pub fn allow(uid: &'a str) -> Self {
+        Self { uid, allowed: true, ..Self::default() }
+    }
+
+    pub fn into_answer(self) -> Answer {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Envelope<'a> {
+            api_version: &'a str,
+            kind: &'a str,
+            response: &'a Response<'a>,
+        }
+        let result = match self {
+            Self { allowed: false, .. } => "refused",
+            Self { patch: Some(_), .. } => "patched",
+            _ if self.warnings.is_empty() => "allowed",
+            _ => "warned",
+        };
+        // Strings and JSON values always serialize.
+        let body =
+            serde_json::to_vec(&Envelope { api_version: API_VERSION, kind: KIND, response: &self }).unwrap_or_default();
+        Answer { body, uid: self.uid.to_owned(), result, findings: Vec::new() }
+    }
+}
+
+/// Answers for a mutating hook, which never refuses: what `patch` cannot handle passes with a warning.
+pub fn mutate<'a, T: Deserialize<'a>>(
+    body: &'a [u8],
+    patch: impl FnOnce(Option<T>, Option<T>) -> Result<Vec<Value>, String>,
+) -> Result<Answer, NotAReview> {
+    let (uid, outcome) = match Request::<T>::parse(body) {
+        Ok(request) if request.is_ours() => (request.uid, Ok(Vec::new())),
+        Ok(request) => (request.uid, patch(request.object, request.old_object)),
+        Err(fault) => (
+            Request::<IgnoredAny>::parse(body)?.uid,
+            Err(format!("request.object or request.oldObject cannot be read: {}", fault.cause)),
+        ),
+    };
+    let mut response = Response::allow(&uid);
+    match outcome {
+        Ok(operations) if operations.is_empty() => {}
+        Ok(operations) => {
+            response.patch_type = Some("JSONPatch");
+            response.patch = Some(BASE64_STANDARD.encode(Value::from(operations).to_string()));
+        }
+        Err(cause) => {
+            response.warnings.push(crate::text::printable(&format!("pgwarden left this write unchanged: {cause}"), 250))
+        }
+    }
+    Ok(response.into_answer())
+}

@@ -1,0 +1,91 @@
+//! Reads request bodies within limits of size, time and total memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::http::StatusCode;
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+pub const ADMISSION_LIMIT: usize = 8 << 20;
+pub const CONVERSION_LIMIT: usize = 256 << 20;
+/// Nearly every review is this small. It never waits for room, so large and slow ones cannot starve it.
+pub const SMALL: usize = 128 << 10;
+const MEDIUM_POOL: usize = 32 << 20;
+
+pub struct Rejection(pub StatusCode, pub String);
+
+/// Room for the bodies in flight: one pool up to the admission limit, another for larger conversions.
+pub struct Room {
+    medium: Arc<Semaphore>,
+    large: Arc<Semaphore>,
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        Self { medium: Arc::new(Semaphore::new(MEDIUM_POOL)), large: Arc::new(Semaphore::new(CONVERSION_LIMIT)) }
+    }
+}
+
+/// Bytes that hold their room until they are dropped.
+pub struct Held<T> {
+    pub bytes: T,
+    pub permit: Option<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Held<Vec<u8>> {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Room {
+    /// The API server waits 10 s for admission and 30 s for conversion; later there is no one to answer.
+    pub async fn read(&self, mut body: Body, limit: usize) -> Result<Held<Bytes>, Rejection> {
+        let patience = Duration::from_secs(if limit > ADMISSION_LIMIT { 30 } else { 10 });
+        let late =
+            || Rejection(StatusCode::REQUEST_TIMEOUT, format!("the body was not read within {} s", patience.as_secs()));
+        let outcome = timeout(patience, self.collect(&mut body, limit)).await.unwrap_or_else(|_| Err(late()));
+        if matches!(outcome, Err(Rejection(StatusCode::PAYLOAD_TOO_LARGE, _))) {
+            // A client that is still sending would get a reset, and never see the answer.
+            tokio::spawn(timeout(Duration::from_secs(5), async move { while let Some(Ok(_)) = body.frame().await {} }));
+        }
+        outcome
+    }
+
+    async fn collect(&self, body: &mut Body, limit: usize) -> Result<Held<Bytes>, Rejection> {
+        let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        let (mut buffer, mut permit, mut reserved) = (Vec::new(), None, SMALL);
+        let mut arrived = Bytes::new();
+        loop {
+            let needed = declared.unwrap_or(buffer.len() + arrived.len());
+            if needed > limit {
+                return Err(Rejection(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    format!("the body is larger than {} MiB", limit >> 20),
+                ));
+            } else if needed > reserved {
+                let (pool, most) =
+                    if needed > ADMISSION_LIMIT { (&self.large, limit) } else { (&self.medium, ADMISSION_LIMIT) };
+                reserved = declared.unwrap_or(most);
+                permit = Arc::clone(pool).acquire_many_owned(reserved as u32).await.ok();
+            }
+            if buffer.is_empty() && declared == Some(arrived.len()) {
+                return Ok(Held { bytes: arrived, permit });
+            } else if !arrived.is_empty() {
+                buffer.reserve(needed.saturating_sub(buffer.len()));
+                buffer.extend_from_slice(&arrived);
+            }
+            arrived = match body.frame().await {
+                Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
+                Some(Err(error)) => {
+                    return Err(Rejection(StatusCode::BAD_REQUEST, format!("the body broke off: {error}")));
+                }
+                None => return Ok(Held { bytes: buffer.into(), permit }),
+            };
+        }
+    }
+}

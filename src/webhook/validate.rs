@@ -1,0 +1,166 @@
+//! `POST /validate`.
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::admission::{Request, Response};
+use super::{Answer, NotAReview, describe};
+use crate::document::Document;
+use crate::rules::policy::Policy;
+use crate::rules::{Finding, Kind, Operation, Severity, Subject, judge};
+use crate::text::Quoted;
+
+/// A dry run that carries this annotation is refused whatever the policy, which shows that calls arrive.
+pub const PROBE_ANNOTATION: &str = "pgwarden.dev/probe";
+pub const PROBE_ANSWER: &str = "pgwarden received this probe";
+
+/// Past 4,096 characters in all, the API server cuts every warning short. Some room is left for others.
+const WARNING_BUDGET: usize = 3_800;
+
+pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
+    if let Ok(request) = Request::<Document<'_>>::parse(body) {
+        return Ok(review(&request, request.object.as_ref(), request.old_object.as_ref(), policy));
+    }
+    // Rare: the envelope may be whole, with an object in it that is too deep or too large to read.
+    let request = Request::<&RawValue>::parse(body)?;
+    let [object, old] = [request.object, request.old_object]
+        .map(|raw| raw.map(|raw| serde_json::from_str::<Document<'_>>(raw.get())).transpose());
+    Ok(match (object, old) {
+        (Ok(object), Ok(old)) => review(&request, object.as_ref(), old.as_ref(), policy),
+        (Err(error), Ok(_)) if !policy.warn_only => {
+            let message = format!("it cannot be read ({}); make the manifest flatter or smaller", describe(&error));
+            let finding = Finding {
+                rule: "wrong-type",
+                severity: Severity::Deny,
+                waived: false,
+                path: "object".into(),
+                message,
+                anchor: 0,
+                at_key: false,
+            };
+            let kind = Kind::identify(&request.kind.group, &request.kind.kind).unwrap_or(Kind::Postgresql);
+            let status = refusal(kind, "", request.operation == "CREATE", &[finding], 0);
+            Response { uid: &request.uid, status: Some(status), ..Response::default() }.into_answer()
+        }
+        // Without the old object there is no telling what is new, and this write may be the repair.
+        (object, old) => {
+            let (path, error) = object.err().map_or(("oldObject", old.err()), |error| ("object", Some(error)));
+            let cause = error.as_ref().map(describe).unwrap_or_default();
+            let warnings = vec![format!("{path}: it cannot be read ({cause}), so pgwarden checked nothing")];
+            Response { warnings, ..Response::allow(&request.uid) }.into_answer()
+        }
+    })
+}
+
+fn review<T>(
+    request: &Request<'_, T>,
+    object: Option<&Document<'_>>,
+    old: Option<&Document<'_>>,
+    policy: &Policy,
+) -> Answer {
+    let absent = Document::default();
+    let (object, old) = (object.unwrap_or(&absent).root(), old.unwrap_or(&absent).root());
+    let kind =
+        Kind::identify(&request.kind.group, &request.kind.kind).or_else(|| Kind::of(object)).or_else(|| Kind::of(old));
+    let is_main_resource = request.sub_resource.as_deref().unwrap_or_default().is_empty();
+    let subject = match (kind.filter(|_| is_main_resource), &*request.operation) {
+        (Some(kind), "CREATE") => Subject::new(kind, Operation::Create, object, &policy.operator),
+        (Some(kind), "UPDATE") => Subject::new(kind, Operation::Update, object, &policy.operator).replacing(old),
+        (Some(kind), "DELETE") => Subject::new(kind, Operation::Delete, old, &policy.operator),
+        _ => return Response::allow(&request.uid).into_answer(),
+    };
+    if request.dry_run == Some(true)
+        && subject.operation == Operation::Create
+        && subject.annotation(PROBE_ANNOTATION).is_set()
+    {
+        let status = json!({"status": "Failure", "code": 403, "reason": "Forbidden", "message": PROBE_ANSWER});
+        return Response { uid: &request.uid, status: Some(status), ..Response::default() }.into_answer();
+    }
+
+    let verdict = judge(&subject, policy);
+    let is_create = subject.operation == Operation::Create;
+    let status = (!verdict.refusals.is_empty())
+        .then(|| refusal(subject.kind, subject.name, is_create, &verdict.refusals, verdict.unlisted_refusals));
+    let warnings = within_budget(&verdict.warnings, verdict.unlisted_warnings);
+    let response = Response { uid: &request.uid, allowed: status.is_none(), status, warnings, ..Response::default() };
+    Answer {
+        findings: verdict.findings().map(|finding| (finding.rule, finding.severity)).collect(),
+        ..response.into_answer()
+    }
+}
+
+/// Flux deletes and re-creates an object whose error says "is immutable" or "immutable field", and a
+/// message may quote such words from the manifest.
+fn defused(text: String) -> String {
+    if text.contains("immutable") {
+        text.replace("is immutable", "is_immutable").replace("immutable field", "immutable_field")
+    } else {
+        text
+    }
+}
+
+/// Only a create gets 422: on 422 or 409, `kubectl apply --force` deletes the object, and the operator its volumes.
+fn refusal(kind: Kind, name: &str, is_create: bool, findings: &[Finding], unlisted: usize) -> Value {
+    let mut lines: Vec<(&str, String)> =
+        findings.iter().map(|finding| (&*finding.path, format!("{} [{}]", finding.message, finding.rule))).collect();
+    if unlisted > 0 {
+        lines.push(("spec", format!("{unlisted} more findings are not shown")));
+    }
+    let (code, reason, heading) =
+        if is_create { (422, "Invalid", "is invalid") } else { (403, "Forbidden", "was left as it is") };
+    let mut message = format!("the {} {} {heading}:", kind.name(), Quoted(name));
+    let mut causes = Vec::with_capacity(lines.len());
+    for (path, text) in lines {
+        message += &format!("\n* {path}: {text}");
+        causes
+            .push(json!({"reason": "FieldValueInvalid", "field": defused(path.to_owned()), "message": defused(text)}));
+    }
+    let mut status = json!({
+        "status": "Failure", "code": code, "reason": reason, "message": defused(message),
+        "details": {"group": kind.group(), "kind": kind.name(), "name": name},
+    });
+    status["details"]["causes"] = causes.into();
+    status
+}
+
+fn within_budget(findings: &[Finding], unlisted: usize) -> Vec<String> {
+    let mut left = WARNING_BUDGET;
+    let fits = |line: &String| left.checked_sub(line.chars().count()).map(|rest| left = rest).is_some();
+    let mut warnings: Vec<String> = findings.iter().map(Finding::to_string).take_while(fits).collect();
+    let rest = findings.len() - warnings.len() + unlisted;
+    if rest > 0 {
+        warnings.push(format!("{rest} more warnings are not shown; pgwarden check lists them"));
+    }
+    warnings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finding(message: &str) -> Finding {
+        Finding {
+            rule: "r",
+            severity: Severity::Warn,
+            waived: false,
+            path: "spec".into(),
+            message: message.into(),
+            anchor: 0,
+            at_key: false,
+        }
+    }
+
+    #[test]
+    fn warnings_fit_the_budget_and_the_rest_is_counted() {
+        let warnings = within_budget(&vec![finding(&"x".repeat(190)); 40], 5);
+        assert!(warnings.concat().len() <= 4096);
+        assert_eq!(warnings[19], "26 more warnings are not shown; pgwarden check lists them");
+    }
+
+    #[test]
+    fn a_refusal_never_holds_the_words_on_which_flux_deletes() {
+        let status =
+            refusal(Kind::Postgresql, "db", false, &[finding("\"is immutable field\" is wrong")], 0).to_string();
+        assert!(!status.contains("is immutable") && !status.contains("immutable field"), "{status}");
+    }
+}
