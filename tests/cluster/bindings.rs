@@ -1,0 +1,81 @@
+use serde_json::{Value, json};
+
+use crate::support::lab::*;
+use crate::support::operator::*;
+use crate::support::*;
+
+#[test]
+fn a_binding_waits_for_its_cluster_follows_its_password_and_is_then_left_alone() {
+    let mut lab = Lab::start(Some(Release::Two), "");
+    lab.bind("shop", "db", "shop_app", "orders");
+    lab.await_binding("shop", "False ClusterNotFound");
+    lab.api.create(CLUSTERS, &manifest("db", "users: {shop_app: []}"));
+    lab.add_credentials("db", "shop_app", "p@ss/word");
+    lab.await_binding("shop", "False ClusterNotReady");
+
+    // That reason has no timer, so only the cluster's own event can end the wait.
+    lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
+    let mut operator = Operator::new(&lab.api, Release::Two, "db");
+    operator.write("Creating").write("Running");
+    let binding = lab.await_binding("shop", "True Bound");
+    assert_eq!(
+        (&binding["status"]["binding"], &binding["status"]["observedGeneration"]),
+        (&json!({"name": "shop"}), &json!(1))
+    );
+    let secret = lab.api.get(&format!("{CORE}/secrets/shop"));
+    assert_eq!(
+        [&secret["type"], &secret["metadata"]["ownerReferences"][0]["uid"]],
+        [&json!("servicebinding.io/postgresql"), &binding["metadata"]["uid"]]
+    );
+    assert_eq!(
+        ["type", "provider", "host", "port", "database", "username", "password", "uri"]
+            .map(|key| lab.secret_value("shop", key)),
+        [
+            "postgresql",
+            "pgwarden",
+            "db.default.svc",
+            "5432",
+            "orders",
+            "shop_app",
+            "p@ss/word",
+            "postgresql://shop_app:p%40ss%2Fword@db.default.svc:5432/orders"
+        ]
+    );
+
+    lab.api.patch(
+        &format!("{CORE}/secrets/shop-app.db.credentials.postgresql.acid.zalan.do"),
+        "stringData: {password: rotated}",
+    );
+    becomes(|| lab.secret_value("shop", "uri"), "postgresql://shop_app:rotated@db.default.svc:5432/orders");
+    lab.api.delete(&format!("{CORE}/secrets/shop"));
+    becomes(|| lab.secret_value("shop", "password"), "rotated");
+
+    operator.write("Updating");
+    stays(2, || lab.api.get(&format!("{BINDINGS}/shop")), binding);
+    operator.write("Running");
+    lab.assert_settles();
+    assert!(!lab.server.log().contains("p@ss") && !lab.server.log().contains("rotated"));
+}
+
+#[test]
+fn system_users_undeclared_users_other_namespaces_and_other_peoples_secrets_are_refused() {
+    let lab = Lab::start(Some(Release::Two), "");
+    lab.pretend_cluster(Release::Two, "db", "users: {app: [], postgres: []}");
+    for user in ["app", "postgres", "standby", "stranger"] {
+        lab.add_credentials("db", user, "password");
+    }
+    for (user, reason) in [("postgres", "SystemUser"), ("standby", "SystemUser"), ("stranger", "UserNotDeclared")] {
+        lab.bind(user, "db", user, "postgres");
+        assert_eq!(lab.await_binding(user, &format!("False {reason}"))["status"]["binding"], Value::Null);
+        assert_eq!(lab.api.get(&format!("{CORE}/secrets/{user}")), Value::Null);
+    }
+
+    let theirs = lab.api.create(&format!("{CORE}/secrets"), &yaml("{metadata: {name: taken}, stringData: {a: b}}"));
+    lab.bind("taken", "db", "app", "postgres");
+    assert_eq!(state(&lab.await_binding("taken", "False NameTaken"), "Stalled"), "True NameTaken");
+    assert_eq!(lab.api.get(&format!("{CORE}/secrets/taken")), theirs);
+
+    let elsewhere = BINDINGS.replace("default", "kube-public");
+    lab.api.create(&elsewhere, &yaml("{apiVersion: pgwarden.dev/v1, kind: PostgresqlBinding, metadata: {name: far}, spec: {cluster: db, user: app, database: a}}"));
+    becomes(|| state(&lab.api.get(&format!("{elsewhere}/far")), "Ready"), "False ClusterNotFound");
+}

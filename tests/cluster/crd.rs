@@ -1,0 +1,83 @@
+use serde_json::Value;
+
+use crate::support::lab::*;
+use crate::support::operator::*;
+use crate::support::*;
+
+const OURS: &str = "service: {type: NodePort}, patroni: {switchover: {enabled: true}}";
+
+/// As each release does at its start. Returns the names of the versions that the write left.
+fn overwrite_crd(lab: &Lab, release: Release) -> Vec<String> {
+    let write = || match release {
+        Release::One => lab.api.call("PATCH", CRD, &release.crd()),
+        Release::Two => {
+            let mut crd = lab.api.get(CRD);
+            crd["spec"] = release.crd()["spec"].take();
+            lab.api.call("PUT", CRD, &crd)
+        }
+    };
+    let written = eventually(write, |outcome| !outcome.as_ref().is_err_and(|failure| failure.code == 409)).unwrap();
+    written["spec"]["versions"].as_array().unwrap().iter().map(|version| text(&version["name"])).collect()
+}
+
+#[test]
+fn with_the_hook_up_an_overwritten_crd_is_extended_within_the_same_write() {
+    for release in RELEASES {
+        let lab = Lab::start(Some(release), "--no-reconciler");
+        lab.bare_cluster(release, "db", OURS);
+        let (crd, object) = (lab.api.get(CRD), lab.api.get(&v2("db")));
+        assert_eq!(overwrite_crd(&lab, release), ["v1", "v2"]);
+        lab.kubectl_with("apply --server-side --force-conflicts", &release.crd()).ok();
+        assert_eq!(lab.api.get(CRD)["spec"], crd["spec"]);
+        assert_eq!(lab.api.get(&v2("db")), object);
+    }
+}
+
+#[test]
+fn with_the_hook_down_the_reconciler_repairs_the_crd_before_anything_is_lost() {
+    for release in RELEASES {
+        let mut lab = Lab::start(Some(release), "");
+        lab.pretend_cluster(release, "db", OURS);
+        let (crd, object) = (lab.api.get(CRD), lab.stored("db"));
+        lab.server.kill();
+        assert_eq!(overwrite_crd(&lab, release), ["v1"]);
+        becomes(|| lab.stored("db")["spec"]["service"].take(), Value::Null);
+
+        lab.server.start();
+        becomes(|| lab.api.get(CRD)["spec"].take(), crd["spec"].clone());
+        becomes(|| lab.stored("db"), object.clone());
+        stays(2, || lab.stored("db"), object);
+    }
+}
+
+#[test]
+fn a_crd_overwritten_under_a_running_reconciler_loses_nothing() {
+    let lab = Lab::start(Some(Release::Two), "");
+    lab.pretend_cluster(Release::Two, "db", OURS);
+    let object = lab.stored("db");
+    for _ in 0..3 {
+        let mut crd = lab.api.get(CRD);
+        crd["spec"] = Release::Two.crd()["spec"].take();
+        // Under pgwarden's own field manager, the hook lets it pass.
+        let _ = lab.api.call("PUT", &format!("{CRD}?fieldManager=pgwarden"), &crd);
+        becomes(|| lab.api.get(CRD)["spec"]["versions"][1]["name"].take(), "v2");
+    }
+    let read = || lab.api.call("GET", &v1("db"), &Value::Null).ok();
+    becomes(read, Some(object.clone()));
+    stays(3, read, Some(object));
+}
+
+#[test]
+fn a_field_erased_without_a_new_generation_is_not_taken_for_the_users_wish() {
+    let mut lab = Lab::start(Some(Release::One), "");
+    let mut operator = lab.pretend_cluster(Release::One, "db", OURS);
+    lab.server.kill();
+    overwrite_crd(&lab, Release::One);
+    becomes(|| lab.stored("db")["spec"]["service"].take(), Value::Null);
+    operator.write("Updating").write("Running");
+
+    lab.server.start();
+    let object = lab.await_state("db", "ServiceReady", "True FieldErased");
+    assert_eq!(object["spec"]["service"], Value::Null);
+    assert_eq!(lab.api.get(&format!("{CORE}/services/db-primary"))["spec"]["type"], "NodePort");
+}

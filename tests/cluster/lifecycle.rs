@@ -1,0 +1,126 @@
+use serde_json::{Value, json};
+
+use crate::admission::{accepts, rejects};
+use crate::support::lab::*;
+use crate::support::operator::*;
+use crate::support::*;
+
+#[test]
+fn install_is_repeatable_with_each_crd_and_with_none() {
+    for release in [Some(Release::One), Some(Release::Two), None] {
+        let lab = Lab::before_install(release, "");
+        let before = lab.api.get(CRD);
+        assert_contains(&lab.pgwarden(&format!("{} --dry-run", lab.server.install_command())).ok(), "name: v2");
+        assert_eq!((lab.api.get(CRD), lab.api.get(VALIDATING)), (before, Value::Null));
+
+        lab.install();
+        let installed = || [CRD, MUTATING, VALIDATING].map(|path| lab.api.get(path)["metadata"]["generation"].take());
+        let first = installed();
+        lab.install();
+        stays(1, installed, first);
+        let unknown = if release.is_none() { "fromTheFuture: {a: 1}," } else { "" };
+        let object = manifest("db", &format!("{unknown} service: {{type: NodePort}}"));
+        accepts(&lab, "apply", &object);
+        assert_eq!(lab.api.get(&v2("db"))["spec"], object["spec"]);
+    }
+}
+
+#[test]
+fn an_install_that_the_api_server_cannot_reach_is_taken_back() {
+    let mut lab = Lab::before_install(Some(Release::Two), "");
+    let crd = lab.api.get(CRD);
+    lab.server.kill();
+    let error = lab.pgwarden(&lab.server.install_command().replace("60s", "2s")).failed();
+    assert_contains(&error, "connection refused");
+    assert_eq!([lab.api.get(CRD), lab.api.get(VALIDATING), lab.api.get(MUTATING)], [crd, Value::Null, Value::Null]);
+}
+
+#[test]
+fn validate_only_touches_neither_the_crd_nor_any_resource() {
+    let lab = Lab::before_install(Some(Release::Two), "");
+    lab.bare_cluster(Release::Two, "db", "");
+    let before = (lab.api.get(CRD), lab.stored("db"));
+    lab.pgwarden(&format!("{} --validate-only", lab.server.install_command())).ok();
+    stays(3, || (lab.api.get(CRD), lab.stored("db")), before);
+    assert_eq!(lab.api.get(MUTATING), Value::Null);
+    assert_eq!(lab.api.get(VALIDATING)["webhooks"][0]["failurePolicy"], "Fail");
+}
+
+#[test]
+fn with_pgwarden_killed_the_operator_goes_on_and_uninstall_leaves_a_working_cluster() {
+    for release in RELEASES {
+        let mut lab = Lab::before_install(Some(release), "");
+        let original = lab.api.get(CRD);
+        lab.install();
+        let mut operator = lab.pretend_cluster(release, "db", "users: {app: []}, service: {type: NodePort}");
+        lab.pretend_cluster(release, "settled", "");
+        lab.kubectl("annotate pg db note=through-v2").ok();
+        let is_v2 = |object: &Value| object["metadata"]["managedFields"].to_string().contains("acid.zalan.do/v2");
+        becomes(|| is_v2(&lab.stored("db")), false);
+        accepts(&lab, "apply --server-side", &merged(manifest("applied", ""), "apiVersion: acid.zalan.do/v2"));
+        accepts(&lab, "apply", &merged(manifest("leaving", ""), "metadata: {finalizers: [example.com/keep]}"));
+        rejects(
+            &lab,
+            "apply",
+            &manifest("new", "service: {nodePort: 30000}"),
+            "node-port-with-cluster-ip",
+            "spec.service.nodePort",
+        );
+
+        lab.server.kill();
+        assert_contains(&lab.kubectl("get postgresqls.v1.acid.zalan.do").ok(), "settled");
+        operator.notice().write("Updating").write("Running");
+        lab.api.patch(&v1("db"), "metadata: {labels: {a: b}, annotations: {c: d}}");
+        lab.api.delete(&v1("leaving"));
+        lab.api.patch(&v1("leaving"), "metadata: {finalizers: null}");
+        assert_eq!(lab.stored("leaving"), Value::Null);
+        for blocked in [
+            json!({"spec": {"teamId": "other"}}),
+            json!({"metadata": {"annotations": {"pgwarden.dev/trigger-switchover": "a"}}}),
+        ] {
+            assert_contains(&lab.api.call("PATCH", &v1("db"), &blocked).unwrap_err().message, "failed calling webhook");
+        }
+
+        let crd = lab.api.get(CRD);
+        lab.pgwarden("uninstall --dry-run").ok();
+        assert_eq!((lab.api.get(CRD), lab.api.get(MUTATING).is_null()), (crd, false));
+        assert_contains(&lab.pgwarden("uninstall").ok(), "default/db uses spec.service");
+        assert_eq!([lab.api.get(MUTATING), lab.api.get(VALIDATING)], [Value::Null, Value::Null]);
+        let restored = lab.api.get(CRD);
+        assert_eq!(
+            (&restored["spec"], &restored["metadata"]["annotations"]),
+            (&original["spec"], &original["metadata"]["annotations"])
+        );
+        for (name, spec, status) in
+            [("db", "users: {app: []}", Some("Running")), ("settled", "", Some("Running")), ("applied", "", None)]
+        {
+            let stored = lab.stored(name);
+            assert_eq!(stored["spec"], manifest(name, spec)["spec"]);
+            assert_eq!(stored["status"], status.map_or(Value::Null, |word| json!({"PostgresClusterStatus": word})));
+            assert!(!is_v2(&stored));
+            accepts(&lab, "apply --server-side --force-conflicts", &manifest(name, "numberOfInstances: 3"));
+        }
+        lab.pgwarden("uninstall").ok();
+    }
+}
+
+#[test]
+fn uninstall_stops_a_running_reconciler_and_refuses_while_a_managed_cluster_exists() {
+    let lab = Lab::start(None, "");
+    lab.pretend_cluster(Release::One, "db", "");
+    lab.api.create(
+        CLUSTERS,
+        &merged(manifest("ours", ""), "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}"),
+    );
+    assert_contains(&lab.pgwarden("uninstall").failed(), "default/ours");
+    assert!(lab.api.get(MUTATING).is_object());
+
+    lab.kubectl("delete pg ours").ok();
+    lab.pgwarden("uninstall").ok();
+    stays(
+        3,
+        || (lab.api.get(CRD)["spec"]["versions"][1].take(), lab.stored("db")["status"].take()),
+        (Value::Null, json!({"PostgresClusterStatus": "Running"})),
+    );
+    assert!(!lab.server.is_leader());
+}

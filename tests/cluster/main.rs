@@ -1,0 +1,13 @@
+//! Against a real kube-apiserver, through real kubectl and Helm.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod admission;
+mod bindings;
+mod crd;
+mod generations;
+mod leadership;
+mod lifecycle;
+mod observation;
+mod service;

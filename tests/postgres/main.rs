@@ -1,0 +1,6 @@
+//! Against real Patroni and PostgreSQL.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod switchover;

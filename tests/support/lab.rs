@@ -1,0 +1,197 @@
+//! A control plane with pgwarden in it: what most tests start from.
+
+use std::path::PathBuf;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use super::control_plane::ControlPlane;
+use super::kubelet::Kubelet;
+use super::operator::Release;
+use super::process::{isolated, run, tool};
+use super::server::Server;
+use super::{becomes, eventually, manifest, state, stays, text, yaml};
+
+pub const CLUSTERS: &str = "/apis/acid.zalan.do/v1/namespaces/default/postgresqls";
+pub const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/postgresqls.acid.zalan.do";
+pub const BINDINGS: &str = "/apis/pgwarden.dev/v1/namespaces/default/postgresqlbindings";
+pub const CORE: &str = "/api/v1/namespaces/default";
+pub const STATEFUL_SETS: &str = "/apis/apps/v1/namespaces/default/statefulsets";
+pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/pgwarden";
+pub const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/pgwarden";
+pub const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/pgwarden/leases/pgwarden";
+
+pub fn v1(name: &str) -> String {
+    format!("{CLUSTERS}/{name}")
+}
+
+pub fn v2(name: &str) -> String {
+    v1(name).replace("/v1/", "/v2/")
+}
+
+pub struct Lab {
+    pub kubelet: Option<Kubelet>,
+    pub server: Server,
+    pub plane: ControlPlane,
+}
+
+impl std::ops::Deref for Lab {
+    type Target = ControlPlane;
+
+    fn deref(&self) -> &ControlPlane {
+        &self.plane
+    }
+}
+
+impl ControlPlane {
+    pub fn add_operator_crd(&self, release: Release) {
+        self.api.create(CRD.rsplit_once('/').unwrap().0, &release.crd());
+        eventually(|| self.api.call("POST", &format!("{CLUSTERS}?dryRun=All"), &manifest("probe", "")), Result::is_ok)
+            .unwrap();
+    }
+
+    /// A kubeconfig for pgwarden's own service account.
+    pub fn server_kubeconfig(&self) -> PathBuf {
+        let path = self.path().join("pgwarden.kubeconfig");
+        if !path.exists() {
+            self.api.create("/api/v1/namespaces", &yaml("metadata: {name: pgwarden}"));
+            self.api.create("/api/v1/namespaces/pgwarden/serviceaccounts", &yaml("metadata: {name: pgwarden}"));
+            self.kubectl(
+                "create clusterrolebinding pgwarden --clusterrole cluster-admin --serviceaccount pgwarden:pgwarden",
+            )
+            .ok();
+            std::fs::write(&path, self.api.service_account_kubeconfig("pgwarden", "pgwarden").unwrap()).unwrap();
+        }
+        path
+    }
+
+    pub fn server(&self, flags: &str) -> Server {
+        Server::new(self.path(), Some(&self.server_kubeconfig()), flags)
+    }
+}
+
+impl Lab {
+    /// pgwarden is running, and not yet installed.
+    pub fn before_install(release: Option<Release>, flags: &str) -> Self {
+        let plane = ControlPlane::start();
+        release.inspect(|release| plane.add_operator_crd(*release));
+        Self { kubelet: None, server: plane.server(flags).started(), plane }
+    }
+
+    pub fn start(release: Option<Release>, flags: &str) -> Self {
+        let lab = Self::before_install(release, flags);
+        lab.install();
+        lab
+    }
+
+    /// With StatefulSets that get Pods, and Pods that run Patroni.
+    pub fn with_pods(release: Option<Release>, flags: &str) -> Self {
+        let mut lab = Self::start(release, flags);
+        lab.plane.start_controllers();
+        lab.kubelet = Some(Kubelet::start(lab.api.clone(), lab.path().join("node")));
+        lab
+    }
+
+    pub fn install(&self) {
+        self.pgwarden(&self.server.install_command()).ok();
+    }
+
+    pub fn node(&self) -> &Kubelet {
+        self.kubelet.as_ref().unwrap()
+    }
+
+    pub fn stored(&self, name: &str) -> Value {
+        self.api.get(&v1(name))
+    }
+
+    #[track_caller]
+    pub fn await_state(&self, name: &str, kind: &str, expected: &str) -> Value {
+        let is_current =
+            |object: &Value| super::condition(object, kind)["observedGeneration"] == object["metadata"]["generation"];
+        let look = || serde_json::to_string(&self.stored(name)).unwrap();
+        let found = eventually(look, |json| {
+            serde_json::from_str(json).is_ok_and(|object| state(&object, kind) == expected && is_current(&object))
+        });
+        serde_json::from_str(&found).unwrap()
+    }
+
+    /// Ready, and seen to be so by the reconciler.
+    #[track_caller]
+    pub fn await_ready(&self, name: &str) -> Value {
+        eventually(|| self.stored(name)["status"].take(), |status| status["primary"].is_string());
+        self.await_state(name, "Ready", "True Running")
+    }
+
+    /// Replaces the status behind the status hook's back, as a write does while the hook is down.
+    #[track_caller]
+    pub fn overwrite_status(&self, name: &str, status: Value) {
+        let patch = json!([{"op": "add", "path": "/status", "value": status}]);
+        self.api.call("PATCH", &format!("{}/status?fieldManager=pgwarden", v1(name)), &patch).unwrap();
+    }
+
+    /// Such as `Normal Ready`, for each of pgwarden's Events about `name`.
+    pub fn events(&self, name: &str) -> Vec<String> {
+        let events = self.api.list(&format!("{CORE}/events?fieldSelector=involvedObject.name={name},source=pgwarden"));
+        events.iter().map(|event| format!("{} {}", text(&event["type"]), text(&event["reason"]))).collect()
+    }
+
+    pub fn server_writes(&self) -> Vec<String> {
+        self.writes_by("serviceaccount:pgwarden")
+    }
+
+    /// Once its writes have paused, pgwarden makes no more, even after a restart.
+    #[track_caller]
+    pub fn assert_settles(&mut self) {
+        let pause = || {
+            let before = self.server_writes();
+            std::thread::sleep(std::time::Duration::from_secs(2));
+            (before.len(), self.server_writes())
+        };
+        let (count, _) = eventually(pause, |(count, after)| after.len() == *count);
+        self.server.kill();
+        self.server.start();
+        becomes(|| self.server.is_leader(), true);
+        stays(4, || self.server_writes().split_off(count), Vec::<String>::new());
+    }
+
+    pub fn bind(&self, name: &str, cluster: &str, user: &str, database: &str) {
+        let spec = json!({"cluster": cluster, "user": user, "database": database});
+        self.api.create(BINDINGS, &json!({"apiVersion": "pgwarden.dev/v1", "kind": "PostgresqlBinding", "metadata": {"name": name}, "spec": spec}));
+    }
+
+    #[track_caller]
+    pub fn await_binding(&self, name: &str, ready: &str) -> Value {
+        eventually(|| self.api.get(&format!("{BINDINGS}/{name}")), |binding| state(binding, "Ready") == ready)
+    }
+
+    pub fn secret_value(&self, secret: &str, key: &str) -> String {
+        let secret = self.api.get(&format!("{CORE}/secrets/{secret}"));
+        String::from_utf8(BASE64_STANDARD.decode(text(&secret["data"][key])).unwrap()).unwrap()
+    }
+
+    pub fn pod_address(&self, pod: &str) -> String {
+        text(&self.api.get(&format!("{CORE}/pods/{pod}"))["status"]["podIP"])
+    }
+
+    /// Runs `query` through `psql`. There is no DNS or kube-proxy here, so `address` stands in for the URI's host.
+    pub fn psql(&self, uri: &str, address: &str, query: &str) -> Result<String, String> {
+        assert!(address.starts_with("127."), "the Pod has no address");
+        let mut command = isolated(tool("psql"), self.path());
+        let outcome = run(
+            command.env("PGHOSTADDR", address).env("PGCONNECT_TIMEOUT", "5").args(["-XAtqw", "-c", query, uri]),
+            "",
+        );
+        if outcome.code == Some(0) { Ok(outcome.stdout.trim().to_owned()) } else { Err(outcome.stderr) }
+    }
+
+    /// As the superuser, in one Pod.
+    pub fn sql(&self, pod: &str, query: &str) -> Result<String, String> {
+        let cluster = pod.rsplit_once('-').unwrap().0;
+        let password =
+            self.secret_value(&format!("postgres.{cluster}.credentials.postgresql.acid.zalan.do"), "password");
+        let address =
+            Some(self.pod_address(pod)).filter(|address| !address.is_empty()).ok_or("the Pod has no address")?;
+        self.psql(&format!("user=postgres dbname=postgres password={password}"), &address, query)
+    }
+}

@@ -1,0 +1,101 @@
+//! Starts the real parts for the tests and the demo. Everything listens on loopback and ends with its owner.
+#![allow(dead_code, reason = "each tier uses a part of it")]
+
+pub mod control_plane;
+pub mod https;
+pub mod kubelet;
+pub mod lab;
+pub mod operator;
+pub mod pod;
+pub mod process;
+pub mod server;
+
+use std::fmt::Debug;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    tokio::runtime::Runtime::new().unwrap()
+});
+
+/// Generous, since it only matters when a test fails.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `accept` is content with what `look` sees, and returns that.
+#[track_caller]
+pub fn eventually<T: Debug>(mut look: impl FnMut() -> T, accept: impl Fn(&T) -> bool) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let seen = look();
+        if accept(&seen) {
+            return seen;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting; last seen: {seen:?}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+#[track_caller]
+pub fn becomes<T: Debug + PartialEq<E>, E>(look: impl FnMut() -> T, expected: E) {
+    eventually(look, |seen| *seen == expected);
+}
+
+/// Holds `look` to `expected` for a while, to show that something does not happen.
+#[track_caller]
+pub fn stays<T: Debug + PartialEq<E>, E: Debug>(seconds: u64, mut look: impl FnMut() -> T, expected: E) {
+    let end = Instant::now() + Duration::from_secs(seconds);
+    while Instant::now() < end {
+        assert_eq!(look(), expected);
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+pub fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("{error} in {text}"))
+}
+
+pub fn merged(mut base: Value, change: &str) -> Value {
+    json_patch::merge(&mut base, &yaml(&format!("{{{change}}}")));
+    base
+}
+
+/// A minimal v1 manifest, with `spec_change` (the inside of a YAML map) merged into its spec.
+pub fn manifest(name: &str, spec_change: &str) -> Value {
+    let spec = "{teamId: shop, numberOfInstances: 2, volume: {size: 5Gi}, postgresql: {version: '17'}}";
+    let base =
+        yaml(&format!("{{apiVersion: acid.zalan.do/v1, kind: postgresql, metadata: {{name: {name}}}, spec: {spec}}}"));
+    merged(base, &format!("spec: {{{spec_change}}}"))
+}
+
+pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let conditions = object["status"]["conditions"].as_array().map_or(&[][..], Vec::as_slice);
+    conditions.iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// Such as `True Running`.
+pub fn state(object: &Value, kind: &str) -> String {
+    let condition = condition(object, kind);
+    format!("{} {}", text(&condition["status"]), text(&condition["reason"]))
+}
+
+pub fn in_repository(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Other people's files, which are not part of the project; see docs/development.md.
+pub fn outside_data() -> Option<PathBuf> {
+    std::env::var_os("PGWARDEN_TEST_DATA").map(PathBuf::from)
+}
+
+#[track_caller]
+pub fn assert_contains(haystack: &str, needle: &str) {
+    assert!(haystack.contains(needle), "{needle:?} is not in:\n{haystack}");
+}
