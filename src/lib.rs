@@ -9,9 +9,11 @@ mod kubernetes;
 mod metrics;
 mod patroni;
 mod pki;
+mod postgres;
 mod reconcile;
 mod rules;
 mod status;
+mod syntax;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -9,6 +9,7 @@ use super::shape::OPAQUE;
 /// Holds, as JSON, what the extension replaced in the v1 schema: pointer to old value, null for none.
 const REPLACED_ANNOTATION: &str = "pgwarden.dev/replaced-schema";
 
+const COLUMNS: &str = "additionalPrinterColumns";
 const STATUS: &str = "/properties/status";
 const API_VERSION_ENUM: &str = "/properties/apiVersion/enum";
 const SPEC_PROPERTIES: &str = "/properties/spec/properties";
@@ -19,6 +20,10 @@ pub enum Unextendable {
     NoSchema,
     #[error("it has a version {0} that pgwarden did not add; only v1 is supported")]
     ForeignVersion(String),
+}
+
+fn our_columns() -> [Value; 2] {
+    [ready_column(), column("Primary", "string", ".status.primary")]
 }
 
 fn is_ours(version: &Value) -> bool {
@@ -87,10 +92,10 @@ pub fn extend(crd: &Value, client_config: &Value) -> Result<Value, Unextendable>
     let schema = schema.filter(|schema| schema["properties"]["spec"].is_object() && crd["metadata"].is_object());
     let replaced = extend_schema(schema.ok_or(Unextendable::NoSchema)?);
 
+    // In both versions: the API server refuses a CRD whose columns a mutating hook has made differ.
+    let columns = v1[COLUMNS].as_array().into_iter().flatten().cloned().chain(our_columns());
+    v1[COLUMNS] = columns.collect();
     let mut v2 = v1.clone();
-    let mut columns = v1["additionalPrinterColumns"].as_array().cloned().unwrap_or_default();
-    columns.extend([ready_column(), column("Primary", "string", ".status.primary")]);
-    v2["additionalPrinterColumns"] = columns.into();
     v2["name"] = "v2".into();
     v2["storage"] = false.into();
 
@@ -132,11 +137,14 @@ pub fn restore(crd: &Value) -> Value {
         });
     if let Some(versions) = crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut) {
         versions.retain(|version| version["name"] == "v1" || !is_ours(version));
-        let extended = versions.iter_mut().filter(|version| is_ours(version));
-        for schema in extended.filter_map(|version| version.pointer_mut("/schema/openAPIV3Schema")) {
+        for version in versions.iter_mut().filter(|version| is_ours(version)) {
             for (pointer, old) in &replaced {
-                swap(schema, pointer, old.clone());
+                swap(version, &format!("/schema/openAPIV3Schema{pointer}"), old.clone());
             }
+            let theirs =
+                version[COLUMNS].as_array().into_iter().flatten().filter(|column| !our_columns().contains(column));
+            let theirs = Some(theirs.cloned().collect::<Vec<_>>()).filter(|columns| !columns.is_empty());
+            swap(version, &format!("/{COLUMNS}"), theirs.into());
         }
     }
     crd

@@ -2,6 +2,7 @@
 
 pub mod binding;
 pub mod crd;
+pub mod crunchy;
 pub mod extension;
 pub mod managed_fields;
 pub mod postgresql;

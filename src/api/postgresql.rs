@@ -42,6 +42,7 @@ const INIT_CONTAINERS: Shape = List(&Partial(&[
     field("image", Text),
     field("command", TEXTS),
     field("args", TEXTS),
+    field("resources", OPAQUE),
     ENV,
     PORTS,
 ]));

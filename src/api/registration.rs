@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, CRD_NAME, GROUP, MANAGED_BY_LABEL, MANAGER, PLURAL, PROTECT_ANNOTATION,
-    TRIGGER_ANNOTATION,
+    TRIGGER_ANNOTATION, crunchy,
 };
 
 /// The name of both configurations.
@@ -121,13 +121,31 @@ fn configuration(kind: &str, mut hooks: Vec<Value>, failure_policy: &str, timeou
     })
 }
 
-pub fn validating(endpoint: &Endpoint) -> Value {
-    let hooks = vec![hook(
-        PLURAL,
-        endpoint.client_config(VALIDATE_PATH),
-        rule(GROUP, &["v1", "v2"], PLURAL, &["CREATE", "UPDATE", "DELETE"]),
-        needs_a_verdict(&[TRIGGER_ANNOTATION, PROTECT_ANNOTATION, ALLOW_ANNOTATION, CONTROLLER_ANNOTATION]),
-    )];
+/// With a `namespace_selector`, only resources in the namespaces that match are checked.
+pub fn validating(endpoint: &Endpoint, namespace_selector: &Value) -> Value {
+    let mut hooks = vec![
+        hook(
+            PLURAL,
+            endpoint.client_config(VALIDATE_PATH),
+            rule(GROUP, &["v1", "v2"], PLURAL, &["CREATE", "UPDATE", "DELETE"]),
+            needs_a_verdict(&[TRIGGER_ANNOTATION, PROTECT_ANNOTATION, ALLOW_ANNOTATION, CONTROLLER_ANNOTATION]),
+        ),
+        hook(
+            crunchy::PLURAL,
+            endpoint.client_config(VALIDATE_PATH),
+            rule(crunchy::GROUP, &["v1beta1", "v1"], crunchy::PLURAL, &["CREATE", "UPDATE", "DELETE"]),
+            needs_a_verdict(&[
+                crunchy::TRIGGER_ANNOTATION,
+                crunchy::RESTORE_ANNOTATION,
+                crunchy::BACKUP_ANNOTATION,
+                PROTECT_ANNOTATION,
+                ALLOW_ANNOTATION,
+            ]),
+        ),
+    ];
+    for hook in hooks.iter_mut().filter(|_| namespace_selector.is_object()) {
+        hook["namespaceSelector"] = namespace_selector.clone();
+    }
     configuration("ValidatingWebhookConfiguration", hooks, "Fail", 10)
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::document::Node;
 use crate::document::yaml::{self, ReadError};
+use crate::rules::policy::Policy;
 use crate::text::printable;
 
 const MAX_BYTES: u64 = 512 << 20;
@@ -40,4 +41,20 @@ pub fn read(path: &Path) -> Result<String> {
 
 pub fn is_list(document: Node<'_>) -> bool {
     document.get("kind").text().is_some_and(|kind| kind.ends_with("List")) && document.get("items").is_set()
+}
+
+/// The objects in a document: itself, or the items of a List.
+pub fn objects(document: Node<'_>) -> Vec<Node<'_>> {
+    if is_list(document) {
+        document.get("items").items().flat_map(|item| objects(item.as_root())).collect()
+    } else {
+        vec![document]
+    }
+}
+
+pub fn policy(config: Option<&Path>) -> Result<Policy> {
+    config.map_or_else(
+        || Ok(Policy::default()),
+        |path| crate::rules::config::parse(&read(path)?).map_err(|error| located(path, &error)),
+    )
 }

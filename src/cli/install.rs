@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::probe::probe;
+use super::selector::{self, Selector};
 use super::{duration, emit, input, say, to_yaml};
 use crate::api::extension::{extend, is_touched, restore};
 use crate::api::registration::{self, CONVERT_PATH, Endpoint};
@@ -26,12 +27,24 @@ pub struct Arguments {
     /// Register /validate alone: no v2, no reconciler, and the CRD stays as it is
     #[arg(long, env = "PGWARDEN_VALIDATE_ONLY")]
     validate_only: bool,
+    /// Validate only in the namespaces with these labels, such as 'team=shop,stage notin (dev)'
+    #[arg(long, env = "PGWARDEN_NAMESPACE_SELECTOR", value_name = "SELECTOR", value_parser = selector::parse)]
+    namespace_selector: Option<Selector>,
     /// Print the objects as YAML, and change nothing
     #[arg(long, env = "PGWARDEN_DRY_RUN")]
     dry_run: bool,
     /// How long to wait for the API server to reach pgwarden
     #[arg(long, env = "PGWARDEN_TIMEOUT", default_value = "10s", value_parser = duration)]
     timeout: Duration,
+}
+
+impl Arguments {
+    fn validating(&self, endpoint: &Endpoint) -> Value {
+        registration::validating(
+            endpoint,
+            self.namespace_selector.as_ref().map_or(&Value::Null, |selector| &selector.json),
+        )
+    }
 }
 
 fn authority(url: &str) -> Result<String, String> {
@@ -73,7 +86,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
             say(format!("created the CRD {CRD_NAME}, since there was none"));
         }
     }
-    register_if_reachable(&kubernetes, &registration::validating(&endpoint), arguments.timeout).await?;
+    register_if_reachable(&kubernetes, &arguments, &endpoint).await?;
     if !arguments.validate_only {
         put(&kubernetes, CRD, &binding::crd()).await?;
         // The hooks first: a running reconciler points the CRD wherever they point.
@@ -98,7 +111,7 @@ fn extended(current: Option<&Value>, endpoint: &Endpoint) -> Result<Value> {
 }
 
 async fn print_objects(arguments: &Arguments, endpoint: &Endpoint) -> Result<ExitCode> {
-    let mut objects = vec![registration::validating(endpoint)];
+    let mut objects = vec![arguments.validating(endpoint)];
     if !arguments.validate_only {
         let current: Option<Value> = match Kubernetes::connect().await {
             Ok(kubernetes) => kubernetes.all(CRD).get(CRD_NAME).await?,
@@ -127,7 +140,8 @@ async fn put(kubernetes: &Kubernetes, kind: Kind, object: &Value) -> Result<()> 
 }
 
 /// A hook that fails closed and cannot be reached would block every change, so then it is taken back.
-async fn register_if_reachable(kubernetes: &Kubernetes, configuration: &Value, patience: Duration) -> Result<()> {
+async fn register_if_reachable(kubernetes: &Kubernetes, arguments: &Arguments, endpoint: &Endpoint) -> Result<()> {
+    let configuration = &arguments.validating(endpoint);
     let before: Option<Value> = kubernetes.all(VALIDATING).get(registration::NAME).await?;
     put(kubernetes, VALIDATING, configuration).await?;
     if before
@@ -137,7 +151,13 @@ async fn register_if_reachable(kubernetes: &Kubernetes, configuration: &Value, p
         // Or the probe could be answered by the server of the old registration.
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
-    match probe(kubernetes, "", patience).await {
+    match probe(
+        kubernetes,
+        arguments.namespace_selector.as_ref().map_or("", |selector| &selector.text),
+        arguments.timeout,
+    )
+    .await
+    {
         Ok(true) => say("the API server reaches pgwarden"),
         Ok(false) => say("there is no CRD or namespace to try the webhook with yet"),
         Err(error) => {

@@ -1,9 +1,13 @@
 //! The command line: a file for each command.
 
+mod check;
 mod convert;
+mod findings;
 mod input;
 mod install;
 mod probe;
+mod rules;
+mod selector;
 mod serve;
 mod switchover;
 mod uninstall;
@@ -33,6 +37,10 @@ enum Command {
     Install(install::Arguments),
     /// Undo install; works with the server down, and deletes no resource
     Uninstall(uninstall::Arguments),
+    /// Check manifests with the webhook's rules; exits 0, 1 (refused) or 2 (could not read)
+    Check(check::Arguments),
+    /// List the rules, or explain one
+    Rules(rules::Arguments),
     /// Convert the postgresql resources in a file between v1 and v2
     Convert(convert::Arguments),
     /// Move a cluster's primary, and wait for the result
@@ -43,11 +51,13 @@ enum Command {
 pub fn run() -> ExitCode {
     let command = Arguments::parse().command;
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let failure = if matches!(command, Command::Convert(_)) { 2 } else { 1 };
+    let failure = if matches!(command, Command::Convert(_) | Command::Check(_) | Command::Rules(_)) { 2 } else { 1 };
     let outcome = match command {
         Command::Serve(arguments) => block_on(serve::run(arguments)),
         Command::Install(arguments) => block_on(install::run(arguments)),
         Command::Uninstall(arguments) => block_on(uninstall::run(arguments)),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Rules(arguments) => rules::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Switchover(arguments) => block_on(switchover::run(arguments)),
     };

@@ -19,7 +19,6 @@ use super::{duration, input};
 use crate::pki::directory;
 use crate::pki::serving::ServingCertificate;
 use crate::reconcile::{self, Patience};
-use crate::rules::policy::Policy;
 use crate::webhook::server::Server;
 use crate::webhook::{Shared, health_router, router};
 
@@ -40,6 +39,9 @@ pub struct Arguments {
     /// Admit only HTTPS clients with a certificate from this CA
     #[arg(long, env = "PGWARDEN_CLIENT_CA_FILE", value_name = "FILE")]
     client_ca_file: Option<PathBuf>,
+    /// Rule severities and the operator's settings, in YAML
+    #[arg(long, env = "PGWARDEN_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Serve the webhooks alone
     #[arg(long, env = "PGWARDEN_NO_RECONCILER")]
     no_reconciler: bool,
@@ -107,7 +109,7 @@ async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     anyhow::ensure!(arguments.lease_duration >= Duration::from_secs(1), "--lease-duration must be at least 1s");
     start_logging(&arguments);
-    let policy = Arc::new(Policy::default());
+    let policy = Arc::new(input::policy(arguments.config.as_deref())?);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
 
     let certificate = Arc::new(ServingCertificate::default());

@@ -83,32 +83,33 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         }
     };
     tokio::time::timeout(arguments.timeout, following).await.unwrap_or(Ok(()))?;
-    match &latest {
-        Some(condition) if condition.status == Truth::True => return Ok(ExitCode::SUCCESS),
-        Some(condition) if matches!(&*condition.reason, reason::OTHER_PRIMARY | reason::NOT_RUN) => {
-            bail!("the switchover did not go as asked")
-        }
-        Some(condition) if condition.status == Truth::Unknown => {
-            bail!(
-                "there is no result yet, and the request stands; follow the condition {SWITCHOVER}, or set spec.patroni.switchover.enabled to false"
-            )
-        }
-        _ => {}
-    }
-    // The reconciler would go on trying, and move the primary when no one expects it any more.
+    let truth = latest.as_ref().map(|condition| condition.status);
+    ensure!(
+        truth != Some(Truth::Unknown),
+        "there is no result yet, and the request stands; follow the condition {SWITCHOVER}, or set spec.patroni.switchover.enabled to false"
+    );
+    let is_handled = truth == Some(Truth::True)
+        || latest
+            .as_ref()
+            .is_some_and(|condition| matches!(&*condition.reason, reason::OTHER_PRIMARY | reason::NOT_RUN));
+    // Left in place, a Failover would serve the next trigger too, and a request that failed would be retried
+    // until it moved the primary when no one expects it any more.
     retrying_conflicts(async || {
         let current = read().await?;
         if *trigger_of(&current) == *trigger {
-            request(&resources, &current, trigger_of(&before), &before["spec"]["patroni"]["switchover"]).await?;
+            let kept = trigger_of(if is_handled { &current } else { &before });
+            request(&resources, &current, kept, &before["spec"]["patroni"]["switchover"]).await?;
         }
         Ok(())
     })
     .await
-    .context("the switchover failed, and its request could not be withdrawn")?;
-    bail!(
-        "{}; the request is withdrawn",
-        if latest.is_some() { "the switchover failed" } else { "the reconciler did not answer" }
-    )
+    .context("spec.patroni.switchover could not be put back as it was")?;
+    match truth {
+        Some(Truth::True) => Ok(ExitCode::SUCCESS),
+        _ if is_handled => bail!("the switchover did not go as asked"),
+        Some(_) => bail!("the switchover failed; the request is withdrawn"),
+        None => bail!("the reconciler did not answer; the request is withdrawn"),
+    }
 }
 
 /// Replaces the trigger and the whole section in one write. Null removes.

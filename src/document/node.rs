@@ -81,6 +81,17 @@ impl<'a> Node<'a> {
         absent
     }
 
+    /// Like `get`, where a Go program reads keys that no schema has checked.
+    pub fn get_ignoring_case(&self, name: &'a str) -> Self {
+        self.fields().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or_else(|| self.get(name), |(_, node)| node)
+    }
+
+    /// Equal in content, where an empty string is the same as none.
+    pub fn same_as(&self, other: Node<'_>) -> bool {
+        let content = |node: Node<'_>| serde_json::to_value(node).ok().filter(|value| !value.is_null() && value != "");
+        content(*self) == content(other)
+    }
+
     /// The value under `key` in a map whose keys the user chooses.
     pub fn lookup(&self, key: &'a str) -> Self {
         self.get(key).marked_as_chosen()

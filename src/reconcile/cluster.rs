@@ -85,9 +85,10 @@ impl Cluster {
     }
 
     /// What the rules say of the manifest as it is stored.
-    pub fn verdict(&self, policy: &Policy) -> Verdict {
+    pub fn verdict(&self, policy: &Policy, handled_trigger: Option<&str>) -> Verdict {
         let metadata = json!({"name": self.key.name, "namespace": self.key.namespace, "annotations": self.annotations});
-        let text = format!(r#"{{"metadata":{metadata},"spec":{}}}"#, self.spec);
+        let status = json!({"patroni": {"switchover": handled_trigger}});
+        let text = format!(r#"{{"metadata":{metadata},"spec":{},"status":{status}}}"#, self.spec);
         let Ok(document) = Document::from_json(&text) else { return Verdict::default() };
         judge(&Subject::new(Kind::Postgresql, Operation::Inspect, document.root(), &policy.operator), policy)
     }

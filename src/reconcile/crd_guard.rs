@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result};
 use serde_json::Value;
 use tokio::sync::Mutex;
@@ -11,10 +13,12 @@ use crate::api::registration::{self, CONVERT_PATH, Endpoint};
 use crate::api::{CRD_NAME, crd};
 use crate::kubernetes::{CRD, Kubernetes, MUTATING};
 
+const SETTLING_TIME: Duration = Duration::from_secs(10);
+
 pub struct CrdGuard {
     kubernetes: Kubernetes,
-    /// The resourceVersion at which the CRD was last found whole.
-    verified: Mutex<Value>,
+    /// The resourceVersion at which the CRD was last found whole, and since when it has been so.
+    verified: Mutex<(Value, Option<Instant>)>,
     /// Once it has existed, a missing CRD is someone's decision, and is not undone.
     has_existed: AtomicBool,
 }
@@ -25,18 +29,22 @@ impl CrdGuard {
     }
 
     /// Comes before every write to a resource. It asks the API server, since a watch may be behind.
-    pub async fn ensure(&self) -> Result<()> {
+    /// True if the CRD has only just changed, so that the API server may still serve its earlier form.
+    pub async fn ensure(&self) -> Result<bool> {
         let current = self.kubernetes.all(CRD).get_metadata(CRD_NAME).await?;
         let mut verified = self.verified.lock().await;
-        if current.is_none_or(|crd| crd["metadata"]["resourceVersion"] != *verified) {
-            *verified = self.repaired().await?;
+        if current.is_none_or(|crd| crd["metadata"]["resourceVersion"] != verified.0) {
+            *verified = (self.repaired().await?, Some(Instant::now()));
         }
-        Ok(())
+        Ok(verified.1.is_some_and(|since| since.elapsed() < SETTLING_TIME))
     }
 
     pub async fn repair(&self) -> Result<()> {
         let mut verified = self.verified.lock().await;
-        *verified = self.repaired().await?;
+        let version = self.repaired().await?;
+        if version != verified.0 {
+            *verified = (version, Some(Instant::now()));
+        }
         Ok(())
     }
 

@@ -92,10 +92,11 @@ impl<'a> Pass<'a> {
         self.wake_in(Duration::from_secs(5));
     }
 
-    /// Comes before any conclusion from a field of ours being absent: the cache may date from a moment
-    /// when the CRD lacked our fields, and the API server takes a moment to notice a repaired CRD.
-    pub async fn read_afresh(&mut self) -> Result<()> {
-        self.context.crd.ensure().await?;
+    /// Fails unless the API server keeps our fields. It takes a moment to notice a repaired CRD, and a dry run shows whether it has.
+    pub async fn ensure_extended(&self) -> Result<()> {
+        if !self.context.crd.ensure().await? {
+            return Ok(());
+        }
         let probe = Record { observed_generation: Some(0), ..Record::default() }.written_over(&self.cluster.status);
         let echo: Cached<Postgresql> = self
             .resources()
@@ -106,6 +107,13 @@ impl<'a> Pass<'a> {
             echo.status()?["observedGeneration"] == 0,
             "the API server does not serve the extended CRD yet"
         );
+        Ok(())
+    }
+
+    /// Comes before any conclusion from a field of ours being absent: the cache may date from a moment
+    /// when the CRD lacked our fields.
+    pub async fn read_afresh(&mut self) -> Result<()> {
+        self.ensure_extended().await?;
         let fresh = self.resources().get(&self.cluster.key.name).await?.context("the resource is gone")?;
         let fresh = Cluster::parse(&fresh)?;
         anyhow::ensure!(fresh.uid == self.cluster.uid, "the resource was replaced");
@@ -161,7 +169,7 @@ impl<'a> Pass<'a> {
         if status == self.cluster.status {
             return Ok(());
         }
-        self.context.crd.ensure().await?;
+        self.ensure_extended().await?;
         let before = self.memory.record.clone().unwrap_or_else(|| self.cluster.record());
         let written =
             self.resources().set_status(&self.cluster.key.name, &self.cluster.resource_version, &status).await?;
@@ -173,7 +181,7 @@ impl<'a> Pass<'a> {
     }
 
     async fn rewrite_field_managers(&mut self) -> Result<()> {
-        self.context.crd.ensure().await?;
+        self.ensure_extended().await?;
         let Some(live) = self.resources().get_metadata(&self.cluster.key.name).await? else { return Ok(()) };
         if let Some(entries) = managed_fields::rewritten(&live["metadata"]["managedFields"], Entries::UpdatesOnly) {
             let patch =

@@ -50,6 +50,14 @@ impl<'a> Draft<'a> {
         self
     }
 
+    /// Replaces the remedy where there is a likely spelling.
+    pub fn or_suggest(&mut self, spelling: Option<&str>) -> &mut Self {
+        match spelling {
+            Some(spelling) => self.remedy(format!("did you mean {spelling}?")),
+            None => self,
+        }
+    }
+
     /// For the cases of a refusing rule in which the manifest may work after all.
     pub fn only_warn_if(&mut self, in_doubt: bool) -> &mut Self {
         self.only_warns |= in_doubt;

@@ -1,5 +1,7 @@
 //! Rules: small functions from a manifest, and the one before it, to findings. No I/O.
 
+pub mod config;
+pub mod explain;
 mod finding;
 mod judge;
 pub mod policy;
@@ -7,9 +9,25 @@ pub mod roles;
 mod rule;
 mod subject;
 
+mod situation;
+
+pub mod bootstrap;
+mod cluster_name;
+mod crunchy;
+mod databases;
+mod hba;
+mod lifecycle;
+mod mounts;
+mod parameters;
+mod patroni;
+mod pods;
+mod resources;
 mod service;
+mod startup;
+mod storage;
 mod structure;
 pub mod switchover;
+pub mod users;
 
 pub use finding::{Finding, Severity};
 pub use judge::{Verdict, judge};
@@ -19,6 +37,7 @@ pub use subject::{Kind, Operation, Subject};
 /// What a file of rules needs.
 mod prelude {
     pub use super::finding::Report;
+    pub use super::finding::Severity::Warn;
     pub use super::rule::*;
     pub use super::subject::*;
     pub use crate::document::Node;
@@ -26,11 +45,33 @@ mod prelude {
 }
 
 /// The rules by subject, in the order in which their findings are shown.
-pub const SUBJECTS: &[(&str, &[Rule])] =
-    &[("Structure", structure::RULES), ("Switchover", switchover::RULES), ("Services", service::RULES)];
+pub const SUBJECTS: &[(&str, &[Rule])] = &[
+    ("Types and keys", structure::RULES),
+    ("Names", cluster_name::RULES),
+    ("Switchover", switchover::RULES),
+    ("Services and labels", service::RULES),
+    ("Users", users::RULES),
+    ("Databases", databases::RULES),
+    ("Storage", storage::RULES),
+    ("Versions, schedules and deletion", lifecycle::RULES),
+    ("initdb, clones and standbys", bootstrap::RULES),
+    ("pg_hba", hba::RULES),
+    ("Patroni", patroni::RULES),
+    ("Parameters that stop the server", startup::RULES),
+    ("Parameters that are dropped or adjusted", parameters::RULES),
+    ("CPU and memory", resources::RULES),
+    ("Pods", pods::RULES),
+    ("Volumes and TLS", mounts::RULES),
+    ("Crunchy clusters", crunchy::cluster::RULES),
+    ("Crunchy backups", crunchy::backups::RULES),
+];
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     SUBJECTS.iter().flat_map(|(_, rules)| *rules)
+}
+
+pub fn find(id: &str) -> Option<&'static Rule> {
+    all().find(|rule| rule.id == id)
 }
 
 #[cfg(test)]

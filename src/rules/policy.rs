@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {
     Deny,
     Warn,
@@ -19,8 +18,9 @@ pub struct Policy {
     pub operator: OperatorSettings,
 }
 
-/// Names and defaults are those of the operator's Helm chart.
-#[derive(Debug)]
+/// Where the operator has the setting, its name and default are those of the operator's Helm chart.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(default)]
 pub struct OperatorSettings {
     pub super_username: String,
     pub replication_username: String,
@@ -32,6 +32,30 @@ pub struct OperatorSettings {
     pub cluster_labels: BTreeMap<String, String>,
     pub cluster_name_label: String,
     pub pod_role_label: String,
+    pub enable_database_access: bool,
+    pub enable_teams_api: bool,
+    pub infrastructure_roles: Vec<String>,
+    pub enable_cross_namespace_secret: bool,
+    pub enable_password_rotation: bool,
+    pub logical_backup_job_prefix: String,
+    pub enable_shm_volume: bool,
+    pub storage_resize_mode: String,
+    pub major_version_upgrade_mode: String,
+    pub default_cpu_limit: String,
+    pub default_memory_limit: String,
+    pub min_cpu_limit: String,
+    pub min_memory_limit: String,
+    pub connection_pooler_default_cpu_limit: String,
+    pub connection_pooler_default_memory_limit: String,
+    pub spilo_fsgroup: Option<i64>,
+    pub wal_s3_bucket: String,
+    pub wal_gs_bucket: String,
+    pub wal_az_storage_account: String,
+    pub pod_environment_configmap: String,
+    pub pod_environment_secret: String,
+    pub sidecars: Vec<String>,
+    pub service_node_port_range: [u16; 2],
+    pub crunchy_postgres_versions: Vec<u32>,
 }
 
 impl Default for OperatorSettings {
@@ -47,6 +71,30 @@ impl Default for OperatorSettings {
             cluster_labels: BTreeMap::from([("application".into(), "spilo".into())]),
             cluster_name_label: "cluster-name".into(),
             pod_role_label: "spilo-role".into(),
+            enable_database_access: true,
+            enable_teams_api: false,
+            infrastructure_roles: Vec::new(),
+            enable_cross_namespace_secret: false,
+            enable_password_rotation: false,
+            logical_backup_job_prefix: "logical-backup-".into(),
+            enable_shm_volume: true,
+            storage_resize_mode: "pvc".into(),
+            major_version_upgrade_mode: "manual".into(),
+            default_cpu_limit: "1".into(),
+            default_memory_limit: "500Mi".into(),
+            min_cpu_limit: "250m".into(),
+            min_memory_limit: "250Mi".into(),
+            connection_pooler_default_cpu_limit: "1".into(),
+            connection_pooler_default_memory_limit: "100Mi".into(),
+            spilo_fsgroup: None,
+            wal_s3_bucket: String::new(),
+            wal_gs_bucket: String::new(),
+            wal_az_storage_account: String::new(),
+            pod_environment_configmap: String::new(),
+            pod_environment_secret: String::new(),
+            sidecars: Vec::new(),
+            service_node_port_range: [30000, 32767],
+            crunchy_postgres_versions: vec![15, 16, 17, 18],
         }
     }
 }

@@ -1,30 +1,80 @@
 //! Types and keys.
 
 use super::prelude::*;
-use crate::api::postgresql;
 use crate::api::shape::Shape;
+use crate::api::{crunchy, postgresql};
 use crate::document::Value;
 
-pub const RULES: &[Rule] = &[Rule {
-    id: "wrong-type",
-    runners: POSTGRESQL,
-    why: "The operator cannot decode a manifest with a value of the wrong type, and then leaves the whole cluster alone.",
-    remedy: "give it a value of the right type",
-    examples: &[
-        example(
-            "spec.sidecars[0].env[0].value",
-            "sidecars: [{name: a, image: a, env: [{name: PORT, value: 80}]}]",
-            "sidecars: [{name: a, image: a, env: [{name: PORT, value: '80'}]}]",
-        ),
-        example(
-            "spec.service.nodePort",
-            "service: {type: NodePort, nodePort: '30432'}",
-            "service: {type: NodePort, nodePort: 30432}",
-        ),
-    ],
-    check: wrong_type,
-    ..RULE
-}];
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "wrong-type",
+        runners: EVERY_KIND,
+        why: "The operator cannot decode a manifest with a value of the wrong type, and then leaves the whole cluster alone.",
+        remedy: "give it a value of the right type",
+        examples: &[
+            example(
+                "spec.sidecars[0].env[0].value",
+                "sidecars: [{name: a, image: a, env: [{name: PORT, value: 80}]}]",
+                "sidecars: [{name: a, image: a, env: [{name: PORT, value: '80'}]}]",
+            ),
+            example(
+                "spec.service.nodePort",
+                "service: {type: NodePort, nodePort: '30432'}",
+                "service: {type: NodePort, nodePort: 30432}",
+            ),
+        ],
+        check: wrong_type,
+        ..RULE
+    },
+    Rule {
+        id: "required-field-missing",
+        runners: EVERY_KIND,
+        when: When::Offline,
+        why: "The API server refuses the manifest.",
+        remedy: "add it",
+        examples: &[example("spec.volume.size", "volume: {size: null}", "volume: {size: 1Gi}")],
+        check: missing_fields,
+        ..RULE
+    },
+    Rule {
+        id: "unknown-field",
+        severity: Warn,
+        runners: EVERY_KIND,
+        when: When::Offline,
+        why: "kubectl refuses a key that the CRD lacks, and other clients have it dropped in silence. A newer operator may know it.",
+        remedy: "remove it",
+        examples: &[example("spec.enableLogicalBackups", "enableLogicalBackups: true", "enableLogicalBackup: true")],
+        check: unknown_keys,
+        ..RULE
+    },
+    Rule {
+        id: "removed-field",
+        severity: Warn,
+        why: "The operator reads these old spellings up to release 1.15, and ignores them from 2.0.",
+        remedy: "use the current field",
+        examples: &[example(
+            "spec.pod_priority_class_name",
+            "pod_priority_class_name: high",
+            "podPriorityClassName: high",
+        )],
+        check: |subject, report| {
+            for (old, new) in [
+                ("init_containers", "initContainers"),
+                ("pod_priority_class_name", "podPriorityClassName"),
+                ("useLoadBalancer", "enableMasterLoadBalancer"),
+                ("replicaLoadBalancer", "enableReplicaLoadBalancer"),
+            ] {
+                if subject.spec.get(old).is_set() {
+                    report
+                        .at(subject.spec.get(old), "the operator ignores this field from release 2.0")
+                        .remedy(format!("use {new}"))
+                        .in_key();
+                }
+            }
+        },
+        ..RULE
+    },
+];
 
 /// Visits every value that has a shape, parents first.
 fn walk<'a>(node: Node<'a>, shape: &Shape, visit: &mut impl FnMut(Node<'a>, &Shape)) {
@@ -47,7 +97,7 @@ fn wrong_type<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     if !subject.object.is_set() {
         report.at(subject.object, "there is no manifest").remedy("send one");
     }
-    walk(subject.object, &postgresql::OBJECT, &mut |node, shape| {
+    walk(subject.object, shape(subject), &mut |node, shape| {
         let expected = match (shape, node.value()) {
             (Shape::Any, _) | (_, Value::Null) => return,
             (Shape::Text, Value::Text(_)) | (Shape::Flag, Value::Bool(_)) | (Shape::List(_), Value::List) => return,
@@ -75,5 +125,51 @@ fn wrong_type<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             (Shape::Integer | Shape::Flag, Value::Text(_)) => draft.remedy(format!("write {expected} without quotes")),
             _ => draft.remedy(format!("write {expected}")),
         };
+    });
+}
+
+fn shape(subject: &Subject<'_>) -> &'static Shape {
+    if subject.kind == Kind::Crunchy { &crunchy::OBJECT } else { &postgresql::OBJECT }
+}
+
+fn missing_fields<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if subject.name.is_empty()
+        && !subject.metadata.get("name").is_set()
+        && !subject.metadata.get("generateName").is_set()
+    {
+        report.at(subject.metadata.get("name"), "this field is required");
+    }
+    walk(subject.object, shape(subject), &mut |node, shape| {
+        for field in
+            shape.fields().iter().filter(|field| field.required && node.is_map() && !node.get(field.name).is_set())
+        {
+            report.at(node.get(field.name), "this field is required");
+        }
+    });
+}
+
+/// Where in the spec, or one level below it, a field of this name belongs.
+fn home_of(key: &str, object: &Shape) -> Option<String> {
+    let spec = &object.field("spec")?.shape;
+    let below = || {
+        spec.fields().iter().find(|field| matches!(field.shape, Shape::Object(_)) && field.shape.field(key).is_some())
+    };
+    spec.field(key).map(|_| "spec".to_owned()).or_else(|| below().map(|field| format!("spec.{}", field.name)))
+}
+
+fn unknown_keys<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let object = shape(subject);
+    walk(subject.object, object, &mut |node, shape| {
+        for (key, child) in node.fields().filter(|(key, _)| !shape.fields().is_empty() && shape.field(key).is_none()) {
+            let suggestion = report.suggest(key, shape.fields().iter().map(|field| field.name));
+            // Of a partly known object, only a near miss is worth a word.
+            if suggestion.is_some() || matches!(shape, Shape::Object(_)) {
+                let draft = report.at(child, "there is no such field, so it is refused or dropped").in_key();
+                if let Some(home) = home_of(key, object) {
+                    draft.remedy(format!("move it to {home}"));
+                }
+                draft.or_suggest(suggestion);
+            }
+        }
     });
 }

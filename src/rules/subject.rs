@@ -1,5 +1,7 @@
 //! The manifest under review, with the questions that many rules ask of it.
 
+use std::cell::OnceCell;
+
 use super::policy::OperatorSettings;
 use super::rule::{CRUNCHY, MANAGED, OPERATOR, Runners};
 use crate::api::{self, CONTROLLER_ANNOTATION, MANAGER};
@@ -23,7 +25,7 @@ impl Kind {
     pub fn group(self) -> &'static str {
         match self {
             Self::Postgresql => api::GROUP,
-            Self::Crunchy => "postgres-operator.crunchydata.com",
+            Self::Crunchy => api::crunchy::GROUP,
         }
     }
 
@@ -44,7 +46,15 @@ pub enum Operation {
     Inspect,
 }
 
-#[derive(Clone, Copy)]
+/// Worked out when the first rule asks, and kept for the others.
+#[derive(Default)]
+pub(super) struct Parsed<'a> {
+    pub roles: OnceCell<Vec<super::roles::Role<'a>>>,
+    pub parameters: OnceCell<Vec<super::situation::Parameter<'a>>>,
+    pub hba: OnceCell<super::hba::Parsed<'a>>,
+    pub source: OnceCell<super::situation::Source>,
+}
+
 pub struct Subject<'a> {
     pub kind: Kind,
     pub operation: Operation,
@@ -58,6 +68,7 @@ pub struct Subject<'a> {
     pub name: &'a str,
     pub settings: &'a OperatorSettings,
     old: Option<Node<'a>>,
+    pub(super) parsed: Parsed<'a>,
 }
 
 impl<'a> Subject<'a> {
@@ -80,6 +91,7 @@ impl<'a> Subject<'a> {
             name,
             settings,
             old: None,
+            parsed: Parsed::default(),
         }
     }
 

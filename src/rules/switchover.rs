@@ -1,14 +1,16 @@
 //! `spec.patroni.switchover` and its trigger.
 
+use super::finding::Draft;
 use super::prelude::*;
+use crate::api::{TRIGGER_ANNOTATION, crunchy};
 
 pub const TYPES: [&str; 2] = ["Switchover", "Failover"];
 
 pub const RULES: &[Rule] = &[
     Rule {
         id: "failover-needs-target",
-        runners: POSTGRESQL,
-        why: "Patroni fails over only to a candidate that is named, so the failover would never happen.",
+        runners: EVERY_KIND,
+        why: "Patroni fails over only to a candidate that is named, so the failover would never happen. For a Crunchy cluster this is refused only while its trigger is pending.",
         remedy: "name the pod to promote, or use type Switchover",
         examples: &[
             example(
@@ -19,8 +21,8 @@ pub const RULES: &[Rule] = &[
             example(
                 "spec.patroni.switchover.targetInstance",
                 "patroni: {switchover: {enabled: true, type: Failover, targetInstance: ' '}}",
-                "patroni: {switchover: {enabled: false, type: Failover}}",
-            ),
+                "patroni: {switchover: {enabled: false, type: Failover}}"),
+example("spec.patroni.switchover.targetInstance", "metadata: {annotations: {postgres-operator.crunchydata.com/trigger-switchover: a}}, patroni: {switchover: {enabled: true, type: Failover}}", "patroni: {switchover: {enabled: true, type: Failover, targetInstance: shop-db-pg-abcd}}").crunchy(),
         ],
         check: |subject, report| {
             let switchover = section(subject);
@@ -28,28 +30,28 @@ pub const RULES: &[Rule] = &[
             let is_blank = !target.is_set() || target.text().is_some_and(|name| name.trim().is_empty());
             if is_enabled(subject) && switchover.get("type").text() == Some("Failover") && is_blank {
                 let remedy = format!("name the pod to promote ({}), or use type Switchover", pod_names(subject));
-                report.at(target, "a Failover needs a target instance").remedy(remedy).same_while("");
+                let draft = report.at(target, "a Failover needs a target instance").remedy(remedy);
+                as_grave_as_its_trigger(subject, draft, "name the instance to promote, or use type Switchover");
             }
         },
         ..RULE
     },
     Rule {
         id: "switchover-needs-two-instances",
-        runners: POSTGRESQL,
-        why: "With fewer than two instances there is no replica to promote.",
+        runners: EVERY_KIND,
+        why: "With fewer than two instances there is no replica to promote. For a Crunchy cluster this is refused only while its trigger is pending.",
         remedy: "set numberOfInstances to 2 or more, or set spec.patroni.switchover.enabled to false",
         examples: &[example(
             "spec.numberOfInstances",
             "numberOfInstances: 1, patroni: {switchover: {enabled: true}}",
-            "numberOfInstances: 2, patroni: {switchover: {enabled: true}}",
-        )],
+            "numberOfInstances: 2, patroni: {switchover: {enabled: true}}"),
+example("spec.instances", "metadata: {annotations: {postgres-operator.crunchydata.com/trigger-switchover: a}}, instances: [{}], patroni: {switchover: {enabled: true}}", "instances: [{}, {}], patroni: {switchover: {enabled: true}}").crunchy()],
         check: |subject, report| {
-            let count = subject.spec.get("numberOfInstances");
-            let instances = subject.settings.instances(count.integer().unwrap_or(0), false);
-            if is_enabled(subject) && instances < 2 && (count.integer().is_some() || !count.is_set()) {
-                report
-                    .at(count, format!("a switchover needs at least two instances, and this cluster has {instances}"))
-                    .same_while("");
+            let count = subject.spec.get(if subject.kind == Kind::Crunchy { "instances" } else { "numberOfInstances" });
+            let (instances, is_readable) = (subject.instances(), count.integer().is_some() || count.has_children() || !count.is_set());
+            if is_enabled(subject) && instances < 2 && is_readable {
+                let draft = report.at(count, format!("a switchover needs at least two instances, and this cluster has {instances}"));
+                as_grave_as_its_trigger(subject, draft, "raise replicas, and wait for the new instance before you set a trigger");
             }
         },
         ..RULE
@@ -72,12 +74,56 @@ pub const RULES: &[Rule] = &[
         },
         ..RULE
     },
+    Rule {
+        id: "switchover-target-unknown",
+        runners: POSTGRESQL,
+        why: "Patroni cannot promote a Pod that is not a member. A target that is left from before a scale-down only warns, until a new trigger comes.",
+        remedy: "name one of the cluster's Pods",
+        examples: &[example("spec.patroni.switchover.targetInstance", "patroni: {switchover: {enabled: true, targetInstance: shop-db-2}}", "patroni: {switchover: {enabled: true, targetInstance: shop-db-1}}")],
+        check: |subject, report| {
+            let node = section(subject).get("targetInstance");
+            let Some(target) = node.text().map(str::trim).filter(|target| !target.is_empty() && is_enabled(subject) && !subject.name.is_empty()) else { return };
+            if ordinal(subject.name, target).is_none_or(|ordinal| ordinal >= subject.instances()) {
+                let is_left_over = subject.old().is_some_and(|old| is_enabled(&old) && section(&old).get("targetInstance").same_as(node)) && !has_new_trigger(subject);
+                let draft = report.at(node, format!("{} is not a Pod of this cluster", Quoted(target))).remedy(format!("name {}", pod_names(subject)));
+                draft.only_warn_if(is_left_over).same_while(format!("{target} {}", subject.annotation(TRIGGER_ANNOTATION).text().unwrap_or_default()));
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "trigger-while-disabled",
+        severity: Warn,
+        runners: POSTGRESQL,
+        why: "The trigger does nothing now, and moves the primary as soon as switchover is enabled.",
+        remedy: "set spec.patroni.switchover.enabled to true, or remove the annotation",
+        examples: &[example(
+            "metadata.annotations[pgwarden.dev/trigger-switchover]",
+            "metadata: {annotations: {pgwarden.dev/trigger-switchover: a}}",
+            "metadata: {annotations: {pgwarden.dev/trigger-switchover: a}}, status: {patroni: {switchover: a}}",
+        )],
+        check: |subject, report| {
+            if !is_enabled(subject) && subject.pending(TRIGGER_ANNOTATION, &["patroni", "switchover"]).is_some() {
+                report.at(subject.annotation(TRIGGER_ANNOTATION), "switchover is not enabled, so this trigger does nothing until it is");
+            }
+        },
+        ..RULE
+    },
 ];
 
 /// Which Pod of `cluster` this is, if it is named like one.
 pub fn ordinal(cluster: &str, pod: &str) -> Option<i64> {
     let digits = pod.strip_prefix(cluster)?.strip_prefix('-')?;
     digits.parse::<u32>().ok().filter(|ordinal| ordinal.to_string() == digits).map(i64::from)
+}
+
+/// Crunchy's operator looks at the section only while a trigger is pending, so until then a fault is harmless.
+fn as_grave_as_its_trigger<'a>(subject: &Subject<'a>, draft: &mut Draft<'a>, crunchy_remedy: &'static str) {
+    draft.same_while("");
+    if subject.kind == Kind::Crunchy {
+        let trigger = subject.pending(crunchy::TRIGGER_ANNOTATION, &["patroni", "switchover"]);
+        draft.remedy(crunchy_remedy).only_warn_if(trigger.is_none()).same_while(trigger.unwrap_or_default());
+    }
 }
 
 fn section<'a>(subject: &Subject<'a>) -> Node<'a> {
@@ -90,8 +136,13 @@ fn is_enabled(subject: &Subject<'_>) -> bool {
 
 fn pod_names(subject: &Subject<'_>) -> String {
     let name = if subject.name.is_empty() { "NAME".to_owned() } else { printable(subject.name, 63) };
-    match subject.spec.get("numberOfInstances").integer().unwrap_or(0).max(1) {
+    match subject.instances().max(1) {
         count @ ..=3 => either(&(0..count).map(|ordinal| format!("{name}-{ordinal}")).collect::<Vec<_>>()),
         count => format!("{name}-0 to {name}-{}", count - 1),
     }
+}
+
+fn has_new_trigger(subject: &Subject<'_>) -> bool {
+    let trigger = subject.annotation(TRIGGER_ANNOTATION);
+    trigger.filled().is_some() && subject.old().is_none_or(|old| !old.annotation(TRIGGER_ANNOTATION).same_as(trigger))
 }

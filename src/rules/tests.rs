@@ -7,24 +7,14 @@ use super::judge::Verdict;
 use super::policy::{Level, Policy};
 use super::rule::{Example, When, example};
 use super::*;
-use crate::document::Document;
 use crate::testing::{any_json, seeded};
 
 fn verdict(when: When, new: &Value, old: Option<&Value>, policy: &Policy) -> Verdict {
-    let (new, old) = (new.to_string(), old.map(Value::to_string));
-    let (new, old) = (Document::from_json(&new).unwrap(), old.as_deref().map(|old| Document::from_json(old).unwrap()));
-    let operation = if when == When::Delete { Operation::Delete } else { Operation::Create };
-    let mut subject =
-        Subject::new(Kind::of(new.root()).unwrap_or(Kind::Postgresql), operation, new.root(), &policy.operator);
-    if let Some(old) = &old {
-        subject = subject.replacing(old.root());
-    }
-    judge(&if when == When::Offline { subject.offline() } else { subject }, policy)
+    explain::verdict(when, new, old, policy).unwrap()
 }
 
 fn on_example(rule: &Rule, example: &Example, change: &str) -> Verdict {
-    let old = example.old.map(|old| example.manifest(old).unwrap());
-    verdict(rule.when, &example.manifest(change).unwrap(), old.as_ref(), &Policy::default())
+    explain::on_example(rule, example, change).unwrap_or_else(|error| panic!("{error} in {change}"))
 }
 
 fn lines(verdict: &Verdict) -> Vec<String> {

@@ -43,7 +43,10 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
     let mut record = Record::read(&stored.status);
     let resource_version = stored.metadata.resource_version.clone().filter(|version| {
         let is_stale = written.metadata.resource_version.as_ref().is_some_and(|held| held != version);
-        is_stale && (requested == current || only_our_fields_changed(stored, written, &record))
+        // Anyone else who holds a stale status would put an old word back with it.
+        let is_the_operator =
+            written.status.as_object().is_some_and(|status| status.keys().all(|key| key == legacy::KEY));
+        is_stale && is_the_operator && (requested == current || only_our_fields_changed(stored, written, &record))
     });
     let recorded = record.generation_up_to(current).filter(|generation| *generation > 0);
     record.align_with(&before, current, stored.metadata.creation_timestamp.unwrap_or(now));
@@ -66,6 +69,7 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
     if begins_work || recorded.is_none() {
         let has_seen_this_spec = generation == current || resource_version.is_some();
         record.progress.spec_hash = has_seen_this_spec.then(|| spec_hash(&stored.spec));
+        record.progress.had_our_fields = has_our_fields(stored);
         record.progress.unanswered = None;
         record.progress.inferred = false;
     }
@@ -94,14 +98,16 @@ fn sets_more_than_the_word(stored: &Resource, written: &Resource) -> bool {
     fields.any(|(key, value)| key != legacy::KEY && stored.status[key] != *value)
 }
 
+fn has_our_fields(resource: &Resource) -> bool {
+    OUR_SPEC_FIELDS.iter().any(|field| resource.spec.pointer(field).is_some())
+}
+
 /// The operator cannot see such a change, so after a conflict it would never come back to finish its work.
 fn only_our_fields_changed(stored: &Resource, written: &Resource, record: &Record) -> bool {
-    let has_our_fields =
-        |resource: &Resource| OUR_SPEC_FIELDS.iter().any(|field| resource.spec.pointer(field).is_some());
     let stored_hash = Some(spec_hash(&stored.spec));
     let answers_the_record =
         record.observed_generation == written.metadata.generation && record.progress.spec_hash == stored_hash;
-    has_our_fields(stored)
+    (has_our_fields(stored) || record.progress.had_our_fields)
         && !has_our_fields(written)
         && (answers_the_record || Some(spec_hash(&written.spec)) == stored_hash)
 }

@@ -42,6 +42,9 @@ pub struct Progress {
     /// Of the spec at `observedGeneration`, as the operator sees it.
     #[serde(skip_serializing_if = "is_default")]
     pub spec_hash: Option<String>,
+    /// That spec also had fields of ours, so a later generation may differ only by lacking them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub had_our_fields: bool,
     /// When the operator began its latest piece of work. Older Events are about something else.
     #[serde(skip_serializing_if = "is_default")]
     pub started_at: Option<Timestamp>,

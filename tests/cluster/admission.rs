@@ -99,3 +99,102 @@ fn a_mistake_from_before_the_install_warns_and_blocks_neither_updates_nor_deleti
     lab.api.patch(&v1("db"), &format!("metadata: {{finalizers: null}}, spec: {{{}}}", RULES[0].2));
     assert_eq!(lab.stored("db"), Value::Null);
 }
+
+#[test]
+fn a_protected_cluster_survives_delete_and_deletecollection() {
+    let mut lab = Lab::start(Some(Release::Two), "--no-reconciler");
+    for name in ["guarded", "kept"] {
+        accepts(&lab, "apply", &merged(manifest(name, ""), "metadata: {annotations: {pgwarden.dev/protect: 'true'}}"));
+    }
+    accepts(&lab, "apply", &manifest("open", ""));
+    assert_contains(
+        &lab.kubectl("delete pg guarded").failed(),
+        "metadata.annotations[pgwarden.dev/protect]: this cluster is protected",
+    );
+    let failure = lab.api.call("DELETE", CLUSTERS, &Value::Null).unwrap_err();
+    assert_eq!(failure.code, 403);
+    assert_contains(&failure.message, "[delete-protected]");
+    lab.kubectl("annotate pg.v1.acid.zalan.do guarded pgwarden.dev/protect-").ok();
+
+    lab.server.kill();
+    lab.api.delete(&v1("guarded"));
+    assert_contains(&lab.api.call("DELETE", &v1("kept"), &Value::Null).unwrap_err().message, "failed calling webhook");
+}
+
+#[test]
+fn warn_only_mode_and_a_namespace_selector_make_for_a_careful_rollout() {
+    let mut lab = Lab::before_install(Some(Release::Two), "");
+    let bad = manifest("db", "users: {ShopApp: []}");
+    lab.kubectl("label namespace kube-public pgwarden=on").ok();
+    lab.pgwarden(&format!("{} --namespace-selector pgwarden=on", lab.server.install_command())).ok();
+    accepts(&lab, "apply", &bad);
+    rejects(&lab, "apply -n kube-public", &bad, "user-name-invalid", "spec.users[ShopApp]");
+
+    std::fs::write(lab.path().join("config.yaml"), "warnOnly: true").unwrap();
+    lab.server.kill();
+    lab.server.flags += " --config config.yaml";
+    lab.server.start();
+    lab.install();
+    let warned = eventually(
+        || lab.kubectl_with("create --dry-run=server", &manifest("other", "users: {ShopApp: []}")),
+        |outcome| !outcome.stderr.is_empty(),
+    );
+    assert_contains(&warned.stderr, "warn-only mode) [user-name-invalid]");
+    warned.ok();
+}
+
+#[test]
+fn crunchy_clusters_are_validated_and_their_crd_is_left_alone() {
+    let lab = Lab::start(None, "--no-reconciler");
+    let version = |name| {
+        format!(
+            "{{name: {name}, served: true, storage: {}, subresources: {{status: {{}}}}, schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}",
+            name == "v1beta1"
+        )
+    };
+    let crd = outside_data().map_or_else(
+        || yaml(&format!("{{metadata: {{name: postgresclusters.postgres-operator.crunchydata.com}}, spec: {{group: postgres-operator.crunchydata.com, scope: Namespaced,
+            names: {{kind: PostgresCluster, plural: postgresclusters}}, versions: [{}, {}]}}}}", version("v1"), version("v1beta1"))),
+        |data| yaml(&std::fs::read_to_string(data.join("crds/crunchy-6.0.3.yaml")).unwrap()),
+    );
+    let created = lab.api.create(CRD.rsplit_once('/').unwrap().0, &crd);
+    assert_eq!(created["spec"]["conversion"]["strategy"], "None");
+    lab.kubectl("wait --for condition=Established crd/postgresclusters.postgres-operator.crunchydata.com").ok();
+
+    for version in ["v1beta1", "v1"] {
+        let claim = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
+        let base = yaml(&format!("{{apiVersion: postgres-operator.crunchydata.com/{version}, kind: PostgresCluster, metadata: {{name: {version}}},
+            spec: {{postgresVersion: 17, instances: [{{name: a, dataVolumeClaimSpec: {claim}}}]}}}}"));
+        rejects(
+            &lab,
+            "apply",
+            &merged(base.clone(), "spec: {service: {nodePort: 30432}}"),
+            "node-port-with-cluster-ip",
+            "spec.service.nodePort",
+        );
+        let idle = merged(base, "spec: {patroni: {switchover: {enabled: true, type: Failover}}}");
+        let warned = lab.kubectl_with("apply", &idle);
+        assert_contains(&warned.stderr, "Warning: spec.patroni.switchover.targetInstance: ");
+        warned.ok();
+        let triggered =
+            merged(idle.clone(), "metadata: {annotations: {postgres-operator.crunchydata.com/trigger-switchover: a}}");
+        rejects(&lab, "apply", &triggered, "failover-needs-target", "spec.patroni.switchover.targetInstance");
+        rejects(&lab, "apply", &triggered, "switchover-needs-two-instances", "spec.instances");
+        let renamed = merged(idle, &format!("spec: {{instances: [{{name: b, dataVolumeClaimSpec: {claim}}}]}}"));
+        rejects(&lab, "apply --force", &renamed, "pgo-all-instance-sets-replaced", "spec.instances");
+    }
+}
+
+#[test]
+fn every_example_does_what_its_folder_says() {
+    let lab = Lab::start(None, "--no-reconciler");
+    let examples = in_repository("manifests/examples");
+    let outcome = lab.kubectl(&format!("apply --dry-run=server -f {}", examples.join("good").display()));
+    assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
+    for file in std::fs::read_dir(examples.join("bad")).unwrap().map(|entry| entry.unwrap().path()) {
+        assert_contains(
+            &lab.kubectl(&format!("apply -f {}", file.display())).failed(),
+            &format!("[{}]", file.file_stem().unwrap().display()),
+        );
+    }
+}

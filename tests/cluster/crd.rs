@@ -60,7 +60,7 @@ fn a_crd_overwritten_under_a_running_reconciler_loses_nothing() {
         crd["spec"] = Release::Two.crd()["spec"].take();
         // Under pgwarden's own field manager, the hook lets it pass.
         let _ = lab.api.call("PUT", &format!("{CRD}?fieldManager=pgwarden"), &crd);
-        becomes(|| lab.api.get(CRD)["spec"]["versions"][1]["name"].take(), "v2");
+        becomes(|| lab.api.get(CRD)["spec"]["versions"][1]["name"].clone(), "v2");
     }
     let read = || lab.api.call("GET", &v1("db"), &Value::Null).ok();
     becomes(read, Some(object.clone()));

@@ -43,7 +43,7 @@ fn validate_only_touches_neither_the_crd_nor_any_resource() {
     lab.pgwarden(&format!("{} --validate-only", lab.server.install_command())).ok();
     stays(3, || (lab.api.get(CRD), lab.stored("db")), before);
     assert_eq!(lab.api.get(MUTATING), Value::Null);
-    assert_eq!(lab.api.get(VALIDATING)["webhooks"][0]["failurePolicy"], "Fail");
+    rejects(&lab, "apply", &manifest("new", "users: {ShopApp: []}"), "user-name-invalid", "spec.users[ShopApp]");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn uninstall_stops_a_running_reconciler_and_refuses_while_a_managed_cluster_exis
     lab.pgwarden("uninstall").ok();
     stays(
         3,
-        || (lab.api.get(CRD)["spec"]["versions"][1].take(), lab.stored("db")["status"].take()),
+        || (lab.api.get(CRD)["spec"]["versions"][1].clone(), lab.stored("db")["status"].take()),
         (Value::Null, json!({"PostgresClusterStatus": "Running"})),
     );
     assert!(!lab.server.is_leader());

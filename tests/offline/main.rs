@@ -3,5 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod check;
 mod convert;
+mod generated;
 mod serve;

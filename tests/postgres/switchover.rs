@@ -47,7 +47,7 @@ fn a_switchover_keeps_the_data_and_nothing_replays_it() {
     assert_contains(&lab.pgwarden(&format!("switchover db --to {first}")).ok(), &format!("{first} is now the primary"));
     lab.await_streaming("db");
     assert_contains(&lab.pgwarden(&format!("switchover db --to {first}")).ok(), "TargetAlreadyPrimary");
-    lab.api.patch(&v1("db"), "spec: {patroni: {switchover: {targetInstance: null}}}");
+    assert_eq!(lab.stored("db")["spec"], manifest("db", ENABLED)["spec"]);
     let nothing_moves = |lab: &Lab| stays(4, || timeline(lab, &first), 3);
 
     // A revert in Git.

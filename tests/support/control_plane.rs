@@ -214,12 +214,14 @@ impl ControlPlane {
         run(&mut self.command("pgwarden", arguments), "")
     }
 
-    /// `CODE VERB URI` of each write by a user whose name holds `user`, from the audit log. Leases are left out.
+    /// `CODE VERB URI` of each write by a user whose name holds `user`, from the audit log. Leases and dry runs are left out.
     pub fn writes_by(&self, user: &str) -> Vec<String> {
         let log = fs::read_to_string(self.path().join("audit.log")).unwrap();
         let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let theirs = entries.filter(|entry| {
-            text(&entry["user"]["username"]).contains(user) && entry["objectRef"]["resource"] != "leases"
+            text(&entry["user"]["username"]).contains(user)
+                && entry["objectRef"]["resource"] != "leases"
+                && !text(&entry["requestURI"]).contains("dryRun")
         });
         theirs
             .map(|entry| {

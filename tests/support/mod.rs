@@ -13,6 +13,7 @@ pub mod server;
 use std::fmt::Debug;
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -21,6 +22,9 @@ pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     tokio::runtime::Runtime::new().unwrap()
 });
+
+/// Set when the demo is interrupted.
+pub static STOP_WAITING: AtomicBool = AtomicBool::new(false);
 
 /// Generous, since it only matters when a test fails.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -34,7 +38,10 @@ pub fn eventually<T: Debug>(mut look: impl FnMut() -> T, accept: impl Fn(&T) -> 
         if accept(&seen) {
             return seen;
         }
-        assert!(Instant::now() < deadline, "gave up waiting; last seen: {seen:?}");
+        assert!(
+            Instant::now() < deadline && !STOP_WAITING.load(Ordering::Relaxed),
+            "gave up waiting; last seen: {seen:?}"
+        );
         std::thread::sleep(Duration::from_millis(100));
     }
 }

@@ -110,7 +110,7 @@ impl Server {
     }
 
     pub fn is_leader(&self) -> bool {
-        self.plain_get("/metrics").1.contains("pgwarden_leader 1")
+        self.plain_get("/metrics").1.contains("\npgwarden_leader 1")
     }
 }
 

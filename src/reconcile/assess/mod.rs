@@ -75,10 +75,12 @@ pub fn complete(record: &mut Record, core: [Condition; 4], facts: &Facts<'_>) {
     for condition in core {
         record.conditions.set(condition, record.observed_generation.unwrap_or(0), facts.now);
     }
+    let verdict =
+        cluster.verdict(facts.policy, record.patroni.as_ref().and_then(|patroni| patroni.switchover.as_deref()));
     let others = [
         (condition::SERVICE, facts.service.clone()),
         (condition::RESTART_PENDING, Some(notices::restart_pending(workload))),
-        (condition::MANIFEST_VALID, Some(notices::manifest_valid(&cluster.verdict(facts.policy)))),
+        (condition::MANIFEST_VALID, Some(notices::manifest_valid(&verdict))),
         (condition::SWITCHOVER, record.conditions.get(condition::SWITCHOVER).cloned()),
     ];
     for (kind, condition) in others {

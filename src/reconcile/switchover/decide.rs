@@ -127,6 +127,11 @@ pub fn decide(cluster: &Cluster, record: &mut Record, workload: &Workload, live:
                 reason::OTHER_PRIMARY,
                 format!("{primary} was promoted, and not {target}; set a new value to try again"),
             ),
+            None if attempt.from.as_ref() == Some(&primary) => (
+                Truth::False,
+                reason::OTHER_PRIMARY,
+                format!("{primary} was promoted anew, and is still the primary; set a new value to try again"),
+            ),
             _ => (Truth::True, reason::COMPLETED, format!("{primary} is now the primary")),
         };
         say(cluster, record, &attempt.trigger, outcome, now);
@@ -225,8 +230,10 @@ fn moved_to(patroni: &PatroniRecord, attempt: &Attempt, workload: &Workload, liv
     let leading = live.iter().filter(|(_, member)| member.leads()).max_by_key(|(_, member)| member.timeline);
     match leading {
         Some((pod, member)) if member.timeline > Some(recorded) => Some(pod.clone()),
-        // A standby cluster changes its leader without a promotion, and keeps its timeline.
-        Some((pod, member)) if member.leads_a_standby() && attempt.from.as_ref() != Some(pod) => Some(pod.clone()),
+        // A standby cluster keeps its timeline, and a diverged replica can have made the recorded one too high.
+        Some((pod, member)) if attempt.from.as_ref().map_or(member.leads_a_standby(), |from| from != pod) => {
+            Some(pod.clone())
+        }
         _ if highest_timeline(live).max(workload.timeline()) > Some(recorded) => {
             workload.leader.clone().filter(|leader| !live.contains_key(leader))
         }

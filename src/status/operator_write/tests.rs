@@ -138,3 +138,19 @@ fn the_conditions_of_other_controllers_pass() {
     assert!(Record::read(&stored.0["status"]).conditions.is_true("BackedUp"));
     assert_eq!(stored.reads().1, Truth::True);
 }
+
+#[test]
+fn the_removal_of_our_fields_during_an_update_does_not_make_its_end_conflict() {
+    let mut stored = Stored::running();
+    let mut held = stored.change(json!({"teamId": "a", "service": {}})).patch("Updating").0.clone();
+    held["spec"] = json!({});
+    assert_eq!(stored.change(json!({"service": null})).put(&held, "Running"), Some("3".into()));
+}
+
+#[test]
+fn a_bystanders_stale_status_still_conflicts() {
+    let mut stored = Stored::running();
+    let held = stored.0.clone();
+    stored.patch("Updating").0["metadata"]["resourceVersion"] = "7".into();
+    assert_eq!(stored.write(&held), None);
+}

@@ -196,3 +196,20 @@ fn a_section_that_vanishes_without_a_new_generation_abandons_nothing() {
     case.cluster.spec["patroni"] = json!({});
     assert_eq!((case.step(0), case.patroni().switchover_timeline), (Step::Rest, Some(3)));
 }
+
+#[test]
+fn a_replica_on_a_higher_timeline_does_not_cause_a_second_move() {
+    let mut case = triggered("");
+    case.live.insert("shop-db-2".into(), MemberState { timeline: Some(4), ..MemberState::default() });
+    assert!(case.calls(0));
+    assert!(matches!(case.promote("primary", 4).step(999), Step::Finished { .. }));
+}
+
+#[test]
+fn a_new_timeline_under_the_old_primary_is_no_success() {
+    let mut case = triggered("");
+    assert!(case.calls(0));
+    case.live.get_mut("shop-db-0").unwrap().timeline = Some(4);
+    assert!(!case.calls(999));
+    assert_eq!((case.reason(), case.patroni().switchover.as_deref()), (reason::OTHER_PRIMARY, Some("a")));
+}

@@ -1,0 +1,64 @@
+# Written by scripts/generate. This is what `pgwarden install --url` applies, without the caBundle.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: pgwarden
+  name: pgwarden
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    url: https://pgwarden.example.com:8443/validate
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: request.operation != 'UPDATE' || object.?spec.orValue({}) != oldObject.?spec.orValue({}) || ['pgwarden.dev/trigger-switchover', 'pgwarden.dev/protect', 'pgwarden.dev/allow', 'acid.zalan.do/controller'].exists(key, object.metadata.?annotations[?key].orValue('') != oldObject.metadata.?annotations[?key].orValue(''))
+    name: update-changes-spec-or-annotations
+  - expression: request.operation != 'DELETE' || oldObject.metadata.?annotations[?'pgwarden.dev/protect'].orValue('') == 'true'
+    name: delete-of-protected
+  matchPolicy: Exact
+  name: postgresqls.pgwarden.dev
+  rules:
+  - apiGroups:
+    - acid.zalan.do
+    apiVersions:
+    - v1
+    - v2
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - postgresqls
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    url: https://pgwarden.example.com:8443/validate
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: request.operation != 'UPDATE' || object.?spec.orValue({}) != oldObject.?spec.orValue({}) || ['postgres-operator.crunchydata.com/trigger-switchover', 'postgres-operator.crunchydata.com/pgbackrest-restore', 'postgres-operator.crunchydata.com/pgbackrest-backup', 'pgwarden.dev/protect', 'pgwarden.dev/allow'].exists(key, object.metadata.?annotations[?key].orValue('') != oldObject.metadata.?annotations[?key].orValue(''))
+    name: update-changes-spec-or-annotations
+  - expression: request.operation != 'DELETE' || oldObject.metadata.?annotations[?'pgwarden.dev/protect'].orValue('') == 'true'
+    name: delete-of-protected
+  matchPolicy: Exact
+  name: postgresclusters.pgwarden.dev
+  rules:
+  - apiGroups:
+    - postgres-operator.crunchydata.com
+    apiVersions:
+    - v1beta1
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - postgresclusters
+  sideEffects: None
+  timeoutSeconds: 10

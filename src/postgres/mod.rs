@@ -1,0 +1,5 @@
+//! What PostgreSQL accepts in its configuration. No I/O.
+
+pub mod hba;
+pub mod parameters;
+pub mod value;

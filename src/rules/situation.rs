@@ -1,0 +1,167 @@
+//! What a manifest amounts to once the operator's defaults and settings are applied.
+
+use std::borrow::Cow;
+
+use super::prelude::*;
+use super::roles::{self, Role};
+use crate::postgres::parameters::{self, Definition, MAJORS};
+use crate::postgres::value::patroni_boolean;
+
+pub struct Parameter<'a> {
+    /// In lower case.
+    pub name: Cow<'a, str>,
+    pub value: Cow<'a, str>,
+    pub node: Node<'a>,
+    pub definition: Option<&'static Definition>,
+}
+
+/// Where the cluster's data comes from.
+pub struct Source {
+    is_standby: bool,
+    is_clone: bool,
+}
+
+impl Parameter<'_> {
+    pub fn number(&self) -> Option<f64> {
+        self.definition?.number(&self.value)
+    }
+
+    pub fn is(&self, word: &str) -> bool {
+        self.value.eq_ignore_ascii_case(word)
+    }
+
+    pub fn flag(&self) -> Option<bool> {
+        patroni_boolean(&self.value)
+    }
+}
+
+impl<'a> Subject<'a> {
+    pub fn is_create(&self) -> bool {
+        self.operation == Operation::Create
+    }
+
+    pub fn major(&self) -> Option<u32> {
+        match self.kind {
+            Kind::Postgresql => self.spec.get("postgresql").get("version").text()?.parse().ok(),
+            Kind::Crunchy => self.spec.get("postgresVersion").integer()?.try_into().ok(),
+        }
+    }
+
+    /// Where Patroni's own settings stand.
+    pub fn patroni(&self) -> Node<'a> {
+        let patroni = self.spec.get("patroni");
+        if self.kind == Kind::Crunchy { patroni.get("dynamicConfiguration") } else { patroni }
+    }
+
+    pub fn instances(&self) -> i64 {
+        let asked = self.spec.get("numberOfInstances").integer().unwrap_or(0);
+        match self.runner {
+            CRUNCHY => self
+                .spec
+                .get("instances")
+                .items()
+                .map(|set| set.get("replicas").integer().unwrap_or(1))
+                .fold(0, i64::saturating_add),
+            MANAGED => asked,
+            _ => self.settings.instances(asked, self.spec.get("standby").is_set()),
+        }
+    }
+
+    /// Whether a variable with this prefix reaches Spilo from the manifest.
+    pub fn has_variable(&self, prefix: &str) -> bool {
+        self.spec
+            .get("env")
+            .items()
+            .any(|variable| variable.get("name").text().is_some_and(|name| name.starts_with(prefix)))
+    }
+
+    /// Whether Spilo gets variables that the manifest does not show.
+    pub fn has_unseen_variables(&self) -> bool {
+        self.spec.get("envFrom").has_children()
+            || !self.settings.pod_environment_configmap.is_empty()
+            || !self.settings.pod_environment_secret.is_empty()
+    }
+
+    fn source(&self) -> &Source {
+        self.parsed.source.get_or_init(|| {
+            let standby = self.spec.get("standby");
+            let is_enabled = !standby.get("enabled").is_set() || standby.get("enabled").is_true();
+            Source {
+                is_standby: (standby.is_set() && is_enabled) || self.has_variable("STANDBY_"),
+                is_clone: self.spec.get("clone").get("cluster").filled().is_some() || self.has_variable("CLONE_"),
+            }
+        })
+    }
+
+    pub fn is_standby(&self) -> bool {
+        self.source().is_standby
+    }
+
+    /// A clone may bring roles and databases that the manifest could not have made.
+    pub fn is_clone(&self) -> bool {
+        self.source().is_clone
+    }
+
+    pub fn runs_initdb(&self) -> bool {
+        !self.is_clone() && !self.is_standby()
+    }
+
+    /// While the operator runs no SQL, mistakes in roles and databases do no harm yet.
+    pub fn runs_no_sql(&self) -> bool {
+        self.runner == OPERATOR && (self.is_standby() || self.instances() == 0 || !self.settings.enable_database_access)
+    }
+
+    pub fn legacy_status(&self) -> &'a str {
+        self.object.get("status").get(crate::status::legacy::KEY).text().unwrap_or_default()
+    }
+
+    /// The value of an annotation that asks for something, unless the status at `done` shows that it was done.
+    pub fn pending(&self, annotation: &'static str, done: &[&'static str]) -> Option<&'a str> {
+        let is_done = |subject: &Self, asked| {
+            done.iter().fold(subject.object.get("status"), |node, key| node.get(key)).text() == Some(asked)
+        };
+        self.annotation(annotation)
+            .filled()
+            .filter(|asked| !is_done(self, asked) && !self.old().is_some_and(|old| is_done(&old, asked)))
+    }
+
+    pub fn roles(&self) -> &[Role<'a>] {
+        self.parsed.roles.get_or_init(|| roles::declared(self.spec, self.name, self.settings))
+    }
+
+    /// Empty for a major version newer than the tables: nothing is known of what it accepts.
+    pub fn parameters(&self) -> &[Parameter<'a>] {
+        self.parsed.parameters.get_or_init(|| {
+            let Some(major) = self.major().filter(|major| major <= MAJORS.end()) else { return Vec::new() };
+            let maps = match self.kind {
+                Kind::Postgresql => vec![self.spec.get("postgresql").get("parameters")],
+                Kind::Crunchy => {
+                    vec![self.spec.get("config").get("parameters"), self.patroni().get("postgresql").get("parameters")]
+                }
+            };
+            let read = |(name, node): (&'a str, Node<'a>)| {
+                let name: Cow<'a, str> = if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+                    name.to_ascii_lowercase().into()
+                } else {
+                    name.into()
+                };
+                Some(Parameter { definition: parameters::definition(&name, major), name, value: node.scalar()?, node })
+            };
+            let mut found: Vec<Parameter<'a>> = maps.iter().flat_map(Node::entries).filter_map(read).collect();
+            // Of two with one name, the first is the one in effect.
+            found.sort_by(|a, b| a.name.cmp(&b.name));
+            found.dedup_by(|a, b| a.name == b.name);
+            found
+        })
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&Parameter<'a>> {
+        let parameters = self.parameters();
+        parameters.get(parameters.binary_search_by(|parameter| (*parameter.name).cmp(name)).ok()?)
+    }
+
+    /// Crunchy hands its section to Patroni as written, which also takes `on` and `quorum`.
+    pub fn patroni_flag(&self, name: &'static str) -> bool {
+        self.patroni().get(name).scalar().is_some_and(|value| patroni_boolean(&value).unwrap_or(value == "quorum"))
+    }
+}

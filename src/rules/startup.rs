@@ -1,0 +1,295 @@
+//! PostgreSQL's parameters that Patroni passes on unchecked, and with which the cluster does not start or work.
+
+use super::bootstrap::has_stock_image;
+use super::lifecycle::image_major;
+use super::parameters::floor;
+use super::prelude::*;
+use crate::postgres::parameters::{Type, is_time_zone};
+use crate::syntax::names::is_identifier;
+
+const AT_NEXT_START: &str =
+    "Patroni passes it on unchecked, and PostgreSQL fails at its next start, which may be much later.";
+const SPILO_LIBRARIES: [&str; 7] =
+    ["bg_mon", "pg_stat_statements", "pgextwlist", "pg_auth_mon", "set_user", "pg_cron", "pg_stat_kcache"];
+
+pub const RULES: &[Rule] = &[
+    Rule {
+        id: "parameter-name-malformed",
+        runners: EVERY_KIND,
+        why: AT_NEXT_START,
+        remedy: "write two words of letters, digits and '_', joined by one dot",
+        examples: &[example(
+            "spec.postgresql.parameters[app.my-key]",
+            "postgresql: {parameters: {app.my-key: a}}",
+            "postgresql: {parameters: {app.my_key: a}}",
+        )],
+        check: |subject, report| {
+            for parameter in subject.parameters() {
+                if parameter
+                    .name
+                    .split_once('.')
+                    .is_some_and(|(prefix, name)| !is_identifier(prefix) || !is_identifier(name))
+                {
+                    report
+                        .at(
+                            parameter.node,
+                            "this name is a syntax error in postgresql.conf, so PostgreSQL would not start",
+                        )
+                        .in_key();
+                }
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "time-zone-unknown",
+        runners: EVERY_KIND,
+        why: AT_NEXT_START,
+        remedy: "use a name from pg_timezone_names, such as UTC or Europe/Berlin",
+        legitimate_if: Some("the image knows this zone"),
+        examples: &[example(
+            "spec.postgresql.parameters[timezone]",
+            "postgresql: {parameters: {timezone: CEST}}",
+            "postgresql: {parameters: {timezone: europe/berlin, log_timezone: UTC+3}}",
+        )],
+        check: |subject, report| {
+            for zone in ["timezone", "log_timezone"].iter().filter_map(|name| subject.parameter(name)) {
+                // Anything with a digit may be a POSIX rule.
+                let name = zone.value.strip_prefix("posix/").or(zone.value.strip_prefix(':')).unwrap_or(&zone.value);
+                if !name.contains(|c: char| c.is_ascii_digit())
+                    && !matches!(name, "localtime" | "posixrules")
+                    && !is_time_zone(name)
+                {
+                    report.at(
+                        zone.node,
+                        format!("{} is not a time zone, so PostgreSQL would not start", Quoted(&zone.value)),
+                    );
+                }
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "date-style-invalid",
+        runners: EVERY_KIND,
+        why: AT_NEXT_START,
+        remedy: "write one style and one order with a comma between, such as \"iso, mdy\"",
+        examples: &[example(
+            "spec.postgresql.parameters[datestyle]",
+            "postgresql: {parameters: {datestyle: iso mdy}}",
+            "postgresql: {parameters: {datestyle: 'ISO, European'}}",
+        )],
+        check: |subject, report| {
+            let Some(style) = subject.parameter("datestyle") else { return };
+            let is_known = |word: &String| {
+                ["iso", "sql", "german", "ymd", "dmy", "mdy", "us", "default"].contains(&&**word)
+                    || ["postgres", "euro", "noneuro"].iter().any(|prefix| word.starts_with(prefix))
+            };
+            if !words(&style.value).iter().all(is_known) {
+                report.at(
+                    style.node,
+                    format!("{} is not a date style, so PostgreSQL would not start", Quoted(&style.value)),
+                );
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "log-destination-invalid",
+        runners: EVERY_KIND,
+        why: AT_NEXT_START,
+        remedy: "list stderr, csvlog, syslog or, from PostgreSQL 15, jsonlog",
+        examples: &[example(
+            "spec.postgresql.parameters[log_destination]",
+            "postgresql: {parameters: {log_destination: stdout}}",
+            "postgresql: {parameters: {log_destination: 'stderr, jsonlog'}}",
+        )],
+        check: |subject, report| {
+            let Some(destination) = subject.parameter("log_destination") else { return };
+            let is_known = |word: &String| {
+                matches!(&**word, "stderr" | "csvlog" | "syslog") || (word == "jsonlog" && subject.major() >= Some(15))
+            };
+            if let Some(word) = words(&destination.value).iter().find(|word| !is_known(word)) {
+                report.at(
+                    destination.node,
+                    format!("{} is not a destination, so PostgreSQL would not start", Quoted(word)),
+                );
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "standby-names-unquoted",
+        runners: EVERY_KIND,
+        why: AT_NEXT_START,
+        remedy: "put each name in double quotes, or use Patroni's synchronous_mode",
+        examples: &[example(
+            "spec.postgresql.parameters[synchronous_standby_names]",
+            "postgresql: {parameters: {synchronous_standby_names: shop-db-1}}",
+            "postgresql: {parameters: {synchronous_standby_names: 'ANY 1 (\"shop-db-1\")'}}",
+        )],
+        check: |subject, report| {
+            let Some(names) =
+                subject.parameter("synchronous_standby_names").filter(|_| !subject.patroni_flag("synchronous_mode"))
+            else {
+                return;
+            };
+            if names.value.split('"').step_by(2).any(|unquoted| unquoted.contains(['-', '.'])) {
+                report.at(
+                    names.node,
+                    "a name with a hyphen or a dot is a syntax error here, so PostgreSQL would not start",
+                );
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "parameter-above-server-maximum",
+        runners: EVERY_KIND,
+        why: "Patroni puts max_connections and its kin on the command line without bringing them into range, and PostgreSQL does not start.",
+        remedy: "write a smaller value",
+        examples: &[example(
+            "spec.postgresql.parameters[max_connections]",
+            "postgresql: {parameters: {max_connections: '300000'}}",
+            "postgresql: {parameters: {max_connections: '3000'}}",
+        )],
+        check: |subject, report| {
+            for parameter in subject
+                .parameters()
+                .iter()
+                .filter(|parameter| floor(parameter).is_some() && parameter.name != "wal_keep_size")
+            {
+                if let Some(Type::Integer(range)) = parameter.definition.map(|definition| &definition.kind)
+                    && parameter.number() > Some(*range.end())
+                {
+                    report.at(
+                        parameter.node,
+                        format!("it is above the maximum of {}, so PostgreSQL would not start", range.end()),
+                    );
+                }
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "reserved-connections-exceed-maximum",
+        runners: EVERY_KIND,
+        why: "PostgreSQL does not start unless some connections are left for ordinary users.",
+        remedy: "reserve fewer, or raise max_connections",
+        examples: &[example(
+            "spec.postgresql.parameters[reserved_connections]",
+            "postgresql: {parameters: {max_connections: '50', reserved_connections: '47'}}",
+            "postgresql: {parameters: {max_connections: '50', reserved_connections: '46'}}",
+        )],
+        check: |subject, report| {
+            let [ordinary, superuser] = ["reserved_connections", "superuser_reserved_connections"]
+                .map(|name| subject.parameter(name).filter(|found| found.number().is_some()));
+            let Some(culprit) = ordinary.or(superuser) else { return };
+            let reserved = ordinary.and_then(|found| found.number()).unwrap_or(0.0)
+                + superuser.and_then(|found| found.number()).unwrap_or(3.0);
+            // Spilo sizes the default by the Pod's memory, up to 1000.
+            let unset = if subject.runner == OPERATOR { 1000.0 } else { 100.0 };
+            let most = subject
+                .parameter("max_connections")
+                .map_or(unset, |found| found.number().filter(|number| *number >= 25.0).unwrap_or(100.0));
+            if reserved >= most {
+                report.at(
+                    culprit.node,
+                    format!("{reserved} of at most {most} connections are reserved, so PostgreSQL would not start"),
+                );
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "wal-size-too-small",
+        runners: EVERY_KIND,
+        why: "PostgreSQL does not start unless min_wal_size and max_wal_size hold two WAL segments each. A bare number counts in MB.",
+        remedy: "write at least 32MB",
+        legitimate_if: Some("the data has smaller WAL segments"),
+        examples: &[example(
+            "spec.postgresql.parameters[max_wal_size]",
+            "postgresql: {parameters: {max_wal_size: '4'}}",
+            "postgresql: {parameters: {max_wal_size: 32MB, min_wal_size: 1GB}}",
+        )],
+        check: |subject, report| {
+            for size in ["min_wal_size", "max_wal_size"].iter().filter_map(|name| subject.parameter(name)) {
+                let segment: f64 = subject
+                    .patroni()
+                    .get("initdb")
+                    .get("wal-segsize")
+                    .text()
+                    .and_then(|size| size.parse().ok())
+                    .unwrap_or(16.0);
+                if size.number().is_some_and(|megabytes| megabytes < 2.0 * segment) {
+                    let draft = report.at(
+                        size.node,
+                        format!("{} is less than two WAL segments, so PostgreSQL would not start", Quoted(&size.value)),
+                    );
+                    draft
+                        .remedy(format!("write at least {}MB", 2.0 * segment))
+                        .only_warn_if(!subject.runs_initdb() || subject.spec.get("dataSource").is_set());
+                }
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "parameter-breaks-operator",
+        why: "The operator always connects over TLS, and Spilo's default pg_hba refuses connections without it.",
+        remedy: "remove it; to admit plain connections, set the variable ALLOW_NOSSL in spec.env",
+        legitimate_if: Some("the operator runs without database access"),
+        examples: &[example(
+            "spec.postgresql.parameters[ssl]",
+            "postgresql: {parameters: {ssl: 'off'}}",
+            "postgresql: {parameters: {ssl: 'on'}}",
+        )],
+        check: |subject, report| {
+            // In any other spelling the name loses against Spilo's own setting.
+            let ssl = subject.spec.get("postgresql").get("parameters").lookup("ssl");
+            if ssl.is_set()
+                && subject.parameter("ssl").is_some_and(|ssl| ssl.flag() != Some(true))
+                && subject.settings.enable_database_access
+            {
+                report
+                    .at(ssl, "without TLS the operator cannot connect to make roles and databases")
+                    .only_warn_if(subject.runs_no_sql());
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "preload-drops-spilo-library",
+        why: "The value replaces Spilo's own list. Without pg_cron, the script that Spilo runs after initdb fails, and a new cluster never bootstraps.",
+        remedy: "add Spilo's libraries to the list",
+        examples: &[example(
+            "spec.postgresql.parameters[shared_preload_libraries]",
+            "postgresql: {parameters: {shared_preload_libraries: pg_stat_statements}}",
+            "postgresql: {parameters: {shared_preload_libraries: 'bg_mon,pg_stat_statements,pgextwlist,pg_auth_mon,set_user,pg_cron,pg_stat_kcache,vector'}}",
+        )],
+        check: |subject, report| {
+            let node = subject.spec.get("postgresql").get("parameters").lookup("shared_preload_libraries");
+            let Some(value) = node.text().filter(|_| subject.parameter("shared_preload_libraries").is_some()) else {
+                return;
+            };
+            let missing: Vec<&str> = SPILO_LIBRARIES.into_iter().filter(|library| !value.contains(library)).collect();
+            if !missing.is_empty() {
+                let stops_bootstrap = subject.is_create()
+                    && subject.runs_initdb()
+                    && has_stock_image(subject)
+                    && image_major(subject).is_none_or(|major| major >= 16);
+                let draft =
+                    report.at(node, "this replaces Spilo's own list of libraries, on which its set-up scripts depend");
+                draft
+                    .remedy(format!("add {}", missing.join(",")))
+                    .only_warn_if(!(stops_bootstrap && missing.contains(&"pg_cron")));
+            }
+        },
+        ..RULE
+    },
+];
+
+fn words(list: &str) -> Vec<String> {
+    let words = list.split(',').filter(|_| !list.trim().is_empty());
+    words.map(|word| word.trim().trim_matches('"').to_ascii_lowercase()).collect()
+}

@@ -1,0 +1,6 @@
+//! Small languages that appear in manifests, each read as the program that consumes it does. No I/O.
+
+pub mod cron;
+pub mod names;
+pub mod quantity;
+pub mod window;

@@ -1,0 +1,54 @@
+//! The forms of names in Kubernetes and in SQL.
+
+fn is_word(text: &str, is_edge: impl Fn(u8) -> bool, inner: &[u8]) -> bool {
+    let bytes = text.as_bytes();
+    bytes.first().zip(bytes.last()).is_some_and(|(first, last)| is_edge(*first) && is_edge(*last))
+        && bytes.iter().all(|byte| is_edge(*byte) || inner.contains(byte))
+}
+
+fn is_lower(byte: u8) -> bool {
+    byte.is_ascii_lowercase() || byte.is_ascii_digit()
+}
+
+/// RFC 1123.
+pub fn is_dns_label(name: &str) -> bool {
+    name.len() <= 63 && is_word(name, is_lower, b"-")
+}
+
+pub fn is_dns_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(|part| is_word(part, is_lower, b"-"))
+}
+
+pub fn is_label_value(value: &str) -> bool {
+    value.is_empty() || (value.len() <= 63 && is_word(value, |byte| byte.is_ascii_alphanumeric(), b"-_."))
+}
+
+pub fn is_label_key(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+pub fn is_annotation_key(key: &str) -> bool {
+    is_label_key(&key.to_ascii_lowercase())
+}
+
+pub fn is_port_name(name: &str) -> bool {
+    name.len() <= 15 && is_dns_label(name) && !name.contains("--") && name.contains(|c: char| c.is_ascii_lowercase())
+}
+
+/// What the operator accepts as a key of `spec.users`.
+pub fn is_user_name(name: &str) -> bool {
+    name.split('.').all(|part| is_word(part, is_lower, b"-_"))
+}
+
+/// What the operator accepts as the name of a database or schema.
+pub fn is_sql_name(name: &str) -> bool {
+    name.is_ascii() && is_identifier(name)
+}
+
+/// As in the name of a setting: letters of any script, digits and `_`, and no digit first.
+pub fn is_identifier(name: &str) -> bool {
+    !name.is_empty()
+        && !name.starts_with(|c: char| c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii())
+}

@@ -1,0 +1,202 @@
+use std::fs;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::convert::command;
+use crate::support::*;
+
+const BAD: &str = "\
+apiVersion: acid.zalan.do/v1 # a comment
+kind: postgresql
+metadata: {name: db}
+spec:
+  teamId: &team shop
+  numberOfInstances: 2
+  volume: {size: 5Gi}
+  postgresql: {version: '17'}
+  users:
+    ShopApp: []
+  databases: {orders: *team}
+";
+
+/// The exit code, and `LINE:COLUMN SEVERITY RULE PATH` for each finding.
+fn check(arguments: &str, input: impl AsRef<[u8]>) -> (i32, Vec<String>) {
+    let outcome = command(&format!("check --output json {arguments}"), input);
+    let findings: Vec<Value> = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}"));
+    let show = |finding: &Value| {
+        format!(
+            "{}:{} {} {} {}",
+            finding["line"],
+            finding["column"],
+            text(&finding["severity"]),
+            text(&finding["rule"]),
+            text(&finding["path"])
+        )
+    };
+    (outcome.code.unwrap(), findings.iter().map(show).collect())
+}
+
+#[test]
+fn text_points_at_the_place_like_a_compiler_and_counts_what_it_saw() {
+    let outcome =
+        command("check -", format!("kind: Secret\n---\n---\n{}", BAD.replace("  databases: {orders: *team}\n", "")));
+    let expected = "\
+<stdin>:13:5: error: spec.users[ShopApp]: \"ShopApp\" cannot be the name of a user; write it in lower case, as \"shopapp\" [user-name-invalid]
+   13 |     ShopApp: []
+      |     ^
+checked 1 manifest: 1 error, 0 warnings; 1 other document passed over
+";
+    assert_eq!((outcome.code, &*outcome.stdout), (Some(1), expected));
+}
+
+#[test]
+fn json_and_sarif_have_their_fields() {
+    let findings = yaml(&command("check --output json -", BAD).stdout);
+    let expected = "{file: <stdin>, line: 10, column: 5, kind: postgresql, name: db, rule: user-name-invalid, severity: deny, path: 'spec.users[ShopApp]'}";
+    assert_eq!(merged(findings[1].clone(), "message: null"), yaml(expected));
+
+    let log = yaml(&command("check --output sarif -", BAD).stdout);
+    let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][1]);
+    assert_eq!([&log["version"], &result["ruleId"], &result["level"]], ["2.1.0", "user-name-invalid", "error"]);
+    assert_eq!(result["locations"][0]["physicalLocation"]["region"], json!({"startLine": 10, "startColumn": 5}));
+    assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().any(|rule| rule["id"] == "user-name-invalid"));
+}
+
+#[test]
+fn crlf_a_byte_order_mark_and_utf16_give_the_same_result() {
+    let clean = check("-", BAD);
+    assert_eq!(
+        clean,
+        (
+            1,
+            vec![
+                "5:17 deny database-owner-unknown spec.databases[orders]".to_owned(),
+                "10:5 deny user-name-invalid spec.users[ShopApp]".to_owned()
+            ]
+        )
+    );
+    let windows = format!("\u{feff}{}", BAD.replace('\n', "\r\n"));
+    assert_eq!(check("-", &windows), clean);
+    assert_eq!(check("-", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>()), clean);
+}
+
+#[test]
+fn offline_it_catches_what_the_api_server_would() {
+    let input = "apiVersion: acid.zalan.do/v1\nkind: postgresql\nmetadata: {name: db}\nspec:\n  teamId: shop\n  numberOfInstance: 2\n  volume: {size: 1Gi}\n  postgresql: {version: 17, parameters: {jit: off}}\n";
+    assert_eq!(
+        check("-", input).1,
+        [
+            "4:1 deny required-field-missing spec.numberOfInstances",
+            "6:3 warn unknown-field spec.numberOfInstance",
+            "8:25 deny wrong-type spec.postgresql.version",
+            "8:47 deny wrong-type spec.postgresql.parameters[jit]",
+        ]
+    );
+    assert_contains(&command("check -", input).stdout, "did you mean numberOfInstances?");
+    assert_contains(
+        &command("check -", input.replace("kind: postgresql", "kind: Postgresql")).failed(),
+        "kind must be postgresql",
+    );
+}
+
+#[test]
+fn warnings_fail_only_with_strict_and_lists_are_opened() {
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [manifest("a", ""), manifest("b", "enableMasterLoadBalancer: true")]});
+    let (code, findings) = check("-", serde_json::to_string_pretty(&list).unwrap());
+    assert_eq!((code, findings), (0, vec!["27:7 warn load-balancer-closed spec.allowedSourceRanges".to_owned()]));
+    assert_eq!(check("--strict -", list.to_string()).0, 1);
+}
+
+#[test]
+fn old_enables_the_update_rules_and_excuses_old_mistakes() {
+    let folder = TempDir::new().unwrap();
+    let old = folder.path().join("old.json");
+    fs::write(&old, merged(manifest("db", "users: {ShopApp: []}"), "metadata: {namespace: shop}").to_string()).unwrap();
+    let found = |name| {
+        check(
+            &format!("--old {} -", old.display()),
+            manifest(name, "users: {ShopApp: []}, volume: {size: 1Gi}").to_string(),
+        )
+        .1
+    };
+    let without_position = |findings: Vec<String>| {
+        findings.iter().map(|line| line.split_once(' ').unwrap().1.to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        without_position(found("db")),
+        ["warn user-name-invalid spec.users[ShopApp]", "deny volume-shrink spec.volume.size"]
+    );
+    assert_eq!(without_position(found("other")), ["deny user-name-invalid spec.users[ShopApp]"]);
+}
+
+#[test]
+fn an_unreadable_file_is_named_and_the_others_are_still_checked() {
+    let folder = TempDir::new().unwrap();
+    for (name, content) in [("a.yaml", "a: 1\n\tb: 2"), ("deep/b.yml", BAD), ("notes.txt", "["), (".git/c.yaml", "[")] {
+        fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
+        fs::write(folder.path().join(name), content).unwrap();
+    }
+    let outcome = command(&format!("check {} missing.yaml", folder.path().display()), "");
+    assert_eq!(outcome.code, Some(2));
+    assert_contains(&outcome.stderr, "a.yaml:2:");
+    assert_contains(&outcome.stderr, "cannot read missing.yaml");
+    assert_contains(&outcome.stdout, "deep/b.yml:10:5: error");
+    assert_contains(&outcome.stdout, "2 inputs could not be read");
+}
+
+#[test]
+fn no_secret_is_repeated() {
+    let secrets =
+        "  patroni: {pg_hba: ['host all all ldapbindpasswd=hunter2']}\n  env:\n  - {name: SCOPE, value: 2222222}\n";
+    let output = command("check -", BAD.to_owned() + secrets).stdout;
+    assert_contains(&output, "[hba-line-malformed]");
+    assert_contains(&output, "[wrong-type]");
+    assert!(!output.contains("hunter2") && !output.contains("2222222"), "{output}");
+}
+
+#[test]
+fn rules_lists_explains_and_suggests() {
+    assert_contains(&command("rules", "").ok(), "volume-shrink");
+    let explanation = command("rules volume-shrink", "").ok();
+    for part in [
+        "Volumes cannot shrink",
+        "fails:  {volume: {size: 5G}}",
+        "Remedy: keep the old size",
+        "pgwarden.dev/allow: volume-shrink",
+    ] {
+        assert_contains(&explanation, part);
+    }
+    assert_contains(&command("rules volume-shrinks", "").failed(), "did you mean volume-shrink?");
+}
+
+#[test]
+fn the_good_examples_have_no_finding_and_public_manifests_no_false_refusal() {
+    assert_eq!(check("--strict manifests/examples/good", ""), (0, Vec::new()));
+    let Some(data) = outside_data() else {
+        return eprintln!("PGWARDEN_TEST_DATA is not set, so only the project's own examples were checked");
+    };
+
+    for case in fs::read_dir(data.join("cases")).unwrap().map(|entry| entry.unwrap().path()) {
+        let old = Some(case.join("old.yaml")).filter(|old| old.exists()).map(|old| format!("--old {}", old.display()));
+        let (_, findings) = check(&format!("{} {}", old.unwrap_or_default(), case.join("new.yaml").display()), "");
+        let expected = fs::read_to_string(case.join("expect.txt")).unwrap();
+        let (severity, path) = expected.trim().split_once(' ').unwrap();
+        assert!(
+            findings.iter().any(|line| line.contains(&format!(" {severity} ")) && line.ends_with(path)),
+            "{case:?}: {findings:?}"
+        );
+        assert_eq!(findings.iter().any(|line| line.contains(" deny ")), severity == "deny", "{case:?}");
+    }
+
+    let findings = yaml(&command(&format!("check --output json {}", data.join("manifests").display()), "").stdout);
+    let refusals = findings.as_array().unwrap().iter().filter(|finding| finding["severity"] == "deny");
+    let mut refused: Vec<String> = refusals
+        .map(|finding| {
+            format!("{} {}", text(&finding["file"]).rsplit_once("manifests/").unwrap().1, text(&finding["rule"]))
+        })
+        .collect();
+    refused.dedup();
+    // Each of these was read, and cannot work as written.
+    assert_eq!(refused, ["crunchy/011.yaml backup-schedule-invalid", "crunchy/012.yaml wrong-type", "zalando/014.yaml hba-locks-out-patroni", "zalando/014.yaml hba-blocks-replication", "zalando/016.yaml hba-blocks-replication", "zalando/026.yaml database-owner-unknown", "zalando/059.yaml backup-schedule-invalid", "zalando/070.yaml database-owner-unknown",]);
+}
