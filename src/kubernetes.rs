@@ -41,6 +41,13 @@ pub const SERVICE: Kind = kind("v1", "Service", "services");
 pub const SECRET: Kind = kind("v1", "Secret", "secrets");
 pub const CONFIG_MAP: Kind = kind("v1", "ConfigMap", "configmaps");
 pub const ENDPOINTS: Kind = kind("v1", "Endpoints", "endpoints");
+pub const POD: Kind = kind("v1", "Pod", "pods");
+pub const CLAIM: Kind = kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
+pub const SERVICE_ACCOUNT: Kind = kind("v1", "ServiceAccount", "serviceaccounts");
+pub const STATEFUL_SET: Kind = kind("apps/v1", "StatefulSet", "statefulsets");
+pub const DISRUPTION_BUDGET: Kind = kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+pub const ROLE: Kind = kind("rbac.authorization.k8s.io/v1", "Role", "roles");
+pub const ROLE_BINDING: Kind = kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings");
 pub const EVENT: Kind = kind("v1", "Event", "events");
 
 impl Kind {
@@ -86,6 +93,7 @@ impl Kubernetes {
     }
 }
 
+#[derive(Clone)]
 pub struct Objects<'a> {
     kubernetes: &'a Kubernetes,
     kind: Kind,
@@ -123,6 +131,10 @@ pub fn namespace_of(object: &Value) -> &str {
 
 pub fn secret_text(secret: &Value, key: &str) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok()
+}
+
+pub fn secret_data(entries: &[(&str, &str)]) -> Value {
+    entries.iter().map(|(key, value)| (*key, BASE64_STANDARD.encode(value))).collect()
 }
 
 type Call = Result<hyper::Request<Vec<u8>>, kube::core::request::Error>;
@@ -205,6 +217,10 @@ impl Objects<'_> {
     }
 
     pub async fn merge(&self, name: &str, patch: &Value) -> Result<Value> {
+        self.merge_as(name, patch).await
+    }
+
+    pub async fn merge_as<T: DeserializeOwned>(&self, name: &str, patch: &Value) -> Result<T> {
         self.send("patch", name, self.request.patch(name, &self.patch_params(), &Patch::Merge(patch))).await
     }
 
@@ -221,6 +237,19 @@ impl Objects<'_> {
         ]))?;
         let call = self.request.patch_subresource("status", name, &self.patch_params(), &Patch::Json::<()>(patch));
         self.send("write the status of", name, call).await
+    }
+
+    pub async fn delete_leaving_dependents(&self, object: &Value) -> Result<()> {
+        let preconditions =
+            Some(Preconditions { uid: object["metadata"]["uid"].as_str().map(str::to_owned), resource_version: None });
+        let name = name_of(object);
+        self.send::<Value>(
+            "delete",
+            name,
+            self.request.delete(name, &DeleteParams { preconditions, ..DeleteParams::orphan() }),
+        )
+        .await
+        .map(drop)
     }
 
     /// Whether it was there. With a `uid`, a namesake made in the meantime is left alone.

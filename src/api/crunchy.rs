@@ -105,7 +105,11 @@ const SPEC: Shape = Object(&[
     field("replicaService", SERVICE),
     field(
         "proxy",
-        Object(&[field("pgBouncer", Partial(&[field("service", SERVICE), field("replicas", Integer)])).required()]),
+        Object(&[field(
+            "pgBouncer",
+            Partial(&[field("service", SERVICE), field("replicas", Integer), field("port", Integer)]),
+        )
+        .required()]),
     ),
     field(
         "standby",
@@ -120,7 +124,14 @@ const SPEC: Shape = Object(&[
             object("password"),
         ])),
     ),
-    field("dataSource", Object(&[object("pgbackrest"), field("postgresCluster", REPO_USE), object("volumes")])),
+    field(
+        "dataSource",
+        Object(&[
+            field("pgbackrest", Partial(&[object("repo").required(), field("options", TEXTS)])),
+            field("postgresCluster", REPO_USE),
+            object("volumes"),
+        ]),
+    ),
     field("config", Partial(&[field("parameters", Map(&Any))])),
     field("image", Text),
     field("imagePullPolicy", Text),
@@ -135,10 +146,10 @@ const SPEC: Shape = Object(&[
     object("authentication"),
     object("customReplicationTLSSecret"),
     object("customTLSSecret"),
-    object("databaseInitSQL"),
+    field("databaseInitSQL", Object(&[field("name", Text).required(), field("key", Text).required()])),
     object("instrumentation"),
     object("metadata"),
-    object("monitoring"),
+    field("monitoring", Object(&[field("pgmonitor", Object(&[object("exporter")]))])),
     object("userInterface"),
 ]);
 

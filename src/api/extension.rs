@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::crd::{STATUS_DESCRIPTION, column, ready_column, status_schema};
-use super::postgresql::{SERVICE, SWITCHOVER};
+use super::postgresql::{OUR_SPEC_FIELDS, REPLICATION_TLS_SECRET, SERVICE, SWITCHOVER};
 use super::shape::OPAQUE;
 
 /// Holds, as JSON, what the extension replaced in the v1 schema: pointer to old value, null for none.
@@ -76,7 +76,9 @@ fn extend_schema(schema: &mut Value) -> Map<String, Value> {
     if !has(schema, &format!("{patroni}/properties")) {
         replace(schema, format!("{patroni}/properties"), json!({}));
     }
-    replace(schema, format!("{patroni}/properties/switchover"), SWITCHOVER.schema());
+    for field in [SWITCHOVER, REPLICATION_TLS_SECRET] {
+        replace(schema, format!("{patroni}/properties/{}", field.name), field.schema());
+    }
     replace(schema, format!("{SPEC_PROPERTIES}/service"), SERVICE.schema());
     replaced
 }
@@ -129,11 +131,9 @@ pub fn restore(crd: &Value) -> Value {
     let replaced: Map<String, Value> =
         note.and_then(|note| serde_json::from_str(note.as_str()?).ok()).unwrap_or_else(|| {
             // Someone removed the note. A status that keeps every key suits every operator.
-            Map::from_iter([
-                (STATUS.to_owned(), OPAQUE.schema(false)),
-                (format!("{SPEC_PROPERTIES}/service"), Value::Null),
-                (format!("{SPEC_PROPERTIES}/patroni/properties/switchover"), Value::Null),
-            ])
+            let ours = OUR_SPEC_FIELDS
+                .map(|field| (format!("/properties/spec{}", field.replace('/', "/properties/")), Value::Null));
+            ours.into_iter().chain([(STATUS.to_owned(), OPAQUE.schema(false))]).collect()
         });
     if let Some(versions) = crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut) {
         versions.retain(|version| version["name"] == "v1" || !is_ours(version));

@@ -19,6 +19,10 @@ pub const SWITCHOVER: Field = field(
 .ours()
 .about("A change of primary, carried out by pgwarden.");
 
+pub const REPLICATION_TLS_SECRET: Field = field("replicationTLSSecret", Object(&[field("name", Text)]))
+    .ours()
+    .about("In managed mode, a Secret with the tls.crt, tls.key and ca.crt by which replicas log in.");
+
 pub const SERVICE: Field = field(
     "service",
     Object(&[
@@ -34,7 +38,7 @@ const AMOUNTS: Shape =
     Object(&[field("cpu", Text), field("memory", Text), field("hugepages-2Mi", Text), field("hugepages-1Gi", Text)]);
 const RESOURCES: Field = field("resources", Object(&[field("requests", AMOUNTS), field("limits", AMOUNTS)]));
 const ENV: Field =
-    field("env", List(&Object(&[field("name", Text), field("value", Text), field("valueFrom", OPAQUE)])));
+    field("env", List(&Object(&[field("name", Text).required(), field("value", Text), field("valueFrom", OPAQUE)])));
 const PORTS: Field =
     field("ports", List(&Partial(&[field("name", Text), field("containerPort", Integer), field("protocol", Text)])));
 const INIT_CONTAINERS: Shape = List(&Partial(&[
@@ -73,6 +77,7 @@ const PATRONI: Shape = Object(&[
     field("synchronous_node_count", Integer),
     field("failsafe_mode", Flag).zero_counts(),
     SWITCHOVER,
+    REPLICATION_TLS_SECRET,
 ]);
 
 const PREPARED_DATABASE: Shape = Object(&[
@@ -112,11 +117,21 @@ const STANDBY: Shape = Object(&[
 ]);
 
 const TLS: Shape = Object(&[
-    field("secretName", Text),
+    field("secretName", Text).required(),
     field("certificateFile", Text),
     field("privateKeyFile", Text),
     field("caFile", Text),
     field("caSecretName", Text),
+]);
+
+const FILES: Shape = Partial(&[field("defaultMode", Integer).zero_counts(), field("items", List(&OPAQUE))]);
+const VOLUME_SOURCE: Shape = Partial(&[
+    field("configMap", FILES).zero_counts(),
+    field("secret", FILES).zero_counts(),
+    field("projected", FILES).zero_counts(),
+    field("emptyDir", OPAQUE).zero_counts(),
+    field("hostPath", OPAQUE).zero_counts(),
+    field("persistentVolumeClaim", Partial(&[field("claimName", Text), field("readOnly", Flag)])).zero_counts(),
 ]);
 
 const ADDITIONAL_VOLUME: Shape = Object(&[
@@ -125,7 +140,7 @@ const ADDITIONAL_VOLUME: Shape = Object(&[
     field("subPath", Text),
     field("isSubPathExpr", Flag).zero_counts(),
     field("targetContainers", TEXTS),
-    field("volumeSource", OPAQUE).required(),
+    field("volumeSource", VOLUME_SOURCE).required(),
 ]);
 
 const STREAM: Shape = Object(&[
@@ -190,9 +205,22 @@ pub const SPEC: Shape = Object(&[
     field("podAnnotations", TEXT_MAP),
     field("podPriorityClassName", Text),
     field("schedulerName", Text).zero_counts(),
-    field("nodeAffinity", OPAQUE),
+    field(
+        "nodeAffinity",
+        Object(&[
+            field("requiredDuringSchedulingIgnoredDuringExecution", OPAQUE),
+            field("preferredDuringSchedulingIgnoredDuringExecution", List(&OPAQUE)),
+        ]),
+    ),
     field("tolerations", List(&TOLERATION)),
-    field("topologySpreadConstraints", List(&OPAQUE)),
+    field(
+        "topologySpreadConstraints",
+        List(&Partial(&[
+            field("maxSkew", Integer),
+            field("topologyKey", Text),
+            field("labelSelector", OPAQUE).zero_counts(),
+        ])),
+    ),
     field("livenessProbe", OPAQUE).zero_counts(),
     field("spiloRunAsUser", Integer).zero_counts(),
     field("spiloRunAsGroup", Integer).zero_counts(),
@@ -231,4 +259,4 @@ pub const OBJECT: Shape = Object(&[
 ]);
 
 /// Where our fields are in a spec, as JSON pointers.
-pub const OUR_SPEC_FIELDS: [&str; 2] = ["/service", "/patroni/switchover"];
+pub const OUR_SPEC_FIELDS: [&str; 3] = ["/service", "/patroni/switchover", "/patroni/replicationTLSSecret"];

@@ -13,6 +13,7 @@ use super::{complain, input};
 use crate::document::{Document, Node, yaml};
 use crate::rules::policy::Policy;
 use crate::rules::{Kind, Operation, Severity, Subject, judge};
+use crate::text::closest;
 
 /// Files are checked side by side in batches of this size, which keeps the output in order and memory flat.
 const BATCH: usize = 256;
@@ -226,7 +227,7 @@ fn check_file(path: &Path, old: &Old, policy: &Policy) -> Result<Outcome> {
 fn near_miss(object: Node<'_>) -> Option<String> {
     let (api_version, kind) = (object.get("apiVersion").text().unwrap_or_default(), object.get("kind").text()?);
     [Kind::Postgresql, Kind::Crunchy].into_iter().find_map(|known| {
-        let is_meant = kind.eq_ignore_ascii_case(known.name())
+        let is_meant = closest(kind, [known.name()]).is_some()
             && (api_version.starts_with(known.group()) || (kind == known.name() && !api_version.contains('.')));
         is_meant.then(|| {
             format!(

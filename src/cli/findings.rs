@@ -41,7 +41,7 @@ fn is_safe_to_show(line: &str, path: &str) -> bool {
     let holds = |text: &str, words: &[&str]| words.iter().any(|word| text.to_ascii_lowercase().contains(word));
     line.len() <= MAX_SHOWN_LINE
         && !line.contains(|c: char| c.is_control() && c != '\t')
-        && !holds(line, &["passw", "secret_", "secret=", "token", "_key", "value", "conninfo", "_command", "://"])
+        && !holds(line, &["pass", "secret", "token", "key", "value", "conninfo", "_command", "://"])
         && !holds(path, &["env", "clone"])
 }
 

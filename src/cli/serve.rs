@@ -48,6 +48,12 @@ pub struct Arguments {
     /// Leave PostgresqlBindings alone
     #[arg(long, env = "PGWARDEN_NO_BINDINGS")]
     no_bindings: bool,
+    /// Leave resources with acid.zalan.do/controller: pgwarden alone
+    #[arg(long, env = "PGWARDEN_NO_MANAGED_MODE")]
+    no_managed_mode: bool,
+    /// In managed mode, how long a restarted member has to come back before the cluster reads Stalled
+    #[arg(long, env = "PGWARDEN_MEMBER_TIMEOUT", default_value = "10m", value_parser = duration, value_name = "TIME")]
+    member_timeout: Duration,
     /// Where the Lease is [default: the namespace of the kubeconfig or the Pod]
     #[arg(long, env = "PGWARDEN_NAMESPACE")]
     namespace: Option<String>,
@@ -144,6 +150,8 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
             resync_period: arguments.operator_resync_period,
         },
         bindings: !arguments.no_bindings,
+        managed_mode: !arguments.no_managed_mode,
+        member_timeout: arguments.member_timeout,
     };
     let reconciler = (!arguments.no_reconciler).then(|| tokio::spawn(reconcile::run(settings, drained.clone())));
 

@@ -77,8 +77,6 @@ pub struct ClusterState {
     /// Absent until the first member has finished bootstrapping.
     pub system_identifier: Option<String>,
     pub timeline: Option<i64>,
-    /// Tells when the dynamic configuration has changed.
-    pub configuration_fingerprint: Option<String>,
 }
 
 impl ClusterState {
@@ -88,7 +86,6 @@ impl ClusterState {
         Self {
             system_identifier: annotations.get("initialize").filter(|identifier| !identifier.is_empty()).cloned(),
             timeline: history.and_then(|rows| rows.as_array()?.last()?[0].as_i64()?.checked_add(1)),
-            configuration_fingerprint: annotations.get("config").map(|json| crate::text::fingerprint(json.as_bytes())),
         }
     }
 }

@@ -2,4 +2,5 @@
 
 pub mod directory;
 pub mod issue;
+pub mod pinned;
 pub mod serving;

@@ -158,9 +158,10 @@ fn address<'f, 'a: 'f>(rest: &mut impl Iterator<Item = &'f Field<'a>>) -> Result
     })
 }
 
-fn check_option(option: &str, kind: &str, method: &str) -> Result<(), String> {
+fn check_option(option: &str, kind: &str, method: &str, major: u32) -> Result<(), String> {
     let (name, value) = option.split_once('=').ok_or("it has a word after the method that is not name=value")?;
     let is_fit = match name {
+        "clientcert" if major < 14 => true,
         "clientcert" if !matches!(value, "verify-ca" | "verify-full") => {
             return Err("clientcert must be verify-ca or verify-full".to_owned());
         }
@@ -198,7 +199,7 @@ pub fn parse(line: &str, major: u32) -> Result<Line<'_>, String> {
         (_, "cert") if kind != "hostssl" => return Err("cert works only on a hostssl line".to_owned()),
         (_, method) => method,
     };
-    rest.flatten().try_for_each(|option| check_option(&option.text, kind, method))?;
+    rest.flatten().try_for_each(|option| check_option(&option.text, kind, method, major))?;
     Ok(Line::Entry(Entry {
         kind,
         databases: std::mem::take(&mut fields[1]),

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::observe::{Child, Index, Key};
 use crate::api::{MANAGED_BY_LABEL, MANAGER};
 use crate::kubernetes::{Kind, Kubernetes, name_of};
+use crate::syntax::quantity::Quantity;
 use crate::text::fingerprint;
 
 /// `KIND/NAME`. It routes watch events, and lets a child be adopted again after its owner reference was removed.
@@ -29,8 +30,8 @@ pub type Verified = HashMap<(Kind, String), (String, String)>;
 #[derive(Debug, thiserror::Error)]
 #[error("the {} {name} exists and does not belong to this resource; pgwarden does not take it over, so rename one of the two or delete it", kind.name)]
 pub struct NameTaken {
-    kind: Kind,
-    name: String,
+    pub kind: Kind,
+    pub name: String,
 }
 
 impl Owner<'_> {
@@ -49,7 +50,10 @@ impl Owner<'_> {
     /// `object` with everything that marks it as this owner's. Our labels and annotations win.
     fn claim(&self, kind: Kind, mut object: Value) -> Value {
         let reference = json!({"apiVersion": self.kind.api_version, "kind": self.kind.name, "name": self.key.name, "uid": self.uid, "controller": true});
-        let fields = fingerprint(outline(&object).to_string().as_bytes());
+        let mut keys = outline(&object);
+        // These cannot change, and are given as the API server has completed them.
+        json_patch::merge(&mut keys, &json!({"spec": {"volumeClaimTemplates": null}}));
+        let fields = fingerprint(keys.to_string().as_bytes());
         let metadata = json!({
             "namespace": self.key.namespace,
             "labels": {MANAGED_BY_LABEL: MANAGER},
@@ -74,17 +78,22 @@ fn outline(value: &Value) -> Value {
 }
 
 /// Whether `live` holds all of `wanted`. Defaults and other people's additions do not count against it.
-fn covers(live: &Value, wanted: &Value) -> bool {
+fn covers(live: &Value, wanted: &Value, is_amounts: bool) -> bool {
     match wanted {
         Value::Object(fields) => fields.iter().all(|(key, value)| match (&live[key], value) {
             (Value::Array(live), Value::Array(wanted)) if key == "ownerReferences" => {
                 wanted.iter().all(|ours| live.contains(ours))
             }
-            (live, wanted) => covers(live, wanted),
+            (live, wanted) => covers(live, wanted, is_amounts || key == "resources"),
         }),
         Value::Array(items) => {
             let live = live.as_array().map_or(&[][..], Vec::as_slice);
-            live.len() == items.len() && live.iter().zip(items).all(|(live, wanted)| covers(live, wanted))
+            live.len() == items.len() && live.iter().zip(items).all(|(live, wanted)| covers(live, wanted, false))
+        }
+        // The API server rewrites amounts, such as 1024Mi to 1Gi.
+        Value::String(text) if live != wanted => {
+            Quantity::parse(text).is_some_and(|amount| live.as_str().and_then(Quantity::parse) == Some(amount))
+                && is_amounts
         }
         _ => live == wanted,
     }
@@ -111,27 +120,39 @@ impl Children<'_> {
         }
     }
 
-    /// Makes the child match `wanted`, which needs no more metadata than a name. Says whether that took a write.
-    pub async fn ensure(&mut self, kind: Kind, wanted: Value) -> Result<bool> {
-        let mut wanted = self.owner.claim(kind, wanted);
-        let child = (kind, name_of(&wanted).to_owned());
-        let content = fingerprint(wanted.to_string().as_bytes());
-        let seen = self.version(kind, &child.1).await.map(|version| (version, content.clone()));
-        if seen.is_some() && self.verified.get(&child) == seen.as_ref() {
-            return Ok(false);
+    /// Makes the child match `wanted`, which needs no more metadata than a name. While the watch shows no
+    /// change, this makes no call.
+    pub async fn ensure(&mut self, kind: Kind, wanted: Value) -> Result<()> {
+        let name = name_of(&wanted).to_owned();
+        let seen = self.version(kind, &name).await.map(|version| (version, fingerprint(wanted.to_string().as_bytes())));
+        if seen.is_none() || self.verified.get(&(kind, name.clone())) != seen.as_ref() {
+            let live = self.read(kind, &name).await?;
+            self.put(kind, wanted, live).await?;
         }
+        Ok(())
+    }
+
+    /// Like `ensure`, where `wanted` follows from `live` as `read` gave it. Returns the child as it then is.
+    pub async fn put(&mut self, kind: Kind, wanted: Value, live: Option<Value>) -> Result<Value> {
+        let (child, content) = ((kind, name_of(&wanted).to_owned()), fingerprint(wanted.to_string().as_bytes()));
+        let version = |object: &Value| object["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned();
+        let mut wanted = self.owner.claim(kind, wanted);
         let objects = self.kubernetes.within(&self.owner.key.namespace, kind);
-        let (live, has_written) = match self.read(kind, &child.1).await? {
-            None => (objects.apply_new(&wanted).await?, true),
-            Some(live) if covers(&live, &wanted) => (live, false),
+        let live = match live {
+            None => objects.apply_new(&wanted).await?,
+            Some(live)
+                if covers(&live, &wanted, false)
+                    || self.verified.get(&child) == Some(&(version(&live), content.clone())) =>
+            {
+                live
+            }
             Some(live) => {
-                wanted["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-                (objects.apply(&wanted).await?, true)
+                wanted["metadata"]["resourceVersion"] = version(&live).into();
+                objects.apply(&wanted).await?
             }
         };
-        self.verified
-            .insert(child, (live["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned(), content));
-        Ok(has_written)
+        self.verified.insert(child, (version(&live), content));
+        Ok(live)
     }
 }
 
@@ -148,7 +169,7 @@ mod tests {
                 "{{metadata: {{labels: {{a: b, c: d}}, ownerReferences: [{{uid: v}}, {{uid: u}}]}}, ports: [{{port: {port}, protocol: TCP}}]}}"
             ))
         };
-        assert!(covers(&live(1), &wanted));
-        assert!(!covers(&live(2), &wanted));
+        assert!(covers(&live(1), &wanted, false));
+        assert!(!covers(&live(2), &wanted, false));
     }
 }

@@ -18,7 +18,7 @@ use tracing::Instrument;
 use super::crd_guard::CrdGuard;
 use super::memory::{Memory, Remembered};
 use super::observe::{Cached, Child, Index, Key, KindOf, Observations, Postgresql, Triggers, watch_all, watch_one};
-use super::{Settings, binding, pass};
+use super::{Settings, binding, managed, pass};
 use crate::api::CRD_NAME;
 use crate::kubernetes::{CRD, Kind, Kubernetes, POSTGRESQL, SERVICE, has_code};
 use crate::metrics::METRICS;
@@ -63,7 +63,7 @@ pub async fn run(kubernetes: Kubernetes, settings: Arc<Settings>, registration: 
         settings: Arc::clone(&settings),
         crd: Arc::clone(&crd),
         observations: Observations::start(&mut triggers, &settings.policy.operator),
-        children: triggers.children(POSTGRESQL, &[SERVICE]),
+        children: triggers.children(POSTGRESQL, if settings.managed_mode { &managed::CHILD_KINDS } else { &[SERVICE] }),
     };
     let (clusters, events) = watch_resources::<Postgresql>(&kubernetes);
     let (tell_bindings, changed_clusters) = futures::channel::mpsc::unbounded();

@@ -8,9 +8,13 @@ use super::switchover::reason;
 use crate::api::MANAGER;
 use crate::kubernetes::{EVENT, Kubernetes};
 use crate::status::condition::{
-    Condition, MANIFEST_VALID, READY, RESTART_PENDING, SERVICE, SWITCHOVER, Truth, to_seconds,
+    Condition, MANIFEST_VALID, READY, RESTART_PENDING, SERVICE, STALLED, SWITCHOVER, Truth, to_seconds,
 };
 use crate::status::record::Record;
+
+/// Reasons for not being Ready that are no cause for alarm.
+const PLANNED: [&str; 7] =
+    ["Creating", "Updating", "ApplyingConfiguration", "Restarting", "ReplacingPod", "MovingPrimary", "ScalingDown"];
 
 #[derive(Debug, PartialEq)]
 pub struct Event {
@@ -44,7 +48,9 @@ pub fn between(before: &Record, after: &Record) -> Vec<Event> {
             READY if condition.reason == super::assess::SWITCHOVER_PENDING || (is_true && !before.progress.watched) => {
                 continue;
             }
-            READY => !is_true && !matches!(&*condition.reason, "Creating" | "Updating"),
+            READY if after.conditions.is_true(STALLED) => true,
+            READY if matches!(&*condition.reason, "WaitingForMember" | "UpdatingStatefulSet") => continue,
+            READY => !is_true && !PLANNED.contains(&&*condition.reason),
             SERVICE if condition.reason == "FieldErased" => true,
             MANIFEST_VALID if !is_true => true,
             RESTART_PENDING if is_true => false,

@@ -8,6 +8,7 @@ mod controller;
 mod crd_guard;
 mod events;
 mod lease;
+mod managed;
 mod memory;
 mod observe;
 mod pass;
@@ -35,6 +36,9 @@ pub struct Settings {
     pub lease_duration: Duration,
     pub patience: Patience,
     pub bindings: bool,
+    pub managed_mode: bool,
+    /// How long a restarted or replaced member has to come back.
+    pub member_timeout: Duration,
 }
 
 /// How long the operator is given to answer a generation.

@@ -10,14 +10,15 @@ use super::assess::{self, Facts};
 use super::children::Children;
 use super::cluster::Cluster;
 use super::controller::Context;
+use super::managed::status::Outcome;
 use super::memory::Remembered;
 use super::observe::{Cached, Postgresql, Workload};
-use super::{events, service, switchover};
+use super::{events, managed, service, switchover};
 use crate::api::managed_fields::{self, Entries};
 use crate::kubernetes::{Objects, POSTGRESQL};
 use crate::rules::policy::OperatorSettings;
 use crate::status::condition::{Condition, READY};
-use crate::status::legacy::Phase;
+use crate::status::legacy::{self, Phase};
 use crate::status::record::Record;
 
 pub struct Pass<'a> {
@@ -28,16 +29,14 @@ pub struct Pass<'a> {
     pub workload: Workload,
     /// What the status is to say.
     pub record: Record,
+    /// In managed mode, how far the work has come.
+    pub outcome: Outcome,
     service: Option<Condition>,
     wake: Option<Duration>,
 }
 
 pub async fn run(context: &Context, object: &Cached<Postgresql>, memory: &mut Remembered) -> Result<Option<Duration>> {
     let cluster = Cluster::parse(object)?;
-    // The operator removes its finalizer with the resourceVersion that it holds.
-    if cluster.is_deleting || cluster.is_managed() {
-        return Ok(None);
-    }
     let mut pass = Pass {
         context,
         memory,
@@ -45,8 +44,16 @@ pub async fn run(context: &Context, object: &Cached<Postgresql>, memory: &mut Re
         cluster,
         workload: Workload::default(),
         service: None,
+        outcome: Outcome::Done,
         wake: None,
     };
+    if pass.cluster.is_managed() && context.settings.managed_mode {
+        return managed::run(&mut pass).await.map(|()| pass.wake);
+    }
+    // The operator removes its finalizer with the resourceVersion that it holds.
+    if pass.cluster.is_deleting || pass.cluster.is_managed() {
+        return Ok(None);
+    }
     // The operator's finalizer patch would conflict with any write of ours.
     let is_unborn = |cluster: &Cluster| matches!(&*cluster.legacy().0, "" | "Creating");
     if pass.record.patroni.is_none() && !is_unborn(&pass.cluster) {
@@ -59,7 +66,7 @@ pub async fn run(context: &Context, object: &Cached<Postgresql>, memory: &mut Re
     }
     pass.recover_record();
     switchover::carry_out(&mut pass, None).await?;
-    if pass.report(false).await? && pass.cluster.has_v2_updates {
+    if pass.report(false).await? {
         pass.rewrite_field_managers().await?;
     }
     Ok(pass.wake)
@@ -135,7 +142,7 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    fn recover_record(&mut self) {
+    pub fn recover_record(&mut self) {
         self.record = assess::recovered(&self.cluster, self.memory.record.as_ref(), Timestamp::now());
         self.memory.record = Some(self.record.clone());
     }
@@ -153,6 +160,12 @@ impl<'a> Pass<'a> {
             patience: self.context.settings.patience,
             now: Timestamp::now(),
         };
+        if self.cluster.is_managed() {
+            let legacy = managed::status::conclude(&mut self.record, &self.outcome, &facts);
+            let mut status = self.record.written_over(&self.cluster.status);
+            status[legacy::KEY] = legacy.0.into();
+            return self.save(status).await.map(|()| true);
+        }
         let outcome = assess::assess(&mut self.record, &mut self.memory.unanswered, &facts);
         if let Some(time) = outcome.wake {
             self.wake_in(time);
@@ -180,15 +193,23 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    async fn rewrite_field_managers(&mut self) -> Result<()> {
+    pub async fn patch_metadata(&mut self, mut metadata: Value) -> Result<()> {
         self.ensure_extended().await?;
-        let Some(live) = self.resources().get_metadata(&self.cluster.key.name).await? else { return Ok(()) };
-        if let Some(entries) = managed_fields::rewritten(&live["metadata"]["managedFields"], Entries::UpdatesOnly) {
-            let patch =
-                json!({"metadata": {"resourceVersion": self.cluster.resource_version, "managedFields": entries}});
-            let written = self.resources().merge(&self.cluster.key.name, &patch).await?;
-            self.memory.note_write(written["metadata"]["resourceVersion"].as_str().unwrap_or_default());
-        }
+        metadata["resourceVersion"] = self.cluster.resource_version.as_str().into();
+        self.cluster =
+            Cluster::parse(&self.resources().merge_as(&self.cluster.key.name, &json!({"metadata": metadata})).await?)?;
+        self.memory.note_write(&self.cluster.resource_version);
         Ok(())
+    }
+
+    pub async fn rewrite_field_managers(&mut self) -> Result<()> {
+        if !self.cluster.has_v2_updates {
+            return Ok(());
+        }
+        let live = self.resources().get_metadata(&self.cluster.key.name).await?.unwrap_or_default();
+        match managed_fields::rewritten(&live["metadata"]["managedFields"], Entries::UpdatesOnly) {
+            Some(entries) => self.patch_metadata(json!({"managedFields": entries})).await,
+            None => Ok(()),
+        }
     }
 }

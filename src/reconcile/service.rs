@@ -65,7 +65,7 @@ pub async fn keep(pass: &mut Pass<'_>) -> Result<Option<Condition>> {
         Some(Condition::new(condition::SERVICE, truth, reason, printable(&message, 500)))
     };
     let error = match pass.children().ensure(SERVICE, wanted).await {
-        Ok(_) => return Ok(report(Truth::True, "Applied", format!("the Service {name} matches spec.service"))),
+        Ok(()) => return Ok(report(Truth::True, "Applied", format!("the Service {name} matches spec.service"))),
         Err(error) if has_code(&error, 409) => return Err(error),
         Err(error) => error,
     };

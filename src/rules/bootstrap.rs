@@ -115,6 +115,28 @@ pub const RULES: &[Rule] = &[
         ..RULE
     },
     Rule {
+        id: "initdb-segment-size-invalid",
+        runners: POSTGRESQL,
+        when: When::Create,
+        why: "initdb refuses it, and the cluster never bootstraps.",
+        remedy: "write a power of two from 1 to 1024, which counts in MB",
+        examples: &[example(
+            "spec.patroni.initdb[wal-segsize]",
+            "patroni: {initdb: {wal-segsize: 64MB}}",
+            "patroni: {initdb: {wal-segsize: '64'}}",
+        )],
+        check: |subject, report| {
+            let is_valid =
+                |size: &str| size.trim().parse::<u16>().is_ok_and(|size| size.is_power_of_two() && size <= 1024);
+            for (_, node) in initdb(subject)
+                .filter(|(key, node)| *key == "wal-segsize" && node.text().is_some_and(|size| !is_valid(size)))
+            {
+                report.at(node, "this is not a size that a WAL segment can have");
+            }
+        },
+        ..RULE
+    },
+    Rule {
         id: "locale-not-in-image",
         severity: Warn,
         why: "The stock Spilo image has only C, POSIX, C.UTF-8 and en_US.UTF-8. With another locale, initdb or PostgreSQL does not start.",
@@ -132,6 +154,7 @@ pub const RULES: &[Rule] = &[
             ),
         ],
         check: |subject, report| {
+            let is_stock_image = has_stock_image(subject);
             let is_libc = initdb(subject).all(|(key, node)| key != "locale-provider" || node.text() == Some("libc"));
             let options = initdb(subject)
                 .filter(|(key, _)| key.starts_with("lc-") || (*key == "locale" && is_libc))
@@ -140,7 +163,7 @@ pub const RULES: &[Rule] = &[
                 .parameters()
                 .iter()
                 .filter(|parameter| parameter.name.starts_with("lc_") && parameter.definition.is_some());
-            for node in options.chain(parameters.map(|parameter| parameter.node)).filter(|_| has_stock_image(subject)) {
+            for node in options.chain(parameters.map(|parameter| parameter.node)).filter(|_| is_stock_image) {
                 let is_stock = |name: &str| {
                     matches!(&*name.to_ascii_lowercase().replace('-', ""), "c" | "posix" | "c.utf8" | "en_us.utf8")
                 };

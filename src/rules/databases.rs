@@ -237,7 +237,9 @@ fn owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let known: HashSet<&str> = declared.chain(settings.infrastructure_roles.iter().map(String::as_str)).collect();
     for (name, node) in subject.spec.get("databases").entries() {
         let Some(owner) = node.text().filter(|owner| !known.contains(owner)) else { continue };
-        if owner == settings.super_username && matches!(name, "postgres" | "template0" | "template1") {
+        if owner == settings.super_username
+            && (subject.runner == MANAGED || matches!(name, "postgres" | "template0" | "template1"))
+        {
             continue;
         }
         let suggestion = report.suggest(owner, known.iter().copied().take(1000));

@@ -109,7 +109,7 @@ fn list<'a>(subject: &Subject<'a>) -> Node<'a> {
 fn lines<'s, 'a>(subject: &'s Subject<'a>) -> &'s Parsed<'a> {
     subject.parsed.hba.get_or_init(|| {
         // With a file of the user's own, Patroni does not write the list.
-        if subject.parameter("hba_file").is_some() {
+        if subject.spec.get("postgresql").get("parameters").get_ignoring_case("hba_file").is_set() {
             return Vec::new();
         }
         let (major, mut is_continued) = (subject.major().unwrap_or(u32::MAX), false);

@@ -38,8 +38,10 @@ fn run<'a>(rule: &Rule, subject: &Subject<'a>) -> Vec<Draft<'a>> {
 /// but each old one excuses only one new one.
 fn inherited(drafts: &[Draft<'_>], old: &[Draft<'_>]) -> Vec<bool> {
     let identity = |draft: &Draft<'_>| {
-        let value = draft.identity.clone().or_else(|| draft.node.scalar()).unwrap_or_default();
-        (draft.node.path_without_positions(), value.into_owned())
+        let scalar = draft.node.scalar();
+        let value = draft.identity.as_deref().or(scalar.as_deref()).unwrap_or_default();
+        // Many findings can share one long value, so its start and its length stand for it.
+        (draft.node.path_without_positions(), value[..value.floor_char_boundary(512)].to_owned(), value.len())
     };
     let mut excuses: HashMap<_, usize> = HashMap::new();
     for draft in old {

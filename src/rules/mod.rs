@@ -17,6 +17,7 @@ mod crunchy;
 mod databases;
 mod hba;
 mod lifecycle;
+pub mod managed;
 mod mounts;
 mod parameters;
 mod patroni;
@@ -48,6 +49,7 @@ mod prelude {
 pub const SUBJECTS: &[(&str, &[Rule])] = &[
     ("Types and keys", structure::RULES),
     ("Names", cluster_name::RULES),
+    ("Managed mode", managed::RULES),
     ("Switchover", switchover::RULES),
     ("Services and labels", service::RULES),
     ("Users", users::RULES),

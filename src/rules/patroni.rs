@@ -131,8 +131,8 @@ pub const RULES: &[Rule] = &[
         remedy: "set wal_level to logical in spec.postgresql.parameters",
         examples: &[example("spec.patroni.slots[cdc]", "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}", "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}, postgresql: {parameters: {wal_level: logical}}")],
         check: |subject, report| {
-            let has_level = || subject.parameter("wal_level").is_some_and(|level| level.is("logical")) || subject.spec.get("streams").has_children() || subject.major() > Some(18);
-            for (_, slot) in slots(subject).filter(|(_, slot)| is_logical(*slot) && !has_level()) {
+            let has_level = subject.parameter("wal_level").is_some_and(|level| level.is("logical")) || subject.spec.get("streams").has_children() || subject.major() > Some(18);
+            for (_, slot) in slots(subject).filter(|(_, slot)| is_logical(*slot) && !has_level) {
                 report.at(slot, "a logical slot cannot be made at this wal_level");
             }
         },

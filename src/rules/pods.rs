@@ -151,9 +151,7 @@ pub const RULES: &[Rule] = &[
         )],
         check: |subject, report| {
             let of_postgres = variables(subject).filter(|(_, dropped)| dropped.is_none()).map(|(variable, _)| variable);
-            for variable in of_postgres
-                .chain(subject.spec.get("initContainers").items().flat_map(|container| container.get("env").items()))
-            {
+            for variable in of_postgres.chain(containers(subject).flat_map(|container| container.get("env").items())) {
                 if variable.get("value").filled().is_some() && variable.get("valueFrom").is_set() {
                     report.at(variable.get("valueFrom"), "a variable cannot have both value and valueFrom");
                 }

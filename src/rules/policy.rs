@@ -134,6 +134,10 @@ impl OperatorSettings {
         labels
     }
 
+    pub fn selector_of(&self, cluster: &str) -> String {
+        format!("{}={cluster}", self.cluster_selector())
+    }
+
     pub fn secret_name(&self, user: &str, cluster: &str) -> String {
         self.secret_name_template
             .replace("{tprkind}", crate::api::KIND)

@@ -15,8 +15,10 @@ pub struct Parameter<'a> {
     pub definition: Option<&'static Definition>,
 }
 
-/// Where the cluster's data comes from.
-pub struct Source {
+/// What rules ask for again and again.
+pub struct Basics {
+    major: Option<u32>,
+    instances: i64,
     is_standby: bool,
     is_clone: bool,
 }
@@ -41,6 +43,10 @@ impl<'a> Subject<'a> {
     }
 
     pub fn major(&self) -> Option<u32> {
+        self.basics().major
+    }
+
+    fn read_major(&self) -> Option<u32> {
         match self.kind {
             Kind::Postgresql => self.spec.get("postgresql").get("version").text()?.parse().ok(),
             Kind::Crunchy => self.spec.get("postgresVersion").integer()?.try_into().ok(),
@@ -54,6 +60,10 @@ impl<'a> Subject<'a> {
     }
 
     pub fn instances(&self) -> i64 {
+        self.basics().instances
+    }
+
+    fn read_instances(&self) -> i64 {
         let asked = self.spec.get("numberOfInstances").integer().unwrap_or(0);
         match self.runner {
             CRUNCHY => self
@@ -82,11 +92,13 @@ impl<'a> Subject<'a> {
             || !self.settings.pod_environment_secret.is_empty()
     }
 
-    fn source(&self) -> &Source {
-        self.parsed.source.get_or_init(|| {
+    fn basics(&self) -> &Basics {
+        self.parsed.basics.get_or_init(|| {
             let standby = self.spec.get("standby");
             let is_enabled = !standby.get("enabled").is_set() || standby.get("enabled").is_true();
-            Source {
+            Basics {
+                major: self.read_major(),
+                instances: self.read_instances(),
                 is_standby: (standby.is_set() && is_enabled) || self.has_variable("STANDBY_"),
                 is_clone: self.spec.get("clone").get("cluster").filled().is_some() || self.has_variable("CLONE_"),
             }
@@ -94,12 +106,12 @@ impl<'a> Subject<'a> {
     }
 
     pub fn is_standby(&self) -> bool {
-        self.source().is_standby
+        self.basics().is_standby
     }
 
     /// A clone may bring roles and databases that the manifest could not have made.
     pub fn is_clone(&self) -> bool {
-        self.source().is_clone
+        self.basics().is_clone
     }
 
     pub fn runs_initdb(&self) -> bool {
@@ -120,9 +132,13 @@ impl<'a> Subject<'a> {
         let is_done = |subject: &Self, asked| {
             done.iter().fold(subject.object.get("status"), |node, key| node.get(key)).text() == Some(asked)
         };
-        self.annotation(annotation)
-            .filled()
-            .filter(|asked| !is_done(self, asked) && !self.old().is_some_and(|old| is_done(&old, asked)))
+        // A manifest from Git has no status, and there a request that has not changed is long done.
+        let is_history = |old: &Self, asked| {
+            old.offline && !old.object.get("status").is_set() && old.annotation(annotation).text() == Some(asked)
+        };
+        self.annotation(annotation).filled().filter(|asked| {
+            !is_done(self, asked) && !self.old().is_some_and(|old| is_done(&old, asked) || is_history(&old, asked))
+        })
     }
 
     pub fn roles(&self) -> &[Role<'a>] {

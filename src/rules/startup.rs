@@ -74,18 +74,31 @@ pub const RULES: &[Rule] = &[
         runners: EVERY_KIND,
         why: AT_NEXT_START,
         remedy: "write one style and one order with a comma between, such as \"iso, mdy\"",
-        examples: &[example(
-            "spec.postgresql.parameters[datestyle]",
-            "postgresql: {parameters: {datestyle: iso mdy}}",
-            "postgresql: {parameters: {datestyle: 'ISO, European'}}",
-        )],
+        examples: &[
+            example(
+                "spec.postgresql.parameters[datestyle]",
+                "postgresql: {parameters: {datestyle: iso mdy}}",
+                "postgresql: {parameters: {datestyle: 'ISO, European'}}",
+            ),
+            example(
+                "spec.postgresql.parameters[datestyle]",
+                "postgresql: {parameters: {datestyle: 'iso, sql'}}",
+                "postgresql: {parameters: {datestyle: 'sql, dmy'}}",
+            ),
+        ],
         check: |subject, report| {
             let Some(style) = subject.parameter("datestyle") else { return };
             let is_known = |word: &String| {
                 ["iso", "sql", "german", "ymd", "dmy", "mdy", "us", "default"].contains(&&**word)
                     || ["postgres", "euro", "noneuro"].iter().any(|prefix| word.starts_with(prefix))
             };
-            if !words(&style.value).iter().all(is_known) {
+            let words = words(&style.value);
+            let conflicts =
+                |group: &[&str]| group.iter().filter(|word| words.iter().any(|given| given == *word)).count() > 1;
+            if !words.iter().all(is_known)
+                || conflicts(&["iso", "sql", "postgres", "german"])
+                || conflicts(&["ymd", "dmy", "mdy"])
+            {
                 report.at(
                     style.node,
                     format!("{} is not a date style, so PostgreSQL would not start", Quoted(&style.value)),

@@ -70,6 +70,7 @@ pub const RULES: &[Rule] = &[
     Rule {
         id: "volume-class-changed",
         severity: Warn,
+        runners: POSTGRESQL,
         when: When::Update,
         why: "Only the template for new claims changes. That can be the first step of a migration by hand.",
         remedy: "to move the data, replace the claims one replica at a time",

@@ -162,8 +162,8 @@ fn unknown_keys<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     walk(subject.object, object, &mut |node, shape| {
         for (key, child) in node.fields().filter(|(key, _)| !shape.fields().is_empty() && shape.field(key).is_none()) {
             let suggestion = report.suggest(key, shape.fields().iter().map(|field| field.name));
-            // Of a partly known object, only a near miss is worth a word.
-            if suggestion.is_some() || matches!(shape, Shape::Object(_)) {
+            // Of a partly known object, only a near miss is worth a word. There, Go reads a key in any case.
+            if suggestion.is_some_and(|near| !near.eq_ignore_ascii_case(key)) || matches!(shape, Shape::Object(_)) {
                 let draft = report.at(child, "there is no such field, so it is refused or dropped").in_key();
                 if let Some(home) = home_of(key, object) {
                     draft.remedy(format!("move it to {home}"));

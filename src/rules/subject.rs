@@ -52,7 +52,7 @@ pub(super) struct Parsed<'a> {
     pub roles: OnceCell<Vec<super::roles::Role<'a>>>,
     pub parameters: OnceCell<Vec<super::situation::Parameter<'a>>>,
     pub hba: OnceCell<super::hba::Parsed<'a>>,
-    pub source: OnceCell<super::situation::Source>,
+    pub basics: OnceCell<super::situation::Basics>,
 }
 
 pub struct Subject<'a> {

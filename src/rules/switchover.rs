@@ -122,7 +122,10 @@ fn as_grave_as_its_trigger<'a>(subject: &Subject<'a>, draft: &mut Draft<'a>, cru
     draft.same_while("");
     if subject.kind == Kind::Crunchy {
         let trigger = subject.pending(crunchy::TRIGGER_ANNOTATION, &["patroni", "switchover"]);
-        draft.remedy(crunchy_remedy).only_warn_if(trigger.is_none()).same_while(trigger.unwrap_or_default());
+        draft
+            .remedy(crunchy_remedy)
+            .only_warn_if(trigger.is_none() || subject.spec.get("paused").is_true())
+            .same_while(trigger.unwrap_or_default());
     }
 }
 

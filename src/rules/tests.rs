@@ -155,3 +155,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn what_works_on_other_versions_is_not_refused_there() {
+    for change in [
+        "postgresql: {version: '13'}, patroni: {pg_hba: [local all all trust, 'hostssl all,replication all all md5 clientcert=1']}",
+        "postgresql: {version: '19', parameters: {hba_file: /a}}, patroni: {pg_hba: [host all all all reject]}",
+    ] {
+        assert_eq!(found(change, None, &Policy::default()), [""; 0]);
+    }
+}
+
+#[test]
+fn promoting_a_standby_or_waking_a_cluster_is_not_refused_for_a_mistake_that_lay_dormant() {
+    let mistake = "databases: {orders: nobody}";
+    for old in ["standby: {standby_host: a}", "numberOfInstances: 0"] {
+        let findings = found(mistake, Some(&format!("{mistake}, {old}")), &Policy::default());
+        assert_eq!(findings[0], "Warn database-owner-unknown spec.databases[orders]");
+    }
+}

@@ -56,6 +56,23 @@ pub struct Progress {
     /// `observedGeneration` rests on the workload, not on the operator's word.
     #[serde(skip_serializing_if = "is_default")]
     pub inferred: bool,
+    /// In managed mode: of what the users and databases were last made from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub roles_hash: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub disruption: Option<Disruption>,
+}
+
+/// In managed mode: the member that was last restarted, replaced or demoted, until it is back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Disruption {
+    pub pod: String,
+    pub since: Timestamp,
+    #[serde(skip_serializing_if = "is_default")]
+    pub replaced_uid: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_failed: bool,
 }
 
 /// A generation for which the operator has written no status.

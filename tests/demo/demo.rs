@@ -56,6 +56,16 @@ fn switchover(lab: &Lab) {
     assert!(show(lab, "kubectl get pg"));
 }
 
+fn managed_cluster(lab: &Lab) {
+    step("With no operator at all: a cluster that pgwarden runs itself, and a query through its binding");
+    assert!(show(lab, "kubectl apply -f manifests/examples/good/managed.yaml"));
+    assert!(show(lab, "kubectl wait --for=condition=Ready pg/notes-db postgresqlbinding/notes-app --timeout=2m"));
+    let primary = text(&lab.stored("notes-db")["status"]["primary"]);
+    let query = "select current_user, current_database(), current_setting('server_version')";
+    let answer = lab.psql(&lab.secret_value("notes-app", "uri"), &lab.pod_address(&primary), query).unwrap();
+    println!("$ psql URI-FROM-THE-SECRET -c \"{query}\"\n{answer}");
+}
+
 fn main() {
     let keep = match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [] => false,
@@ -79,6 +89,7 @@ fn main() {
     refusals(&lab);
     legacy_status(&lab);
     switchover(&lab);
+    managed_cluster(&lab);
 
     if keep {
         step("It stays up until Ctrl-C. In another terminal:");

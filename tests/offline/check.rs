@@ -95,7 +95,7 @@ fn offline_it_catches_what_the_api_server_would() {
     );
     assert_contains(&command("check -", input).stdout, "did you mean numberOfInstances?");
     assert_contains(
-        &command("check -", input.replace("kind: postgresql", "kind: Postgresql")).failed(),
+        &command("check -", input.replace("kind: postgresql", "kind: postgressql")).failed(),
         "kind must be postgresql",
     );
 }
@@ -133,7 +133,7 @@ fn old_enables_the_update_rules_and_excuses_old_mistakes() {
 #[test]
 fn an_unreadable_file_is_named_and_the_others_are_still_checked() {
     let folder = TempDir::new().unwrap();
-    for (name, content) in [("a.yaml", "a: 1\n\tb: 2"), ("deep/b.yml", BAD), ("notes.txt", "["), (".git/c.yaml", "[")] {
+    for (name, content) in [("a.yaml", "a: 1\nb: ["), ("deep/b.yml", BAD), ("notes.txt", "["), (".git/c.yaml", "[")] {
         fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
         fs::write(folder.path().join(name), content).unwrap();
     }
@@ -147,8 +147,7 @@ fn an_unreadable_file_is_named_and_the_others_are_still_checked() {
 
 #[test]
 fn no_secret_is_repeated() {
-    let secrets =
-        "  patroni: {pg_hba: ['host all all ldapbindpasswd=hunter2']}\n  env:\n  - {name: SCOPE, value: 2222222}\n";
+    let secrets = "  jwt_secret: hunter2\n  patroni: {pg_hba: ['host all all ldapbindpasswd=hunter2']}\n  env:\n  - {name: SCOPE, value: 2222222}\n";
     let output = command("check -", BAD.to_owned() + secrets).stdout;
     assert_contains(&output, "[hba-line-malformed]");
     assert_contains(&output, "[wrong-type]");
@@ -198,5 +197,17 @@ fn the_good_examples_have_no_finding_and_public_manifests_no_false_refusal() {
         .collect();
     refused.dedup();
     // Each of these was read, and cannot work as written.
-    assert_eq!(refused, ["crunchy/011.yaml backup-schedule-invalid", "crunchy/012.yaml wrong-type", "zalando/014.yaml hba-locks-out-patroni", "zalando/014.yaml hba-blocks-replication", "zalando/016.yaml hba-blocks-replication", "zalando/026.yaml database-owner-unknown", "zalando/059.yaml backup-schedule-invalid", "zalando/070.yaml database-owner-unknown",]);
+    assert_eq!(
+        refused,
+        [
+            "crunchy/011.yaml backup-schedule-invalid",
+            "crunchy/012.yaml wrong-type",
+            "zalando/014.yaml hba-locks-out-patroni",
+            "zalando/014.yaml hba-blocks-replication",
+            "zalando/016.yaml hba-blocks-replication",
+            "zalando/026.yaml database-owner-unknown",
+            "zalando/059.yaml backup-schedule-invalid",
+            "zalando/070.yaml database-owner-unknown",
+        ]
+    );
 }

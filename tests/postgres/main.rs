@@ -4,4 +4,5 @@
 mod support;
 
 mod differential;
+mod managed;
 mod switchover;

@@ -187,7 +187,7 @@ impl ControlPlane {
     pub fn start_controllers(&mut self) {
         self.launch(
             "kube-controller-manager",
-            "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --controllers=statefulset,garbagecollector",
+            "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --controllers=statefulset,garbagecollector --kube-api-qps=200 --kube-api-burst=400",
         );
     }
 

@@ -112,7 +112,13 @@ impl RunningPod {
                 for (key, value) in
                     if name.is_null() { Default::default() } else { get(plural, name)?["data"].as_object()?.clone() }
                 {
-                    files.push((folder.join(key), text(&value), plural == "secrets"));
+                    let listed = items(&volume["secret"]["items"]);
+                    let path = if listed.is_empty() {
+                        Some(key)
+                    } else {
+                        listed.iter().find(|item| item["key"] == key).map(|item| text(&item["path"]))
+                    };
+                    files.extend(path.map(|path| (folder.join(path), text(&value), plural == "secrets")));
                 }
             }
             self.mounts.insert(text(&mount["mountPath"]), folder);
@@ -125,7 +131,7 @@ impl RunningPod {
             };
             if fs::read(&path).ok().as_ref() != Some(&content) {
                 // As root, the files are root's and the Pod's group's, as with fsGroup.
-                let draft = path.with_extension("new");
+                let draft = self.home.join("draft");
                 fs::write(&draft, content).unwrap();
                 fs::set_permissions(
                     &draft,
@@ -181,7 +187,7 @@ impl RunningPod {
             },
             "restapi": {"listen": api, "connect_address": api},
             "bootstrap": {
-                "dcs": {"ttl": 20, "loop_wait": 1, "retry_timeout": 3, "postgresql": {"use_pg_rewind": true}},
+                "dcs": {"ttl": 20, "loop_wait": 1, "retry_timeout": 3, "postgresql": {"use_pg_rewind": true, "parameters": {"max_connections": "100"}}},
                 "initdb": ["no-sync", {"encoding": "UTF8"}, {"locale": "C"}],
             },
             "postgresql": {
@@ -221,7 +227,7 @@ impl RunningPod {
         let mut words: Vec<String> = items(&container["command"])
             .iter()
             .chain(items(&container["args"]))
-            .map(|word| self.localized(&text(word)))
+            .map(|word| self.localized(&text(word)).replace("$$", "$"))
             .collect();
         if words.is_empty() {
             fs::write(self.home.join("postgres.yml"), self.spilo_configuration(pod, &environment).to_string()).unwrap();

@@ -6,6 +6,7 @@ use crate::rules::policy::OperatorSettings;
 use crate::text::printable;
 
 pub const NO_LEADER: &str = "NoLeader";
+pub const UNSCHEDULABLE: &str = "PodUnschedulable";
 
 /// A reason and a message.
 pub type Statement = (&'static str, String);
@@ -25,7 +26,7 @@ pub fn health(cluster: &Cluster, workload: &Workload, settings: &OperatorSetting
     if let Some((pod, cause)) =
         workload.instances.iter().find_map(|(pod, instance)| Some((pod, instance.unschedulable.as_ref()?)))
     {
-        return Err(("PodUnschedulable", format!("the Pod {pod} cannot be scheduled: {cause}")));
+        return Err((UNSCHEDULABLE, format!("the Pod {pod} cannot be scheduled: {cause}")));
     }
     let count = format!("{ready} of {wanted} instances are ready");
     let laggard = workload

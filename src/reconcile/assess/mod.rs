@@ -18,7 +18,7 @@ use crate::status::legacy::Phase;
 use crate::status::record::{Record, Unanswered};
 pub use generation::recovered;
 use generation::{Answer, follow};
-pub use health::NO_LEADER;
+pub use health::{NO_LEADER, Statement, UNSCHEDULABLE, health};
 
 pub const SWITCHOVER_PENDING: &str = "SwitchoverPending";
 
@@ -106,7 +106,7 @@ pub fn when_running(record: &Record, facts: &Facts<'_>) -> [Condition; 3] {
         let state = if service.status == Truth::False { Readiness::Stuck } else { Readiness::Underway };
         return readiness(state, &service.reason, &service.message);
     }
-    match health::health(facts.cluster, facts.workload, &facts.policy.operator) {
+    match health(facts.cluster, facts.workload, &facts.policy.operator) {
         Err((reason, message)) => readiness(Readiness::Underway, reason, &message),
         Ok(_) if switchover::is_pending(facts.cluster, record) => {
             let progress = record.conditions.get(condition::SWITCHOVER).map_or("", |condition| &condition.message);

@@ -1,13 +1,11 @@
 //! Whether a binding may be served, and with what. No I/O.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::document::Document;
-use crate::kubernetes::secret_text;
+use crate::kubernetes::{secret_data, secret_text};
 use crate::reconcile::cluster::Cluster;
 use crate::reconcile::observe::Key;
 use crate::rules::policy::OperatorSettings;
@@ -103,9 +101,9 @@ pub fn secret(request: &Request, binding: &Key, source_name: &str, source: Optio
         ("password", &password),
         ("uri", &uri),
     ];
-    let data: Map<String, Value> =
-        entries.into_iter().map(|(key, value)| (key.to_owned(), BASE64_STANDARD.encode(value).into())).collect();
-    Ok(json!({"metadata": {"name": binding.name}, "type": "servicebinding.io/postgresql", "data": data}))
+    Ok(
+        json!({"metadata": {"name": binding.name}, "type": "servicebinding.io/postgresql", "data": secret_data(&entries)}),
+    )
 }
 
 #[cfg(test)]
@@ -140,8 +138,7 @@ mod tests {
 
     #[test]
     fn the_uri_is_escaped() {
-        let source =
-            json!({"data": {"username": BASE64_STANDARD.encode("a@b"), "password": BASE64_STANDARD.encode("p:/ %é#")}});
+        let source = json!({"data": secret_data(&[("username", "a@b"), ("password", "p:/ %é#")])});
         let secret =
             secret(&request("a"), &Key { namespace: "shop".into(), name: "b".into() }, "s", Some(&source)).unwrap();
         assert_eq!(

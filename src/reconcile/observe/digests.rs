@@ -21,6 +21,7 @@ pub struct Instance {
     /// Set only while the Pod runs and is not being deleted.
     pub address: Option<IpAddr>,
     pub is_pod_ready: bool,
+    pub is_terminating: bool,
     pub role_label: Option<String>,
     pub revision: Option<String>,
     pub member: Option<MemberState>,
@@ -43,6 +44,7 @@ impl Instance {
             uid: pod.uid().unwrap_or_default(),
             address: status.pod_ip.as_ref().filter(|_| is_up).and_then(|address| address.parse().ok()),
             is_pod_ready: is_up && condition("Ready").is_some_and(|condition| condition.status == "True"),
+            is_terminating: pod.metadata.deletion_timestamp.is_some(),
             role_label: pod.labels().get(role_label).cloned(),
             revision: pod.labels().get("controller-revision-hash").cloned(),
             member: pod

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{backups, instance_sets, never_bootstrapped, repos};
+use crate::api::crunchy::TRIGGER_ANNOTATION;
 use crate::postgres::parameters::{self, MAJORS};
 use crate::rules::prelude::*;
 use crate::rules::resources::amount;
@@ -295,6 +296,28 @@ pub const RULES: &[Rule] = &[
                 if is_overwritten {
                     report.at(parameter.node, "the operator sets this itself, so the value is ignored");
                 }
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "pgo-trigger-before-replica",
+        severity: Warn,
+        runners: CRUNCHY,
+        when: When::Update,
+        why: "While a trigger is pending and fewer than two instances exist, the operator stops before it would add the second.",
+        remedy: "add the instance first, and set the trigger when it is ready",
+        examples: &[example(
+            "spec.instances",
+            "metadata: {annotations: {postgres-operator.crunchydata.com/trigger-switchover: a}}, patroni: {switchover: {enabled: true}}",
+            "patroni: {switchover: {enabled: true}}",
+        )
+        .after("instances: [{name: pg}]")
+        .crunchy()],
+        check: |subject, report| {
+            let is_triggered = subject.spec.get("patroni").get("switchover").get("enabled").is_true() && subject.pending(TRIGGER_ANNOTATION, &["patroni", "switchover"]).is_some();
+            if is_triggered && subject.instances() > 1 && subject.old().is_some_and(|old| old.instances() < 2) {
+                report.at(subject.spec.get("instances"), "the pending switchover keeps the operator from adding the instance that it needs");
             }
         },
         ..RULE

@@ -1,0 +1,115 @@
+//! The end of a managed cluster, and its return. Volumes are never deleted.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::objects::store_names;
+use super::tend::claims;
+use crate::kubernetes::{CLAIM, CONFIG_MAP, POD, STATEFUL_SET, name_of};
+use crate::reconcile::children::NameTaken;
+use crate::reconcile::pass::Pass;
+use crate::rules::switchover::ordinal;
+
+const FINALIZER: &str = "pgwarden.dev/patroni-state";
+/// On each claim, from the deletion: the system identifier of its data, and the last primary.
+const IDENTIFIER_ANNOTATION: &str = "pgwarden.dev/system-identifier";
+const PRIMARY_ANNOTATION: &str = "pgwarden.dev/last-primary";
+/// How long the last primary has to come back before another member may take over.
+const HEAD_START_SECONDS: &str = "120";
+
+fn has_finalizer(pass: &Pass<'_>, name: &str) -> bool {
+    pass.cluster.finalizers.iter().any(|finalizer| finalizer == name)
+}
+
+pub async fn add_finalizer(pass: &mut Pass<'_>) -> Result<()> {
+    if has_finalizer(pass, FINALIZER) {
+        return Ok(());
+    }
+    let finalizers: Vec<&str> = pass.cluster.finalizers.iter().map(String::as_str).chain([FINALIZER]).collect();
+    pass.patch_metadata(json!({"finalizers": finalizers})).await
+}
+
+/// Before the first Pod: makes sure that Patroni's names are free, and tells it of data that is already there.
+/// Otherwise an empty member could start a new cluster, or a lagging one be promoted, by starting first.
+pub async fn prepare_store(pass: &mut Pass<'_>) -> Result<()> {
+    let maps = pass.context.kubernetes.within(&pass.cluster.key.namespace, CONFIG_MAP);
+    let (names, labels) = (store_names(&pass.cluster), pass.settings().labels_of(&pass.cluster.key.name));
+    let mut existing = Vec::new();
+    for name in &names {
+        if let Some(map) = maps.get_metadata(name).await? {
+            anyhow::ensure!(
+                labels.iter().all(|(key, value)| map["metadata"]["labels"][key] == **value),
+                NameTaken { kind: CONFIG_MAP, name: name.clone() }
+            );
+            existing.push(name);
+        }
+    }
+    let claims = claims(pass).await?;
+    let kept = claims
+        .iter()
+        .filter(|claim| claim["metadata"]["deletionTimestamp"].is_null())
+        .map(|claim| &claim["metadata"]["annotations"]);
+    let Some(notes) = kept.into_iter().find(|notes| notes[IDENTIFIER_ANNOTATION].is_string()) else { return Ok(()) };
+    let seeds = [
+        json!({"leader": notes[PRIMARY_ANNOTATION], "ttl": HEAD_START_SECONDS}),
+        json!({"initialize": notes[IDENTIFIER_ANNOTATION]}),
+    ];
+    for (name, annotations) in names.iter().zip(seeds).filter(|(name, _)| !existing.contains(name)) {
+        maps.create(&json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}})).await?;
+    }
+    Ok(())
+}
+
+pub async fn finalize(pass: &mut Pass<'_>) -> Result<()> {
+    if !has_finalizer(pass, FINALIZER) {
+        return Ok(());
+    }
+    let (key, kubernetes) = (pass.cluster.key.clone(), &pass.context.kubernetes);
+    let objects = |kind| kubernetes.within(&key.namespace, kind);
+    let set: Option<Value> = objects(STATEFUL_SET).get(&key.name).await?;
+    // After `--cascade=orphan`, or a clash of names, the Pods run on and still need Patroni's objects.
+    let is_ours = |set: &Value| {
+        set["metadata"]["ownerReferences"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|owner| owner["uid"] == *pass.cluster.uid)
+    };
+    if !has_finalizer(pass, "orphan") && set.as_ref().is_none_or(is_ours) {
+        if let Some(identifier) = pass.record.patroni.as_ref().and_then(|patroni| patroni.system_identifier.as_ref()) {
+            let notes = json!({IDENTIFIER_ANNOTATION: identifier, PRIMARY_ANNOTATION: pass.record.primary.clone().unwrap_or_default()});
+            let lacks_them = |claim: &&Value| {
+                [IDENTIFIER_ANNOTATION, PRIMARY_ANNOTATION]
+                    .iter()
+                    .any(|key| claim["metadata"]["annotations"][key] != notes[key])
+            };
+            for claim in claims(pass).await?.iter().filter(lacks_them) {
+                objects(CLAIM).merge(name_of(claim), &json!({"metadata": {"resourceVersion": claim["metadata"]["resourceVersion"], "annotations": notes}})).await?;
+            }
+        }
+        if let Some(set) = set.as_ref().filter(|set| set["metadata"]["deletionTimestamp"].is_null()) {
+            objects(STATEFUL_SET).delete(&key.name, set["metadata"]["uid"].as_str()).await?;
+        }
+        // A Patroni that still runs would write its objects again.
+        let selector = pass.settings().selector_of(&key.name);
+        if set.is_some()
+            || objects(POD).list(&selector).await?.iter().any(|pod| ordinal(&key.name, name_of(pod)).is_some())
+        {
+            pass.wake_in(Duration::from_secs(1));
+            return Ok(());
+        }
+        let names = store_names(&pass.cluster);
+        for map in objects(CONFIG_MAP)
+            .list(&selector)
+            .await?
+            .iter()
+            .filter(|map| names.iter().any(|name| name == name_of(map)))
+        {
+            objects(CONFIG_MAP).delete(name_of(map), map["metadata"]["uid"].as_str()).await?;
+        }
+    }
+    let others: Vec<&String> = pass.cluster.finalizers.iter().filter(|finalizer| *finalizer != FINALIZER).collect();
+    pass.patch_metadata(json!({"finalizers": others})).await
+}

@@ -1,0 +1,106 @@
+use jiff::SignedDuration;
+
+use super::*;
+
+type Change = fn(&mut Workload);
+
+fn pod(workload: &mut Workload, ordinal: u8) -> &mut Instance {
+    workload.instances.get_mut(&format!("shop-db-{ordinal}")).unwrap()
+}
+
+fn pending(workload: &mut Workload, new_value: &str) {
+    for member in workload.instances.values_mut().filter_map(|instance| instance.member.as_mut()) {
+        member.pending_restart = true;
+        member.pending_parameters.insert("max_connections".into(), ("100".into(), new_value.into()));
+    }
+}
+
+fn new_template(workload: &mut Workload) {
+    workload.pod_set.as_mut().unwrap().revision = Some("new".into());
+}
+
+fn step(change: Change, wanted: i64, last: &mut Option<Disruption>, seconds: i64) -> Step {
+    let mut workload = Workload::healthy();
+    change(&mut workload);
+    decide(
+        &Cluster::example(""),
+        &workload,
+        wanted,
+        last,
+        Duration::from_secs(300),
+        Timestamp::UNIX_EPOCH + SignedDuration::from_secs(seconds),
+    )
+}
+
+#[test]
+fn members_are_touched_in_a_safe_order() {
+    let to_replica = || Step::Switchover { via: "shop-db-1".into(), candidate: Some("shop-db-1".into()) };
+    let table: [(Change, Step); 8] = [
+        (|_| {}, Step::Nothing),
+        (|workload| pending(workload, "200"), Step::Restart("shop-db-1".into())),
+        (|workload| pending(workload, "50"), Step::Restart("shop-db-0".into())),
+        (
+            |workload| {
+                pending(workload, "200");
+                pod(workload, 1).address = None
+            },
+            Step::Restart("shop-db-0".into()),
+        ),
+        (new_template, Step::Replace("shop-db-1".into())),
+        (
+            |workload| {
+                new_template(workload);
+                pod(workload, 1).revision = Some("new".into())
+            },
+            to_replica(),
+        ),
+        (
+            |workload| {
+                new_template(workload);
+                (workload.leader, pod(workload, 1).member) = (None, None)
+            },
+            Step::Replace("shop-db-1".into()),
+        ),
+        (
+            |workload| {
+                new_template(workload);
+                (pod(workload, 1).revision, pod(workload, 1).is_pod_ready) = (Some("new".into()), false)
+            },
+            Step::Wait(("WaitingForMember", "waiting for shop-db-1, before another member is touched".into())),
+        ),
+    ];
+    for (change, expected) in table {
+        assert_eq!(step(change, 2, &mut None, 0), expected);
+    }
+}
+
+#[test]
+fn a_member_that_does_not_come_back_stops_the_others_being_touched() {
+    let mut last = Some(Disruption { pod: "shop-db-1".into(), ..Disruption::default() });
+    let broken: Change = |workload| {
+        pending(workload, "200");
+        pod(workload, 1).member = None
+    };
+    assert!(matches!(step(broken, 2, &mut last, 299), Step::Wait(_)));
+    assert!(matches!(step(broken, 2, &mut last, 300), Step::Stalled(("MemberNotBack", _))));
+    assert_eq!((step(|_| {}, 2, &mut last, 301), last), (Step::Nothing, None));
+}
+
+#[test]
+fn scaling_down_keeps_the_primarys_pod_until_it_has_handed_over() {
+    let led_by_the_last: Change = |workload| {
+        workload.leader = Some("shop-db-1".into());
+        workload.state.system_identifier = Some("7".into());
+        pod(workload, 0).member.as_mut().unwrap().is_streaming = true;
+    };
+    let (cluster, mut workload) = (Cluster::example(""), Workload::healthy());
+    led_by_the_last(&mut workload);
+    assert_eq!(
+        step(led_by_the_last, 1, &mut None, 0),
+        Step::Switchover { via: "shop-db-0".into(), candidate: Some("shop-db-0".into()) }
+    );
+    for (leader, expected) in [(Some("shop-db-1"), 2), (None, 2), (Some("shop-db-0"), 1)] {
+        workload.leader = leader.map(String::from);
+        assert_eq!(replicas(&cluster, &workload, 1), expected);
+    }
+}
