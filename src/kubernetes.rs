@@ -48,6 +48,12 @@ pub const STATEFUL_SET: Kind = kind("apps/v1", "StatefulSet", "statefulsets");
 pub const DISRUPTION_BUDGET: Kind = kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
 pub const ROLE: Kind = kind("rbac.authorization.k8s.io/v1", "Role", "roles");
 pub const ROLE_BINDING: Kind = kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings");
+pub const CLUSTER_ROLE: Kind = kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles");
+pub const CLUSTER_ROLE_BINDING: Kind =
+    kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings");
+pub const DEPLOYMENT: Kind = kind("apps/v1", "Deployment", "deployments");
+pub const ACCESS_REVIEW: Kind = kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
+pub const OPERATOR_CONFIGURATION: Kind = kind(api::V1, "OperatorConfiguration", "operatorconfigurations");
 pub const EVENT: Kind = kind("v1", "Event", "events");
 
 impl Kind {
@@ -74,6 +80,21 @@ impl Kubernetes {
         config.connect_timeout = Some(Duration::from_secs(5));
         let client = kube::Client::try_from(config).context("the kubeconfig cannot be used")?;
         Ok(Self { client, calls: Arc::new(Semaphore::new(MAX_CALLS)) })
+    }
+
+    /// Like `connect`, and waits for as long as there is no kubeconfig.
+    pub async fn await_configuration() -> Self {
+        let mut has_said_so = false;
+        loop {
+            match Self::connect().await {
+                Ok(kubernetes) => return kubernetes,
+                Err(error) if !std::mem::replace(&mut has_said_so, true) => {
+                    tracing::info!("the reconciler is waiting for a cluster: {error:#}")
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(Duration::from_secs(2)).await;
+        }
     }
 
     /// The same connection, for calls that must not queue behind others.
@@ -222,6 +243,15 @@ impl Objects<'_> {
 
     pub async fn merge_as<T: DeserializeOwned>(&self, name: &str, patch: &Value) -> Result<T> {
         self.send("patch", name, self.request.patch(name, &self.patch_params(), &Patch::Merge(patch))).await
+    }
+
+    /// Sets the values at these JSON pointers, if `object` is still as it was read.
+    pub async fn set_fields(&self, object: &Value, fields: Vec<(String, Value)>) -> Result<()> {
+        let version = ("/metadata/resourceVersion".to_owned(), object["metadata"]["resourceVersion"].clone());
+        let operations =
+            fields.into_iter().chain([version]).map(|(path, value)| json!({"op": "add", "path": path, "value": value}));
+        let (name, patch) = (name_of(object), Patch::Json::<()>(serde_json::from_value(operations.collect())?));
+        self.send::<Value>("patch", name, self.request.patch(name, &self.patch_params(), &patch)).await.map(drop)
     }
 
     /// Replaces the whole status or, given null, removes it, if the object is still at `resource_version`.

@@ -5,6 +5,10 @@
 mod api;
 mod cli;
 mod document;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+#[cfg(all(test, not(fuzzing)))]
+mod fuzzing;
 mod kubernetes;
 mod metrics;
 mod patroni;

@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    pgwarden.dev/replaced-schema: "{\"/properties/apiVersion/enum\":null,\"/properties/spec/properties/patroni/properties/switchover\":null,\"/properties/spec/properties/service\":null,\"/properties/status\":{\"type\":\"object\",\"x-kubernetes-preserve-unknown-fields\":true}}"
+    pgwarden.dev/replaced-schema: "{\"/properties/apiVersion/enum\":null,\"/properties/spec/properties/patroni/properties/replicationTLSSecret\":null,\"/properties/spec/properties/patroni/properties/switchover\":null,\"/properties/spec/properties/service\":null,\"/properties/status\":{\"type\":\"object\",\"x-kubernetes-preserve-unknown-fields\":true}}"
   name: postgresqls.acid.zalan.do
 spec:
   conversion:
@@ -72,6 +72,54 @@ spec:
                         type: string
                       type: array
                     volumeSource:
+                      properties:
+                        configMap:
+                          properties:
+                            defaultMode:
+                              type: integer
+                            items:
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        emptyDir:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        hostPath:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        persistentVolumeClaim:
+                          properties:
+                            claimName:
+                              type: string
+                            readOnly:
+                              type: boolean
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        projected:
+                          properties:
+                            defaultMode:
+                              type: integer
+                            items:
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        secret:
+                          properties:
+                            defaultMode:
+                              type: integer
+                            items:
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -191,6 +239,8 @@ spec:
                     valueFrom:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
@@ -220,6 +270,8 @@ spec:
                           valueFrom:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
@@ -266,6 +318,8 @@ spec:
                           valueFrom:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
@@ -311,6 +365,15 @@ spec:
                   type: string
                 type: object
               nodeAffinity:
+                properties:
+                  preferredDuringSchedulingIgnoredDuringExecution:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  requiredDuringSchedulingIgnoredDuringExecution:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               numberOfInstances:
@@ -331,6 +394,12 @@ spec:
                     items:
                       type: string
                     type: array
+                  replicationTLSSecret:
+                    description: In managed mode, a Secret with the tls.crt, tls.key and ca.crt by which replicas log in.
+                    properties:
+                      name:
+                        type: string
+                    type: object
                   retry_timeout:
                     type: integer
                   slots:
@@ -488,6 +557,8 @@ spec:
                           valueFrom:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
@@ -603,6 +674,8 @@ spec:
                     type: string
                   secretName:
                     type: string
+                required:
+                - secretName
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               tolerations:
@@ -623,6 +696,14 @@ spec:
                 type: array
               topologySpreadConstraints:
                 items:
+                  properties:
+                    labelSelector:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxSkew:
+                      type: integer
+                    topologyKey:
+                      type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
@@ -804,6 +885,54 @@ spec:
                         type: string
                       type: array
                     volumeSource:
+                      properties:
+                        configMap:
+                          properties:
+                            defaultMode:
+                              type: integer
+                            items:
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        emptyDir:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        hostPath:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        persistentVolumeClaim:
+                          properties:
+                            claimName:
+                              type: string
+                            readOnly:
+                              type: boolean
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        projected:
+                          properties:
+                            defaultMode:
+                              type: integer
+                            items:
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        secret:
+                          properties:
+                            defaultMode:
+                              type: integer
+                            items:
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                   required:
@@ -923,6 +1052,8 @@ spec:
                     valueFrom:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
@@ -952,6 +1083,8 @@ spec:
                           valueFrom:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
@@ -998,6 +1131,8 @@ spec:
                           valueFrom:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
@@ -1043,6 +1178,15 @@ spec:
                   type: string
                 type: object
               nodeAffinity:
+                properties:
+                  preferredDuringSchedulingIgnoredDuringExecution:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  requiredDuringSchedulingIgnoredDuringExecution:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               numberOfInstances:
@@ -1063,6 +1207,12 @@ spec:
                     items:
                       type: string
                     type: array
+                  replicationTLSSecret:
+                    description: In managed mode, a Secret with the tls.crt, tls.key and ca.crt by which replicas log in.
+                    properties:
+                      name:
+                        type: string
+                    type: object
                   retry_timeout:
                     type: integer
                   slots:
@@ -1220,6 +1370,8 @@ spec:
                           valueFrom:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       type: array
@@ -1335,6 +1487,8 @@ spec:
                     type: string
                   secretName:
                     type: string
+                required:
+                - secretName
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               tolerations:
@@ -1355,6 +1509,14 @@ spec:
                 type: array
               topologySpreadConstraints:
                 items:
+                  properties:
+                    labelSelector:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxSkew:
+                      type: integer
+                    topologyKey:
+                      type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array

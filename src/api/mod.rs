@@ -3,6 +3,7 @@
 pub mod binding;
 pub mod crd;
 pub mod crunchy;
+pub mod deployment;
 pub mod extension;
 pub mod managed_fields;
 pub mod postgresql;

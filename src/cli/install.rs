@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::probe::probe;
 use super::selector::{self, Selector};
-use super::{duration, emit, input, say, to_yaml};
+use super::{deploy, duration, emit, input, say, to_yaml};
 use crate::api::extension::{extend, is_touched, restore};
 use crate::api::registration::{self, CONVERT_PATH, Endpoint};
 use crate::api::{CRD_NAME, V2, binding, crd};
@@ -20,10 +20,13 @@ use crate::pki::issue::chain;
 pub struct Arguments {
     /// Where the API server reaches a pgwarden that runs outside the cluster: https://HOST:PORT
     #[arg(long, env = "PGWARDEN_URL", requires = "ca_file", value_parser = authority)]
-    url: String,
+    url: Option<String>,
     /// The CA that signed that server's certificate, such as ca.crt in its --cert-dir
     #[arg(long, env = "PGWARDEN_CA_FILE", value_name = "FILE", requires = "url")]
-    ca_file: PathBuf,
+    ca_file: Option<PathBuf>,
+    /// Without --url, pgwarden is deployed inside the cluster, from this image
+    #[arg(long, env = "PGWARDEN_IMAGE", conflicts_with = "url")]
+    image: Option<String>,
     /// Register /validate alone: no v2, no reconciler, and the CRD stays as it is
     #[arg(long, env = "PGWARDEN_VALIDATE_ONLY")]
     validate_only: bool,
@@ -33,7 +36,7 @@ pub struct Arguments {
     /// Print the objects as YAML, and change nothing
     #[arg(long, env = "PGWARDEN_DRY_RUN")]
     dry_run: bool,
-    /// How long to wait for the API server to reach pgwarden
+    /// With --url, how long to wait for the API server to reach pgwarden
     #[arg(long, env = "PGWARDEN_TIMEOUT", default_value = "10s", value_parser = duration)]
     timeout: Duration,
 }
@@ -58,14 +61,17 @@ fn authority(url: &str) -> Result<String, String> {
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
-    let bundle = input::read(&arguments.ca_file)?;
-    let name = input::display_name(&arguments.ca_file);
+    let Some((url, ca_file)) = arguments.url.as_ref().zip(arguments.ca_file.as_ref()) else {
+        return inside_the_cluster(&arguments).await;
+    };
+    let bundle = input::read(ca_file)?;
+    let name = input::display_name(ca_file);
     anyhow::ensure!(
         !bundle.contains("PRIVATE KEY"),
         "{name} holds a private key, which would be published; give the CA's certificate alone"
     );
     chain(&bundle).with_context(|| format!("{name} is not a CA certificate"))?;
-    let endpoint = Endpoint::url(&arguments.url).trusting(Some(&bundle));
+    let endpoint = Endpoint::url(url).trusting(Some(&bundle));
     if arguments.dry_run {
         return print_objects(&arguments, &endpoint).await;
     }
@@ -73,12 +79,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let kubernetes = Kubernetes::connect().await?;
     let current: Option<Value> = kubernetes.all(CRD).get(CRD_NAME).await?;
     if arguments.validate_only {
-        let is_in_full = current.as_ref().is_some_and(is_touched)
-            || kubernetes.all(MUTATING).get::<Value>(registration::NAME).await?.is_some();
-        anyhow::ensure!(
-            !is_in_full,
-            "pgwarden is installed in full; run pgwarden uninstall first, or leave out --validate-only"
-        );
+        ensure_not_installed_in_full(&kubernetes).await?;
     } else {
         extended(current.as_ref(), &endpoint)?;
         if current.is_none() {
@@ -120,8 +121,34 @@ async fn print_objects(arguments: &Arguments, endpoint: &Endpoint) -> Result<Exi
         let bare = current.map(|current| serde_json::json!({"apiVersion": CRD.api_version, "kind": CRD.name, "metadata": {"name": CRD_NAME}, "spec": restore(&current)["spec"]}));
         objects.extend([binding::crd(), registration::mutating(endpoint), extended(bare.as_ref(), endpoint)?]);
     }
-    emit(&objects.iter().map(to_yaml).collect::<Result<Vec<_>>>()?.join("---\n"))?;
-    Ok(ExitCode::SUCCESS)
+    print(&objects)
+}
+
+fn print(objects: &[Value]) -> Result<ExitCode> {
+    emit(&objects.iter().map(to_yaml).collect::<Result<Vec<_>>>()?.join("---\n")).map(|()| ExitCode::SUCCESS)
+}
+
+async fn inside_the_cluster(arguments: &Arguments) -> Result<ExitCode> {
+    let selector = arguments.namespace_selector.as_ref().map(|selector| &selector.json);
+    let objects = deploy::objects(arguments.image.as_deref(), arguments.validate_only, selector)?;
+    if arguments.dry_run {
+        return print(&objects);
+    }
+    let kubernetes = Kubernetes::connect().await?;
+    if arguments.validate_only {
+        ensure_not_installed_in_full(&kubernetes).await?;
+    }
+    deploy::apply(&kubernetes, &objects).await.map(|()| ExitCode::SUCCESS)
+}
+
+async fn ensure_not_installed_in_full(kubernetes: &Kubernetes) -> Result<()> {
+    let is_extended = kubernetes.all(CRD).get(CRD_NAME).await?.as_ref().is_some_and(is_touched);
+    let is_in_full = is_extended || kubernetes.all(MUTATING).get::<Value>(registration::NAME).await?.is_some();
+    anyhow::ensure!(
+        !is_in_full,
+        "pgwarden is installed in full; run pgwarden uninstall first, or leave out --validate-only"
+    );
+    Ok(())
 }
 
 /// Creates or replaces an object whole. Labels and annotations of others stay.

@@ -2,6 +2,8 @@
 
 mod check;
 mod convert;
+mod deploy;
+mod doctor;
 mod findings;
 mod input;
 mod install;
@@ -45,6 +47,10 @@ enum Command {
     Convert(convert::Arguments),
     /// Move a cluster's primary, and wait for the result
     Switchover(switchover::Arguments),
+    /// Check an installation, and say how to mend what is wrong
+    Doctor,
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command in the process's arguments.
@@ -58,6 +64,8 @@ pub fn run() -> ExitCode {
         Command::Uninstall(arguments) => block_on(uninstall::run(arguments)),
         Command::Check(arguments) => check::run(&arguments),
         Command::Rules(arguments) => rules::run(&arguments),
+        Command::Doctor => block_on(doctor::run()),
+        Command::Completions { shell } => completions(shell),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Switchover(arguments) => block_on(switchover::run(arguments)),
     };
@@ -65,6 +73,12 @@ pub fn run() -> ExitCode {
         complain(&error);
         ExitCode::from(failure)
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <Arguments as clap::CommandFactory>::command(), "pgwarden", &mut script);
+    emit(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
 }
 
 fn block_on(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {

@@ -43,6 +43,25 @@ pub fn parse(text: &str) -> Result<Selector, String> {
     })
 }
 
+/// The way back, for a selector that a webhook configuration holds.
+pub fn to_text(selector: &Value) -> String {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let labels =
+        selector["matchLabels"].as_object().into_iter().flatten().map(|(key, value)| format!("{key}={}", text(value)));
+    let expressions = selector["matchExpressions"].as_array().into_iter().flatten().map(|expression| {
+        let (key, values) = (
+            text(&expression["key"]),
+            expression["values"].as_array().into_iter().flatten().map(text).collect::<Vec<_>>(),
+        );
+        match &*text(&expression["operator"]) {
+            "Exists" => key,
+            "DoesNotExist" => format!("!{key}"),
+            operator => format!("{key} {} ({})", operator.to_ascii_lowercase(), values.join(",")),
+        }
+    });
+    labels.chain(expressions).collect::<Vec<_>>().join(",")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -53,6 +72,7 @@ mod tests {
             "matchExpressions: [{key: a, operator: In, values: [b]}, {key: c, operator: NotIn, values: [d, e]}, {key: f, operator: DoesNotExist, values: []}]",
         );
         assert_eq!(parse("a=b, c notin (d, e),!f").unwrap().json, expected);
+        assert_eq!(to_text(&expected), "a in (b),c notin (d,e),!f");
         assert!(parse("a in b").unwrap_err().contains("\"a in b\""));
     }
 }

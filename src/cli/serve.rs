@@ -16,8 +16,8 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::{duration, input};
-use crate::pki::directory;
 use crate::pki::serving::ServingCertificate;
+use crate::pki::{directory, secret};
 use crate::reconcile::{self, Patience};
 use crate::webhook::server::Server;
 use crate::webhook::{Shared, health_router, router};
@@ -33,6 +33,12 @@ pub struct Arguments {
     /// Holds tls.crt, tls.key and ca.crt, which are made if it is empty [default: ~/.local/state/pgwarden/certs]
     #[arg(long, env = "PGWARDEN_CERT_DIR", value_name = "DIR")]
     cert_dir: Option<PathBuf>,
+    /// Share a certificate with the other replicas in this Secret, renew it, and keep every caBundle right
+    #[arg(long, env = "PGWARDEN_CERT_SECRET", value_name = "NAME", conflicts_with = "cert_dir")]
+    cert_secret: Option<String>,
+    /// With --cert-secret, how long each step of a change of CA is given to reach everyone
+    #[arg(long, env = "PGWARDEN_CERT_OVERLAP", default_value = "10m", value_parser = duration, value_name = "TIME")]
+    cert_overlap: Duration,
     /// More names or addresses for a certificate that pgwarden makes
     #[arg(long, env = "PGWARDEN_CERT_HOST", value_name = "HOST", value_delimiter = ',')]
     cert_host: Vec<String>,
@@ -54,7 +60,7 @@ pub struct Arguments {
     /// In managed mode, how long a restarted member has to come back before the cluster reads Stalled
     #[arg(long, env = "PGWARDEN_MEMBER_TIMEOUT", default_value = "10m", value_parser = duration, value_name = "TIME")]
     member_timeout: Duration,
-    /// Where the Lease is [default: the namespace of the kubeconfig or the Pod]
+    /// Where the Lease and that Secret are [default: the namespace of the kubeconfig or the Pod]
     #[arg(long, env = "PGWARDEN_NAMESPACE")]
     namespace: Option<String>,
     /// How long after its holder's death the Lease passes on
@@ -119,9 +125,16 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
 
     let certificate = Arc::new(ServingCertificate::default());
-    let cert_dir = arguments.cert_dir.clone().map_or_else(default_cert_dir, Ok)?;
-    directory::fill_if_empty(&cert_dir, &certificate_hosts(&arguments))?;
-    tokio::spawn(directory::load(cert_dir, Arc::clone(&certificate))?);
+    let hosts = certificate_hosts(&arguments);
+    if let Some(name) = arguments.cert_secret.clone() {
+        let settings =
+            secret::Settings { namespace: arguments.namespace.clone(), name, hosts, overlap: arguments.cert_overlap };
+        tokio::spawn(secret::keep(settings, Arc::clone(&certificate)));
+    } else {
+        let cert_dir = arguments.cert_dir.clone().map_or_else(default_cert_dir, Ok)?;
+        directory::fill_if_empty(&cert_dir, &hosts)?;
+        tokio::spawn(directory::load(cert_dir, Arc::clone(&certificate))?);
+    }
     let client_authority = arguments.client_ca_file.as_deref().map(input::read).transpose()?;
     let tls = TlsAcceptor::from(Arc::new(Arc::clone(&certificate).server_config(client_authority.as_deref())?));
 

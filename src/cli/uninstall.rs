@@ -76,7 +76,9 @@ pub async fn run(Arguments { dry_run }: Arguments) -> Result<ExitCode> {
     if is_extended {
         report(&format!("restored the CRD {CRD_NAME}"));
     }
-    report("pgwarden is uninstalled; every resource, Service, Secret and binding was kept");
+    report(
+        "pgwarden is uninstalled; every resource, Service, Secret and binding was kept, and its own Deployment can now be deleted",
+    );
     Ok(ExitCode::SUCCESS)
 }
 

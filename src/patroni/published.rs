@@ -13,6 +13,7 @@ pub struct MemberState {
     pub role: String,
     pub timeline: Option<i64>,
     pub is_streaming: bool,
+    pub is_paused: bool,
     pub pending_restart: bool,
     /// Parameters that wait for the restart, with their old and new values.
     pub pending_parameters: BTreeMap<String, (String, String)>,
@@ -27,6 +28,7 @@ impl MemberState {
             role: text(&json["role"]),
             timeline: json["timeline"].as_i64(),
             is_streaming: json["replication_state"] == "streaming",
+            is_paused: json["pause"] == true,
             pending_restart: json["pending_restart"] == true,
             pending_parameters: reasons
                 .map(|(name, change)| (name.clone(), (text(&change["old_value"]), text(&change["new_value"]))))

@@ -21,7 +21,7 @@ pub const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_hours(60 * 24);
 const BACKDATING: SignedDuration = SignedDuration::from_hours(1);
 
 /// A certificate and its key, in PEM.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Pair {
     pub certificate: String,
     pub key: String,

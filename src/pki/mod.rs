@@ -3,4 +3,6 @@
 pub mod directory;
 pub mod issue;
 pub mod pinned;
+mod rotation;
+pub mod secret;
 pub mod serving;

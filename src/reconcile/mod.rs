@@ -50,21 +50,6 @@ pub struct Patience {
     pub resync_period: Duration,
 }
 
-/// Waits for as long as there is no kubeconfig.
-pub async fn connect() -> Kubernetes {
-    let mut has_said_so = false;
-    loop {
-        match Kubernetes::connect().await {
-            Ok(kubernetes) => return kubernetes,
-            Err(error) if !std::mem::replace(&mut has_said_so, true) => {
-                tracing::info!("the reconciler is waiting for a cluster: {error:#}");
-            }
-            Err(_) => {}
-        }
-        tokio::time::sleep(Duration::from_secs(2)).await;
-    }
-}
-
 /// Runs until `stop`, and then gives up the Lease. It has a thread of its own, so that neither its load
 /// nor a fault in it reaches the webhooks.
 pub async fn run(settings: Settings, stop: CancellationToken) {
@@ -86,7 +71,7 @@ pub async fn run(settings: Settings, stop: CancellationToken) {
 }
 
 async fn lead(settings: Arc<Settings>, stop: CancellationToken) {
-    let Some(kubernetes) = stop.run_until_cancelled(connect()).await else { return };
+    let Some(kubernetes) = stop.run_until_cancelled(Kubernetes::await_configuration()).await else { return };
     let namespace = settings.namespace.clone().unwrap_or_else(|| kubernetes.client.default_namespace().to_owned());
     let mut lease = Lease::new(kubernetes.own_lane(), namespace, settings.lease_duration);
 

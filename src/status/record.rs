@@ -59,6 +59,9 @@ pub struct Progress {
     /// In managed mode: of what the users and databases were last made from.
     #[serde(skip_serializing_if = "is_default")]
     pub roles_hash: Option<String>,
+    /// In managed mode: who has the latest data, even while no Pod runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_primary: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub disruption: Option<Disruption>,
 }
@@ -73,6 +76,9 @@ pub struct Disruption {
     pub replaced_uid: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub has_failed: bool,
+    /// What Patroni answered, if it did not take the step.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refusal: Option<String>,
 }
 
 /// A generation for which the operator has written no status.

@@ -2,12 +2,12 @@
 
 mod admission;
 mod body;
-mod convert;
-mod mutate_crd;
-mod mutate_status;
+pub mod convert;
+pub mod mutate_crd;
+pub mod mutate_status;
 mod routes;
 pub mod server;
-mod validate;
+pub mod validate;
 
 pub use routes::{Shared, health_router, router};
 pub use validate::{PROBE_ANNOTATION, PROBE_ANSWER};

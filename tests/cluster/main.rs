@@ -6,6 +6,7 @@ mod support;
 mod admission;
 mod bindings;
 mod crd;
+mod deployment;
 mod generations;
 mod leadership;
 mod lifecycle;

@@ -6,4 +6,5 @@ mod support;
 mod check;
 mod convert;
 mod generated;
+mod operation;
 mod serve;

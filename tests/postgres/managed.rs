@@ -114,8 +114,8 @@ fn restarts_go_in_a_safe_order_and_stop_at_a_member_that_does_not_come_back() {
         lab.await_state("db", "Stalled", "True MemberNotBack")["status"]["PostgresClusterStatus"],
         "UpdateFailed"
     );
+    stays(3, || started(&primary), untouched);
     change(&lab, "postgresql: {parameters: {shared_preload_libraries: null}}");
-    assert_eq!(started(&primary), untouched);
 
     lab.node().kill(&primary);
     becomes(|| lab.stored("db")["status"]["primary"].clone(), json!(replica));

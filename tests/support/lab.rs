@@ -51,16 +51,18 @@ impl ControlPlane {
             .unwrap();
     }
 
-    /// A kubeconfig for pgwarden's own service account.
+    /// A kubeconfig for pgwarden's own service account, with the very roles that the manifests give it.
     pub fn server_kubeconfig(&self) -> PathBuf {
         let path = self.path().join("pgwarden.kubeconfig");
         if !path.exists() {
-            self.api.create("/api/v1/namespaces", &yaml("metadata: {name: pgwarden}"));
-            self.api.create("/api/v1/namespaces/pgwarden/serviceaccounts", &yaml("metadata: {name: pgwarden}"));
-            self.kubectl(
-                "create clusterrolebinding pgwarden --clusterrole cluster-admin --serviceaccount pgwarden:pgwarden",
-            )
-            .ok();
+            if self.api.get("/api/v1/namespaces/pgwarden").is_null() {
+                let shipped = std::fs::read_to_string(super::in_repository("manifests/pgwarden.yaml")).unwrap();
+                let is_about_rights =
+                    |object: &Value| object["kind"] == "ServiceAccount" || text(&object["kind"]).contains("Role");
+                let objects: Vec<Value> = shipped.split("\n---").map(yaml).filter(is_about_rights).collect();
+                self.api.create("/api/v1/namespaces", &yaml("metadata: {name: pgwarden}"));
+                self.kubectl_with("create", &json!({"apiVersion": "v1", "kind": "List", "items": objects})).ok();
+            }
             std::fs::write(&path, self.api.service_account_kubeconfig("pgwarden", "pgwarden").unwrap()).unwrap();
         }
         path

@@ -5,12 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::objects::store_names;
+use super::objects::{patroni_name, store_names};
 use super::tend::claims;
 use crate::kubernetes::{CLAIM, CONFIG_MAP, POD, STATEFUL_SET, name_of};
 use crate::reconcile::children::NameTaken;
 use crate::reconcile::pass::Pass;
-use crate::rules::switchover::ordinal;
 
 const FINALIZER: &str = "pgwarden.dev/patroni-state";
 /// On each claim, from the deletion: the system identifier of its data, and the last primary.
@@ -52,8 +51,10 @@ pub async fn prepare_store(pass: &mut Pass<'_>) -> Result<()> {
         .filter(|claim| claim["metadata"]["deletionTimestamp"].is_null())
         .map(|claim| &claim["metadata"]["annotations"]);
     let Some(notes) = kept.into_iter().find(|notes| notes[IDENTIFIER_ANNOTATION].is_string()) else { return Ok(()) };
+    pass.record.progress.last_primary =
+        notes[PRIMARY_ANNOTATION].as_str().filter(|pod| !pod.is_empty()).map(str::to_owned);
     let seeds = [
-        json!({"leader": notes[PRIMARY_ANNOTATION], "ttl": HEAD_START_SECONDS}),
+        json!({"leader": notes[PRIMARY_ANNOTATION], "ttl": HEAD_START_SECONDS, "renewTime": jiff::Timestamp::now()}),
         json!({"initialize": notes[IDENTIFIER_ANNOTATION]}),
     ];
     for (name, annotations) in names.iter().zip(seeds).filter(|(name, _)| !existing.contains(name)) {
@@ -79,7 +80,7 @@ pub async fn finalize(pass: &mut Pass<'_>) -> Result<()> {
     };
     if !has_finalizer(pass, "orphan") && set.as_ref().is_none_or(is_ours) {
         if let Some(identifier) = pass.record.patroni.as_ref().and_then(|patroni| patroni.system_identifier.as_ref()) {
-            let notes = json!({IDENTIFIER_ANNOTATION: identifier, PRIMARY_ANNOTATION: pass.record.primary.clone().unwrap_or_default()});
+            let notes = json!({IDENTIFIER_ANNOTATION: identifier, PRIMARY_ANNOTATION: pass.record.progress.last_primary.clone().unwrap_or_default()});
             let lacks_them = |claim: &&Value| {
                 [IDENTIFIER_ANNOTATION, PRIMARY_ANNOTATION]
                     .iter()
@@ -94,9 +95,17 @@ pub async fn finalize(pass: &mut Pass<'_>) -> Result<()> {
         }
         // A Patroni that still runs would write its objects again.
         let selector = pass.settings().selector_of(&key.name);
-        if set.is_some()
-            || objects(POD).list(&selector).await?.iter().any(|pod| ordinal(&key.name, name_of(pod)).is_some())
-        {
+        let mut pods = objects(POD).list(&selector).await?;
+        pods.retain(|pod| pod["spec"]["serviceAccountName"] == *patroni_name(&pass.cluster));
+        // While the StatefulSet is being made anew, nothing owns them.
+        for pod in pods.iter().filter(|pod| {
+            set.is_none()
+                && pod["metadata"]["ownerReferences"].is_null()
+                && pod["metadata"]["deletionTimestamp"].is_null()
+        }) {
+            objects(POD).delete(name_of(pod), pod["metadata"]["uid"].as_str()).await?;
+        }
+        if set.is_some() || !pods.is_empty() {
             pass.wake_in(Duration::from_secs(1));
             return Ok(());
         }

@@ -1,5 +1,6 @@
 //! The next disruptive step: a Pod to replace, a member to restart, or a primary to move. One at a time. No I/O.
 
+use std::cmp::Ordering;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -21,6 +22,8 @@ const SHARED_MEMORY_PARAMETERS: [&str; 5] = [
 /// Annotations and labels trail an action by about this long.
 const SETTLING_TIME: Duration = Duration::from_secs(3);
 
+const RETRY_INTERVAL: Duration = Duration::from_secs(15);
+
 #[derive(Debug, PartialEq)]
 pub enum Step {
     Nothing,
@@ -35,19 +38,17 @@ pub enum Step {
     },
 }
 
-/// How many Pods to run now. The primary's own stays until it has handed over.
-pub fn replicas(cluster: &Cluster, workload: &Workload, wanted: i64) -> i64 {
-    let current = workload
-        .instances
-        .keys()
-        .filter_map(|pod| ordinal(&cluster.key.name, pod))
-        .max()
-        .map_or(0, |highest| highest + 1);
-    let current = workload.pod_set.as_ref().map_or(current, |set| set.replicas);
-    match workload.leader.as_ref().and_then(|leader| ordinal(&cluster.key.name, leader)) {
-        _ if wanted == 0 || wanted >= current || workload.state.system_identifier.is_none() => wanted,
-        Some(leader) => wanted.max(leader + 1),
-        None => current,
+/// How many Pods to run now. That of the primary, or of the last one, is among them until it has handed over.
+pub fn replicas(cluster: &Cluster, workload: &Workload, last_primary: Option<&str>, wanted: i64) -> i64 {
+    let through = |pod: &str| ordinal(&cluster.key.name, pod).map_or(0, |ordinal| ordinal + 1);
+    match (&workload.leader, last_primary) {
+        _ if wanted == 0 => 0,
+        (Some(leader), _) => wanted.max(through(leader)),
+        // Any of those that run may be about to take over.
+        (None, Some(last)) => {
+            workload.instances.keys().map(|pod| through(pod)).fold(wanted.max(through(last)), i64::max)
+        }
+        (None, None) => wanted,
     }
 }
 
@@ -58,18 +59,38 @@ fn is_well(workload: &Workload, pod: &str) -> bool {
     workload.instances.get(pod).is_some_and(|instance| instance.is_ready() && follows(instance))
 }
 
-fn lowers_shared_memory(instance: &Instance) -> bool {
+fn changes_shared_memory(instance: &Instance, direction: Ordering) -> bool {
     let mut changes = instance
         .member
         .iter()
         .flat_map(|member| &member.pending_parameters)
         .filter(|(name, _)| SHARED_MEMORY_PARAMETERS.contains(&name.as_str()));
-    changes
-        .any(|(_, (old, new))| old.parse::<i64>().ok().zip(new.parse::<i64>().ok()).is_some_and(|(old, new)| new < old))
+    changes.any(|(_, (old, new))| {
+        old.parse::<i64>().ok().zip(new.parse::<i64>().ok()).is_some_and(|(old, new)| new.cmp(&old) == direction)
+    })
 }
 
 /// `last` is the latest step that was taken; it is cleared once its member is back.
 pub fn decide(
+    cluster: &Cluster,
+    workload: &Workload,
+    wanted: i64,
+    last: &mut Option<Disruption>,
+    patience: Duration,
+    now: Timestamp,
+) -> Step {
+    let is_paused =
+        workload.instances.values().any(|instance| instance.member.as_ref().is_some_and(|member| member.is_paused));
+    match next_step(cluster, workload, wanted, last, patience, now) {
+        // A paused Patroni does not start PostgreSQL in a new Pod.
+        Step::Replace(_) | Step::Restart(_) | Step::Switchover { .. } if is_paused => {
+            Step::Wait(("Paused", "Patroni is paused, so no member is touched; run patronictl resume".to_owned()))
+        }
+        step => step,
+    }
+}
+
+fn next_step(
     cluster: &Cluster,
     workload: &Workload,
     wanted: i64,
@@ -87,14 +108,20 @@ pub fn decide(
     let elapsed =
         last.as_ref().map_or(Duration::MAX, |last| now.duration_since(last.since).try_into().unwrap_or_default());
 
-    // A Pod that an earlier template broke will never be ready, and replacing it costs nothing.
-    let is_down = |instance: &Instance| {
-        !instance.member.as_ref().is_some_and(|member| member.is_running()) || instance.waiting.is_some()
+    // A Pod that an earlier template broke will never be ready, and replacing it costs nothing. But while the
+    // current template may be the broken one, it goes to no other Pod that has ever run.
+    let suspect = last.as_ref().map(|last| last.pod.as_str()).filter(|pod| !is_well(workload, pod));
+    let is_broken = |(pod, instance): &(&String, &Instance)| match &instance.member {
+        _ if !is_outdated(instance) => false,
+        None => true,
+        Some(_) if Some(pod.as_str()) == leader => false,
+        Some(member) => suspect.map_or(!member.is_running() || instance.waiting.is_some(), |suspect| suspect == *pod),
     };
-    if let Some((pod, _)) =
-        replicas().find(|(_, instance)| is_outdated(instance) && is_down(instance)).filter(|_| elapsed >= SETTLING_TIME)
-    {
+    if let Some((pod, _)) = workload.instances.iter().rev().find(is_broken).filter(|_| elapsed >= SETTLING_TIME) {
         return Step::Replace(pod.clone());
+    }
+    if let Some(refusal) = last.as_ref().and_then(|last| last.refusal.clone()).filter(|_| elapsed < RETRY_INTERVAL) {
+        return Step::Wait(("PatroniRefused", refusal));
     }
     if let Some(Disruption { pod, replaced_uid, has_failed, .. }) = last {
         let is_new = workload.instances.get(pod).is_none_or(|instance| Some(&instance.uid) != replaced_uid.as_ref());
@@ -143,10 +170,15 @@ pub fn decide(
         instance.address.is_some()
             && instance.member.as_ref().is_some_and(|member| member.pending_restart && member.is_running())
     };
-    let replica = replicas().find(|(_, instance)| is_pending(instance)).map(|(pod, _)| pod.as_str());
+    let replica = |only_raising: bool| {
+        let is_due = |instance: &Instance| {
+            is_pending(instance) && (!only_raising || changes_shared_memory(instance, Ordering::Greater))
+        };
+        replicas().find(|(_, instance)| is_due(instance)).map(|(pod, _)| pod.as_str())
+    };
     let primary = is_pending(leading).then_some(leader);
-    if lowers_shared_memory(leading) { primary.or(replica) } else { replica.or(primary) }
-        .map_or(Step::Nothing, |pod| Step::Restart(pod.to_owned()))
+    let next = if changes_shared_memory(leading, Ordering::Less) { replica(true).or(primary) } else { None };
+    next.or(replica(false)).or(primary).map_or(Step::Nothing, |pod| Step::Restart(pod.to_owned()))
 }
 
 #[cfg(test)]

@@ -166,7 +166,13 @@ pub fn has_same_claims(live: &Value, wanted: &Value) -> bool {
     let [live, wanted] = [live, wanted].map(|set| &set["spec"]["volumeClaimTemplates"][0]["spec"]);
     requested_size(live) == requested_size(wanted)
         && live["storageClassName"] == wanted["storageClassName"]
-        && live["selector"] == wanted["selector"]
+        && ["matchLabels", "matchExpressions"].iter().all(|key| {
+            // The API server drops an empty one.
+            let [live, wanted] = [live, wanted].map(|claim| {
+                Some(&claim["selector"][key]).filter(|part| ![Value::Null, json!({}), json!([])].contains(part))
+            });
+            live == wanted
+        })
 }
 
 pub fn requested_size(claim_spec: &Value) -> Option<Quantity> {

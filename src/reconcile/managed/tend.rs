@@ -56,7 +56,8 @@ pub async fn grow_volumes(pass: &mut Pass<'_>) -> Result<()> {
 
 pub async fn keep_stateful_set(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<Outcome>> {
     let (name, instances) = (pass.cluster.key.name.clone(), pass.cluster.instances(pass.settings()).min(MAX_INSTANCES));
-    let replicas = maintenance::replicas(&pass.cluster, &pass.workload, instances);
+    let replicas =
+        maintenance::replicas(&pass.cluster, &pass.workload, pass.record.progress.last_primary.as_deref(), instances);
     let mut wanted = stateful_set(&pass.cluster, secrets, replicas, pass.settings());
     let live = pass.children().read(STATEFUL_SET, &name).await?;
     if let Some(live) = &live {
@@ -167,7 +168,7 @@ pub async fn maintain(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<O
 
     // On record first, so that after a crash no second member is touched before this one is back.
     pass.record.progress.disruption =
-        Some(Disruption { pod: pod.clone(), since: now, replaced_uid, has_failed: false });
+        Some(Disruption { pod: pod.clone(), since: now, replaced_uid, ..Disruption::default() });
     pass.outcome = Outcome::Underway((reason, message.clone()));
     pass.report(true).await?;
     let (path, body) = match &step {
@@ -186,6 +187,9 @@ pub async fn maintain(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<O
         disruption.since = Timestamp::now();
         disruption.has_failed =
             matches!(&answer, Err(CallError::Refused { text, .. }) if text.contains("restart failed"));
+        let is_refusal =
+            |error: &&CallError| matches!(error, CallError::Refused { code: 400..500, .. } | CallError::Unreachable(_));
+        disruption.refusal = answer.as_ref().err().filter(is_refusal).map(|error| format!("{message}: {error}"));
     }
     pass.observe().await?;
     Ok(underway(pass, reason, answer.map_or_else(|error| format!("{message}: {error}"), |()| message.clone())))

@@ -101,6 +101,42 @@ fn scaling_down_keeps_the_primarys_pod_until_it_has_handed_over() {
     );
     for (leader, expected) in [(Some("shop-db-1"), 2), (None, 2), (Some("shop-db-0"), 1)] {
         workload.leader = leader.map(String::from);
-        assert_eq!(replicas(&cluster, &workload, 1), expected);
+        assert_eq!(replicas(&cluster, &workload, Some("shop-db-1"), 1), expected);
     }
+    assert_eq!(replicas(&cluster, &Workload::default(), Some("shop-db-2"), 1), 3);
+}
+
+#[test]
+fn a_broken_template_goes_to_no_second_pod_and_its_victim_is_replaced_once_it_is_undone() {
+    let mut last = Some(Disruption { pod: "shop-db-1".into(), ..Disruption::default() });
+    let primary_crashes: Change = |workload| {
+        new_template(workload);
+        (pod(workload, 1).revision, pod(workload, 1).member, workload.leader) = (Some("new".into()), None, None);
+        pod(workload, 0).member.as_mut().unwrap().state = "crashed".into();
+    };
+    assert!(matches!(step(primary_crashes, 2, &mut last, 300), Step::Stalled(_)));
+    let undone: Change = |workload| {
+        new_template(workload);
+        pod(workload, 1).member.as_mut().unwrap().is_streaming = false;
+    };
+    assert_eq!(step(undone, 2, &mut last, 300), Step::Replace("shop-db-1".into()));
+}
+
+#[test]
+fn a_raise_goes_to_the_replicas_first_even_beside_a_lowering_and_a_pause_holds_everything() {
+    let mixed: Change = |workload| {
+        pending(workload, "50");
+        pod(workload, 1)
+            .member
+            .as_mut()
+            .unwrap()
+            .pending_parameters
+            .insert("max_wal_senders".into(), ("10".into(), "20".into()));
+    };
+    assert_eq!(step(mixed, 2, &mut None, 0), Step::Restart("shop-db-1".into()));
+    let paused: Change = |workload| {
+        new_template(workload);
+        pod(workload, 0).member.as_mut().unwrap().is_paused = true;
+    };
+    assert!(matches!(step(paused, 2, &mut None, 0), Step::Wait(("Paused", _))));
 }

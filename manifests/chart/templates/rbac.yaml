@@ -1,0 +1,69 @@
+apiVersion: v1
+kind: ServiceAccount
+{{- include "pgwarden.metadata" . }}
+---
+# pgwarden creates by server-side apply, for which `create` can be limited by name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{- include "pgwarden.metadata" . }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pgwarden], verbs: [get, create, patch, update]}
+  {{- if not .Values.certManagerCertificate }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [pgwarden-tls], verbs: [get, create, patch]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{- include "pgwarden.metadata" . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pgwarden}
+subjects:
+  - {kind: ServiceAccount, name: pgwarden, namespace: {{ .Release.Namespace }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pgwarden
+rules:
+  # Its own registrations.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}
+  {{- if .Values.validateOnly }}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get]}
+  {{- else }}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, list, watch, patch]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [postgresqls.acid.zalan.do], verbs: [get, list, watch, create, patch, update]}
+  # Status, switchover and spec.service.
+  - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list, watch, patch]}
+  - {apiGroups: [acid.zalan.do], resources: [postgresqls/status], verbs: [patch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps, endpoints], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
+  {{- if or .Values.bindings .Values.managedMode }}
+  # Bindings and managed mode.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch]}
+  {{- end }}
+  {{- if .Values.bindings }}
+  # Bindings.
+  - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings], verbs: [list, watch]}
+  - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings/status], verbs: [patch]}
+  {{- end }}
+  {{- if .Values.managedMode }}
+  # Managed mode. It can grant Patroni `patch` on Pods only because it has that right itself.
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, create, patch, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create, patch, delete]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch]}
+  {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pgwarden
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pgwarden}
+subjects:
+  - {kind: ServiceAccount, name: pgwarden, namespace: {{ .Release.Namespace }}}

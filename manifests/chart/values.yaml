@@ -1,0 +1,36 @@
+# No image is published: build one from the Dockerfile, push it, and name it here.
+image: pgwarden:0.1.0
+replicas: 2
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+  # Room for the largest conversion that the server accepts; see docs/operations.md.
+  limits: {memory: 1Gi}
+
+# Where the control plane cannot reach Pods on this port, change it or use the host's network.
+# hostNetwork needs a namespace at the privileged Pod Security level.
+port: 8443
+metricsPort: 8080
+hostNetwork: false
+
+# Register /validate alone: no v2 and no reconciler.
+validateOnly: false
+# Validate only in the namespaces that match, such as {matchLabels: {pgwarden: "on"}}.
+namespaceSelector: {}
+# Each of these needs rights of its own, Secrets among them, which are left out when it is off.
+bindings: true
+managedMode: true
+
+# The file behind --config; see docs/configuration.md.
+config: {}
+extraArgs: []
+
+# The name of a cert-manager Certificate, and of its Secret, to use instead of pgwarden's own; see certs/.
+certManagerCertificate: ""
+# A ConfigMap whose ca.crt has signed the API server's client certificate. No other client is then admitted.
+clientCaConfigMap: ""
+
+# These two need the Prometheus operator.
+serviceMonitor: false
+prometheusRule: false
+# Admits connections only to the two ports.
+networkPolicy: false

@@ -1,0 +1,92 @@
+//! What `scripts/fuzz` feeds: the four POST routes, and the parsers that are our own.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::api::registration::Endpoint;
+use crate::document::yaml;
+use crate::postgres::{hba, parameters};
+use crate::rules::policy::Policy;
+use crate::syntax::{cron, quantity::Quantity, window};
+use crate::webhook::{Answer, convert, mutate_crd, mutate_status, validate};
+
+/// The targets, each with inputs to start from.
+pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
+    let review = |object: &Value, old: Value| {
+        let request = json!({"uid": "u", "operation": if old.is_null() { "CREATE" } else { "UPDATE" }, "object": object, "oldObject": old});
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string()
+    };
+    let examples = crate::rules::all().flat_map(|rule| rule.examples);
+    let manifests = examples.filter_map(|example| {
+        Some(review(
+            &example.manifest(example.fails).ok()?,
+            example.old.map_or(Ok(Value::Null), |old| example.manifest(old)).ok()?,
+        ))
+    });
+    let v1 = json!({"apiVersion": "acid.zalan.do/v1", "metadata": {"generation": 2, "resourceVersion": "1"}, "spec": {"service": {}}, "status": {"PostgresClusterStatus": "Updating"}});
+    let v2: Value = crate::status::convert::convert(&v1.to_string(), crate::api::Version::V2)
+        .ok()
+        .and_then(|json| json.parse().ok())
+        .unwrap_or_default();
+    let conversion = |version: &str| {
+        let request = json!({"uid": "u", "desiredAPIVersion": version, "objects": [v1, v2]});
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request}).to_string()
+    };
+    let mut crd = crate::api::crd::base();
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] =
+        json!({"properties": {"patroni": {}}});
+    let texts = |texts: &[&str]| texts.iter().map(|text| (*text).to_owned()).collect();
+    vec![
+        ("validate", manifests.collect()),
+        ("convert", vec![conversion(crate::api::V1), conversion(crate::api::V2)]),
+        ("mutate-status", vec![review(&v1, v2.clone()), review(&v2, v1.clone())]),
+        ("mutate-crd", vec![review(&crd, crd.clone())]),
+        ("quantity", texts(&["1.5Gi", "1e3", "-100m"])),
+        ("parameter", texts(&["1.5 GB", "0x10", "1e3ms", "off"])),
+        ("hba", texts(&["hostssl a,\"b c\" +d 10.0.0.0/8 cert map=e # f", "host all all ::1 ffff:: md5"])),
+        ("cron", texts(&["0 1-5/2 ? jan,feb *", "@every 1h"])),
+        ("window", texts(&["Sat:01:00-06:00"])),
+        ("yaml", texts(&["a: &a {b: [1, 0600, on]}\n---\nc: {<<: {d: !!str e}}\n", "{\"a\": 1}{}"])),
+    ]
+}
+
+fn must_be_json(answer: Option<Answer>) {
+    assert!(answer.is_none_or(|answer| serde_json::from_slice::<serde::de::IgnoredAny>(&answer.body).is_ok()));
+}
+
+/// Panics on a find.
+pub fn feed(target: &str, input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    match target {
+        "validate" => must_be_json(validate::answer(input, &Policy::default()).ok()),
+        "convert" => must_be_json(convert::answer(input).ok()),
+        "mutate-status" => must_be_json(mutate_status::answer(input, Timestamp::UNIX_EPOCH).ok()),
+        "mutate-crd" => must_be_json(mutate_crd::answer(input, &Endpoint::url("a")).ok()),
+        "quantity" => _ = Quantity::parse(&text),
+        "parameter" => {
+            for name in ["shared_buffers", "vacuum_cost_delay", "geqo_effort", "jit", "synchronous_commit"] {
+                let _ = parameters::definition(name, 18).map(|definition| definition.check(&text));
+            }
+        }
+        "hba" => {
+            if let Ok(hba::Line::Entry(entry)) = hba::parse(&text, 18) {
+                entry.matches(Some("postgres"), "postgres");
+            }
+        }
+        "cron" => _ = cron::check(&text),
+        "window" => _ = window::check(&text),
+        "yaml" => _ = yaml::decode(input.to_vec()).and_then(|text| yaml::to_json(&text)),
+        _ => panic!("there is no target {target}"),
+    }
+}
+
+#[test]
+fn every_seed_passes_whole_and_cut_short() {
+    for (target, inputs) in seeds() {
+        assert!(!inputs.is_empty(), "{target} has no seed");
+        for input in inputs {
+            feed(target, input.as_bytes());
+            feed(target, &input.as_bytes()[..input.len() / 2]);
+        }
+    }
+}
