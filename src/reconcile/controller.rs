@@ -24,6 +24,9 @@ use crate::kubernetes::{CRD, Kind, Kubernetes, POSTGRESQL, SERVICE, has_code};
 use crate::metrics::METRICS;
 use crate::text::printable;
 
+/// Bounds the memory of passes under way. It takes this many hanging Patronis at once to hold up another cluster.
+const MAX_PASSES: u16 = 256;
+
 pub struct Context {
     pub kubernetes: Kubernetes,
     pub settings: Arc<Settings>,
@@ -135,6 +138,7 @@ pub async fn control<K: KindOf, R: Reconciler<K>>(
         Box::pin(async move { Ok::<_, Infallible>(one_pass(&shared.0, &shared.1, &object).await) }.instrument(span))
     };
     let controller = Controller::for_stream(futures::stream::pending(), store.clone())
+        .with_config(kube::runtime::Config::default().concurrency(MAX_PASSES))
         .reconcile_on(triggers.map(|key| ObjectRef::new(&key.name).within(&key.namespace)))
         .run(pass, |_, _, _| Action::await_change(), Arc::clone(&shared))
         .for_each(|_| std::future::ready(()));

@@ -15,10 +15,25 @@ use crate::kubernetes::{CRD, Kubernetes, MUTATING};
 
 const SETTLING_TIME: Duration = Duration::from_secs(10);
 
+#[derive(Default)]
+struct Verified {
+    /// The resourceVersion at which the CRD was last found whole.
+    version: Value,
+    changed_at: Option<Instant>,
+    asked_at: Option<Instant>,
+}
+
+impl Verified {
+    fn note(&mut self, version: Value) {
+        if version != self.version {
+            (self.version, self.changed_at) = (version, Some(Instant::now()));
+        }
+    }
+}
+
 pub struct CrdGuard {
     kubernetes: Kubernetes,
-    /// The resourceVersion at which the CRD was last found whole, and since when it has been so.
-    verified: Mutex<(Value, Option<Instant>)>,
+    verified: Mutex<Verified>,
     /// Once it has existed, a missing CRD is someone's decision, and is not undone.
     has_existed: AtomicBool,
 }
@@ -28,23 +43,25 @@ impl CrdGuard {
         Self { kubernetes, verified: Mutex::default(), has_existed: AtomicBool::new(false) }
     }
 
-    /// Comes before every write to a resource. It asks the API server, since a watch may be behind.
-    /// True if the CRD has only just changed, so that the API server may still serve its earlier form.
+    /// Comes before every write to a resource. It asks the API server, since a watch may be behind; callers
+    /// that wait together share one answer. True if the CRD has only just changed, so that the API server
+    /// may still serve its earlier form.
     pub async fn ensure(&self) -> Result<bool> {
-        let current = self.kubernetes.all(CRD).get_metadata(CRD_NAME).await?;
+        let called_at = Instant::now();
         let mut verified = self.verified.lock().await;
-        if current.is_none_or(|crd| crd["metadata"]["resourceVersion"] != verified.0) {
-            *verified = (self.repaired().await?, Some(Instant::now()));
+        if verified.asked_at < Some(called_at) {
+            let asked_at = Instant::now();
+            let current = self.kubernetes.all(CRD).get_metadata(CRD_NAME).await?;
+            if current.is_none_or(|crd| crd["metadata"]["resourceVersion"] != verified.version) {
+                verified.note(self.repaired().await?);
+            }
+            verified.asked_at = Some(asked_at);
         }
-        Ok(verified.1.is_some_and(|since| since.elapsed() < SETTLING_TIME))
+        Ok(verified.changed_at.is_some_and(|since| since.elapsed() < SETTLING_TIME))
     }
 
     pub async fn repair(&self) -> Result<()> {
-        let mut verified = self.verified.lock().await;
-        let version = self.repaired().await?;
-        if version != verified.0 {
-            *verified = (version, Some(Instant::now()));
-        }
+        self.verified.lock().await.note(self.repaired().await?);
         Ok(())
     }
 

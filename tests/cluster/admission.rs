@@ -159,7 +159,10 @@ fn crunchy_clusters_are_validated_and_their_crd_is_left_alone() {
     );
     let created = lab.api.create(CRD.rsplit_once('/').unwrap().0, &crd);
     assert_eq!(created["spec"]["conversion"]["strategy"], "None");
-    lab.kubectl("wait --for condition=Established crd/postgresclusters.postgres-operator.crunchydata.com").ok();
+    eventually(
+        || lab.kubectl("get postgresclusters.v1beta1.postgres-operator.crunchydata.com"),
+        |outcome| outcome.code == Some(0),
+    );
 
     for version in ["v1beta1", "v1"] {
         let claim = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";

@@ -55,6 +55,7 @@ fn kustomize_the_chart_and_install_give_the_same_objects_and_leave_the_operators
     assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
     assert_eq!(plane.api.get(CRD), crd);
 
+    plane.kubectl("delete deployment -n pgwarden pgwarden").ok();
     let options = "port=10250,hostNetwork=true,networkPolicy=true,bindings=false,managedMode=false,certManagerCertificate=a,clientCaConfigMap=b,namespaceSelector.matchLabels.a=b";
     let variant =
         run(&mut helm(&plane, &format!("template pgwarden CHART --kube-version 1.30.0 --set {options}")), "").ok();

@@ -42,7 +42,8 @@ impl Kubelet {
                     let pods = list["items"].as_array().unwrap();
                     let mut node = lock(&shared);
                     node.pods.retain(|uid, _| pods.iter().any(|pod| pod["metadata"]["uid"] == **uid));
-                    for pod in pods.iter().filter(|pod| pod["metadata"]["ownerReferences"][0]["kind"] == "StatefulSet")
+                    for pod in
+                        pods.iter().filter(|pod| pod["metadata"]["labels"]["controller-revision-hash"].is_string())
                     {
                         node.sync(&api, pod, &directory);
                     }
