@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked
+RUN cargo build --release --locked && strip target/release/pgwarden
 
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /source/target/release/pgwarden /usr/local/bin/pgwarden

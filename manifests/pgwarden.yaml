@@ -1,4 +1,4 @@
-# Written by scripts/generate, from the chart with its default values.
+# Written by scripts/generate, from the chart with validateOnly=false.
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -33,9 +33,10 @@ kind: ClusterRole
 metadata:
   name: pgwarden
 rules:
-  # Its own registrations.
-  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}
-  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, list, watch, patch]}
+  # The caBundles.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}
+  # Its own registration, and the one CRD.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [postgresqls.acid.zalan.do], verbs: [get, list, watch, create, patch, update]}
   # Status, switchover and spec.service.
   - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list, watch, patch]}
@@ -121,9 +122,9 @@ spec:
         pgwarden.dev/config: "44136fa355b3678a"
     spec:
       serviceAccountName: pgwarden
+      terminationGracePeriodSeconds: 40
       # Kubernetes would otherwise set variables that begin with PGWARDEN_.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 40
       securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
       topologySpreadConstraints:
         - maxSkew: 1

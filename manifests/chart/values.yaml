@@ -1,5 +1,6 @@
 # No image is published: build one from the Dockerfile, push it, and name it here.
 image: pgwarden:0.1.0
+imagePullSecrets: []
 replicas: 2
 resources:
   requests: {cpu: 50m, memory: 128Mi}
@@ -9,6 +10,8 @@ resources:
 # Where the control plane cannot reach Pods on this port, change it or use the host's network.
 # hostNetwork needs a namespace at the privileged Pod Security level.
 port: 8443
+# "[::]" in a cluster with IPv6.
+listenAddress: 0.0.0.0
 metricsPort: 8080
 hostNetwork: false
 
@@ -27,6 +30,7 @@ extraArgs: []
 # The name of a cert-manager Certificate, and of its Secret, to use instead of pgwarden's own; see certs/.
 certManagerCertificate: ""
 # A ConfigMap whose ca.crt has signed the API server's client certificate. No other client is then admitted.
+# It needs validateOnly, since conversion calls carry no certificate.
 clientCaConfigMap: ""
 
 # These two need the Prometheus operator.

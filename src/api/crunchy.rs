@@ -1,8 +1,7 @@
 //! The fields of Crunchy's `PostgresCluster`, as deep as the rules read it. Its CRD is never touched.
 
-use super::postgresql::METADATA;
 use super::shape::Shape::{Any, Flag, Integer, List, Map, Object, Partial, Text};
-use super::shape::{Field, OPAQUE, Shape, TEXT_MAP, TEXTS, field};
+use super::shape::{Field, OPAQUE, Shape, TEXT_MAP, TEXTS, field, top_level};
 
 pub const GROUP: &str = "postgres-operator.crunchydata.com";
 pub const PLURAL: &str = "postgresclusters";
@@ -153,10 +152,4 @@ const SPEC: Shape = Object(&[
     object("userInterface"),
 ]);
 
-pub const OBJECT: Shape = Object(&[
-    field("apiVersion", Text),
-    field("kind", Text),
-    METADATA,
-    field("spec", SPEC).required(),
-    field("status", Any),
-]);
+pub const OBJECT: Shape = Object(&top_level(SPEC));

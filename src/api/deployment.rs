@@ -6,12 +6,17 @@ use crate::document::yaml::{self, ReadError};
 
 pub const NAMESPACE: &str = "pgwarden";
 
-pub fn objects() -> Result<Vec<Value>, ReadError> {
-    let files = [
-        include_str!("../../manifests/namespace.yaml"),
-        include_str!("../../manifests/chart/crds/binding-crd.yaml"),
-        include_str!("../../manifests/pgwarden.yaml"),
-    ];
+pub fn objects(validate_only: bool) -> Result<Vec<Value>, ReadError> {
+    let namespace = include_str!("../../manifests/namespace.yaml");
+    let files: &[&str] = if validate_only {
+        &[namespace, include_str!("../../manifests/reference/validate-only.yaml")]
+    } else {
+        &[
+            namespace,
+            include_str!("../../manifests/chart/crds/binding-crd.yaml"),
+            include_str!("../../manifests/pgwarden.yaml"),
+        ]
+    };
     let mut objects = Vec::new();
     for file in files {
         yaml::read(file, |located| objects.extend(serde_json::to_value(located.root())))?;
@@ -40,7 +45,7 @@ impl Right {
     pub fn purpose(&self) -> Purpose {
         match (&*self.resource, &*self.verb) {
             ("secrets", _) if self.is_local => Purpose::Certificate,
-            ("validatingwebhookconfigurations", _) => Purpose::Certificate,
+            ("validatingwebhookconfigurations", _) | ("mutatingwebhookconfigurations", "patch") => Purpose::Certificate,
             ("secrets" | "postgresqlbindings" | "postgresqlbindings/status", _) => Purpose::Bindings,
             ("statefulsets" | "pods" | "configmaps", "list" | "watch") | ("configmaps", "get") => Purpose::Reconciler,
             (
@@ -64,7 +69,7 @@ pub fn rights() -> Result<Vec<Right>, ReadError> {
         list.as_array().into_iter().flatten().filter_map(|item| Some(item.as_str()?.to_owned())).collect()
     };
     let mut rights = Vec::new();
-    for role in objects()? {
+    for role in objects(false)? {
         for rule in role["rules"].as_array().into_iter().flatten() {
             let (group, name) = (texts(&rule["apiGroups"]).concat(), texts(&rule["resourceNames"]).pop());
             for resource in texts(&rule["resources"]) {

@@ -1,7 +1,7 @@
 //! The fields of a `postgresql` spec: those of the operator's releases 1.14 to 2.0, and ours.
 
-use super::shape::Shape::{Any, Flag, Integer, List, Map, Object, Partial, Text};
-use super::shape::{Field, OPAQUE, Shape, TEXT_MAP, TEXTS, field};
+use super::shape::Shape::{Flag, Integer, List, Map, Object, Partial, Text};
+use super::shape::{Field, OPAQUE, Shape, TEXT_MAP, TEXTS, field, top_level};
 
 // Our fields have no enum, default or range: the API server refuses a breach of the schema with 422,
 // on which `kubectl apply --force` deletes the resource. Rules check them instead.
@@ -240,23 +240,7 @@ pub const SPEC: Shape = Object(&[
     field("replicaLoadBalancer", Flag).zero_counts(),
 ]);
 
-pub const METADATA: Field = field(
-    "metadata",
-    Partial(&[
-        field("name", Text),
-        field("namespace", Text),
-        field("labels", TEXT_MAP),
-        field("annotations", TEXT_MAP),
-    ]),
-);
-
-pub const OBJECT: Shape = Object(&[
-    field("apiVersion", Text),
-    field("kind", Text),
-    METADATA,
-    field("spec", SPEC).required(),
-    field("status", Any),
-]);
+pub const OBJECT: Shape = Object(&top_level(SPEC));
 
 /// Where our fields are in a spec, as JSON pointers.
 pub const OUR_SPEC_FIELDS: [&str; 3] = ["/service", "/patroni/switchover", "/patroni/replicationTLSSecret"];

@@ -36,6 +36,23 @@ pub const fn field(name: &'static str, shape: Shape) -> Field {
     Field { name, shape, required: false, zero_counts: false, ours: false, description: "" }
 }
 
+/// The fields of a Kubernetes object with this spec.
+pub const fn top_level(spec: Shape) -> [Field; 5] {
+    const METADATA: Shape = Shape::Partial(&[
+        field("name", Shape::Text),
+        field("namespace", Shape::Text),
+        field("labels", TEXT_MAP),
+        field("annotations", TEXT_MAP),
+    ]);
+    [
+        field("apiVersion", Shape::Text),
+        field("kind", Shape::Text),
+        field("metadata", METADATA),
+        field("spec", spec).required(),
+        field("status", Shape::Any),
+    ]
+}
+
 impl Field {
     pub const fn required(self) -> Self {
         Self { required: true, ..self }

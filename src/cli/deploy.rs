@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::say;
 use crate::api::deployment;
+use crate::api::registration::NAME;
 use crate::kubernetes::{self, Kind, Kubernetes, MUTATING, VALIDATING, name_of, namespace_of};
 
 /// In the order of applying: the hooks come last, so that they fail closed for as short a time as can be.
@@ -24,13 +25,21 @@ const KINDS: [Kind; 13] = [
     MUTATING,
 ];
 
+const IMAGE: &str = "/spec/template/spec/containers/0/image";
+
+/// The image and the namespace selector of an earlier install, which stay unless they are given anew.
+pub async fn current_choices(kubernetes: &Kubernetes) -> Result<(Option<String>, Option<Value>)> {
+    let deployment: Option<Value> = kubernetes.within(deployment::NAMESPACE, kubernetes::DEPLOYMENT).get(NAME).await?;
+    let validating: Option<Value> = kubernetes.all(VALIDATING).get(NAME).await?;
+    let image = deployment.and_then(|deployment| Some(deployment.pointer(IMAGE)?.as_str()?.to_owned()));
+    Ok((image, validating.and_then(|validating| validating.pointer("/webhooks/0/namespaceSelector").cloned())))
+}
+
 pub fn objects(image: Option<&str>, validate_only: bool, namespace_selector: Option<&Value>) -> Result<Vec<Value>> {
-    let mut objects = deployment::objects()?;
-    objects
-        .retain(|object| !validate_only || (object["kind"] != MUTATING.name && object["kind"] != kubernetes::CRD.name));
+    let mut objects = deployment::objects(validate_only)?;
     objects.sort_by_key(|object| KINDS.iter().position(|kind| object["kind"] == kind.name));
     for object in &mut objects {
-        if let Some((slot, image)) = object.pointer_mut("/spec/template/spec/containers/0/image").zip(image) {
+        if let Some((slot, image)) = object.pointer_mut(IMAGE).zip(image) {
             *slot = image.into();
         }
         if let Some(selector) = namespace_selector.filter(|_| object["kind"] == VALIDATING.name) {

@@ -13,7 +13,7 @@ use super::probe::probe;
 use super::{say, selector};
 use crate::api::extension::extend;
 use crate::api::registration::{CONVERT_PATH, Endpoint, NAME};
-use crate::api::{CRD_NAME, deployment};
+use crate::api::{CRD_NAME, V2, deployment};
 use crate::kubernetes::{
     self, CRD, DEPLOYMENT, Kubernetes, LEASE, MUTATING, SECRET, VALIDATING, name_of, namespace_of, secret_text,
 };
@@ -64,7 +64,11 @@ pub async fn run() -> Result<ExitCode> {
         ("dry-run refusal", it.refusal().await, reach),
     ];
     if it.mutating.is_object() {
-        checks.extend([("CRD", it.crd_state(), SEE_LOG), ("reconciler", it.leader().await, SEE_LOG)]);
+        checks.extend([
+            ("CRD", it.crd_state(), SEE_LOG),
+            ("conversion", it.conversion().await, reach),
+            ("reconciler", it.leader().await, SEE_LOG),
+        ]);
     }
     let failures = checks
         .into_iter()
@@ -208,6 +212,14 @@ impl Installation {
             "it is not extended as this release would extend it, and writes may erase pgwarden's fields"
         );
         Ok("extended, with v2".to_owned())
+    }
+
+    async fn conversion(&self) -> Result<String> {
+        let resources = self.kubernetes.all(kubernetes::POSTGRESQL).list("").await?;
+        let Some(first) = resources.first() else { return Ok("not tried, since there is no resource".to_owned()) };
+        let v2 = kubernetes::Kind { api_version: V2, ..kubernetes::POSTGRESQL };
+        self.kubernetes.within(namespace_of(first), v2).get::<Value>(name_of(first)).await?;
+        Ok("a resource reads as v2".to_owned())
     }
 
     async fn leader(&self) -> Result<String> {

@@ -130,14 +130,19 @@ fn print(objects: &[Value]) -> Result<ExitCode> {
 
 async fn inside_the_cluster(arguments: &Arguments) -> Result<ExitCode> {
     let selector = arguments.namespace_selector.as_ref().map(|selector| &selector.json);
-    let objects = deploy::objects(arguments.image.as_deref(), arguments.validate_only, selector)?;
     if arguments.dry_run {
-        return print(&objects);
+        return print(&deploy::objects(arguments.image.as_deref(), arguments.validate_only, selector)?);
     }
     let kubernetes = Kubernetes::connect().await?;
     if arguments.validate_only {
         ensure_not_installed_in_full(&kubernetes).await?;
     }
+    let (current_image, current_selector) = deploy::current_choices(&kubernetes).await?;
+    let image = arguments.image.clone().or(current_image);
+    if image.is_none() {
+        say("warning: no --image is given, so the nodes must already have an image named pgwarden; none is published");
+    }
+    let objects = deploy::objects(image.as_deref(), arguments.validate_only, selector.or(current_selector.as_ref()))?;
     deploy::apply(&kubernetes, &objects).await.map(|()| ExitCode::SUCCESS)
 }
 

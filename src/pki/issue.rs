@@ -16,7 +16,7 @@ use super::serving::certified;
 
 pub const YEAR: SignedDuration = SignedDuration::from_hours(365 * 24);
 /// A certificate with less time left is replaced.
-pub const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_hours(60 * 24);
+const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_hours(60 * 24);
 /// A peer whose clock is behind must not find a new certificate too young.
 const BACKDATING: SignedDuration = SignedDuration::from_hours(1);
 
@@ -91,7 +91,7 @@ pub fn expiry(certificate: &CertificateDer<'_>) -> Result<Timestamp> {
 /// which all that it has signed stays valid.
 pub fn kept_authority(current: Option<Pair>, now: Timestamp) -> Result<Pair> {
     match current {
-        Some(pair) if is_fit(&pair, &pair.certificate, &[], now.checked_add(YEAR)?) => Ok(pair),
+        Some(pair) if can_sign(&pair, now) => Ok(pair),
         _ => match current.and_then(|pair| KeyPair::from_pem(&pair.key).ok()) {
             Some(key) => authority_with(&key, now, YEAR * 10),
             None => authority(now, YEAR * 10),
@@ -99,8 +99,18 @@ pub fn kept_authority(current: Option<Pair>, now: Timestamp) -> Result<Pair> {
     }
 }
 
-/// Whether the pair is whole, signed by the authority, names every host, and is not near its end.
+/// Like `lasts`, with the time to renew it still ahead.
 pub fn is_fit(pair: &Pair, authority_pem: &str, hosts: &[String], now: Timestamp) -> bool {
+    lasts(pair, authority_pem, hosts, now, RENEWAL_MARGIN)
+}
+
+/// Whether an authority's certificate outlasts any that it would sign now.
+pub fn can_sign(authority: &Pair, now: Timestamp) -> bool {
+    lasts(authority, &authority.certificate, &[], now, YEAR + RENEWAL_MARGIN)
+}
+
+/// Whether the pair is whole, signed by the authority, names every host, and is valid from `now` for `span`.
+pub fn lasts(pair: &Pair, authority_pem: &str, hosts: &[String], now: Timestamp, span: SignedDuration) -> bool {
     let check = || -> Result<bool> {
         let (key, authority) = (certified(pair)?, chain(authority_pem)?);
         let (_, certificate) = x509_parser::parse_x509_certificate(key.end_entity_cert()?)?;
@@ -114,7 +124,9 @@ pub fn is_fit(pair: &Pair, authority_pem: &str, hosts: &[String], now: Timestamp
                 (name, _) => *name == GeneralName::DNSName(host),
             })
         };
-        Ok(hosts.iter().all(is_named) && expiry(key.end_entity_cert()?)?.duration_since(now) > RENEWAL_MARGIN)
+        Ok(hosts.iter().all(is_named)
+            && expiry(key.end_entity_cert()?)?.duration_since(now) > span
+            && certificate.validity().not_before.timestamp() <= now.as_second())
     };
     check().unwrap_or(false)
 }

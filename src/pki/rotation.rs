@@ -4,9 +4,9 @@
 //! dropped. Each step waits until the one before has reached everyone.
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::issue::{self, Pair, RENEWAL_MARGIN, YEAR};
+use super::issue::{self, Pair, YEAR};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Shared {
@@ -23,7 +23,9 @@ impl Shared {
 
     /// Whether a client that trusts the bundle accepts the certificate today.
     pub fn can_serve(&self, now: Timestamp) -> bool {
-        self.authorities(now).iter().any(|authority| issue::is_fit(&self.server, authority, &[], now - RENEWAL_MARGIN))
+        self.authorities(now)
+            .iter()
+            .any(|authority| issue::lasts(&self.server, authority, &[], now, SignedDuration::ZERO))
     }
 }
 
@@ -34,7 +36,7 @@ pub fn next(current: &Shared, hosts: &[String], has_spread: bool, now: Timestamp
         certificate: current.authorities(now).into_iter().next().unwrap_or_default(),
         key: current.signing_key.clone(),
     };
-    let keeps_signer = issue::is_fit(&signer, &signer.certificate, &[], now.checked_add(YEAR)?);
+    let keeps_signer = issue::can_sign(&signer, now);
     if !keeps_signer {
         signer = issue::authority(now, YEAR * 10)?;
         next.bundle = issue::bundle(&[&signer.certificate, &current.bundle], now);
@@ -83,10 +85,10 @@ mod tests {
     }
 
     #[test]
-    fn what_is_expired_or_corrupt_is_replaced_at_once() {
+    fn what_is_expired_not_yet_valid_or_corrupt_is_replaced_at_once() {
         let now = Timestamp::now();
         let good = step(&Shared::default(), false, now);
-        let expired = [2, 11].map(|years| step(&Shared::default(), false, now - YEAR * years));
+        let expired = [2, 11, -1].map(|years| step(&Shared::default(), false, now - YEAR * years));
         for broken in [Shared { server: Pair::default(), ..good.clone() }, Shared { bundle: "junk".into(), ..good }]
             .iter()
             .chain(&expired)

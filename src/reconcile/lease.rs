@@ -67,7 +67,8 @@ impl Lease {
                 .filter(|(spec, _)| *spec == lease["spec"])
                 .map_or_else(Instant::now, |(_, since)| since);
             let duration = lease["spec"]["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
-            if !holder.is_empty() && since.elapsed() < duration {
+            // Its last renewal was seen a little late, and it stopped working long before this.
+            if !holder.is_empty() && since.elapsed() < duration - duration / 8 {
                 self.seen = Some((lease["spec"].take(), since));
                 return Ok(false);
             }

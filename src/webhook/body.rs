@@ -7,26 +7,33 @@ use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 pub const ADMISSION_LIMIT: usize = 8 << 20;
 pub const CONVERSION_LIMIT: usize = 256 << 20;
 /// Nearly every review is this small. It never waits for room, so large and slow ones cannot starve it.
 pub const SMALL: usize = 128 << 10;
+const SMALL_POOL: usize = 128 << 20;
 const MEDIUM_POOL: usize = 32 << 20;
 
 pub struct Rejection(pub StatusCode, pub String);
 
 /// Room for the bodies in flight: one pool up to the admission limit, another for larger conversions.
 pub struct Room {
+    /// Charged as bytes arrive, so that announcing a body takes none of it.
+    small: Semaphore,
     medium: Arc<Semaphore>,
     large: Arc<Semaphore>,
 }
 
 impl Default for Room {
     fn default() -> Self {
-        Self { medium: Arc::new(Semaphore::new(MEDIUM_POOL)), large: Arc::new(Semaphore::new(CONVERSION_LIMIT)) }
+        Self {
+            small: Semaphore::new(SMALL_POOL),
+            medium: Arc::new(Semaphore::new(MEDIUM_POOL)),
+            large: Arc::new(Semaphore::new(CONVERSION_LIMIT)),
+        }
     }
 }
 
@@ -59,7 +66,7 @@ impl Room {
     async fn collect(&self, body: &mut Body, limit: usize) -> Result<Held<Bytes>, Rejection> {
         let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let (mut buffer, mut permit, mut reserved) = (Vec::new(), None, SMALL);
-        let mut arrived = Bytes::new();
+        let (mut arrived, mut charged) = (Bytes::new(), None);
         loop {
             let needed = declared.unwrap_or(buffer.len() + arrived.len());
             if needed > limit {
@@ -76,6 +83,16 @@ impl Room {
             if buffer.is_empty() && declared == Some(arrived.len()) {
                 return Ok(Held { bytes: arrived, permit });
             } else if !arrived.is_empty() {
+                if permit.is_none() {
+                    let charge = self.small.try_acquire_many(arrived.len() as u32);
+                    let charge = charge.map_err(|_| {
+                        Rejection(StatusCode::SERVICE_UNAVAILABLE, "too many unfinished bodies".to_owned())
+                    })?;
+                    match &mut charged {
+                        Some(so_far) => SemaphorePermit::merge(so_far, charge),
+                        None => charged = Some(charge),
+                    }
+                }
                 buffer.reserve(needed.saturating_sub(buffer.len()));
                 buffer.extend_from_slice(&arrived);
             }

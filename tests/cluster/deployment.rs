@@ -47,20 +47,29 @@ fn kustomize_the_chart_and_install_give_the_same_objects_and_leave_the_operators
         "run scripts/generate"
     );
 
-    for _ in 0..2 {
-        plane.pgwarden("install --image example.com/pgwarden:1").ok();
-    }
+    let cautious =
+        run(&mut helm(&plane, "template pgwarden CHART --no-hooks --kube-version 1.30.0 --set validateOnly=true"), "")
+            .ok();
+    let mut installed = objects(&plane.pgwarden("install --dry-run --validate-only").ok());
+    installed.retain(|object| object["kind"] != "Namespace");
+    assert_eq!(objects(&cautious), installed, "run scripts/generate");
+
+    plane.pgwarden("install --validate-only --image example.com/pgwarden:1 --namespace-selector a=b").ok();
+    plane.pgwarden("install").ok();
+    assert_contains(&plane.kubectl("get deployment -n pgwarden -o wide").ok(), "example.com/pgwarden:1");
+    assert_eq!(plane.api.get(VALIDATING)["webhooks"][0]["namespaceSelector"]["matchExpressions"][0]["key"], "a");
+    assert_contains(&plane.pgwarden("install --validate-only").failed(), "run pgwarden uninstall first");
     // The namespace warns of anything beyond the restricted Pod Security level.
     let outcome = plane.kubectl(&format!("apply --server-side --force-conflicts -k {}", manifests.display()));
     assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
     assert_eq!(plane.api.get(CRD), crd);
 
     plane.kubectl("delete deployment -n pgwarden pgwarden").ok();
-    let options = "port=10250,hostNetwork=true,networkPolicy=true,bindings=false,managedMode=false,certManagerCertificate=a,clientCaConfigMap=b,namespaceSelector.matchLabels.a=b";
+    let options = "port=10250,hostNetwork=true,networkPolicy=true,bindings=false,managedMode=false,certManagerCertificate=a,listenAddress=[::],imagePullSecrets[0].name=b,namespaceSelector.matchLabels.a=b";
     let variant =
         run(&mut helm(&plane, &format!("template pgwarden CHART --kube-version 1.30.0 --set {options}")), "").ok();
     run(&mut plane.command("kubectl", "apply --dry-run=server --server-side --force-conflicts -f -"), &variant).ok();
-    assert!(variant.contains("--listen=0.0.0.0:10250") && !variant.contains("[secrets]"));
+    assert!(variant.contains("--listen=[::]:10250") && !variant.contains("[secrets]"));
     let monitored = run(
         &mut helm(
             &plane,

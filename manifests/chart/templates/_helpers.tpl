@@ -5,7 +5,12 @@ metadata:
   labels: {app.kubernetes.io/name: pgwarden}
 {{- end }}
 
-{{- define "pgwarden.podSecurity" -}}
+{{- define "pgwarden.podSettings" -}}
+{{- with .Values.imagePullSecrets -}}
+imagePullSecrets: {{ toJson . }}
+{{ end -}}
+# Kubernetes would otherwise set variables that begin with PGWARDEN_.
+enableServiceLinks: false
 securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
 {{- end }}
 

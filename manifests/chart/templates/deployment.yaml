@@ -39,13 +39,11 @@ spec:
         pgwarden.dev/config: {{ toYaml .Values.config | sha256sum | trunc 16 | quote }}
     spec:
       serviceAccountName: pgwarden
-      # Kubernetes would otherwise set variables that begin with PGWARDEN_.
-      enableServiceLinks: false
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
       terminationGracePeriodSeconds: 40
-      {{ include "pgwarden.podSecurity" . }}
+      {{- include "pgwarden.podSettings" . | nindent 6 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -58,8 +56,8 @@ spec:
           image: {{ .Values.image | quote }}
           args:
             - serve
-            - --listen=0.0.0.0:{{ .Values.port }}
-            - --metrics-listen=0.0.0.0:{{ .Values.metricsPort }}
+            - --listen={{ .Values.listenAddress }}:{{ .Values.port }}
+            - --metrics-listen={{ .Values.listenAddress }}:{{ .Values.metricsPort }}
             - --config=/etc/pgwarden/config/config.yaml
             - --log-format=json
             {{- if .Values.certManagerCertificate }}

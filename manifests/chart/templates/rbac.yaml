@@ -7,7 +7,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{- include "pgwarden.metadata" . }}
 rules:
+  {{- if not .Values.validateOnly }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pgwarden], verbs: [get, create, patch, update]}
+  {{- end }}
   {{- if not .Values.certManagerCertificate }}
   - {apiGroups: [""], resources: [secrets], resourceNames: [pgwarden-tls], verbs: [get, create, patch]}
   {{- end }}
@@ -24,12 +26,13 @@ kind: ClusterRole
 metadata:
   name: pgwarden
 rules:
-  # Its own registrations.
-  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}
-  {{- if .Values.validateOnly }}
-  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get]}
-  {{- else }}
-  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, list, watch, patch]}
+  {{- if not .Values.certManagerCertificate }}
+  # The caBundles.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}
+  {{- end }}
+  {{- if not .Values.validateOnly }}
+  # Its own registration, and the one CRD.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [postgresqls.acid.zalan.do], verbs: [get, list, watch, create, patch, update]}
   # Status, switchover and spec.service.
   - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list, watch, patch]}

@@ -39,8 +39,7 @@ spec:
     spec:
       serviceAccountName: pgwarden-uninstall
       restartPolicy: Never
-      enableServiceLinks: false
-      {{ include "pgwarden.podSecurity" . }}
+      {{- include "pgwarden.podSettings" . | nindent 6 }}
       containers:
         - name: uninstall
           image: {{ .Values.image | quote }}

@@ -1,3 +1,9 @@
+{{- if and .Values.clientCaConfigMap (not .Values.validateOnly) }}
+{{- fail "clientCaConfigMap needs validateOnly: the API server sends no client certificate with conversion calls" }}
+{{- end }}
+{{- if and .Values.validateOnly (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "pgwarden") }}
+{{- fail "pgwarden is installed in full; run pgwarden uninstall before going back to validateOnly" }}
+{{- end }}
 {{- /* No caBundle stands here, so that no upgrade blanks it. */}}
 {{- range $kind := ternary (list "validating") (list "validating" "mutating") .Values.validateOnly }}
 {{- $configuration := $.Files.Get (printf "files/%s-webhook.yaml" $kind) | fromYaml }}

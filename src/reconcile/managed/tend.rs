@@ -192,5 +192,5 @@ pub async fn maintain(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<O
         disruption.refusal = answer.as_ref().err().filter(is_refusal).map(|error| format!("{message}: {error}"));
     }
     pass.observe().await?;
-    Ok(underway(pass, reason, answer.map_or_else(|error| format!("{message}: {error}"), |()| message.clone())))
+    Ok(underway(pass, reason, message))
 }

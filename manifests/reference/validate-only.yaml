@@ -1,0 +1,218 @@
+# Written by scripts/generate, from the chart with validateOnly=true.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: pgwarden
+  namespace: pgwarden
+  labels: {app.kubernetes.io/name: pgwarden}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: pgwarden}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: pgwarden
+  namespace: pgwarden
+  labels: {app.kubernetes.io/name: pgwarden}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: pgwarden
+  namespace: pgwarden
+  labels: {app.kubernetes.io/name: pgwarden}
+data:
+  config.yaml: "{}"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pgwarden
+rules:
+  # The caBundles.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pgwarden
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pgwarden}
+subjects:
+  - {kind: ServiceAccount, name: pgwarden, namespace: pgwarden}
+
+---
+# pgwarden creates by server-side apply, for which `create` can be limited by name.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: pgwarden
+  namespace: pgwarden
+  labels: {app.kubernetes.io/name: pgwarden}
+rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [pgwarden-tls], verbs: [get, create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: pgwarden
+  namespace: pgwarden
+  labels: {app.kubernetes.io/name: pgwarden}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pgwarden}
+subjects:
+  - {kind: ServiceAccount, name: pgwarden, namespace: pgwarden}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: pgwarden
+  namespace: pgwarden
+  labels: {app.kubernetes.io/name: pgwarden}
+spec:
+  selector: {app.kubernetes.io/name: pgwarden}
+  ports:
+    - {name: https, port: 443, targetPort: https}
+    - {name: metrics, port: 8080, targetPort: metrics}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: pgwarden
+  namespace: pgwarden
+  labels: {app.kubernetes.io/name: pgwarden}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: pgwarden}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: pgwarden}
+      annotations:
+        # The file is read at the start, so a change must make new Pods.
+        pgwarden.dev/config: "44136fa355b3678a"
+    spec:
+      serviceAccountName: pgwarden
+      terminationGracePeriodSeconds: 40
+      # Kubernetes would otherwise set variables that begin with PGWARDEN_.
+      enableServiceLinks: false
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: pgwarden}
+      containers:
+        - name: pgwarden
+          image: "pgwarden:0.1.0"
+          args:
+            - serve
+            - --listen=0.0.0.0:8443
+            - --metrics-listen=0.0.0.0:8080
+            - --config=/etc/pgwarden/config/config.yaml
+            - --log-format=json
+            - --cert-secret=pgwarden-tls
+            - --cert-host=pgwarden.pgwarden.svc
+            - --no-reconciler
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: metrics, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources: {"limits":{"memory":"1Gi"},"requests":{"cpu":"50m","memory":"128Mi"}}
+          securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+          volumeMounts:
+            - {name: config, mountPath: /etc/pgwarden/config, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: pgwarden}}
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: pgwarden
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: pgwarden
+      namespace: pgwarden
+      path: /validate
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: request.operation != 'UPDATE' || object.?spec.orValue({}) != oldObject.?spec.orValue({})
+      || ['pgwarden.dev/trigger-switchover', 'pgwarden.dev/protect', 'pgwarden.dev/allow',
+      'acid.zalan.do/controller'].exists(key, object.metadata.?annotations[?key].orValue('')
+      != oldObject.metadata.?annotations[?key].orValue(''))
+    name: update-changes-spec-or-annotations
+  - expression: request.operation != 'DELETE' || oldObject.metadata.?annotations[?'pgwarden.dev/protect'].orValue('')
+      == 'true'
+    name: delete-of-protected
+  matchPolicy: Exact
+  name: postgresqls.pgwarden.dev
+  rules:
+  - apiGroups:
+    - acid.zalan.do
+    apiVersions:
+    - v1
+    - v2
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - postgresqls
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: pgwarden
+      namespace: pgwarden
+      path: /validate
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: request.operation != 'UPDATE' || object.?spec.orValue({}) != oldObject.?spec.orValue({})
+      || ['postgres-operator.crunchydata.com/trigger-switchover', 'postgres-operator.crunchydata.com/pgbackrest-restore',
+      'postgres-operator.crunchydata.com/pgbackrest-backup', 'pgwarden.dev/protect',
+      'pgwarden.dev/allow'].exists(key, object.metadata.?annotations[?key].orValue('')
+      != oldObject.metadata.?annotations[?key].orValue(''))
+    name: update-changes-spec-or-annotations
+  - expression: request.operation != 'DELETE' || oldObject.metadata.?annotations[?'pgwarden.dev/protect'].orValue('')
+      == 'true'
+    name: delete-of-protected
+  matchPolicy: Exact
+  name: postgresclusters.pgwarden.dev
+  rules:
+  - apiGroups:
+    - postgres-operator.crunchydata.com
+    apiVersions:
+    - v1beta1
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - postgresclusters
+  sideEffects: None
+  timeoutSeconds: 10
