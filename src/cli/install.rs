@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use kube::client::APIGroupDiscoveryList;
 use serde_json::Value;
 
 use super::probe::probe;
@@ -12,7 +13,7 @@ use super::selector::{self, Selector};
 use super::{deploy, duration, emit, input, say, to_yaml};
 use crate::api::extension::{extend, is_touched, restore};
 use crate::api::registration::{self, CONVERT_PATH, Endpoint};
-use crate::api::{CRD_NAME, V2, binding, crd};
+use crate::api::{CRD_NAME, GROUP, binding, crd};
 use crate::kubernetes::{CRD, Kind, Kubernetes, MUTATING, VALIDATING, name_of, retrying_conflicts};
 use crate::pki::issue::chain;
 
@@ -98,7 +99,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         })
         .await?;
         await_v2(&kubernetes, arguments.timeout).await?;
-        say(format!("extended the CRD {CRD_NAME} with v2"));
+        say(format!("extended the CRD {CRD_NAME} with v2; kubectl api-resources makes kubectl notice"));
         say(
             "next: set enable_crd_registration: false in the operator's configuration, so that it does not overwrite the CRD",
         );
@@ -211,7 +212,15 @@ async fn register_if_reachable(kubernetes: &Kubernetes, arguments: &Arguments, e
 /// So that the next command of a script finds v2 and our fields.
 async fn await_v2(kubernetes: &Kubernetes, patience: Duration) -> Result<()> {
     let waiting = async {
-        while !kubernetes.client.list_api_group_resources(V2).await.is_ok_and(|list| !list.resources.is_empty()) {
+        // This is the list that kubectl reads and caches, and the last to learn of a new version.
+        let lists_v2 = |list: APIGroupDiscoveryList| {
+            let ours = list.items.into_iter().filter(|group| {
+                group.metadata.as_ref().is_some_and(|metadata| metadata.name.as_deref() == Some(GROUP))
+            });
+            ours.flat_map(|group| group.versions)
+                .any(|version| version.version.as_deref() == Some("v2") && !version.resources.is_empty())
+        };
+        while !kubernetes.client.list_api_groups_aggregated().await.is_ok_and(lists_v2) {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };

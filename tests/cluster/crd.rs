@@ -69,12 +69,12 @@ fn a_crd_overwritten_under_a_running_reconciler_loses_nothing() {
 
 #[test]
 fn a_field_erased_without_a_new_generation_is_not_taken_for_the_users_wish() {
-    let mut lab = Lab::start(Some(Release::One), "");
-    let mut operator = lab.pretend_cluster(Release::One, "db", OURS);
+    let mut lab = Lab::start(Some(Release::Two), "");
+    let mut operator = lab.pretend_cluster(Release::Two, "db", OURS);
     lab.server.kill();
-    overwrite_crd(&lab, Release::One);
+    overwrite_crd(&lab, Release::Two);
     becomes(|| lab.stored("db")["spec"]["service"].take(), Value::Null);
-    operator.write("Updating").write("Running");
+    operator.notice().write("Updating").write("Running");
 
     lab.server.start();
     let object = lab.await_state("db", "ServiceReady", "True FieldErased");

@@ -298,8 +298,16 @@ fn with_the_least_rights_it_works_doctor_names_each_fault_and_helm_uninstalls_sa
         "",
     )
     .ok();
-    let conditions = "[{type: SuccessCriteriaMet, status: 'True'}, {type: Complete, status: 'True'}]";
-    lab.api.patch(&format!("{job_path}/status"), &format!("status: {{succeeded: 1, startTime: '2026-01-01T00:00:00Z', completionTime: '2026-01-01T00:00:01Z', conditions: {conditions}}}"));
+    // Newer API servers demand the second condition, and older ones refuse it.
+    let finish = |conditions: &str| {
+        let status = format!(
+            "status: {{succeeded: 1, startTime: '2026-01-01T00:00:00Z', completionTime: '2026-01-01T00:00:01Z', conditions: [{conditions}]}}"
+        );
+        lab.api.call("PATCH", &format!("{job_path}/status"), &yaml(&status))
+    };
+    finish("{type: Complete, status: 'True'}")
+        .or_else(|_| finish("{type: Complete, status: 'True'}, {type: SuccessCriteriaMet, status: 'True'}"))
+        .unwrap();
     becomes(|| uninstalling.exit_code(), Some(Some(0)));
     assert_eq!(
         (lab.api.get(CRD)["spec"].take(), lab.stored("db")["status"].take()),

@@ -97,6 +97,8 @@ impl Lab {
 
     pub fn install(&self) {
         self.pgwarden(&self.server.install_command()).ok();
+        // kubectl would go on using the versions that it has cached.
+        let _ = std::fs::remove_dir_all(self.path().join(".kube"));
     }
 
     pub fn node(&self) -> &Kubelet {
