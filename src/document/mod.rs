@@ -32,6 +32,14 @@ struct Entry<'a> {
     end: u32,
     /// Place among its siblings.
     ordinal: u32,
+    /// The `key_bit` of each child. Most of what rules ask for is absent, and this shows so without a search.
+    child_keys: u128,
+}
+
+#[inline]
+fn key_bit(key: &str) -> u128 {
+    let [first, last] = [key.as_bytes().first(), key.as_bytes().last()].map(|byte| usize::from(*byte.unwrap_or(&0)));
+    1 << ((key.len() * 11 + first * 5 + last) % 128)
 }
 
 #[derive(Debug, Default)]
@@ -51,7 +59,10 @@ impl<'a> Document<'a> {
             return None;
         }
         let index = index as u32;
-        self.entries.push(Entry { key, value, parent, end: index + 1, ordinal });
+        if let Some(parent) = self.entries.get_mut(parent as usize) {
+            parent.child_keys |= key_bit(&key);
+        }
+        self.entries.push(Entry { key, value, parent, end: index + 1, ordinal, child_keys: 0 });
         Some(index)
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Document, Entry, Value};
+use super::{Document, Entry, Value, key_bit};
 use crate::text::printable;
 
 const MAX_MISSING: usize = 4;
@@ -38,17 +38,20 @@ impl<'a> Node<'a> {
         Self { depth: 0, chosen_keys: 0, ..*self }
     }
 
+    #[inline]
     fn entry(&self) -> Option<&'a Entry<'a>> {
         self.entries.get(self.index as usize).filter(|_| self.missing_count == 0)
     }
 
+    #[inline]
     pub fn value(&self) -> &'a Value<'a> {
         self.entry().map_or(&Value::Null, |entry| &entry.value)
     }
 
-    fn child_indexes(&self, container: &Value<'_>) -> impl Iterator<Item = u32> + use<'a> {
+    #[inline]
+    fn child_indexes(&self, is_wanted_container: bool) -> impl Iterator<Item = u32> + use<'a> {
         let entries = self.entries;
-        let end = self.entry().filter(|entry| entry.value == *container).map_or(0, |entry| entry.end);
+        let end = self.entry().filter(|_| is_wanted_container).map_or(0, |entry| entry.end);
         let mut next = self.index + 1;
         std::iter::from_fn(move || {
             let current = (next < end).then_some(next)?;
@@ -67,9 +70,15 @@ impl<'a> Node<'a> {
         self
     }
 
+    fn search(&self, name: &str) -> Option<u32> {
+        self.child_indexes(self.is_map()).find(|&index| self.entries[index as usize].key == name)
+    }
+
     /// The field `name` of an object.
+    #[inline]
     pub fn get(&self, name: &'a str) -> Self {
-        let found = self.child_indexes(&Value::Map).find(|&index| self.entries[index as usize].key == name);
+        let may_be_there = self.entry().is_some_and(|entry| entry.child_keys & key_bit(name) != 0);
+        let found = if may_be_there { self.search(name) } else { None };
         if let Some(index) = found {
             return self.child(index);
         }
@@ -83,7 +92,12 @@ impl<'a> Node<'a> {
 
     /// Like `get`, where a Go program reads keys that no schema has checked.
     pub fn get_ignoring_case(&self, name: &'a str) -> Self {
-        self.fields().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or_else(|| self.get(name), |(_, node)| node)
+        let exact = self.get(name);
+        if exact.is_set() {
+            exact
+        } else {
+            self.fields().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or(exact, |(_, node)| node)
+        }
     }
 
     /// Equal in content, where an empty string is the same as none.
@@ -99,7 +113,7 @@ impl<'a> Node<'a> {
 
     pub fn fields(&self) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
         let parent = *self;
-        self.child_indexes(&Value::Map).map(move |index| (&*parent.entries[index as usize].key, parent.child(index)))
+        self.child_indexes(self.is_map()).map(move |index| (&*parent.entries[index as usize].key, parent.child(index)))
     }
 
     /// Like `fields`, for a map whose keys the user chooses.
@@ -109,7 +123,7 @@ impl<'a> Node<'a> {
 
     pub fn items(&self) -> impl Iterator<Item = Self> + use<'a> {
         let parent = *self;
-        self.child_indexes(&Value::List).map(move |index| parent.child(index))
+        self.child_indexes(matches!(self.value(), Value::List)).map(move |index| parent.child(index))
     }
 
     /// Present and not null; the API server treats the two alike.

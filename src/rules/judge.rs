@@ -96,6 +96,9 @@ pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {
     for rule in super::all() {
         let level = policy.rules.get(rule.id).copied();
         let drafts = if level == Some(Level::Off) { Vec::new() } else { run(rule, subject) };
+        if drafts.is_empty() {
+            continue;
+        }
         let refuses = |draft: &Draft<'_>| {
             level.map_or(rule.severity == Severity::Deny && !draft.only_warns, |level| level == Level::Deny)
         };

@@ -101,6 +101,9 @@ pub const RULES: &[Rule] = &[
         examples: &[example("spec.users[app]", "users: {app: [login, NOLOGIN]}", "users: {app: [login, NOCREATEDB]}")],
         check: |subject, report| {
             for role in subject.roles().iter().filter(|role| role.origin == Origin::Users) {
+                if !role.node.items().any(|item| item.text().is_some_and(|text| text.starts_with(['n', 'N']))) {
+                    continue;
+                }
                 let has = |wanted| role.node.items().any(|item| item.text().and_then(flag) == Some(wanted));
                 for name in FLAGS.into_iter().filter(|name| has((*name, true)) && has((*name, false))) {
                     report.at(role.node, format!("the user has both {name} and no{name}")).same_while(name);
