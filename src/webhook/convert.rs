@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -16,6 +16,34 @@ const API_VERSION: &str = "apiextensions.k8s.io/v1";
 const KIND: &str = "ConversionReview";
 /// About what four derived conditions add to an object.
 const STATUS_BYTES: usize = 1024;
+/// Each object grows by its conditions, so a limit on bytes alone would not bound the answer.
+const MAX_OBJECTS: usize = 200_000;
+
+struct Bounded<T>(Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Bounded<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "a list of at most {MAX_OBJECTS}")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(item) = items.next_element()? {
+            if self.0.len() == MAX_OBJECTS {
+                return Err(serde::de::Error::invalid_length(MAX_OBJECTS + 1, &self));
+            }
+            self.0.push(item);
+        }
+        Ok(self)
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,16 +72,17 @@ fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<Request<T>, NotARevie
 }
 
 pub fn answer(body: &[u8]) -> Result<Answer, NotAReview> {
-    let (uid, outcome) = match parse::<Vec<Object<'_>>>(body) {
+    let (uid, outcome) = match parse::<Bounded<Object<'_>>>(body) {
         Ok(request) => {
             let outcome = converted(&request, body.len());
             (request.uid, outcome)
         }
         Err(_) => {
-            let items = parse::<Vec<&RawValue>>(body).ok().and_then(|request| request.objects).unwrap_or_default();
+            let items =
+                parse::<Bounded<&RawValue>>(body).ok().and_then(|request| Some(request.objects?.0)).unwrap_or_default();
             let cause = match items.iter().position(|item| serde_json::from_str::<Object<'_>>(item.get()).is_err()) {
                 Some(index) => format!("request.objects[{index}] is not a Kubernetes object"),
-                None => "request.objects is not a list".to_owned(),
+                None => format!("request.objects is not a list of at most {MAX_OBJECTS}"),
             };
             (parse::<IgnoredAny>(body)?.uid, Err(cause))
         }
@@ -66,11 +95,11 @@ pub fn answer(body: &[u8]) -> Result<Answer, NotAReview> {
     Ok(Answer { body, uid, result, findings: Vec::new() })
 }
 
-fn converted(request: &Request<Vec<Object<'_>>>, request_bytes: usize) -> Result<Vec<u8>, String> {
+fn converted(request: &Request<Bounded<Object<'_>>>, request_bytes: usize) -> Result<Vec<u8>, String> {
     let version = Version::parse(&request.desired).ok_or_else(|| {
         format!("request.desiredAPIVersion is {}, and only {V1} and {V2} exist", Quoted(&request.desired))
     })?;
-    let objects = request.objects.as_deref().unwrap_or_default();
+    let objects = request.objects.as_ref().map_or(&[][..], |objects| &objects.0);
     let mut out = Vec::with_capacity(request_bytes + request_bytes.min(STATUS_BYTES * objects.len()) + STATUS_BYTES);
     let uid = json!(request.uid);
     out.extend(format!(r#"{{"apiVersion":"{API_VERSION}","kind":"{KIND}","response":{{"uid":{uid},"result":{{"status":"Success"}},"convertedObjects":["#).bytes());

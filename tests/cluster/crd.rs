@@ -53,7 +53,8 @@ fn with_the_hook_down_the_reconciler_repairs_the_crd_before_anything_is_lost() {
 #[test]
 fn a_crd_overwritten_under_a_running_reconciler_loses_nothing() {
     let lab = Lab::start(Some(Release::Two), "");
-    lab.pretend_cluster(Release::Two, "db", OURS);
+    lab.pretend_cluster(Release::Two, "db", &format!("users: {{app: []}}, {OURS}"));
+    lab.add_credentials("db", "app", "password");
     let object = lab.stored("db");
     for _ in 0..3 {
         let mut crd = lab.api.get(CRD);
@@ -65,6 +66,8 @@ fn a_crd_overwritten_under_a_running_reconciler_loses_nothing() {
     let read = || lab.api.call("GET", &v1("db"), &Value::Null).ok();
     becomes(read, Some(object.clone()));
     stays(3, read, Some(object));
+    lab.bind("app", "db", "app", "postgres");
+    lab.await_binding("app", "True Bound");
 }
 
 #[test]

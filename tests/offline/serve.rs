@@ -139,6 +139,7 @@ fn a_review_with_an_unreadable_object_gets_an_answer_with_its_uid_and_the_path()
     for (objects, version, cause) in [
         (json!([manifest("db", ""), 7]), "acid.zalan.do/v2", "request.objects[1]"),
         (json!([{"apiVersion": "acid.zalan.do/v9"}]), "acid.zalan.do/v2", "request.objects[0]"),
+        (vec![json!({}); 200_001].into(), "acid.zalan.do/v2", "at most 200000"),
         (json!([]), "acid.zalan.do/v9", "request.desiredAPIVersion"),
     ] {
         let response = server.review("/convert", conversion(version, objects));

@@ -278,3 +278,34 @@ fn a_name_clash_stalls_and_admission_holds_the_mode_and_the_version() {
     );
     assert_contains(&lab.kubectl("annotate pg db acid.zalan.do/controller-").failed(), "[mode-changed]");
 }
+
+#[test]
+fn pgwarden_can_be_killed_at_each_step_of_a_creation_a_restart_and_a_deletion() {
+    let mut lab = Lab::with_pods(None, "");
+    let crash_when = |lab: &mut Lab, has_happened: &dyn Fn(&Lab) -> bool| {
+        becomes(|| has_happened(lab), true);
+        lab.server.kill();
+        lab.server.start();
+    };
+    lab.kubectl_with("apply", &managed("users: {app: []}, databases: {shop: app}")).ok();
+    crash_when(&mut lab, &|lab| lab.stored("db")["metadata"]["finalizers"].is_array());
+    crash_when(&mut lab, &|lab| lab.api.get(CHILDREN[0]).is_object());
+    crash_when(&mut lab, &|lab| lab.stored("db")["status"]["primary"].is_string());
+    let (primary, replica) = lab.await_streaming("db");
+    assert_eq!(
+        lab.sql(&primary, "select pg_get_userbyid(datdba) from pg_database where datname = 'shop'").unwrap(),
+        "app"
+    );
+
+    lab.api.patch(&v1("db"), "spec: {postgresql: {parameters: {max_connections: '150'}}}");
+    for pod in [&replica, &primary] {
+        crash_when(&mut lab, &|lab| lab.server.log().contains(&format!("restarting {pod}")));
+    }
+    lab.await_streaming("db");
+    assert_eq!([&primary, &replica].map(|pod| lab.sql(pod, "show max_connections").unwrap()), ["150"; 2]);
+    assert_eq!(timeline(&lab, &primary), 1);
+
+    lab.api.delete(&v1("db"));
+    crash_when(&mut lab, &|lab| lab.api.get(CHILDREN[0]).is_null());
+    becomes(|| (lab.stored("db"), lab.api.list(&format!("{CORE}/configmaps")).len()), (Value::Null, 0));
+}

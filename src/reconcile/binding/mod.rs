@@ -20,7 +20,7 @@ use super::controller::{Reconciler, control, watch_resources};
 use super::memory::Remembered;
 use super::observe::{Binding, Cached, Child, Index, Key, Postgresql, Triggers};
 use super::{Settings, events};
-use crate::kubernetes::{BINDING, Kind, Kubernetes, SECRET, refusal};
+use crate::kubernetes::{BINDING, Kind, Kubernetes, POSTGRESQL, SECRET, refusal};
 use crate::status::condition::{Conditions, READY, Readiness, readiness};
 use decide::{Obstacle, Request};
 
@@ -72,7 +72,12 @@ impl Binder {
     ) -> Result<Result<(), Obstacle>> {
         self.clusters.wait_until_ready().await?;
         let cluster = self.clusters.get(&ObjectRef::new(&request.cluster).within(&owner.key.namespace));
-        let cluster = cluster.as_deref().map(Cluster::parse).transpose()?;
+        let mut cluster = cluster.as_deref().map(Cluster::parse).transpose()?;
+        // A watch that began while the CRD lacked our fields goes on delivering objects without them.
+        if cluster.as_ref().is_some_and(|cluster| cluster.record().observed_generation.is_none()) {
+            let fresh = self.kubernetes.within(&owner.key.namespace, POSTGRESQL).get(&request.cluster).await?;
+            cluster = fresh.as_ref().map(Cluster::parse).transpose()?;
+        }
         let source_name =
             match decide::source_secret(request, cluster.as_ref(), was_bound, &self.settings.policy.operator) {
                 Ok(name) => name,

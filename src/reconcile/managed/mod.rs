@@ -37,11 +37,11 @@ pub const CHILD_KINDS: [Kind; 8] = [
 pub struct Blocked(&'static str, String);
 
 pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
-    if pass.cluster.is_deleting {
-        return finalize::finalize(pass).await;
-    }
     if pass.record.patroni.is_none() {
         pass.read_afresh().await?;
+    }
+    if pass.cluster.is_deleting {
+        return finalize::finalize(pass).await;
     }
     finalize::add_finalizer(pass).await?;
     pass.observe().await?;
