@@ -76,7 +76,8 @@ fn a_switchover_keeps_the_data_and_nothing_replays_it() {
     lab.assert_settles();
 }
 
-/// While it stands, the API server refuses pgwarden's status writes for which `expression` is true.
+/// While it stands, the API server refuses pgwarden's status writes for which `expression` is true. It also refuses
+/// the administrator's dry runs, which shows when it has taken effect.
 struct Barrier<'a>(&'a Lab);
 
 impl<'a> Barrier<'a> {
@@ -86,8 +87,7 @@ impl<'a> Barrier<'a> {
         let rule = yaml(
             "{apiGroups: [acid.zalan.do], apiVersions: [v1], operations: [UPDATE], resources: [postgresqls/status]}",
         );
-        let validation =
-            json!({"expression": format!("!request.dryRun && !({expression})"), "message": "the barrier is up"});
+        let validation = json!({"expression": format!("request.dryRun ? request.userInfo.username != 'admin' : !({expression})"), "message": "the barrier is up"});
         lab.api.create(Self::POLICIES, &json!({"metadata": {"name": "barrier"}, "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}}));
         let binding = yaml("{metadata: {name: barrier}, spec: {policyName: barrier, validationActions: [Deny]}}");
         let _ =
