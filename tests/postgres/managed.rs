@@ -299,7 +299,7 @@ fn pgwarden_can_be_killed_at_each_step_of_a_creation_a_restart_and_a_deletion() 
 
     lab.api.patch(&v1("db"), "spec: {postgresql: {parameters: {max_connections: '150'}}}");
     for pod in [&replica, &primary] {
-        crash_when(&mut lab, &|lab| lab.server.log().contains(&format!("restarting {pod}")));
+        crash_when(&mut lab, &|lab| lab.stored("db")["status"]["progress"]["disruption"]["pod"] == **pod);
     }
     lab.await_streaming("db");
     assert_eq!([&primary, &replica].map(|pod| lab.sql(pod, "show max_connections").unwrap()), ["150"; 2]);
