@@ -10,9 +10,12 @@ use serde_json::{Value, json};
 use super::{duration, say};
 use crate::api::TRIGGER_ANNOTATION;
 use crate::kubernetes::{Kubernetes, Objects, POSTGRESQL, retrying_conflicts};
-use crate::reconcile::{switchover_message_prefix, switchover_reason as reason};
+use crate::reconcile::switchover::{may_pass, message_prefix, reason};
 use crate::status::condition::{Condition, SWITCHOVER, Truth};
 use crate::status::record::Record;
+
+/// Three of Patroni's loops by default, and the reconciler's first five calls.
+const RETRY_TIME: Duration = Duration::from_secs(35);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -62,7 +65,9 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         before["status"]["primary"].as_str().unwrap_or("unknown")
     ));
 
-    let prefix = switchover_message_prefix(&trigger);
+    let prefix = message_prefix(&trigger);
+    let last_retry = Timestamp::now().checked_add(RETRY_TIME.min(arguments.timeout / 2))?;
+    let mut failures = 0;
     let mut latest: Option<Condition> = None;
     let following = async {
         loop {
@@ -75,17 +80,23 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
                 say(format!("{}: {}", condition.reason, &condition.message[prefix.len()..]));
                 latest = Some(condition.clone());
             }
-            match ours.map(|condition| condition.status) {
+            // Giving up comes straight after a failure, so that the withdrawal never crosses the next call.
+            let attempt = record.patroni.as_ref().and_then(|patroni| patroni.switchover_attempt.as_ref());
+            let is_retried = ours.zip(attempt).is_some_and(|(condition, attempt)| {
+                let is_news = std::mem::replace(&mut failures, attempt.failures) < attempt.failures;
+                may_pass(condition, &trigger) && (!is_news || attempt.retry_at < Some(last_retry))
+            });
+            match ours.map(|condition| condition.status).filter(|_| !is_retried) {
                 Some(Truth::True | Truth::False) => return anyhow::Ok(()),
                 None if *trigger_of(&resource) != *trigger => bail!("someone else has set another trigger"),
                 _ => tokio::time::sleep(Duration::from_millis(200)).await,
             }
         }
     };
-    tokio::time::timeout(arguments.timeout, following).await.unwrap_or(Ok(()))?;
+    let has_ended = tokio::time::timeout(arguments.timeout, following).await.ok().transpose()?.is_some();
     let truth = latest.as_ref().map(|condition| condition.status);
     ensure!(
-        truth != Some(Truth::Unknown),
+        has_ended || truth.is_none(),
         "there is no result yet, and the request stands; follow the condition {SWITCHOVER}, or set spec.patroni.switchover.enabled to false"
     );
     let is_handled = truth == Some(Truth::True)

@@ -73,6 +73,22 @@ impl LeaderLock {
     }
 }
 
+/// From `NAME-sync`. In synchronous mode, Patroni hands over to these members alone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SyncState {
+    pub leader: String,
+    pub standbys: Vec<String>,
+}
+
+impl SyncState {
+    pub fn read(annotations: &Annotations) -> Option<Self> {
+        Some(Self {
+            leader: annotations.get("leader")?.clone(),
+            standbys: annotations.get("sync_standby")?.split(',').map(|name| name.trim().to_owned()).collect(),
+        })
+    }
+}
+
 /// From `NAME-config`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClusterState {

@@ -13,7 +13,7 @@ mod memory;
 mod observe;
 mod pass;
 mod service;
-mod switchover;
+pub mod switchover;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +27,6 @@ use crate::kubernetes::{Kubernetes, MUTATING};
 use crate::metrics::METRICS;
 use crate::rules::policy::Policy;
 use lease::Lease;
-pub use switchover::{message_prefix as switchover_message_prefix, reason as switchover_reason};
 
 pub struct Settings {
     pub policy: Arc<Policy>,

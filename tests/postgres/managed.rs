@@ -152,6 +152,10 @@ fn a_roll_loses_no_acknowledged_row_though_pgwarden_is_killed_at_each_step() {
             server.start();
         }
         lab.await_streaming("db");
+        assert_eq!(
+            lab.api.get(&format!("{CORE}/configmaps/db-sync"))["metadata"]["annotations"]["sync_standby"],
+            primary
+        );
         is_done.store(true, Ordering::Relaxed);
         writer.join().unwrap()
     });

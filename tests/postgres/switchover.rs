@@ -169,6 +169,26 @@ fn the_timeline_rises_by_exactly_one_wherever_pgwarden_is_killed() {
 }
 
 #[test]
+fn the_command_waits_out_a_moment_in_which_no_member_can_take_over() {
+    let lab = Lab::with_pods(Some(Release::Two), "");
+    let (primary, replica) = lab.real_cluster("db", "", CONFIG_MAPS);
+    let configure = |change: &str| {
+        assert_eq!(server::plain_http((lab.pod_address(&primary), 8008), "PATCH /config", change).0, 200);
+    };
+    configure(r#"{"synchronous_mode": true, "synchronous_node_count": 0}"#);
+    let outcome = std::thread::scope(|scope| {
+        let command = scope.spawn(|| lab.pgwarden("switchover db"));
+        lab.await_state("db", "SwitchoverSuccessful", "False PatroniRefused");
+        configure(r#"{"synchronous_node_count": 1}"#);
+        command.join().unwrap()
+    });
+    let output = outcome.ok();
+    assert_contains(&output, "can not find sync_standby");
+    assert_contains(&output, &format!("{replica} is now the primary"));
+    assert_eq!(timeline(&lab, &replica), 2);
+}
+
+#[test]
 fn with_endpoints_a_refusal_is_reported_and_a_failover_works_with_the_leader_dead() {
     let lab = Lab::with_pods(Some(Release::One), "");
     let (primary, replica) =

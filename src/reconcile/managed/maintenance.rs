@@ -59,6 +59,17 @@ fn is_well(workload: &Workload, pod: &str) -> bool {
     workload.instances.get(pod).is_some_and(|instance| instance.is_ready() && follows(instance))
 }
 
+/// Patroni names a synchronous standby a loop or two after a replica is up. Until then a commit is on one
+/// instance only, and no replica can be promoted.
+pub fn awaited_sync_standby(cluster: &Cluster, workload: &Workload) -> Option<Statement> {
+    let (patroni, leader) = (&cluster.spec["patroni"], workload.leader.as_ref()?);
+    let is_asked_for = patroni["synchronous_mode"] == true && patroni["synchronous_node_count"] != 0;
+    let mut replicas =
+        workload.instances.iter().filter(|(pod, instance)| *pod != leader && instance.is_ready()).peekable();
+    (is_asked_for && replicas.peek().is_some() && !replicas.any(|(pod, _)| workload.sync_standbys.contains(pod)))
+        .then(|| ("NoSynchronousStandby", "waiting for Patroni to make a replica synchronous".to_owned()))
+}
+
 fn changes_shared_memory(instance: &Instance, direction: Ordering) -> bool {
     let mut changes = instance
         .member
@@ -156,6 +167,9 @@ fn next_step(
         } else if let Some((pod, _)) = replicas().find(|(_, instance)| is_outdated(instance)) {
             return Step::Replace(pod.clone());
         } else if must_leave || is_outdated(leading) {
+            if let Some(statement) = awaited_sync_standby(cluster, workload) {
+                return Step::Wait(statement);
+            }
             let is_synchronous = cluster.spec["patroni"]["synchronous_mode"] == true;
             return match replicas().next_back() {
                 Some((pod, _)) => {

@@ -111,5 +111,8 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
     if let Some(outcome) = tend::maintain(pass, &secrets).await? {
         return Ok(outcome);
     }
-    Ok(roles::keep(pass, &secrets).await?.unwrap_or(Outcome::Done))
+    if let Some(outcome) = roles::keep(pass, &secrets).await? {
+        return Ok(outcome);
+    }
+    Ok(maintenance::awaited_sync_standby(&pass.cluster, &pass.workload).map_or(Outcome::Done, Outcome::Underway))
 }

@@ -11,7 +11,7 @@ use kube::api::ObjectMeta;
 
 use super::index::Digest;
 use crate::api::MANAGER;
-use crate::patroni::published::{ClusterState, LeaderLock, MemberState};
+use crate::patroni::published::{ClusterState, LeaderLock, MemberState, SyncState};
 use crate::text::printable;
 
 /// A Pod of the cluster's StatefulSet.
@@ -96,6 +96,7 @@ impl PodSet {
 pub enum PatroniObject {
     Lock(WatchedLock),
     State(ClusterState),
+    Sync(SyncState),
 }
 
 /// A leader lock, aged by our own clock, since the leader's may be off.
@@ -124,6 +125,7 @@ impl PatroniObject {
                 changed_at: Instant::now(),
             })),
             "-config" => Some(Self::State(ClusterState::read(annotations))),
+            "-sync" => SyncState::read(annotations).map(Self::Sync),
             _ => None,
         }
     }

@@ -22,6 +22,8 @@ pub struct Workload {
     /// No watch tells of an expiry, so this is when to look again.
     pub lock_expires_in: Option<Duration>,
     pub state: ClusterState,
+    /// Those that the present leader has named.
+    pub sync_standbys: Vec<String>,
 }
 
 impl Workload {
@@ -46,12 +48,13 @@ impl Observations {
             instances: self.instances.of(cluster).await,
             ..Workload::default()
         };
-        let (mut locks, mut states) = (Vec::new(), Vec::new());
+        let (mut locks, mut states, mut syncs) = (Vec::new(), Vec::new(), Vec::new());
         for (kind, index) in &self.patroni {
             for (name, object) in index.of(cluster).await {
                 match object {
                     PatroniObject::Lock(watched) => locks.push((*kind, name, watched)),
                     PatroniObject::State(state) => states.push((*kind, state)),
+                    PatroniObject::Sync(sync) => syncs.push((*kind, sync)),
                 }
             }
         }
@@ -81,6 +84,8 @@ impl Observations {
             lock = None;
         }
         workload.leader = lock.map(|lock| lock.holder).filter(|holder| workload.instances.contains_key(holder));
+        syncs.retain(|(place, sync)| *place == kind && Some(&sync.leader) == workload.leader.as_ref());
+        workload.sync_standbys = syncs.pop().map(|(_, sync)| sync.standbys).unwrap_or_default();
         Ok(workload)
     }
 }

@@ -33,6 +33,12 @@ pub mod reason {
     pub const OUTCOME_UNKNOWN: &str = "OutcomeUnknown";
 }
 
+/// Patroni's 412 says that no member can take over just now. It also says so for a loop or two after one has started.
+pub fn may_pass(condition: &Condition, trigger: &str) -> bool {
+    let answer = CallError::Refused { code: 412, text: String::new() };
+    condition.message.starts_with(&format!("{}{answer}", message_prefix(trigger)))
+}
+
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
 /// After a call, how long its effect is awaited before the call is made again.
 const SETTLING_TIME: Duration = Duration::from_secs(10);

@@ -140,3 +140,28 @@ fn a_raise_goes_to_the_replicas_first_even_beside_a_lowering_and_a_pause_holds_e
     };
     assert!(matches!(step(paused, 2, &mut None, 0), Step::Wait(("Paused", _))));
 }
+
+#[test]
+fn in_synchronous_mode_the_primary_stays_until_patroni_has_named_a_standby_that_is_up() {
+    let (mut cluster, mut workload) = (Cluster::example(""), Workload::healthy());
+    cluster.spec["patroni"] = serde_json::json!({"synchronous_mode": true});
+    new_template(&mut workload);
+    pod(&mut workload, 1).revision = Some("new".into());
+    let step = |workload: &Workload| decide(&cluster, workload, 2, &mut None, Duration::MAX, Timestamp::UNIX_EPOCH);
+    for standbys in [vec![], vec!["shop-db-2".to_owned()]] {
+        workload.sync_standbys = standbys;
+        assert!(matches!(step(&workload), Step::Wait(("NoSynchronousStandby", _))));
+    }
+    workload.sync_standbys.push("shop-db-1".into());
+    assert_eq!(step(&workload), Step::Switchover { via: "shop-db-1".into(), candidate: None });
+}
+
+#[test]
+fn no_synchronous_standby_is_awaited_where_there_can_be_none() {
+    let (mut cluster, mut workload) = (Cluster::example(""), Workload::healthy());
+    cluster.spec["patroni"] = serde_json::json!({"synchronous_mode": true, "synchronous_node_count": 0});
+    assert_eq!(awaited_sync_standby(&cluster, &workload), None);
+    cluster.spec["patroni"]["synchronous_node_count"] = 1.into();
+    workload.instances.remove("shop-db-1");
+    assert_eq!(awaited_sync_standby(&cluster, &workload), None);
+}
