@@ -18,6 +18,7 @@ pub struct Metrics {
     reconciles: Family<Labels<2>, Counter>,
     pub certificate_expiry: Gauge,
     pub leader: Gauge,
+    pub reconciler_enabled: Gauge,
     registry: Registry,
 }
 
@@ -29,6 +30,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         reconciles: Family::default(),
         certificate_expiry: Gauge::default(),
         leader: Gauge::default(),
+        reconciler_enabled: Gauge::default(),
         registry: Registry::with_prefix("pgwarden"),
     };
     let registry = &mut metrics.registry;
@@ -42,6 +44,11 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         metrics.certificate_expiry.clone(),
     );
     registry.register("leader", "1 while this replica holds the Lease", metrics.leader.clone());
+    registry.register(
+        "reconciler_enabled",
+        "1 while this replica holds the Lease or stands by for it",
+        metrics.reconciler_enabled.clone(),
+    );
     metrics
 });
 

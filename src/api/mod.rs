@@ -19,6 +19,7 @@ pub const V2: &str = "acid.zalan.do/v2";
 
 /// The field manager of every write of ours. The mutating hooks know our writes by it.
 pub const MANAGER: &str = "pgwarden";
+pub const FINALIZER: &str = "pgwarden.dev/patroni-state";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
 pub const TRIGGER_ANNOTATION: &str = "pgwarden.dev/trigger-switchover";

@@ -95,15 +95,19 @@ pub struct ClusterState {
     /// Absent until the first member has finished bootstrapping.
     pub system_identifier: Option<String>,
     pub timeline: Option<i64>,
+    /// The member that began that timeline.
+    pub promoted: Option<String>,
 }
 
 impl ClusterState {
     pub fn read(annotations: &Annotations) -> Self {
         // Each row of the history is a timeline that has ended.
         let history: Option<Value> = annotations.get("history").and_then(|json| serde_json::from_str(json).ok());
+        let last = history.and_then(|mut rows| rows.as_array_mut()?.pop()).unwrap_or_default();
         Self {
             system_identifier: annotations.get("initialize").filter(|identifier| !identifier.is_empty()).cloned(),
-            timeline: history.and_then(|rows| rows.as_array()?.last()?[0].as_i64()?.checked_add(1)),
+            timeline: last[0].as_i64().and_then(|ended| ended.checked_add(1)),
+            promoted: last[4].as_str().map(str::to_owned),
         }
     }
 }

@@ -72,11 +72,22 @@ pub async fn run(settings: Settings, stop: CancellationToken) {
 async fn lead(settings: Arc<Settings>, stop: CancellationToken) {
     let Some(kubernetes) = stop.run_until_cancelled(Kubernetes::await_configuration()).await else { return };
     let namespace = settings.namespace.clone().unwrap_or_else(|| kubernetes.client.default_namespace().to_owned());
-    let mut lease = Lease::new(kubernetes.own_lane(), namespace, settings.lease_duration);
+    let mut lease = Lease::new(kubernetes.own_lane(), namespace.clone(), settings.lease_duration);
 
     // The mutating configuration is the switch: `uninstall` removes it, and `--validate-only` never makes it.
     let (publish, mut registered) = watch::channel(None);
     let watching = observe::watch_one(&kubernetes, MUTATING, registration::NAME).for_each(|configuration| {
+        let configuration = configuration.filter(|configuration| {
+            // The replicas behind that Service hold a Lease in their own namespace, and two reconcilers would fight.
+            let home = configuration["webhooks"][0]["clientConfig"]["service"]["namespace"].as_str();
+            let elsewhere = home.filter(|home| *home != namespace);
+            elsewhere
+                .inspect(|home| {
+                    tracing::warn!("pgwarden is installed in the namespace {home}, so this server does not reconcile")
+                })
+                .is_none()
+        });
+        METRICS.reconciler_enabled.set(configuration.is_some().into());
         publish.send_replace(configuration);
         std::future::ready(())
     });

@@ -50,12 +50,19 @@ pub async fn run(context: &Context, object: &Cached<Postgresql>, memory: &mut Re
     if pass.cluster.is_managed() && context.settings.managed_mode {
         return managed::run(&mut pass).await.map(|()| pass.wake);
     }
-    // The operator removes its finalizer with the resourceVersion that it holds.
-    if pass.cluster.is_deleting || pass.cluster.is_managed() {
+    if pass.cluster.is_managed() {
         return Ok(None);
     }
     // The operator's finalizer patch would conflict with any write of ours.
     let is_unborn = |cluster: &Cluster| matches!(&*cluster.legacy().0, "" | "Creating");
+    if pass.cluster.is_deleting || !is_unborn(&pass.cluster) {
+        // After a change of mode, no one else would.
+        managed::remove_finalizer(&mut pass).await?;
+    }
+    // The operator removes its finalizer with the resourceVersion that it holds.
+    if pass.cluster.is_deleting {
+        return Ok(None);
+    }
     if pass.record.patroni.is_none() && !is_unborn(&pass.cluster) {
         pass.read_afresh().await?;
     }
@@ -183,7 +190,11 @@ impl<'a> Pass<'a> {
             return Ok(());
         }
         self.ensure_extended().await?;
-        let before = self.memory.record.clone().unwrap_or_else(|| self.cluster.record());
+        let mut before = self.memory.record.clone().unwrap_or_else(|| self.cluster.record());
+        if self.cluster.record().patroni.is_none() {
+            // This one is said as the record is begun, so it is remembered before it is written.
+            before.conditions.0.retain(|condition| condition.reason != switchover::reason::NOT_RUN);
+        }
         let written =
             self.resources().set_status(&self.cluster.key.name, &self.cluster.resource_version, &status).await?;
         self.cluster = Cluster::parse(&written)?;

@@ -64,6 +64,17 @@ pub struct Progress {
     pub last_primary: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub disruption: Option<Disruption>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed_handovers: Option<FailedHandovers>,
+}
+
+/// In managed mode: how often Patroni has set out to move this primary for this generation, and failed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FailedHandovers {
+    pub from: String,
+    pub generation: i64,
+    pub count: u32,
 }
 
 /// In managed mode: the member that was last restarted, replaced or demoted, until it is back.
@@ -177,6 +188,10 @@ impl Record {
             fields.extend(ours);
         }
         fields.into()
+    }
+
+    pub fn switchover_attempt(&self) -> Option<&Attempt> {
+        self.patroni.as_ref()?.switchover_attempt.as_ref()
     }
 
     /// The generation on record. One from the future belongs to an earlier life of a restored object.

@@ -84,3 +84,22 @@ fn a_field_erased_without_a_new_generation_is_not_taken_for_the_users_wish() {
     assert_eq!(object["spec"]["service"], Value::Null);
     assert_eq!(lab.api.get(&format!("{CORE}/services/db-primary"))["spec"]["type"], "NodePort");
 }
+
+#[test]
+fn in_managed_mode_an_erased_field_stalls_the_cluster_until_the_next_generation() {
+    let mut lab = Lab::start(Some(Release::Two), "");
+    let managed = merged(manifest("db", OURS), "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}");
+    lab.api.create(CLUSTERS, &managed);
+    eventually(|| lab.api.get(&format!("{STATEFUL_SETS}/db")), Value::is_object);
+    lab.server.kill();
+    overwrite_crd(&lab, Release::Two);
+    becomes(|| lab.stored("db")["spec"]["service"].take(), Value::Null);
+    lab.api.patch(&v1("db"), "metadata: {labels: {any: write}}");
+
+    lab.server.start();
+    let service_type = || lab.api.get(&format!("{CORE}/services/db"))["spec"]["type"].take();
+    lab.await_state("db", "Stalled", "True FieldErased");
+    assert_eq!(service_type(), "NodePort");
+    lab.api.patch(&v1("db"), "spec: {numberOfInstances: 3}");
+    becomes(service_type, "ClusterIP");
+}

@@ -9,6 +9,7 @@ fn one_replica_reconciles_and_the_other_takes_over_when_it_is_killed() {
     let second = lab.plane.server("").started();
     lab.pretend_cluster(Release::Two, "db", "");
     stays(5, || second.is_leader(), false);
+    assert_contains(&second.plain_get("/metrics").1, "pgwarden_reconciler_enabled 1");
     assert!(!second.plain_get("/metrics").1.contains("pgwarden_reconciles_total"));
 
     lab.server.kill();

@@ -313,3 +313,35 @@ fn pgwarden_can_be_killed_at_each_step_of_a_creation_a_restart_and_a_deletion() 
     crash_when(&mut lab, &|lab| lab.api.get(CHILDREN[0]).is_null());
     becomes(|| (lab.stored("db"), lab.api.list(&format!("{CORE}/configmaps")).len()), (Value::Null, 0));
 }
+
+#[test]
+fn a_trigger_that_comes_with_a_roll_is_its_handover_and_a_stopped_cluster_starts_on_its_last_primary() {
+    let (lab, primary, replica) = start("");
+    lab.api.patch(
+        &v1("db"),
+        &format!(
+            "metadata: {{annotations: {{pgwarden.dev/trigger-switchover: once}}}},
+             spec: {{env: [{{name: ROLLED, value: 'yes'}}], patroni: {{switchover: {{enabled: true, targetInstance: {replica}}}}}}}"
+        ),
+    );
+    assert_eq!((lab.await_streaming("db").0, timeline(&lab, &replica)), (replica.clone(), 2));
+    assert_eq!(state(&lab.stored("db"), "SwitchoverSuccessful"), "True SwitchoverCompleted");
+
+    // A Service that cannot be written does not stand in the way of a switchover.
+    lab.api.patch(CHILDREN[7], "metadata: {ownerReferences: null, annotations: {pgwarden.dev/owner: null}}");
+    lab.await_state("db", "Stalled", "True NameTaken");
+    lab.pgwarden(&format!("switchover db --to {primary}")).ok();
+    lab.api.delete(CHILDREN[7]);
+    lab.await_streaming("db");
+
+    lab.api.patch(&v1("db"), "spec: {numberOfInstances: 0, patroni: {switchover: null}}");
+    let last = text(&lab.await_state("db", "Ready", "True ScaledToZero")["status"]["progress"]["lastPrimary"]);
+    lab.node().kill(&last);
+    lab.api.patch(&v1("db"), "spec: {numberOfInstances: 2}");
+    let other = if last == primary { &replica } else { &primary };
+    let is_in_recovery = || lab.sql(other, "select pg_is_in_recovery()");
+    eventually(is_in_recovery, Result::is_ok).unwrap();
+    stays(5, || is_in_recovery().is_ok_and(|answer| answer == "f"), false);
+    lab.node().revive(&last);
+    assert_eq!(lab.await_streaming("db").0, last);
+}

@@ -63,6 +63,7 @@ fn a_switchover_keeps_the_data_and_nothing_replays_it() {
     lab.server.start();
     lab.await_state("db", "SwitchoverSuccessful", "False TriggerNotRun");
     nothing_moves(&lab);
+    becomes(|| lab.events("db").iter().filter(|event| *event == "Warning TriggerNotRun").count(), 1);
 
     // A restore from a backup that has a trigger never seen here.
     lab.api.delete(&v1("db"));

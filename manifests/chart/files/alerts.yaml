@@ -12,7 +12,7 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "The serving certificate expires within a week and has not been renewed."}
       - alert: PgwardenHasNoLeader
-        expr: max(pgwarden_leader) == 0 and on() count(pgwarden_reconciles_total offset 1h) > 0
+        expr: max(pgwarden_leader) == 0 and max(pgwarden_reconciler_enabled) == 1
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "No replica holds the Lease, so status goes stale and no switchover runs."}

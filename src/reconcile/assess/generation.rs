@@ -52,11 +52,11 @@ pub fn follow(record: &mut Record, unanswered: &mut Option<Unanswered>, facts: &
     let Facts { cluster, patience, now, .. } = *facts;
     if record.observed_generation != Some(cluster.generation) {
         let hash = Some(spec_hash(&cluster.spec));
-        if hash != record.progress.spec_hash {
-            let known = [record.progress.unanswered, *unanswered]
-                .into_iter()
-                .flatten()
-                .find(|known| known.generation == cluster.generation);
+        let mut waits = [record.progress.unanswered, *unanswered].into_iter().flatten();
+        // The operator may have carried out an unanswered generation, and then going back is a change too.
+        let goes_back = waits.clone().any(|known| Some(known.generation) > record.observed_generation);
+        if hash != record.progress.spec_hash || goes_back {
+            let known = waits.find(|known| known.generation == cluster.generation);
             let waiting =
                 *unanswered.insert(known.unwrap_or(Unanswered { generation: cluster.generation, since: now }));
             let waited = Duration::try_from(now.duration_since(waiting.since)).unwrap_or_default();

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::patroni::published::MemberState;
+use crate::patroni::published::{ClusterState, MemberState};
 use crate::reconcile::observe::{Instance, PodSet};
 use crate::status::condition::READY;
 
@@ -167,5 +167,26 @@ fn stalled_quotes_the_operators_event_of_this_attempt_and_keeps_it_after_the_eve
         case.failures = failures;
         assert_eq!(case.after(0), "true 2 False SyncFailed");
         assert!(case.record.conditions.get(STALLED).unwrap().message.ends_with(expected));
+    }
+}
+
+#[test]
+fn going_back_from_an_unanswered_generation_waits_for_the_operator_too() {
+    let mut case = running("").change(json!({"dockerImage": "spilo:new"}));
+    case.after(0);
+    let mut case = case.change(json!({"dockerImage": null}));
+    assert_eq!(case.after(1), "false 2 True Running");
+    assert_eq!(case.after(60), "true 2 False WaitingForOperator");
+}
+
+#[test]
+fn patronis_history_tells_of_a_failover_that_the_record_has_missed() {
+    let mut record = running("").record;
+    record.progress.last_primary = Some("shop-db-0".into());
+    record.patroni.as_mut().unwrap().timeline = Some(3);
+    for (ended, expected) in [(2, "shop-db-0"), (3, "shop-db-1")] {
+        let history = json!([[ended, 1, "no recovery target specified", "2026-06-01T00:00:00Z", "shop-db-1"]]);
+        let state = ClusterState::read(&[("history".into(), history.to_string())].into());
+        assert_eq!(Workload { state, ..Workload::default() }.last_primary(&record).unwrap(), expected);
     }
 }

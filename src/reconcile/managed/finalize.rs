@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::objects::{patroni_name, store_names};
 use super::tend::claims;
+use crate::api::FINALIZER;
 use crate::kubernetes::{CLAIM, CONFIG_MAP, POD, STATEFUL_SET, name_of};
 use crate::reconcile::children::NameTaken;
 use crate::reconcile::pass::Pass;
 
-const FINALIZER: &str = "pgwarden.dev/patroni-state";
 /// On each claim, from the deletion: the system identifier of its data, and the last primary.
 const IDENTIFIER_ANNOTATION: &str = "pgwarden.dev/system-identifier";
 const PRIMARY_ANNOTATION: &str = "pgwarden.dev/last-primary";
@@ -28,6 +28,33 @@ pub async fn add_finalizer(pass: &mut Pass<'_>) -> Result<()> {
     }
     let finalizers: Vec<&str> = pass.cluster.finalizers.iter().map(String::as_str).chain([FINALIZER]).collect();
     pass.patch_metadata(json!({"finalizers": finalizers})).await
+}
+
+pub async fn remove_finalizer(pass: &mut Pass<'_>) -> Result<()> {
+    if !has_finalizer(pass, FINALIZER) {
+        return Ok(());
+    }
+    let others: Vec<&String> = pass.cluster.finalizers.iter().filter(|finalizer| *finalizer != FINALIZER).collect();
+    pass.patch_metadata(json!({"finalizers": others})).await
+}
+
+fn lock_for(primary: &Value) -> Value {
+    json!({"leader": primary, "ttl": HEAD_START_SECONDS, "renewTime": jiff::Timestamp::now()})
+}
+
+/// Before the Pods of a stopped cluster start: otherwise a lagging member could be promoted by starting first.
+pub async fn give_head_start(pass: &Pass<'_>, primary: &str) -> Result<()> {
+    let maps = pass.context.kubernetes.within(&pass.cluster.key.namespace, CONFIG_MAP);
+    let [name, ..] = store_names(&pass.cluster);
+    let labels = pass.settings().labels_of(&pass.cluster.key.name);
+    let mut metadata = json!({"name": name, "labels": labels, "annotations": lock_for(&primary.into())});
+    match maps.get_metadata(&name).await? {
+        Some(mut live) => {
+            metadata["resourceVersion"] = live["metadata"]["resourceVersion"].take();
+            maps.merge(&name, &json!({"metadata": metadata})).await.map(drop)
+        }
+        None => maps.create(&json!({"metadata": metadata})).await.map(drop),
+    }
 }
 
 /// Before the first Pod: makes sure that Patroni's names are free, and tells it of data that is already there.
@@ -53,12 +80,30 @@ pub async fn prepare_store(pass: &mut Pass<'_>) -> Result<()> {
     let Some(notes) = kept.into_iter().find(|notes| notes[IDENTIFIER_ANNOTATION].is_string()) else { return Ok(()) };
     pass.record.progress.last_primary =
         notes[PRIMARY_ANNOTATION].as_str().filter(|pod| !pod.is_empty()).map(str::to_owned);
-    let seeds = [
-        json!({"leader": notes[PRIMARY_ANNOTATION], "ttl": HEAD_START_SECONDS, "renewTime": jiff::Timestamp::now()}),
-        json!({"initialize": notes[IDENTIFIER_ANNOTATION]}),
-    ];
+    let seeds = [lock_for(&notes[PRIMARY_ANNOTATION]), json!({"initialize": notes[IDENTIFIER_ANNOTATION]})];
     for (name, annotations) in names.iter().zip(seeds).filter(|(name, _)| !existing.contains(name)) {
         maps.create(&json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}})).await?;
+    }
+    Ok(())
+}
+
+/// Leaves on each claim what `prepare_store` needs.
+async fn note_on_claims(pass: &mut Pass<'_>) -> Result<()> {
+    pass.observe().await?;
+    let published = pass.workload.state.system_identifier.as_ref();
+    let recorded = pass.record.patroni.as_ref().and_then(|patroni| patroni.system_identifier.as_ref());
+    let Some(identifier) = published.or(recorded) else { return Ok(()) };
+    let primary = pass.workload.last_primary(&pass.record).unwrap_or_default();
+    let notes = json!({IDENTIFIER_ANNOTATION: identifier, PRIMARY_ANNOTATION: primary});
+    let is_due = |claim: &&Value| {
+        let noted = &claim["metadata"]["annotations"];
+        // Once Patroni's objects are gone, the note that was taken from them is better than the record.
+        noted[IDENTIFIER_ANNOTATION] != **identifier || (published.is_some() && noted[PRIMARY_ANNOTATION] != primary)
+    };
+    for claim in claims(pass).await?.iter().filter(is_due) {
+        let metadata = json!({"resourceVersion": claim["metadata"]["resourceVersion"], "annotations": notes});
+        let objects = pass.context.kubernetes.within(&pass.cluster.key.namespace, CLAIM);
+        objects.merge(name_of(claim), &json!({"metadata": metadata})).await?;
     }
     Ok(())
 }
@@ -79,17 +124,7 @@ pub async fn finalize(pass: &mut Pass<'_>) -> Result<()> {
             .any(|owner| owner["uid"] == *pass.cluster.uid)
     };
     if !has_finalizer(pass, "orphan") && set.as_ref().is_none_or(is_ours) {
-        if let Some(identifier) = pass.record.patroni.as_ref().and_then(|patroni| patroni.system_identifier.as_ref()) {
-            let notes = json!({IDENTIFIER_ANNOTATION: identifier, PRIMARY_ANNOTATION: pass.record.progress.last_primary.clone().unwrap_or_default()});
-            let lacks_them = |claim: &&Value| {
-                [IDENTIFIER_ANNOTATION, PRIMARY_ANNOTATION]
-                    .iter()
-                    .any(|key| claim["metadata"]["annotations"][key] != notes[key])
-            };
-            for claim in claims(pass).await?.iter().filter(lacks_them) {
-                objects(CLAIM).merge(name_of(claim), &json!({"metadata": {"resourceVersion": claim["metadata"]["resourceVersion"], "annotations": notes}})).await?;
-            }
-        }
+        note_on_claims(pass).await?;
         if let Some(set) = set.as_ref().filter(|set| set["metadata"]["deletionTimestamp"].is_null()) {
             objects(STATEFUL_SET).delete(&key.name, set["metadata"]["uid"].as_str()).await?;
         }
@@ -119,6 +154,5 @@ pub async fn finalize(pass: &mut Pass<'_>) -> Result<()> {
             objects(CONFIG_MAP).delete(name_of(map), map["metadata"]["uid"].as_str()).await?;
         }
     }
-    let others: Vec<&String> = pass.cluster.finalizers.iter().filter(|finalizer| *finalizer != FINALIZER).collect();
-    pass.patch_metadata(json!({"finalizers": others})).await
+    remove_finalizer(pass).await
 }

@@ -9,7 +9,8 @@ use crate::reconcile::assess::Statement;
 use crate::reconcile::cluster::Cluster;
 use crate::reconcile::observe::{Instance, Workload};
 use crate::rules::switchover::ordinal;
-use crate::status::record::Disruption;
+use crate::status::condition::STALLED;
+use crate::status::record::{Disruption, FailedHandovers, Record};
 
 /// A standby refuses to run with less of these than its primary has.
 const SHARED_MEMORY_PARAMETERS: [&str; 5] = [
@@ -23,6 +24,7 @@ const SHARED_MEMORY_PARAMETERS: [&str; 5] = [
 const SETTLING_TIME: Duration = Duration::from_secs(3);
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(15);
+const MAX_FAILED_HANDOVERS: u32 = 3;
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
@@ -70,6 +72,30 @@ pub fn awaited_sync_standby(cluster: &Cluster, workload: &Workload) -> Option<St
         .then(|| ("NoSynchronousStandby", "waiting for Patroni to make a replica synchronous".to_owned()))
 }
 
+fn is_outdated(workload: &Workload, instance: &Instance) -> bool {
+    let revision = workload.pod_set.as_ref().and_then(|set| set.revision.as_ref());
+    revision.is_some() && instance.revision.as_ref() != revision && !instance.is_terminating
+}
+
+/// Whether a new trigger waits to serve as the handover of a roll. Run before the replicas are replaced, it
+/// would promote one that the roll must then demote again.
+pub fn holds_trigger(cluster: &Cluster, workload: &Workload, record: &Record, is_set_unsettled: bool) -> bool {
+    let will_roll = is_set_unsettled || workload.leading_instance().is_some_and(|leader| is_outdated(workload, leader));
+    will_roll
+        && record.switchover_attempt().is_none()
+        && cluster.spec["patroni"]["switchover"]["type"] != "Failover"
+        && !record.conditions.is_true(STALLED)
+}
+
+/// Each failed handover interrupts the primary's clients, so only a few are tried.
+pub fn handover_given_up(failed: &FailedHandovers) -> Option<Statement> {
+    let FailedHandovers { from, count, .. } = failed;
+    let message = format!(
+        "Patroni has failed {count} times to move the primary away from {from}; see the replicas' logs, then run pgwarden switchover"
+    );
+    (*count >= MAX_FAILED_HANDOVERS).then_some(("HandoverFailed", message))
+}
+
 fn changes_shared_memory(instance: &Instance, direction: Ordering) -> bool {
     let mut changes = instance
         .member
@@ -110,9 +136,7 @@ fn next_step(
     now: Timestamp,
 ) -> Step {
     let number = |pod: &str| ordinal(&cluster.key.name, pod).unwrap_or(0);
-    let revision = workload.pod_set.as_ref().and_then(|set| set.revision.as_ref());
-    let is_outdated =
-        |instance: &Instance| revision.is_some() && instance.revision.as_ref() != revision && !instance.is_terminating;
+    let is_outdated = |instance: &Instance| is_outdated(workload, instance);
     let leader = workload.leader.as_deref();
     let replicas =
         || workload.instances.iter().rev().filter(|(pod, _)| Some(pod.as_str()) != leader && number(pod) < wanted);

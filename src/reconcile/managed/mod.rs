@@ -16,9 +16,15 @@ use anyhow::Result;
 use super::children::NameTaken;
 use super::pass::Pass;
 use super::{assess, switchover};
-use crate::kubernetes::{self, Kind, refusal};
+use crate::kubernetes::{self, Kind, has_code, refusal};
+use crate::status::condition::STALLED;
 use crate::text::printable;
+pub use finalize::remove_finalizer;
+use secrets::Secrets;
 use status::Outcome;
+
+/// Failed passes in a row that a Ready cluster sits out.
+const HICCUPS: u32 = 2;
 
 pub const CHILD_KINDS: [Kind; 8] = [
     kubernetes::SERVICE,
@@ -53,29 +59,49 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     }
     pass.outcome = match work(pass).await {
         Ok(outcome) => outcome,
+        Err(error) if has_code(&error, 409) => return Err(error),
         Err(error) => {
-            let message = printable(&format!("{error:#}"), 1000);
-            let reason = match (error.downcast_ref::<Blocked>(), refusal(&error).map(|status| status.code)) {
-                (Some(Blocked(reason, _)), _) => reason,
-                _ if error.is::<NameTaken>() => "NameTaken",
-                (_, Some(400 | 403 | 422)) => "ObjectRefused",
-                _ => return Err(error),
+            let Some(statement) = obstacle(&error) else {
+                // The status must go on following the instances. One hiccup does not make a finished cluster unready.
+                let is_hiccup = pass.cluster.is_ready() && pass.memory.failures < HICCUPS;
+                let retrying = ("Retrying", printable(&format!("{error}; pgwarden's log has the cause"), 1000));
+                pass.outcome = if is_hiccup { Outcome::Done } else { Outcome::Underway(retrying) };
+                let _ = pass.report(true).await;
+                return Err(error);
             };
             // Logged here, since the status write that reports it may fail too.
-            if pass
-                .record
-                .conditions
-                .get(crate::status::condition::STALLED)
-                .is_none_or(|stalled| stalled.message != message)
-            {
-                tracing::warn!("{message}");
+            if pass.record.conditions.get(STALLED).is_none_or(|stalled| stalled.message != statement.1) {
+                tracing::warn!("{}", statement.1);
             }
             pass.retry_later();
-            Outcome::Failed((reason, message))
+            Outcome::Failed(statement)
         }
     };
     pass.report(true).await?;
     pass.rewrite_field_managers().await
+}
+
+/// What to say of an error that will not pass by itself.
+fn obstacle(error: &anyhow::Error) -> Option<assess::Statement> {
+    let reason = match (error.downcast_ref::<Blocked>(), refusal(error).map(|status| status.code)) {
+        (Some(Blocked(reason, _)), _) => reason,
+        _ if error.is::<NameTaken>() => "NameTaken",
+        (_, Some(400 | 403 | 422)) => "ObjectRefused",
+        _ => return None,
+    };
+    Some((reason, printable(&format!("{error:#}"), 1000)))
+}
+
+/// Also gives an outcome while the StatefulSet is unsettled.
+async fn keep_children(pass: &mut Pass<'_>) -> Result<(Secrets, Option<Outcome>)> {
+    tend::ensure_no_field_is_erased(pass).await?;
+    let secrets = secrets::keep(pass).await?;
+    for (kind, object) in objects::all(&pass.cluster, &pass.workload, pass.settings()) {
+        pass.children().ensure(kind, object).await?;
+    }
+    tend::grow_volumes(pass).await?;
+    let pod_set = tend::keep_stateful_set(pass, &secrets).await?;
+    Ok((secrets, pod_set))
 }
 
 async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
@@ -87,21 +113,23 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
     if is_new {
         finalize::prepare_store(pass).await?;
     }
-    let secrets = secrets::keep(pass).await?;
-    for (kind, object) in objects::all(&pass.cluster, &pass.workload, pass.settings()) {
-        pass.children().ensure(kind, object).await?;
-    }
-    tend::grow_volumes(pass).await?;
-    let pod_set = tend::keep_stateful_set(pass, &secrets).await?;
+    let (secrets, pod_set) = match keep_children(pass).await {
+        Ok(kept) => kept,
+        // A child that cannot be written must not stand in the way of a failover.
+        Err(error) if switchover::is_pending(&pass.cluster, &pass.record) && !has_code(&error, 409) => {
+            let credentials = secrets::keep_patroni_credentials(pass).await?;
+            pass.outcome = obstacle(&error).map_or_else(tend::switching, Outcome::Failed);
+            switchover::carry_out(pass, Some(&credentials)).await?;
+            return Err(error);
+        }
+        Err(error) => return Err(error),
+    };
 
-    pass.outcome = Outcome::Underway((assess::SWITCHOVER_PENDING, "a switchover is under way".to_owned()));
-    switchover::carry_out(pass, Some(&secrets.patroni)).await?;
-    let is_switching = pass
-        .record
-        .patroni
-        .as_ref()
-        .and_then(|patroni| patroni.switchover_attempt.as_ref())
-        .is_some_and(|attempt| attempt.failures == 0);
+    pass.outcome = tend::switching();
+    if !maintenance::holds_trigger(&pass.cluster, &pass.workload, &pass.record, pod_set.is_some()) {
+        switchover::carry_out(pass, Some(&secrets.patroni)).await?;
+    }
+    let is_switching = pass.record.switchover_attempt().is_some_and(|attempt| attempt.failures == 0);
     if let Some(outcome) = pod_set.or_else(|| is_switching.then(|| pass.outcome.clone())) {
         return Ok(outcome);
     }

@@ -69,6 +69,10 @@ async fn keep_password(pass: &mut Pass<'_>, name: &str, user: &str) -> Result<(S
     Ok((password, version))
 }
 
+pub async fn keep_patroni_credentials(pass: &mut Pass<'_>) -> Result<(String, String)> {
+    Ok(("patroni".to_owned(), keep_password(pass, &patroni_name(&pass.cluster), "patroni").await?.0))
+}
+
 /// A file of certificates in one of the user's own Secrets.
 async fn their_certificates(pass: &Pass<'_>, secret: &str, key: &str, field: &str) -> Result<String> {
     let found: Option<Value> = pass.context.kubernetes.within(&pass.cluster.key.namespace, SECRET).get(secret).await?;
@@ -85,7 +89,7 @@ async fn their_certificates(pass: &Pass<'_>, secret: &str, key: &str, field: &st
 pub async fn keep(pass: &mut Pass<'_>) -> Result<Secrets> {
     let (settings, cluster, now) = (pass.settings(), pass.cluster.clone(), Timestamp::now());
     let (name, namespace) = (&cluster.key.name, &cluster.key.namespace);
-    let patroni = ("patroni".to_owned(), keep_password(pass, &patroni_name(&cluster), "patroni").await?.0);
+    let patroni = keep_patroni_credentials(pass).await?;
     let mut passwords = BTreeMap::new();
     for role in roles::wanted(&cluster, settings).into_iter().filter(|role| role.can_log_in()) {
         passwords

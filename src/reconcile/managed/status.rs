@@ -48,7 +48,7 @@ pub fn conclude(record: &mut Record, outcome: &Outcome, facts: &Facts<'_>) -> Le
     };
     core[..3].clone_from_slice(&three);
     record.observed_generation = Some(facts.cluster.generation);
-    record.progress.last_primary = facts.workload.leader.clone().or(record.progress.last_primary.take());
+    record.progress.last_primary = facts.workload.last_primary(record);
     assess::complete(record, core, facts);
     legacy
 }

@@ -12,22 +12,53 @@ use super::maintenance::{self, Step};
 use super::secrets::Secrets;
 use super::statefulset::{has_same_claims, requested_size, stateful_set};
 use super::status::Outcome;
-use super::{Blocked, configuration};
+use super::{Blocked, configuration, finalize};
 use crate::kubernetes::{CLAIM, CONFIG_MAP, POD, STATEFUL_SET, name_of};
 use crate::patroni::client::{CallError, Patroni};
-use crate::reconcile::assess;
+use crate::reconcile::cluster::Cluster;
 use crate::reconcile::pass::Pass;
+use crate::reconcile::{assess, switchover};
 use crate::rules::managed::MAX_INSTANCES;
 use crate::rules::switchover::ordinal;
-use crate::status::record::Disruption;
+use crate::status::record::{Disruption, FailedHandovers};
 use crate::syntax::quantity::Quantity;
 
 /// On Patroni's own ConfigMap: until when its members may not yet have read the configuration.
 const SETTLED_ANNOTATION: &str = "pgwarden.dev/configuration-read-by";
+/// On the StatefulSet: the resource and the generation that used our own fields.
+const OUR_FIELDS_ANNOTATION: &str = "pgwarden.dev/own-fields-at";
 
 fn underway(pass: &mut Pass<'_>, reason: &'static str, message: impl Into<String>) -> Option<Outcome> {
     pass.wake_in(Duration::from_secs(1));
     Some(Outcome::Underway((reason, message.into())))
+}
+
+pub fn switching() -> Outcome {
+    Outcome::Underway((assess::SWITCHOVER_PENDING, "a switchover is under way".to_owned()))
+}
+
+/// Whether the children depend on fields that an overwritten CRD can erase.
+fn uses_our_fields(cluster: &Cluster) -> bool {
+    cluster.spec["service"].is_object() || cluster.spec["patroni"]["replicationTLSSecret"].is_object()
+}
+
+fn generation_mark(cluster: &Cluster) -> String {
+    format!("{}/{}", cluster.uid, cluster.generation)
+}
+
+/// Taken for the user's wish, an erased field would cost a load balancer its address, or roll every Pod.
+pub async fn ensure_no_field_is_erased(pass: &mut Pass<'_>) -> Result<()> {
+    if uses_our_fields(&pass.cluster) {
+        return Ok(());
+    }
+    let name = pass.cluster.key.name.clone();
+    let live = pass.children().read(STATEFUL_SET, &name).await?.unwrap_or_default();
+    let message = "spec.service or spec.patroni.replicationTLSSecret was erased by a write while the CRD lacked it, so nothing is changed; apply the manifest again";
+    anyhow::ensure!(
+        live["metadata"]["annotations"][OUR_FIELDS_ANNOTATION] != generation_mark(&pass.cluster),
+        Blocked("FieldErased", message.to_owned())
+    );
+    Ok(())
 }
 
 /// The claims that the StatefulSet has made, those of Pods that were scaled away included.
@@ -56,9 +87,12 @@ pub async fn grow_volumes(pass: &mut Pass<'_>) -> Result<()> {
 
 pub async fn keep_stateful_set(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<Outcome>> {
     let (name, instances) = (pass.cluster.key.name.clone(), pass.cluster.instances(pass.settings()).min(MAX_INSTANCES));
-    let replicas =
-        maintenance::replicas(&pass.cluster, &pass.workload, pass.record.progress.last_primary.as_deref(), instances);
+    let last_primary = pass.workload.last_primary(&pass.record);
+    let replicas = maintenance::replicas(&pass.cluster, &pass.workload, last_primary.as_deref(), instances);
     let mut wanted = stateful_set(&pass.cluster, secrets, replicas, pass.settings());
+    if uses_our_fields(&pass.cluster) {
+        wanted["metadata"]["annotations"][OUR_FIELDS_ANNOTATION] = generation_mark(&pass.cluster).into();
+    }
     let live = pass.children().read(STATEFUL_SET, &name).await?;
     if let Some(live) = &live {
         let is_leaving = live["metadata"]["deletionTimestamp"].is_string();
@@ -80,6 +114,11 @@ pub async fn keep_stateful_set(pass: &mut Pass<'_>, secrets: &Secrets) -> Result
             ));
         }
         wanted["spec"]["volumeClaimTemplates"] = live["spec"]["volumeClaimTemplates"].clone();
+    }
+    let is_stopped = pass.workload.instances.values().all(|instance| instance.address.is_none())
+        && live.as_ref().is_none_or(|live| live["spec"]["replicas"] == 0);
+    if let Some(primary) = last_primary.filter(|_| is_stopped && replicas > 0) {
+        finalize::give_head_start(pass, &primary).await?;
     }
     let applied = pass.children().put(STATEFUL_SET, wanted, live).await?;
     let is_seen = pass
@@ -135,6 +174,19 @@ pub async fn maintain(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<O
         now,
     );
     let leader = pass.workload.leader.clone().unwrap_or_default();
+    let (generation, failed) = (pass.cluster.generation, &mut pass.record.progress.failed_handovers);
+    failed.take_if(|failed| failed.generation != generation || (failed.from != leader && !leader.is_empty()));
+    if let Step::Switchover { .. } = step {
+        if switchover::is_pending(&pass.cluster, &pass.record) && pass.record.switchover_attempt().is_none() {
+            switchover::carry_out(pass, Some(&secrets.patroni)).await?;
+            pass.wake_in(Duration::from_secs(1));
+            return Ok(Some(switching()));
+        } else if let Some((reason, message)) =
+            pass.record.progress.failed_handovers.as_ref().and_then(maintenance::handover_given_up)
+        {
+            return Err(Blocked(reason, message).into());
+        }
+    }
     let (pod, reason, message) = match &step {
         Step::Nothing => {
             let extra = pass
@@ -183,13 +235,26 @@ pub async fn maintain(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<O
         .logged_in(Some(&secrets.patroni))
         .act(Method::POST, path, &body)
         .await;
+    let is_failed_handover = matches!(
+        (&step, &answer),
+        (Step::Switchover { .. }, Err(CallError::Refused { code: 500.., .. } | CallError::NoResult(_)))
+    );
     if let Some(disruption) = &mut pass.record.progress.disruption {
         disruption.since = Timestamp::now();
         disruption.has_failed =
             matches!(&answer, Err(CallError::Refused { text, .. }) if text.contains("restart failed"));
-        let is_refusal =
-            |error: &&CallError| matches!(error, CallError::Refused { code: 400..500, .. } | CallError::Unreachable(_));
+        let is_refusal = |error: &&CallError| match error {
+            CallError::Refused { code: 400..500, .. } | CallError::Unreachable(_) => true,
+            _ => is_failed_handover,
+        };
         disruption.refusal = answer.as_ref().err().filter(is_refusal).map(|error| format!("{message}: {error}"));
+    }
+    if is_failed_handover {
+        pass.record
+            .progress
+            .failed_handovers
+            .get_or_insert(FailedHandovers { from: leader, generation, count: 0 })
+            .count += 1;
     }
     pass.observe().await?;
     Ok(underway(pass, reason, message))

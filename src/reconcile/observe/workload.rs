@@ -12,6 +12,7 @@ use super::index::Key;
 use super::watches::Observations;
 use crate::kubernetes::Kubernetes;
 use crate::patroni::published::{ClusterState, LeaderLock};
+use crate::status::record::Record;
 
 #[derive(Clone, Debug, Default)]
 pub struct Workload {
@@ -37,6 +38,13 @@ impl Workload {
 
     pub fn timeline(&self) -> Option<i64> {
         self.leading_instance().and_then(|leader| leader.member.as_ref()?.timeline).max(self.state.timeline)
+    }
+
+    /// Who has the latest data, even while no Pod runs. The record misses a failover that pgwarden did not see.
+    pub fn last_primary(&self, record: &Record) -> Option<String> {
+        let is_news = self.state.timeline > record.patroni.as_ref().and_then(|patroni| patroni.timeline);
+        let promoted = self.state.promoted.as_ref().filter(|_| is_news);
+        self.leader.as_ref().or(promoted).or(record.progress.last_primary.as_ref()).cloned()
     }
 }
 

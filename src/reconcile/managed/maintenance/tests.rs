@@ -165,3 +165,21 @@ fn no_synchronous_standby_is_awaited_where_there_can_be_none() {
     workload.instances.remove("shop-db-1");
     assert_eq!(awaited_sync_standby(&cluster, &workload), None);
 }
+
+#[test]
+fn a_trigger_waits_for_a_roll_unless_it_is_a_failover_or_the_roll_is_stalled() {
+    let (cluster, mut workload, mut record) = (Cluster::example(""), Workload::healthy(), Record::default());
+    assert!(!holds_trigger(&cluster, &workload, &record, false));
+    assert!(holds_trigger(&cluster, &workload, &record, true));
+    new_template(&mut workload);
+    assert!(holds_trigger(&cluster, &workload, &record, false));
+    assert!(!holds_trigger(&Cluster::example("patroni: {switchover: {type: Failover}}"), &workload, &record, false));
+    record.conditions.0.push(crate::status::condition::Condition::new(STALLED, true, "MemberNotBack", ""));
+    assert!(!holds_trigger(&cluster, &workload, &record, false));
+}
+
+#[test]
+fn the_third_failed_handover_is_the_last() {
+    let after = |count| handover_given_up(&FailedHandovers { count, ..Default::default() }).map(|(reason, _)| reason);
+    assert_eq!([after(2), after(3)], [None, Some("HandoverFailed")]);
+}
