@@ -22,6 +22,8 @@ jobs:
         run: |
           version=${GITHUB_REF_NAME#v}
           image=ghcr.io/${GITHUB_REPOSITORY,,}:$version
+          # The binary holds these manifests, for pgwarden install.
+          sed -i "s|image: \"pgwarden:.*|image: \"$image\"|" manifests/pgwarden.yaml manifests/reference/validate-only.yaml
           docker build --tag "$image" .
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           docker push "$image"

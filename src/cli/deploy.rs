@@ -27,12 +27,10 @@ const KINDS: [Kind; 13] = [
 
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
-/// The image and the namespace selector of an earlier install, which stay unless they are given anew.
-pub async fn current_choices(kubernetes: &Kubernetes) -> Result<(Option<String>, Option<Value>)> {
+/// That of an earlier install, which stays unless one is given anew.
+pub async fn current_image(kubernetes: &Kubernetes) -> Result<Option<String>> {
     let deployment: Option<Value> = kubernetes.within(deployment::NAMESPACE, kubernetes::DEPLOYMENT).get(NAME).await?;
-    let validating: Option<Value> = kubernetes.all(VALIDATING).get(NAME).await?;
-    let image = deployment.and_then(|deployment| Some(deployment.pointer(IMAGE)?.as_str()?.to_owned()));
-    Ok((image, validating.and_then(|validating| validating.pointer("/webhooks/0/namespaceSelector").cloned())))
+    Ok(deployment.and_then(|deployment| Some(deployment.pointer(IMAGE)?.as_str()?.to_owned())))
 }
 
 pub fn objects(image: Option<&str>, validate_only: bool, namespace_selector: Option<&Value>) -> Result<Vec<Value>> {

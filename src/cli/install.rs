@@ -13,9 +13,10 @@ use super::selector::{self, Selector};
 use super::{deploy, duration, emit, input, say, to_yaml};
 use crate::api::extension::{extend, is_touched, restore};
 use crate::api::registration::{self, CONVERT_PATH, Endpoint};
-use crate::api::{CRD_NAME, GROUP, binding, crd};
+use crate::api::{CRD_NAME, GROUP, binding, crd, deployment};
 use crate::kubernetes::{CRD, Kind, Kubernetes, MUTATING, VALIDATING, name_of, retrying_conflicts};
 use crate::pki::issue::chain;
+use crate::text::Quoted;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,7 +32,7 @@ pub struct Arguments {
     /// Register /validate alone: no v2, no reconciler, and the CRD stays as it is
     #[arg(long, env = "PGWARDEN_VALIDATE_ONLY")]
     validate_only: bool,
-    /// Validate only in the namespaces with these labels, such as 'team=shop,stage notin (dev)'
+    /// Validate only in the namespaces with these labels, such as 'team=shop,stage notin (dev)'; '' means all
     #[arg(long, env = "PGWARDEN_NAMESPACE_SELECTOR", value_name = "SELECTOR", value_parser = selector::parse)]
     namespace_selector: Option<Selector>,
     /// Print the objects as YAML, and change nothing
@@ -61,9 +62,9 @@ fn authority(url: &str) -> Result<String, String> {
         .ok_or_else(|| "write https://HOST:PORT, with no path".to_owned())
 }
 
-pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let Some((url, ca_file)) = arguments.url.as_ref().zip(arguments.ca_file.as_ref()) else {
-        return inside_the_cluster(&arguments).await;
+        return inside_the_cluster(arguments).await;
     };
     let bundle = input::read(ca_file)?;
     let name = input::display_name(ca_file);
@@ -78,6 +79,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     }
 
     let kubernetes = Kubernetes::connect().await?;
+    take_up_earlier_install(&kubernetes, &mut arguments).await?;
     let current: Option<Value> = kubernetes.all(CRD).get(CRD_NAME).await?;
     if arguments.validate_only {
         ensure_not_installed_in_full(&kubernetes).await?;
@@ -129,22 +131,49 @@ fn print(objects: &[Value]) -> Result<ExitCode> {
     emit(&objects.iter().map(to_yaml).collect::<Result<Vec<_>>>()?.join("---\n")).map(|()| ExitCode::SUCCESS)
 }
 
-async fn inside_the_cluster(arguments: &Arguments) -> Result<ExitCode> {
-    let selector = arguments.namespace_selector.as_ref().map(|selector| &selector.json);
+async fn inside_the_cluster(mut arguments: Arguments) -> Result<ExitCode> {
+    let objects = |arguments: &Arguments| {
+        let selector = arguments.namespace_selector.as_ref().map(|selector| &selector.json);
+        deploy::objects(arguments.image.as_deref(), arguments.validate_only, selector)
+    };
     if arguments.dry_run {
-        return print(&deploy::objects(arguments.image.as_deref(), arguments.validate_only, selector)?);
+        return print(&objects(&arguments)?);
     }
     let kubernetes = Kubernetes::connect().await?;
+    take_up_earlier_install(&kubernetes, &mut arguments).await?;
     if arguments.validate_only {
         ensure_not_installed_in_full(&kubernetes).await?;
     }
-    let (current_image, current_selector) = deploy::current_choices(&kubernetes).await?;
-    let image = arguments.image.clone().or(current_image);
-    if image.is_none() {
+    arguments.image = arguments.image.or(deploy::current_image(&kubernetes).await?);
+    if arguments.image.is_none() {
         say("warning: no --image is given, so the nodes must already have an image named pgwarden; none is published");
     }
-    let objects = deploy::objects(image.as_deref(), arguments.validate_only, selector.or(current_selector.as_ref()))?;
-    deploy::apply(&kubernetes, &objects).await.map(|()| ExitCode::SUCCESS)
+    deploy::apply(&kubernetes, &objects(&arguments)?).await.map(|()| ExitCode::SUCCESS)
+}
+
+/// Keeps the namespace selector unless one is given, and refuses to write over an install of another kind.
+async fn take_up_earlier_install(kubernetes: &Kubernetes, arguments: &mut Arguments) -> Result<()> {
+    for kind in [VALIDATING, MUTATING] {
+        let Some(earlier) = kubernetes.all(kind).get::<Value>(registration::NAME).await? else { continue };
+        if let Some(release) = earlier["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str() {
+            anyhow::bail!(
+                "nothing was changed: the Helm release {} has installed pgwarden; use helm upgrade",
+                Quoted(release)
+            );
+        }
+        let hook = &earlier["webhooks"][0];
+        let home = hook["clientConfig"]["service"]["namespace"].as_str();
+        anyhow::ensure!(
+            home == arguments.url.is_none().then_some(deployment::NAMESPACE),
+            "nothing was changed: pgwarden is installed {}; run pgwarden uninstall first",
+            home.map_or("at a URL".to_owned(), |home| format!("in the namespace {home}"))
+        );
+        if kind == VALIDATING && arguments.namespace_selector.is_none() {
+            let json = hook["namespaceSelector"].clone();
+            arguments.namespace_selector = Some(Selector { text: selector::to_text(&json), json });
+        }
+    }
+    Ok(())
 }
 
 async fn ensure_not_installed_in_full(kubernetes: &Kubernetes) -> Result<()> {

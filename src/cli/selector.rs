@@ -39,7 +39,7 @@ pub fn parse(text: &str) -> Result<Selector, String> {
     };
     Ok(Selector {
         text: text.to_owned(),
-        json: json!({"matchExpressions": parts.map(read).collect::<Result<Vec<_>, _>>()?}),
+        json: json!({"matchExpressions": parts.filter(|_| !text.is_empty()).map(read).collect::<Result<Vec<_>, _>>()?}),
     })
 }
 

@@ -1,19 +1,20 @@
 //! `pgwarden uninstall`. No step calls the server, and each can be repeated.
 
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::say;
+use super::{duration, say};
 use crate::api::extension::{is_touched, restore, without_conversion};
 use crate::api::managed_fields::{self, Entries};
 use crate::api::postgresql::OUR_SPEC_FIELDS;
-use crate::api::{CONTROLLER_ANNOTATION, CRD_NAME, MANAGER, registration};
+use crate::api::{CONTROLLER_ANNOTATION, CRD_NAME, FINALIZER, MANAGER, registration};
 use crate::kubernetes::{
     CRD, Kubernetes, MUTATING, POSTGRESQL, VALIDATING, has_code, name_of, namespace_of, refusal, retrying_conflicts,
 };
+use crate::status::legacy::{Legacy, Phase};
 use crate::status::record::{self, Record};
 
 /// For every API server to notice a change of hooks or of the CRD, and for the reconciler's last write to land.
@@ -25,13 +26,16 @@ pub struct Arguments {
     /// Say what would be done, and change nothing
     #[arg(long, env = "PGWARDEN_DRY_RUN")]
     dry_run: bool,
+    /// How long to wait for the operator to finish what it is creating or updating
+    #[arg(long, env = "PGWARDEN_TIMEOUT", default_value = "2m", value_parser = duration)]
+    timeout: Duration,
 }
 
 fn full_name(resource: &Value) -> String {
     format!("{}/{}", namespace_of(resource), name_of(resource))
 }
 
-pub async fn run(Arguments { dry_run }: Arguments) -> Result<ExitCode> {
+pub async fn run(Arguments { dry_run, timeout }: Arguments) -> Result<ExitCode> {
     let kubernetes = Kubernetes::connect().await?;
     let is_extended = kubernetes.all(CRD).get(CRD_NAME).await?.as_ref().is_some_and(is_touched);
     let resources = kubernetes.all(POSTGRESQL).list("").await?;
@@ -39,9 +43,12 @@ pub async fn run(Arguments { dry_run }: Arguments) -> Result<ExitCode> {
     let managed: Vec<String> = resources.iter().filter(is_managed).map(full_name).collect();
     anyhow::ensure!(
         managed.is_empty(),
-        "nothing was changed: these managed clusters would be left with no one to run them: {}; delete them first (their volumes are kept)",
+        "nothing was changed: these managed clusters would be left with no one to run them: {}; delete them first (their volumes are kept), and if pgwarden is down, also remove their finalizer {FINALIZER} with kubectl edit postgresqls.v1.acid.zalan.do",
         managed.join(", ")
     );
+    if !dry_run {
+        await_operator(&kubernetes, timeout).await?;
+    }
 
     let report = |what: &str| say(if dry_run { format!("{what} (dry run)") } else { what.to_owned() });
     for resource in &resources {
@@ -80,6 +87,35 @@ pub async fn run(Arguments { dry_run }: Arguments) -> Result<ExitCode> {
         "pgwarden is uninstalled; every resource, Service, Secret and binding was kept, and its own Deployment can now be deleted",
     );
     Ok(ExitCode::SUCCESS)
+}
+
+/// Without the status hook, cleaning a resource makes the operator's next write to it conflict.
+async fn await_operator(kubernetes: &Kubernetes, patience: Duration) -> Result<()> {
+    let is_busy = |resource: &&Value| {
+        needs_cleaning(resource) && Legacy::of_status(&resource["status"]).phase() == Phase::InProgress
+    };
+    let (start, mut announced) = (Instant::now(), String::new());
+    loop {
+        let busy = kubernetes
+            .all(POSTGRESQL)
+            .list("")
+            .await?
+            .iter()
+            .filter(is_busy)
+            .map(full_name)
+            .collect::<Vec<_>>()
+            .join(", ");
+        if busy.is_empty() {
+            return Ok(());
+        } else if start.elapsed() >= patience {
+            say(format!("warning: the operator has not finished {busy}; their status may lag until its next sync"));
+            return Ok(());
+        } else if busy != announced {
+            say(format!("waiting for the operator to finish {busy}"));
+            announced = busy;
+        }
+        tokio::time::sleep(SETTLING_TIME).await;
+    }
 }
 
 async fn change_crd(kubernetes: &Kubernetes, change: impl Fn(&Value) -> Value) -> Result<()> {

@@ -134,7 +134,7 @@ fn warn_only_mode_and_a_namespace_selector_make_for_a_careful_rollout() {
     lab.server.kill();
     lab.server.flags += " --config config.yaml";
     lab.server.start();
-    lab.install();
+    lab.pgwarden(&format!("{} --namespace-selector=", lab.server.install_command())).ok();
     let warned = eventually(
         || lab.kubectl_with("create --dry-run=server", &manifest("other", "users: {ShopApp: []}")),
         |outcome| !outcome.stderr.is_empty(),

@@ -267,6 +267,13 @@ fn with_the_least_rights_it_works_doctor_names_each_fault_and_helm_uninstalls_sa
         assert_contains(&before, fault);
     }
 
+    assert_contains(&plane.pgwarden("install").failed(), "use helm upgrade");
+
+    let stranger = plane.server("--namespace default").started();
+    eventually(|| stranger.log(), |log| log.contains("so this server does not reconcile"));
+    assert_contains(&stranger.plain_get("/metrics").1, "pgwarden_reconciler_enabled 0");
+    drop(stranger);
+
     let [server, _second] = balancer.start_replicas(&plane, "--no-bindings --no-managed-mode");
     await_healthy(&plane);
     let lab = Lab { kubelet: None, server, plane };

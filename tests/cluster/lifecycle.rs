@@ -124,3 +124,45 @@ fn uninstall_stops_a_running_reconciler_and_refuses_while_a_managed_cluster_exis
     );
     assert!(!lab.server.is_leader());
 }
+
+#[test]
+fn uninstall_waits_for_an_update_so_that_its_end_does_not_conflict() {
+    let lab = Lab::start(Some(Release::Two), "");
+    let mut operator = lab.pretend_cluster(Release::Two, "db", "");
+    operator.write("Updating");
+    let log = lab.path().join("uninstall.log");
+    let mut uninstalling = process::Process::start(&mut lab.command("pgwarden", "uninstall"), log.clone());
+    eventually(|| std::fs::read_to_string(&log).unwrap(), |said| said.contains("operator to finish default/db"));
+    stays(2, || lab.api.get(MUTATING).is_object(), true);
+    operator.write("Running");
+    becomes(|| uninstalling.exit_code(), Some(Some(0)));
+    assert_eq!(lab.stored("db")["status"], json!({"PostgresClusterStatus": "Running"}));
+}
+
+#[test]
+fn a_second_install_keeps_the_selector_and_does_not_write_over_another_kind_of_install() {
+    let lab = Lab::before_install(Some(Release::Two), "");
+    let selected_by =
+        || lab.api.get(VALIDATING)["webhooks"][0]["namespaceSelector"]["matchExpressions"][0]["key"].clone();
+    lab.pgwarden(&format!("{} --namespace-selector !skip", lab.server.install_command())).ok();
+    lab.install();
+    assert_eq!(selected_by(), "skip");
+    lab.pgwarden(&format!("{} --namespace-selector=", lab.server.install_command())).ok();
+    assert_eq!(selected_by(), Value::Null);
+
+    assert_contains(&lab.pgwarden("install").failed(), "pgwarden is installed at a URL");
+    assert_eq!(lab.api.get("/apis/apps/v1/namespaces/pgwarden/deployments/pgwarden"), Value::Null);
+}
+
+#[test]
+fn our_finalizer_does_not_outlive_a_change_of_mode() {
+    let lab = Lab::start(None, "");
+    let managed = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}";
+    lab.api.create(CLUSTERS, &merged(manifest("db", ""), managed));
+    becomes(|| lab.stored("db")["status"]["PostgresClusterStatus"].take(), "Creating");
+    lab.api.patch(
+        &v1("db"),
+        "metadata: {annotations: {acid.zalan.do/controller: null, pgwarden.dev/allow: mode-changed}}",
+    );
+    lab.kubectl("delete pg db --timeout 100s").ok();
+}
