@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::api::registration::Endpoint;
-use crate::document::yaml;
+use crate::document::{Document, Scope, yaml};
 use crate::postgres::{hba, parameters};
 use crate::rules::policy::Policy;
 use crate::syntax::{cron, quantity::Quantity, window};
@@ -46,12 +46,29 @@ pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
         ("hba", texts(&["hostssl a,\"b c\" +d 10.0.0.0/8 cert map=e # f", "host all all ::1 ffff:: md5"])),
         ("cron", texts(&["0 1-5/2 ? jan,feb *", "@every 1h"])),
         ("window", texts(&["Sat:01:00-06:00"])),
+        ("json", texts(&[r#"{"a": [1, -2.5e3, null], "managedFields": {"b": "{\"c\":\"\u00e9\\\"}"}}"#])),
         ("yaml", texts(&["a: &a {b: [1, 0600, on]}\n---\nc: {<<: {d: !!str e}}\n", "{\"a\": 1}{}"])),
     ]
 }
 
 fn must_be_json(answer: Option<Answer>) {
     assert!(answer.is_none_or(|answer| serde_json::from_slice::<serde::de::IgnoredAny>(&answer.body).is_ok()));
+}
+
+fn must_agree_with_serde_json(json: &str) {
+    let theirs = serde_json::from_str::<Value>(json);
+    // Its limit on depth is one level lower.
+    if !theirs.as_ref().is_err_and(|error| error.to_string().starts_with("recursion limit")) {
+        let ours = Document::from_json(json).ok();
+        assert_eq!(
+            ours.as_ref().and_then(|ours| serde_json::to_value(ours.root()).ok()).as_ref(),
+            theirs.as_ref().ok()
+        );
+        let is_skipped = Document::from_json_in(json, Scope::Metadata).is_ok();
+        assert!(
+            is_skipped == theirs.is_ok() || serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok() == is_skipped
+        );
+    }
 }
 
 /// Panics on a find.
@@ -75,6 +92,7 @@ pub fn feed(target: &str, input: &[u8]) {
         }
         "cron" => _ = cron::check(&text),
         "window" => _ = window::check(&text),
+        "json" => must_agree_with_serde_json(&text),
         "yaml" => _ = yaml::decode(input.to_vec()).and_then(|text| yaml::to_json(&text)),
         _ => panic!("there is no target {target}"),
     }

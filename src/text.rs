@@ -1,11 +1,20 @@
 //! Users' text, made fit for a message, a log or a terminal.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
 
 const QUOTE_LIMIT: usize = 64;
 
 /// `text` on one line and at most `limit` characters long, with nothing that a terminal would obey.
 pub fn printable(text: &str, limit: usize) -> String {
+    shown(text, limit).into_owned()
+}
+
+/// `printable`, without a copy of text that is fit as it is.
+pub fn shown(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let mut out = String::with_capacity(text.len().min(limit));
     for (count, c) in text.chars().enumerate() {
         if count == limit {
@@ -19,7 +28,7 @@ pub fn printable(text: &str, limit: usize) -> String {
             out.push(c);
         }
     }
-    out
+    out.into()
 }
 
 /// Shows a user's value in double quotes, shortened.
@@ -28,7 +37,7 @@ pub struct Quoted<'a>(pub &'a str);
 impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_char('"')?;
-        f.write_str(&printable(self.0, QUOTE_LIMIT))?;
+        f.write_str(&shown(self.0, QUOTE_LIMIT))?;
         f.write_char('"')
     }
 }

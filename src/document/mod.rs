@@ -7,6 +7,7 @@ pub mod yaml;
 
 use std::borrow::Cow;
 
+pub use json::Scope;
 pub use node::Node;
 
 /// Bounds memory. An object that etcd can store has far fewer values.
@@ -32,14 +33,29 @@ struct Entry<'a> {
     end: u32,
     /// Place among its siblings.
     ordinal: u32,
-    /// The `key_bit` of each child. Most of what rules ask for is absent, and this shows so without a search.
-    child_keys: u128,
+    key_tag: u8,
+    /// Most of what rules ask for is absent, and this shows so without a search.
+    child_keys: KeyFilter,
 }
 
-#[inline]
-fn key_bit(key: &str) -> u128 {
-    let [first, last] = [key.as_bytes().first(), key.as_bytes().last()].map(|byte| usize::from(*byte.unwrap_or(&0)));
-    1 << ((key.len() * 11 + first * 5 + last) % 128)
+/// A cheap hash, which the compiler works out for the keys that rules name.
+#[inline(always)]
+fn key_tag(key: &str) -> u8 {
+    match *key.as_bytes() {
+        [first, .., last] => (key.len() * 11 + usize::from(first) * 5 + usize::from(last)) as u8 % 128,
+        _ => 0,
+    }
+}
+
+/// A bit for each `key_tag`.
+#[derive(Debug, Default)]
+struct KeyFilter([u64; 2]);
+
+impl KeyFilter {
+    #[inline(always)]
+    fn may_hold(&self, key: &str) -> bool {
+        self.0[usize::from(key_tag(key) / 64)] & (1 << (key_tag(key) % 64)) != 0
+    }
 }
 
 #[derive(Debug, Default)]
@@ -53,16 +69,19 @@ impl<'a> Document<'a> {
     }
 
     /// Appends an entry without descendants, unless the document is full.
+    #[inline(always)]
     fn push(&mut self, key: Cow<'a, str>, value: Value<'a>, parent: u32, ordinal: u32) -> Option<u32> {
         let index = self.entries.len();
         if index >= MAX_VALUES {
             return None;
         }
-        let index = index as u32;
+        let (index, key_tag) = (index as u32, key_tag(&key));
         if let Some(parent) = self.entries.get_mut(parent as usize) {
-            parent.child_keys |= key_bit(&key);
+            parent.child_keys.0[usize::from(key_tag / 64)] |= 1 << (key_tag % 64);
         }
-        self.entries.push(Entry { key, value, parent, end: index + 1, ordinal, child_keys: 0 });
+        let entry = || Entry { key, value, parent, end: index + 1, ordinal, key_tag, child_keys: KeyFilter::default() };
+        // Unlike `push`, this builds the entry where it is to stay.
+        self.entries.extend(std::iter::once_with(entry));
         Some(index)
     }
 

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{Document, Entry, Value, key_bit};
-use crate::text::printable;
+use super::{Document, Entry, Value, key_tag};
+use crate::text::shown;
 
 const MAX_MISSING: usize = 4;
 const KEY_LIMIT: usize = 253;
@@ -17,8 +17,22 @@ pub struct Node<'a> {
     depth: u8,
     /// Bit N is set when step N is a key that the user chose, written `[key]`.
     chosen_keys: u32,
+    /// The steps from `index` to an absent value, last first.
     missing: [&'a str; MAX_MISSING],
     missing_count: u8,
+}
+
+fn search(entries: &[Entry<'_>], map: u32, name: &str, tag: u8) -> Option<u32> {
+    let end = entries.get(map as usize).filter(|map| matches!(map.value, Value::Map))?.end;
+    let mut index = map + 1;
+    while index < end {
+        let entry = entries.get(index as usize)?;
+        if entry.key_tag == tag && entry.key == name {
+            return Some(index);
+        }
+        index = entry.end;
+    }
+    None
 }
 
 impl<'a> Node<'a> {
@@ -61,7 +75,7 @@ impl<'a> Node<'a> {
     }
 
     fn child(&self, index: u32) -> Self {
-        Self { index, depth: self.depth.saturating_add(1), ..*self }
+        Self { index, depth: self.depth.saturating_add(1), missing_count: 0, ..*self }
     }
 
     fn marked_as_chosen(mut self) -> Self {
@@ -70,24 +84,17 @@ impl<'a> Node<'a> {
         self
     }
 
-    fn search(&self, name: &str) -> Option<u32> {
-        self.child_indexes(self.is_map()).find(|&index| self.entries[index as usize].key == name)
-    }
-
-    /// The field `name` of an object.
-    #[inline]
+    /// The field `name` of an object. Inlined, so that the path is not kept where no one asks for it.
+    #[inline(always)]
     pub fn get(&self, name: &'a str) -> Self {
-        let may_be_there = self.entry().is_some_and(|entry| entry.child_keys & key_bit(name) != 0);
-        let found = if may_be_there { self.search(name) } else { None };
-        if let Some(index) = found {
-            return self.child(index);
+        let may_be_there = self.entry().is_some_and(|entry| entry.child_keys.may_hold(name));
+        let found = if may_be_there { search(self.entries, self.index, name, key_tag(name)) } else { None };
+        let [last, second_last, third_last, _] = self.missing;
+        let missing = [name, last, second_last, third_last];
+        match found {
+            Some(index) => Self { missing, ..self.child(index) },
+            None => Self { missing, missing_count: (self.missing_count + 1).min(MAX_MISSING as u8), ..*self },
         }
-        let mut absent = *self;
-        if let Some(slot) = absent.missing.get_mut(usize::from(absent.missing_count)) {
-            *slot = name;
-            absent.missing_count += 1;
-        }
-        absent
     }
 
     /// Like `get`, where a Go program reads keys that no schema has checked.
@@ -102,11 +109,15 @@ impl<'a> Node<'a> {
 
     /// Equal in content, where an empty string is the same as none.
     pub fn same_as(&self, other: Node<'_>) -> bool {
-        let content = |node: Node<'_>| serde_json::to_value(node).ok().filter(|value| !value.is_null() && value != "");
-        content(*self) == content(other)
+        match (self.value(), other.value()) {
+            (Value::Map | Value::List, _) => serde_json::to_value(self).ok() == serde_json::to_value(other).ok(),
+            (Value::Null, Value::Text(text)) | (Value::Text(text), Value::Null) => text.is_empty(),
+            (ours, theirs) => ours == theirs,
+        }
     }
 
     /// The value under `key` in a map whose keys the user chooses.
+    #[inline(always)]
     pub fn lookup(&self, key: &'a str) -> Self {
         self.get(key).marked_as_chosen()
     }
@@ -190,7 +201,7 @@ impl<'a> Node<'a> {
     }
 
     fn render_path(&self, positions: bool) -> String {
-        let mut steps: Vec<Result<&str, u32>> = Vec::new();
+        let mut steps: Vec<Result<&str, u32>> = Vec::with_capacity(8);
         let mut entry = self.entries.get(self.index as usize);
         while let Some(current) = entry.filter(|_| steps.len() < usize::from(self.depth)) {
             entry = self.entries.get(current.parent as usize);
@@ -198,18 +209,17 @@ impl<'a> Node<'a> {
             steps.push(if in_list { Err(current.ordinal) } else { Ok(&current.key) });
         }
         steps.reverse();
-        steps.extend(self.missing[..usize::from(self.missing_count)].iter().map(|key| Ok(*key)));
+        steps.extend(self.missing[..usize::from(self.missing_count)].iter().rev().map(|key| Ok(*key)));
 
-        let mut path = String::new();
+        let mut path = String::with_capacity(64);
         for (step, name) in (0u32..).zip(steps) {
             let chosen = self.chosen_keys.checked_shr(step).is_some_and(|bits| bits & 1 == 1);
-            let _ = match name {
-                Err(position) if positions => write!(path, "[{position}]"),
-                Err(_) => write!(path, "[]"),
-                Ok(key) if chosen => write!(path, "[{}]", printable(key, KEY_LIMIT)),
-                Ok(key) if step == 0 => write!(path, "{}", printable(key, KEY_LIMIT)),
-                Ok(key) => write!(path, ".{}", printable(key, KEY_LIMIT)),
-            };
+            match name {
+                Err(position) if positions => _ = write!(path, "[{position}]"),
+                Err(_) => path += "[]",
+                Ok(key) if chosen => path.extend(["[", &shown(key, KEY_LIMIT), "]"]),
+                Ok(key) => path.extend([if step == 0 { "" } else { "." }, &shown(key, KEY_LIMIT)]),
+            }
         }
         path
     }

@@ -1,6 +1,6 @@
 //! The settings of each major version, from real servers' `pg_settings` (`scripts/generate-parameters`).
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
@@ -67,7 +67,7 @@ fn read_row(row: &'static str) -> Option<Definition> {
 }
 
 static TABLE: LazyLock<HashMap<&str, Vec<Definition>>> = LazyLock::new(|| {
-    let mut table: HashMap<&str, Vec<Definition>> = HashMap::new();
+    let mut table: HashMap<&str, Vec<Definition>> = HashMap::default();
     for definition in include_str!("parameters.tsv").lines().filter_map(read_row) {
         table.entry(definition.name).or_default().push(definition);
     }

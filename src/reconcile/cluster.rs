@@ -75,7 +75,8 @@ impl Cluster {
 
     pub fn instances(&self, settings: &OperatorSettings) -> i64 {
         let asked = self.spec["numberOfInstances"].as_i64().unwrap_or(0).max(0);
-        if self.is_managed() { asked } else { settings.instances(asked, self.is_standby()) }
+        let limits = self.annotations.get(&settings.ignore_instance_limits_annotation_key).map(String::as_str);
+        if self.is_managed() { asked } else { settings.instances(asked, self.is_standby(), limits) }
     }
 
     /// Whether the promise of `Ready=True` holds for the current generation.

@@ -410,8 +410,7 @@ fn live_source<'a>(subject: &Subject<'a>) -> Option<&'a str> {
 }
 
 pub fn has_stock_image(subject: &Subject<'_>) -> bool {
-    let image = subject.spec.get("dockerImage").filled();
-    image.is_none_or(|image| {
+    subject.image().is_none_or(|image| {
         image.starts_with("ghcr.io/zalando/spilo-") || image.starts_with("registry.opensource.zalan.do/acid/spilo-")
     })
 }

@@ -1,10 +1,10 @@
 //! `spec.databases` and `spec.preparedDatabases`.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::prelude::*;
 use super::roles::Origin;
-use crate::syntax::names::{is_dns_subdomain, is_sql_name};
+use crate::syntax::names::is_sql_name;
 
 const SQL_NAME: &str = "use letters, digits and '_', with no digit first";
 
@@ -123,10 +123,10 @@ pub const RULES: &[Rule] = &[
             "preparedDatabases: {Shop: {}}",
         )],
         check: |subject, report| {
-            let mut named = HashSet::new();
+            let mut named = HashSet::default();
             for role in subject.roles().iter().filter(|role| role.origin == Origin::PreparedDatabase && role.can_log_in)
             {
-                if !is_dns_subdomain(&role.name.replace('_', "-")) && named.insert(role.node.anchor()) {
+                if !subject.can_name_a_secret(&role.name) && named.insert(role.node.anchor()) {
                     report
                         .at(role.node, format!("no Secret can be named after the default user {}", Quoted(&role.name)))
                         .in_key();
@@ -178,7 +178,16 @@ pub const RULES: &[Rule] = &[
                 let asks_for_schema = schemas.entries().any(|(schema, _)| schema != "public");
                 if asks_for_schema || !schemas.has_children() {
                     let cause = "it is also a prepared database, whose schemas cannot be made under another owner";
-                    report.at(owner, cause).in_key().only_warn_if(is_in_doubt || !(asks_for_schema || has_extensions));
+                    // NAME_owner is a member of the other roles of its family, and has their rights.
+                    let is_family = owner.text().and_then(|owner| owner.strip_prefix(name)).is_some_and(|rest| {
+                        ["_owner", "_reader", "_writer"]
+                            .iter()
+                            .any(|role| rest.trim_end_matches("_user").ends_with(role))
+                    });
+                    report
+                        .at(owner, cause)
+                        .in_key()
+                        .only_warn_if(is_in_doubt || is_family || !(asks_for_schema || has_extensions));
                 }
             }
         },

@@ -23,6 +23,12 @@ pub const RULES: &[Rule] = &[
                 "patroni: {dynamicConfiguration: {postgresql: {pg_hba: [host all all all md5]}}}",
             )
             .crunchy(),
+            example(
+                "spec.authentication.rules[0].hba",
+                "authentication: {rules: [{hba: host all all 10.0.0.1 md5}]}",
+                "authentication: {rules: [{hba: host all all 10.0.0.1/32 md5}, {hba: include a b}]}",
+            )
+            .crunchy(),
         ],
         check: |subject, report| {
             for (node, line) in lines(subject) {
@@ -113,13 +119,21 @@ fn lines<'s, 'a>(subject: &'s Subject<'a>) -> &'s Parsed<'a> {
             return Vec::new();
         }
         let (major, mut is_continued) = (subject.major().unwrap_or(u32::MAX), false);
-        let physical = list(subject)
-            .items()
+        let rules = subject.spec.get("authentication").get("rules").items().filter(|_| subject.kind == Kind::Crunchy);
+        let physical = rules
+            .map(|rule| rule.get("hba"))
+            .chain(list(subject).items())
             .flat_map(|node| node.text().unwrap_or_default().lines().map(move |line| (node, line)));
         let parse = |(node, line): (Node<'a>, &'a str)| {
             let continues = line.trim_end_matches('\r').ends_with('\\');
             let is_part = std::mem::replace(&mut is_continued, continues) || continues;
-            (node, if is_part { Ok(Line::Opaque) } else { hba::parse(line, major) })
+            let is_rewritten = match subject.runner {
+                // The list reaches Spilo in a variable, where the kubelet fills in others.
+                OPERATOR => line.contains("$("),
+                CRUNCHY => line.trim_start().starts_with("include"),
+                _ => false,
+            };
+            (node, if is_part || is_rewritten { Ok(Line::Opaque) } else { hba::parse(line, major) })
         };
         physical.map(parse).collect()
     })

@@ -1,6 +1,6 @@
 //! Runs the rules and settles the severity of each finding.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::finding::{Draft, Finding, Report, Severity};
 use super::policy::{Level, Policy};
@@ -18,6 +18,8 @@ pub struct Verdict {
     pub warnings: Vec<Finding>,
     pub unlisted_refusals: usize,
     pub unlisted_warnings: usize,
+    /// Only warn-only mode lets it through.
+    pub would_refuse: bool,
 }
 
 impl Verdict {
@@ -34,6 +36,18 @@ fn run<'a>(rule: &Rule, subject: &Subject<'a>) -> Vec<Draft<'a>> {
     report.drafts
 }
 
+/// The rules that have found something.
+fn run_all<'a>(subject: &Subject<'a>) -> Vec<(&'static Rule, Vec<Draft<'a>>)> {
+    let (mut found, mut report) = (Vec::new(), Report::default());
+    super::all().filter(|rule| rule.applies_to(subject)).for_each(|rule| {
+        (rule.check)(subject, &mut report);
+        if !report.drafts.is_empty() {
+            found.push((rule, std::mem::take(&mut report.drafts)));
+        }
+    });
+    found
+}
+
 /// For each draft, whether the old manifest has the same mistake. A mistake may have moved in its list,
 /// but each old one excuses only one new one.
 fn inherited(drafts: &[Draft<'_>], old: &[Draft<'_>]) -> Vec<bool> {
@@ -43,7 +57,7 @@ fn inherited(drafts: &[Draft<'_>], old: &[Draft<'_>]) -> Vec<bool> {
         // Many findings can share one long value, so its start and its length stand for it.
         (draft.node.path_without_positions(), value[..value.floor_char_boundary(512)].to_owned(), value.len())
     };
-    let mut excuses: HashMap<_, usize> = HashMap::new();
+    let mut excuses: HashMap<_, usize> = HashMap::default();
     for draft in old {
         *excuses.entry(identity(draft)).or_default() += 1;
     }
@@ -86,17 +100,15 @@ pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {
     let old = subject.old();
     let mut verdict = Verdict::default();
     let is_being_deleted = |subject: &Subject<'_>| subject.metadata.get("deletionTimestamp").is_set();
-    if subject.operation != super::Operation::Create
-        && (is_being_deleted(subject) || old.as_ref().is_some_and(is_being_deleted))
+    if subject.operation != super::Operation::Create && (is_being_deleted(subject) || old.is_some_and(is_being_deleted))
     {
         return verdict;
     }
     let allowed = subject.annotation(ALLOW_ANNOTATION).text().unwrap_or_default();
     let mut waived = Vec::new();
-    for rule in super::all() {
+    for (rule, drafts) in run_all(subject) {
         let level = policy.rules.get(rule.id).copied();
-        let drafts = if level == Some(Level::Off) { Vec::new() } else { run(rule, subject) };
-        if drafts.is_empty() {
+        if level == Some(Level::Off) {
             continue;
         }
         let refuses = |draft: &Draft<'_>| {
@@ -106,7 +118,7 @@ pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {
         let mut is_allowed = false;
         if drafts.iter().any(refuses) {
             is_allowed = allowed.split(',').any(|id| id.trim() == rule.id);
-            if let (Some(old), When::Always | When::Offline) = (&old, rule.when) {
+            if let (Some(old), When::Always | When::Offline) = (old, rule.when) {
                 were_there = inherited(&drafts, &run(rule, old));
             }
         }
@@ -115,7 +127,10 @@ pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {
                 () if !refuses(draft) => None,
                 () if were_there.get(index) == Some(&true) => Some("not refused, as it was there before"),
                 () if is_allowed => Some("allowed by annotation"),
-                () if policy.warn_only => Some("would be refused, but for warn-only mode"),
+                () if policy.warn_only => {
+                    verdict.would_refuse = true;
+                    Some("would be refused, but for warn-only mode")
+                }
                 () => None,
             };
             let (severity, list, unlisted) = match waiver {

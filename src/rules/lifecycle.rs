@@ -32,8 +32,10 @@ pub const RULES: &[Rule] = &[
             if let Some((from, to)) = old.major().zip(subject.major()).filter(|(from, to)| to < from) {
                 let may_not_have_run = old.legacy_status() == "CreateFailed"
                     || old.is_standby()
+                    || old.instances() == 0
                     || old.spec.get("maintenanceWindows").has_children()
-                    || image_major(&old).is_some_and(|newest| from > newest)
+                    || !subject.settings.maintenance_windows.is_empty()
+                    || image_major(old).is_some_and(|newest| from > newest)
                     || subject.settings.major_version_upgrade_mode == "off";
                 report.at(version(subject), format!("PostgreSQL cannot go back from {from} to {to}")).only_warn_if(may_not_have_run);
             }
@@ -153,7 +155,6 @@ fn version<'a>(subject: &Subject<'a>) -> Node<'a> {
 
 /// The N of an image named `spilo-N` or `spilo-cdp-N`.
 pub fn image_major(subject: &Subject<'_>) -> Option<u32> {
-    let name =
-        subject.spec.get("dockerImage").text()?.rsplit('/').next()?.split([':', '@']).next()?.strip_prefix("spilo-")?;
+    let name = subject.image()?.rsplit('/').next()?.split([':', '@']).next()?.strip_prefix("spilo-")?;
     name.strip_prefix("cdp-").unwrap_or(name).parse().ok()
 }

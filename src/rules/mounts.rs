@@ -1,6 +1,6 @@
 //! `spec.additionalVolumes` and `spec.tls`, which the operator turns into one list of volumes and mounts.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::pods::{BAD_STATEFUL_SET, sidecars};
 use super::prelude::*;
@@ -192,7 +192,7 @@ fn volumes<'a>(subject: &Subject<'a>) -> Vec<Volume<'a>> {
         has_tls.then(|| (tls.get("secretName"), "/tls", None)),
         has_ca.then(|| (tls.get("caSecretName"), "/tlsca", None)),
     ];
-    let mut paths = HashSet::new();
+    let mut paths = HashSet::default();
     let volume = |(name_node, path, entry): (Node<'a>, &'a str, _)| {
         Some(Volume {
             name_node,
@@ -210,7 +210,7 @@ fn has_shm(subject: &Subject<'_>) -> bool {
 }
 
 fn name_faults<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (Volume<'a>, String)> + use<'a> {
-    let (mut taken, has_shm) = (HashSet::new(), has_shm(subject));
+    let (mut taken, has_shm) = (HashSet::default(), has_shm(subject));
     volumes(subject).into_iter().filter(|volume| !volume.is_skipped).filter_map(move |volume| {
         let is_taken = !taken.insert(volume.name) || (has_shm && volume.name == "dshm");
         let what = if !is_dns_label(volume.name) {
@@ -240,8 +240,8 @@ fn path_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .map(|volume| volume.name)
         .chain(["pgdata", "dshm"])
         .collect();
-    let mut mounted: HashMap<&str, HashSet<&str>> = HashMap::from([(DATA_PATH, HashSet::from(["all"]))]);
-    mounted.extend(has_shm(subject).then(|| ("/dev/shm", HashSet::from(["postgres"]))));
+    let mut mounted: HashMap<&str, HashSet<&str>> = HashMap::from_iter([(DATA_PATH, HashSet::from_iter(["all"]))]);
+    mounted.extend(has_shm(subject).then(|| ("/dev/shm", HashSet::from_iter(["postgres"]))));
     for (volume, entry) in volumes.iter().filter_map(|volume| Some((volume, volume.entry?))) {
         let listed = entry.get("targetContainers");
         let default = (!listed.has_children() && !volume.is_skipped).then_some("postgres");

@@ -1,6 +1,6 @@
 //! What the operator copies into the Pod template unchecked: containers, variables and tolerations.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::prelude::*;
 use crate::syntax::names::{is_dns_label, is_port_name};
@@ -24,6 +24,20 @@ const OPERATOR_VARIABLES: [&str; 17] = [
     "KUBERNETES_ROLE_LABEL",
     "KUBERNETES_LABELS",
     "KUBERNETES_BOOTSTRAP_LABELS",
+];
+const SIDECAR_VARIABLES: [&str; 4] = ["POD_NAME", "POD_NAMESPACE", "POSTGRES_USER", "POSTGRES_PASSWORD"];
+/// Fields of a container that the operator's own type for a sidecar lacks.
+const DROPPED_FROM_SIDECARS: [&str; 10] = [
+    "args",
+    "envFrom",
+    "imagePullPolicy",
+    "lifecycle",
+    "livenessProbe",
+    "readinessProbe",
+    "securityContext",
+    "startupProbe",
+    "volumeMounts",
+    "workingDir",
 ];
 
 pub const RULES: &[Rule] = &[
@@ -58,7 +72,7 @@ pub const RULES: &[Rule] = &[
             ),
         ],
         check: |subject, report| {
-            let mut taken = HashSet::from(["postgres"]);
+            let mut taken = HashSet::from_iter(["postgres"]);
             let named_sidecars = sidecars(subject)
                 .map(|sidecar| sidecar.get_ignoring_case("name"))
                 .filter(|name| name.filled().is_some());
@@ -86,7 +100,7 @@ pub const RULES: &[Rule] = &[
             "sidecars: [{name: a, image: a}, {name: b, image: b}]",
         )],
         check: |subject, report| {
-            let mut seen = HashSet::new();
+            let mut seen = HashSet::default();
             for name in subject
                 .spec
                 .get("sidecars")
@@ -95,6 +109,31 @@ pub const RULES: &[Rule] = &[
                 .filter(|name| name.filled().is_some_and(|name| !seen.insert(name)))
             {
                 report.at(name, "an earlier sidecar has this name, so this one is dropped");
+            }
+        },
+        ..RULE
+    },
+    Rule {
+        id: "sidecar-field-dropped",
+        severity: Warn,
+        why: "The CRD takes any field of a container here, but the operator reads only name, image, command, env, ports and resources.",
+        remedy: "remove it, or declare the sidecar in the operator's configuration, which takes a whole container",
+        examples: &[example(
+            "spec.sidecars[0].args",
+            "sidecars: [{image: a, args: [--verbose]}]",
+            "sidecars: [{image: a, command: [exporter, --verbose]}]",
+        )],
+        check: |subject, report| {
+            let fields = sidecars(subject).flat_map(|sidecar| sidecar.fields());
+            for (key, node) in fields.filter(|(key, node)| {
+                DROPPED_FROM_SIDECARS.contains(key) && (node.has_children() || node.filled().is_some())
+            }) {
+                let draft = report.at(node, "the operator drops this field of a sidecar").in_key();
+                match key {
+                    "args" => draft.remedy("put the program and its arguments in command"),
+                    "volumeMounts" => draft.remedy("use spec.additionalVolumes, with targetContainers"),
+                    _ => draft,
+                };
             }
         },
         ..RULE
@@ -150,11 +189,18 @@ pub const RULES: &[Rule] = &[
             "env: [{name: A, value: '', valueFrom: {fieldRef: {fieldPath: metadata.name}}}]",
         )],
         check: |subject, report| {
-            let of_postgres = variables(subject).filter(|(_, dropped)| dropped.is_none()).map(|(variable, _)| variable);
-            for variable in of_postgres.chain(containers(subject).flat_map(|container| container.get("env").items())) {
-                if variable.get("value").filled().is_some() && variable.get("valueFrom").is_set() {
-                    report.at(variable.get("valueFrom"), "a variable cannot have both value and valueFrom");
-                }
+            let has_both =
+                |variable: &Node<'_>| variable.get("valueFrom").is_set() && variable.get("value").filled().is_some();
+            let of_postgres = (subject.spec, &OPERATOR_VARIABLES[..]);
+            let kept = [of_postgres]
+                .into_iter()
+                .chain(sidecars(subject).map(|sidecar| (sidecar, &SIDECAR_VARIABLES[..])))
+                .filter(|(holder, _)| holder.get("env").items().any(|variable| has_both(&variable)))
+                .flat_map(|(holder, theirs)| variables(holder, theirs))
+                .filter_map(|(variable, dropped)| dropped.is_none().then_some(variable));
+            let of_init = subject.spec.get("initContainers").items().flat_map(|container| container.get("env").items());
+            for variable in kept.chain(of_init).filter(has_both) {
+                report.at(variable.get("valueFrom"), "a variable cannot have both value and valueFrom");
             }
         },
         ..RULE
@@ -170,7 +216,9 @@ pub const RULES: &[Rule] = &[
             "env: [{name: ALLOW_NOSSL, value: 'true'}]",
         )],
         check: |subject, report| {
-            for (variable, why) in variables(subject).filter_map(|(variable, dropped)| Some((variable, dropped?))) {
+            for (variable, why) in variables(subject.spec, &OPERATOR_VARIABLES)
+                .filter_map(|(variable, dropped)| Some((variable, dropped?)))
+            {
                 report.at(variable.get("name"), format!("{why}, so this entry is dropped"));
             }
         },
@@ -206,11 +254,11 @@ pub const RULES: &[Rule] = &[
         )],
         check: |subject, report| {
             let probe = subject.spec.get("livenessProbe");
-            if probe.has_children()
+            if probe.is_map()
                 && ["exec", "httpGet", "tcpSocket", "grpc"].iter().filter(|handler| probe.get(handler).is_set()).count()
                     != 1
             {
-                report.at(probe, "a probe needs exactly one way to ask");
+                report.at(probe, "a probe needs exactly one way to ask").only_warn_if(!probe.has_children());
             }
         },
         ..RULE
@@ -256,7 +304,7 @@ pub const RULES: &[Rule] = &[
 
 /// Those that the operator keeps: the first of each name.
 pub fn sidecars<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     subject.spec.get("sidecars").items().filter(move |sidecar| {
         sidecar.is_map() && sidecar.get_ignoring_case("name").filled().is_none_or(|name| seen.insert(name))
     })
@@ -266,12 +314,15 @@ fn containers<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use
     sidecars(subject).chain(subject.spec.get("initContainers").items().filter(Node::is_map))
 }
 
-/// Each entry of `spec.env`, and why the operator drops it, if it does.
-fn variables<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (Node<'a>, Option<&'static str>)> + use<'a> {
-    let mut seen = HashSet::new();
-    subject.spec.get("env").items().map(move |variable| {
+/// Each entry of the `env` of `holder`, and why the operator drops it, if it does.
+fn variables<'a>(
+    holder: Node<'a>,
+    theirs: &'static [&str],
+) -> impl Iterator<Item = (Node<'a>, Option<&'static str>)> + use<'a> {
+    let mut seen = HashSet::default();
+    holder.get("env").items().map(move |variable| {
         let dropped = variable.get("name").text().and_then(|name| {
-            let is_theirs = OPERATOR_VARIABLES.iter().any(|theirs| theirs.eq_ignore_ascii_case(name));
+            let is_theirs = theirs.iter().any(|theirs| theirs.eq_ignore_ascii_case(name));
             is_theirs
                 .then_some("the operator sets this variable itself")
                 .or_else(|| (!seen.insert(name.to_ascii_uppercase())).then_some("an earlier entry has this name"))

@@ -28,6 +28,9 @@ pub struct OperatorSettings {
     pub connection_pooler_user: String,
     pub min_instances: i64,
     pub max_instances: i64,
+    pub ignore_instance_limits_annotation_key: String,
+    pub docker_image: String,
+    pub maintenance_windows: Vec<String>,
     pub secret_name_template: String,
     pub cluster_labels: BTreeMap<String, String>,
     pub cluster_name_label: String,
@@ -67,6 +70,9 @@ impl Default for OperatorSettings {
             connection_pooler_user: "pooler".into(),
             min_instances: -1,
             max_instances: -1,
+            ignore_instance_limits_annotation_key: String::new(),
+            docker_image: String::new(),
+            maintenance_windows: Vec::new(),
             secret_name_template: "{username}.{cluster}.credentials.{tprkind}.{tprgroup}".into(),
             cluster_labels: BTreeMap::from([("application".into(), "spilo".into())]),
             cluster_name_label: "cluster-name".into(),
@@ -100,10 +106,11 @@ impl Default for OperatorSettings {
 }
 
 impl OperatorSettings {
-    /// How many Pods the operator runs for a manifest that asks for `asked`.
-    pub fn instances(&self, asked: i64, is_standby: bool) -> i64 {
-        if is_standby && asked == 1 {
-            return 1;
+    /// How many Pods the operator runs for a manifest that asks for `asked`. `limits_annotation` is the value
+    /// of its annotation `ignore_instance_limits_annotation_key`.
+    pub fn instances(&self, asked: i64, is_standby: bool, limits_annotation: Option<&str>) -> i64 {
+        if (is_standby && asked == 1) || limits_annotation == Some("true") {
+            return asked;
         }
         let capped = if self.max_instances >= 0 { asked.min(self.max_instances) } else { asked };
         capped.max(self.min_instances).max(0)

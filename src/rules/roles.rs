@@ -1,7 +1,7 @@
 //! The roles that the operator makes of a manifest.
 
+use foldhash::{HashSet, HashSetExt};
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use super::policy::OperatorSettings;
 use crate::document::Node;

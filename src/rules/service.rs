@@ -34,7 +34,9 @@ pub const RULES: &[Rule] = &[
         ],
         check: |subject, report| {
             for service in services(subject).filter(|service| is_cluster_ip(*service)) {
-                if let Some(number) = service.get("nodePort").integer() {
+                // To pgwarden 0 means none. Crunchy's operator refuses it too.
+                let is_a_port = |number: &i64| *number != 0 || subject.kind == Kind::Crunchy;
+                if let Some(number) = service.get("nodePort").integer().filter(is_a_port) {
                     let remedy =
                         format!("set {} to NodePort or LoadBalancer, or remove nodePort", service.get("type").path());
                     report

@@ -53,6 +53,13 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// `None` for the operator's own default, which is Spilo's.
+    pub fn image(&self) -> Option<&'a str> {
+        let configured =
+            Some(&*self.settings.docker_image).filter(|image| !image.is_empty() && self.runner == OPERATOR);
+        self.spec.get("dockerImage").filled().or(configured)
+    }
+
     /// Where Patroni's own settings stand.
     pub fn patroni(&self) -> Node<'a> {
         let patroni = self.spec.get("patroni");
@@ -73,7 +80,10 @@ impl<'a> Subject<'a> {
                 .map(|set| set.get("replicas").integer().unwrap_or(1))
                 .fold(0, i64::saturating_add),
             MANAGED => asked,
-            _ => self.settings.instances(asked, self.spec.get("standby").is_set()),
+            _ => {
+                let limits = self.annotation(&self.settings.ignore_instance_limits_annotation_key);
+                self.settings.instances(asked, self.spec.get("standby").is_set(), limits.text())
+            }
         }
     }
 
@@ -137,8 +147,13 @@ impl<'a> Subject<'a> {
             old.offline && !old.object.get("status").is_set() && old.annotation(annotation).text() == Some(asked)
         };
         self.annotation(annotation).filled().filter(|asked| {
-            !is_done(self, asked) && !self.old().is_some_and(|old| is_done(&old, asked) || is_history(&old, asked))
+            !is_done(self, asked) && !self.old().is_some_and(|old| is_done(old, asked) || is_history(old, asked))
         })
+    }
+
+    /// The cluster's own name has rules of its own.
+    pub fn can_name_a_secret(&self, user: &str) -> bool {
+        crate::syntax::names::is_dns_subdomain(&self.settings.secret_name(user, "a"))
     }
 
     pub fn roles(&self) -> &[Role<'a>] {

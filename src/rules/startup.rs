@@ -119,14 +119,19 @@ pub const RULES: &[Rule] = &[
         )],
         check: |subject, report| {
             let Some(destination) = subject.parameter("log_destination") else { return };
+            // In any other spelling the name loses against Spilo's own setting.
+            let is_ignored = subject.runner == OPERATOR
+                && !subject.spec.get("postgresql").get("parameters").get("log_destination").is_set();
             let is_known = |word: &String| {
                 matches!(&**word, "stderr" | "csvlog" | "syslog") || (word == "jsonlog" && subject.major() >= Some(15))
             };
             if let Some(word) = words(&destination.value).iter().find(|word| !is_known(word)) {
-                report.at(
-                    destination.node,
-                    format!("{} is not a destination, so PostgreSQL would not start", Quoted(word)),
-                );
+                report
+                    .at(
+                        destination.node,
+                        format!("{} is not a destination, so PostgreSQL would not start", Quoted(word)),
+                    )
+                    .only_warn_if(is_ignored);
             }
         },
         ..RULE
@@ -275,6 +280,7 @@ pub const RULES: &[Rule] = &[
         id: "preload-drops-spilo-library",
         why: "The value replaces Spilo's own list. Without pg_cron, the script that Spilo runs after initdb fails, and a new cluster never bootstraps.",
         remedy: "add Spilo's libraries to the list",
+        legitimate_if: Some("the image needs no pg_cron, or the volumes hold data already"),
         examples: &[example(
             "spec.postgresql.parameters[shared_preload_libraries]",
             "postgresql: {parameters: {shared_preload_libraries: pg_stat_statements}}",

@@ -30,10 +30,13 @@ pub const RULES: &[Rule] = &[
         ],
         check: |subject, report| {
             let Some(old) = subject.old() else { return };
-            if amount(size(subject)).is_some_and(|new| Some(new) < amount(size(&old))) {
-                let cause = format!("a volume cannot shrink from {}", Quoted(size(&old).text().unwrap_or_default()));
+            if let Some((from, to)) = amount(size(old)).zip(amount(size(subject))).filter(|(from, to)| to < from) {
+                let cause = format!("a volume cannot shrink from {}", Quoted(size(old).text().unwrap_or_default()));
                 // A growth that the storage class refused fails every sync, and going back is the cure.
-                report.at(size(subject), cause).only_warn_if(old.legacy_status().ends_with("Failed"));
+                let may_never_have_grown = old.legacy_status().ends_with("Failed")
+                    || (subject.runner == OPERATOR
+                        && (subject.settings.storage_resize_mode == "off" || gibibytes(from) == gibibytes(to)));
+                report.at(size(subject), cause).only_warn_if(may_never_have_grown);
             }
         },
         ..RULE
@@ -50,18 +53,17 @@ pub const RULES: &[Rule] = &[
         check: |subject, report| {
             let Some((old, new)) = subject
                 .old()
-                .and_then(|old| amount(size(&old)))
+                .and_then(|old| amount(size(old)))
                 .zip(amount(size(subject)))
                 .filter(|(old, new)| new > old)
             else {
                 return;
             };
-            let gibibyte = Quantity::bytes(1 << 30).0;
             if subject.settings.storage_resize_mode == "off" {
                 report
                     .at(size(subject), "storage_resize_mode is off, so existing volumes keep their size")
                     .remedy("resize the claims yourself");
-            } else if old.0 / gibibyte == new.0 / gibibyte {
+            } else if gibibytes(old) == gibibytes(new) {
                 report.at(size(subject), "the operator counts whole GiB, so existing volumes keep their size");
             }
         },
@@ -113,7 +115,7 @@ pub const RULES: &[Rule] = &[
                     path.contains("$(") && volume.get("isSubPathExpr").is_true(),
                 )
             };
-            if effective(subject) != effective(&old) {
+            if effective(subject) != effective(old) {
                 let draft = report.at(
                     subject.spec.get("volume").get("subPath"),
                     "PostgreSQL would restart on another folder, without its data",
@@ -137,6 +139,11 @@ pub const RULES: &[Rule] = &[
         ..RULE
     },
 ];
+
+/// As the operator counts.
+fn gibibytes(size: Quantity) -> i128 {
+    size.0 / Quantity::bytes(1 << 30).0
+}
 
 fn size<'a>(subject: &Subject<'a>) -> Node<'a> {
     subject.spec.get("volume").get("size")

@@ -67,14 +67,16 @@ pub struct Subject<'a> {
     /// Empty while the API server has yet to generate it.
     pub name: &'a str,
     pub settings: &'a OperatorSettings,
-    old: Option<Node<'a>>,
+    annotations: Node<'a>,
+    old: Option<Box<Self>>,
     pub(super) parsed: Parsed<'a>,
 }
 
 impl<'a> Subject<'a> {
     pub fn new(kind: Kind, operation: Operation, object: Node<'a>, settings: &'a OperatorSettings) -> Self {
         let metadata = object.get("metadata");
-        let runner = match (kind, metadata.get("annotations").get(CONTROLLER_ANNOTATION).text()) {
+        let annotations = metadata.get("annotations");
+        let runner = match (kind, annotations.get(CONTROLLER_ANNOTATION).text()) {
             (Kind::Crunchy, _) => CRUNCHY,
             (_, Some(MANAGER)) => MANAGED,
             _ => OPERATOR,
@@ -90,26 +92,27 @@ impl<'a> Subject<'a> {
             spec: object.get("spec"),
             name,
             settings,
+            annotations,
             old: None,
             parsed: Parsed::default(),
         }
     }
 
     pub fn replacing(self, old: Node<'a>) -> Self {
-        Self { operation: Operation::Update, old: Some(old), ..self }
+        let old = Self { offline: self.offline, ..Self::new(self.kind, Operation::Inspect, old, self.settings) };
+        Self { operation: Operation::Update, old: Some(Box::new(old)), ..self }
     }
 
     pub fn offline(self) -> Self {
-        Self { offline: true, ..self }
+        Self { offline: true, old: self.old.map(|old| Box::new(old.offline())), ..self }
     }
 
     /// The manifest that an update replaces.
-    pub fn old(&self) -> Option<Self> {
-        self.old
-            .map(|old| Self { offline: self.offline, ..Self::new(self.kind, Operation::Inspect, old, self.settings) })
+    pub fn old(&self) -> Option<&Self> {
+        self.old.as_deref()
     }
 
     pub fn annotation(&self, key: &'a str) -> Node<'a> {
-        self.metadata.get("annotations").lookup(key)
+        self.annotations.lookup(key)
     }
 }

@@ -84,7 +84,7 @@ example("spec.instances", "metadata: {annotations: {postgres-operator.crunchydat
             let node = section(subject).get("targetInstance");
             let Some(target) = node.text().map(str::trim).filter(|target| !target.is_empty() && is_enabled(subject) && !subject.name.is_empty()) else { return };
             if ordinal(subject.name, target).is_none_or(|ordinal| ordinal >= subject.instances()) {
-                let is_left_over = subject.old().is_some_and(|old| is_enabled(&old) && section(&old).get("targetInstance").same_as(node)) && !has_new_trigger(subject);
+                let is_left_over = subject.old().is_some_and(|old| is_enabled(old) && section(old).get("targetInstance").same_as(node)) && !has_new_trigger(subject);
                 let draft = report.at(node, format!("{} is not a Pod of this cluster", Quoted(target))).remedy(format!("name {}", pod_names(subject)));
                 draft.only_warn_if(is_left_over).same_while(format!("{target} {}", subject.annotation(TRIGGER_ANNOTATION).text().unwrap_or_default()));
             }

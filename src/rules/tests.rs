@@ -174,3 +174,36 @@ fn promoting_a_standby_or_waking_a_cluster_is_not_refused_for_a_mistake_that_lay
         assert_eq!(findings[0], "Warn database-owner-unknown spec.databases[orders]");
     }
 }
+
+#[test]
+fn what_the_operator_gets_round_is_not_refused() {
+    let unlimited = "metadata: {annotations: {unlimited: 'true'}}, numberOfInstances: 3, patroni: {switchover: {enabled: true, targetInstance: shop-db-2}}";
+    let few_libraries = "postgresql: {parameters: {shared_preload_libraries: bg_mon}}";
+    let both = "{name: POSTGRES_PASSWORD, value: a, valueFrom: {}}";
+    for (settings, old, change) in [
+        ("", Some("volume: {size: 1500Mi}"), "volume: {size: 1Gi}"),
+        ("storage_resize_mode: off", Some("volume: {size: 50Gi}"), ""),
+        ("", Some("numberOfInstances: 0"), "postgresql: {version: '16'}"),
+        ("maintenance_windows: ['01:00-02:00']", Some(""), "postgresql: {version: '16'}"),
+        ("max_instances: 2, ignore_instance_limits_annotation_key: unlimited", None, unlimited),
+        ("docker_image: example.com/ours", None, few_libraries),
+        ("secret_name_template: '{cluster}-{username}'", None, "preparedDatabases: {_shop: {defaultUsers: true}}"),
+        ("", None, "patroni: {pg_hba: [host all all $(POD_IP)/32 md5]}"),
+        ("", None, "service: {type: ClusterIP, nodePort: 0}"),
+        ("", None, "databases: {shop: shop_orders_owner}, preparedDatabases: {shop: {schemas: {orders: {}}}}"),
+        ("", None, &format!("sidecars: [{{image: a, env: [{both}]}}]")),
+        ("", None, "postgresql: {parameters: {Log_Destination: stdout}}"),
+    ] {
+        let mut refusals = found(change, old, &config::parse(&format!("operator: {{{settings}}}")).unwrap());
+        refusals.retain(|finding| finding.starts_with("Deny"));
+        assert_eq!(refusals, [""; 0], "{change}");
+    }
+}
+
+#[test]
+fn the_last_step_of_a_crunchy_upgrade_is_not_refused_against_a_manifest_from_git() {
+    let manifest = |change| example("", "", "").crunchy().manifest(change).unwrap();
+    let old = manifest("postgresVersion: 16, shutdown: true");
+    let findings = lines(&verdict(When::Offline, &manifest(""), Some(&old), &Policy::default()));
+    assert!(findings.contains(&"Warn pgo-version-changed spec.postgresVersion".to_owned()), "{findings:?}");
+}

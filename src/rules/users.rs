@@ -1,10 +1,10 @@
 //! `spec.users`, the roles of prepared databases, and the pooler's user.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::prelude::*;
 use super::roles::{Origin, has_pooler};
-use crate::syntax::names::{is_dns_subdomain, is_identifier, is_user_name};
+use crate::syntax::names::{is_identifier, is_user_name};
 
 pub const FLAGS: [&str; 7] = ["superuser", "inherit", "login", "createrole", "createdb", "replication", "bypassrls"];
 const ROTATION_LISTS: [&str; 2] = ["usersWithSecretRotation", "usersWithInPlaceSecretRotation"];
@@ -36,7 +36,7 @@ pub const RULES: &[Rule] = &[
             example("spec.preparedDatabases[pg]", "preparedDatabases: {pg: {}}", "preparedDatabases: {pgdb: {}}"),
         ],
         check: |subject, report| {
-            let mut named = HashSet::new();
+            let mut named = HashSet::default();
             let is_reserved = |name: &str| name == "public" || name == "none" || name.starts_with("pg_");
             for role in subject.roles().iter().filter(|role| {
                 role.origin != Origin::System && is_reserved(&role.name) && named.insert(role.node.anchor())
@@ -132,7 +132,7 @@ pub const RULES: &[Rule] = &[
                     || settings.enable_password_rotation
                     || settings.enable_cross_namespace_secret
                     || ROTATION_LISTS.iter().any(|list| subject.spec.get(list).has_children()));
-            let mut owners = HashMap::new();
+            let mut owners = HashMap::default();
             for role in subject.roles().iter().filter(|role| role.can_log_in || role.origin == Origin::Users) {
                 if let Some(other) = owners.insert(role.name.replace('_', "-"), &role.name) {
                     report
@@ -158,7 +158,7 @@ pub const RULES: &[Rule] = &[
             "users: {a_user_name_of_sixty_three_characters_which_postgresql_keeps_ok: []}",
         )],
         check: |subject, report| {
-            let mut named = HashSet::new();
+            let mut named = HashSet::default();
             // Login roles first, since one finding stands for a prepared database's whole family.
             for logs_in in [true, false] {
                 for role in subject.roles().iter().filter(|role| {
@@ -228,7 +228,7 @@ pub const RULES: &[Rule] = &[
                 report
                     .at(user, format!("the operator does not make {} a pooler's user", Quoted(name)))
                     .only_warn_if(has_secret);
-            } else if !is_dns_subdomain(&name.replace('_', "-")) {
+            } else if !subject.can_name_a_secret(name) {
                 report.at(user, format!("no Secret can be named after {}", Quoted(name)));
             }
         },

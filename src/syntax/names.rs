@@ -1,9 +1,13 @@
 //! The forms of names in Kubernetes and in SQL.
 
-fn is_word(text: &str, is_edge: impl Fn(u8) -> bool, inner: &[u8]) -> bool {
-    let bytes = text.as_bytes();
+fn is_word(text: impl AsRef<[u8]>, is_edge: impl Fn(u8) -> bool, is_inner: impl Fn(u8) -> bool) -> bool {
+    let bytes = text.as_ref();
     bytes.first().zip(bytes.last()).is_some_and(|(first, last)| is_edge(*first) && is_edge(*last))
-        && bytes.iter().all(|byte| is_edge(*byte) || inner.contains(byte))
+        && bytes.iter().all(|byte| is_edge(*byte) || is_inner(*byte))
+}
+
+fn dotted_parts(name: &str) -> impl Iterator<Item = &[u8]> {
+    name.as_bytes().split(|byte| *byte == b'.')
 }
 
 fn is_lower(byte: u8) -> bool {
@@ -12,15 +16,17 @@ fn is_lower(byte: u8) -> bool {
 
 /// RFC 1123.
 pub fn is_dns_label(name: &str) -> bool {
-    name.len() <= 63 && is_word(name, is_lower, b"-")
+    name.len() <= 63 && is_word(name, is_lower, |byte| byte == b'-')
 }
 
 pub fn is_dns_subdomain(name: &str) -> bool {
-    name.len() <= 253 && name.split('.').all(|part| is_word(part, is_lower, b"-"))
+    name.len() <= 253 && dotted_parts(name).all(|part| is_word(part, is_lower, |byte| byte == b'-'))
 }
 
 pub fn is_label_value(value: &str) -> bool {
-    value.is_empty() || (value.len() <= 63 && is_word(value, |byte| byte.is_ascii_alphanumeric(), b"-_."))
+    value.is_empty()
+        || (value.len() <= 63
+            && is_word(value, |byte| byte.is_ascii_alphanumeric(), |byte| matches!(byte, b'-' | b'_' | b'.')))
 }
 
 pub fn is_label_key(key: &str) -> bool {
@@ -29,7 +35,7 @@ pub fn is_label_key(key: &str) -> bool {
 }
 
 pub fn is_annotation_key(key: &str) -> bool {
-    is_label_key(&key.to_ascii_lowercase())
+    is_label_key(key) || is_label_key(&key.to_ascii_lowercase())
 }
 
 pub fn is_port_name(name: &str) -> bool {
@@ -38,7 +44,7 @@ pub fn is_port_name(name: &str) -> bool {
 
 /// What the operator accepts as a key of `spec.users`.
 pub fn is_user_name(name: &str) -> bool {
-    name.split('.').all(|part| is_word(part, is_lower, b"-_"))
+    dotted_parts(name).all(|part| is_word(part, is_lower, |byte| matches!(byte, b'-' | b'_')))
 }
 
 /// What the operator accepts as the name of a database or schema.
@@ -50,5 +56,5 @@ pub fn is_sql_name(name: &str) -> bool {
 pub fn is_identifier(name: &str) -> bool {
     !name.is_empty()
         && !name.starts_with(|c: char| c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii())
 }

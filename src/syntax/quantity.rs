@@ -4,6 +4,10 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quantity(pub i128);
 
+fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
 impl Quantity {
     pub const ZERO: Self = Self(0);
 
@@ -12,29 +16,26 @@ impl Quantity {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let (number, suffix) =
-            unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        if fraction.contains('.') || (whole.is_empty() && fraction.is_empty()) {
+        let (whole, rest) = leading_digits(text.strip_prefix(['+', '-']).unwrap_or(text).as_bytes());
+        let (fraction, suffix) = rest.strip_prefix(b".").map_or((&[][..], rest), leading_digits);
+        if whole.is_empty() && fraction.is_empty() {
             return None;
         }
-        let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
-            .iter()
-            .position(|known| *known == suffix)
-            .map(|index| 10 * (index as u32 + 1));
-        let exponent: i64 =
-            match ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].iter().position(|known| *known == suffix) {
-                Some(index) => 3 * (index as i64 - 3),
-                None if binary.is_some() => 0,
-                None => suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(),
-            };
+        let rank =
+            |letters: &[u8], letter: &u8| letters.iter().position(|known| known == letter).map(|at| at as i64 + 1);
+        let (bits, exponent) = match suffix {
+            [] => (0, 0),
+            [letter, b'i'] => (10 * rank(b"KMGTPE", letter)?, 0),
+            [letter] => (0, 3 * rank(b"kMGTPE", letter).or_else(|| Some(-rank(b"mun", letter)?))?),
+            [b'e' | b'E', exponent @ ..] => (0, str::from_utf8(exponent).ok()?.parse::<i32>().ok()?.into()),
+            _ => return None,
+        };
         let fraction = &fraction[..fraction.len().min(15)];
         let digits = whole
-            .bytes()
-            .chain(fraction.bytes())
+            .iter()
+            .chain(fraction)
             .fold(0u128, |sum, digit| sum.saturating_mul(10).saturating_add(u128::from(digit - b'0')));
-        let scaled = digits.saturating_mul(1 << binary.unwrap_or(0));
+        let scaled = digits.saturating_mul(1 << bits);
         let shift = exponent + 3 - fraction.len() as i64;
         let power = 10u128.saturating_pow(shift.unsigned_abs().min(40) as u32);
         let size = i128::try_from(if shift >= 0 { scaled.saturating_mul(power) } else { scaled.div_ceil(power) })

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 
 use super::{Answer, NotAReview, describe};
 use crate::api::MANAGER;
+use crate::document::{self, Node};
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
@@ -52,11 +53,35 @@ pub struct GroupKind<'a> {
     pub kind: Cow<'a, str>,
 }
 
+impl<'a> Request<'a, Node<'a>> {
+    /// The request in a review that has been read whole. `None` for anything amiss, which `parse` then names.
+    pub fn within(review: Node<'a>) -> Option<Self> {
+        let request = review.get("request");
+        let (kind, dry_run) = (request.get("kind"), request.get("dryRun"));
+        let text = |node: Node<'a>| node.text().or((!node.is_set()).then_some("")).map(Cow::from);
+        let object = |key| Some(request.get(key)).filter(Node::is_set).map(|object| object.as_root());
+        let is_sound = review.get("apiVersion").text()? == API_VERSION
+            && review.get("kind").text()? == KIND
+            && (kind.is_map() || !kind.is_set())
+            && matches!(dry_run.value(), document::Value::Null | document::Value::Bool(_));
+        is_sound.then_some(Self {
+            uid: request.get("uid").filled()?.into(),
+            kind: GroupKind { group: text(kind.get("group"))?, kind: text(kind.get("kind"))? },
+            operation: text(request.get("operation"))?,
+            sub_resource: Some(text(request.get("subResource"))?.into()),
+            dry_run: Some(dry_run.is_true()),
+            options: None,
+            object: object("object"),
+            old_object: object("oldObject"),
+        })
+    }
+}
+
 impl<'a, T: Deserialize<'a>> Request<'a, T> {
     pub fn parse(body: &'a [u8]) -> Result<Self, NotAReview> {
         let fault = |cause: String| NotAReview { expected: "an AdmissionReview", cause };
         // One check of the whole body is quicker than serde's check of every string.
-        let text = std::str::from_utf8(body).map_err(|error| fault(error.to_string()))?;
+        let text = simdutf8::compat::from_utf8(body).map_err(|error| fault(error.to_string()))?;
         let review: Review<'a, T> = serde_json::from_str(text).map_err(|error| fault(describe(&error)))?;
         if review.api_version != API_VERSION || review.kind != KIND {
             return Err(fault(format!("apiVersion must be {API_VERSION}, and kind {KIND}")));

@@ -19,20 +19,22 @@ const MEDIUM_POOL: usize = 32 << 20;
 
 pub struct Rejection(pub StatusCode, pub String);
 
-/// Room for the bodies in flight: one pool up to the admission limit, another for larger conversions.
+/// Room for the bodies in flight: admission has a pool of its own, which no conversion can fill.
 pub struct Room {
     /// Charged as bytes arrive, so that announcing a body takes none of it.
     small: Semaphore,
-    medium: Arc<Semaphore>,
-    large: Arc<Semaphore>,
+    admission: Arc<Semaphore>,
+    medium_conversion: Arc<Semaphore>,
+    large_conversion: Arc<Semaphore>,
 }
 
 impl Default for Room {
     fn default() -> Self {
         Self {
             small: Semaphore::new(SMALL_POOL),
-            medium: Arc::new(Semaphore::new(MEDIUM_POOL)),
-            large: Arc::new(Semaphore::new(CONVERSION_LIMIT)),
+            admission: Arc::new(Semaphore::new(MEDIUM_POOL)),
+            medium_conversion: Arc::new(Semaphore::new(MEDIUM_POOL)),
+            large_conversion: Arc::new(Semaphore::new(CONVERSION_LIMIT)),
         }
     }
 }
@@ -75,8 +77,11 @@ impl Room {
                     format!("the body is larger than {} MiB", limit >> 20),
                 ));
             } else if needed > reserved {
-                let (pool, most) =
-                    if needed > ADMISSION_LIMIT { (&self.large, limit) } else { (&self.medium, ADMISSION_LIMIT) };
+                let (pool, most) = match (limit > ADMISSION_LIMIT, needed > ADMISSION_LIMIT) {
+                    (false, _) => (&self.admission, limit),
+                    (true, false) => (&self.medium_conversion, ADMISSION_LIMIT),
+                    (true, true) => (&self.large_conversion, limit),
+                };
                 reserved = declared.unwrap_or(most);
                 permit = Arc::clone(pool).acquire_many_owned(reserved as u32).await.ok();
             }

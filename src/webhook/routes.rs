@@ -84,7 +84,7 @@ fn review_route(path: &'static str, limit: usize, handler: Handler) -> MethodRou
                 for (rule, severity) in &findings {
                     METRICS.count_finding(rule, if *severity == Severity::Deny { "deny" } else { "warn" });
                 }
-                if matches!(result, "refused" | "failed") {
+                if matches!(result, "refused" | "would-refuse" | "failed") {
                     let mut rules: Vec<&str> = findings.iter().map(|(rule, _)| *rule).collect();
                     rules.dedup();
                     tracing::info!(route = path, uid = printable(&uid, 64), result, rules = rules.join(","), "review");

@@ -4,8 +4,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::admission::{Request, Response};
-use super::{Answer, NotAReview, describe};
-use crate::document::Document;
+use super::{Answer, NotAReview};
+use crate::document::{Document, Node, Scope};
 use crate::rules::policy::Policy;
 use crate::rules::{Finding, Kind, Operation, Severity, Subject, judge};
 use crate::text::Quoted;
@@ -18,17 +18,20 @@ pub const PROBE_ANSWER: &str = "pgwarden received this probe";
 const WARNING_BUDGET: usize = 3_800;
 
 pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
-    if let Ok(request) = Request::<Document<'_>>::parse(body) {
-        return Ok(review(&request, request.object.as_ref(), request.old_object.as_ref(), policy));
+    let whole = simdutf8::basic::from_utf8(body).ok().and_then(|json| Document::from_json_in(json, Scope::Review).ok());
+    if let Some(request) = whole.as_ref().and_then(|whole| Request::within(whole.root())) {
+        return Ok(review(&request, request.object, request.old_object, policy));
     }
     // Rare: the envelope may be whole, with an object in it that is too deep or too large to read.
     let request = Request::<&RawValue>::parse(body)?;
     let [object, old] = [request.object, request.old_object]
-        .map(|raw| raw.map(|raw| serde_json::from_str::<Document<'_>>(raw.get())).transpose());
+        .map(|raw| raw.map(|raw| Document::from_json_in(raw.get(), Scope::Object)).transpose());
     Ok(match (object, old) {
-        (Ok(object), Ok(old)) => review(&request, object.as_ref(), old.as_ref(), policy),
+        (Ok(object), Ok(old)) => {
+            review(&request, object.as_ref().map(Document::root), old.as_ref().map(Document::root), policy)
+        }
         (Err(error), Ok(_)) if !policy.warn_only => {
-            let message = format!("it cannot be read ({}); make the manifest flatter or smaller", describe(&error));
+            let message = format!("{error}, so it cannot be read; make the manifest flatter or smaller");
             let finding = Finding {
                 rule: "wrong-type",
                 severity: Severity::Deny,
@@ -45,21 +48,16 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
         // Without the old object there is no telling what is new, and this write may be the repair.
         (object, old) => {
             let (path, error) = object.err().map_or(("oldObject", old.err()), |error| ("object", Some(error)));
-            let cause = error.as_ref().map(describe).unwrap_or_default();
-            let warnings = vec![format!("{path}: it cannot be read ({cause}), so pgwarden checked nothing")];
+            let cause = error.map(|error| error.to_string()).unwrap_or_default();
+            let warnings = vec![format!("{path}: {cause}, so pgwarden checked nothing")];
             Response { warnings, ..Response::allow(&request.uid) }.into_answer()
         }
     })
 }
 
-fn review<T>(
-    request: &Request<'_, T>,
-    object: Option<&Document<'_>>,
-    old: Option<&Document<'_>>,
-    policy: &Policy,
-) -> Answer {
+fn review<T>(request: &Request<'_, T>, object: Option<Node<'_>>, old: Option<Node<'_>>, policy: &Policy) -> Answer {
     let absent = Document::default();
-    let (object, old) = (object.unwrap_or(&absent).root(), old.unwrap_or(&absent).root());
+    let (object, old) = (object.unwrap_or(absent.root()), old.unwrap_or(absent.root()));
     let kind =
         Kind::identify(&request.kind.group, &request.kind.kind).or_else(|| Kind::of(object)).or_else(|| Kind::of(old));
     let is_main_resource = request.sub_resource.as_deref().unwrap_or_default().is_empty();
@@ -83,9 +81,11 @@ fn review<T>(
         .then(|| refusal(subject.kind, subject.name, is_create, &verdict.refusals, verdict.unlisted_refusals));
     let warnings = within_budget(&verdict.warnings, verdict.unlisted_warnings);
     let response = Response { uid: &request.uid, allowed: status.is_none(), status, warnings, ..Response::default() };
+    let answer = response.into_answer();
     Answer {
         findings: verdict.findings().map(|finding| (finding.rule, finding.severity)).collect(),
-        ..response.into_answer()
+        result: if verdict.would_refuse { "would-refuse" } else { answer.result },
+        ..answer
     }
 }
 

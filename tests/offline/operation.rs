@@ -111,8 +111,11 @@ fn slow_and_huge_clients_do_not_starve_admission_and_are_cut_off() {
     };
     let post =
         |path: &str, length: usize| format!("POST {path} HTTP/1.1\r\nhost: a\r\ncontent-length: {length}\r\n\r\n{{");
-    let _hogs: Vec<_> =
-        (0..8).flat_map(|_| [begin(post("/convert", 256 << 20)), begin(post("/validate", 8 << 20))]).collect();
+    let _conversions: Vec<_> =
+        (0..8).flat_map(|_| [256 << 20, 8 << 20]).map(|length| begin(post("/convert", length))).collect();
+    let large = manifest("db", &format!("podAnnotations: {{note: {}}}", "x".repeat(200_000)));
+    assert_eq!(server.review("/validate", admission("CREATE", &large, &Value::Null))["allowed"], true);
+    let _reviews: Vec<_> = (0..8).map(|_| begin(post("/validate", 8 << 20))).collect();
     let mut silent = std::net::TcpStream::connect(("127.0.0.1", server.port)).unwrap();
     let (mut half_headers, mut half_body) =
         (begin("POST /validate HTTP/1.1\r\n".into()), begin(post("/validate", 100)));
@@ -148,6 +151,24 @@ fn logs_and_metrics_name_the_review_and_the_rule_but_nothing_of_the_object() {
     assert_contains(&metrics, r#"pgwarden_findings_total{rule="user-name-invalid",severity="deny"} 1"#);
     assert_contains(&metrics, r#"pgwarden_review_duration_seconds_count{route="/validate"} 1"#);
     assert!(!(log + &metrics).contains("onfidential"));
+}
+
+#[test]
+fn what_warn_only_mode_lets_through_is_counted_and_logged_apart() {
+    let (mut server, home) = serve("");
+    fs::write(home.path().join("config.yaml"), "warnOnly: true").unwrap();
+    server.kill();
+    server.flags += " --config config.yaml";
+    server.start();
+    let wrong = manifest("db", "users: {ShopApp: []}");
+    for (operation, old) in [("CREATE", &Value::Null), ("UPDATE", &wrong)] {
+        assert_eq!(server.review("/validate", admission(operation, &wrong, old))["allowed"], true);
+    }
+    for result in ["would-refuse", "warned"] {
+        let line = format!(r#"pgwarden_reviews_total{{route="/validate",result="{result}"}} 1"#);
+        assert_contains(&server.plain_get("/metrics").1, &line);
+    }
+    assert_contains(&server.log(), r#"result="would-refuse" rules="user-name-invalid""#);
 }
 
 #[test]

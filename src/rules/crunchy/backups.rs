@@ -1,6 +1,6 @@
 //! pgBackRest: repositories, backups and restores.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::{never_bootstrapped, repos};
 use crate::api::crunchy::{BACKUP_ANNOTATION, RESTORE_ANNOTATION};
@@ -60,9 +60,9 @@ pub const RULES: &[Rule] = &[
         check: |subject, report| {
             let Some(old) = subject.old().filter(|_| has_backups(subject)) else { return };
             let kept: HashSet<&str> = volume_repos(subject).collect();
-            for gone in volume_repos(&old).filter(|name| !kept.contains(name)) {
+            for gone in volume_repos(old).filter(|name| !kept.contains(name)) {
                 let draft = report.at(section(subject).get("repos"), format!("the volume of {} would be deleted, with every backup on it", Quoted(gone)));
-                draft.only_warn_if(never_bootstrapped(&old) && !old.spec.get("dataSource").is_set());
+                draft.only_warn_if(never_bootstrapped(old) && !old.spec.get("dataSource").is_set());
             }
         },
         ..RULE
@@ -76,7 +76,7 @@ pub const RULES: &[Rule] = &[
         remedy: "to delete the backups, set the annotation postgres-operator.crunchydata.com/authorizeBackupRemoval: \"true\"",
         examples: &[example("spec.backups", "", "metadata: {annotations: {postgres-operator.crunchydata.com/authorizeBackupRemoval: 'true'}}").after(ON_A_VOLUME).crunchy()],
         check: |subject, report| {
-            let had_host = || subject.old().is_some_and(|old| volume_repos(&old).next().is_some());
+            let had_host = || subject.old().is_some_and(|old| volume_repos(old).next().is_some());
             if !has_backups(subject) && subject.annotation(REMOVAL_ANNOTATION).text() != Some("true") && had_host() {
                 report.at(subject.spec.get("backups"), "without this section the operator pauses all work on the cluster");
             }

@@ -1,6 +1,6 @@
 //! Instance sets, versions, volumes, users and dynamic configuration.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::{backups, instance_sets, never_bootstrapped, repos};
 use crate::api::crunchy::TRIGGER_ANNOTATION;
@@ -53,7 +53,7 @@ pub const RULES: &[Rule] = &[
                 "no old instance set remains, so {} would be deleted with all the data",
                 Quoted(&gone.join(", "))
             );
-            report.at(subject.spec.get("instances"), cause).only_warn_if(is_down || never_bootstrapped(&old));
+            report.at(subject.spec.get("instances"), cause).only_warn_if(is_down || never_bootstrapped(old));
         },
         ..RULE
     },
@@ -97,7 +97,9 @@ pub const RULES: &[Rule] = &[
                     subject.spec.get("postgresVersion"),
                     format!("the data is of version {from}, and {to} cannot run on it"),
                 );
-                draft.only_warn_if(never_bootstrapped(&old) || backups::pending_restore(subject).is_some());
+                // Only the status tells of a finished upgrade, and a manifest from Git has none.
+                let may_be_upgraded = !old.object.get("status").is_set() && old.spec.get("shutdown").is_true();
+                draft.only_warn_if(may_be_upgraded || never_bootstrapped(old) || backups::pending_restore(subject).is_some());
             }
         },
         ..RULE
@@ -141,7 +143,7 @@ pub const RULES: &[Rule] = &[
         .crunchy()],
         check: |subject, report| {
             let Some(old) = subject.old() else { return };
-            for (before, after) in claim_pairs(&old, subject) {
+            for (before, after) in claim_pairs(old, subject) {
                 let [(was, had_limit), (is, has_limit)] = [before, after].map(|claim| {
                     (
                         claim.get("resources").get("requests").get("storage"),
@@ -151,7 +153,7 @@ pub const RULES: &[Rule] = &[
                 if amount(is).is_some_and(|size| Some(size) < amount(was)) {
                     // With a limit, the volume grows by itself and the request is not its size.
                     let is_in_doubt =
-                        had_limit || has_limit || never_bootstrapped(&old) || is.path().contains("tablespaceVolumes");
+                        had_limit || has_limit || never_bootstrapped(old) || is.path().contains("tablespaceVolumes");
                     report
                         .at(is, format!("a volume cannot shrink from {}", Quoted(&was.scalar().unwrap_or_default())))
                         .only_warn_if(is_in_doubt);
@@ -325,11 +327,11 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// The old manifest, the names of its sets that are gone, and how many remain.
-fn removed_sets<'a>(subject: &Subject<'a>) -> Option<(Subject<'a>, Vec<String>, usize)> {
+fn removed_sets<'s, 'a>(subject: &'s Subject<'a>) -> Option<(&'s Subject<'a>, Vec<String>, usize)> {
     let old = subject.old()?;
     let names: HashSet<_> = instance_sets(subject).map(|(name, _)| name).collect();
     let (kept, gone): (Vec<_>, Vec<_>) =
-        instance_sets(&old).map(|(name, _)| name.into_owned()).partition(|name| names.contains(&**name));
+        instance_sets(old).map(|(name, _)| name.into_owned()).partition(|name| names.contains(&**name));
     Some((old, gone, kept.len()))
 }
 
