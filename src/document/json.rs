@@ -75,19 +75,26 @@ fn padded(rest: &[u8]) -> [u8; CHUNK] {
     std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))
 }
 
+/// Passes text in which every escape is that of a quote, as in embedded JSON, up to any other special byte.
+#[inline(always)]
+fn past_escaped_quotes(bytes: &[u8], mut at: usize) -> usize {
+    let mut is_escaped = 0;
+    loop {
+        let [quotes, backslashes, controls] = classify(bytes, at);
+        let after_backslash = (backslashes << 1) | is_escaped;
+        let others = ((after_backslash ^ quotes) | controls) & 0xffff;
+        if others != 0 {
+            let first = others.trailing_zeros();
+            return at + first as usize - ((after_backslash >> first) & 1) as usize;
+        }
+        (at, is_escaped) = (at + CHUNK, after_backslash >> CHUNK);
+    }
+}
+
 /// The place after the closing quote of a string that goes on at `at`.
 fn end_of_escaped_string(bytes: &[u8], mut at: usize) -> Result<usize> {
     loop {
-        let [quotes, backslashes, controls] = classify(bytes, at);
-        // In embedded JSON every escape is that of a quote, and those are passed a chunk at a time.
-        let escaped_quotes = (backslashes << 1) & quotes;
-        let others = (quotes ^ escaped_quotes) | (backslashes ^ (escaped_quotes >> 1)) | controls;
-        // A backslash in the last place is looked at again, with what follows it.
-        if others & 0x7fff == 0 && quotes == escaped_quotes && controls == 0 {
-            at += CHUNK - (others >> 15) as usize;
-            continue;
-        }
-        at += others.trailing_zeros() as usize;
+        at = past_escaped_quotes(bytes, at);
         at += match bytes.get(at..).unwrap_or_default() {
             [b'"', ..] => return Ok(at + 1),
             [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,

@@ -79,9 +79,15 @@ impl<'a> Document<'a> {
         if let Some(parent) = self.entries.get_mut(parent as usize) {
             parent.child_keys.0[usize::from(key_tag / 64)] |= 1 << (key_tag % 64);
         }
-        let entry = || Entry { key, value, parent, end: index + 1, ordinal, key_tag, child_keys: KeyFilter::default() };
-        // Unlike `push`, this builds the entry where it is to stay.
-        self.entries.extend(std::iter::once_with(entry));
+        self.entries.push(Entry {
+            key,
+            value,
+            parent,
+            end: index + 1,
+            ordinal,
+            key_tag,
+            child_keys: KeyFilter::default(),
+        });
         Some(index)
     }
 

@@ -28,9 +28,15 @@ pub struct Finding {
     pub at_key: bool,
 }
 
+impl Finding {
+    pub fn line(&self) -> String {
+        [&*self.path, ": ", &self.message, " [", self.rule, "]"].concat()
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {} [{}]", self.path, self.message, self.rule)
+        f.write_str(&self.line())
     }
 }
 

@@ -76,7 +76,7 @@ fn inherited(drafts: &[Draft<'_>], old: &[Draft<'_>]) -> Vec<bool> {
 }
 
 fn finish(rule: &'static Rule, draft: &Draft<'_>, severity: Severity, waiver: Option<&str>) -> Finding {
-    let mut message = format!("{}; {}", draft.cause, draft.remedy.as_deref().unwrap_or(rule.remedy));
+    let mut message = [&*draft.cause, "; ", draft.remedy.as_deref().unwrap_or(rule.remedy)].concat();
     match (waiver, rule.legitimate_if) {
         (Some(waiver), _) => message += &format!(" ({waiver})"),
         (None, Some(case)) if severity == Severity::Deny => {

@@ -1,6 +1,8 @@
 //! What the operator copies into the Pod template unchecked: containers, variables and tolerations.
 
-use foldhash::HashSet;
+use std::borrow::Cow;
+
+use foldhash::{HashSet, HashSetExt};
 
 use super::prelude::*;
 use crate::syntax::names::{is_dns_label, is_port_name};
@@ -319,13 +321,16 @@ fn variables<'a>(
     holder: Node<'a>,
     theirs: &'static [&str],
 ) -> impl Iterator<Item = (Node<'a>, Option<&'static str>)> + use<'a> {
-    let mut seen = HashSet::default();
+    let mut seen = HashSet::with_capacity(holder.get("env").items().count());
+    let upper_case = |name: &'a str| -> Cow<'a, str> {
+        if name.bytes().any(|byte| byte.is_ascii_lowercase()) { name.to_ascii_uppercase().into() } else { name.into() }
+    };
     holder.get("env").items().map(move |variable| {
         let dropped = variable.get("name").text().and_then(|name| {
             let is_theirs = theirs.iter().any(|theirs| theirs.eq_ignore_ascii_case(name));
             is_theirs
                 .then_some("the operator sets this variable itself")
-                .or_else(|| (!seen.insert(name.to_ascii_uppercase())).then_some("an earlier entry has this name"))
+                .or_else(|| (!seen.insert(upper_case(name))).then_some("an earlier entry has this name"))
         });
         (variable, dropped)
     })

@@ -228,15 +228,14 @@ pub const RULES: &[Rule] = &[
 
 /// The sections that have a `type` and a `nodePort`.
 fn services<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    let spec = subject.spec;
-    let of_crunchy = (subject.kind == Kind::Crunchy).then(|| {
-        [
-            spec.get("replicaService"),
-            spec.get("proxy").get("pgBouncer").get("service"),
-            spec.get("userInterface").get("pgAdmin").get("service"),
-        ]
-    });
-    [spec.get("service")].into_iter().chain(of_crunchy.into_iter().flatten())
+    const PATHS: [&[&str]; 4] = [
+        &["service"],
+        &["replicaService"],
+        &["proxy", "pgBouncer", "service"],
+        &["userInterface", "pgAdmin", "service"],
+    ];
+    let (spec, paths) = (subject.spec, if subject.kind == Kind::Crunchy { &PATHS[..] } else { &PATHS[..1] });
+    paths.iter().map(move |path| path.iter().fold(spec, |node, key| node.get(key)))
 }
 
 fn is_cluster_ip(service: Node<'_>) -> bool {
@@ -247,11 +246,10 @@ fn is_cluster_ip(service: Node<'_>) -> bool {
 fn operator_services<'a>(subject: &Subject<'a>) -> impl Iterator<Item = [Node<'a>; 3]> + use<'a> {
     let (spec, is_theirs) = (subject.spec, subject.runner == OPERATOR);
     let exists = [true, true, has_primary_pooler(spec), spec.get("enableReplicaConnectionPooler").is_true()];
-    ROLES
-        .into_iter()
-        .zip(exists)
-        .filter(move |(_, exists)| *exists && is_theirs)
-        .map(move |(keys, _)| keys.map(|key| spec.get(key)))
+    (0..ROLES.len()).filter(move |role| exists[*role] && is_theirs).map(move |role| {
+        let [node_port, balancer, number] = ROLES[role];
+        [spec.get(node_port), spec.get(balancer), spec.get(number)]
+    })
 }
 
 /// Every node port that is asked for by number, ours last.

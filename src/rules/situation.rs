@@ -187,8 +187,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn parameter(&self, name: &str) -> Option<&Parameter<'a>> {
-        let parameters = self.parameters();
-        parameters.get(parameters.binary_search_by(|parameter| (*parameter.name).cmp(name)).ok()?)
+        self.parameters().iter().find(|parameter| parameter.name == name)
     }
 
     /// Crunchy hands its section to Patroni as written, which also takes `on` and `quorum`.

@@ -106,7 +106,8 @@ pub const RULES: &[Rule] = &[
         )
         .after("numberOfInstances: 1")],
         check: |subject, report| {
-            let Some(old) = subject.old() else { return };
+            let has_one = |subject: &Subject<'_>| subject.spec.get("volume").get("subPath").is_set();
+            let Some(old) = subject.old().filter(|old| has_one(old) || has_one(subject)) else { return };
             let effective = |subject: &Subject<'_>| {
                 let volume = subject.spec.get("volume");
                 let path = volume.get("subPath").text().unwrap_or_default();

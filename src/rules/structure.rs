@@ -77,8 +77,15 @@ pub const RULES: &[Rule] = &[
 ];
 
 /// Visits every value that has a shape, parents first.
+#[inline(always)]
 fn walk<'a>(node: Node<'a>, shape: &Shape, visit: &mut impl FnMut(Node<'a>, &Shape)) {
     visit(node, shape);
+    if node.has_children() {
+        walk_children(node, shape, visit);
+    }
+}
+
+fn walk_children<'a>(node: Node<'a>, shape: &Shape, visit: &mut impl FnMut(Node<'a>, &Shape)) {
     match shape {
         Shape::List(item) => node.items().for_each(|child| walk(child, item, visit)),
         Shape::Map(entry) => node.entries().for_each(|(_, child)| walk(child, entry, visit)),
@@ -109,23 +116,26 @@ fn wrong_type<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             (Shape::List(_), _) => "a list",
             (Shape::Map(_) | Shape::Object(_) | Shape::Partial(_), _) => "a map",
         };
-        // The value itself may be a password, so only its type is named.
-        let found = match node.value() {
-            Value::Text(_) => "a string",
-            Value::Bool(_) => "a boolean",
-            Value::List => "a list",
-            Value::Map => "a map",
-            _ => "a number",
-        };
-        let draft = report.at(node, format!("this is {found}, and it must be {expected}"));
-        match (shape, node.value()) {
-            (Shape::Text, Value::Bool(_) | Value::Integer(_) | Value::Float(_)) => {
-                draft.remedy("put the value in quotes")
-            }
-            (Shape::Integer | Shape::Flag, Value::Text(_)) => draft.remedy(format!("write {expected} without quotes")),
-            _ => draft.remedy(format!("write {expected}")),
-        };
+        report_type(node, shape, expected, report);
     });
+}
+
+#[cold]
+fn report_type<'a>(node: Node<'a>, shape: &Shape, expected: &str, report: &mut Report<'a>) {
+    // The value itself may be a password, so only its type is named.
+    let found = match node.value() {
+        Value::Text(_) => "a string",
+        Value::Bool(_) => "a boolean",
+        Value::List => "a list",
+        Value::Map => "a map",
+        _ => "a number",
+    };
+    let draft = report.at(node, format!("this is {found}, and it must be {expected}"));
+    match (shape, node.value()) {
+        (Shape::Text, Value::Bool(_) | Value::Integer(_) | Value::Float(_)) => draft.remedy("put the value in quotes"),
+        (Shape::Integer | Shape::Flag, Value::Text(_)) => draft.remedy(format!("write {expected} without quotes")),
+        _ => draft.remedy(format!("write {expected}")),
+    };
 }
 
 fn shape(subject: &Subject<'_>) -> &'static Shape {

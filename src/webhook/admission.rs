@@ -97,13 +97,39 @@ impl<'a, T: Deserialize<'a>> Request<'a, T> {
     }
 }
 
+/// Why a request is refused.
+#[derive(Serialize)]
+#[serde(tag = "status", rename = "Failure")]
+pub struct Status<'a> {
+    pub code: u16,
+    pub reason: &'static str,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Details<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct Details<'a> {
+    pub group: &'static str,
+    pub kind: &'static str,
+    pub name: &'a str,
+    pub causes: Vec<Cause>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "reason", rename = "FieldValueInvalid")]
+pub struct Cause {
+    pub field: String,
+    pub message: String,
+}
+
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Response<'a> {
     pub uid: &'a str,
     pub allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub status: Option<Value>,
+    pub status: Option<Status<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -132,8 +158,8 @@ impl<'a> Response<'a> {
             _ => "warned",
         };
         // Strings and JSON values always serialize.
-        let body =
-            serde_json::to_vec(&Envelope { api_version: API_VERSION, kind: KIND, response: &self }).unwrap_or_default();
+        let mut body = Vec::with_capacity(1000);
+        let _ = serde_json::to_writer(&mut body, &Envelope { api_version: API_VERSION, kind: KIND, response: &self });
         Answer { body, uid: self.uid.to_owned(), result, findings: Vec::new() }
     }
 }

@@ -1,9 +1,8 @@
 //! `POST /validate`.
 
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
-use super::admission::{Request, Response};
+use super::admission::{Cause, Details, Request, Response, Status};
 use super::{Answer, NotAReview};
 use crate::document::{Document, Node, Scope};
 use crate::rules::policy::Policy;
@@ -71,7 +70,7 @@ fn review<T>(request: &Request<'_, T>, object: Option<Node<'_>>, old: Option<Nod
         && subject.operation == Operation::Create
         && subject.annotation(PROBE_ANNOTATION).is_set()
     {
-        let status = json!({"status": "Failure", "code": 403, "reason": "Forbidden", "message": PROBE_ANSWER});
+        let status = Status { code: 403, reason: "Forbidden", message: PROBE_ANSWER.to_owned(), details: None };
         return Response { uid: &request.uid, status: Some(status), ..Response::default() }.into_answer();
     }
 
@@ -100,7 +99,7 @@ fn defused(text: String) -> String {
 }
 
 /// Only a create gets 422: on 422 or 409, `kubectl apply --force` deletes the object, and the operator its volumes.
-fn refusal(kind: Kind, name: &str, is_create: bool, findings: &[Finding], unlisted: usize) -> Value {
+fn refusal<'a>(kind: Kind, name: &'a str, is_create: bool, findings: &[Finding], unlisted: usize) -> Status<'a> {
     let mut lines: Vec<(&str, String)> =
         findings.iter().map(|finding| (&*finding.path, format!("{} [{}]", finding.message, finding.rule))).collect();
     if unlisted > 0 {
@@ -111,22 +110,17 @@ fn refusal(kind: Kind, name: &str, is_create: bool, findings: &[Finding], unlist
     let mut message = format!("the {} {} {heading}:", kind.name(), Quoted(name));
     let mut causes = Vec::with_capacity(lines.len());
     for (path, text) in lines {
-        message += &format!("\n* {path}: {text}");
-        causes
-            .push(json!({"reason": "FieldValueInvalid", "field": defused(path.to_owned()), "message": defused(text)}));
+        message.extend(["\n* ", path, ": ", &text]);
+        causes.push(Cause { field: defused(path.to_owned()), message: defused(text) });
     }
-    let mut status = json!({
-        "status": "Failure", "code": code, "reason": reason, "message": defused(message),
-        "details": {"group": kind.group(), "kind": kind.name(), "name": name},
-    });
-    status["details"]["causes"] = causes.into();
-    status
+    let details = Details { group: kind.group(), kind: kind.name(), name, causes };
+    Status { code, reason, message: defused(message), details: Some(details) }
 }
 
 fn within_budget(findings: &[Finding], unlisted: usize) -> Vec<String> {
     let mut left = WARNING_BUDGET;
     let fits = |line: &String| left.checked_sub(line.chars().count()).map(|rest| left = rest).is_some();
-    let mut warnings: Vec<String> = findings.iter().map(Finding::to_string).take_while(fits).collect();
+    let mut warnings: Vec<String> = findings.iter().map(Finding::line).take_while(fits).collect();
     let rest = findings.len() - warnings.len() + unlisted;
     if rest > 0 {
         warnings.push(format!("{rest} more warnings are not shown; pgwarden check lists them"));
@@ -159,8 +153,8 @@ mod tests {
 
     #[test]
     fn a_refusal_never_holds_the_words_on_which_flux_deletes() {
-        let status =
-            refusal(Kind::Postgresql, "db", false, &[finding("\"is immutable field\" is wrong")], 0).to_string();
+        let status = refusal(Kind::Postgresql, "db", false, &[finding("\"is immutable field\" is wrong")], 0);
+        let status = serde_json::to_string(&status).unwrap();
         assert!(!status.contains("is immutable") && !status.contains("immutable field"), "{status}");
     }
 }
