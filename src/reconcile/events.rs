@@ -43,7 +43,7 @@ pub fn between(before: &Record, after: &Record) -> Vec<Event> {
         }
         let is_true = condition.status == Truth::True;
         let is_warning = match &*condition.kind {
-            SWITCHOVER => !is_true && condition.reason != reason::STARTED,
+            SWITCHOVER => !is_true && !matches!(&*condition.reason, reason::STARTED | reason::DEFERRED),
             // Its own condition tells of a switchover, and a cluster that was well before we came is no news.
             READY if condition.reason == super::assess::SWITCHOVER_PENDING || (is_true && !before.progress.watched) => {
                 continue;

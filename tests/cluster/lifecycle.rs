@@ -166,3 +166,24 @@ fn our_finalizer_does_not_outlive_a_change_of_mode() {
     );
     lab.kubectl("delete pg db --timeout 100s").ok();
 }
+
+#[test]
+fn patronis_own_history_outranks_an_old_note_on_the_claims() {
+    let lab = Lab::start(None, "");
+    let labels = "labels: {application: spilo, cluster-name: db}";
+    let claim = format!(
+        "{{metadata: {{name: pgdata-db-0, {labels}, annotations: {{pgwarden.dev/system-identifier: '7', pgwarden.dev/last-primary: db-0}}}},
+          spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 5Gi}}}}}}}}"
+    );
+    lab.api.create(&format!("{CORE}/persistentvolumeclaims"), &yaml(&claim));
+    let left_behind = format!(
+        r#"metadata: {{name: db-config, {labels}, annotations: {{initialize: '7', history: '[[1,1,"","","db-1"]]'}}}}"#
+    );
+    lab.api.create(&format!("{CORE}/configmaps"), &yaml(&left_behind));
+    lab.pretend_cluster(Release::One, "watches-have-caught-up", "");
+
+    lab.api
+        .create(CLUSTERS, &merged(manifest("db", ""), "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}"));
+    eventually(|| lab.api.get(&format!("{STATEFUL_SETS}/db")), Value::is_object);
+    assert_eq!(lab.api.get(&format!("{CORE}/configmaps/db-leader"))["metadata"]["annotations"]["leader"], "db-1");
+}

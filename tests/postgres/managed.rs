@@ -317,6 +317,8 @@ fn pgwarden_can_be_killed_at_each_step_of_a_creation_a_restart_and_a_deletion() 
 #[test]
 fn a_trigger_that_comes_with_a_roll_is_its_handover_and_a_stopped_cluster_starts_on_its_last_primary() {
     let (lab, primary, replica) = start("");
+    let published = || text(&lab.api.get(&format!("{CORE}/pods/{replica}"))["metadata"]["annotations"]["status"]);
+    eventually(published, |status| status.contains("streaming"));
     lab.api.patch(
         &v1("db"),
         &format!(
@@ -326,6 +328,7 @@ fn a_trigger_that_comes_with_a_roll_is_its_handover_and_a_stopped_cluster_starts
     );
     assert_eq!((lab.await_streaming("db").0, timeline(&lab, &replica)), (replica.clone(), 2));
     assert_eq!(state(&lab.stored("db"), "SwitchoverSuccessful"), "True SwitchoverCompleted");
+    assert!(lab.events("db").contains(&"Normal WaitingForRoll".to_owned()));
 
     // A Service that cannot be written does not stand in the way of a switchover.
     lab.api.patch(CHILDREN[7], "metadata: {ownerReferences: null, annotations: {pgwarden.dev/owner: null}}");

@@ -12,9 +12,10 @@ use crate::kubernetes::{CLAIM, CONFIG_MAP, POD, STATEFUL_SET, name_of};
 use crate::reconcile::children::NameTaken;
 use crate::reconcile::pass::Pass;
 
-/// On each claim, from the deletion: the system identifier of its data, and the last primary.
+/// On each claim, from the deletion: the system identifier of its data, the last primary, and the resource's uid.
 const IDENTIFIER_ANNOTATION: &str = "pgwarden.dev/system-identifier";
 const PRIMARY_ANNOTATION: &str = "pgwarden.dev/last-primary";
+const AUTHOR_ANNOTATION: &str = "pgwarden.dev/noted-for";
 /// How long the last primary has to come back before another member may take over.
 const HEAD_START_SECONDS: &str = "120";
 
@@ -38,7 +39,7 @@ pub async fn remove_finalizer(pass: &mut Pass<'_>) -> Result<()> {
     pass.patch_metadata(json!({"finalizers": others})).await
 }
 
-fn lock_for(primary: &Value) -> Value {
+fn lock_for(primary: &str) -> Value {
     json!({"leader": primary, "ttl": HEAD_START_SECONDS, "renewTime": jiff::Timestamp::now()})
 }
 
@@ -47,14 +48,15 @@ pub async fn give_head_start(pass: &Pass<'_>, primary: &str) -> Result<()> {
     let maps = pass.context.kubernetes.within(&pass.cluster.key.namespace, CONFIG_MAP);
     let [name, ..] = store_names(&pass.cluster);
     let labels = pass.settings().labels_of(&pass.cluster.key.name);
-    let mut metadata = json!({"name": name, "labels": labels, "annotations": lock_for(&primary.into())});
-    match maps.get_metadata(&name).await? {
-        Some(mut live) => {
-            metadata["resourceVersion"] = live["metadata"]["resourceVersion"].take();
-            maps.merge(&name, &json!({"metadata": metadata})).await.map(drop)
-        }
-        None => maps.create(&json!({"metadata": metadata})).await.map(drop),
-    }
+    let Some(live) = maps.get_metadata(&name).await? else {
+        let metadata = json!({"name": name, "labels": labels, "annotations": lock_for(primary)});
+        return maps.create(&json!({"metadata": metadata})).await.map(drop);
+    };
+    // A member that never gave up the lock was the last primary, whatever the record says.
+    let holder = live["metadata"]["annotations"]["leader"].as_str().filter(|holder| !holder.is_empty());
+    let lock = lock_for(holder.unwrap_or(primary));
+    let metadata = json!({"resourceVersion": live["metadata"]["resourceVersion"], "annotations": lock});
+    maps.merge(&name, &json!({"metadata": metadata})).await.map(drop)
 }
 
 /// Before the first Pod: makes sure that Patroni's names are free, and tells it of data that is already there.
@@ -78,9 +80,13 @@ pub async fn prepare_store(pass: &mut Pass<'_>) -> Result<()> {
         .filter(|claim| claim["metadata"]["deletionTimestamp"].is_null())
         .map(|claim| &claim["metadata"]["annotations"]);
     let Some(notes) = kept.into_iter().find(|notes| notes[IDENTIFIER_ANNOTATION].is_string()) else { return Ok(()) };
-    pass.record.progress.last_primary =
-        notes[PRIMARY_ANNOTATION].as_str().filter(|pod| !pod.is_empty()).map(str::to_owned);
-    let seeds = [lock_for(&notes[PRIMARY_ANNOTATION]), json!({"initialize": notes[IDENTIFIER_ANNOTATION]})];
+    // Where Patroni's objects are left, the finalizer did not run, and the note may be from an earlier life.
+    let noted = notes[PRIMARY_ANNOTATION].as_str().filter(|pod| !pod.is_empty()).map(str::to_owned);
+    pass.record.progress.last_primary = pass.workload.last_primary(&pass.record).or(noted);
+    let seeds = [
+        lock_for(pass.record.progress.last_primary.as_deref().unwrap_or_default()),
+        json!({"initialize": notes[IDENTIFIER_ANNOTATION]}),
+    ];
     for (name, annotations) in names.iter().zip(seeds).filter(|(name, _)| !existing.contains(name)) {
         maps.create(&json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}})).await?;
     }
@@ -94,11 +100,12 @@ async fn note_on_claims(pass: &mut Pass<'_>) -> Result<()> {
     let recorded = pass.record.patroni.as_ref().and_then(|patroni| patroni.system_identifier.as_ref());
     let Some(identifier) = published.or(recorded) else { return Ok(()) };
     let primary = pass.workload.last_primary(&pass.record).unwrap_or_default();
-    let notes = json!({IDENTIFIER_ANNOTATION: identifier, PRIMARY_ANNOTATION: primary});
+    let notes =
+        json!({IDENTIFIER_ANNOTATION: identifier, PRIMARY_ANNOTATION: primary, AUTHOR_ANNOTATION: pass.cluster.uid});
     let is_due = |claim: &&Value| {
         let noted = &claim["metadata"]["annotations"];
         // Once Patroni's objects are gone, the note that was taken from them is better than the record.
-        noted[IDENTIFIER_ANNOTATION] != **identifier || (published.is_some() && noted[PRIMARY_ANNOTATION] != primary)
+        noted[AUTHOR_ANNOTATION] != pass.cluster.uid || (published.is_some() && noted[PRIMARY_ANNOTATION] != primary)
     };
     for claim in claims(pass).await?.iter().filter(is_due) {
         let metadata = json!({"resourceVersion": claim["metadata"]["resourceVersion"], "annotations": notes});

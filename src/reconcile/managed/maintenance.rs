@@ -65,11 +65,15 @@ fn is_well(workload: &Workload, pod: &str) -> bool {
 /// instance only, and no replica can be promoted.
 pub fn awaited_sync_standby(cluster: &Cluster, workload: &Workload) -> Option<Statement> {
     let (patroni, leader) = (&cluster.spec["patroni"], workload.leader.as_ref()?);
-    let is_asked_for = patroni["synchronous_mode"] == true && patroni["synchronous_node_count"] != 0;
+    let is_asked_for = patroni["synchronous_mode"] == true;
     let mut replicas =
         workload.instances.iter().filter(|(pod, instance)| *pod != leader && instance.is_ready()).peekable();
     (is_asked_for && replicas.peek().is_some() && !replicas.any(|(pod, _)| workload.sync_standbys.contains(pod)))
         .then(|| ("NoSynchronousStandby", "waiting for Patroni to make a replica synchronous".to_owned()))
+}
+
+fn is_paused(workload: &Workload) -> bool {
+    workload.instances.values().any(|instance| instance.member.as_ref().is_some_and(|member| member.is_paused))
 }
 
 fn is_outdated(workload: &Workload, instance: &Instance) -> bool {
@@ -81,10 +85,23 @@ fn is_outdated(workload: &Workload, instance: &Instance) -> bool {
 /// would promote one that the roll must then demote again.
 pub fn holds_trigger(cluster: &Cluster, workload: &Workload, record: &Record, is_set_unsettled: bool) -> bool {
     let will_roll = is_set_unsettled || workload.leading_instance().is_some_and(|leader| is_outdated(workload, leader));
+    // A roll that waits for a member which it has not disturbed may wait for ever.
+    let can_go_on = record.progress.disruption.is_some()
+        || (workload.ready_instances() >= workload.pod_set.as_ref().map_or(0, |set| set.replicas)
+            && workload.instances.keys().all(|pod| is_well(workload, pod)));
     will_roll
+        && can_go_on
+        && !is_paused(workload)
         && record.switchover_attempt().is_none()
         && cluster.spec["patroni"]["switchover"]["type"] != "Failover"
         && !record.conditions.is_true(STALLED)
+}
+
+/// A pending trigger that has no timeline on record would not notice the roll's own handover, and would follow it
+/// with a second. So the trigger gets a few attempts first.
+pub fn leaves_handover_to_trigger(record: &Record) -> bool {
+    record.patroni.as_ref().is_some_and(|patroni| patroni.switchover_timeline.is_none())
+        && record.switchover_attempt().is_none_or(|attempt| attempt.failures <= MAX_FAILED_HANDOVERS)
 }
 
 /// Each failed handover interrupts the primary's clients, so only a few are tried.
@@ -116,11 +133,9 @@ pub fn decide(
     patience: Duration,
     now: Timestamp,
 ) -> Step {
-    let is_paused =
-        workload.instances.values().any(|instance| instance.member.as_ref().is_some_and(|member| member.is_paused));
     match next_step(cluster, workload, wanted, last, patience, now) {
         // A paused Patroni does not start PostgreSQL in a new Pod.
-        Step::Replace(_) | Step::Restart(_) | Step::Switchover { .. } if is_paused => {
+        Step::Replace(_) | Step::Restart(_) | Step::Switchover { .. } if is_paused(workload) => {
             Step::Wait(("Paused", "Patroni is paused, so no member is touched; run patronictl resume".to_owned()))
         }
         step => step,

@@ -126,7 +126,11 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
     };
 
     pass.outcome = tend::switching();
-    if !maintenance::holds_trigger(&pass.cluster, &pass.workload, &pass.record, pod_set.is_some()) {
+    if switchover::is_pending(&pass.cluster, &pass.record)
+        && maintenance::holds_trigger(&pass.cluster, &pass.workload, &pass.record, pod_set.is_some())
+    {
+        switchover::defer(&pass.cluster, &mut pass.record, jiff::Timestamp::now());
+    } else {
         switchover::carry_out(pass, Some(&secrets.patroni)).await?;
     }
     let is_switching = pass.record.switchover_attempt().is_some_and(|attempt| attempt.failures == 0);

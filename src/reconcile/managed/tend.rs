@@ -115,10 +115,19 @@ pub async fn keep_stateful_set(pass: &mut Pass<'_>, secrets: &Secrets) -> Result
         }
         wanted["spec"]["volumeClaimTemplates"] = live["spec"]["volumeClaimTemplates"].clone();
     }
-    let is_stopped = pass.workload.instances.values().all(|instance| instance.address.is_none())
-        && live.as_ref().is_none_or(|live| live["spec"]["replicas"] == 0);
-    if let Some(primary) = last_primary.filter(|_| is_stopped && replicas > 0) {
-        finalize::give_head_start(pass, &primary).await?;
+    if replicas > 0 && live.as_ref().is_none_or(|live| live["spec"]["replicas"] == 0) {
+        match (pass.workload.instances.keys().next().cloned(), last_primary) {
+            // A primary that is still shutting down would delete the lock again.
+            (Some(pod), _) if live.is_some() => {
+                return Ok(underway(
+                    pass,
+                    "ScalingDown",
+                    format!("waiting for {pod} to go, before the cluster starts again"),
+                ));
+            }
+            (None, Some(primary)) => finalize::give_head_start(pass, &primary).await?,
+            _ => {}
+        }
     }
     let applied = pass.children().put(STATEFUL_SET, wanted, live).await?;
     let is_seen = pass
@@ -177,7 +186,8 @@ pub async fn maintain(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<O
     let (generation, failed) = (pass.cluster.generation, &mut pass.record.progress.failed_handovers);
     failed.take_if(|failed| failed.generation != generation || (failed.from != leader && !leader.is_empty()));
     if let Step::Switchover { .. } = step {
-        if switchover::is_pending(&pass.cluster, &pass.record) && pass.record.switchover_attempt().is_none() {
+        if switchover::is_pending(&pass.cluster, &pass.record) && maintenance::leaves_handover_to_trigger(&pass.record)
+        {
             switchover::carry_out(pass, Some(&secrets.patroni)).await?;
             pass.wake_in(Duration::from_secs(1));
             return Ok(Some(switching()));

@@ -18,6 +18,7 @@ use crate::text::Quoted;
 
 /// The reasons of the condition `SwitchoverSuccessful`.
 pub mod reason {
+    pub const DEFERRED: &str = "WaitingForRoll";
     pub const STARTED: &str = "SwitchoverStarted";
     pub const COMPLETED: &str = "SwitchoverCompleted";
     pub const ALREADY_PRIMARY: &str = "TargetAlreadyPrimary";
@@ -95,6 +96,13 @@ pub fn begin_record(cluster: &Cluster, record: &mut Record, now: Timestamp) {
             let text = "it was there before pgwarden had a record of this cluster, so it was not run; set a new value to switch over";
             say(cluster, record, trigger, (Truth::False, reason::NOT_RUN, text.to_owned()), now);
         }
+    }
+}
+
+pub fn defer(cluster: &Cluster, record: &mut Record, now: Timestamp) {
+    if let Some(trigger) = pending(cluster, record) {
+        let text = "it will run once the replicas have their new Pods".to_owned();
+        say(cluster, record, trigger, (Truth::Unknown, reason::DEFERRED, text), now);
     }
 }
 
@@ -214,6 +222,7 @@ fn abandon(cluster: &Cluster, record: &mut Record, begun: Option<Attempt>, now: 
     if let Some(patroni) = &mut record.patroni {
         patroni.abandon_attempt();
     }
+    record.conditions.0.retain(|condition| condition.reason != reason::DEFERRED);
     let has_a_result = record.conditions.get(SWITCHOVER).is_some_and(|condition| condition.status == Truth::False);
     if let Some(attempt) = begun.filter(|_| !has_a_result) {
         say(

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use super::observe::Workload;
 use super::pass::Pass;
 use crate::patroni::client::Patroni;
-pub use decide::{Live, begin_record, is_pending, may_pass, message_prefix, reason};
+pub use decide::{Live, begin_record, defer, is_pending, may_pass, message_prefix, reason};
 use decide::{Step, decide, needs_a_look, note_answer};
 
 /// What each running member says of itself just now. One that does not answer is left out.

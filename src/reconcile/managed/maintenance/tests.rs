@@ -160,8 +160,7 @@ fn in_synchronous_mode_the_primary_stays_until_patroni_has_named_a_standby_that_
 fn no_synchronous_standby_is_awaited_where_there_can_be_none() {
     let (mut cluster, mut workload) = (Cluster::example(""), Workload::healthy());
     cluster.spec["patroni"] = serde_json::json!({"synchronous_mode": true, "synchronous_node_count": 0});
-    assert_eq!(awaited_sync_standby(&cluster, &workload), None);
-    cluster.spec["patroni"]["synchronous_node_count"] = 1.into();
+    assert!(awaited_sync_standby(&cluster, &workload).is_some(), "0 means Patroni's default of 1");
     workload.instances.remove("shop-db-1");
     assert_eq!(awaited_sync_standby(&cluster, &workload), None);
 }
@@ -176,6 +175,24 @@ fn a_trigger_waits_for_a_roll_unless_it_is_a_failover_or_the_roll_is_stalled() {
     assert!(!holds_trigger(&Cluster::example("patroni: {switchover: {type: Failover}}"), &workload, &record, false));
     record.conditions.0.push(crate::status::condition::Condition::new(STALLED, true, "MemberNotBack", ""));
     assert!(!holds_trigger(&cluster, &workload, &record, false));
+}
+
+#[test]
+fn a_trigger_does_not_wait_for_a_roll_that_waits_for_a_member_which_it_has_not_disturbed() {
+    let (cluster, mut workload, mut record) = (Cluster::example(""), Workload::healthy(), Record::default());
+    new_template(&mut workload);
+    pod(&mut workload, 1).member.as_mut().unwrap().is_streaming = false;
+    assert!(!holds_trigger(&cluster, &workload, &record, false));
+    record.progress.disruption = Some(Disruption::default());
+    assert!(holds_trigger(&cluster, &workload, &record, false));
+}
+
+#[test]
+fn the_roll_makes_its_own_handover_only_once_the_trigger_would_notice_it_or_keeps_failing() {
+    for (timeline, failures, expected) in [(None, 1, true), (None, 4, false), (Some(3), 1, false)] {
+        let patroni = serde_json::json!({"switchoverTimeline": timeline, "switchoverAttempt": {"failures": failures}});
+        assert_eq!(leaves_handover_to_trigger(&Record::read(&serde_json::json!({"patroni": patroni}))), expected);
+    }
 }
 
 #[test]
