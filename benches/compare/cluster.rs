@@ -6,10 +6,9 @@ use serde_json::{Value, json};
 
 use crate::inputs;
 use crate::measure::{cpu_seconds, header, peak_megabytes, quantile, spread};
-use crate::support::lab::{CLUSTERS, Lab};
+use crate::support::lab::{CLUSTERS, Lab, POLICIES, POLICY_BINDINGS};
 use crate::support::*;
 
-const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 const THREE_RULES: [&str; 3] = [
     "!variables.enabled || object.spec.patroni.switchover.?type.orValue('') != 'Failover' || object.spec.patroni.switchover.?targetInstance.orValue('').trim() != ''",
     "!variables.enabled || object.spec.numberOfInstances >= 2",
@@ -31,7 +30,7 @@ pub fn write_latency() {
     });
     lab.api.create(POLICIES, &json!({"metadata": {"name": "three"}, "spec": spec}));
     let binding = "{metadata: {name: three}, spec: {policyName: three, validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: policy}}}}}";
-    lab.api.create(&POLICIES.replace("policies", "policybindings"), &yaml(binding));
+    lab.api.create(POLICY_BINDINGS, &yaml(binding));
 
     let create = |namespace: &str, object: &Value| {
         lab.api.call("POST", &(CLUSTERS.replace("default", namespace) + "?dryRun=All"), object).is_ok()

@@ -10,6 +10,7 @@ mod inputs;
 mod load;
 mod measure;
 mod offline;
+mod reaction;
 mod reviews;
 
 fn main() {
@@ -19,12 +20,13 @@ fn main() {
     {
         return floor::serve(port.parse().unwrap());
     }
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("reviews", reviews::reviews),
         ("conversion", reviews::conversion),
         ("check", offline::check),
         ("api-server", cluster::write_latency),
         ("reconciler", cluster::reconciler),
+        ("reaction", reaction::reaction),
     ];
     if let Some(unknown) = arguments.iter().find(|argument| !parts.iter().any(|(name, _)| name == argument)) {
         panic!("there is no part {unknown}");

@@ -18,8 +18,6 @@ pub enum Severity {
 pub struct Finding {
     pub rule: &'static str,
     pub severity: Severity,
-    /// It would be a refusal, had it not been there before, allowed, or seen in warn-only mode.
-    pub waived: bool,
     pub path: String,
     /// What is wrong, then what to do.
     pub message: String,

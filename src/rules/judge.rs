@@ -85,15 +85,7 @@ fn finish(rule: &'static Rule, draft: &Draft<'_>, severity: Severity, waiver: Op
         _ => {}
     }
     let path = Some(draft.node.path()).filter(|path| !path.is_empty()).unwrap_or_else(|| "object".to_owned());
-    Finding {
-        rule: rule.id,
-        severity,
-        waived: waiver.is_some(),
-        path,
-        message,
-        anchor: draft.node.anchor(),
-        at_key: draft.at_key,
-    }
+    Finding { rule: rule.id, severity, path, message, anchor: draft.node.anchor(), at_key: draft.at_key }
 }
 
 pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {

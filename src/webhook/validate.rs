@@ -34,7 +34,6 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
             let finding = Finding {
                 rule: "wrong-type",
                 severity: Severity::Deny,
-                waived: false,
                 path: "object".into(),
                 message,
                 anchor: 0,
@@ -136,7 +135,6 @@ mod tests {
         Finding {
             rule: "r",
             severity: Severity::Warn,
-            waived: false,
             path: "spec".into(),
             message: message.into(),
             anchor: 0,

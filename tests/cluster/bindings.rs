@@ -79,3 +79,21 @@ fn system_users_undeclared_users_other_namespaces_and_other_peoples_secrets_are_
     lab.api.create(&elsewhere, &yaml("{apiVersion: pgwarden.dev/v1, kind: PostgresqlBinding, metadata: {name: far}, spec: {cluster: db, user: app, database: a}}"));
     becomes(|| state(&lab.api.get(&format!("{elsewhere}/far")), "Ready"), "False ClusterNotFound");
 }
+
+#[test]
+fn a_binding_names_missing_credentials_and_a_refused_secret_and_recovers_from_both() {
+    let lab = Lab::start(Some(Release::Two), "");
+    lab.pretend_cluster(Release::Two, "db", "users: {app: []}");
+    lab.bind("early", "db", "app", "postgres");
+    lab.await_binding("early", "False CredentialsMissing");
+    lab.add_credentials("db", "app", "password");
+    lab.await_binding("early", "True Bound");
+
+    let ban = lab.forbid_secrets();
+    lab.bind("late", "db", "app", "postgres");
+    let refused = lab.await_binding("late", "False SecretRefused");
+    assert_contains(&text(&condition(&refused, "Stalled")["message"]), "no Secrets here");
+    assert_eq!(refused["status"]["binding"], Value::Null);
+    lab.api.delete(&ban);
+    lab.await_binding("late", "True Bound");
+}

@@ -284,6 +284,35 @@ fn a_name_clash_stalls_and_admission_holds_the_mode_and_the_version() {
 }
 
 #[test]
+fn an_outage_reads_retrying_a_refused_child_or_statement_stalls_and_each_ends_with_its_cause() {
+    let lab = Lab::with_pods(None, "");
+    let rule = "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}";
+    let dead = format!(
+        "{{name: dead.example.com, clientConfig: {{url: 'https://127.0.0.1:{}'}}, rules: [{rule}], sideEffects: None, admissionReviewVersions: [v1]}}",
+        process::free_port()
+    );
+    let hooks = VALIDATING.rsplit_once('/').unwrap().0;
+    lab.api.create(hooks, &yaml(&format!("{{metadata: {{name: dead}}, webhooks: [{dead}]}}")));
+    lab.await_refusal_of_secrets();
+    let allowed = "metadata: {annotations: {pgwarden.dev/allow: database-owner-unknown}}";
+    lab.kubectl_with("apply", &merged(managed("numberOfInstances: 1, databases: {shop: by_hand}"), allowed)).ok();
+    assert_eq!(lab.await_state("db", "Ready", "False Retrying")["status"]["PostgresClusterStatus"], "Creating");
+
+    let stalls_with = |reason: &str, cause: &str| {
+        let object = lab.await_state("db", "Stalled", &format!("True {reason}"));
+        assert_contains(&text(&condition(&object, "Stalled")["message"]), cause);
+        assert_eq!(object["status"]["PostgresClusterStatus"], "CreateFailed");
+    };
+    let ban = lab.forbid_secrets();
+    stalls_with("ObjectRefused", "no Secrets here");
+    lab.api.delete(&format!("{hooks}/dead"));
+    lab.api.delete(&ban);
+    stalls_with("SqlFailed", r#"role "by_hand" does not exist"#);
+    lab.sql("db-0", "create role by_hand").unwrap();
+    lab.await_ready("db");
+}
+
+#[test]
 fn pgwarden_can_be_killed_at_each_step_of_a_creation_a_restart_and_a_deletion() {
     let mut lab = Lab::with_pods(None, "");
     let crash_when = |lab: &mut Lab, has_happened: &dyn Fn(&Lab) -> bool| {

@@ -21,6 +21,8 @@ pub const STATEFUL_SETS: &str = "/apis/apps/v1/namespaces/default/statefulsets";
 pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/pgwarden";
 pub const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/pgwarden";
 pub const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/pgwarden/leases/pgwarden";
+pub const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+pub const POLICY_BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
 
 pub fn v1(name: &str) -> String {
     format!("{CLUSTERS}/{name}")
@@ -157,6 +159,24 @@ impl Lab {
         self.server.start();
         becomes(|| self.server.is_leader(), true);
         stays(4, || self.server_writes().split_off(count), Vec::<String>::new());
+    }
+
+    /// Has a policy refuse new Secrets, until the path that is returned is deleted.
+    pub fn forbid_secrets(&self) -> String {
+        let rule = "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}";
+        let spec = format!(
+            "{{matchConstraints: {{resourceRules: [{rule}]}}, validations: [{{expression: 'false', message: no Secrets here}}]}}"
+        );
+        self.api.create(POLICIES, &yaml(&format!("{{metadata: {{name: no-secrets}}, spec: {spec}}}")));
+        let binding = "{metadata: {name: no-secrets}, spec: {policyName: no-secrets, validationActions: [Deny]}}";
+        self.api.create(POLICY_BINDINGS, &yaml(binding));
+        self.await_refusal_of_secrets();
+        format!("{POLICY_BINDINGS}/no-secrets")
+    }
+
+    pub fn await_refusal_of_secrets(&self) {
+        let probe = yaml("metadata: {name: probe}");
+        becomes(|| self.api.call("POST", &format!("{CORE}/secrets?dryRun=All"), &probe).is_err(), true);
     }
 
     pub fn bind(&self, name: &str, cluster: &str, user: &str, database: &str) {

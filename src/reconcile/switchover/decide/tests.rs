@@ -152,6 +152,22 @@ fn a_refusal_is_retried_later_and_later() {
 }
 
 #[test]
+fn a_call_with_no_result_is_made_again_only_if_the_timeline_has_not_moved() {
+    for has_moved in [false, true] {
+        let mut case = triggered("");
+        assert!(case.calls(0));
+        note_answer(&case.cluster, &mut case.record, Err(CallError::NoResult("no answer".into())), case.now);
+        let condition = case.record.conditions.get(SWITCHOVER).unwrap();
+        assert_eq!((condition.status, &*condition.reason), (Truth::Unknown, reason::OUTCOME_UNKNOWN));
+        if has_moved {
+            case.promote("primary", 4);
+        }
+        assert_eq!(case.calls(999), !has_moved);
+        assert_eq!(case.reason() == reason::COMPLETED, has_moved);
+    }
+}
+
+#[test]
 fn a_reverted_or_superseded_trigger_is_not_run() {
     let mut case = triggered("targetInstance: shop-db-9");
     case.step(0);
