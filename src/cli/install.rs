@@ -14,7 +14,7 @@ use super::{deploy, duration, emit, input, say, to_yaml};
 use crate::api::extension::{extend, is_touched, restore};
 use crate::api::registration::{self, CONVERT_PATH, Endpoint};
 use crate::api::{CRD_NAME, GROUP, binding, crd, deployment};
-use crate::kubernetes::{CRD, Kind, Kubernetes, MUTATING, VALIDATING, name_of, retrying_conflicts};
+use crate::kubernetes::{CLUSTER_ROLE, CRD, Kind, Kubernetes, MUTATING, VALIDATING, name_of, retrying_conflicts};
 use crate::pki::issue::chain;
 use crate::text::Quoted;
 
@@ -153,7 +153,8 @@ async fn inside_the_cluster(mut arguments: Arguments) -> Result<ExitCode> {
 
 /// Keeps the namespace selector unless one is given, and refuses to write over an install of another kind.
 async fn take_up_earlier_install(kubernetes: &Kubernetes, arguments: &mut Arguments) -> Result<()> {
-    for kind in [VALIDATING, MUTATING] {
+    // The role outlasts the hooks, which are deleted in an outage.
+    for kind in [CLUSTER_ROLE, VALIDATING, MUTATING] {
         let Some(earlier) = kubernetes.all(kind).get::<Value>(registration::NAME).await? else { continue };
         if let Some(release) = earlier["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str() {
             anyhow::bail!(
@@ -161,7 +162,7 @@ async fn take_up_earlier_install(kubernetes: &Kubernetes, arguments: &mut Argume
                 Quoted(release)
             );
         }
-        let hook = &earlier["webhooks"][0];
+        let Some(hook) = earlier["webhooks"].get(0) else { continue };
         let home = hook["clientConfig"]["service"]["namespace"].as_str();
         anyhow::ensure!(
             home == arguments.url.is_none().then_some(deployment::NAMESPACE),

@@ -35,9 +35,8 @@ fn full_name(resource: &Value) -> String {
     format!("{}/{}", namespace_of(resource), name_of(resource))
 }
 
-pub async fn run(Arguments { dry_run, timeout }: Arguments) -> Result<ExitCode> {
-    let kubernetes = Kubernetes::connect().await?;
-    let is_extended = kubernetes.all(CRD).get(CRD_NAME).await?.as_ref().is_some_and(is_touched);
+/// Every resource, unless one of them needs pgwarden to run it.
+async fn list_unless_managed(kubernetes: &Kubernetes) -> Result<Vec<Value>> {
     let resources = kubernetes.all(POSTGRESQL).list("").await?;
     let is_managed = |resource: &&Value| resource["metadata"]["annotations"][CONTROLLER_ANNOTATION] == MANAGER;
     let managed: Vec<String> = resources.iter().filter(is_managed).map(full_name).collect();
@@ -46,9 +45,14 @@ pub async fn run(Arguments { dry_run, timeout }: Arguments) -> Result<ExitCode> 
         "nothing was changed: these managed clusters would be left with no one to run them: {}; delete them first (their volumes are kept), and if pgwarden is down, also remove their finalizer {FINALIZER} with kubectl edit postgresqls.v1.acid.zalan.do",
         managed.join(", ")
     );
-    if !dry_run {
-        await_operator(&kubernetes, timeout).await?;
-    }
+    Ok(resources)
+}
+
+pub async fn run(Arguments { dry_run, timeout }: Arguments) -> Result<ExitCode> {
+    let kubernetes = Kubernetes::connect().await?;
+    let resources =
+        if dry_run { list_unless_managed(&kubernetes).await? } else { await_operator(&kubernetes, timeout).await? };
+    let is_extended = kubernetes.all(CRD).get(CRD_NAME).await?.as_ref().is_some_and(is_touched);
 
     let report = |what: &str| say(if dry_run { format!("{what} (dry run)") } else { what.to_owned() });
     for resource in &resources {
@@ -89,27 +93,21 @@ pub async fn run(Arguments { dry_run, timeout }: Arguments) -> Result<ExitCode> 
     Ok(ExitCode::SUCCESS)
 }
 
-/// Without the status hook, cleaning a resource makes the operator's next write to it conflict.
-async fn await_operator(kubernetes: &Kubernetes, patience: Duration) -> Result<()> {
+/// Without the status hook, cleaning a resource makes the operator's next write to it conflict. Gives the
+/// resources as they are after the wait.
+async fn await_operator(kubernetes: &Kubernetes, patience: Duration) -> Result<Vec<Value>> {
     let is_busy = |resource: &&Value| {
         needs_cleaning(resource) && Legacy::of_status(&resource["status"]).phase() == Phase::InProgress
     };
     let (start, mut announced) = (Instant::now(), String::new());
     loop {
-        let busy = kubernetes
-            .all(POSTGRESQL)
-            .list("")
-            .await?
-            .iter()
-            .filter(is_busy)
-            .map(full_name)
-            .collect::<Vec<_>>()
-            .join(", ");
+        let resources = list_unless_managed(kubernetes).await?;
+        let busy = resources.iter().filter(is_busy).map(full_name).collect::<Vec<_>>().join(", ");
         if busy.is_empty() {
-            return Ok(());
+            return Ok(resources);
         } else if start.elapsed() >= patience {
             say(format!("warning: the operator has not finished {busy}; their status may lag until its next sync"));
-            return Ok(());
+            return Ok(resources);
         } else if busy != announced {
             say(format!("waiting for the operator to finish {busy}"));
             announced = busy;

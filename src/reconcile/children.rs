@@ -99,6 +99,8 @@ fn covers(live: &Value, wanted: &Value, is_amounts: bool) -> bool {
     }
 }
 
+const ERASED: &str = "erased";
+
 pub struct Children<'a> {
     pub kubernetes: &'a Kubernetes,
     pub watched: &'a HashMap<Kind, Arc<Index<Child>>>,
@@ -118,6 +120,20 @@ impl Children<'_> {
             Some(live) if !self.owner.owns(&live) => Err(NameTaken { kind, name: name.to_owned() }.into()),
             live => Ok(live),
         }
+    }
+
+    /// For a child whose field is absent from the spec. If the child was last asked for in this very generation, an
+    /// overwritten CRD has erased the field. That is noted on the child until the field is back, or the next change of
+    /// anything else, such as a switchover, would pass for the wish to be rid of it.
+    pub async fn note_erasure(&self, kind: Kind, live: &Value, annotation: &str, generation: &str) -> Result<bool> {
+        let asked_at = &live["metadata"]["annotations"][annotation];
+        if asked_at == generation {
+            let metadata =
+                json!({"resourceVersion": live["metadata"]["resourceVersion"], "annotations": {annotation: ERASED}});
+            let objects = self.kubernetes.within(&self.owner.key.namespace, kind);
+            objects.merge(name_of(live), &json!({"metadata": metadata})).await?;
+        }
+        Ok(asked_at == generation || asked_at == ERASED)
     }
 
     /// Makes the child match `wanted`, which needs no more metadata than a name. While the watch shows no

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::assess::Wait;
 use super::children::Verified;
-use crate::status::record::{Record, Unanswered};
+use crate::status::record::Record;
 
 #[derive(Default)]
 pub struct Remembered {
     /// To be put back if it is erased.
     pub record: Option<Record>,
-    /// Not yet on record: in its first minute a generation causes no write.
-    pub unanswered: Option<Unanswered>,
+    pub wait: Option<Wait>,
     pub children: Verified,
     pub failures: u32,
     last_write: Option<(u64, Instant)>,

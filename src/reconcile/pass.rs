@@ -173,7 +173,7 @@ impl<'a> Pass<'a> {
             status[legacy::KEY] = legacy.0.into();
             return self.save(status).await.map(|()| true);
         }
-        let outcome = assess::assess(&mut self.record, &mut self.memory.unanswered, &facts);
+        let outcome = assess::assess(&mut self.record, &mut self.memory.wait, &facts);
         if let Some(time) = outcome.wake {
             self.wake_in(time);
         }

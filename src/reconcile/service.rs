@@ -89,12 +89,10 @@ async fn remove(pass: &mut Pass<'_>, name: &str) -> Result<Option<Condition>> {
     let Some(live) = services.get::<Value>(name).await?.filter(|live| pass.cluster.owner().owns(live)) else {
         return Ok(None);
     };
-    let asked_at = live["metadata"]["annotations"][GENERATION_ANNOTATION]
-        .as_str()
-        .and_then(|generation| generation.parse::<i64>().ok());
-    if asked_at == Some(pass.cluster.generation) {
+    let generation = pass.cluster.generation.to_string();
+    if pass.children().note_erasure(SERVICE, &live, GENERATION_ANNOTATION, &generation).await? {
         let message = format!(
-            "spec.service was erased by a write while the CRD lacked it, so the Service {name} is kept; apply the manifest again"
+            "spec.service was erased by a write while the CRD lacked it, so the Service {name} is kept; apply a manifest that has it"
         );
         return Ok(Some(Condition::new(condition::SERVICE, true, "FieldErased", message)));
     }

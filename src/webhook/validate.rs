@@ -45,10 +45,12 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
         }
         // Without the old object there is no telling what is new, and this write may be the repair.
         (object, old) => {
+            let would_refuse = old.is_ok();
             let (path, error) = object.err().map_or(("oldObject", old.err()), |error| ("object", Some(error)));
             let cause = error.map(|error| error.to_string()).unwrap_or_default();
             let warnings = vec![format!("{path}: {cause}, so pgwarden checked nothing")];
-            Response { warnings, ..Response::allow(&request.uid) }.into_answer()
+            let answer = Response { warnings, ..Response::allow(&request.uid) }.into_answer();
+            Answer { result: if would_refuse { "would-refuse" } else { answer.result }, ..answer }
         }
     })
 }
@@ -130,6 +132,17 @@ fn within_budget(findings: &[Finding], unlisted: usize) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_unreadable_object_counts_as_a_refusal_even_in_warn_only_mode() {
+        let deep = format!("{}{}", "[".repeat(200), "]".repeat(200));
+        let body = format!(
+            r#"{{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {{"uid": "u", "operation": "CREATE", "object": {{"spec": {deep}}}}}}}"#
+        );
+        let results = [false, true]
+            .map(|warn_only| answer(body.as_bytes(), &Policy { warn_only, ..Policy::default() }).ok().unwrap().result);
+        assert_eq!(results, ["refused", "would-refuse"]);
+    }
 
     fn finding(message: &str) -> Finding {
         Finding {

@@ -82,11 +82,28 @@ fn a_field_erased_without_a_new_generation_is_not_taken_for_the_users_wish() {
     lab.server.start();
     let object = lab.await_state("db", "ServiceReady", "True FieldErased");
     assert_eq!(object["spec"]["service"], Value::Null);
-    assert_eq!(lab.api.get(&format!("{CORE}/services/db-primary"))["spec"]["type"], "NodePort");
+    assert_kept_until_the_field_has_been_back(&lab, "db-primary", "ServiceReady", Value::Null);
+}
+
+#[track_caller]
+fn assert_kept_until_the_field_has_been_back(lab: &Lab, service: &str, kind: &str, type_without_field: Value) {
+    let service_type = || lab.api.get(&format!("{CORE}/services/{service}"))["spec"]["type"].take();
+    lab.api.patch(&v1("db"), "spec: {patroni: {switchover: {enabled: false}}}");
+    stays(
+        3,
+        || (service_type(), state(&lab.stored("db"), kind)),
+        (Value::from("NodePort"), "True FieldErased".to_owned()),
+    );
+
+    lab.api.patch(&v1("db"), "spec: {service: {type: LoadBalancer}}");
+    becomes(service_type, "LoadBalancer");
+    eventually(|| state(&lab.stored("db"), kind), |state| state != "True FieldErased");
+    lab.api.patch(&v1("db"), "spec: {service: null}");
+    becomes(service_type, type_without_field);
 }
 
 #[test]
-fn in_managed_mode_an_erased_field_stalls_the_cluster_until_the_next_generation() {
+fn in_managed_mode_an_erased_field_stalls_the_cluster() {
     let mut lab = Lab::start(Some(Release::Two), "");
     let managed = merged(manifest("db", OURS), "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}");
     lab.api.create(CLUSTERS, &managed);
@@ -97,9 +114,6 @@ fn in_managed_mode_an_erased_field_stalls_the_cluster_until_the_next_generation(
     lab.api.patch(&v1("db"), "metadata: {labels: {any: write}}");
 
     lab.server.start();
-    let service_type = || lab.api.get(&format!("{CORE}/services/db"))["spec"]["type"].take();
     lab.await_state("db", "Stalled", "True FieldErased");
-    assert_eq!(service_type(), "NodePort");
-    lab.api.patch(&v1("db"), "spec: {numberOfInstances: 3}");
-    becomes(service_type, "ClusterIP");
+    assert_kept_until_the_field_has_been_back(&lab, "db", "Stalled", "ClusterIP".into());
 }

@@ -267,7 +267,16 @@ fn with_the_least_rights_it_works_doctor_names_each_fault_and_helm_uninstalls_sa
         assert_contains(&before, fault);
     }
 
+    let hooks =
+        [VALIDATING, MUTATING].map(|path| (path, merged(plane.api.get(path), "metadata: {resourceVersion: null}")));
+    for (path, _) in &hooks {
+        assert_contains(&plane.pgwarden("install").failed(), "use helm upgrade");
+        plane.api.delete(path);
+    }
     assert_contains(&plane.pgwarden("install").failed(), "use helm upgrade");
+    for (path, hook) in &hooks {
+        plane.api.create(path.rsplit_once('/').unwrap().0, hook);
+    }
 
     let stranger = plane.server("--namespace default").started();
     eventually(|| stranger.log(), |log| log.contains("so this server does not reconcile"));

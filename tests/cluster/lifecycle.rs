@@ -130,9 +130,19 @@ fn uninstall_waits_for_an_update_so_that_its_end_does_not_conflict() {
     let lab = Lab::start(Some(Release::Two), "");
     let mut operator = lab.pretend_cluster(Release::Two, "db", "");
     operator.write("Updating");
-    let log = lab.path().join("uninstall.log");
-    let mut uninstalling = process::Process::start(&mut lab.command("pgwarden", "uninstall"), log.clone());
-    eventually(|| std::fs::read_to_string(&log).unwrap(), |said| said.contains("operator to finish default/db"));
+    let begin = |log: &str| {
+        let process = process::Process::start(&mut lab.command("pgwarden", "uninstall"), lab.path().join(log));
+        eventually(|| process.log(), |said| said.contains("operator to finish default/db"));
+        process
+    };
+    let mut overtaken = begin("overtaken.log");
+    let managed = merged(manifest("ours", ""), "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}");
+    lab.api.create(CLUSTERS, &managed);
+    becomes(|| overtaken.exit_code(), Some(Some(1)));
+    assert_contains(&overtaken.log(), "no one to run them: default/ours");
+    lab.kubectl("delete pg ours").ok();
+
+    let mut uninstalling = begin("uninstall.log");
     stays(2, || lab.api.get(MUTATING).is_object(), true);
     operator.write("Running");
     becomes(|| uninstalling.exit_code(), Some(Some(0)));

@@ -363,6 +363,15 @@ fn a_trigger_that_comes_with_a_roll_is_its_handover_and_a_stopped_cluster_starts
     lab.api.patch(CHILDREN[7], "metadata: {ownerReferences: null, annotations: {pgwarden.dev/owner: null}}");
     lab.await_state("db", "Stalled", "True NameTaken");
     lab.pgwarden(&format!("switchover db --to {primary}")).ok();
+    lab.api.patch(
+        &v1("db"),
+        "metadata: {annotations: {pgwarden.dev/trigger-switchover: withdrawn, pgwarden.dev/allow: switchover-target-unknown}},
+         spec: {patroni: {switchover: {targetInstance: db-9}}}",
+    );
+    let attempt = || lab.stored("db")["status"]["patroni"]["switchoverAttempt"]["trigger"].take();
+    becomes(attempt, "withdrawn");
+    lab.api.patch(&v1("db"), "spec: {patroni: {switchover: {enabled: false}}}");
+    becomes(attempt, Value::Null);
     lab.api.delete(CHILDREN[7]);
     lab.await_streaming("db");
 

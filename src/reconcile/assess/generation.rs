@@ -47,18 +47,27 @@ pub enum Answer {
     Overdue(Option<Duration>),
 }
 
+/// A wait that is not yet on record: in its first minute a generation causes no write.
+#[derive(Clone, Copy)]
+pub struct Wait {
+    unanswered: Unanswered,
+    /// The record's generation when the wait began. An answer ends the wait, as the status hook ends one on record.
+    answered: Option<i64>,
+}
+
 /// Advances `observedGeneration` where the operator never will.
-pub fn follow(record: &mut Record, unanswered: &mut Option<Unanswered>, facts: &Facts<'_>) -> Answer {
+pub fn follow(record: &mut Record, wait: &mut Option<Wait>, facts: &Facts<'_>) -> Answer {
     let Facts { cluster, patience, now, .. } = *facts;
+    let remembered = wait.take().filter(|wait| wait.answered == record.observed_generation).map(|wait| wait.unanswered);
     if record.observed_generation != Some(cluster.generation) {
         let hash = Some(spec_hash(&cluster.spec));
-        let mut waits = [record.progress.unanswered, *unanswered].into_iter().flatten();
+        let mut waits = [record.progress.unanswered, remembered].into_iter().flatten();
         // The operator may have carried out an unanswered generation, and then going back is a change too.
         let goes_back = waits.clone().any(|known| Some(known.generation) > record.observed_generation);
         if hash != record.progress.spec_hash || goes_back {
             let known = waits.find(|known| known.generation == cluster.generation);
-            let waiting =
-                *unanswered.insert(known.unwrap_or(Unanswered { generation: cluster.generation, since: now }));
+            let waiting = known.unwrap_or(Unanswered { generation: cluster.generation, since: now });
+            *wait = Some(Wait { unanswered: waiting, answered: record.observed_generation });
             let waited = Duration::try_from(now.duration_since(waiting.since)).unwrap_or_default();
             if waited < patience.answer_time {
                 return Answer::Due(patience.answer_time - waited);
@@ -75,6 +84,6 @@ pub fn follow(record: &mut Record, unanswered: &mut Option<Unanswered>, facts: &
         record.observed_generation = Some(cluster.generation);
     }
     record.progress.unanswered = None;
-    *unanswered = None;
+    *wait = None;
     Answer::Given
 }

@@ -15,9 +15,9 @@ use super::switchover;
 use crate::rules::policy::Policy;
 use crate::status::condition::{self, Condition, Readiness, STALLED, Truth, readiness};
 use crate::status::legacy::Phase;
-use crate::status::record::{Record, Unanswered};
-pub use generation::recovered;
+use crate::status::record::Record;
 use generation::{Answer, follow};
+pub use generation::{Wait, recovered};
 pub use health::{NO_LEADER, Statement, UNSCHEDULABLE, health};
 
 pub const SWITCHOVER_PENDING: &str = "SwitchoverPending";
@@ -39,14 +39,14 @@ pub struct Outcome {
     pub wake: Option<Duration>,
 }
 
-/// Brings `record` up to date. `unanswered` remembers, outside the record, since when a generation has waited.
-pub fn assess(record: &mut Record, unanswered: &mut Option<Unanswered>, facts: &Facts<'_>) -> Outcome {
+/// Brings `record` up to date. `wait` remembers, outside the record, since when a generation has waited.
+pub fn assess(record: &mut Record, wait: &mut Option<Wait>, facts: &Facts<'_>) -> Outcome {
     let legacy = facts.cluster.legacy();
     if legacy.phase() == Phase::InProgress {
         return Outcome { is_at_rest: false, wake: None };
     }
     let mut core = legacy.conditions();
-    let wake = match follow(record, unanswered, facts) {
+    let wake = match follow(record, wait, facts) {
         Answer::Due(wake) => return Outcome { is_at_rest: false, wake: Some(wake) },
         Answer::Overdue(wake) => {
             let message = format!(

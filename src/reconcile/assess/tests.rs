@@ -10,7 +10,7 @@ struct Case {
     workload: Workload,
     failures: Vec<Failure>,
     record: Record,
-    unanswered: Option<Unanswered>,
+    wait: Option<Wait>,
     now: Timestamp,
 }
 
@@ -23,7 +23,7 @@ fn running(change: &str) -> Case {
         cluster,
         workload: Workload::healthy(),
         failures: Vec::new(),
-        unanswered: None,
+        wait: None,
         now,
     }
 }
@@ -77,7 +77,7 @@ impl Case {
             patience: Patience { answer_time: Duration::from_secs(60), resync_period: Duration::from_secs(1800) },
             now: self.now,
         };
-        let outcome = assess(&mut self.record, &mut self.unanswered, &facts);
+        let outcome = assess(&mut self.record, &mut self.wait, &facts);
         let ready = self.record.conditions.get(READY).unwrap();
         format!(
             "{} {} {:?} {}",
@@ -138,7 +138,7 @@ fn an_unanswered_generation_waits_and_is_inferred_only_when_the_workload_bears_i
     assert_eq!(case.after(0), "false 2 True Running");
     assert_eq!(case.after(59), "false 2 True Running");
     assert_eq!(case.after(1), "true 2 False WaitingForOperator");
-    case.unanswered = None;
+    case.wait = None;
     assert_eq!(case.after(1740), "true 2 False WaitingForOperator");
     case.workload.pod_set.as_mut().unwrap().image = Some("spilo:new".into());
     assert_eq!(case.after(0), "true 3 True InferredFromWorkload");
@@ -177,6 +177,15 @@ fn going_back_from_an_unanswered_generation_waits_for_the_operator_too() {
     let mut case = case.change(json!({"dockerImage": null}));
     assert_eq!(case.after(1), "false 2 True Running");
     assert_eq!(case.after(60), "true 2 False WaitingForOperator");
+}
+
+#[test]
+fn a_late_answer_covers_a_later_change_that_the_operator_cannot_see() {
+    let mut case = running("").change(json!({"dockerImage": "spilo:new"})).change(json!({"service": {}}));
+    assert_eq!(case.after(0), "false 2 True Running");
+    case.record.observed_generation = Some(3);
+    case.record.progress.spec_hash = Some(crate::status::spec_hash::spec_hash(&case.cluster.spec));
+    assert_eq!(case.after(1), "true 4 True Running");
 }
 
 #[test]

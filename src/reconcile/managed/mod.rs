@@ -113,10 +113,12 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
     if is_new {
         finalize::prepare_store(pass).await?;
     }
+    let is_asked_or_begun =
+        switchover::is_pending(&pass.cluster, &pass.record) || pass.record.switchover_attempt().is_some();
     let (secrets, pod_set) = match keep_children(pass).await {
         Ok(kept) => kept,
-        // A child that cannot be written must not stand in the way of a failover.
-        Err(error) if switchover::is_pending(&pass.cluster, &pass.record) && !has_code(&error, 409) => {
+        // A child that cannot be written must not stand in the way of a failover, or of its withdrawal.
+        Err(error) if is_asked_or_begun && !has_code(&error, 409) => {
             let credentials = secrets::keep_patroni_credentials(pass).await?;
             pass.outcome = obstacle(&error).map_or_else(tend::switching, Outcome::Failed);
             switchover::carry_out(pass, Some(&credentials)).await?;

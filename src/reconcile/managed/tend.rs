@@ -53,11 +53,10 @@ pub async fn ensure_no_field_is_erased(pass: &mut Pass<'_>) -> Result<()> {
     }
     let name = pass.cluster.key.name.clone();
     let live = pass.children().read(STATEFUL_SET, &name).await?.unwrap_or_default();
-    let message = "spec.service or spec.patroni.replicationTLSSecret was erased by a write while the CRD lacked it, so nothing is changed; apply the manifest again";
-    anyhow::ensure!(
-        live["metadata"]["annotations"][OUR_FIELDS_ANNOTATION] != generation_mark(&pass.cluster),
-        Blocked("FieldErased", message.to_owned())
-    );
+    let message = "spec.service or spec.patroni.replicationTLSSecret was erased by a write while the CRD lacked it, so nothing is changed; apply a manifest that has it";
+    let generation = generation_mark(&pass.cluster);
+    let is_erased = pass.children().note_erasure(STATEFUL_SET, &live, OUR_FIELDS_ANNOTATION, &generation).await?;
+    anyhow::ensure!(!is_erased, Blocked("FieldErased", message.to_owned()));
     Ok(())
 }
 
