@@ -14,7 +14,7 @@ use crate::support::server::Server;
 use crate::support::{eventually, in_repository, state, text};
 use crate::{chart, inputs};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 
 struct Peer {
     name: &'static str,

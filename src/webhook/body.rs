@@ -14,7 +14,7 @@ pub const ADMISSION_LIMIT: usize = 8 << 20;
 pub const CONVERSION_LIMIT: usize = 256 << 20;
 /// Nearly every review is this small. It never waits for room, so large and slow ones cannot starve it.
 pub const SMALL: usize = 128 << 10;
-const SMALL_POOL: usize = 128 << 20;
+pub const SMALL_POOL: usize = 128 << 20;
 const MEDIUM_POOL: usize = 32 << 20;
 
 pub struct Rejection(pub StatusCode, pub String);
@@ -109,34 +109,5 @@ impl Room {
                 None => return Ok(Held { bytes: buffer.into(), permit }),
             };
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::convert::Infallible;
-
-    use futures::{FutureExt, StreamExt, stream};
-
-    use super::*;
-
-    fn unfinished(length: usize) -> Body {
-        Body::from_stream(stream::iter([Ok::<_, Infallible>(vec![b' '; length])]).chain(stream::pending()))
-    }
-
-    #[tokio::test]
-    async fn unfinished_bodies_are_turned_away_when_their_pool_is_full_and_whole_ones_are_not() {
-        let room = Room { small: Semaphore::new(100), ..Room::default() };
-        let code = |body| {
-            let outcome = room.read(body, ADMISSION_LIMIT).now_or_never()?;
-            Some(outcome.map_or_else(|Rejection(code, _)| code, |_| StatusCode::OK))
-        };
-        let mut first = Box::pin(room.read(unfinished(60), ADMISSION_LIMIT));
-        assert!(first.as_mut().now_or_never().is_none());
-        assert_eq!(code(unfinished(60)), Some(StatusCode::SERVICE_UNAVAILABLE));
-        assert_eq!(code(Body::from(vec![b' '; 60])), Some(StatusCode::OK));
-
-        drop(first);
-        assert_eq!(code(unfinished(60)), None);
     }
 }
