@@ -125,31 +125,27 @@ impl Server {
 }
 
 #[cfg(test)]
-mod tests {
+#[tokio::test]
+async fn a_connection_over_the_limit_waits_until_another_closes() {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-    use super::*;
 
     async fn is_answered(stream: &mut TcpStream, patience: Duration) -> bool {
         timeout(patience, stream.read_exact(&mut [0; 8])).await.is_ok_and(|read| read.is_ok())
     }
 
-    #[tokio::test]
-    async fn a_connection_over_the_limit_waits_until_another_closes() {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = listener.local_addr().unwrap();
-        let (leaving, stopping) = Default::default();
-        tokio::spawn(Server { router: Router::new(), tls: None, leaving, stopping }.run_with_at_most(2, listener));
-        let call = async || {
-            let mut stream = TcpStream::connect(address).await.unwrap();
-            stream.write_all(b"GET / HTTP/1.1\r\nhost: a\r\n\r\n").await.unwrap();
-            stream
-        };
-        let (mut first, mut second, mut third) = (call().await, call().await, call().await);
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    let (leaving, stopping) = Default::default();
+    tokio::spawn(Server { router: Router::new(), tls: None, leaving, stopping }.run_with_at_most(2, listener));
+    let call = async || {
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        stream.write_all(b"GET / HTTP/1.1\r\nhost: a\r\n\r\n").await.unwrap();
+        stream
+    };
+    let (mut first, mut second, mut third) = (call().await, call().await, call().await);
 
-        assert!(is_answered(&mut first, DRAIN_TIME).await && is_answered(&mut second, DRAIN_TIME).await);
-        assert!(!is_answered(&mut third, Duration::from_millis(300)).await);
-        drop(first);
-        assert!(is_answered(&mut third, DRAIN_TIME).await);
-    }
+    assert!(is_answered(&mut first, DRAIN_TIME).await && is_answered(&mut second, DRAIN_TIME).await);
+    assert!(!is_answered(&mut third, Duration::from_millis(300)).await);
+    drop(first);
+    assert!(is_answered(&mut third, DRAIN_TIME).await);
 }
