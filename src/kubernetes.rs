@@ -245,6 +245,12 @@ impl Objects<'_> {
         self.send("patch", name, self.request.patch(name, &self.patch_params(), &Patch::Merge(patch))).await
     }
 
+    /// Sets these annotations, if `object` is still as it was read.
+    pub async fn annotate(&self, object: &Value, annotations: &Value) -> Result<()> {
+        let metadata = json!({"resourceVersion": object["metadata"]["resourceVersion"], "annotations": annotations});
+        self.merge(name_of(object), &json!({"metadata": metadata})).await.map(drop)
+    }
+
     /// Sets the values at these JSON pointers, if `object` is still as it was read.
     pub async fn set_fields(&self, object: &Value, fields: Vec<(String, Value)>) -> Result<()> {
         let version = ("/metadata/resourceVersion".to_owned(), object["metadata"]["resourceVersion"].clone());

@@ -128,10 +128,8 @@ impl Children<'_> {
     pub async fn note_erasure(&self, kind: Kind, live: &Value, annotation: &str, generation: &str) -> Result<bool> {
         let asked_at = &live["metadata"]["annotations"][annotation];
         if asked_at == generation {
-            let metadata =
-                json!({"resourceVersion": live["metadata"]["resourceVersion"], "annotations": {annotation: ERASED}});
             let objects = self.kubernetes.within(&self.owner.key.namespace, kind);
-            objects.merge(name_of(live), &json!({"metadata": metadata})).await?;
+            objects.annotate(live, &json!({annotation: ERASED})).await?;
         }
         Ok(asked_at == generation || asked_at == ERASED)
     }

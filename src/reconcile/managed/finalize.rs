@@ -54,9 +54,7 @@ pub async fn give_head_start(pass: &Pass<'_>, primary: &str) -> Result<()> {
     };
     // A member that never gave up the lock was the last primary, whatever the record says.
     let holder = live["metadata"]["annotations"]["leader"].as_str().filter(|holder| !holder.is_empty());
-    let lock = lock_for(holder.unwrap_or(primary));
-    let metadata = json!({"resourceVersion": live["metadata"]["resourceVersion"], "annotations": lock});
-    maps.merge(&name, &json!({"metadata": metadata})).await.map(drop)
+    maps.annotate(&live, &lock_for(holder.unwrap_or(primary))).await
 }
 
 /// Before the first Pod: makes sure that Patroni's names are free, and tells it of data that is already there.
@@ -108,9 +106,7 @@ async fn note_on_claims(pass: &mut Pass<'_>) -> Result<()> {
         noted[AUTHOR_ANNOTATION] != pass.cluster.uid || (published.is_some() && noted[PRIMARY_ANNOTATION] != primary)
     };
     for claim in claims(pass).await?.iter().filter(is_due) {
-        let metadata = json!({"resourceVersion": claim["metadata"]["resourceVersion"], "annotations": notes});
-        let objects = pass.context.kubernetes.within(&pass.cluster.key.namespace, CLAIM);
-        objects.merge(name_of(claim), &json!({"metadata": metadata})).await?;
+        pass.context.kubernetes.within(&pass.cluster.key.namespace, CLAIM).annotate(claim, &notes).await?;
     }
     Ok(())
 }

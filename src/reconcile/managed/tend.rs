@@ -148,21 +148,16 @@ pub async fn configure(pass: &mut Pass<'_>) -> Result<Option<Outcome>> {
     }
     let maps = pass.context.kubernetes.within(&pass.cluster.key.namespace, CONFIG_MAP);
     let name = format!("{}-config", pass.cluster.key.name);
-    let metadata = maps.get_metadata(&name).await?.context("Patroni's configuration has gone")?["metadata"].take();
+    let live = maps.get_metadata(&name).await?.context("Patroni's configuration has gone")?;
+    let annotations = &live["metadata"]["annotations"];
     let current: Value =
-        metadata["annotations"]["config"].as_str().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        annotations["config"].as_str().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
     let (wanted, now) = (configuration::dynamic(&pass.cluster, pass.settings(), &current), Timestamp::now());
-    let mut read_by =
-        metadata["annotations"][SETTLED_ANNOTATION].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+    let mut read_by = annotations[SETTLED_ANNOTATION].as_str().and_then(|time| time.parse::<Timestamp>().ok());
     if wanted != current {
         // Patroni does not say which configuration a member has read. It reads once in each loop.
         read_by = now.checked_add(Duration::from_secs(current["loop_wait"].as_u64().unwrap_or(10).min(60) + 3)).ok();
-        let annotations = json!({"config": wanted.to_string(), SETTLED_ANNOTATION: read_by});
-        maps.merge(
-            &name,
-            &json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "annotations": annotations}}),
-        )
-        .await?;
+        maps.annotate(&live, &json!({"config": wanted.to_string(), SETTLED_ANNOTATION: read_by})).await?;
     }
     Ok(if read_by > Some(now) {
         underway(pass, "ApplyingConfiguration", "waiting for every member to read the new configuration")
