@@ -14,7 +14,7 @@ pub const ADMISSION_LIMIT: usize = 8 << 20;
 pub const CONVERSION_LIMIT: usize = 256 << 20;
 /// Nearly every review is this small. It never waits for room, so large and slow ones cannot starve it.
 pub const SMALL: usize = 128 << 10;
-pub const SMALL_POOL: usize = 128 << 20;
+const SMALL_POOL: usize = 128 << 20;
 const MEDIUM_POOL: usize = 32 << 20;
 
 pub struct Rejection(pub StatusCode, pub String);
@@ -110,4 +110,29 @@ impl Room {
             };
         }
     }
+}
+
+// Not in a module of tests: the benchmark includes this file, and there its helpers would be dead code.
+#[cfg(test)]
+#[tokio::test]
+async fn unfinished_bodies_are_turned_away_when_their_pool_is_full_and_whole_ones_are_not() {
+    use std::convert::Infallible;
+
+    use futures::{FutureExt, StreamExt, stream};
+
+    static SPACES: [u8; SMALL] = [b' '; SMALL];
+    let unfinished = || Body::from_stream(stream::iter([Ok::<_, Infallible>(&SPACES[..])]).chain(stream::pending()));
+    let room = Room::default();
+    let code = |body| {
+        let outcome = room.read(body, ADMISSION_LIMIT).now_or_never()?;
+        Some(outcome.map_or_else(|Rejection(code, _)| code, |_| StatusCode::OK))
+    };
+    let mut waiting: Vec<_> =
+        (0..SMALL_POOL / SMALL).map(|_| Box::pin(room.read(unfinished(), ADMISSION_LIMIT))).collect();
+    assert!(waiting.iter_mut().all(|read| read.now_or_never().is_none()));
+    assert_eq!(code(unfinished()), Some(StatusCode::SERVICE_UNAVAILABLE));
+    assert_eq!(code(Body::from(&SPACES[..])), Some(StatusCode::OK));
+
+    waiting.pop();
+    assert_eq!(code(unfinished()), None);
 }

@@ -36,37 +36,3 @@ fn describe(error: &serde_json::Error) -> String {
         _ => text,
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use std::convert::Infallible;
-
-    use axum::body::Body;
-    use axum::http::StatusCode;
-    use futures::{FutureExt, StreamExt, stream};
-
-    use super::body::{ADMISSION_LIMIT, Rejection, Room, SMALL, SMALL_POOL};
-
-    static SPACES: [u8; SMALL] = [b' '; SMALL];
-
-    fn unfinished() -> Body {
-        Body::from_stream(stream::iter([Ok::<_, Infallible>(&SPACES[..])]).chain(stream::pending()))
-    }
-
-    #[tokio::test]
-    async fn unfinished_bodies_are_turned_away_when_their_pool_is_full_and_whole_ones_are_not() {
-        let room = Room::default();
-        let code = |body| {
-            let outcome = room.read(body, ADMISSION_LIMIT).now_or_never()?;
-            Some(outcome.map_or_else(|Rejection(code, _)| code, |_| StatusCode::OK))
-        };
-        let mut waiting: Vec<_> =
-            (0..SMALL_POOL / SMALL).map(|_| Box::pin(room.read(unfinished(), ADMISSION_LIMIT))).collect();
-        assert!(waiting.iter_mut().all(|read| read.now_or_never().is_none()));
-        assert_eq!(code(unfinished()), Some(StatusCode::SERVICE_UNAVAILABLE));
-        assert_eq!(code(Body::from(&SPACES[..])), Some(StatusCode::OK));
-
-        waiting.pop();
-        assert_eq!(code(unfinished()), None);
-    }
-}
