@@ -105,8 +105,7 @@ fn assert_kept_until_the_field_has_been_back(lab: &Lab, service: &str, kind: &st
 #[test]
 fn in_managed_mode_an_erased_field_stalls_the_cluster() {
     let mut lab = Lab::start(Some(Release::Two), "");
-    let managed = merged(manifest("db", OURS), "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}");
-    lab.api.create(CLUSTERS, &managed);
+    lab.api.create(CLUSTERS, &in_managed_mode(manifest("db", OURS)));
     eventually(|| lab.api.get(&format!("{STATEFUL_SETS}/db")), Value::is_object);
     lab.server.kill();
     overwrite_crd(&lab, Release::Two);

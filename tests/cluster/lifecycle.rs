@@ -108,10 +108,7 @@ fn with_pgwarden_killed_the_operator_goes_on_and_uninstall_leaves_a_working_clus
 fn uninstall_stops_a_running_reconciler_and_refuses_while_a_managed_cluster_exists() {
     let lab = Lab::start(None, "");
     lab.pretend_cluster(Release::One, "db", "");
-    lab.api.create(
-        CLUSTERS,
-        &merged(manifest("ours", ""), "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}"),
-    );
+    lab.api.create(CLUSTERS, &in_managed_mode(manifest("ours", "")));
     assert_contains(&lab.pgwarden("uninstall").failed(), "default/ours");
     assert!(lab.api.get(MUTATING).is_object());
 
@@ -136,8 +133,7 @@ fn uninstall_waits_for_an_update_so_that_its_end_does_not_conflict() {
         process
     };
     let mut overtaken = begin("overtaken.log");
-    let managed = merged(manifest("ours", ""), "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}");
-    lab.api.create(CLUSTERS, &managed);
+    lab.api.create(CLUSTERS, &in_managed_mode(manifest("ours", "")));
     becomes(|| overtaken.exit_code(), Some(Some(1)));
     assert_contains(&overtaken.log(), "no one to run them: default/ours");
     lab.kubectl("delete pg ours").ok();
@@ -167,8 +163,7 @@ fn a_second_install_keeps_the_selector_and_does_not_write_over_another_kind_of_i
 #[test]
 fn our_finalizer_does_not_outlive_a_change_of_mode() {
     let lab = Lab::start(None, "");
-    let managed = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}";
-    lab.api.create(CLUSTERS, &merged(manifest("db", ""), managed));
+    lab.api.create(CLUSTERS, &in_managed_mode(manifest("db", "")));
     becomes(|| lab.stored("db")["status"]["PostgresClusterStatus"].take(), "Creating");
     lab.api.patch(
         &v1("db"),
@@ -192,8 +187,7 @@ fn patronis_own_history_outranks_an_old_note_on_the_claims() {
     lab.api.create(&format!("{CORE}/configmaps"), &yaml(&left_behind));
     lab.pretend_cluster(Release::One, "watches-have-caught-up", "");
 
-    lab.api
-        .create(CLUSTERS, &merged(manifest("db", ""), "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}"));
+    lab.api.create(CLUSTERS, &in_managed_mode(manifest("db", "")));
     eventually(|| lab.api.get(&format!("{STATEFUL_SETS}/db")), Value::is_object);
     assert_eq!(lab.api.get(&format!("{CORE}/configmaps/db-leader"))["metadata"]["annotations"]["leader"], "db-1");
 }

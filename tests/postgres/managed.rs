@@ -25,10 +25,7 @@ const CHILDREN: [&str; 12] = [
 
 fn managed(spec_change: &str) -> Value {
     let quick = "postgresql: {version: '18', parameters: {shared_buffers: 16MB, fsync: 'off'}}, patroni: {ttl: 20, loop_wait: 1, retry_timeout: 3, initdb: {locale: C, encoding: UTF8}}";
-    merged(
-        manifest("db", quick),
-        &format!("metadata: {{annotations: {{acid.zalan.do/controller: pgwarden}}}}, spec: {{{spec_change}}}"),
-    )
+    merged(in_managed_mode(manifest("db", quick)), &format!("spec: {{{spec_change}}}"))
 }
 
 fn start(spec_change: &str) -> (Lab, String, String) {

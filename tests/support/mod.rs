@@ -78,6 +78,10 @@ pub fn manifest(name: &str, spec_change: &str) -> Value {
     merged(base, &format!("spec: {{{spec_change}}}"))
 }
 
+pub fn in_managed_mode(manifest: Value) -> Value {
+    merged(manifest, "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}")
+}
+
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
     let conditions = object["status"]["conditions"].as_array().map_or(&[][..], Vec::as_slice);
     conditions.iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
