@@ -61,7 +61,7 @@ fn wait_for_ready(lab: &Lab) -> Process {
 #[test]
 fn kubectl_wait_returns_only_when_the_writer_has_finished_that_generation() {
     for (release, flags) in RELEASES.into_iter().flat_map(|release| [(release, ""), (release, "--no-reconciler")]) {
-        let lab = Lab::start(Some(release), flags);
+        let lab = Lab::with_consistent_reads(release, flags);
         lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
         let mut operator = lab.bare_cluster(release, "db", "");
         lab.await_state("db", "Ready", "True Running");
@@ -83,7 +83,7 @@ fn kubectl_wait_returns_only_when_the_writer_has_finished_that_generation() {
 
         operator.notice().write("Updating").write("Running");
         becomes(|| waiting.exit_code(), Some(Some(0)));
-        assert_eq!(lab.stored("db")["status"]["observedGeneration"], 3);
+        lab.kubectl("wait --for=jsonpath={.status.observedGeneration}=3 pg/db").ok();
     }
 }
 

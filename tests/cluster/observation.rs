@@ -111,7 +111,7 @@ fn an_unreadable_resource_and_a_hanging_patroni_hold_up_no_other_cluster() {
 
 #[test]
 fn helm_waits_for_ready_and_fails_early_on_create_failed() {
-    let lab = Lab::start(Some(Release::Two), "");
+    let lab = Lab::with_consistent_reads(Release::Two, "");
     let chart = lab.path().join("chart");
     std::fs::create_dir_all(chart.join("templates")).unwrap();
     std::fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: db, version: 1.0.0}").unwrap();

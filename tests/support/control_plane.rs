@@ -99,11 +99,16 @@ pub struct ControlPlane {
     pub kubeconfig: PathBuf,
     processes: Vec<Process>,
     ports: [u16; 3],
+    api_flags: &'static str,
     directory: TempDir,
 }
 
 impl ControlPlane {
     pub fn start() -> Self {
+        Self::with_api_flags("")
+    }
+
+    pub fn with_api_flags(api_flags: &'static str) -> Self {
         let directory = tempfile::Builder::new().prefix("pgwarden-").tempdir().unwrap();
         // Pods run as another user when the tests run as root.
         fs::set_permissions(&directory, fs::Permissions::from_mode(0o711)).unwrap();
@@ -133,8 +138,8 @@ impl ControlPlane {
         config.default_retry = false;
         let api = Api { client: RUNTIME.block_on(async { kube::Client::try_from(config).unwrap() }), url, authority };
         write("kubeconfig", &api.kubeconfig(&token, "default"));
-        let mut plane =
-            Self { api, kubeconfig: directory.path().join("kubeconfig"), processes: Vec::new(), ports, directory };
+        let kubeconfig = directory.path().join("kubeconfig");
+        let mut plane = Self { api, kubeconfig, processes: Vec::new(), ports, api_flags, directory };
         plane.boot();
         plane
     }
@@ -152,7 +157,7 @@ impl ControlPlane {
 
     /// Starts etcd and the API server, on the data of any earlier run.
     pub fn boot(&mut self) {
-        let [port, client, peer] = self.ports;
+        let ([port, client, peer], api_flags) = (self.ports, self.api_flags);
         let (client, peer) = (format!("http://127.0.0.1:{client}"), format!("http://127.0.0.1:{peer}"));
         self.launch(
             "etcd",
@@ -167,7 +172,7 @@ impl ControlPlane {
                       --tls-cert-file=api.crt --tls-private-key-file=api.key --token-auth-file=tokens.csv --authorization-mode=RBAC
                       --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=sa.pub
                       --service-account-signing-key-file=sa.key --disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount
-                      --audit-policy-file=audit.json --audit-log-path=audit.log"),
+                      --audit-policy-file=audit.json --audit-log-path=audit.log {api_flags}"),
         );
         let mut look = || {
             assert!(

@@ -78,13 +78,24 @@ impl ControlPlane {
 impl Lab {
     /// pgwarden is running, and not yet installed.
     pub fn before_install(release: Option<Release>, flags: &str) -> Self {
-        let plane = ControlPlane::start();
+        Self::on(ControlPlane::start(), release, flags)
+    }
+
+    fn on(plane: ControlPlane, release: Option<Release>, flags: &str) -> Self {
         release.inspect(|release| plane.add_operator_crd(*release));
         Self { kubelet: None, server: plane.server(flags).started(), plane }
     }
 
     pub fn start(release: Option<Release>, flags: &str) -> Self {
         let lab = Self::before_install(release, flags);
+        lab.install();
+        lab
+    }
+
+    /// For clients that wait right after a write. The pinned etcd is too old for streaming lists, so they would
+    /// start from the watch cache, which can still hold the Ready of the generation before.
+    pub fn with_consistent_reads(release: Release, flags: &str) -> Self {
+        let lab = Self::on(ControlPlane::with_api_flags("--watch-cache=false"), Some(release), flags);
         lab.install();
         lab
     }
