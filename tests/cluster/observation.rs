@@ -42,16 +42,18 @@ fn ready_says_what_is_wrong_whatever_the_operator_says_and_each_change_is_one_ev
 fn a_lock_that_is_no_longer_renewed_names_no_primary_even_after_a_restart() {
     let mut lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "");
-    let renew = |lab: &Lab| {
+    let renew = |lab: &Lab, ttl: u32| {
         lab.api.patch(
             &format!("{CORE}/configmaps/db-leader"),
-            &format!("metadata: {{annotations: {{ttl: '3', renewTime: '{}'}}}}", jiff::Timestamp::now()),
+            &format!("metadata: {{annotations: {{ttl: '{ttl}', renewTime: '{}'}}}}", jiff::Timestamp::now()),
         )
     };
-    renew(&lab);
+    renew(&lab, 3600);
+    stays(1, || state(&lab.stored("db"), "Ready"), "True Running");
+    renew(&lab, 3);
     lab.await_state("db", "Ready", "False NoLeader");
     lab.assert_settles();
-    renew(&lab);
+    renew(&lab, 3600);
     lab.await_ready("db");
 }
 

@@ -110,8 +110,12 @@ pub struct WatchedLock {
 
 impl WatchedLock {
     /// `None` for a lock that does not say when it expires.
+    fn lifetime(&self) -> Option<Duration> {
+        self.lock.renewed_at.and(self.lock.ttl)
+    }
+
     pub fn time_left(&self) -> Option<Duration> {
-        self.lock.renewed_at.and(self.lock.ttl).map(|ttl| ttl.saturating_sub(self.changed_at.elapsed()))
+        self.lifetime().map(|lifetime| lifetime.saturating_sub(self.changed_at.elapsed()))
     }
 }
 
@@ -141,7 +145,11 @@ impl Digest for PatroniObject {
             }
             (Self::Lock(new), Some(Self::Lock(old))) => {
                 new.is_witnessed = true;
-                new.lock.holder != old.lock.holder || !old.is_witnessed || old.time_left() == Some(Duration::ZERO)
+                // The timer that looks for the expiry was set by the old lifetime, and may now be late or missing.
+                new.lifetime() != old.lifetime()
+                    || new.lock.holder != old.lock.holder
+                    || !old.is_witnessed
+                    || old.time_left() == Some(Duration::ZERO)
             }
             (Self::Lock(new), _) => {
                 new.is_witnessed = is_live;
@@ -191,6 +199,31 @@ impl Digest for Child {}
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn lock(annotations: &str, second: u8) -> PatroniObject {
+        let annotations = annotations.replace("NOW", &format!("'2026-01-01T00:00:0{second}Z'"));
+        let metadata = crate::testing::yaml(&format!("{{name: db-leader, annotations: {{{annotations}}}}}"));
+        PatroniObject::read(&serde_json::from_value(metadata).unwrap(), "db").unwrap()
+    }
+
+    #[test]
+    fn a_renewal_calls_for_a_reconcile_only_if_it_is_more_than_a_renewal() {
+        let usual = "leader: db-0, ttl: '300', renewTime: NOW";
+        let expired = "leader: db-0, ttl: '0', renewTime: NOW";
+        for (old, was_witnessed, new, expected) in [
+            (usual, true, usual, false),
+            (usual, false, usual, true),
+            (expired, true, expired, true),
+            (usual, true, "leader: db-1, ttl: '300', renewTime: NOW", true),
+            (usual, true, "leader: db-0, ttl: '20', renewTime: NOW", true),
+            ("leader: db-0, renewTime: NOW", true, usual, true),
+            ("leader: db-0, ttl: '300'", true, usual, true),
+        ] {
+            let mut before = lock(old, 0);
+            before.succeed(None, was_witnessed);
+            assert_eq!(lock(new, 1).succeed(Some(&before), true), expected, "{old}, then {new}");
+        }
+    }
 
     #[test]
     fn a_password_in_the_operators_error_is_withheld() {
