@@ -79,6 +79,8 @@ fn one_manifest_gives_a_cluster_that_is_repaired_settles_and_comes_back_with_its
     );
     becomes(|| lab.secret_value("shop", "password"), "it's n@w");
     eventually(|| as_app(&lab, &primary, "select 1"), Result::is_ok).unwrap();
+    let old_roles = &object["status"]["progress"]["rolesHash"];
+    eventually(|| lab.stored("db")["status"]["progress"]["rolesHash"].take(), |roles| roles != old_roles);
     lab.assert_settles();
     let conflicts =
         lab.server_writes().into_iter().filter(|write| write.starts_with("409") && write.contains("postgresqls/"));

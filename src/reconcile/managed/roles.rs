@@ -34,16 +34,13 @@ impl Role {
         FLAGS.iter().zip(self.attributes).any(|(name, is_on)| *name == "login" && is_on)
     }
 
-    fn statement(&self, exists: bool, password: Option<&str>) -> String {
+    fn statement(&self, exists: bool, verifier: Option<&str>) -> String {
         let attributes: Vec<String> = FLAGS
             .iter()
             .zip(self.attributes)
             .map(|(name, is_on)| format!("{}{name}", if is_on { "" } else { "no" }))
             .collect();
-        // Only the verifier is sent, so the password cannot appear in the server's log.
-        let password = password.map(|password| {
-            format!(" PASSWORD {}", escape_literal(&postgres_protocol::password::scram_sha_256(password.as_bytes())))
-        });
+        let password = verifier.map(|verifier| format!(" PASSWORD {}", escape_literal(verifier)));
         format!(
             "{} ROLE {} {}{}",
             if exists { "ALTER" } else { "CREATE" },
@@ -52,6 +49,12 @@ impl Role {
             password.unwrap_or_default()
         )
     }
+}
+
+/// Only the verifier is sent, so the password cannot appear in the server's log. Deriving one is slow by design,
+/// and must not hold up the reconciler's one thread, which also renews the Lease.
+async fn verifier(password: String) -> Result<String> {
+    Ok(tokio::task::spawn_blocking(move || postgres_protocol::password::scram_sha_256(password.as_bytes())).await?)
 }
 
 pub fn wanted(cluster: &Cluster, settings: &OperatorSettings) -> Vec<Role> {
@@ -137,9 +140,12 @@ async fn apply(address: IpAddr, cluster: &Cluster, settings: &OperatorSettings, 
     for role in wanted(cluster, settings) {
         let exists =
             client.query_opt("SELECT 1 FROM pg_roles WHERE rolname = $1::text::name", &[&role.name]).await?.is_some();
-        let password = secrets.passwords.get(&role.name).map(|(password, _)| password.as_str());
+        let verifier = match secrets.passwords.get(&role.name) {
+            Some((password, _)) => Some(verifier(password.clone()).await?),
+            None => None,
+        };
         client
-            .batch_execute(&role.statement(exists, password))
+            .batch_execute(&role.statement(exists, verifier.as_deref()))
             .await
             .with_context(|| format!("cannot set up the user {}", Quoted(&role.name)))?;
     }
