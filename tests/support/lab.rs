@@ -49,6 +49,8 @@ impl std::ops::Deref for Lab {
 impl ControlPlane {
     pub fn add_operator_crd(&self, release: Release) {
         self.api.create(CRD.rsplit_once('/').unwrap().0, &release.crd());
+        // It is served a moment before this last write to it, and tests compare it from here on.
+        becomes(|| state(&self.api.get(CRD), "Established"), "True InitialNamesAccepted");
         eventually(|| self.api.call("POST", &format!("{CLUSTERS}?dryRun=All"), &manifest("probe", "")), Result::is_ok)
             .unwrap();
     }
