@@ -83,6 +83,7 @@ fn kubectl_wait_returns_only_when_the_writer_has_finished_that_generation() {
 
         operator.notice().write("Updating").write("Running");
         becomes(|| waiting.exit_code(), Some(Some(0)));
+        assert_eq!(lab.stored("db")["status"]["observedGeneration"], 3);
         lab.kubectl("wait --for=jsonpath={.status.observedGeneration}=3 pg/db").ok();
     }
 }

@@ -53,6 +53,11 @@ fn a_lock_that_is_no_longer_renewed_names_no_primary_even_after_a_restart() {
     renew(&lab, 3);
     lab.await_state("db", "Ready", "False NoLeader");
     lab.assert_settles();
+    let after_a_plain_renewal = || {
+        renew(&lab, 3);
+        state(&lab.stored("db"), "Ready")
+    };
+    becomes(after_a_plain_renewal, "True Running");
     renew(&lab, 3600);
     lab.await_ready("db");
 }
