@@ -98,8 +98,9 @@ pub const RULES: &[Rule] = &[
             "patroni: {initdb: {encoding: UTF-8}}",
         )],
         check: |subject, report| {
-            for (node, name) in
-                initdb(subject).filter(|(key, _)| *key == "encoding").filter_map(|(_, node)| Some((node, node.text()?)))
+            for (node, name) in initdb(subject)
+                .filter(|(key, _)| *key == "encoding")
+                .filter_map(|(_, node)| Some((node, node.text().filter(|name| !subject.is_filled_in(name))?)))
             {
                 let plain: String =
                     name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
@@ -126,8 +127,10 @@ pub const RULES: &[Rule] = &[
             "patroni: {initdb: {wal-segsize: '64'}}",
         )],
         check: |subject, report| {
-            let is_valid =
-                |size: &str| size.trim().parse::<u16>().is_ok_and(|size| size.is_power_of_two() && size <= 1024);
+            let is_valid = |size: &str| {
+                subject.is_filled_in(size)
+                    || size.trim().parse::<u16>().is_ok_and(|size| size.is_power_of_two() && size <= 1024)
+            };
             for (_, node) in initdb(subject)
                 .filter(|(key, node)| *key == "wal-segsize" && node.text().is_some_and(|size| !is_valid(size)))
             {
@@ -158,7 +161,8 @@ pub const RULES: &[Rule] = &[
             let is_libc = initdb(subject).all(|(key, node)| key != "locale-provider" || node.text() == Some("libc"));
             let options = initdb(subject)
                 .filter(|(key, _)| key.starts_with("lc-") || (*key == "locale" && is_libc))
-                .map(|(_, node)| node);
+                .map(|(_, node)| node)
+                .filter(|node| !node.text().is_some_and(|name| subject.is_filled_in(name)));
             let parameters = subject
                 .parameters()
                 .iter()
@@ -348,7 +352,11 @@ pub const RULES: &[Rule] = &[
         )],
         check: |subject, report| {
             let standby = subject.spec.get("standby");
-            let is_port = |port: &str| port.trim().is_empty() || port.trim().parse::<u16>().is_ok_and(|port| port > 0);
+            let is_port = |port: &str| {
+                port.trim().is_empty()
+                    || subject.is_filled_in(port)
+                    || port.trim().parse::<u16>().is_ok_and(|port| port > 0)
+            };
             let port = standby.get("standby_port");
             if let Some(text) = port
                 .text()

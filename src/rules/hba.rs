@@ -127,12 +127,8 @@ fn lines<'s, 'a>(subject: &'s Subject<'a>) -> &'s Parsed<'a> {
         let parse = |(node, line): (Node<'a>, &'a str)| {
             let continues = line.trim_end_matches('\r').ends_with('\\');
             let is_part = std::mem::replace(&mut is_continued, continues) || continues;
-            let is_rewritten = match subject.runner {
-                // The list reaches Spilo in a variable, where the kubelet fills in others.
-                OPERATOR => line.contains("$("),
-                CRUNCHY => line.trim_start().starts_with("include"),
-                _ => false,
-            };
+            let is_rewritten =
+                subject.is_filled_in(line) || (subject.runner == CRUNCHY && line.trim_start().starts_with("include"));
             (node, if is_part || is_rewritten { Ok(Line::Opaque) } else { hba::parse(line, major) })
         };
         physical.map(parse).collect()

@@ -7,6 +7,19 @@ use super::roles::{self, Role};
 use crate::postgres::parameters::{self, Definition, MAJORS};
 use crate::postgres::value::patroni_boolean;
 
+/// Of the parameters whose values are judged, those that reach Spilo only in a variable. The operator also sends
+/// the others to Patroni, as written.
+const PASSED_IN_A_VARIABLE: [&str; 8] = [
+    "log_destination",
+    "log_file_mode",
+    "log_rotation_age",
+    "log_truncate_on_rotation",
+    "logging_collector",
+    "shared_buffers",
+    "shared_preload_libraries",
+    "ssl",
+];
+
 pub struct Parameter<'a> {
     /// In lower case.
     pub name: Cow<'a, str>,
@@ -102,6 +115,11 @@ impl<'a> Subject<'a> {
             || !self.settings.pod_environment_secret.is_empty()
     }
 
+    /// For text that reaches Spilo in a variable: whether the kubelet may put another variable's value into it.
+    pub fn is_filled_in(&self, text: &str) -> bool {
+        self.runner == OPERATOR && text.contains("$(")
+    }
+
     fn basics(&self) -> &Basics {
         self.parsed.basics.get_or_init(|| {
             let standby = self.spec.get("standby");
@@ -171,12 +189,15 @@ impl<'a> Subject<'a> {
                 }
             };
             let read = |(name, node): (&'a str, Node<'a>)| {
+                let value = node
+                    .scalar()
+                    .filter(|value| !(PASSED_IN_A_VARIABLE.contains(&name) && self.is_filled_in(value)))?;
                 let name: Cow<'a, str> = if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
                     name.to_ascii_lowercase().into()
                 } else {
                     name.into()
                 };
-                Some(Parameter { definition: parameters::definition(&name, major), name, value: node.scalar()?, node })
+                Some(Parameter { definition: parameters::definition(&name, major), name, value, node })
             };
             let mut found: Vec<Parameter<'a>> = maps.iter().flat_map(Node::entries).filter_map(read).collect();
             // Of two with one name, the first is the one in effect.

@@ -232,13 +232,11 @@ pub const RULES: &[Rule] = &[
         )],
         check: |subject, report| {
             for size in ["min_wal_size", "max_wal_size"].iter().filter_map(|name| subject.parameter(name)) {
-                let segment: f64 = subject
-                    .patroni()
-                    .get("initdb")
-                    .get("wal-segsize")
-                    .text()
-                    .and_then(|size| size.parse().ok())
-                    .unwrap_or(16.0);
+                let segment: f64 = match subject.patroni().get("initdb").get("wal-segsize").text() {
+                    // It may turn out to be the smallest.
+                    Some(size) if subject.is_filled_in(size) => 1.0,
+                    size => size.and_then(|size| size.parse().ok()).unwrap_or(16.0),
+                };
                 if size.number().is_some_and(|megabytes| megabytes < 2.0 * segment) {
                     let draft = report.at(
                         size.node,

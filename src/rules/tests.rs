@@ -188,7 +188,6 @@ fn what_the_operator_gets_round_is_not_refused() {
         ("max_instances: 2, ignore_instance_limits_annotation_key: unlimited", None, unlimited),
         ("docker_image: example.com/ours", None, few_libraries),
         ("secret_name_template: '{cluster}-{username}'", None, "preparedDatabases: {_shop: {defaultUsers: true}}"),
-        ("", None, "patroni: {pg_hba: [host all all $(POD_IP)/32 md5]}"),
         ("", None, "service: {type: ClusterIP, nodePort: 0}"),
         ("", None, "databases: {shop: shop_orders_owner}, preparedDatabases: {shop: {schemas: {orders: {}}}}"),
         ("", None, &format!("sidecars: [{{image: a, env: [{both}]}}]")),
@@ -197,6 +196,34 @@ fn what_the_operator_gets_round_is_not_refused() {
         let mut refusals = found(change, old, &config::parse(&format!("operator: {{{settings}}}")).unwrap());
         refusals.retain(|finding| finding.starts_with("Deny"));
         assert_eq!(refusals, [""; 0], "{change}");
+    }
+}
+
+#[test]
+fn a_value_that_the_kubelet_fills_in_is_not_judged_and_one_that_stays_literal_is() {
+    let findings = |change: &str| found(change, None, &Policy::default());
+    let parameter = |name| format!("postgresql: {{parameters: {{{name}: $(A)}}}}");
+    let option = |name| format!("patroni: {{initdb: {{{name}: $(A)}}}}");
+    for change in [
+        parameter("log_destination"),
+        parameter("shared_preload_libraries"),
+        parameter("shared_buffers"),
+        parameter("ssl"),
+        option("encoding"),
+        option("locale"),
+        option("wal-segsize") + ", postgresql: {parameters: {min_wal_size: 4MB}}",
+        "patroni: {pg_hba: [host all all $(POD_IP)/32 md5]}".to_owned(),
+        "standby: {standby_host: a, standby_port: $(A)}".to_owned(),
+    ] {
+        assert_eq!(findings(&change), [""; 0], "{change}");
+    }
+    let managed = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}";
+    for (change, finding) in [
+        (parameter("timezone"), "Deny time-zone-unknown spec.postgresql.parameters[timezone]"),
+        (option("data-checksums"), "Deny initdb-switch-not-true spec.patroni.initdb[data-checksums]"),
+        (format!("{managed}, {}", option("encoding")), "Deny initdb-encoding-unknown spec.patroni.initdb[encoding]"),
+    ] {
+        assert_eq!(findings(&change), [finding]);
     }
 }
 
