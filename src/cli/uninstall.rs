@@ -86,6 +86,9 @@ pub async fn run(Arguments { dry_run, timeout }: Arguments) -> Result<ExitCode> 
     }
     if is_extended {
         report(&format!("restored the CRD {CRD_NAME}"));
+        report(
+            "next: run kubectl api-resources; until then kubectl asks for the v2 that it has cached, and says NotFound",
+        );
     }
     report(
         "pgwarden is uninstalled; every resource, Service, Secret and binding was kept, and its own Deployment can now be deleted",

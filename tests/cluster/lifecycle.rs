@@ -84,7 +84,15 @@ fn with_pgwarden_killed_the_operator_goes_on_and_uninstall_leaves_a_working_clus
         let crd = lab.api.get(CRD);
         lab.pgwarden("uninstall --dry-run").ok();
         assert_eq!((lab.api.get(CRD), lab.api.get(MUTATING).is_null()), (crd, false));
-        assert_contains(&lab.pgwarden("uninstall").ok(), "default/db uses spec.service");
+        let said = lab.pgwarden("uninstall").ok();
+        assert_contains(&said, "default/db uses spec.service");
+        becomes(|| lab.kubectl("get pg db").stderr.contains("NotFound"), true);
+        assert_contains(&said, "run kubectl api-resources");
+        let get_as_advised = || {
+            lab.kubectl("api-resources");
+            lab.kubectl("get pg db -o jsonpath={.apiVersion}").stdout
+        };
+        becomes(get_as_advised, "acid.zalan.do/v1");
         assert_eq!([lab.api.get(MUTATING), lab.api.get(VALIDATING)], [Value::Null, Value::Null]);
         let restored = lab.api.get(CRD);
         assert_eq!(
