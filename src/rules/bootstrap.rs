@@ -98,10 +98,7 @@ pub const RULES: &[Rule] = &[
             "patroni: {initdb: {encoding: UTF-8}}",
         )],
         check: |subject, report| {
-            for (node, name) in initdb(subject)
-                .filter(|(key, _)| *key == "encoding")
-                .filter_map(|(_, node)| Some((node, node.text().filter(|name| !subject.is_filled_in(name))?)))
-            {
+            for (_, node, name) in literal_initdb(subject).filter(|(key, ..)| *key == "encoding") {
                 let plain: String =
                     name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase();
                 let is_numbered =
@@ -127,12 +124,10 @@ pub const RULES: &[Rule] = &[
             "patroni: {initdb: {wal-segsize: '64'}}",
         )],
         check: |subject, report| {
-            let is_valid = |size: &str| {
-                subject.is_filled_in(size)
-                    || size.trim().parse::<u16>().is_ok_and(|size| size.is_power_of_two() && size <= 1024)
-            };
-            for (_, node) in initdb(subject)
-                .filter(|(key, node)| *key == "wal-segsize" && node.text().is_some_and(|size| !is_valid(size)))
+            let is_valid =
+                |size: &str| size.trim().parse::<u16>().is_ok_and(|size| size.is_power_of_two() && size <= 1024);
+            for (_, node, _) in
+                literal_initdb(subject).filter(|(key, _, size)| *key == "wal-segsize" && !is_valid(size))
             {
                 report.at(node, "this is not a size that a WAL segment can have");
             }
@@ -159,10 +154,9 @@ pub const RULES: &[Rule] = &[
         check: |subject, report| {
             let is_stock_image = has_stock_image(subject);
             let is_libc = initdb(subject).all(|(key, node)| key != "locale-provider" || node.text() == Some("libc"));
-            let options = initdb(subject)
-                .filter(|(key, _)| key.starts_with("lc-") || (*key == "locale" && is_libc))
-                .map(|(_, node)| node)
-                .filter(|node| !node.text().is_some_and(|name| subject.is_filled_in(name)));
+            let options = literal_initdb(subject)
+                .filter(|(key, ..)| key.starts_with("lc-") || (*key == "locale" && is_libc))
+                .map(|(_, node, _)| node);
             let parameters = subject
                 .parameters()
                 .iter()
@@ -409,6 +403,11 @@ pub const RULES: &[Rule] = &[
 fn initdb<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'a> {
     let options = subject.patroni().get("initdb");
     (options.has_children() && subject.runs_initdb()).then(|| options.entries()).into_iter().flatten()
+}
+
+/// The options whose text reaches initdb as written, each with that text.
+fn literal_initdb<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (&'a str, Node<'a>, &'a str)> {
+    initdb(subject).filter_map(|(key, node)| Some((key, node, node.text().filter(|text| !subject.is_filled_in(text))?)))
 }
 
 /// The cluster to copy from while it runs, as opposed to from its archive.
