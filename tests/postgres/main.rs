@@ -6,3 +6,4 @@ mod support;
 mod differential;
 mod managed;
 mod switchover;
+mod upgrade;

@@ -34,6 +34,17 @@ impl Api {
             ("PATCH", _) => "application/merge-patch+json",
             _ => "application/json",
         };
+        self.send(method, path, content_type, body)
+    }
+
+    /// Server-side apply.
+    #[track_caller]
+    pub fn apply_as(&self, manager: &str, path: &str, object: &Value) {
+        let path = format!("{path}?fieldManager={manager}");
+        self.send("PATCH", &path, "application/apply-patch+yaml", object).unwrap();
+    }
+
+    fn send(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Result<Value, Failure> {
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let request =
             hyper::Request::builder().method(method).uri(path).header("content-type", content_type).body(body).unwrap();

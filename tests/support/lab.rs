@@ -104,10 +104,13 @@ impl Lab {
 
     /// With StatefulSets that get Pods, and Pods that run Patroni.
     pub fn with_pods(release: Option<Release>, flags: &str) -> Self {
-        let mut lab = Self::start(release, flags);
-        lab.plane.start_controllers();
-        lab.kubelet = Some(Kubelet::start(lab.api.clone(), lab.path().join("node")));
-        lab
+        Self::start(release, flags).running_pods()
+    }
+
+    pub fn running_pods(mut self) -> Self {
+        self.plane.start_controllers();
+        self.kubelet = Some(Kubelet::start(self.api.clone(), self.path().join("node")));
+        self
     }
 
     pub fn install(&self) {

@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each tier uses a part of it")]
 
 pub mod control_plane;
+pub mod formats;
 pub mod https;
 pub mod kubelet;
 pub mod lab;

@@ -110,8 +110,13 @@ impl Lab {
 
     /// Objects that say that a cluster is well, with no process behind them. For tests that are not about Patroni.
     pub fn add_pretend_workload(&self, cluster: &str, addresses: &[&str]) {
-        let labels = labels(cluster);
         self.api.create(STATEFUL_SETS, &stateful_set(cluster, addresses.len() as i64, ""));
+        self.add_pretend_members(cluster, addresses);
+    }
+
+    /// The same without the StatefulSet, whose controller would take the Pods over.
+    pub fn add_pretend_members(&self, cluster: &str, addresses: &[&str]) {
+        let labels = labels(cluster);
         for (ordinal, address) in addresses.iter().enumerate() {
             let (role, label) = if ordinal == 0 { ("primary", "master") } else { ("replica", "replica") };
             let mut pod = yaml(&format!(
