@@ -3,12 +3,14 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::api::registration::Endpoint;
+use crate::crd::registration::Endpoint;
 use crate::document::{Document, Scope, yaml};
 use crate::postgres::{hba, parameters};
 use crate::rules::policy::Policy;
-use crate::syntax::{cron, quantity::Quantity, window};
-use crate::webhook::{Answer, convert, mutate_crd, mutate_status, validate};
+use crate::syntax::quantity::Quantity;
+use crate::syntax::{cron, window};
+use crate::webhook::answer::Answer;
+use crate::webhook::{convert, mutate_crd, mutate_status, validate};
 
 /// The targets, each with inputs to start from.
 pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
@@ -24,7 +26,7 @@ pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
         ))
     });
     let v1 = json!({"apiVersion": "acid.zalan.do/v1", "metadata": {"generation": 2, "resourceVersion": "1"}, "spec": {"service": {}}, "status": {"PostgresClusterStatus": "Updating"}});
-    let v2: Value = crate::status::convert::convert(&v1.to_string(), crate::api::Version::V2)
+    let v2: Value = crate::status::convert::convert(&v1.to_string(), crate::model::resource::Version::V2)
         .ok()
         .and_then(|json| json.parse().ok())
         .unwrap_or_default();
@@ -32,13 +34,13 @@ pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
         let request = json!({"uid": "u", "desiredAPIVersion": version, "objects": [v1, v2]});
         json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request}).to_string()
     };
-    let mut crd = crate::api::crd::base();
+    let mut crd = crate::crd::base::base_crd();
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] =
         json!({"properties": {"patroni": {}}});
     let texts = |texts: &[&str]| texts.iter().map(|text| (*text).to_owned()).collect();
     vec![
         ("validate", manifests.collect()),
-        ("convert", vec![conversion(crate::api::V1), conversion(crate::api::V2)]),
+        ("convert", vec![conversion(crate::model::resource::V1), conversion(crate::model::resource::V2)]),
         ("mutate-status", vec![review(&v1, v2.clone()), review(&v2, v1.clone())]),
         ("mutate-crd", vec![review(&crd, crd.clone())]),
         ("quantity", texts(&["1.5Gi", "1e3", "-100m"])),

@@ -12,7 +12,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use crate::api::{self, MANAGER};
+use crate::model::metadata::MANAGER;
+use crate::model::resource;
 
 const TIME_LIMIT: Duration = Duration::from_secs(35);
 const MAX_CALLS: usize = 16;
@@ -28,8 +29,8 @@ const fn kind(api_version: &'static str, name: &'static str, plural: &'static st
     Kind { api_version, name, plural }
 }
 
-pub const POSTGRESQL: Kind = kind(api::V1, api::KIND, api::PLURAL);
-pub const BINDING: Kind = kind("pgwarden.dev/v1", api::binding::KIND, api::binding::PLURAL);
+pub const POSTGRESQL: Kind = kind(resource::V1, resource::KIND, resource::PLURAL);
+pub const BINDING: Kind = kind("pgwarden.dev/v1", crate::crd::binding::KIND, crate::crd::binding::PLURAL);
 pub const CRD: Kind = kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
 pub const VALIDATING: Kind =
     kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations");
@@ -53,7 +54,7 @@ pub const CLUSTER_ROLE_BINDING: Kind =
     kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings");
 pub const DEPLOYMENT: Kind = kind("apps/v1", "Deployment", "deployments");
 pub const ACCESS_REVIEW: Kind = kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
-pub const OPERATOR_CONFIGURATION: Kind = kind(api::V1, "OperatorConfiguration", "operatorconfigurations");
+pub const OPERATOR_CONFIGURATION: Kind = kind(resource::V1, "OperatorConfiguration", "operatorconfigurations");
 pub const EVENT: Kind = kind("v1", "Event", "events");
 
 impl Kind {

@@ -2,15 +2,17 @@
 //!
 //! The interface is the `pgwarden` command. The library exposes only its entry point.
 
-mod api;
 mod cli;
+mod crd;
 mod document;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 #[cfg(all(test, not(fuzzing)))]
 mod fuzzing;
+mod install;
 mod kubernetes;
 mod metrics;
+mod model;
 mod patroni;
 mod pki;
 mod postgres;

@@ -1,7 +1,8 @@
 //! Users' text, made fit for a message, a log or a terminal.
 
 use std::borrow::Cow;
-use std::fmt::{self, Display, Write};
+use std::fmt;
+use std::fmt::{Display, Write};
 
 const QUOTE_LIMIT: usize = 64;
 

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::{emit, input, to_yaml};
-use crate::api::Version;
 use crate::document::{Document, Node, yaml};
+use crate::model::resource::Version;
 use crate::rules::Kind;
 use crate::status::convert::convert;
 

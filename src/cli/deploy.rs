@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::say;
-use crate::api::deployment;
-use crate::api::registration::NAME;
-use crate::kubernetes::{self, Kind, Kubernetes, MUTATING, VALIDATING, name_of, namespace_of};
+use crate::crd::registration::NAME;
+use crate::install::manifests;
+use crate::kubernetes;
+use crate::kubernetes::{Kind, Kubernetes, MUTATING, VALIDATING, name_of, namespace_of};
 
 /// In the order of applying: the hooks come last, so that they fail closed for as short a time as can be.
 const KINDS: [Kind; 13] = [
@@ -29,12 +30,12 @@ const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
 /// That of an earlier install, which stays unless one is given anew.
 pub async fn current_image(kubernetes: &Kubernetes) -> Result<Option<String>> {
-    let deployment: Option<Value> = kubernetes.within(deployment::NAMESPACE, kubernetes::DEPLOYMENT).get(NAME).await?;
+    let deployment: Option<Value> = kubernetes.within(manifests::NAMESPACE, kubernetes::DEPLOYMENT).get(NAME).await?;
     Ok(deployment.and_then(|deployment| Some(deployment.pointer(IMAGE)?.as_str()?.to_owned())))
 }
 
 pub fn objects(image: Option<&str>, validate_only: bool, namespace_selector: Option<&Value>) -> Result<Vec<Value>> {
-    let mut objects = deployment::objects(validate_only)?;
+    let mut objects = manifests::objects(validate_only)?;
     objects.sort_by_key(|object| KINDS.iter().position(|kind| object["kind"] == kind.name));
     for object in &mut objects {
         if let Some((slot, image)) = object.pointer_mut(IMAGE).zip(image) {
@@ -66,7 +67,7 @@ pub async fn apply(kubernetes: &Kubernetes, objects: &[Value]) -> Result<()> {
     }
     say(format!(
         "until a replica is ready, no spec can change: run kubectl -n {} rollout status deployment/pgwarden, then pgwarden doctor",
-        deployment::NAMESPACE
+        manifests::NAMESPACE
     ));
     Ok(())
 }

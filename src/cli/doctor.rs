@@ -11,12 +11,14 @@ use serde_json::{Value, json};
 
 use super::probe::probe;
 use super::{say, selector};
-use crate::api::extension::extend;
-use crate::api::registration::{CONVERT_PATH, Endpoint, NAME};
-use crate::api::{CRD_NAME, V2, deployment};
+use crate::crd::extension::extend;
+use crate::crd::registration::{CONVERT_PATH, Endpoint, NAME};
+use crate::install::manifests;
+use crate::kubernetes;
 use crate::kubernetes::{
-    self, CRD, DEPLOYMENT, Kubernetes, LEASE, MUTATING, SECRET, VALIDATING, name_of, namespace_of, secret_text,
+    CRD, DEPLOYMENT, Kubernetes, LEASE, MUTATING, SECRET, VALIDATING, name_of, namespace_of, secret_text,
 };
+use crate::model::resource::{CRD_NAME, V2};
 use crate::pki::issue::{chain, expiry};
 use crate::pki::secret::client_configs;
 
@@ -169,13 +171,13 @@ impl Installation {
         let user =
             format!("system:serviceaccount:{namespace}:{}", pod["serviceAccountName"].as_str().unwrap_or("default"));
         let mut lacking = Vec::new();
-        for right in deployment::rights()? {
+        for right in manifests::rights()? {
             let is_needed = match right.purpose() {
-                deployment::Purpose::Certificate => has_flag("--cert-secret"),
+                manifests::Purpose::Certificate => has_flag("--cert-secret"),
                 _ if self.mutating.is_null() || has_flag("--no-reconciler") => false,
-                deployment::Purpose::Reconciler => true,
-                deployment::Purpose::Bindings => !has_flag("--no-bindings"),
-                deployment::Purpose::ManagedMode => !has_flag("--no-managed-mode"),
+                manifests::Purpose::Reconciler => true,
+                manifests::Purpose::Bindings => !has_flag("--no-bindings"),
+                manifests::Purpose::ManagedMode => !has_flag("--no-managed-mode"),
             };
             let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
             let attributes = json!({

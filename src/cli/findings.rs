@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::emit;
 use crate::document::yaml::Position;
-use crate::rules::{self, Finding, Severity, Subject};
+use crate::rules;
+use crate::rules::{Finding, Severity, Subject};
 
 const RESERVED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 const MAX_SHOWN_LINE: usize = 160;

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::document::Node;
-use crate::document::yaml::{self, ReadError};
+use crate::document::yaml::ReadError;
+use crate::document::{Node, yaml};
 use crate::rules::policy::Policy;
 use crate::text::printable;
 

@@ -9,12 +9,15 @@ use kube::client::APIGroupDiscoveryList;
 use serde_json::Value;
 
 use super::probe::probe;
-use super::selector::{self, Selector};
-use super::{deploy, duration, emit, input, say, to_yaml};
-use crate::api::extension::{extend, is_touched, restore};
-use crate::api::registration::{self, CONVERT_PATH, Endpoint};
-use crate::api::{CRD_NAME, GROUP, binding, crd, deployment};
+use super::selector::Selector;
+use super::{deploy, duration, emit, input, say, selector, to_yaml};
+use crate::crd::base::base_crd;
+use crate::crd::extension::{extend, is_touched, restore};
+use crate::crd::registration::{CONVERT_PATH, Endpoint};
+use crate::crd::{binding, registration};
+use crate::install::manifests;
 use crate::kubernetes::{CLUSTER_ROLE, CRD, Kind, Kubernetes, MUTATING, VALIDATING, name_of, retrying_conflicts};
+use crate::model::resource::{CRD_NAME, GROUP};
 use crate::pki::issue::chain;
 use crate::text::Quoted;
 
@@ -86,7 +89,7 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
     } else {
         extended(current.as_ref(), &endpoint)?;
         if current.is_none() {
-            kubernetes.all(CRD).create(&crd::base()).await?;
+            kubernetes.all(CRD).create(&base_crd()).await?;
             say(format!("created the CRD {CRD_NAME}, since there was none"));
         }
     }
@@ -110,7 +113,7 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn extended(current: Option<&Value>, endpoint: &Endpoint) -> Result<Value> {
-    extend(current.unwrap_or(&crd::base()), &endpoint.client_config(CONVERT_PATH))
+    extend(current.unwrap_or(&base_crd()), &endpoint.client_config(CONVERT_PATH))
         .with_context(|| format!("cannot extend the CRD {CRD_NAME}"))
 }
 
@@ -165,7 +168,7 @@ async fn take_up_earlier_install(kubernetes: &Kubernetes, arguments: &mut Argume
         let Some(hook) = earlier["webhooks"].get(0) else { continue };
         let home = hook["clientConfig"]["service"]["namespace"].as_str();
         anyhow::ensure!(
-            home == arguments.url.is_none().then_some(deployment::NAMESPACE),
+            home == arguments.url.is_none().then_some(manifests::NAMESPACE),
             "nothing was changed: pgwarden is installed {}; run pgwarden uninstall first",
             home.map_or("at a URL".to_owned(), |home| format!("in the namespace {home}"))
         );

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::api::{CRD_NAME, KIND, V1};
 use crate::kubernetes::{CRD, Kubernetes, NAMESPACE, POSTGRESQL, name_of, refusal};
+use crate::model::resource::{CRD_NAME, KIND, V1};
 use crate::webhook::{PROBE_ANNOTATION, PROBE_ANSWER};
 
 /// Fails unless the call arrives within `patience`. False if there is no CRD or selected namespace to try with.

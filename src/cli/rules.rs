@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::emit;
-use crate::rules::{self, explain};
+use crate::rules;
+use crate::rules::explain;
 use crate::text::{Quoted, closest};
 
 #[derive(clap::Args)]

@@ -18,7 +18,8 @@ use tracing_subscriber::prelude::*;
 use super::{duration, input};
 use crate::pki::serving::ServingCertificate;
 use crate::pki::{directory, secret};
-use crate::reconcile::{self, Patience};
+use crate::reconcile;
+use crate::reconcile::Patience;
 use crate::webhook::server::Server;
 use crate::webhook::{Shared, health_router, router};
 

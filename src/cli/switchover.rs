@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{duration, say};
-use crate::api::TRIGGER_ANNOTATION;
 use crate::kubernetes::{Kubernetes, Objects, POSTGRESQL, retrying_conflicts};
+use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::reconcile::switchover::{may_pass, message_prefix, reason};
 use crate::status::condition::{Condition, SWITCHOVER, Truth};
 use crate::status::record::Record;

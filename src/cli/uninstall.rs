@@ -7,15 +7,18 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{duration, say};
-use crate::api::extension::{is_touched, restore, without_conversion};
-use crate::api::managed_fields::{self, Entries};
-use crate::api::postgresql::OUR_SPEC_FIELDS;
-use crate::api::{CONTROLLER_ANNOTATION, CRD_NAME, FINALIZER, MANAGER, registration};
+use crate::crd::extension::{is_touched, restore, without_conversion};
+use crate::crd::managed_fields::Entries;
+use crate::crd::zalando::OUR_SPEC_FIELDS;
+use crate::crd::{managed_fields, registration};
 use crate::kubernetes::{
     CRD, Kubernetes, MUTATING, POSTGRESQL, VALIDATING, has_code, name_of, namespace_of, refusal, retrying_conflicts,
 };
+use crate::model::metadata::{CONTROLLER_ANNOTATION, FINALIZER, MANAGER};
+use crate::model::resource::CRD_NAME;
 use crate::status::legacy::{Legacy, Phase};
-use crate::status::record::{self, Record};
+use crate::status::record;
+use crate::status::record::Record;
 
 /// For every API server to notice a change of hooks or of the CRD, and for the reconciler's last write to land.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
@@ -77,7 +80,7 @@ pub async fn run(Arguments { dry_run, timeout }: Arguments) -> Result<ExitCode> 
     } else if is_extended || resources.iter().any(needs_cleaning) {
         // Even where the CRD was overwritten: what it hides is still stored, and v2 managers need a v2 to be read by.
         change_crd(&kubernetes, |crd| {
-            crate::api::extension::extend(crd, &Value::Null)
+            crate::crd::extension::extend(crd, &Value::Null)
                 .map_or_else(|_| crd.clone(), |crd| without_conversion(&crd))
         })
         .await?;

@@ -8,7 +8,8 @@ use std::borrow::Cow;
 use serde::{Serialize, Serializer};
 use wide::u8x16;
 
-use super::{Document, MAX_VALUES, Node, Value};
+use super::node::Node;
+use super::tree::{Document, MAX_VALUES, Value};
 
 const MAX_DEPTH: u8 = 128;
 const CHUNK: usize = 16;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Document, Entry, Value, key_tag};
+use super::tree::{Document, Entry, Value, key_tag};
 use crate::text::shown;
 
 const MAX_MISSING: usize = 4;
@@ -35,8 +35,14 @@ fn search(entries: &[Entry<'_>], map: u32, name: &str, tag: u8) -> Option<u32> {
     None
 }
 
+impl<'a> Document<'a> {
+    pub fn root(&'a self) -> Node<'a> {
+        Node::root_of(self)
+    }
+}
+
 impl<'a> Node<'a> {
-    pub(super) fn root_of(document: &'a Document<'a>) -> Self {
+    fn root_of(document: &'a Document<'a>) -> Self {
         Self {
             entries: &document.entries,
             index: 0,

@@ -1,6 +1,6 @@
 //! Unquoted YAML scalars as kubectl types them: YAML 1.1, without its base 60 numbers.
 
-use super::Value;
+use super::tree::Value;
 
 /// The value of `text`, or `None` if it is a string.
 pub fn resolve(text: &str) -> Option<Value<'static>> {

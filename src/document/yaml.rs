@@ -7,7 +7,9 @@ use std::rc::Rc;
 use granit_parser::{Event, Parser, ScalarStyle, Span, Tag};
 use serde::de::IgnoredAny;
 
-use super::{Document, MAX_VALUES, Node, Value, scalar};
+use super::node::Node;
+use super::scalar;
+use super::tree::{Document, MAX_VALUES, Value};
 
 const MAX_DEPTH: usize = 100;
 /// Bounds what aliases of long strings can expand to.
@@ -318,8 +320,9 @@ pub fn to_json(text: &str) -> Result<serde_json::Value, ReadError> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     #[test]
     fn anchors_merges_and_repeated_keys_read_as_in_kubectl() {

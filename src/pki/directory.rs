@@ -1,6 +1,7 @@
 //! A certificate from files: `tls.crt`, `tls.key` and, if there is one, `ca.crt`.
 
-use std::fs::{self, OpenOptions};
+use std::fs;
+use std::fs::OpenOptions;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::issue::{self, Pair, YEAR};
+use super::issue;
+use super::issue::{Pair, YEAR};
 use super::serving::ServingCertificate;
 
 const FILES: [&str; 3] = ["ca.crt", "tls.key", "tls.crt"];

@@ -8,11 +8,11 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
-use rustls::pki_types::CertificateDer;
+use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
 use x509_parser::extensions::GeneralName;
-
-use super::serving::certified;
 
 pub const YEAR: SignedDuration = SignedDuration::from_hours(365 * 24);
 /// A certificate with less time left is replaced.
@@ -80,6 +80,16 @@ pub fn chain(pem: &str) -> Result<Vec<CertificateDer<'static>>> {
         CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<_, _>>().ok().context("it is not valid PEM")?;
     anyhow::ensure!(!chain.is_empty(), "it holds no certificate");
     Ok(chain)
+}
+
+/// The pair in the form that rustls signs with, if the key belongs to the certificate.
+pub fn certified(pair: &Pair) -> Result<CertifiedKey> {
+    let chain = chain(&pair.certificate).context("the certificate cannot be read")?;
+    let key = PrivateKeyDer::from_pem_slice(pair.key.as_bytes())
+        .ok()
+        .context("the key is not a PKCS#8, RSA or EC key in PEM")?;
+    CertifiedKey::from_der(chain, key, &default_provider())
+        .context("the key is unusable or does not belong to the certificate")
 }
 
 pub fn expiry(certificate: &CertificateDer<'_>) -> Result<Timestamp> {

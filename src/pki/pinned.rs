@@ -11,8 +11,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::sign::SingleCertAndKey;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
-use super::issue::{Pair, chain};
-use super::serving::certified;
+use super::issue::{Pair, certified, chain};
 
 #[derive(Debug)]
 struct Pinned {

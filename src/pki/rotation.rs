@@ -6,7 +6,8 @@
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
-use super::issue::{self, Pair, YEAR};
+use super::issue;
+use super::issue::{Pair, YEAR};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Shared {

@@ -11,10 +11,13 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::issue::Pair;
-use super::rotation::{self, Shared};
+use super::rotation;
+use super::rotation::Shared;
 use super::serving::ServingCertificate;
-use crate::api::{CRD_NAME, MANAGED_BY_LABEL, MANAGER, registration};
+use crate::crd::registration;
 use crate::kubernetes::{CRD, Kind, Kubernetes, MUTATING, SECRET, VALIDATING, has_code, secret_data, secret_text};
+use crate::model::metadata::{MANAGED_BY_LABEL, MANAGER};
+use crate::model::resource::CRD_NAME;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 

@@ -5,13 +5,11 @@ use std::sync::{Arc, PoisonError, RwLock};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rustls::crypto::aws_lc_rs::default_provider;
-use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
 use rustls::server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier};
 use rustls::sign::CertifiedKey;
 use rustls::{RootCertStore, ServerConfig};
 
-use super::issue::{Pair, chain, expiry};
+use super::issue::{Pair, certified, chain, expiry};
 use crate::metrics::METRICS;
 
 #[derive(Debug)]
@@ -23,16 +21,6 @@ struct Loaded {
 
 #[derive(Debug, Default)]
 pub struct ServingCertificate(RwLock<Option<Loaded>>);
-
-/// The pair in the form that rustls signs with, if the key belongs to the certificate.
-pub fn certified(pair: &Pair) -> Result<CertifiedKey> {
-    let chain = chain(&pair.certificate).context("the certificate cannot be read")?;
-    let key = PrivateKeyDer::from_pem_slice(pair.key.as_bytes())
-        .ok()
-        .context("the key is not a PKCS#8, RSA or EC key in PEM")?;
-    CertifiedKey::from_der(chain, key, &default_provider())
-        .context("the key is unusable or does not belong to the certificate")
-}
 
 impl ServingCertificate {
     /// On an error the previous pair stays in use.

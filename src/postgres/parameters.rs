@@ -1,10 +1,12 @@
 //! The settings of each major version, from real servers' `pg_settings` (`scripts/generate-parameters`).
 
-use foldhash::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use super::value::{self, Unit};
+use foldhash::{HashMap, HashSet};
+
+use super::value;
+use super::value::Unit;
 
 pub const MAJORS: RangeInclusive<u32> = 14..=18;
 

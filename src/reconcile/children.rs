@@ -7,13 +7,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::observe::{Child, Index, Key};
-use crate::api::{MANAGED_BY_LABEL, MANAGER};
 use crate::kubernetes::{Kind, Kubernetes, name_of};
+use crate::model::metadata::{MANAGED_BY_LABEL, MANAGER, OWNER_ANNOTATION};
 use crate::syntax::quantity::Quantity;
 use crate::text::fingerprint;
 
-/// `KIND/NAME`. It routes watch events, and lets a child be adopted again after its owner reference was removed.
-pub const OWNER_ANNOTATION: &str = "pgwarden.dev/owner";
 /// Changes when a field is no longer wanted, which a comparison of values cannot show.
 const FIELDS_ANNOTATION: &str = "pgwarden.dev/applied-fields";
 

@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 
 use super::children::Owner;
 use super::observe::{Cached, Key, Postgresql};
-use crate::api::{CONTROLLER_ANNOTATION, MANAGER, TRIGGER_ANNOTATION};
 use crate::document::Document;
 use crate::kubernetes::POSTGRESQL;
-use crate::rules::policy::{OperatorSettings, Policy};
+use crate::model::metadata::{CONTROLLER_ANNOTATION, MANAGER, TRIGGER_ANNOTATION};
+use crate::model::settings::OperatorSettings;
+use crate::rules::policy::Policy;
 use crate::rules::{Kind, Operation, Subject, Verdict, judge};
 use crate::status::legacy::Legacy;
 use crate::status::record::Record;

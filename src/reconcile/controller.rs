@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::{Stream, StreamExt};
 use kube::runtime::controller::{Action, Controller};
-use kube::runtime::reflector::{self, ObjectRef, Store};
+use kube::runtime::reflector;
+use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, ResourceExt};
 use serde_json::Value;
@@ -19,9 +20,9 @@ use super::crd_guard::CrdGuard;
 use super::memory::{Memory, Remembered};
 use super::observe::{Cached, Child, Index, Key, KindOf, Observations, Postgresql, Triggers, watch_all, watch_one};
 use super::{Settings, binding, managed, pass};
-use crate::api::CRD_NAME;
 use crate::kubernetes::{CRD, Kind, Kubernetes, POSTGRESQL, SERVICE, has_code};
 use crate::metrics::METRICS;
+use crate::model::resource::CRD_NAME;
 use crate::text::printable;
 
 /// Bounds the memory of passes under way. It takes this many hanging Patronis at once to hold up another cluster.

@@ -1,17 +1,18 @@
 //! Keeps the CRD extended. While it is not, any write to a resource erases our fields from it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use crate::api::extension::extend;
-use crate::api::registration::{self, CONVERT_PATH, Endpoint};
-use crate::api::{CRD_NAME, crd};
+use crate::crd::base::base_crd;
+use crate::crd::extension::extend;
+use crate::crd::registration;
+use crate::crd::registration::{CONVERT_PATH, Endpoint};
 use crate::kubernetes::{CRD, Kubernetes, MUTATING};
+use crate::model::resource::CRD_NAME;
 
 const SETTLING_TIME: Duration = Duration::from_secs(10);
 
@@ -77,7 +78,7 @@ impl CrdGuard {
 
         let mut whole = match current {
             None if self.has_existed.load(Ordering::Relaxed) => anyhow::bail!("the CRD {CRD_NAME} was deleted"),
-            None => crds.apply_new(&extend(&crd::base(), &client_config)?).await?,
+            None => crds.apply_new(&extend(&base_crd(), &client_config)?).await?,
             Some(current) => {
                 let extended =
                     extend(&current, &client_config).with_context(|| format!("cannot extend the CRD {CRD_NAME}"))?;

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::children::Owner;
 use super::switchover::reason;
-use crate::api::MANAGER;
 use crate::kubernetes::{EVENT, Kubernetes};
+use crate::model::metadata::MANAGER;
 use crate::status::condition::{
     Condition, MANIFEST_VALID, READY, RESTART_PENDING, SERVICE, STALLED, SWITCHOVER, Truth, to_seconds,
 };
@@ -45,7 +45,10 @@ pub fn between(before: &Record, after: &Record) -> Vec<Event> {
         let is_warning = match &*condition.kind {
             SWITCHOVER => !is_true && !matches!(&*condition.reason, reason::STARTED | reason::DEFERRED),
             // Its own condition tells of a switchover, and a cluster that was well before we came is no news.
-            READY if condition.reason == super::assess::SWITCHOVER_PENDING || (is_true && !before.progress.watched) => {
+            READY
+                if condition.reason == crate::reconcile::assess::SWITCHOVER_PENDING
+                    || (is_true && !before.progress.watched) =>
+            {
                 continue;
             }
             READY if after.conditions.is_true(STALLED) => true,

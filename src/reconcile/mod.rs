@@ -19,14 +19,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use lease::Lease;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::api::registration;
+use crate::crd::registration;
 use crate::kubernetes::{Kubernetes, MUTATING};
 use crate::metrics::METRICS;
 use crate::rules::policy::Policy;
-use lease::Lease;
 
 pub struct Settings {
     pub policy: Arc<Policy>,

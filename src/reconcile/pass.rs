@@ -6,19 +6,21 @@ use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::assess::{self, Facts};
+use super::assess::Facts;
 use super::children::Children;
 use super::cluster::Cluster;
 use super::controller::Context;
 use super::managed::status::Outcome;
 use super::memory::Remembered;
 use super::observe::{Cached, Postgresql, Workload};
-use super::{events, managed, service, switchover};
-use crate::api::managed_fields::{self, Entries};
+use super::{assess, events, managed, service, switchover};
+use crate::crd::managed_fields;
+use crate::crd::managed_fields::Entries;
 use crate::kubernetes::{Objects, POSTGRESQL};
-use crate::rules::policy::OperatorSettings;
+use crate::model::settings::OperatorSettings;
 use crate::status::condition::{Condition, READY};
-use crate::status::legacy::{self, Phase};
+use crate::status::legacy;
+use crate::status::legacy::Phase;
 use crate::status::record::Record;
 
 pub struct Pass<'a> {

@@ -6,9 +6,11 @@ use serde_json::{Map, Value, json};
 use super::children::NameTaken;
 use super::cluster::Cluster;
 use super::pass::Pass;
-use crate::kubernetes::{self, SERVICE, has_code};
-use crate::rules::policy::OperatorSettings;
-use crate::status::condition::{self, Condition, Truth};
+use crate::kubernetes;
+use crate::kubernetes::{SERVICE, has_code};
+use crate::model::settings::OperatorSettings;
+use crate::status::condition;
+use crate::status::condition::{Condition, Truth};
 use crate::text::printable;
 
 /// The last generation of the cluster that asked for this Service.

@@ -3,9 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::policy::{Level, OperatorSettings, Policy};
-use crate::document::Node;
-use crate::document::yaml::{self, Located, ReadError};
+use super::policy::{Level, Policy};
+use crate::document::yaml::{Located, ReadError};
+use crate::document::{Node, yaml};
+use crate::model::settings::OperatorSettings;
 use crate::syntax::quantity::Quantity;
 use crate::text::{Quoted, closest};
 
@@ -49,7 +50,9 @@ fn policy(root: Node<'_>) -> Result<Policy, Fault<'_>> {
     }
     let mut policy =
         Policy { warn_only: warn_only.is_true(), operator: operator(root.get("operator"))?, ..Policy::default() };
-    for (id, node) in known_fields(root.get("rules"), &super::all().map(|rule| rule.id).collect::<Vec<_>>(), "rule")? {
+    for (id, node) in
+        known_fields(root.get("rules"), &crate::rules::all().map(|rule| rule.id).collect::<Vec<_>>(), "rule")?
+    {
         let level = match node.scalar().as_deref() {
             Some("deny") => Level::Deny,
             Some("warn") => Level::Warn,

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::policy::Policy;
 use super::rule::{CRUNCHY, Example, MANAGED, OPERATOR, Rule, When};
 use super::{Operation, Severity, Subject, Verdict, judge};
-use crate::api::ALLOW_ANNOTATION;
 use crate::document::Document;
+use crate::model::metadata::ALLOW_ANNOTATION;
 
 /// The verdict on `new`, in the circumstances in which a rule of `when` runs.
 pub fn verdict(when: When, new: &Value, old: Option<&Value>, policy: &Policy) -> Result<Verdict> {
@@ -15,7 +15,7 @@ pub fn verdict(when: When, new: &Value, old: Option<&Value>, policy: &Policy) ->
     let (new, old) = (Document::from_json(&new)?, old.as_deref().map(Document::from_json).transpose()?);
     let operation = if when == When::Delete { Operation::Delete } else { Operation::Create };
     let mut subject = Subject::new(
-        super::Kind::of(new.root()).unwrap_or(super::Kind::Postgresql),
+        crate::rules::Kind::of(new.root()).unwrap_or(super::Kind::Postgresql),
         operation,
         new.root(),
         &policy.operator,
@@ -77,7 +77,7 @@ pub fn page() -> Result<String> {
          clone or a standby. Examples are changes to a valid manifest of two instances named `shop-db`; keys other than\n\
          `metadata` and `status` belong in `spec`. [Validation](validation.md) says how findings are shown and allowed.\n",
     );
-    for (subject, rules) in super::SUBJECTS {
+    for (subject, rules) in crate::rules::SUBJECTS {
         page += &format!("\n## {subject}\n");
         for rule in *rules {
             page += &format!("\n{}", explanation(rule)?);

@@ -1,7 +1,8 @@
 //! `pg_hba`. With Zalando's operator the list replaces Spilo's own lines, those that the cluster needs included.
 
 use super::prelude::*;
-use crate::postgres::hba::{self, Line, Match, Reach};
+use crate::postgres::hba;
+use crate::postgres::hba::{Line, Match, Reach};
 
 pub type Parsed<'a> = Vec<(Node<'a>, Result<Line<'a>, String>)>;
 

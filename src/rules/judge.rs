@@ -6,7 +6,7 @@ use super::finding::{Draft, Finding, Report, Severity};
 use super::policy::{Level, Policy};
 use super::rule::{Rule, When};
 use super::subject::Subject;
-use crate::api::ALLOW_ANNOTATION;
+use crate::model::metadata::ALLOW_ANNOTATION;
 
 /// Of each severity. An answer has to fit in a terminal and in an audit log.
 const MAX_FINDINGS: usize = 100;
@@ -39,7 +39,7 @@ fn run<'a>(rule: &Rule, subject: &Subject<'a>) -> Vec<Draft<'a>> {
 /// The rules that have found something.
 fn run_all<'a>(subject: &Subject<'a>) -> Vec<(&'static Rule, Vec<Draft<'a>>)> {
     let (mut found, mut report) = (Vec::new(), Report::default());
-    super::all().filter(|rule| rule.applies_to(subject)).for_each(|rule| {
+    crate::rules::all().filter(|rule| rule.applies_to(subject)).for_each(|rule| {
         (rule.check)(subject, &mut report);
         if !report.drafts.is_empty() {
             found.push((rule, std::mem::take(&mut report.drafts)));
@@ -92,7 +92,8 @@ pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {
     let old = subject.old();
     let mut verdict = Verdict::default();
     let is_being_deleted = |subject: &Subject<'_>| subject.metadata.get("deletionTimestamp").is_set();
-    if subject.operation != super::Operation::Create && (is_being_deleted(subject) || old.is_some_and(is_being_deleted))
+    if subject.operation != crate::rules::Operation::Create
+        && (is_being_deleted(subject) || old.is_some_and(is_being_deleted))
     {
         return verdict;
     }

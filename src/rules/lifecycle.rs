@@ -1,7 +1,7 @@
 //! Versions, schedules and deletion.
 
 use super::prelude::*;
-use crate::api::{ALLOW_ANNOTATION, PROTECT_ANNOTATION};
+use crate::model::metadata::{ALLOW_ANNOTATION, PROTECT_ANNOTATION};
 use crate::syntax::{cron, window};
 
 pub const RULES: &[Rule] = &[
@@ -89,7 +89,7 @@ pub const RULES: &[Rule] = &[
         ],
         check: |subject, report| {
             let logical = subject.spec.get("enableLogicalBackup").is_true().then(|| subject.spec.get("logicalBackupSchedule"));
-            let of_repos = super::crunchy::repos(subject).flat_map(|repo| repo.get("schedules").fields()).map(|(_, schedule)| schedule);
+            let of_repos = crate::rules::crunchy::repos(subject).flat_map(|repo| repo.get("schedules").fields()).map(|(_, schedule)| schedule);
             for (node, schedule) in logical.into_iter().chain(of_repos).filter_map(|node| Some((node, node.filled()?))) {
                 if cron::has_time_zone(schedule) {
                     report.at(node, "Kubernetes refuses a time zone in the schedule of a new CronJob").remedy("leave it out").only_warn_if(!subject.is_create());
@@ -140,8 +140,8 @@ pub const RULES: &[Rule] = &[
         examples: &[example("metadata.annotations[pgwarden.dev/allow]", "metadata: {annotations: {pgwarden.dev/allow: volume-shrinks}}", "metadata: {annotations: {pgwarden.dev/allow: 'volume-shrink, version-downgrade'}}")],
         check: |subject, report| {
             let node = subject.annotation(ALLOW_ANNOTATION);
-            for id in node.text().unwrap_or_default().split(',').map(str::trim).filter(|id| !id.is_empty() && super::find(id).is_none()) {
-                let suggestion = report.suggest(id, super::all().map(|rule| rule.id));
+            for id in node.text().unwrap_or_default().split(',').map(str::trim).filter(|id| !id.is_empty() && crate::rules::find(id).is_none()) {
+                let suggestion = report.suggest(id, crate::rules::all().map(|rule| rule.id));
                 report.at(node, format!("there is no rule {}", Quoted(id))).or_suggest(suggestion);
             }
         },

@@ -2,13 +2,11 @@
 
 use super::prelude::*;
 use super::resources::amount;
-use crate::api::CONTROLLER_ANNOTATION;
-use crate::api::postgresql::SPEC;
+use crate::crd::zalando::SPEC;
 use crate::document::Value;
+use crate::model::managed::{ADMINISTRATOR, MAX_INSTANCES, is_owned_parameter};
+use crate::model::metadata::CONTROLLER_ANNOTATION;
 
-/// The role as which pgwarden makes users and databases.
-pub const ADMINISTRATOR: &str = "pgwarden";
-pub const MAX_INSTANCES: i64 = 100;
 const CARRIED_OUT: [&str; 22] = [
     "teamId",
     "numberOfInstances",
@@ -37,20 +35,6 @@ const OF_VOLUME: [&str; 5] = ["subPath", "isSubPathExpr", "iops", "throughput", 
 const MANAGED_MODE: &str = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}";
 const STARTED: &str =
     "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}, status: {PostgresClusterStatus: Running}";
-
-pub fn is_owned_parameter(name: &str) -> bool {
-    matches!(
-        name,
-        "ssl"
-            | "ssl_cert_file"
-            | "ssl_key_file"
-            | "ssl_ca_file"
-            | "unix_socket_directories"
-            | "data_directory"
-            | "config_file"
-            | "hba_file"
-    )
-}
 
 macro_rules! managed {
     ($change:literal) => {

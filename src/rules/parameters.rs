@@ -2,7 +2,8 @@
 
 use super::prelude::*;
 use super::situation::Parameter;
-use crate::postgres::parameters::{self, Definition, Fault, MAJORS, Type};
+use crate::postgres::parameters;
+use crate::postgres::parameters::{Definition, Fault, MAJORS, Type};
 use crate::postgres::value::is_patroni_number;
 
 /// Patroni passes these on the command line: the least that it accepts, and what it uses instead.

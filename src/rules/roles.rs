@@ -1,10 +1,11 @@
 //! The roles that the operator makes of a manifest.
 
-use foldhash::{HashSet, HashSetExt};
 use std::borrow::Cow;
 
-use super::policy::OperatorSettings;
+use foldhash::{HashSet, HashSetExt};
+
 use crate::document::Node;
+use crate::model::settings::OperatorSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::finding::{Report, Severity};
 use super::subject::{Kind, Operation, Subject};
-use crate::document::yaml::{self, ReadError};
+use crate::document::yaml;
+use crate::document::yaml::ReadError;
 
 /// Who would run a manifest, as a set.
 pub type Runners = u8;

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 
 use super::prelude::*;
-use super::roles::{self, Role};
-use crate::postgres::parameters::{self, Definition, MAJORS};
+use super::roles;
+use super::roles::Role;
+use crate::postgres::parameters;
+use crate::postgres::parameters::{Definition, MAJORS};
 use crate::postgres::value::patroni_boolean;
 
 /// Of the parameters whose values are judged, those that reach Spilo only in a variable. The operator also sends

@@ -1,8 +1,8 @@
 //! Types and keys.
 
 use super::prelude::*;
-use crate::api::shape::Shape;
-use crate::api::{crunchy, postgresql};
+use crate::crd::shape::Shape;
+use crate::crd::{crunchy, zalando};
 use crate::document::Value;
 
 pub const RULES: &[Rule] = &[
@@ -139,7 +139,7 @@ fn report_type<'a>(node: Node<'a>, shape: &Shape, expected: &str, report: &mut R
 }
 
 fn shape(subject: &Subject<'_>) -> &'static Shape {
-    if subject.kind == Kind::Crunchy { &crunchy::OBJECT } else { &postgresql::OBJECT }
+    if subject.kind == Kind::Crunchy { &crunchy::OBJECT } else { &zalando::OBJECT }
 }
 
 fn missing_fields<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {

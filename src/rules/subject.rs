@@ -2,10 +2,11 @@
 
 use std::cell::OnceCell;
 
-use super::policy::OperatorSettings;
 use super::rule::{CRUNCHY, MANAGED, OPERATOR, Runners};
-use crate::api::{self, CONTROLLER_ANNOTATION, MANAGER};
 use crate::document::Node;
+use crate::model::metadata::{CONTROLLER_ANNOTATION, MANAGER};
+use crate::model::resource;
+use crate::model::settings::OperatorSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -24,14 +25,14 @@ impl Kind {
 
     pub fn group(self) -> &'static str {
         match self {
-            Self::Postgresql => api::GROUP,
-            Self::Crunchy => api::crunchy::GROUP,
+            Self::Postgresql => resource::GROUP,
+            Self::Crunchy => crate::model::crunchy::GROUP,
         }
     }
 
     pub fn name(self) -> &'static str {
         match self {
-            Self::Postgresql => api::KIND,
+            Self::Postgresql => resource::KIND,
             Self::Crunchy => "PostgresCluster",
         }
     }
@@ -49,10 +50,10 @@ pub enum Operation {
 /// Worked out when the first rule asks, and kept for the others.
 #[derive(Default)]
 pub(super) struct Parsed<'a> {
-    pub roles: OnceCell<Vec<super::roles::Role<'a>>>,
-    pub parameters: OnceCell<Vec<super::situation::Parameter<'a>>>,
-    pub hba: OnceCell<super::hba::Parsed<'a>>,
-    pub basics: OnceCell<super::situation::Basics>,
+    pub roles: OnceCell<Vec<crate::rules::roles::Role<'a>>>,
+    pub parameters: OnceCell<Vec<crate::rules::situation::Parameter<'a>>>,
+    pub hba: OnceCell<crate::rules::hba::Parsed<'a>>,
+    pub basics: OnceCell<crate::rules::situation::Basics>,
 }
 
 pub struct Subject<'a> {

@@ -2,7 +2,9 @@
 
 use super::finding::Draft;
 use super::prelude::*;
-use crate::api::{TRIGGER_ANNOTATION, crunchy};
+use crate::model::crunchy;
+use crate::model::metadata::TRIGGER_ANNOTATION;
+use crate::model::names::ordinal;
 
 pub const TYPES: [&str; 2] = ["Switchover", "Failover"];
 
@@ -110,12 +112,6 @@ example("spec.instances", "metadata: {annotations: {postgres-operator.crunchydat
         ..RULE
     },
 ];
-
-/// Which Pod of `cluster` this is, if it is named like one.
-pub fn ordinal(cluster: &str, pod: &str) -> Option<i64> {
-    let digits = pod.strip_prefix(cluster)?.strip_prefix('-')?;
-    digits.parse::<u32>().ok().filter(|ordinal| ordinal.to_string() == digits).map(i64::from)
-}
 
 /// Crunchy's operator looks at the section only while a trigger is pending, so until then a fault is harmless.
 fn as_grave_as_its_trigger<'a>(subject: &Subject<'a>, draft: &mut Draft<'a>, crunchy_remedy: &'static str) {

@@ -3,10 +3,10 @@ use std::collections::HashSet;
 use proptest::prelude::*;
 use serde_json::Value;
 
-use super::judge::Verdict;
-use super::policy::{Level, Policy};
-use super::rule::{Example, When, example};
 use super::*;
+use crate::rules::judge::Verdict;
+use crate::rules::policy::{Level, Policy};
+use crate::rules::rule::{Example, When, example};
 use crate::testing::{any_json, seeded};
 
 fn verdict(when: When, new: &Value, old: Option<&Value>, policy: &Policy) -> Verdict {

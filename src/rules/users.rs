@@ -4,9 +4,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::prelude::*;
 use super::roles::{Origin, has_pooler};
+use crate::model::users::{FLAGS, flag};
 use crate::syntax::names::{is_identifier, is_user_name};
 
-pub const FLAGS: [&str; 7] = ["superuser", "inherit", "login", "createrole", "createdb", "replication", "bypassrls"];
 const ROTATION_LISTS: [&str; 2] = ["usersWithSecretRotation", "usersWithInPlaceSecretRotation"];
 
 pub const RULES: &[Rule] = &[
@@ -259,12 +259,3 @@ pub const RULES: &[Rule] = &[
         ..RULE
     },
 ];
-
-/// The attribute that a flag names, and whether it turns it on.
-pub fn flag(text: &str) -> Option<(&'static str, bool)> {
-    let negated = text.get(..2).filter(|prefix| prefix.eq_ignore_ascii_case("no")).map(|_| &text[2..]);
-    FLAGS
-        .into_iter()
-        .find(|name| name.eq_ignore_ascii_case(negated.unwrap_or(text)))
-        .map(|name| (name, negated.is_none()))
-}

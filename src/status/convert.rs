@@ -10,13 +10,12 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::condition::{CORE, Conditions};
-use super::legacy::{self, Legacy, Phase};
-use super::record::{CONDITIONS, OBSERVED_GENERATION};
-use crate::api::{V1, V2, Version};
+use super::legacy;
+use super::legacy::{Legacy, Phase};
+use super::record::{CONDITIONS, OBSERVED_GENERATION, SUPERSEDED};
+use crate::model::resource::{V1, V2, Version};
 use crate::text::Quoted;
 
-/// In v2: the stored values that derived ones replaced, so that the way back loses nothing.
-pub const SUPERSEDED: &str = "superseded";
 const NO_TIME: &str = "1970-01-01T00:00:00Z";
 
 #[derive(Debug, thiserror::Error)]

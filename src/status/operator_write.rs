@@ -5,11 +5,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::condition::{Conditions, Readiness, readiness, to_seconds};
-use super::legacy::{self, Legacy, Phase};
+use super::legacy;
+use super::legacy::{Legacy, Phase};
 use super::record::{CONDITIONS, Record};
 use super::spec_hash::spec_hash;
-use crate::api::TRIGGER_ANNOTATION;
-use crate::api::postgresql::OUR_SPEC_FIELDS;
+use crate::crd::zalando::OUR_SPEC_FIELDS;
+use crate::model::metadata::TRIGGER_ANNOTATION;
 
 /// The parts of a v1 object that matter here.
 #[derive(Debug, Default, Deserialize)]

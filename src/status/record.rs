@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::condition::Conditions;
-use super::convert::SUPERSEDED;
-use super::legacy::{self, Legacy};
+use super::legacy;
+use super::legacy::Legacy;
 
 pub const OBSERVED_GENERATION: &str = "observedGeneration";
 pub const CONDITIONS: &str = "conditions";
+/// In v2: the stored values that derived ones replaced, so that the way back loses nothing.
+pub const SUPERSEDED: &str = "superseded";
 pub const KEYS: [&str; 7] =
     [OBSERVED_GENERATION, CONDITIONS, "primary", "readyInstances", "patroni", "progress", SUPERSEDED];
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::api::postgresql::SPEC;
-use crate::api::shape::Shape;
+use crate::crd::shape::Shape;
+use crate::crd::zalando::SPEC;
 use crate::text::fingerprint;
 
 pub fn spec_hash(spec: &Value) -> String {

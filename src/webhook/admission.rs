@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Answer, NotAReview, describe};
-use crate::api::MANAGER;
-use crate::document::{self, Node};
+use super::answer::{Answer, NotAReview, describe};
+use crate::document;
+use crate::document::Node;
+use crate::model::metadata::MANAGER;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";

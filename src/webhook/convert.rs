@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::{Answer, NotAReview, describe};
-use crate::api::{V1, V2, Version};
+use super::answer::{Answer, NotAReview, describe};
+use crate::model::resource::{V1, V2, Version};
 use crate::status::convert::Object;
 use crate::text::Quoted;
 

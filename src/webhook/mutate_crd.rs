@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::admission::mutate;
-use super::{Answer, NotAReview};
-use crate::api::CRD_NAME;
-use crate::api::extension::extend;
-use crate::api::registration::{CONVERT_PATH, Endpoint};
+use super::answer::{Answer, NotAReview};
+use crate::crd::extension::extend;
+use crate::crd::registration::{CONVERT_PATH, Endpoint};
+use crate::model::resource::CRD_NAME;
 
 /// `own_endpoint` is the way by which this call came; it serves where the CRD names no other.
 pub fn answer(body: &[u8], own_endpoint: &Endpoint) -> Result<Answer, NotAReview> {

@@ -5,8 +5,8 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::admission::mutate;
-use super::{Answer, NotAReview, describe};
-use crate::api::Version;
+use super::answer::{Answer, NotAReview, describe};
+use crate::model::resource::Version;
 use crate::status::convert::convert;
 use crate::status::operator_write::{Resource, amend};
 

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::admission::{Cause, Details, Request, Response, Status};
-use super::{Answer, NotAReview};
+use super::answer::{Answer, NotAReview};
 use crate::document::{Document, Node, Scope};
 use crate::rules::policy::Policy;
 use crate::rules::{Finding, Kind, Operation, Severity, Subject, judge};

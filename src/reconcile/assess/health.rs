@@ -1,8 +1,8 @@
 //! Whether the instances are up, whatever the operator says.
 
+use crate::model::settings::OperatorSettings;
 use crate::reconcile::cluster::Cluster;
 use crate::reconcile::observe::{Instance, Workload};
-use crate::rules::policy::OperatorSettings;
 use crate::text::printable;
 
 pub const NO_LEADER: &str = "NoLeader";

@@ -6,19 +6,19 @@ mod notices;
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
-
-use super::Patience;
-use super::cluster::Cluster;
-use super::observe::{Failure, Workload};
-use super::switchover;
-use crate::rules::policy::Policy;
-use crate::status::condition::{self, Condition, Readiness, STALLED, Truth, readiness};
-use crate::status::legacy::Phase;
-use crate::status::record::Record;
 use generation::{Answer, follow};
 pub use generation::{Wait, recovered};
 pub use health::{NO_LEADER, Statement, UNSCHEDULABLE, health};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::reconcile::cluster::Cluster;
+use crate::reconcile::observe::{Failure, Workload};
+use crate::reconcile::{Patience, switchover};
+use crate::rules::policy::Policy;
+use crate::status::condition;
+use crate::status::condition::{Condition, Readiness, STALLED, Truth, readiness};
+use crate::status::legacy::Phase;
+use crate::status::record::Record;
 
 pub const SWITCHOVER_PENDING: &str = "SwitchoverPending";
 

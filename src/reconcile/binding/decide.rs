@@ -6,11 +6,13 @@ use serde_json::{Value, json};
 
 use crate::document::Document;
 use crate::kubernetes::{secret_data, secret_text};
+use crate::model::settings::OperatorSettings;
 use crate::reconcile::cluster::Cluster;
 use crate::reconcile::observe::Key;
-use crate::rules::policy::OperatorSettings;
-use crate::rules::roles::{self, Origin};
-use crate::status::condition::Readiness::{self, Stuck, Underway};
+use crate::rules::roles;
+use crate::rules::roles::Origin;
+use crate::status::condition::Readiness;
+use crate::status::condition::Readiness::{Stuck, Underway};
 use crate::text::Quoted;
 
 pub const NO_CREDENTIALS: &str = "CredentialsMissing";

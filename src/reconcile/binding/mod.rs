@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use decide::{Obstacle, Request};
 use futures::{Stream, StreamExt};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -14,15 +15,14 @@ use kube::runtime::reflector::{ObjectRef, Store};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::children::{Children, NameTaken, Owner};
-use super::cluster::Cluster;
-use super::controller::{Reconciler, control, watch_resources};
-use super::memory::Remembered;
-use super::observe::{Binding, Cached, Child, Index, Key, Postgresql, Triggers};
-use super::{Settings, events};
 use crate::kubernetes::{BINDING, Kind, Kubernetes, POSTGRESQL, SECRET, refusal};
+use crate::reconcile::children::{Children, NameTaken, Owner};
+use crate::reconcile::cluster::Cluster;
+use crate::reconcile::controller::{Reconciler, control, watch_resources};
+use crate::reconcile::memory::Remembered;
+use crate::reconcile::observe::{Binding, Cached, Child, Index, Key, Postgresql, Triggers};
+use crate::reconcile::{Settings, events};
 use crate::status::condition::{Conditions, READY, Readiness, readiness};
-use decide::{Obstacle, Request};
 
 struct Binder {
     kubernetes: Kubernetes,

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
+use crate::model::managed::{ADMINISTRATOR, is_owned_parameter};
+use crate::model::settings::OperatorSettings;
+use crate::postgres::initdb::SWITCHES;
 use crate::reconcile::cluster::Cluster;
-use crate::rules::bootstrap::SWITCHES;
-use crate::rules::managed::{ADMINISTRATOR, is_owned_parameter};
-use crate::rules::policy::OperatorSettings;
 
 pub const DATA_MOUNT: &str = "/home/postgres/pgdata";
 pub const RUN_MOUNT: &str = "/var/run/postgresql";

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::objects::{patroni_name, store_names};
 use super::tend::claims;
-use crate::api::FINALIZER;
 use crate::kubernetes::{CLAIM, CONFIG_MAP, POD, STATEFUL_SET, name_of};
+use crate::model::metadata::FINALIZER;
 use crate::reconcile::children::NameTaken;
 use crate::reconcile::pass::Pass;
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::model::names::ordinal;
 use crate::reconcile::assess::Statement;
 use crate::reconcile::cluster::Cluster;
 use crate::reconcile::observe::{Instance, Workload};
-use crate::rules::switchover::ordinal;
 use crate::status::condition::STALLED;
 use crate::status::record::{Disruption, FailedHandovers, Record};
 

@@ -12,16 +12,17 @@ pub mod status;
 mod tend;
 
 use anyhow::Result;
-
-use super::children::NameTaken;
-use super::pass::Pass;
-use super::{assess, switchover};
-use crate::kubernetes::{self, Kind, has_code, refusal};
-use crate::status::condition::STALLED;
-use crate::text::printable;
 pub use finalize::remove_finalizer;
 use secrets::Secrets;
 use status::Outcome;
+
+use crate::kubernetes;
+use crate::kubernetes::{Kind, has_code, refusal};
+use crate::reconcile::children::NameTaken;
+use crate::reconcile::pass::Pass;
+use crate::reconcile::{assess, switchover};
+use crate::status::condition::STALLED;
+use crate::text::printable;
 
 /// Failed passes in a row that a Ready cluster sits out.
 const HICCUPS: u32 = 2;

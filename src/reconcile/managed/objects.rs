@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::configuration::{self, LEADER_ROLE};
+use super::configuration;
+use super::configuration::LEADER_ROLE;
 use crate::kubernetes::{CONFIG_MAP, DISRUPTION_BUDGET, Kind, ROLE, ROLE_BINDING, SERVICE, SERVICE_ACCOUNT};
+use crate::model::managed::MAX_INSTANCES;
+use crate::model::settings::OperatorSettings;
 use crate::reconcile::cluster::Cluster;
 use crate::reconcile::observe::Workload;
 use crate::reconcile::service::service;
-use crate::rules::managed::MAX_INSTANCES;
-use crate::rules::policy::OperatorSettings;
 
 /// The ConfigMaps in which Patroni keeps its state.
 pub fn store_names(cluster: &Cluster) -> [String; 5] {

@@ -13,12 +13,12 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Blocked;
 use super::secrets::Secrets;
 use super::status::Outcome;
+use crate::model::managed::ADMINISTRATOR;
+use crate::model::settings::OperatorSettings;
+use crate::model::users::{FLAGS, flag};
 use crate::pki::{issue, pinned};
 use crate::reconcile::cluster::Cluster;
 use crate::reconcile::pass::Pass;
-use crate::rules::managed::ADMINISTRATOR;
-use crate::rules::policy::OperatorSettings;
-use crate::rules::users::{FLAGS, flag};
 use crate::text::{Quoted, fingerprint, printable};
 
 const TIME_LIMIT: Duration = Duration::from_secs(60);

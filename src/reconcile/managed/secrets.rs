@@ -8,11 +8,11 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Blocked;
 use super::objects::{named, patroni_name};
-use super::roles;
+use super::{Blocked, roles};
 use crate::kubernetes::{SECRET, secret_data, secret_text};
-use crate::pki::issue::{self, Pair, YEAR};
+use crate::pki::issue;
+use crate::pki::issue::{Pair, YEAR};
 use crate::reconcile::pass::Pass;
 use crate::text::Quoted;
 

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::configuration::{CONFIG_MOUNT, DATA_MOUNT, RUN_MOUNT, TLS_MOUNTS, major};
 use super::objects::{labels, named, patroni_name};
 use super::secrets::{Secrets, Source};
+use crate::model::settings::OperatorSettings;
 use crate::reconcile::cluster::Cluster;
-use crate::rules::policy::OperatorSettings;
 use crate::syntax::quantity::Quantity;
 use crate::text::fingerprint;
 

@@ -1,6 +1,7 @@
 //! `PostgresClusterStatus` and the conditions of a managed cluster, from the outcome of a pass. No I/O.
 
-use crate::reconcile::assess::{self, Facts, Statement};
+use crate::reconcile::assess;
+use crate::reconcile::assess::{Facts, Statement};
 use crate::status::condition::{Readiness, Truth, readiness};
 use crate::status::legacy::Legacy;
 use crate::status::record::Record;

@@ -8,18 +8,18 @@ use hyper::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::maintenance::{self, Step};
+use super::maintenance::Step;
 use super::secrets::Secrets;
 use super::statefulset::{has_same_claims, requested_size, stateful_set};
 use super::status::Outcome;
-use super::{Blocked, configuration, finalize};
+use super::{Blocked, configuration, finalize, maintenance};
 use crate::kubernetes::{CLAIM, CONFIG_MAP, POD, STATEFUL_SET, name_of};
+use crate::model::managed::MAX_INSTANCES;
+use crate::model::names::ordinal;
 use crate::patroni::client::{CallError, Patroni};
 use crate::reconcile::cluster::Cluster;
 use crate::reconcile::pass::Pass;
 use crate::reconcile::{assess, switchover};
-use crate::rules::managed::MAX_INSTANCES;
-use crate::rules::switchover::ordinal;
 use crate::status::record::{Disruption, FailedHandovers};
 use crate::syntax::quantity::Quantity;
 

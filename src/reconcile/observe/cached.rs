@@ -9,8 +9,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::api::V2;
-use crate::kubernetes::{self, Kind};
+use crate::kubernetes;
+use crate::kubernetes::Kind;
+use crate::model::resource::V2;
 
 pub trait KindOf: Clone + std::fmt::Debug + Send + Sync + 'static {
     const KIND: Kind;
@@ -75,7 +76,9 @@ impl<'de, K> Deserialize<'de> for Cached<K> {
             Wire::deserialize(deserializer)?;
         metadata.labels = None;
         if let Some(annotations) = &mut metadata.annotations {
-            annotations.retain(|key, _| key.starts_with("pgwarden.dev/") || key == crate::api::CONTROLLER_ANNOTATION);
+            annotations.retain(|key, _| {
+                key.starts_with("pgwarden.dev/") || key == crate::model::metadata::CONTROLLER_ANNOTATION
+            });
         }
         let is_v2_update =
             |entry: &Entry| entry.api_version.as_deref() == Some(V2) && entry.operation.as_deref() == Some("Update");

@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use kube::api::ObjectMeta;
 
 use super::index::Digest;
-use crate::api::MANAGER;
+use crate::model::metadata::MANAGER;
 use crate::patroni::published::{ClusterState, LeaderLock, MemberState, SyncState};
 use crate::text::printable;
 

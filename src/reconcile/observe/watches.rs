@@ -10,17 +10,18 @@ use futures::{Stream, StreamExt};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
 use kube::api::{DynamicObject, PartialObjectMeta};
-use kube::runtime::watcher::{self, Config, Event};
+use kube::runtime::watcher;
+use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::digests::{Child, Failure, Instance, PatroniObject, PodSet};
 use super::index::{Digest, Index, Key};
-use crate::api::{KIND, MANAGED_BY_LABEL, MANAGER};
 use crate::kubernetes::{CONFIG_MAP, ENDPOINTS, Kind, Kubernetes};
-use crate::reconcile::children::OWNER_ANNOTATION;
-use crate::rules::policy::OperatorSettings;
+use crate::model::metadata::{MANAGED_BY_LABEL, MANAGER, OWNER_ANNOTATION};
+use crate::model::resource::KIND;
+use crate::model::settings::OperatorSettings;
 
 /// Small pages keep the peak of memory low when thousands of objects are listed.
 const PAGE_SIZE: u32 = 200;
@@ -143,7 +144,7 @@ impl Observations {
             triggers.index(watch_all(Api::<core::Pod>::all(client.clone()), "Pod", labelled.clone()), move |pod| {
                 // Poolers and backup jobs can carry the same labels.
                 let cluster = cluster(&pod.metadata)?;
-                crate::rules::switchover::ordinal(&cluster, pod.metadata.name.as_ref()?)?;
+                crate::model::names::ordinal(&cluster, pod.metadata.name.as_ref()?)?;
                 Some((cluster, Instance::read(pod, &role_label)))
             });
         let pod_sets = triggers

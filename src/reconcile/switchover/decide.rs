@@ -325,7 +325,7 @@ fn plan(cluster: &Cluster, workload: &Workload, live: &Live) -> Result<Plan, (&'
 }
 
 fn is_expected(cluster: &Cluster, pod: &str) -> bool {
-    crate::rules::switchover::ordinal(&cluster.key.name, pod)
+    crate::model::names::ordinal(&cluster.key.name, pod)
         .is_some_and(|ordinal| Some(ordinal) < cluster.spec["numberOfInstances"].as_i64())
 }
 

@@ -6,15 +6,15 @@ mod decide;
 use std::time::Duration;
 
 use anyhow::Result;
+pub use decide::{Live, begin_record, defer, is_pending, may_pass, message_prefix, reason};
+use decide::{Step, decide, needs_a_look, note_answer};
 use futures::future::join_all;
 use hyper::Method;
 use jiff::Timestamp;
 
-use super::observe::Workload;
-use super::pass::Pass;
 use crate::patroni::client::Patroni;
-pub use decide::{Live, begin_record, defer, is_pending, may_pass, message_prefix, reason};
-use decide::{Step, decide, needs_a_look, note_answer};
+use crate::reconcile::observe::Workload;
+use crate::reconcile::pass::Pass;
 
 /// What each running member says of itself just now. One that does not answer is left out.
 pub async fn ask_members(workload: &Workload) -> Live {

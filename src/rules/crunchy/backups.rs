@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{never_bootstrapped, repos};
-use crate::api::crunchy::{BACKUP_ANNOTATION, RESTORE_ANNOTATION};
+use crate::model::crunchy::{BACKUP_ANNOTATION, RESTORE_ANNOTATION};
 use crate::rules::prelude::*;
 
 const STORES: [&str; 4] = ["volume", "azure", "gcs", "s3"];

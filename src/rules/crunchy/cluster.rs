@@ -3,11 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{backups, instance_sets, never_bootstrapped, repos};
-use crate::api::crunchy::TRIGGER_ANNOTATION;
-use crate::postgres::parameters::{self, MAJORS};
+use crate::model::crunchy::TRIGGER_ANNOTATION;
+use crate::model::users::flag;
+use crate::postgres::parameters;
+use crate::postgres::parameters::MAJORS;
 use crate::rules::prelude::*;
 use crate::rules::resources::amount;
-use crate::rules::users::flag;
 
 const DYNAMIC: &str = "Crunchy's operator or Patroni overwrites or ignores it, and the cluster runs without it.";
 

@@ -5,7 +5,7 @@ pub mod cluster;
 
 use std::borrow::Cow;
 
-use super::prelude::*;
+use crate::rules::prelude::*;
 
 pub fn repos<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
     subject.spec.get("backups").get("pgbackrest").get("repos").items()

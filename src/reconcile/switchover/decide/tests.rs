@@ -1,7 +1,7 @@
 use jiff::SignedDuration;
 
 use super::*;
-use crate::api::TRIGGER_ANNOTATION;
+use crate::model::metadata::TRIGGER_ANNOTATION;
 
 struct Case {
     cluster: Cluster,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{V1, V2};
+use crate::model::resource::{V1, V2};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Entries {
@@ -35,8 +35,9 @@ pub fn rewritten(entries: &Value, which: Entries) -> Option<Value> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     fn entry(operation: &str, version: &str, fields: Value) -> Value {
         json!({"manager": "kubectl", "operation": operation, "apiVersion": version, "fieldsV1": {"f:spec": fields}})

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::document::yaml::{self, ReadError};
+use crate::document::yaml;
+use crate::document::yaml::ReadError;
 
 pub const NAMESPACE: &str = "pgwarden";
 

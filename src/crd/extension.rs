@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::crd::{STATUS_DESCRIPTION, column, ready_column, status_schema};
-use super::postgresql::{OUR_SPEC_FIELDS, REPLICATION_TLS_SECRET, SERVICE, SWITCHOVER};
+use super::base::{STATUS_DESCRIPTION, column, ready_column, status_schema};
 use super::shape::OPAQUE;
+use super::zalando::{OUR_SPEC_FIELDS, REPLICATION_TLS_SECRET, SERVICE, SWITCHOVER};
 
 /// Holds, as JSON, what the extension replaced in the v1 schema: pointer to old value, null for none.
 const REPLACED_ANNOTATION: &str = "pgwarden.dev/replaced-schema";
@@ -152,10 +152,11 @@ pub fn restore(crd: &Value) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::api::crd::base;
-    use crate::testing::{any_json, seeded};
     use proptest::prelude::*;
+
+    use super::*;
+    use crate::crd::base::base_crd;
+    use crate::testing::{any_json, seeded};
 
     const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
@@ -173,7 +174,7 @@ mod tests {
         let lacking =
             prop::sample::select(vec!["/none", "/properties/spec/properties", "/properties/spec/properties/patroni"]);
         (status, any::<bool>(), lacking, any_json()).prop_map(|(status, pinned_version, lacking, other)| {
-            let mut crd = without_conversion(&base());
+            let mut crd = without_conversion(&base_crd());
             swap(&mut crd, &format!("{SCHEMA}{STATUS}"), status);
             swap(&mut crd, &format!("{SCHEMA}{SPEC_PROPERTIES}/other"), other);
             swap(&mut crd, &format!("{SCHEMA}{lacking}"), Value::Null);
@@ -218,7 +219,7 @@ mod tests {
             pointer in prop::sample::select(vec!["/metadata", "/metadata/annotations", "/spec", "/spec/versions", SCHEMA]),
             value in any_json(),
         ) {
-            let mut crd = base();
+            let mut crd = base_crd();
             swap(&mut crd, pointer, value);
             if let Ok(extended) = extend(&crd, &endpoint()) {
                 prop_assert!(is_touched(&extended));
@@ -228,15 +229,15 @@ mod tests {
 
     #[test]
     fn a_version_of_someone_else_is_not_replaced() {
-        let mut crd = base();
+        let mut crd = base_crd();
         crd["spec"]["versions"].as_array_mut().unwrap().push(json!({"name": "v2"}));
         assert_eq!(extend(&crd, &endpoint()), Err(Unextendable::ForeignVersion("\"v2\"".into())));
     }
 
     #[test]
     fn our_fields_can_be_removed_after_the_note_was_lost() {
-        let mut extended = extend(&base(), &endpoint()).unwrap();
+        let mut extended = extend(&base_crd(), &endpoint()).unwrap();
         extended["metadata"]["annotations"] = json!({});
-        assert_eq!(restore(&extended), without_conversion(&base()));
+        assert_eq!(restore(&extended), without_conversion(&base_crd()));
     }
 }

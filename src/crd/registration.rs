@@ -4,10 +4,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::{
-    ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, CRD_NAME, GROUP, MANAGED_BY_LABEL, MANAGER, PLURAL, PROTECT_ANNOTATION,
-    TRIGGER_ANNOTATION, crunchy,
+use crate::model::crunchy;
+use crate::model::metadata::{
+    ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGED_BY_LABEL, MANAGER, PROTECT_ANNOTATION, TRIGGER_ANNOTATION,
 };
+use crate::model::resource::{CRD_NAME, GROUP, PLURAL};
 
 /// The name of both configurations.
 pub const NAME: &str = "pgwarden";

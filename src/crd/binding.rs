@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::crd::{column, conditions_schema, ready_column};
+use super::base::{column, conditions_schema, ready_column};
 use super::shape::Shape::{Integer, Object, Text};
 use super::shape::{Shape, field};
-use super::{MANAGED_BY_LABEL, MANAGER};
+use crate::model::metadata::{MANAGED_BY_LABEL, MANAGER};
 
 pub const GROUP: &str = "pgwarden.dev";
 pub const KIND: &str = "PostgresqlBinding";

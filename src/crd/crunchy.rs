@@ -3,12 +3,6 @@
 use super::shape::Shape::{Any, Flag, Integer, List, Map, Object, Partial, Text};
 use super::shape::{Field, OPAQUE, Shape, TEXT_MAP, TEXTS, field, top_level};
 
-pub const GROUP: &str = "postgres-operator.crunchydata.com";
-pub const PLURAL: &str = "postgresclusters";
-pub const RESTORE_ANNOTATION: &str = "postgres-operator.crunchydata.com/pgbackrest-restore";
-pub const BACKUP_ANNOTATION: &str = "postgres-operator.crunchydata.com/pgbackrest-backup";
-pub const TRIGGER_ANNOTATION: &str = "postgres-operator.crunchydata.com/trigger-switchover";
-
 const fn object(name: &'static str) -> Field {
     field(name, OPAQUE)
 }

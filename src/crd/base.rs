@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::postgresql::SPEC;
 use super::shape::Shape::{Integer, Object, Partial, Text};
 use super::shape::{OPAQUE, Shape, TEXTS, field};
-use super::{CRD_NAME, GROUP, KIND, PLURAL};
+use super::zalando::SPEC;
+use crate::model::resource::{CRD_NAME, GROUP, KIND, PLURAL};
 
 /// Marks a schema as extended, so it cannot change.
 pub const STATUS_DESCRIPTION: &str = "The operator's status, with conditions and observedGeneration from pgwarden.";
@@ -64,7 +64,7 @@ pub fn ready_column() -> Value {
 }
 
 /// A CRD such as an operator would bring: v1 alone, to be extended like any other.
-pub fn base() -> Value {
+pub fn base_crd() -> Value {
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

@@ -1,0 +1,10 @@
+//! The CRDs, pgwarden's extension of the operator's CRD, and the webhook registrations. No I/O.
+
+pub mod base;
+pub mod binding;
+pub mod crunchy;
+pub mod extension;
+pub mod managed_fields;
+pub mod registration;
+pub mod shape;
+pub mod zalando;

@@ -1,0 +1,3 @@
+//! Installing pgwarden in a cluster.
+
+pub mod manifests;

@@ -1,0 +1,19 @@
+//! The annotations, labels and finalizer by which users and pgwarden mark objects.
+
+/// The field manager of every write by pgwarden. The mutating hooks recognise those writes by it.
+pub const MANAGER: &str = "pgwarden";
+/// Holds a managed cluster until its Pods and Patroni's ConfigMaps are gone.
+pub const FINALIZER: &str = "pgwarden.dev/patroni-state";
+pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+
+/// Each new value of this annotation asks for one switchover.
+pub const TRIGGER_ANNOTATION: &str = "pgwarden.dev/trigger-switchover";
+/// The value `true` protects a cluster from deletion.
+pub const PROTECT_ANNOTATION: &str = "pgwarden.dev/protect";
+/// Lists the rules that only warn for this resource.
+pub const ALLOW_ANNOTATION: &str = "pgwarden.dev/allow";
+/// Names the controller that runs a cluster. The value `MANAGER` selects managed mode.
+pub const CONTROLLER_ANNOTATION: &str = "acid.zalan.do/controller";
+/// On a child: its owner as `KIND/NAME`. This routes watch events, and lets a child be adopted again
+/// after its owner reference was removed.
+pub const OWNER_ANNOTATION: &str = "pgwarden.dev/owner";

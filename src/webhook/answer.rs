@@ -1,0 +1,26 @@
+//! What a POST route gives back: an answer to the review, or why the body is not a review.
+
+/// The body of an HTTP 200, with what the metrics and the log need to know of it.
+pub struct Answer {
+    pub body: Vec<u8>,
+    pub uid: String,
+    pub result: &'static str,
+    pub findings: Vec<(&'static str, crate::rules::Severity)>,
+}
+
+/// The body is not a review, so there is no uid to answer to.
+#[derive(Debug, thiserror::Error)]
+#[error("the body is not {expected}: {cause}")]
+pub struct NotAReview {
+    pub expected: &'static str,
+    pub cause: String,
+}
+
+/// A parser's error without the value that it quotes, which may be a secret.
+pub fn describe(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    match (text.find('"'), text.rfind('"')) {
+        (Some(start), Some(end)) if start < end => format!("{}{}", text[..start].trim_end(), &text[end + 1..]),
+        _ => text,
+    }
+}
