@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::crd::registration::Endpoint;
 use crate::document::{Document, Scope, yaml};
 use crate::postgres::{hba, parameters};
-use crate::rules::policy::Policy;
+use crate::rules::Policy;
 use crate::syntax::quantity::Quantity;
 use crate::syntax::{cron, window};
 use crate::webhook::answer::Answer;
@@ -16,20 +16,25 @@ use crate::webhook::{convert, mutate_crd, mutate_status, validate};
 pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
     let review = |object: &Value, old: Value| {
         let request = json!({"uid": "u", "operation": if old.is_null() { "CREATE" } else { "UPDATE" }, "object": object, "oldObject": old});
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string()
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+            .to_string()
     };
     let examples = crate::rules::all().flat_map(|rule| rule.examples);
     let manifests = examples.filter_map(|example| {
         Some(review(
             &example.manifest(example.fails).ok()?,
-            example.old.map_or(Ok(Value::Null), |old| example.manifest(old)).ok()?,
+            example
+                .old
+                .map_or(Ok(Value::Null), |old| example.manifest(old))
+                .ok()?,
         ))
     });
     let v1 = json!({"apiVersion": "acid.zalan.do/v1", "metadata": {"generation": 2, "resourceVersion": "1"}, "spec": {"service": {}}, "status": {"PostgresClusterStatus": "Updating"}});
-    let v2: Value = crate::status::convert::convert(&v1.to_string(), crate::model::resource::Version::V2)
-        .ok()
-        .and_then(|json| json.parse().ok())
-        .unwrap_or_default();
+    let v2: Value =
+        crate::status::convert::convert(&v1.to_string(), crate::model::resource::Version::V2)
+            .ok()
+            .and_then(|json| json.parse().ok())
+            .unwrap_or_default();
     let conversion = |version: &str| {
         let request = json!({"uid": "u", "desiredAPIVersion": version, "objects": [v1, v2]});
         json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request}).to_string()
@@ -40,35 +45,67 @@ pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
     let texts = |texts: &[&str]| texts.iter().map(|text| (*text).to_owned()).collect();
     vec![
         ("validate", manifests.collect()),
-        ("convert", vec![conversion(crate::model::resource::V1), conversion(crate::model::resource::V2)]),
-        ("mutate-status", vec![review(&v1, v2.clone()), review(&v2, v1.clone())]),
+        (
+            "convert",
+            vec![
+                conversion(crate::model::resource::V1),
+                conversion(crate::model::resource::V2),
+            ],
+        ),
+        (
+            "mutate-status",
+            vec![review(&v1, v2.clone()), review(&v2, v1.clone())],
+        ),
         ("mutate-crd", vec![review(&crd, crd.clone())]),
         ("quantity", texts(&["1.5Gi", "1e3", "-100m"])),
         ("parameter", texts(&["1.5 GB", "0x10", "1e3ms", "off"])),
-        ("hba", texts(&["hostssl a,\"b c\" +d 10.0.0.0/8 cert map=e # f", "host all all ::1 ffff:: md5"])),
+        (
+            "hba",
+            texts(&[
+                "hostssl a,\"b c\" +d 10.0.0.0/8 cert map=e # f",
+                "host all all ::1 ffff:: md5",
+            ]),
+        ),
         ("cron", texts(&["0 1-5/2 ? jan,feb *", "@every 1h"])),
         ("window", texts(&["Sat:01:00-06:00"])),
-        ("json", texts(&[r#"{"a": [1, -2.5e3, null], "managedFields": {"b": "{\"c\":\"\u00e9\\\"}"}}"#])),
-        ("yaml", texts(&["a: &a {b: [1, 0600, on]}\n---\nc: {<<: {d: !!str e}}\n", "{\"a\": 1}{}"])),
+        (
+            "json",
+            texts(&[r#"{"a": [1, -2.5e3, null], "managedFields": {"b": "{\"c\":\"\u00e9\\\"}"}}"#]),
+        ),
+        (
+            "yaml",
+            texts(&[
+                "a: &a {b: [1, 0600, on]}\n---\nc: {<<: {d: !!str e}}\n",
+                "{\"a\": 1}{}",
+            ]),
+        ),
     ]
 }
 
 fn must_be_json(answer: Option<Answer>) {
-    assert!(answer.is_none_or(|answer| serde_json::from_slice::<serde::de::IgnoredAny>(&answer.body).is_ok()));
+    assert!(answer.is_none_or(|answer| {
+        serde_json::from_slice::<serde::de::IgnoredAny>(&answer.body).is_ok()
+    }));
 }
 
 fn must_agree_with_serde_json(json: &str) {
     let theirs = serde_json::from_str::<Value>(json);
     // Its limit on depth is one level lower.
-    if !theirs.as_ref().is_err_and(|error| error.to_string().starts_with("recursion limit")) {
+    if !theirs
+        .as_ref()
+        .is_err_and(|error| error.to_string().starts_with("recursion limit"))
+    {
         let ours = Document::from_json(json).ok();
         assert_eq!(
-            ours.as_ref().and_then(|ours| serde_json::to_value(ours.root()).ok()).as_ref(),
+            ours.as_ref()
+                .and_then(|ours| serde_json::to_value(ours.root()).ok())
+                .as_ref(),
             theirs.as_ref().ok()
         );
         let is_skipped = Document::from_json_in(json, Scope::Metadata).is_ok();
         assert!(
-            is_skipped == theirs.is_ok() || serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok() == is_skipped
+            is_skipped == theirs.is_ok()
+                || serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok() == is_skipped
         );
     }
 }
@@ -83,7 +120,13 @@ pub fn feed(target: &str, input: &[u8]) {
         "mutate-crd" => must_be_json(mutate_crd::answer(input, &Endpoint::url("a")).ok()),
         "quantity" => _ = Quantity::parse(&text),
         "parameter" => {
-            for name in ["shared_buffers", "vacuum_cost_delay", "geqo_effort", "jit", "synchronous_commit"] {
+            for name in [
+                "shared_buffers",
+                "vacuum_cost_delay",
+                "geqo_effort",
+                "jit",
+                "synchronous_commit",
+            ] {
                 let _ = parameters::definition(name, 18).map(|definition| definition.check(&text));
             }
         }

@@ -25,7 +25,9 @@ pub struct Metrics {
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     let mut metrics = Metrics {
         reviews: Family::default(),
-        review_seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_1, 4.0, 10))),
+        review_seconds: Family::new_with_constructor(|| {
+            Histogram::new(exponential_buckets(0.000_1, 4.0, 10))
+        }),
         findings: Family::default(),
         reconciles: Family::default(),
         certificate_expiry: Gauge::default(),
@@ -34,16 +36,36 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         registry: Registry::with_prefix("pgwarden"),
     };
     let registry = &mut metrics.registry;
-    registry.register("reviews", "Calls of the four webhook routes", metrics.reviews.clone());
-    registry.register("review_duration_seconds", "From a call's headers to its answer", metrics.review_seconds.clone());
-    registry.register("findings", "Findings given in admission", metrics.findings.clone());
-    registry.register("reconciles", "Passes of the reconciler", metrics.reconciles.clone());
+    registry.register(
+        "reviews",
+        "Calls of the four webhook routes",
+        metrics.reviews.clone(),
+    );
+    registry.register(
+        "review_duration_seconds",
+        "From a call's headers to its answer",
+        metrics.review_seconds.clone(),
+    );
+    registry.register(
+        "findings",
+        "Findings given in admission",
+        metrics.findings.clone(),
+    );
+    registry.register(
+        "reconciles",
+        "Passes of the reconciler",
+        metrics.reconciles.clone(),
+    );
     registry.register(
         "certificate_expiry_timestamp_seconds",
         "When the certificate being served expires",
         metrics.certificate_expiry.clone(),
     );
-    registry.register("leader", "1 while this replica holds the Lease", metrics.leader.clone());
+    registry.register(
+        "leader",
+        "1 while this replica holds the Lease",
+        metrics.leader.clone(),
+    );
     registry.register(
         "reconciler_enabled",
         "1 while this replica holds the Lease or stands by for it",
@@ -54,16 +76,24 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
 
 impl Metrics {
     pub fn count_review(&self, route: &'static str, result: &'static str, took: Duration) {
-        self.reviews.get_or_create(&[("route", route), ("result", result)]).inc();
-        self.review_seconds.get_or_create(&[("route", route)]).observe(took.as_secs_f64());
+        self.reviews
+            .get_or_create(&[("route", route), ("result", result)])
+            .inc();
+        self.review_seconds
+            .get_or_create(&[("route", route)])
+            .observe(took.as_secs_f64());
     }
 
     pub fn count_finding(&self, rule: &'static str, severity: &'static str) {
-        self.findings.get_or_create(&[("rule", rule), ("severity", severity)]).inc();
+        self.findings
+            .get_or_create(&[("rule", rule), ("severity", severity)])
+            .inc();
     }
 
     pub fn count_reconcile(&self, kind: &'static str, result: &'static str) {
-        self.reconciles.get_or_create(&[("kind", kind), ("result", result)]).inc();
+        self.reconciles
+            .get_or_create(&[("kind", kind), ("result", result)])
+            .inc();
     }
 
     pub fn render(&self) -> String {

@@ -5,7 +5,12 @@ use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
 pub fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(5432), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(5432),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 pub fn any_json() -> impl Strategy<Value = Value> {
@@ -20,7 +25,8 @@ pub fn any_json() -> impl Strategy<Value = Value> {
     leaf.prop_recursive(3, 16, 4, |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
-            prop::collection::btree_map(".{0,6}", inner, 0..4).prop_map(|map| map.into_iter().collect()),
+            prop::collection::btree_map(".{0,6}", inner, 0..4)
+                .prop_map(|map| map.into_iter().collect()),
         ]
     })
 }

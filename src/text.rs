@@ -73,7 +73,10 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 /// A short, stable fingerprint. It is stored in clusters, so the method cannot change.
 pub fn fingerprint(bytes: &[u8]) -> String {
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes);
-    digest.as_ref()[..12].iter().map(|byte| format!("{byte:02x}")).collect()
+    digest.as_ref()[..12]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 #[cfg(test)]
@@ -82,7 +85,10 @@ mod tests {
 
     #[test]
     fn control_characters_are_shown_and_not_obeyed() {
-        assert_eq!(printable("a\n\u{1b}[2J\u{202e}", 99), "a\\n\\u{1b}[2J\\u{202e}");
+        assert_eq!(
+            printable("a\n\u{1b}[2J\u{202e}", 99),
+            "a\\n\\u{1b}[2J\\u{202e}"
+        );
     }
 
     #[test]
@@ -93,7 +99,10 @@ mod tests {
     #[test]
     fn only_a_near_word_is_suggested() {
         let words = ["numberOfInstances", "teamId"];
-        assert_eq!(closest("number_of_instance", words), Some("numberOfInstances"));
+        assert_eq!(
+            closest("number_of_instance", words),
+            Some("numberOfInstances")
+        );
         assert_eq!(closest("replicas", words), None);
     }
 

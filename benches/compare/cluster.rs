@@ -19,24 +19,42 @@ pub fn write_latency() {
     let lab = Lab::before_install(None, "--no-reconciler");
     let namespaces = ["unchecked", "webhook", "policy"];
     for namespace in namespaces {
-        lab.api.create("/api/v1/namespaces", &json!({"metadata": {"name": namespace}}));
+        lab.api.create(
+            "/api/v1/namespaces",
+            &json!({"metadata": {"name": namespace}}),
+        );
     }
-    lab.pgwarden(&format!("{} --namespace-selector kubernetes.io/metadata.name=webhook", lab.server.install_command()))
-        .ok();
+    lab.pgwarden(&format!(
+        "{} --namespace-selector kubernetes.io/metadata.name=webhook",
+        lab.server.install_command()
+    ))
+    .ok();
     let spec = json!({
         "matchConstraints": yaml("resourceRules: [{apiGroups: [acid.zalan.do], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [postgresqls]}]"),
         "variables": [{"name": "enabled", "expression": "object.spec.?patroni.?switchover.?enabled.orValue(false)"}],
         "validations": THREE_RULES.map(|expression| json!({"expression": expression})),
     });
-    lab.api.create(POLICIES, &json!({"metadata": {"name": "three"}, "spec": spec}));
+    lab.api.create(
+        POLICIES,
+        &json!({"metadata": {"name": "three"}, "spec": spec}),
+    );
     let binding = "{metadata: {name: three}, spec: {policyName: three, validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: policy}}}}}";
     lab.api.create(POLICY_BINDINGS, &yaml(binding));
 
     let create = |namespace: &str, object: &Value| {
-        lab.api.call("POST", &(CLUSTERS.replace("default", namespace) + "?dryRun=All"), object).is_ok()
+        lab.api
+            .call(
+                "POST",
+                &(CLUSTERS.replace("default", namespace) + "?dryRun=All"),
+                object,
+            )
+            .is_ok()
     };
     becomes(
-        || namespaces.map(|namespace| create(namespace, &manifest("db", "service: {nodePort: 30432}"))),
+        || {
+            namespaces
+                .map(|namespace| create(namespace, &manifest("db", "service: {nodePort: 30432}")))
+        },
         [true, false, false],
     );
     let (object, mut rounds) = (inputs::ordinary("shop-db", 5), [(); 3].map(|()| Vec::new()));
@@ -48,16 +66,34 @@ pub fn write_latency() {
         }
     }
     header(&["dry-run create", "p50 ms", "p99 ms"]);
-    for (name, times) in
-        ["no check", "pgwarden, all rules", "ValidatingAdmissionPolicy, three rules"].into_iter().zip(rounds)
+    for (name, times) in [
+        "no check",
+        "pgwarden, all rules",
+        "ValidatingAdmissionPolicy, three rules",
+    ]
+    .into_iter()
+    .zip(rounds)
     {
-        let medians: Vec<f64> = times.chunks(200).map(|round| quantile(round, 0.5)).collect();
-        println!("| {name} | {} | {:.2} |", spread(&medians, 2), quantile(&times, 0.99));
+        let medians: Vec<f64> = times
+            .chunks(200)
+            .map(|round| quantile(round, 0.5))
+            .collect();
+        println!(
+            "| {name} | {} | {:.2} |",
+            spread(&medians, 2),
+            quantile(&times, 0.99)
+        );
     }
 }
 
 pub fn reconciler() {
-    header(&["clusters", "seconds to settle", "its CPU seconds", "peak MB", "writes in the next 10 s"]);
+    header(&[
+        "clusters",
+        "seconds to settle",
+        "its CPU seconds",
+        "peak MB",
+        "writes in the next 10 s",
+    ]);
     for count in [500, 5_000] {
         let mut lab = Lab::start(None, "--no-reconciler");
         std::thread::scope(|scope| {
@@ -68,7 +104,10 @@ pub fn reconciler() {
                         lab.add_pretend_workload(&name, &["127.0.2.1", "127.0.2.2"]);
                         lab.api.create(
                             CLUSTERS,
-                            &merged(inputs::ordinary(&name, 5), "spec: {numberOfInstances: 2, service: null}"),
+                            &merged(
+                                inputs::ordinary(&name, 5),
+                                "spec: {numberOfInstances: 2, service: null}",
+                            ),
                         );
                         lab.overwrite_status(&name, json!({"PostgresClusterStatus": "Running"}));
                     }
@@ -84,27 +123,39 @@ pub fn reconciler() {
             metrics
                 .lines()
                 .find_map(|line| {
-                    line.strip_prefix(r#"pgwarden_reconciles_total{kind="postgresql",result="ok"} "#)?
-                        .parse::<usize>()
-                        .ok()
+                    line.strip_prefix(
+                        r#"pgwarden_reconciles_total{kind="postgresql",result="ok"} "#,
+                    )?
+                    .parse::<usize>()
+                    .ok()
                 })
                 .unwrap_or(0)
         };
         // Each cluster takes two passes: one that writes, and one that sees the write.
         while passes() < 2 * count {
-            assert!(start.elapsed() < Duration::from_secs(900), "it does not settle");
+            assert!(
+                start.elapsed() < Duration::from_secs(900),
+                "it does not settle"
+            );
             std::thread::sleep(Duration::from_millis(100));
         }
         let (seconds, writes) = (start.elapsed().as_secs_f64(), lab.server_writes().len());
         std::thread::sleep(Duration::from_secs(10));
-        let (pid, later_writes) = (lab.server.process().id(), lab.server_writes().len() - writes);
+        let (pid, later_writes) = (
+            lab.server.process().id(),
+            lab.server_writes().len() - writes,
+        );
         println!(
             "| {count} | {seconds:.1} | {:.1} | {:.0} | {later_writes} |",
             cpu_seconds(pid),
             peak_megabytes(pid).unwrap()
         );
         assert_eq!(
-            lab.api.list(CLUSTERS).iter().filter(|cluster| state(cluster, "Ready") == "True Running").count(),
+            lab.api
+                .list(CLUSTERS)
+                .iter()
+                .filter(|cluster| state(cluster, "Ready") == "True Running")
+                .count(),
             count
         );
     }

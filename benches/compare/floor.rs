@@ -16,7 +16,11 @@ use tokio_util::sync::CancellationToken;
 use crate::support::RUNTIME;
 
 async fn answer(State(room): State<Arc<body::Room>>, request: Request) -> &'static str {
-    assert!(room.read(request.into_body(), body::ADMISSION_LIMIT).await.is_ok());
+    assert!(
+        room.read(request.into_body(), body::ADMISSION_LIMIT)
+            .await
+            .is_ok()
+    );
     r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"u","allowed":true}}"#
 }
 
@@ -32,10 +36,20 @@ pub fn serve(port: u16) {
         PrivateKeyDer::from_pem_file("certs/tls.key").unwrap(),
     );
     let server = server::Server {
-        router: axum::Router::new().route("/validate", axum::routing::post(answer)).with_state(Arc::default()),
+        router: axum::Router::new()
+            .route("/validate", axum::routing::post(answer))
+            .with_state(Arc::default()),
         tls: Some(Arc::new(config.unwrap()).into()),
         leaving: CancellationToken::new(),
         stopping: CancellationToken::new(),
     };
-    RUNTIME.block_on(async { server.run(tokio::net::TcpListener::bind(("127.0.0.1", port)).await.unwrap()).await });
+    RUNTIME.block_on(async {
+        server
+            .run(
+                tokio::net::TcpListener::bind(("127.0.0.1", port))
+                    .await
+                    .unwrap(),
+            )
+            .await
+    });
 }

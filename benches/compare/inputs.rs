@@ -22,14 +22,22 @@ pub fn ordinary(name: &str, size: usize) -> Value {
     for index in 0..size {
         spec["users"][format!("service_{index}")] = json!(["login", "createdb"]);
         spec["databases"][format!("database_{index}")] = format!("service_{index}").into();
-        spec["podAnnotations"][format!("example.com/note-{index}")] = "a value of ordinary length".into();
+        spec["podAnnotations"][format!("example.com/note-{index}")] =
+            "a value of ordinary length".into();
     }
-    spec["env"] = (0..size).map(|index| json!({"name": format!("SETTING_{index}"), "value": "a value"})).collect();
+    spec["env"] = (0..size)
+        .map(|index| json!({"name": format!("SETTING_{index}"), "value": "a value"}))
+        .collect();
     object
 }
 
 fn owned_fields(value: &Value) -> Value {
-    value.as_object().into_iter().flatten().map(|(key, value)| (format!("f:{key}"), owned_fields(value))).collect()
+    value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (format!("f:{key}"), owned_fields(value)))
+        .collect()
 }
 
 /// As it is stored after `kubectl apply`.
@@ -40,7 +48,8 @@ pub fn stored(object: &Value) -> Value {
          metadata: {namespace: shop, uid: 5d2b6f0e-8a51-4c3e-9a77-0f6c1e2d3b4a, resourceVersion: '123456', generation: 7, creationTimestamp: '2026-01-02T03:04:05Z'}",
     );
     let fields = json!({"f:spec": owned_fields(&object["spec"])});
-    stored["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": object.to_string()});
+    stored["metadata"]["annotations"] =
+        json!({"kubectl.kubernetes.io/last-applied-configuration": object.to_string()});
     stored["metadata"]["managedFields"] = json!([{"manager": "kubectl", "operation": "Update", "apiVersion": "acid.zalan.do/v1", "fieldsType": "FieldsV1", "fieldsV1": fields}]);
     stored
 }
@@ -54,7 +63,9 @@ fn review(object: &Value, old: &Value) -> Bytes {
         "userInfo": {"username": "admin", "groups": ["system:authenticated"]},
         "object": object, "oldObject": old, "dryRun": false, "options": {"fieldManager": "kubectl"},
     });
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into()
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+        .to_string()
+        .into()
 }
 
 /// The smallest of what `make` gives that has `bytes` or more.
@@ -67,21 +78,36 @@ fn update(size: usize) -> Bytes {
         ordinary("shop-db", size),
         "spec: {enableMasterLoadBalancer: true, postgresql: {parameters: {max_wal_senders: '2'}}}",
     );
-    review(&stored(&merged(warned.clone(), "spec: {volume: {size: 200Gi}}")), &stored(&warned))
+    review(
+        &stored(&merged(warned.clone(), "spec: {volume: {size: 200Gi}}")),
+        &stored(&warned),
+    )
 }
 
 pub fn reviews() -> [(&'static str, Bytes); 4] {
     let wrong = "spec: {numberOfInstances: 1, service: {type: null}, patroni: {switchover: {type: Failover}}}";
     [
-        ("2 kB create", of_size(2_000, Bytes::len, |size| review(&ordinary("shop-db", size), &Value::Null))),
+        (
+            "2 kB create",
+            of_size(2_000, Bytes::len, |size| {
+                review(&ordinary("shop-db", size), &Value::Null)
+            }),
+        ),
         ("11 kB update", of_size(11_000, Bytes::len, update)),
-        ("refusal", of_size(2_000, Bytes::len, |size| review(&merged(ordinary("shop-db", size), wrong), &Value::Null))),
+        (
+            "refusal",
+            of_size(2_000, Bytes::len, |size| {
+                review(&merged(ordinary("shop-db", size), wrong), &Value::Null)
+            }),
+        ),
         ("110 kB update", of_size(110_000, Bytes::len, update)),
     ]
 }
 
 pub fn conversion(count: usize) -> Bytes {
-    let object = of_size(10_000, String::len, |size| stored(&ordinary("shop-db", size)).to_string());
+    let object = of_size(10_000, String::len, |size| {
+        stored(&ordinary("shop-db", size)).to_string()
+    });
     let request = format!(
         r#"{{"uid":"u","desiredAPIVersion":"acid.zalan.do/v2","objects":[{}]}}"#,
         vec![object; count].join(",")

@@ -14,7 +14,10 @@ mod reaction;
 mod reviews;
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     if let [command, port] = &arguments[..]
         && command == "floor"
     {
@@ -28,12 +31,15 @@ fn main() {
         ("reconciler", cluster::reconciler),
         ("reaction", reaction::reaction),
     ];
-    if let Some(unknown) = arguments.iter().find(|argument| !parts.iter().any(|(name, _)| name == argument)) {
+    if let Some(unknown) = arguments
+        .iter()
+        .find(|argument| !parts.iter().any(|(name, _)| name == argument))
+    {
         panic!("there is no part {unknown}");
     }
-    for (name, part) in
-        parts.into_iter().filter(|(name, _)| arguments.is_empty() || arguments.iter().any(|argument| argument == name))
-    {
+    for (name, part) in parts.into_iter().filter(|(name, _)| {
+        arguments.is_empty() || arguments.iter().any(|argument| argument == name)
+    }) {
         println!("\n## {name}\n");
         part();
     }

@@ -6,7 +6,12 @@ use std::process::Command;
 pub fn cpu_seconds(pid: u32) -> f64 {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     let nanoseconds = threads.filter_map(|thread| {
-        fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok()
+        fs::read_to_string(thread.path().join("schedstat"))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse::<f64>()
+            .ok()
     });
     nanoseconds.sum::<f64>() / 1e9
 }
@@ -15,7 +20,13 @@ pub fn cpu_seconds(pid: u32) -> f64 {
 pub fn peak_megabytes(pid: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     Some(
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?.parse::<f64>().ok()?
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))?
+            .trim()
+            .strip_suffix(" kB")?
+            .parse::<f64>()
+            .ok()?
             * 1024.0
             / 1e6,
     )
@@ -46,5 +57,9 @@ pub fn spread(samples: &[f64], decimals: usize) -> String {
 }
 
 pub fn header(columns: &[&str]) {
-    println!("| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+    println!(
+        "| {} |\n|{}",
+        columns.join(" | "),
+        "---|".repeat(columns.len())
+    );
 }

@@ -21,17 +21,29 @@ pub fn check() {
         let (mut seconds, mut cores, mut peaks) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..5 {
             let (start, mut cpu, mut peak) = (Instant::now(), 0.0, 0.0);
-            let mut process =
-                Process::start(pgwarden(home.path()).arg("check").arg(home.path()), home.path().join("log"));
+            let mut process = Process::start(
+                pgwarden(home.path()).arg("check").arg(home.path()),
+                home.path().join("log"),
+            );
             while process.exit_code().is_none() {
-                (cpu, peak) = (cpu_seconds(process.id()).max(cpu), peak_megabytes(process.id()).unwrap_or(peak));
+                (cpu, peak) = (
+                    cpu_seconds(process.id()).max(cpu),
+                    peak_megabytes(process.id()).unwrap_or(peak),
+                );
                 std::thread::sleep(Duration::from_millis(2));
             }
             seconds.push(start.elapsed().as_secs_f64());
             cores.push(cpu / start.elapsed().as_secs_f64());
             peaks.push(peak);
-            assert!(process.log().ends_with(&format!("checked {count} manifests: 0 errors, 0 warnings\n")));
+            assert!(process.log().ends_with(&format!(
+                "checked {count} manifests: 0 errors, 0 warnings\n"
+            )));
         }
-        println!("| {count} | {} | {} | {} |", spread(&seconds, 2), spread(&cores, 1), spread(&peaks, 1));
+        println!(
+            "| {count} | {} | {} | {} |",
+            spread(&seconds, 2),
+            spread(&cores, 1),
+            spread(&peaks, 1)
+        );
     }
 }

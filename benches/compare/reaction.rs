@@ -12,14 +12,18 @@ const LEASE_DURATION: Duration = Duration::from_secs(15);
 
 fn seconds_until(start: Instant, has_happened: impl Fn() -> bool) -> f64 {
     while !has_happened() {
-        assert!(start.elapsed() < Duration::from_secs(120), "it does not happen");
+        assert!(
+            start.elapsed() < Duration::from_secs(120),
+            "it does not happen"
+        );
         std::thread::sleep(Duration::from_millis(5));
     }
     start.elapsed().as_secs_f64()
 }
 
 fn binding_follows_cluster(lab: &Lab, name: &str) -> f64 {
-    lab.api.create(CLUSTERS, &manifest(name, "users: {app: []}"));
+    lab.api
+        .create(CLUSTERS, &manifest(name, "users: {app: []}"));
     lab.add_credentials(name, "app", "password");
     lab.add_pretend_workload(name, &["127.0.2.1", "127.0.2.2"]);
     let mut operator = Operator::new(&lab.api, Release::Two, name);
@@ -29,7 +33,9 @@ fn binding_follows_cluster(lab: &Lab, name: &str) -> f64 {
 
     let start = Instant::now();
     operator.write("Running");
-    seconds_until(start, || state(&lab.api.get(&format!("{BINDINGS}/{name}")), "Ready") == "True Bound")
+    seconds_until(start, || {
+        state(&lab.api.get(&format!("{BINDINGS}/{name}")), "Ready") == "True Bound"
+    })
 }
 
 fn lease_passes_on(lab: &mut Lab, round: u32) -> f64 {
@@ -50,9 +56,19 @@ fn lease_flag() -> String {
 
 pub fn reaction() {
     let mut lab = Lab::start(Some(Release::Two), &lease_flag());
-    let bindings: Vec<f64> = (0..ROUNDS).map(|round| binding_follows_cluster(&lab, &format!("db{round}"))).collect();
-    let takeovers: Vec<f64> = (0..ROUNDS).map(|round| lease_passes_on(&mut lab, round)).collect();
+    let bindings: Vec<f64> = (0..ROUNDS)
+        .map(|round| binding_follows_cluster(&lab, &format!("db{round}")))
+        .collect();
+    let takeovers: Vec<f64> = (0..ROUNDS)
+        .map(|round| lease_passes_on(&mut lab, round))
+        .collect();
     header(&["from", "until", "seconds"]);
-    println!("| the operator writes Running | a waiting binding is Ready | {} |", spread(&bindings, 3));
-    println!("| the leader is killed | the other replica leads | {} |", spread(&takeovers, 1));
+    println!(
+        "| the operator writes Running | a waiting binding is Ready | {} |",
+        spread(&bindings, 3)
+    );
+    println!(
+        "| the leader is killed | the other replica leads | {} |",
+        spread(&takeovers, 1)
+    );
 }

@@ -25,12 +25,17 @@ struct Peer {
 
 fn start(name: &'static str, home: &TempDir) -> Peer {
     // The first server to start in a folder makes the certificate that all use.
-    let client = Client { port: free_port(), ..Server::new(home.path(), None, "").started().client() };
+    let client = Client {
+        port: free_port(),
+        ..Server::new(home.path(), None, "").started().client()
+    };
     let (port, rego) = (client.port, in_repository("benches/peers/rules.rego"));
     let (mut command, arguments) = match name {
         "pgwarden" => (
             pgwarden(home.path()),
-            format!("serve --cert-dir certs --listen 127.0.0.1:{port} --metrics-listen 127.0.0.1:0"),
+            format!(
+                "serve --cert-dir certs --listen 127.0.0.1:{port} --metrics-listen 127.0.0.1:0"
+            ),
         ),
         "OPA" => {
             let tls = "--tls-cert-file certs/tls.crt --tls-private-key-file certs/tls.key";
@@ -43,7 +48,10 @@ fn start(name: &'static str, home: &TempDir) -> Peer {
             )
         }
         "controller-runtime" => (isolated(tool(name), home.path()), format!("{port} certs")),
-        _ => (isolated(std::env::current_exe().unwrap(), home.path()), format!("floor {port}")),
+        _ => (
+            isolated(std::env::current_exe().unwrap(), home.path()),
+            format!("floor {port}"),
+        ),
     };
     use_cores("0");
     let process = Process::start(
@@ -52,23 +60,41 @@ fn start(name: &'static str, home: &TempDir) -> Peer {
     );
     use_cores("1");
     eventually(|| client.send("GET", "/", "").is_ok(), |is_up| *is_up);
-    Peer { name, path: if name == "OPA" { "/" } else { "/validate" }, client, process }
+    Peer {
+        name,
+        path: if name == "OPA" { "/" } else { "/validate" },
+        client,
+        process,
+    }
 }
 
 /// Whether it is allowed, and which of the three rules refuse it.
 fn verdict(peer: &Peer, review: &Bytes) -> (Value, [bool; 3]) {
-    let response = block_on(async { Connection::open(&peer.client).await.post(peer.path, review).await });
+    let response = block_on(async {
+        Connection::open(&peer.client)
+            .await
+            .post(peer.path, review)
+            .await
+    });
     let response = &serde_json::from_slice::<Value>(&response).unwrap()["response"];
     let message = text(&response["status"]["message"]);
     (
         response["allowed"].clone(),
-        ["failover-needs-target", "switchover-needs-two-instances", "node-port-with-cluster-ip"]
-            .map(|rule| message.contains(rule)),
+        [
+            "failover-needs-target",
+            "switchover-needs-two-instances",
+            "node-port-with-cluster-ip",
+        ]
+        .map(|rule| message.contains(rule)),
     )
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(work)
 }
 
 #[derive(Default)]
@@ -80,30 +106,74 @@ struct Samples {
 
 async fn one_round(peer: &Peer, review: &Bytes, samples: &mut Samples) {
     let mut connections = load::connections(&peer.client).await;
-    load::flat_out(&mut connections, peer.path, review, Duration::from_millis(100)).await;
+    load::flat_out(
+        &mut connections,
+        peer.path,
+        review,
+        Duration::from_millis(100),
+    )
+    .await;
     let (cpu, start) = (cpu_seconds(peer.process.id()), Instant::now());
-    let count = load::flat_out(&mut connections, peer.path, review, Duration::from_millis(700)).await as f64;
+    let count = load::flat_out(
+        &mut connections,
+        peer.path,
+        review,
+        Duration::from_millis(700),
+    )
+    .await as f64;
     samples.rates.push(count / start.elapsed().as_secs_f64());
-    samples.cpu_microseconds.push((cpu_seconds(peer.process.id()) - cpu) / count * 1e6);
-    // A rate that the slowest peer sustains with ease.
-    let (interval, calls) = if review.len() > 50_000 { (25, 30) } else { (5, 120) };
     samples
-        .milliseconds
-        .extend(load::paced(&mut connections[0], peer.path, review, Duration::from_millis(interval), calls).await);
+        .cpu_microseconds
+        .push((cpu_seconds(peer.process.id()) - cpu) / count * 1e6);
+    // A rate that the slowest peer sustains with ease.
+    let (interval, calls) = if review.len() > 50_000 {
+        (25, 30)
+    } else {
+        (5, 120)
+    };
+    samples.milliseconds.extend(
+        load::paced(
+            &mut connections[0],
+            peer.path,
+            review,
+            Duration::from_millis(interval),
+            calls,
+        )
+        .await,
+    );
 }
 
 pub fn reviews() {
     let home = TempDir::new().unwrap();
-    let peers = ["pgwarden", "OPA", "controller-runtime", "the floor"].map(|name| start(name, &home));
+    let peers =
+        ["pgwarden", "OPA", "controller-runtime", "the floor"].map(|name| start(name, &home));
     for (name, review) in inputs::reviews() {
         let expected = (Value::from(name != "refusal"), [name == "refusal"; 3]);
-        peers[..3].iter().for_each(|peer| assert_eq!(verdict(peer, &review), expected, "{} on the {name}", peer.name));
+        peers[..3].iter().for_each(|peer| {
+            assert_eq!(
+                verdict(peer, &review),
+                expected,
+                "{} on the {name}",
+                peer.name
+            )
+        });
     }
-    header(&["input", "server", "reviews a second", "CPU µs a review", "p50 ms", "p99 ms", "peak MB so far"]);
+    header(&[
+        "input",
+        "server",
+        "reviews a second",
+        "CPU µs a review",
+        "p50 ms",
+        "p99 ms",
+        "peak MB so far",
+    ]);
     for (name, review) in inputs::reviews() {
         let mut samples: [Samples; 4] = Default::default();
         for _ in 0..ROUNDS {
-            peers.iter().zip(&mut samples).for_each(|(peer, samples)| block_on(one_round(peer, &review, samples)));
+            peers
+                .iter()
+                .zip(&mut samples)
+                .for_each(|(peer, samples)| block_on(one_round(peer, &review, samples)));
         }
         for (peer, samples) in peers.iter().zip(&samples) {
             let [p50, p99] = [0.5, 0.99].map(|share| quantile(&samples.milliseconds, share));
@@ -116,8 +186,11 @@ pub fn reviews() {
             );
         }
         if name == "11 kB update" {
-            let bars: Vec<(&str, f64)> =
-                peers.iter().zip(&samples).map(|(peer, samples)| (peer.name, quantile(&samples.rates, 0.5))).collect();
+            let bars: Vec<(&str, f64)> = peers
+                .iter()
+                .zip(&samples)
+                .map(|(peer, samples)| (peer.name, quantile(&samples.rates, 0.5)))
+                .collect();
             std::fs::write(
                 in_repository("docs/performance.svg"),
                 chart::bars("Reviews a second on one core, 11 kB update", &bars),
@@ -129,18 +202,31 @@ pub fn reviews() {
 }
 
 pub fn conversion() {
-    let (home, body, [_, (_, review), ..]) = (TempDir::new().unwrap(), inputs::conversion(10_000), inputs::reviews());
+    let (home, body, [_, (_, review), ..]) = (
+        TempDir::new().unwrap(),
+        inputs::conversion(10_000),
+        inputs::reviews(),
+    );
     let peers = ["pgwarden", "controller-runtime"].map(|name| start(name, &home));
     let mut samples: [(Vec<f64>, Vec<f64>); 2] = Default::default();
     for round in 0..3 {
         for (peer, (seconds, admission)) in peers.iter().zip(&mut samples) {
             let answer = block_on(async {
-                let (mut converting, mut admitting) =
-                    (Connection::open(&peer.client).await, Connection::open(&peer.client).await);
+                let (mut converting, mut admitting) = (
+                    Connection::open(&peer.client).await,
+                    Connection::open(&peer.client).await,
+                );
                 let meanwhile = async {
                     loop {
                         admission.extend(
-                            load::paced(&mut admitting, peer.path, &review, Duration::from_millis(10), 1).await,
+                            load::paced(
+                                &mut admitting,
+                                peer.path,
+                                &review,
+                                Duration::from_millis(10),
+                                1,
+                            )
+                            .await,
                         );
                     }
                 };
@@ -151,12 +237,23 @@ pub fn conversion() {
             });
             if round == 0 {
                 let objects = &serde_json::from_slice::<Value>(&answer).unwrap()["response"]["convertedObjects"];
-                assert_eq!(state(&objects[9_999], "Ready"), "True Running", "{}", peer.name);
+                assert_eq!(
+                    state(&objects[9_999], "Ready"),
+                    "True Running",
+                    "{}",
+                    peer.name
+                );
             }
         }
     }
     println!("The body has {:.0} MB.\n", body.len() as f64 / 1e6);
-    header(&["server", "seconds", "peak MB", "admission meanwhile, p50 ms", "slowest ms"]);
+    header(&[
+        "server",
+        "seconds",
+        "peak MB",
+        "admission meanwhile, p50 ms",
+        "slowest ms",
+    ]);
     for (peer, (seconds, admission)) in peers.iter().zip(samples) {
         let peak = peak_megabytes(peer.process.id()).unwrap();
         println!(

@@ -21,13 +21,20 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let version = if arguments.to == "v1" { Version::V1 } else { Version::V2 };
+    let version = if arguments.to == "v1" {
+        Version::V1
+    } else {
+        Version::V2
+    };
     let text = input::read(&arguments.file)?;
     let name = input::display_name(&arguments.file);
     let (mut documents, mut count) = (Vec::new(), 0);
     yaml::read(&text, |located| {
         let line = located.position(0, true).line;
-        documents.push(converted(located.root(), version, &mut count).with_context(|| format!("{name}:{line}")));
+        documents.push(
+            converted(located.root(), version, &mut count)
+                .with_context(|| format!("{name}:{line}")),
+        );
     })
     .map_err(|error| input::located(&arguments.file, &error))?;
 
@@ -42,7 +49,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             to_yaml(&document.root())?
         });
     }
-    anyhow::ensure!(count > 0, "{name} holds no postgresql resource of acid.zalan.do");
+    anyhow::ensure!(
+        count > 0,
+        "{name} holds no postgresql resource of acid.zalan.do"
+    );
     emit(&output.join(if is_json { "" } else { "---\n" }))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -63,7 +73,11 @@ fn converted(object: Node<'_>, version: Version, count: &mut usize) -> Result<St
         let json = match key {
             "items" => format!(
                 "[{}]",
-                value.items().map(|item| converted(item, version, count)).collect::<Result<Vec<_>>>()?.join(",")
+                value
+                    .items()
+                    .map(|item| converted(item, version, count))
+                    .collect::<Result<Vec<_>>>()?
+                    .join(",")
             ),
             "apiVersion" if value.text().and_then(Version::parse).is_some() => {
                 serde_json::to_string(version.api_version())?

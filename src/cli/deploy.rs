@@ -30,11 +30,18 @@ const IMAGE: &str = "/spec/template/spec/containers/0/image";
 
 /// That of an earlier install, which stays unless one is given anew.
 pub async fn current_image(kubernetes: &Kubernetes) -> Result<Option<String>> {
-    let deployment: Option<Value> = kubernetes.within(manifests::NAMESPACE, kubernetes::DEPLOYMENT).get(NAME).await?;
+    let deployment: Option<Value> = kubernetes
+        .within(manifests::NAMESPACE, kubernetes::DEPLOYMENT)
+        .get(NAME)
+        .await?;
     Ok(deployment.and_then(|deployment| Some(deployment.pointer(IMAGE)?.as_str()?.to_owned())))
 }
 
-pub fn objects(image: Option<&str>, validate_only: bool, namespace_selector: Option<&Value>) -> Result<Vec<Value>> {
+pub fn objects(
+    image: Option<&str>,
+    validate_only: bool,
+    namespace_selector: Option<&Value>,
+) -> Result<Vec<Value>> {
     let mut objects = manifests::objects(validate_only)?;
     objects.sort_by_key(|object| KINDS.iter().position(|kind| object["kind"] == kind.name));
     for object in &mut objects {
@@ -60,7 +67,8 @@ pub async fn apply(kubernetes: &Kubernetes, objects: &[Value]) -> Result<()> {
             .with_context(|| format!("cannot apply a {}", object["kind"]))?;
         let objects = kubernetes.within(namespace_of(object), kind);
         // The configuration is the user's from the moment that it exists.
-        if kind != kubernetes::CONFIG_MAP || objects.get_metadata(name_of(object)).await?.is_none() {
+        if kind != kubernetes::CONFIG_MAP || objects.get_metadata(name_of(object)).await?.is_none()
+        {
             objects.apply(object).await?;
             say(format!("applied the {} {}", kind.name, name_of(object)));
         }

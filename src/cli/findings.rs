@@ -12,7 +12,11 @@ use crate::document::yaml::Position;
 use crate::rules;
 use crate::rules::{Finding, Severity, Subject};
 
-const RESERVED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const RESERVED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 const MAX_SHOWN_LINE: usize = 160;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -39,15 +43,30 @@ pub struct Located {
 
 /// The output lands in the logs of CI, so a line that may hold a secret is not repeated there.
 fn is_safe_to_show(line: &str, path: &str) -> bool {
-    let holds = |text: &str, words: &[&str]| words.iter().any(|word| text.to_ascii_lowercase().contains(word));
+    let holds = |text: &str, words: &[&str]| {
+        words
+            .iter()
+            .any(|word| text.to_ascii_lowercase().contains(word))
+    };
     line.len() <= MAX_SHOWN_LINE
         && !line.contains(|c: char| c.is_control() && c != '\t')
-        && !holds(line, &["pass", "secret", "token", "key", "value", "conninfo", "_command", "://"])
+        && !holds(
+            line,
+            &[
+                "pass", "secret", "token", "key", "value", "conninfo", "_command", "://",
+            ],
+        )
         && !holds(path, &["env", "clone"])
 }
 
 impl Located {
-    pub fn new(file: &str, position: Position, source: &str, subject: &Subject<'_>, finding: &Finding) -> Self {
+    pub fn new(
+        file: &str,
+        position: Position,
+        source: &str,
+        subject: &Subject<'_>,
+        finding: &Finding,
+    ) -> Self {
         Self {
             file: file.to_owned(),
             line: position.line,
@@ -64,20 +83,40 @@ impl Located {
     }
 
     fn level(&self) -> &'static str {
-        if self.severity == Severity::Deny { "error" } else { "warning" }
+        if self.severity == Severity::Deny {
+            "error"
+        } else {
+            "warning"
+        }
     }
 
     fn text(&self) -> String {
-        let Self { file, line, column, path, message, rule, .. } = self;
-        let source = self
-            .source
-            .as_ref()
-            .map(|source| format!("{line:>5} | {source}\n      | {:>1$}\n", "^", (*column).min(MAX_SHOWN_LINE)));
-        format!("{file}:{line}:{column}: {}: {path}: {message} [{rule}]\n{}", self.level(), source.unwrap_or_default())
+        let Self {
+            file,
+            line,
+            column,
+            path,
+            message,
+            rule,
+            ..
+        } = self;
+        let source = self.source.as_ref().map(|source| {
+            format!(
+                "{line:>5} | {source}\n      | {:>1$}\n",
+                "^",
+                (*column).min(MAX_SHOWN_LINE)
+            )
+        });
+        format!(
+            "{file}:{line}:{column}: {}: {path}: {message} [{rule}]\n{}",
+            self.level(),
+            source.unwrap_or_default()
+        )
     }
 
     fn sarif(&self) -> Value {
-        let uri = utf8_percent_encode(self.file.trim_start_matches("./"), RESERVED_IN_PATHS).to_string();
+        let uri =
+            utf8_percent_encode(self.file.trim_start_matches("./"), RESERVED_IN_PATHS).to_string();
         json!({
             "ruleId": self.rule,
             "level": self.level(),
@@ -106,13 +145,20 @@ impl Printer {
                 ))?;
             }
         }
-        Ok(Self { format, has_printed: false })
+        Ok(Self {
+            format,
+            has_printed: false,
+        })
     }
 
     pub fn print(&mut self, findings: &[Located]) -> Result<()> {
         let mut text = String::new();
         for finding in findings {
-            let separator = if std::mem::replace(&mut self.has_printed, true) { ",\n" } else { "\n" };
+            let separator = if std::mem::replace(&mut self.has_printed, true) {
+                ",\n"
+            } else {
+                "\n"
+            };
             text += &match self.format {
                 Format::Text => finding.text(),
                 Format::Json => separator.to_owned() + &serde_json::to_string(finding)?,
@@ -127,9 +173,9 @@ impl Printer {
         match self.format {
             Format::Text => return emit(&format!("{summary}\n")),
             Format::Json => emit(&format!("{end}\n"))?,
-            Format::Sarif => {
-                emit(&format!("{end},\"invocations\":[{{\"executionSuccessful\":{was_all_read}}}]}}]}}\n"))?
-            }
+            Format::Sarif => emit(&format!(
+                "{end},\"invocations\":[{{\"executionSuccessful\":{was_all_read}}}]}}]}}\n"
+            ))?,
         }
         let _ = writeln!(std::io::stderr(), "{summary}");
         Ok(())

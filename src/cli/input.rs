@@ -7,18 +7,26 @@ use anyhow::{Context, Result};
 
 use crate::document::yaml::ReadError;
 use crate::document::{Node, yaml};
-use crate::rules::policy::Policy;
+use crate::rules::Policy;
 use crate::text::printable;
 
 const MAX_BYTES: u64 = 512 << 20;
 
 pub fn display_name(path: &Path) -> String {
-    if path == "-" { "<stdin>".to_owned() } else { printable(&path.to_string_lossy(), 1000) }
+    if path == "-" {
+        "<stdin>".to_owned()
+    } else {
+        printable(&path.to_string_lossy(), 1000)
+    }
 }
 
 /// `FILE:LINE:COLUMN: cause`.
 pub fn located(path: &Path, error: &ReadError) -> anyhow::Error {
-    anyhow::anyhow!("{}:{}", display_name(path), printable(&error.to_string(), 500))
+    anyhow::anyhow!(
+        "{}:{}",
+        display_name(path),
+        printable(&error.to_string(), 500)
+    )
 }
 
 /// The text of a file, or of standard input for `-`.
@@ -40,13 +48,21 @@ pub fn read(path: &Path) -> Result<String> {
 }
 
 pub fn is_list(document: Node<'_>) -> bool {
-    document.get("kind").text().is_some_and(|kind| kind.ends_with("List")) && document.get("items").is_set()
+    document
+        .get("kind")
+        .text()
+        .is_some_and(|kind| kind.ends_with("List"))
+        && document.get("items").is_set()
 }
 
 /// The objects in a document: itself, or the items of a List.
 pub fn objects(document: Node<'_>) -> Vec<Node<'_>> {
     if is_list(document) {
-        document.get("items").items().flat_map(|item| objects(item.as_root())).collect()
+        document
+            .get("items")
+            .items()
+            .flat_map(|item| objects(item.as_root()))
+            .collect()
     } else {
         vec![document]
     }

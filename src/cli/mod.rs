@@ -57,7 +57,14 @@ enum Command {
 pub fn run() -> ExitCode {
     let command = Arguments::parse().command;
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let failure = if matches!(command, Command::Convert(_) | Command::Check(_) | Command::Rules(_)) { 2 } else { 1 };
+    let failure = if matches!(
+        command,
+        Command::Convert(_) | Command::Check(_) | Command::Rules(_)
+    ) {
+        2
+    } else {
+        1
+    };
     let outcome = match command {
         Command::Serve(arguments) => block_on(serve::run(arguments)),
         Command::Install(arguments) => block_on(install::run(arguments)),
@@ -77,7 +84,12 @@ pub fn run() -> ExitCode {
 
 fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut <Arguments as clap::CommandFactory>::command(), "pgwarden", &mut script);
+    clap_complete::generate(
+        shell,
+        &mut <Arguments as clap::CommandFactory>::command(),
+        "pgwarden",
+        &mut script,
+    );
     emit(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
 }
 
@@ -89,7 +101,10 @@ fn block_on(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode>
 }
 
 fn complain(error: &anyhow::Error) {
-    let lines: Vec<String> = format!("{error:#}").lines().map(|line| printable(line, 2000)).collect();
+    let lines: Vec<String> = format!("{error:#}")
+        .lines()
+        .map(|line| printable(line, 2000))
+        .collect();
     let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
 }
 
@@ -110,7 +125,10 @@ fn emit(text: &str) -> Result<()> {
 
 /// Such as `90s` or `30m`, up to a day.
 fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| Duration::try_from(duration).ok());
+    let parsed = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|duration| Duration::try_from(duration).ok());
     parsed
         .filter(|duration| duration.as_secs() <= 86_400)
         .ok_or_else(|| "write a time of up to 24h, such as 90s or 30m".to_owned())
@@ -118,5 +136,8 @@ fn duration(text: &str) -> Result<Duration, String> {
 
 /// YAML that kubectl reads back as the same value.
 fn to_yaml(value: &impl serde::Serialize) -> Result<String> {
-    Ok(serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { prefer_block_scalars: false })?)
+    Ok(serde_saphyr::to_string_with_options(
+        value,
+        serde_saphyr::ser_options! { prefer_block_scalars: false },
+    )?)
 }

@@ -21,10 +21,14 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let text = match &arguments.id {
         None if arguments.markdown => explain::page()?,
-        None => rules::all().map(|rule| format!("{:38}{}\n", rule.id, explain::summary(rule))).collect(),
+        None => rules::all()
+            .map(|rule| format!("{:38}{}\n", rule.id, explain::summary(rule)))
+            .collect(),
         Some(id) => explain::explanation(rules::find(id).with_context(|| {
-            let hint = closest(id, rules::all().map(|rule| rule.id))
-                .map_or_else(|| "pgwarden rules lists them".to_owned(), |near| format!("did you mean {near}?"));
+            let hint = closest(id, rules::all().map(|rule| rule.id)).map_or_else(
+                || "pgwarden rules lists them".to_owned(),
+                |near| format!("did you mean {near}?"),
+            );
             format!("there is no rule {}; {hint}", Quoted(id))
         })?)?,
     };

@@ -14,14 +14,24 @@ pub struct Selector {
 fn requirement(text: &str) -> Option<Value> {
     let (key, operator, values) = if let Some((head, list)) = text.split_once('(') {
         let (key, word) = head.trim().split_once(' ')?;
-        let operator = [("in", "In"), ("notin", "NotIn")].into_iter().find(|(known, _)| *known == word.trim())?.1;
-        (key, operator, list.strip_suffix(')')?.split(',').map(str::trim).collect())
+        let operator = [("in", "In"), ("notin", "NotIn")]
+            .into_iter()
+            .find(|(known, _)| *known == word.trim())?
+            .1;
+        (
+            key,
+            operator,
+            list.strip_suffix(')')?.split(',').map(str::trim).collect(),
+        )
     } else if let Some((key, value)) = text.split_once("!=") {
         (key, "NotIn", vec![value.trim()])
     } else if let Some((key, value)) = text.split_once("==").or(text.split_once('=')) {
         (key, "In", vec![value.trim()])
     } else {
-        text.strip_prefix('!').map_or((text, "Exists", Vec::new()), |key| (key, "DoesNotExist", Vec::new()))
+        text.strip_prefix('!')
+            .map_or((text, "Exists", Vec::new()), |key| {
+                (key, "DoesNotExist", Vec::new())
+            })
     };
     (is_label_key(key.trim()) && values.iter().all(|value| is_label_value(value)))
         .then(|| json!({"key": key.trim(), "operator": operator, "values": values}))
@@ -34,8 +44,12 @@ pub fn parse(text: &str) -> Result<Selector, String> {
         c == ',' && !in_list
     });
     let read = |part: &str| {
-        requirement(part.trim())
-            .ok_or_else(|| format!("{} is not a requirement such as a=b, a!=b, a, !a or a in (b,c)", Quoted(part)))
+        requirement(part.trim()).ok_or_else(|| {
+            format!(
+                "{} is not a requirement such as a=b, a!=b, a, !a or a in (b,c)",
+                Quoted(part)
+            )
+        })
     };
     Ok(Selector {
         text: text.to_owned(),
@@ -46,19 +60,35 @@ pub fn parse(text: &str) -> Result<Selector, String> {
 /// The way back, for a selector that a webhook configuration holds.
 pub fn to_text(selector: &Value) -> String {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let labels =
-        selector["matchLabels"].as_object().into_iter().flatten().map(|(key, value)| format!("{key}={}", text(value)));
-    let expressions = selector["matchExpressions"].as_array().into_iter().flatten().map(|expression| {
-        let (key, values) = (
-            text(&expression["key"]),
-            expression["values"].as_array().into_iter().flatten().map(text).collect::<Vec<_>>(),
-        );
-        match &*text(&expression["operator"]) {
-            "Exists" => key,
-            "DoesNotExist" => format!("!{key}"),
-            operator => format!("{key} {} ({})", operator.to_ascii_lowercase(), values.join(",")),
-        }
-    });
+    let labels = selector["matchLabels"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| format!("{key}={}", text(value)));
+    let expressions = selector["matchExpressions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|expression| {
+            let (key, values) = (
+                text(&expression["key"]),
+                expression["values"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(text)
+                    .collect::<Vec<_>>(),
+            );
+            match &*text(&expression["operator"]) {
+                "Exists" => key,
+                "DoesNotExist" => format!("!{key}"),
+                operator => format!(
+                    "{key} {} ({})",
+                    operator.to_ascii_lowercase(),
+                    values.join(",")
+                ),
+            }
+        });
     labels.chain(expressions).collect::<Vec<_>>().join(",")
 }
 

@@ -26,22 +26,42 @@ use crate::webhook::{Shared, health_router, router};
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The address for HTTPS: the webhooks, health and metrics
-    #[arg(long, env = "PGWARDEN_LISTEN", default_value = "0.0.0.0:8443", value_name = "ADDRESS")]
+    #[arg(
+        long,
+        env = "PGWARDEN_LISTEN",
+        default_value = "0.0.0.0:8443",
+        value_name = "ADDRESS"
+    )]
     listen: SocketAddr,
     /// The address for plain HTTP: health and metrics
-    #[arg(long, env = "PGWARDEN_METRICS_LISTEN", default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
+    #[arg(
+        long,
+        env = "PGWARDEN_METRICS_LISTEN",
+        default_value = "0.0.0.0:8080",
+        value_name = "ADDRESS"
+    )]
     metrics_listen: SocketAddr,
     /// Holds tls.crt, tls.key and ca.crt, which are made if it is empty [default: ~/.local/state/pgwarden/certs]
     #[arg(long, env = "PGWARDEN_CERT_DIR", value_name = "DIR")]
     cert_dir: Option<PathBuf>,
     /// Share a certificate with the other replicas in this Secret, renew it, and keep every caBundle right
-    #[arg(long, env = "PGWARDEN_CERT_SECRET", value_name = "NAME", conflicts_with = "cert_dir")]
+    #[arg(
+        long,
+        env = "PGWARDEN_CERT_SECRET",
+        value_name = "NAME",
+        conflicts_with = "cert_dir"
+    )]
     cert_secret: Option<String>,
     /// With --cert-secret, how long each step of a change of CA is given to reach everyone
     #[arg(long, env = "PGWARDEN_CERT_OVERLAP", default_value = "10m", value_parser = duration, value_name = "TIME")]
     cert_overlap: Duration,
     /// More names or addresses for a certificate that pgwarden makes
-    #[arg(long, env = "PGWARDEN_CERT_HOST", value_name = "HOST", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "PGWARDEN_CERT_HOST",
+        value_name = "HOST",
+        value_delimiter = ','
+    )]
     cert_host: Vec<String>,
     /// Admit only HTTPS clients with a certificate from this CA
     #[arg(long, env = "PGWARDEN_CLIENT_CA_FILE", value_name = "FILE")]
@@ -80,24 +100,40 @@ pub struct Arguments {
     #[arg(long, env = "PGWARDEN_LOG_FORMAT", default_value = "text", value_parser = ["text", "json"])]
     log_format: String,
     /// error, warn, info or debug; debug logs every review
-    #[arg(long, env = "PGWARDEN_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    #[arg(
+        long,
+        env = "PGWARDEN_LOG_LEVEL",
+        default_value = "info",
+        value_name = "LEVEL"
+    )]
     log_level: LevelFilter,
 }
 
 /// Only our own lines: those of libraries can quote objects, Secrets included.
 fn start_logging(arguments: &Arguments) {
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
     let lines = if arguments.log_format == "json" {
-        lines.json().flatten_event(true).with_span_list(false).boxed()
+        lines
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed()
     } else {
         lines.with_ansi(std::io::stderr().is_terminal()).boxed()
     };
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("pgwarden", arguments.log_level)).init();
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("pgwarden", arguments.log_level))
+        .init();
 }
 
 fn default_cert_dir() -> Result<PathBuf> {
-    let state = std::env::var_os("XDG_STATE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let state = std::env::var_os("XDG_STATE_HOME")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
     Ok(state
         .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
         .context("there is no home folder; give --cert-dir")?
@@ -105,9 +141,14 @@ fn default_cert_dir() -> Result<PathBuf> {
 }
 
 fn certificate_hosts(arguments: &Arguments) -> Vec<String> {
-    let mut hosts = vec!["localhost".to_owned(), "127.0.0.1".to_owned(), "::1".to_owned()];
-    let address =
-        Some(arguments.listen.ip()).filter(|address| !address.is_unspecified()).map(|address| address.to_string());
+    let mut hosts = vec![
+        "localhost".to_owned(),
+        "127.0.0.1".to_owned(),
+        "::1".to_owned(),
+    ];
+    let address = Some(arguments.listen.ip())
+        .filter(|address| !address.is_unspecified())
+        .map(|address| address.to_string());
     hosts.extend(address.filter(|address| !hosts.contains(address)));
     hosts.extend(arguments.cert_host.iter().cloned());
     hosts
@@ -120,27 +161,48 @@ async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
-    anyhow::ensure!(arguments.lease_duration >= Duration::from_secs(1), "--lease-duration must be at least 1s");
+    anyhow::ensure!(
+        arguments.lease_duration >= Duration::from_secs(1),
+        "--lease-duration must be at least 1s"
+    );
     start_logging(&arguments);
     let policy = Arc::new(input::policy(arguments.config.as_deref())?);
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
 
     let certificate = Arc::new(ServingCertificate::default());
     let hosts = certificate_hosts(&arguments);
     if let Some(name) = arguments.cert_secret.clone() {
-        let settings =
-            secret::Settings { namespace: arguments.namespace.clone(), name, hosts, overlap: arguments.cert_overlap };
+        let settings = secret::Settings {
+            namespace: arguments.namespace.clone(),
+            name,
+            hosts,
+            overlap: arguments.cert_overlap,
+        };
         tokio::spawn(secret::keep(settings, Arc::clone(&certificate)));
     } else {
-        let cert_dir = arguments.cert_dir.clone().map_or_else(default_cert_dir, Ok)?;
+        let cert_dir = arguments
+            .cert_dir
+            .clone()
+            .map_or_else(default_cert_dir, Ok)?;
         directory::fill_if_empty(&cert_dir, &hosts)?;
         tokio::spawn(directory::load(cert_dir, Arc::clone(&certificate))?);
     }
-    let client_authority = arguments.client_ca_file.as_deref().map(input::read).transpose()?;
-    let tls = TlsAcceptor::from(Arc::new(Arc::clone(&certificate).server_config(client_authority.as_deref())?));
+    let client_authority = arguments
+        .client_ca_file
+        .as_deref()
+        .map(input::read)
+        .transpose()?;
+    let tls = TlsAcceptor::from(Arc::new(
+        Arc::clone(&certificate).server_config(client_authority.as_deref())?,
+    ));
 
-    let (https, http) =
-        (bind(arguments.listen, "--listen").await?, bind(arguments.metrics_listen, "--metrics-listen").await?);
+    let (https, http) = (
+        bind(arguments.listen, "--listen").await?,
+        bind(arguments.metrics_listen, "--metrics-listen").await?,
+    );
     tracing::info!(https = %https.local_addr()?, http = %http.local_addr()?, "serving");
     let (leaving, stopping) = (CancellationToken::new(), CancellationToken::new());
     let shared = Shared::new(Arc::clone(&policy), certificate, leaving.clone());
@@ -150,7 +212,11 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         leaving: leaving.clone(),
         stopping: stopping.clone(),
     };
-    let health = Server { router: health_router(shared), tls: None, ..webhooks.clone() };
+    let health = Server {
+        router: health_router(shared),
+        tls: None,
+        ..webhooks.clone()
+    };
     tokio::spawn(health.run(http));
     let webhooks = tokio::spawn(webhooks.run(https));
 
@@ -167,7 +233,8 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         managed_mode: !arguments.no_managed_mode,
         member_timeout: arguments.member_timeout,
     };
-    let reconciler = (!arguments.no_reconciler).then(|| tokio::spawn(reconcile::run(settings, drained.clone())));
+    let reconciler =
+        (!arguments.no_reconciler).then(|| tokio::spawn(reconcile::run(settings, drained.clone())));
 
     let delay = tokio::select! {
         _ = terminate.recv() => arguments.shutdown_delay,

@@ -41,7 +41,10 @@ fn trigger_of(resource: &Value) -> &Value {
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let kubernetes = Kubernetes::connect().await?;
-    let namespace = arguments.namespace.as_deref().unwrap_or(kubernetes.client.default_namespace());
+    let namespace = arguments
+        .namespace
+        .as_deref()
+        .unwrap_or(kubernetes.client.default_namespace());
     let (resources, name) = (kubernetes.within(namespace, POSTGRESQL), &arguments.name);
     let read = async || {
         resources
@@ -73,43 +76,70 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         loop {
             let resource = read().await?;
             let record = Record::read(&resource["status"]);
-            let ours = record.conditions.get(SWITCHOVER).filter(|condition| condition.message.starts_with(&prefix));
-            if let Some(condition) =
-                ours.filter(|condition| latest.as_ref().is_none_or(|latest| latest.message != condition.message))
-            {
-                say(format!("{}: {}", condition.reason, &condition.message[prefix.len()..]));
+            let ours = record
+                .conditions
+                .get(SWITCHOVER)
+                .filter(|condition| condition.message.starts_with(&prefix));
+            if let Some(condition) = ours.filter(|condition| {
+                latest
+                    .as_ref()
+                    .is_none_or(|latest| latest.message != condition.message)
+            }) {
+                say(format!(
+                    "{}: {}",
+                    condition.reason,
+                    &condition.message[prefix.len()..]
+                ));
                 latest = Some(condition.clone());
             }
             // Giving up comes straight after a failure, so that the withdrawal never crosses the next call.
-            let attempt = record.patroni.as_ref().and_then(|patroni| patroni.switchover_attempt.as_ref());
+            let attempt = record
+                .patroni
+                .as_ref()
+                .and_then(|patroni| patroni.switchover_attempt.as_ref());
             let is_retried = ours.zip(attempt).is_some_and(|(condition, attempt)| {
                 let is_news = std::mem::replace(&mut failures, attempt.failures) < attempt.failures;
                 may_pass(condition, &trigger) && (!is_news || attempt.retry_at < Some(last_retry))
             });
-            match ours.map(|condition| condition.status).filter(|_| !is_retried) {
+            match ours
+                .map(|condition| condition.status)
+                .filter(|_| !is_retried)
+            {
                 Some(Truth::True | Truth::False) => return anyhow::Ok(()),
-                None if *trigger_of(&resource) != *trigger => bail!("someone else has set another trigger"),
+                None if *trigger_of(&resource) != *trigger => {
+                    bail!("someone else has set another trigger")
+                }
                 _ => tokio::time::sleep(Duration::from_millis(200)).await,
             }
         }
     };
-    let has_ended = tokio::time::timeout(arguments.timeout, following).await.ok().transpose()?.is_some();
+    let has_ended = tokio::time::timeout(arguments.timeout, following)
+        .await
+        .ok()
+        .transpose()?
+        .is_some();
     let truth = latest.as_ref().map(|condition| condition.status);
     ensure!(
         has_ended || truth.is_none(),
         "there is no result yet, and the request stands; follow the condition {SWITCHOVER}, or set spec.patroni.switchover.enabled to false"
     );
     let is_handled = truth == Some(Truth::True)
-        || latest
-            .as_ref()
-            .is_some_and(|condition| matches!(&*condition.reason, reason::OTHER_PRIMARY | reason::NOT_RUN));
+        || latest.as_ref().is_some_and(|condition| {
+            matches!(&*condition.reason, reason::OTHER_PRIMARY | reason::NOT_RUN)
+        });
     // Left in place, a Failover would serve the next trigger too, and a request that failed would be retried
     // until it moved the primary when no one expects it any more.
     retrying_conflicts(async || {
         let current = read().await?;
         if *trigger_of(&current) == *trigger {
             let kept = trigger_of(if is_handled { &current } else { &before });
-            request(&resources, &current, kept, &before["spec"]["patroni"]["switchover"]).await?;
+            request(
+                &resources,
+                &current,
+                kept,
+                &before["spec"]["patroni"]["switchover"],
+            )
+            .await?;
         }
         Ok(())
     })
@@ -124,7 +154,12 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 /// Replaces the trigger and the whole section in one write. Null removes.
-async fn request(resources: &Objects<'_>, current: &Value, trigger: &Value, section: &Value) -> Result<()> {
+async fn request(
+    resources: &Objects<'_>,
+    current: &Value,
+    trigger: &Value,
+    section: &Value,
+) -> Result<()> {
     let whole = section.is_object().then(
         || json!({"enabled": section["enabled"], "type": section["type"], "targetInstance": section["targetInstance"]}),
     );
@@ -132,5 +167,8 @@ async fn request(resources: &Objects<'_>, current: &Value, trigger: &Value, sect
         "metadata": {"resourceVersion": current["metadata"]["resourceVersion"], "annotations": {TRIGGER_ANNOTATION: trigger}},
         "spec": {"patroni": {"switchover": whole}},
     });
-    resources.merge(crate::kubernetes::name_of(current), &patch).await.map(drop)
+    resources
+        .merge(crate::kubernetes::name_of(current), &patch)
+        .await
+        .map(drop)
 }

@@ -8,25 +8,31 @@ use super::zalando::SPEC;
 use crate::model::resource::{CRD_NAME, GROUP, KIND, PLURAL};
 
 /// Marks a schema as extended, so it cannot change.
-pub const STATUS_DESCRIPTION: &str = "The operator's status, with conditions and observedGeneration from pgwarden.";
+pub const STATUS_DESCRIPTION: &str =
+    "The operator's status, with conditions and observedGeneration from pgwarden.";
 
 const PATRONI_STATUS: Shape = Partial(&[
-    field("systemIdentifier", Text).about("PostgreSQL's identifier of the data that all instances share."),
+    field("systemIdentifier", Text)
+        .about("PostgreSQL's identifier of the data that all instances share."),
     field("timeline", Integer).about("Rises by one at every promotion."),
     field("switchover", Text).about("The last trigger that was handled."),
-    field("switchoverTimeline", Integer).about("The timeline on which an unfinished switchover began."),
+    field("switchoverTimeline", Integer)
+        .about("The timeline on which an unfinished switchover began."),
     field("switchoverAttempt", OPAQUE).about("The unfinished switchover."),
-    field("earlierSwitchovers", TEXTS).about("Fingerprints of recent triggers, which never run again."),
+    field("earlierSwitchovers", TEXTS)
+        .about("Fingerprints of recent triggers, which never run again."),
 ]);
 
 const STATUS: Shape = Partial(&[
-    field("PostgresClusterStatus", Text).about("The operator's own word for the state of the cluster."),
+    field("PostgresClusterStatus", Text)
+        .about("The operator's own word for the state of the cluster."),
     field("observedGeneration", Integer).about("The generation that the conditions describe."),
     field("primary", Text).about("The Pod that holds Patroni's leader lock."),
     field("readyInstances", Integer).about("Pods that are ready and run PostgreSQL."),
     field("patroni", PATRONI_STATUS),
     field("progress", OPAQUE).about("What pgwarden remembers in order to follow the operator."),
-    field("superseded", OPAQUE).about("In v2 only: stored values that no longer apply, kept for the way back to v1."),
+    field("superseded", OPAQUE)
+        .about("In v2 only: stored values that no longer apply, kept for the way back to v1."),
 ]);
 
 const CONDITION: Shape = Object(&[
@@ -60,7 +66,11 @@ pub fn column(name: &str, kind: &str, path: &str) -> Value {
 }
 
 pub fn ready_column() -> Value {
-    column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#)
+    column(
+        "Ready",
+        "string",
+        r#".status.conditions[?(@.type=="Ready")].status"#,
+    )
 }
 
 /// A CRD such as an operator would bring: v1 alone, to be extended like any other.

@@ -12,14 +12,21 @@ pub const KIND: &str = "PostgresqlBinding";
 pub const PLURAL: &str = "postgresqlbindings";
 
 const SPEC: Shape = Object(&[
-    field("cluster", Text).required().about("A postgresql resource in the same namespace."),
-    field("user", Text).required().about("A user that the cluster's manifest declares."),
-    field("database", Text).required().about("The database to connect to."),
+    field("cluster", Text)
+        .required()
+        .about("A postgresql resource in the same namespace."),
+    field("user", Text)
+        .required()
+        .about("A user that the cluster's manifest declares."),
+    field("database", Text)
+        .required()
+        .about("The database to connect to."),
 ]);
 
 const STATUS: Shape = Object(&[
     field("observedGeneration", Integer),
-    field("binding", Object(&[field("name", Text)])).about("The Secret with the connection details."),
+    field("binding", Object(&[field("name", Text)]))
+        .about("The Secret with the connection details."),
 ]);
 
 pub fn crd() -> Value {

@@ -14,7 +14,14 @@ const fn objects(name: &'static str) -> Field {
 const CLAIM: Shape = Partial(&[
     field("accessModes", TEXTS).required(),
     field("storageClassName", Text),
-    field("resources", Partial(&[field("requests", Map(&Any)).required(), field("limits", Map(&Any))])).required(),
+    field(
+        "resources",
+        Partial(&[
+            field("requests", Map(&Any)).required(),
+            field("limits", Map(&Any)),
+        ]),
+    )
+    .required(),
 ]);
 
 const SERVICE: Shape = Object(&[
@@ -47,8 +54,18 @@ const INSTANCE_SET: Shape = Object(&[
 
 const REPO: Shape = Object(&[
     field("name", Text).required(),
-    field("schedules", Object(&[field("full", Text), field("differential", Text), field("incremental", Text)])),
-    field("volume", Object(&[field("volumeClaimSpec", CLAIM).required()])),
+    field(
+        "schedules",
+        Object(&[
+            field("full", Text),
+            field("differential", Text),
+            field("incremental", Text),
+        ]),
+    ),
+    field(
+        "volume",
+        Object(&[field("volumeClaimSpec", CLAIM).required()]),
+    ),
     field("azure", Object(&[field("container", Text).required()])),
     field("gcs", Object(&[field("bucket", Text).required()])),
     field(
@@ -85,14 +102,21 @@ const PATRONI: Shape = Object(&[
     object("logging"),
     field(
         "switchover",
-        Object(&[field("enabled", Flag).required(), field("targetInstance", Text), field("type", Text)]),
+        Object(&[
+            field("enabled", Flag).required(),
+            field("targetInstance", Text),
+            field("type", Text),
+        ]),
     ),
 ]);
 
 const SPEC: Shape = Object(&[
     field("postgresVersion", Integer).required(),
     field("instances", List(&INSTANCE_SET)).required(),
-    field("backups", Object(&[field("pgbackrest", PGBACKREST), object("snapshots")])),
+    field(
+        "backups",
+        Object(&[field("pgbackrest", PGBACKREST), object("snapshots")]),
+    ),
     field("patroni", PATRONI),
     field("service", SERVICE),
     field("replicaService", SERVICE),
@@ -100,13 +124,22 @@ const SPEC: Shape = Object(&[
         "proxy",
         Object(&[field(
             "pgBouncer",
-            Partial(&[field("service", SERVICE), field("replicas", Integer), field("port", Integer)]),
+            Partial(&[
+                field("service", SERVICE),
+                field("replicas", Integer),
+                field("port", Integer),
+            ]),
         )
         .required()]),
     ),
     field(
         "standby",
-        Object(&[field("enabled", Flag), field("host", Text), field("port", Integer), field("repoName", Text)]),
+        Object(&[
+            field("enabled", Flag),
+            field("host", Text),
+            field("port", Integer),
+            field("repoName", Text),
+        ]),
     ),
     field(
         "users",
@@ -120,7 +153,10 @@ const SPEC: Shape = Object(&[
     field(
         "dataSource",
         Object(&[
-            field("pgbackrest", Partial(&[object("repo").required(), field("options", TEXTS)])),
+            field(
+                "pgbackrest",
+                Partial(&[object("repo").required(), field("options", TEXTS)]),
+            ),
             field("postgresCluster", REPO_USE),
             object("volumes"),
         ]),
@@ -139,10 +175,19 @@ const SPEC: Shape = Object(&[
     object("authentication"),
     object("customReplicationTLSSecret"),
     object("customTLSSecret"),
-    field("databaseInitSQL", Object(&[field("name", Text).required(), field("key", Text).required()])),
+    field(
+        "databaseInitSQL",
+        Object(&[
+            field("name", Text).required(),
+            field("key", Text).required(),
+        ]),
+    ),
     object("instrumentation"),
     object("metadata"),
-    field("monitoring", Object(&[field("pgmonitor", Object(&[object("exporter")]))])),
+    field(
+        "monitoring",
+        Object(&[field("pgmonitor", Object(&[object("exporter")]))]),
+    ),
     object("userInterface"),
 ]);
 

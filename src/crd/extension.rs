@@ -23,15 +23,21 @@ pub enum Unextendable {
 }
 
 fn our_columns() -> [Value; 2] {
-    [ready_column(), column("Primary", "string", ".status.primary")]
+    [
+        ready_column(),
+        column("Primary", "string", ".status.primary"),
+    ]
 }
 
 fn is_ours(version: &Value) -> bool {
-    version["schema"]["openAPIV3Schema"]["properties"]["status"]["description"] == STATUS_DESCRIPTION
+    version["schema"]["openAPIV3Schema"]["properties"]["status"]["description"]
+        == STATUS_DESCRIPTION
 }
 
 fn versions(crd: &Value) -> &[Value] {
-    crd["spec"]["versions"].as_array().map_or(&[], Vec::as_slice)
+    crd["spec"]["versions"]
+        .as_array()
+        .map_or(&[], Vec::as_slice)
 }
 
 /// Whether any part of the extension is present.
@@ -43,7 +49,11 @@ pub fn is_touched(crd: &Value) -> bool {
 fn swap(root: &mut Value, pointer: &str, value: Value) -> Value {
     let old = pointer.rsplit_once('/').and_then(|(parent, key)| {
         let parent = root.pointer_mut(parent)?.as_object_mut()?;
-        if value.is_null() { parent.remove(key) } else { parent.insert(key.to_owned(), value) }
+        if value.is_null() {
+            parent.remove(key)
+        } else {
+            parent.insert(key.to_owned(), value)
+        }
     });
     old.unwrap_or_default()
 }
@@ -55,7 +65,9 @@ fn extend_schema(schema: &mut Value) -> Map<String, Value> {
         replaced.insert(pointer, old);
     };
     let mut status = status_schema();
-    let their_status = schema.pointer(&format!("{STATUS}/properties")).and_then(Value::as_object);
+    let their_status = schema
+        .pointer(&format!("{STATUS}/properties"))
+        .and_then(Value::as_object);
     for (name, property) in their_status.into_iter().flatten() {
         if status["properties"].get(name).is_none() {
             status["properties"][name] = property.clone();
@@ -77,25 +89,45 @@ fn extend_schema(schema: &mut Value) -> Map<String, Value> {
         replace(schema, format!("{patroni}/properties"), json!({}));
     }
     for field in [SWITCHOVER, REPLICATION_TLS_SECRET] {
-        replace(schema, format!("{patroni}/properties/{}", field.name), field.schema());
+        replace(
+            schema,
+            format!("{patroni}/properties/{}", field.name),
+            field.schema(),
+        );
     }
-    replace(schema, format!("{SPEC_PROPERTIES}/service"), SERVICE.schema());
+    replace(
+        schema,
+        format!("{SPEC_PROPERTIES}/service"),
+        SERVICE.schema(),
+    );
     replaced
 }
 
 /// The extended CRD, with conversion through `client_config`. Applying it twice changes nothing.
 pub fn extend(crd: &Value, client_config: &Value) -> Result<Value, Unextendable> {
     let mut crd = restore(crd);
-    if let Some(other) = versions(&crd).iter().find(|version| version["name"] != "v1") {
+    if let Some(other) = versions(&crd)
+        .iter()
+        .find(|version| version["name"] != "v1")
+    {
         return Err(Unextendable::ForeignVersion(other["name"].to_string()));
     }
-    let mut v1 = versions(&crd).first().cloned().ok_or(Unextendable::NoSchema)?;
+    let mut v1 = versions(&crd)
+        .first()
+        .cloned()
+        .ok_or(Unextendable::NoSchema)?;
     let schema = v1.pointer_mut("/schema/openAPIV3Schema");
-    let schema = schema.filter(|schema| schema["properties"]["spec"].is_object() && crd["metadata"].is_object());
+    let schema = schema
+        .filter(|schema| schema["properties"]["spec"].is_object() && crd["metadata"].is_object());
     let replaced = extend_schema(schema.ok_or(Unextendable::NoSchema)?);
 
     // In both versions: the API server refuses a CRD whose columns a mutating hook has made differ.
-    let columns = v1[COLUMNS].as_array().into_iter().flatten().cloned().chain(our_columns());
+    let columns = v1[COLUMNS]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .cloned()
+        .chain(our_columns());
     v1[COLUMNS] = columns.collect();
     let mut v2 = v1.clone();
     v2["name"] = "v2".into();
@@ -123,27 +155,47 @@ pub fn without_conversion(crd: &Value) -> Value {
 /// The CRD as it was before `extend`.
 pub fn restore(crd: &Value) -> Value {
     let mut crd = without_conversion(crd);
-    let annotations = crd.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
+    let annotations = crd
+        .pointer_mut("/metadata/annotations")
+        .and_then(Value::as_object_mut);
     let note = annotations.and_then(|annotations| annotations.remove(REPLACED_ANNOTATION));
     if crd["metadata"]["annotations"] == json!({}) {
         swap(&mut crd, "/metadata/annotations", Value::Null);
     }
-    let replaced: Map<String, Value> =
-        note.and_then(|note| serde_json::from_str(note.as_str()?).ok()).unwrap_or_else(|| {
+    let replaced: Map<String, Value> = note
+        .and_then(|note| serde_json::from_str(note.as_str()?).ok())
+        .unwrap_or_else(|| {
             // Someone removed the note. A status that keeps every key suits every operator.
-            let ours = OUR_SPEC_FIELDS
-                .map(|field| (format!("/properties/spec{}", field.replace('/', "/properties/")), Value::Null));
-            ours.into_iter().chain([(STATUS.to_owned(), OPAQUE.schema(false))]).collect()
+            let ours = OUR_SPEC_FIELDS.map(|field| {
+                (
+                    format!("/properties/spec{}", field.replace('/', "/properties/")),
+                    Value::Null,
+                )
+            });
+            ours.into_iter()
+                .chain([(STATUS.to_owned(), OPAQUE.schema(false))])
+                .collect()
         });
-    if let Some(versions) = crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut) {
+    if let Some(versions) = crd
+        .pointer_mut("/spec/versions")
+        .and_then(Value::as_array_mut)
+    {
         versions.retain(|version| version["name"] == "v1" || !is_ours(version));
         for version in versions.iter_mut().filter(|version| is_ours(version)) {
             for (pointer, old) in &replaced {
-                swap(version, &format!("/schema/openAPIV3Schema{pointer}"), old.clone());
+                swap(
+                    version,
+                    &format!("/schema/openAPIV3Schema{pointer}"),
+                    old.clone(),
+                );
             }
+            let theirs = version[COLUMNS]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|column| !our_columns().contains(column));
             let theirs =
-                version[COLUMNS].as_array().into_iter().flatten().filter(|column| !our_columns().contains(column));
-            let theirs = Some(theirs.cloned().collect::<Vec<_>>()).filter(|columns| !columns.is_empty());
+                Some(theirs.cloned().collect::<Vec<_>>()).filter(|columns| !columns.is_empty());
             swap(version, &format!("/{COLUMNS}"), theirs.into());
         }
     }
@@ -171,22 +223,27 @@ mod tests {
             json!({"type": "object", "additionalProperties": {"type": "string"}}),
             json!({"type": "object", "required": ["PostgresClusterStatus"], "properties": {"PostgresClusterStatus": {"type": "string"}, "phase": {"type": "string"}}}),
         ]);
-        let lacking =
-            prop::sample::select(vec!["/none", "/properties/spec/properties", "/properties/spec/properties/patroni"]);
-        (status, any::<bool>(), lacking, any_json()).prop_map(|(status, pinned_version, lacking, other)| {
-            let mut crd = without_conversion(&base_crd());
-            swap(&mut crd, &format!("{SCHEMA}{STATUS}"), status);
-            swap(&mut crd, &format!("{SCHEMA}{SPEC_PROPERTIES}/other"), other);
-            swap(&mut crd, &format!("{SCHEMA}{lacking}"), Value::Null);
-            if pinned_version {
-                swap(
-                    &mut crd,
-                    &format!("{SCHEMA}/properties/apiVersion"),
-                    json!({"type": "string", "enum": ["acid.zalan.do/v1"]}),
-                );
-            }
-            crd
-        })
+        let lacking = prop::sample::select(vec![
+            "/none",
+            "/properties/spec/properties",
+            "/properties/spec/properties/patroni",
+        ]);
+        (status, any::<bool>(), lacking, any_json()).prop_map(
+            |(status, pinned_version, lacking, other)| {
+                let mut crd = without_conversion(&base_crd());
+                swap(&mut crd, &format!("{SCHEMA}{STATUS}"), status);
+                swap(&mut crd, &format!("{SCHEMA}{SPEC_PROPERTIES}/other"), other);
+                swap(&mut crd, &format!("{SCHEMA}{lacking}"), Value::Null);
+                if pinned_version {
+                    swap(
+                        &mut crd,
+                        &format!("{SCHEMA}/properties/apiVersion"),
+                        json!({"type": "string", "enum": ["acid.zalan.do/v1"]}),
+                    );
+                }
+                crd
+            },
+        )
     }
 
     proptest! {
@@ -230,8 +287,14 @@ mod tests {
     #[test]
     fn a_version_of_someone_else_is_not_replaced() {
         let mut crd = base_crd();
-        crd["spec"]["versions"].as_array_mut().unwrap().push(json!({"name": "v2"}));
-        assert_eq!(extend(&crd, &endpoint()), Err(Unextendable::ForeignVersion("\"v2\"".into())));
+        crd["spec"]["versions"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"name": "v2"}));
+        assert_eq!(
+            extend(&crd, &endpoint()),
+            Err(Unextendable::ForeignVersion("\"v2\"".into()))
+        );
     }
 
     #[test]

@@ -14,7 +14,9 @@ pub enum Entries {
 /// The entries with v2 replaced, or `None` if there is nothing to rewrite.
 pub fn rewritten(entries: &Value, which: Entries) -> Option<Value> {
     let entries = entries.as_array()?;
-    let is_due = |entry: &Value| entry["apiVersion"] == V2 && (which == Entries::All || entry["operation"] == "Update");
+    let is_due = |entry: &Value| {
+        entry["apiVersion"] == V2 && (which == Entries::All || entry["operation"] == "Update")
+    };
     if !entries.iter().any(is_due) {
         return None;
     }
@@ -25,7 +27,10 @@ pub fn rewritten(entries: &Value, which: Entries) -> Option<Value> {
         }
         // Of two entries with one identity the API server keeps the last, and the other's fields lose their owner.
         let identity = ["manager", "operation", "apiVersion", "subresource"];
-        match result.iter_mut().find(|twin| identity.iter().all(|key| twin[key] == entry[key])) {
+        match result
+            .iter_mut()
+            .find(|twin| identity.iter().all(|key| twin[key] == entry[key]))
+        {
             Some(twin) => json_patch::merge(twin, &entry),
             None => result.push(entry),
         }
@@ -45,7 +50,10 @@ mod tests {
 
     #[test]
     fn an_entry_joins_its_v1_twin_and_keeps_its_fields() {
-        let entries = json!([entry("Update", V1, json!({"f:a": {}})), entry("Update", V2, json!({"f:b": {}}))]);
+        let entries = json!([
+            entry("Update", V1, json!({"f:a": {}})),
+            entry("Update", V2, json!({"f:b": {}}))
+        ]);
         assert_eq!(
             rewritten(&entries, Entries::UpdatesOnly),
             Some(json!([entry("Update", V1, json!({"f:a": {}, "f:b": {}}))]))
@@ -56,6 +64,9 @@ mod tests {
     fn apply_entries_are_rewritten_only_on_request() {
         let entries = json!([entry("Apply", V2, json!({}))]);
         assert_eq!(rewritten(&entries, Entries::UpdatesOnly), None);
-        assert_eq!(rewritten(&entries, Entries::All), Some(json!([entry("Apply", V1, json!({}))])));
+        assert_eq!(
+            rewritten(&entries, Entries::All),
+            Some(json!([entry("Apply", V1, json!({}))]))
+        );
     }
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::model::crunchy;
 use crate::model::metadata::{
-    ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGED_BY_LABEL, MANAGER, PROTECT_ANNOTATION, TRIGGER_ANNOTATION,
+    ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGED_BY_LABEL, MANAGER, PROTECT_ANNOTATION,
+    TRIGGER_ANNOTATION,
 };
 use crate::model::resource::{CRD_NAME, GROUP, PLURAL};
 
@@ -43,9 +44,14 @@ impl Endpoint {
 
     /// The endpoint that a mutating configuration names.
     pub fn registered_in(configuration: &Value) -> Option<Self> {
-        let mut config = configuration["webhooks"][0]["clientConfig"].as_object()?.clone();
+        let mut config = configuration["webhooks"][0]["clientConfig"]
+            .as_object()?
+            .clone();
         if let Some(Value::String(url)) = config.get_mut("url") {
-            *url = url.strip_suffix(STATUS_PATH).or(url.strip_suffix(CRD_PATH))?.to_owned();
+            *url = url
+                .strip_suffix(STATUS_PATH)
+                .or(url.strip_suffix(CRD_PATH))?
+                .to_owned();
         }
         Some(Self(config.into()))
     }
@@ -70,8 +76,13 @@ impl Endpoint {
 
 /// What must go on during an outage never reaches the webhook.
 fn needs_a_verdict(annotations: &[&str]) -> Value {
-    let annotation = |object: &str, key: &str| format!("{object}.metadata.?annotations[?{key}].orValue('')");
-    let watched = annotations.iter().map(|key| format!("'{key}'")).collect::<Vec<_>>().join(", ");
+    let annotation =
+        |object: &str, key: &str| format!("{object}.metadata.?annotations[?{key}].orValue('')");
+    let watched = annotations
+        .iter()
+        .map(|key| format!("'{key}'"))
+        .collect::<Vec<_>>()
+        .join(", ");
     json!([
         {
             "name": "not-being-deleted",
@@ -109,7 +120,12 @@ fn rule(group: &str, versions: &[&str], resource: &str, operations: &[&str]) -> 
     json!({"apiGroups": [group], "apiVersions": versions, "resources": [resource], "operations": operations})
 }
 
-fn configuration(kind: &str, mut hooks: Vec<Value>, failure_policy: &str, timeout_seconds: u8) -> Value {
+fn configuration(
+    kind: &str,
+    mut hooks: Vec<Value>,
+    failure_policy: &str,
+    timeout_seconds: u8,
+) -> Value {
     for hook in &mut hooks {
         hook["failurePolicy"] = failure_policy.into();
         hook["timeoutSeconds"] = timeout_seconds.into();
@@ -128,13 +144,28 @@ pub fn validating(endpoint: &Endpoint, namespace_selector: &Value) -> Value {
         hook(
             PLURAL,
             endpoint.client_config(VALIDATE_PATH),
-            rule(GROUP, &["v1", "v2"], PLURAL, &["CREATE", "UPDATE", "DELETE"]),
-            needs_a_verdict(&[TRIGGER_ANNOTATION, PROTECT_ANNOTATION, ALLOW_ANNOTATION, CONTROLLER_ANNOTATION]),
+            rule(
+                GROUP,
+                &["v1", "v2"],
+                PLURAL,
+                &["CREATE", "UPDATE", "DELETE"],
+            ),
+            needs_a_verdict(&[
+                TRIGGER_ANNOTATION,
+                PROTECT_ANNOTATION,
+                ALLOW_ANNOTATION,
+                CONTROLLER_ANNOTATION,
+            ]),
         ),
         hook(
             crunchy::PLURAL,
             endpoint.client_config(VALIDATE_PATH),
-            rule(crunchy::GROUP, &["v1beta1", "v1"], crunchy::PLURAL, &["CREATE", "UPDATE", "DELETE"]),
+            rule(
+                crunchy::GROUP,
+                &["v1beta1", "v1"],
+                crunchy::PLURAL,
+                &["CREATE", "UPDATE", "DELETE"],
+            ),
             needs_a_verdict(&[
                 crunchy::TRIGGER_ANNOTATION,
                 crunchy::RESTORE_ANNOTATION,
@@ -166,7 +197,12 @@ pub fn mutating(endpoint: &Endpoint) -> Value {
         hook(
             "crd",
             endpoint.client_config(CRD_PATH),
-            rule("apiextensions.k8s.io", &["v1"], "customresourcedefinitions", &["CREATE", "UPDATE"]),
+            rule(
+                "apiextensions.k8s.io",
+                &["v1"],
+                "customresourcedefinitions",
+                &["CREATE", "UPDATE"],
+            ),
             json!([this_crd, not_ours]),
         ),
     ];
@@ -179,15 +215,27 @@ mod tests {
 
     #[test]
     fn the_conversion_endpoint_follows_from_the_registration() {
-        for endpoint in [Endpoint::url("[::1]:8443").trusting(Some("pem")), Endpoint::service("db", "pgwarden", 443)] {
+        for endpoint in [
+            Endpoint::url("[::1]:8443").trusting(Some("pem")),
+            Endpoint::service("db", "pgwarden", 443),
+        ] {
             let found = Endpoint::registered_in(&mutating(&endpoint)).unwrap();
-            assert_eq!(found.client_config(CONVERT_PATH), endpoint.client_config(CONVERT_PATH));
+            assert_eq!(
+                found.client_config(CONVERT_PATH),
+                endpoint.client_config(CONVERT_PATH)
+            );
         }
     }
 
     #[test]
     fn a_host_header_tells_a_service_from_a_url() {
-        assert_eq!(Endpoint::from_host("pgwarden.db.svc:8443"), Endpoint::service("db", "pgwarden", 8443));
-        assert_eq!(Endpoint::from_host("pgwarden.example.com"), Endpoint::url("pgwarden.example.com"));
+        assert_eq!(
+            Endpoint::from_host("pgwarden.db.svc:8443"),
+            Endpoint::service("db", "pgwarden", 8443)
+        );
+        assert_eq!(
+            Endpoint::from_host("pgwarden.example.com"),
+            Endpoint::url("pgwarden.example.com")
+        );
     }
 }

@@ -33,7 +33,14 @@ pub struct Field {
 }
 
 pub const fn field(name: &'static str, shape: Shape) -> Field {
-    Field { name, shape, required: false, zero_counts: false, ours: false, description: "" }
+    Field {
+        name,
+        shape,
+        required: false,
+        zero_counts: false,
+        ours: false,
+        description: "",
+    }
 }
 
 /// The fields of a Kubernetes object with this spec.
@@ -55,11 +62,17 @@ pub const fn top_level(spec: Shape) -> [Field; 5] {
 
 impl Field {
     pub const fn required(self) -> Self {
-        Self { required: true, ..self }
+        Self {
+            required: true,
+            ..self
+        }
     }
 
     pub const fn zero_counts(self) -> Self {
-        Self { zero_counts: true, ..self }
+        Self {
+            zero_counts: true,
+            ..self
+        }
     }
 
     pub const fn ours(self) -> Self {
@@ -67,7 +80,10 @@ impl Field {
     }
 
     pub const fn about(self, description: &'static str) -> Self {
-        Self { description, ..self }
+        Self {
+            description,
+            ..self
+        }
     }
 
     pub fn schema(&self) -> Value {
@@ -111,9 +127,22 @@ impl Shape {
             Self::Object(fields) | Self::Partial(fields) => {
                 let mut schema = json!({"type": "object"});
                 let theirs = || fields.iter().filter(|field| !field.ours);
-                let properties: Map<String, Value> =
-                    theirs().map(|field| (field.name.to_owned(), Field { ours: closed, ..*field }.schema())).collect();
-                let required: Vec<&str> = theirs().filter(|field| field.required).map(|field| field.name).collect();
+                let properties: Map<String, Value> = theirs()
+                    .map(|field| {
+                        (
+                            field.name.to_owned(),
+                            Field {
+                                ours: closed,
+                                ..*field
+                            }
+                            .schema(),
+                        )
+                    })
+                    .collect();
+                let required: Vec<&str> = theirs()
+                    .filter(|field| field.required)
+                    .map(|field| field.name)
+                    .collect();
                 if !properties.is_empty() {
                     schema["properties"] = properties.into();
                 }

@@ -19,28 +19,54 @@ pub const SWITCHOVER: Field = field(
 .ours()
 .about("A change of primary, carried out by pgwarden.");
 
-pub const REPLICATION_TLS_SECRET: Field = field("replicationTLSSecret", Object(&[field("name", Text)]))
-    .ours()
-    .about("In managed mode, a Secret with the tls.crt, tls.key and ca.crt by which replicas log in.");
+pub const REPLICATION_TLS_SECRET: Field = field(
+    "replicationTLSSecret",
+    Object(&[field("name", Text)]),
+)
+.ours()
+.about("In managed mode, a Secret with the tls.crt, tls.key and ca.crt by which replicas log in.");
 
 pub const SERVICE: Field = field(
     "service",
     Object(&[
         field("type", Text).about("ClusterIP (the default), NodePort or LoadBalancer."),
-        field("nodePort", Integer).about("The port on every node, for type NodePort or LoadBalancer."),
-        field("metadata", Object(&[field("labels", TEXT_MAP), field("annotations", TEXT_MAP)])),
+        field("nodePort", Integer)
+            .about("The port on every node, for type NodePort or LoadBalancer."),
+        field(
+            "metadata",
+            Object(&[field("labels", TEXT_MAP), field("annotations", TEXT_MAP)]),
+        ),
     ]),
 )
 .ours()
 .about("A Service for the primary, kept by pgwarden.");
 
-const AMOUNTS: Shape =
-    Object(&[field("cpu", Text), field("memory", Text), field("hugepages-2Mi", Text), field("hugepages-1Gi", Text)]);
-const RESOURCES: Field = field("resources", Object(&[field("requests", AMOUNTS), field("limits", AMOUNTS)]));
-const ENV: Field =
-    field("env", List(&Object(&[field("name", Text).required(), field("value", Text), field("valueFrom", OPAQUE)])));
-const PORTS: Field =
-    field("ports", List(&Partial(&[field("name", Text), field("containerPort", Integer), field("protocol", Text)])));
+const AMOUNTS: Shape = Object(&[
+    field("cpu", Text),
+    field("memory", Text),
+    field("hugepages-2Mi", Text),
+    field("hugepages-1Gi", Text),
+]);
+const RESOURCES: Field = field(
+    "resources",
+    Object(&[field("requests", AMOUNTS), field("limits", AMOUNTS)]),
+);
+const ENV: Field = field(
+    "env",
+    List(&Object(&[
+        field("name", Text).required(),
+        field("value", Text),
+        field("valueFrom", OPAQUE),
+    ])),
+);
+const PORTS: Field = field(
+    "ports",
+    List(&Partial(&[
+        field("name", Text),
+        field("containerPort", Integer),
+        field("protocol", Text),
+    ])),
+);
 const INIT_CONTAINERS: Shape = List(&Partial(&[
     field("name", Text),
     field("image", Text),
@@ -50,8 +76,14 @@ const INIT_CONTAINERS: Shape = List(&Partial(&[
     ENV,
     PORTS,
 ]));
-const SIDECAR: Shape =
-    Partial(&[field("name", Text), field("image", Text), field("command", TEXTS), RESOURCES, ENV, PORTS]);
+const SIDECAR: Shape = Partial(&[
+    field("name", Text),
+    field("image", Text),
+    field("command", TEXTS),
+    RESOURCES,
+    ENV,
+    PORTS,
+]);
 
 const VOLUME: Shape = Object(&[
     field("size", Text).required(),
@@ -83,7 +115,13 @@ const PATRONI: Shape = Object(&[
 const PREPARED_DATABASE: Shape = Object(&[
     field("defaultUsers", Flag),
     field("extensions", TEXT_MAP),
-    field("schemas", Map(&Object(&[field("defaultRoles", Flag).zero_counts(), field("defaultUsers", Flag)]))),
+    field(
+        "schemas",
+        Map(&Object(&[
+            field("defaultRoles", Flag).zero_counts(),
+            field("defaultUsers", Flag),
+        ])),
+    ),
     field("secretNamespace", Text),
 ]);
 
@@ -124,14 +162,21 @@ const TLS: Shape = Object(&[
     field("caSecretName", Text),
 ]);
 
-const FILES: Shape = Partial(&[field("defaultMode", Integer).zero_counts(), field("items", List(&OPAQUE))]);
+const FILES: Shape = Partial(&[
+    field("defaultMode", Integer).zero_counts(),
+    field("items", List(&OPAQUE)),
+]);
 const VOLUME_SOURCE: Shape = Partial(&[
     field("configMap", FILES).zero_counts(),
     field("secret", FILES).zero_counts(),
     field("projected", FILES).zero_counts(),
     field("emptyDir", OPAQUE).zero_counts(),
     field("hostPath", OPAQUE).zero_counts(),
-    field("persistentVolumeClaim", Partial(&[field("claimName", Text), field("readOnly", Flag)])).zero_counts(),
+    field(
+        "persistentVolumeClaim",
+        Partial(&[field("claimName", Text), field("readOnly", Flag)]),
+    )
+    .zero_counts(),
 ]);
 
 const ADDITIONAL_VOLUME: Shape = Object(&[
@@ -165,7 +210,14 @@ const TOLERATION: Shape = Object(&[
 pub const SPEC: Shape = Object(&[
     field("teamId", Text).required(),
     field("numberOfInstances", Integer).required(),
-    field("postgresql", Object(&[field("version", Text).required(), field("parameters", TEXT_MAP)])).required(),
+    field(
+        "postgresql",
+        Object(&[
+            field("version", Text).required(),
+            field("parameters", TEXT_MAP),
+        ]),
+    )
+    .required(),
     field("volume", VOLUME).required(),
     field("users", Map(&TEXTS)),
     field("databases", TEXT_MAP),
@@ -209,7 +261,10 @@ pub const SPEC: Shape = Object(&[
         "nodeAffinity",
         Object(&[
             field("requiredDuringSchedulingIgnoredDuringExecution", OPAQUE),
-            field("preferredDuringSchedulingIgnoredDuringExecution", List(&OPAQUE)),
+            field(
+                "preferredDuringSchedulingIgnoredDuringExecution",
+                List(&OPAQUE),
+            ),
         ]),
     ),
     field("tolerations", List(&TOLERATION)),
@@ -243,4 +298,8 @@ pub const SPEC: Shape = Object(&[
 pub const OBJECT: Shape = Object(&top_level(SPEC));
 
 /// Where our fields are in a spec, as JSON pointers.
-pub const OUR_SPEC_FIELDS: [&str; 3] = ["/service", "/patroni/switchover", "/patroni/replicationTLSSecret"];
+pub const OUR_SPEC_FIELDS: [&str; 3] = [
+    "/service",
+    "/patroni/switchover",
+    "/patroni/replicationTLSSecret",
+];

@@ -52,7 +52,10 @@ impl Scope {
             (Self::Object, "metadata") => Some(Self::Metadata),
             (Self::Object, "status") => Some(Self::Status),
             (Self::Metadata, "annotations") => Some(Self::Annotations),
-            (Self::Request, "userInfo" | "resource" | "requestKind" | "requestResource" | "options")
+            (
+                Self::Request,
+                "userInfo" | "resource" | "requestKind" | "requestResource" | "options",
+            )
             | (Self::Metadata, "managedFields")
             | (Self::Annotations, "kubectl.kubernetes.io/last-applied-configuration")
             | (Self::Status, "conditions") => None,
@@ -68,7 +71,11 @@ fn classify(bytes: &[u8], at: usize) -> [u32; 3] {
     let rest = bytes.get(at..).unwrap_or_default();
     let chunk = u8x16::from_array(rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
     let bits = |byte| chunk.simd_eq(u8x16::splat(byte)).to_bitmask();
-    [bits(b'"'), bits(b'\\'), chunk.min(u8x16::splat(0x1f)).simd_eq(chunk).to_bitmask()]
+    [
+        bits(b'"'),
+        bits(b'\\'),
+        chunk.min(u8x16::splat(0x1f)).simd_eq(chunk).to_bitmask(),
+    ]
 }
 
 #[cold]
@@ -98,8 +105,16 @@ fn end_of_escaped_string(bytes: &[u8], mut at: usize) -> Result<usize> {
         at = past_escaped_quotes(bytes, at);
         at += match bytes.get(at..).unwrap_or_default() {
             [b'"', ..] => return Ok(at + 1),
-            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => 6,
+            [
+                b'\\',
+                b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't',
+                ..,
+            ] => 2,
+            [b'\\', b'u', a, b, c, d, ..]
+                if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) =>
+            {
+                6
+            }
             _ => return Err(JsonError::Malformed),
         };
     }
@@ -137,12 +152,21 @@ fn token(bytes: &[u8], mut at: usize) -> (u8, usize) {
 #[inline(always)]
 fn expect(bytes: &[u8], at: usize, wanted: u8) -> Result<usize> {
     let (found, at) = token(bytes, at);
-    if found == wanted { Ok(at) } else { Err(JsonError::Malformed) }
+    if found == wanted {
+        Ok(at)
+    } else {
+        Err(JsonError::Malformed)
+    }
 }
 
 /// Calls `member` at the start of each member of a list or a map, and gives the place after `closer`.
 #[inline(always)]
-fn members(bytes: &[u8], mut at: usize, closer: u8, mut member: impl FnMut(usize) -> Result<usize>) -> Result<usize> {
+fn members(
+    bytes: &[u8],
+    mut at: usize,
+    closer: u8,
+    mut member: impl FnMut(usize) -> Result<usize>,
+) -> Result<usize> {
     if let Ok(end) = expect(bytes, at, closer) {
         return Ok(end);
     }
@@ -158,17 +182,32 @@ fn members(bytes: &[u8], mut at: usize, closer: u8, mut member: impl FnMut(usize
 /// A number, a boolean or null, and the place after it.
 fn bare_value(bytes: &[u8], at: usize) -> Result<(Value<'static>, usize)> {
     let rest = bytes.get(at..).unwrap_or_default();
-    let length = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
+    let length = rest
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte))
+        .count();
     let value = match &rest[..length] {
         b"true" => Value::Bool(true),
         b"false" => Value::Bool(false),
         b"null" => Value::Null,
-        digits @ ([b'0'] | [b'1'..=b'9', ..]) if length < 19 && digits.iter().all(u8::is_ascii_digit) => {
-            Value::Integer(digits.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0')).into())
+        digits @ ([b'0'] | [b'1'..=b'9', ..])
+            if length < 19 && digits.iter().all(u8::is_ascii_digit) =>
+        {
+            Value::Integer(
+                digits
+                    .iter()
+                    .fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'))
+                    .into(),
+            )
         }
         other => {
-            let number: serde_json::Number = serde_json::from_slice(other).map_err(|_| JsonError::Malformed)?;
-            number.as_i128().map(Value::Integer).or(number.as_f64().map(Value::Float)).ok_or(JsonError::Malformed)?
+            let number: serde_json::Number =
+                serde_json::from_slice(other).map_err(|_| JsonError::Malformed)?;
+            number
+                .as_i128()
+                .map(Value::Integer)
+                .or(number.as_f64().map(Value::Float))
+                .ok_or(JsonError::Malformed)?
         }
     };
     Ok((value, at + length))
@@ -199,7 +238,10 @@ fn skip_members(bytes: &[u8], at: usize, opener: u8, room: u8) -> Result<usize> 
 #[inline(always)]
 fn string(json: &str, at: usize) -> Result<(Cow<'_, str>, usize)> {
     match end_of_string(json.as_bytes(), at)? {
-        (end, false) => Ok((json.get(at..end - 1).ok_or(JsonError::Malformed)?.into(), end)),
+        (end, false) => Ok((
+            json.get(at..end - 1).ok_or(JsonError::Malformed)?.into(),
+            end,
+        )),
         (end, true) => Ok((unescaped(&json.as_bytes()[at - 1..end])?.into(), end)),
     }
 }
@@ -226,14 +268,36 @@ impl<'a> Document<'a> {
 
     /// Leaves out the bulky parts that no rule reads.
     pub fn from_json_in(json: &'a str, scope: Scope) -> Result<Self> {
-        let mut document = Self { entries: Vec::with_capacity((json.len() / 32).clamp(128, 4096)) };
-        let end = document.read_value(json, 0, "".into(), Place { parent: 0, ordinal: 0, scope, room: MAX_DEPTH })?;
+        let mut document = Self {
+            entries: Vec::with_capacity((json.len() / 32).clamp(128, 4096)),
+        };
+        let end = document.read_value(
+            json,
+            0,
+            "".into(),
+            Place {
+                parent: 0,
+                ordinal: 0,
+                scope,
+                room: MAX_DEPTH,
+            },
+        )?;
         let (_, after) = token(json.as_bytes(), end);
-        if after > json.len() { Ok(document) } else { Err(JsonError::Malformed) }
+        if after > json.len() {
+            Ok(document)
+        } else {
+            Err(JsonError::Malformed)
+        }
     }
 
     #[inline(always)]
-    fn read_value(&mut self, json: &'a str, at: usize, key: Cow<'a, str>, place: Place) -> Result<usize> {
+    fn read_value(
+        &mut self,
+        json: &'a str,
+        at: usize,
+        key: Cow<'a, str>,
+        place: Place,
+    ) -> Result<usize> {
         let (first, after) = token(json.as_bytes(), at);
         let (value, end) = match first {
             b'"' => string(json, after).map(|(text, end)| (Value::Text(text), end))?,
@@ -241,16 +305,32 @@ impl<'a> Document<'a> {
             b'[' => (Value::List, after),
             _ => bare_value(json.as_bytes(), after - 1)?,
         };
-        let parent = self.push(key, value, place.parent, place.ordinal).ok_or(JsonError::TooLarge)?;
+        let parent = self
+            .push(key, value, place.parent, place.ordinal)
+            .ok_or(JsonError::TooLarge)?;
         match first {
             b'{' | b'[' => self.read_members(json, end, first, Place { parent, ..place }),
             _ => Ok(end),
         }
     }
 
-    fn read_members(&mut self, json: &'a str, at: usize, opener: u8, within: Place) -> Result<usize> {
-        let (bytes, room) = (json.as_bytes(), within.room.checked_sub(1).ok_or(JsonError::TooDeep)?);
-        let mut place = Place { ordinal: 0, scope: Scope::Whole, room, ..within };
+    fn read_members(
+        &mut self,
+        json: &'a str,
+        at: usize,
+        opener: u8,
+        within: Place,
+    ) -> Result<usize> {
+        let (bytes, room) = (
+            json.as_bytes(),
+            within.room.checked_sub(1).ok_or(JsonError::TooDeep)?,
+        );
+        let mut place = Place {
+            ordinal: 0,
+            scope: Scope::Whole,
+            room,
+            ..within
+        };
         let end = if opener == b'[' {
             members(bytes, at, b']', |at| {
                 let end = self.read_value(json, at, "".into(), place);

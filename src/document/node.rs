@@ -23,7 +23,10 @@ pub struct Node<'a> {
 }
 
 fn search(entries: &[Entry<'_>], map: u32, name: &str, tag: u8) -> Option<u32> {
-    let end = entries.get(map as usize).filter(|map| matches!(map.value, Value::Map))?.end;
+    let end = entries
+        .get(map as usize)
+        .filter(|map| matches!(map.value, Value::Map))?
+        .end;
     let mut index = map + 1;
     while index < end {
         let entry = entries.get(index as usize)?;
@@ -55,12 +58,18 @@ impl<'a> Node<'a> {
 
     /// The same value with paths counted from here, as for an item of a List.
     pub fn as_root(&self) -> Self {
-        Self { depth: 0, chosen_keys: 0, ..*self }
+        Self {
+            depth: 0,
+            chosen_keys: 0,
+            ..*self
+        }
     }
 
     #[inline]
     fn entry(&self) -> Option<&'a Entry<'a>> {
-        self.entries.get(self.index as usize).filter(|_| self.missing_count == 0)
+        self.entries
+            .get(self.index as usize)
+            .filter(|_| self.missing_count == 0)
     }
 
     #[inline]
@@ -71,7 +80,10 @@ impl<'a> Node<'a> {
     #[inline]
     fn child_indexes(&self, is_wanted_container: bool) -> impl Iterator<Item = u32> + use<'a> {
         let entries = self.entries;
-        let end = self.entry().filter(|_| is_wanted_container).map_or(0, |entry| entry.end);
+        let end = self
+            .entry()
+            .filter(|_| is_wanted_container)
+            .map_or(0, |entry| entry.end);
         let mut next = self.index + 1;
         std::iter::from_fn(move || {
             let current = (next < end).then_some(next)?;
@@ -81,7 +93,12 @@ impl<'a> Node<'a> {
     }
 
     fn child(&self, index: u32) -> Self {
-        Self { index, depth: self.depth.saturating_add(1), missing_count: 0, ..*self }
+        Self {
+            index,
+            depth: self.depth.saturating_add(1),
+            missing_count: 0,
+            ..*self
+        }
     }
 
     fn marked_as_chosen(mut self) -> Self {
@@ -93,13 +110,26 @@ impl<'a> Node<'a> {
     /// The field `name` of an object. Inlined, so that the path is not kept where no one asks for it.
     #[inline(always)]
     pub fn get(&self, name: &'a str) -> Self {
-        let may_be_there = self.entry().is_some_and(|entry| entry.child_keys.may_hold(name));
-        let found = if may_be_there { search(self.entries, self.index, name, key_tag(name)) } else { None };
+        let may_be_there = self
+            .entry()
+            .is_some_and(|entry| entry.child_keys.may_hold(name));
+        let found = if may_be_there {
+            search(self.entries, self.index, name, key_tag(name))
+        } else {
+            None
+        };
         let [last, second_last, third_last, _] = self.missing;
         let missing = [name, last, second_last, third_last];
         match found {
-            Some(index) => Self { missing, ..self.child(index) },
-            None => Self { missing, missing_count: (self.missing_count + 1).min(MAX_MISSING as u8), ..*self },
+            Some(index) => Self {
+                missing,
+                ..self.child(index)
+            },
+            None => Self {
+                missing,
+                missing_count: (self.missing_count + 1).min(MAX_MISSING as u8),
+                ..*self
+            },
         }
     }
 
@@ -109,14 +139,18 @@ impl<'a> Node<'a> {
         if exact.is_set() {
             exact
         } else {
-            self.fields().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or(exact, |(_, node)| node)
+            self.fields()
+                .find(|(key, _)| key.eq_ignore_ascii_case(name))
+                .map_or(exact, |(_, node)| node)
         }
     }
 
     /// Equal in content, where an empty string is the same as none.
     pub fn same_as(&self, other: Node<'_>) -> bool {
         match (self.value(), other.value()) {
-            (Value::Map | Value::List, _) => serde_json::to_value(self).ok() == serde_json::to_value(other).ok(),
+            (Value::Map | Value::List, _) => {
+                serde_json::to_value(self).ok() == serde_json::to_value(other).ok()
+            }
             (Value::Null, Value::Text(text)) | (Value::Text(text), Value::Null) => text.is_empty(),
             (ours, theirs) => ours == theirs,
         }
@@ -130,17 +164,20 @@ impl<'a> Node<'a> {
 
     pub fn fields(&self) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
         let parent = *self;
-        self.child_indexes(self.is_map()).map(move |index| (&*parent.entries[index as usize].key, parent.child(index)))
+        self.child_indexes(self.is_map())
+            .map(move |index| (&*parent.entries[index as usize].key, parent.child(index)))
     }
 
     /// Like `fields`, for a map whose keys the user chooses.
     pub fn entries(&self) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
-        self.fields().map(|(key, node)| (key, node.marked_as_chosen()))
+        self.fields()
+            .map(|(key, node)| (key, node.marked_as_chosen()))
     }
 
     pub fn items(&self) -> impl Iterator<Item = Self> + use<'a> {
         let parent = *self;
-        self.child_indexes(matches!(self.value(), Value::List)).map(move |index| parent.child(index))
+        self.child_indexes(matches!(self.value(), Value::List))
+            .map(move |index| parent.child(index))
     }
 
     /// Present and not null; the API server treats the two alike.
@@ -175,7 +212,9 @@ impl<'a> Node<'a> {
     pub fn integer(&self) -> Option<i64> {
         match *self.value() {
             Value::Integer(number) => i64::try_from(number).ok(),
-            Value::Float(number) if number.fract() == 0.0 && number.abs() < 2f64.powi(53) => Some(number as i64),
+            Value::Float(number) if number.fract() == 0.0 && number.abs() < 2f64.powi(53) => {
+                Some(number as i64)
+            }
             _ => None,
         }
     }
@@ -212,14 +251,26 @@ impl<'a> Node<'a> {
         while let Some(current) = entry.filter(|_| steps.len() < usize::from(self.depth)) {
             entry = self.entries.get(current.parent as usize);
             let in_list = entry.is_some_and(|parent| parent.value == Value::List);
-            steps.push(if in_list { Err(current.ordinal) } else { Ok(&current.key) });
+            steps.push(if in_list {
+                Err(current.ordinal)
+            } else {
+                Ok(&current.key)
+            });
         }
         steps.reverse();
-        steps.extend(self.missing[..usize::from(self.missing_count)].iter().rev().map(|key| Ok(*key)));
+        steps.extend(
+            self.missing[..usize::from(self.missing_count)]
+                .iter()
+                .rev()
+                .map(|key| Ok(*key)),
+        );
 
         let mut path = String::with_capacity(64);
         for (step, name) in (0u32..).zip(steps) {
-            let chosen = self.chosen_keys.checked_shr(step).is_some_and(|bits| bits & 1 == 1);
+            let chosen = self
+                .chosen_keys
+                .checked_shr(step)
+                .is_some_and(|bits| bits & 1 == 1);
             match name {
                 Err(position) if positions => _ = write!(path, "[{position}]"),
                 Err(_) => path += "[]",
@@ -237,12 +288,19 @@ mod tests {
 
     #[test]
     fn paths_name_fields_positions_chosen_keys_and_what_is_absent() {
-        let document = Document::from_json(r#"{"spec":{"a":[{},{"b":1}],"users":{"Shop\nApp":[]}}}"#).unwrap();
+        let document =
+            Document::from_json(r#"{"spec":{"a":[{},{"b":1}],"users":{"Shop\nApp":[]}}}"#).unwrap();
         let spec = document.root().get("spec");
         let second = spec.get("a").items().nth(1).unwrap();
         assert_eq!(second.get("b").path(), "spec.a[1].b");
-        assert_eq!(second.get("c").lookup("d").path_without_positions(), "spec.a[].c[d]");
-        assert_eq!(spec.get("users").entries().next().unwrap().1.path(), "spec.users[Shop\\nApp]");
+        assert_eq!(
+            second.get("c").lookup("d").path_without_positions(),
+            "spec.a[].c[d]"
+        );
+        assert_eq!(
+            spec.get("users").entries().next().unwrap().1.path(),
+            "spec.users[Shop\\nApp]"
+        );
         assert_eq!(second.as_root().get("b").path(), "b");
     }
 
@@ -252,6 +310,9 @@ mod tests {
         let root = document.root();
         assert!(!root.get("a").get("b").is_set());
         assert_eq!(root.get("a").items().count(), 0);
-        assert_eq!(["a", "b", "c"].map(|key| root.get(key).integer()), [None, Some(2), None]);
+        assert_eq!(
+            ["a", "b", "c"].map(|key| root.get(key).integer()),
+            [None, Some(2), None]
+        );
     }
 }

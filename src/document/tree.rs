@@ -34,7 +34,9 @@ pub(super) struct Entry<'a> {
 #[inline(always)]
 pub(super) fn key_tag(key: &str) -> u8 {
     match *key.as_bytes() {
-        [first, .., last] => (key.len() * 11 + usize::from(first) * 5 + usize::from(last)) as u8 % 128,
+        [first, .., last] => {
+            (key.len() * 11 + usize::from(first) * 5 + usize::from(last)) as u8 % 128
+        }
         _ => 0,
     }
 }
@@ -58,7 +60,13 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     /// Appends an entry without descendants, unless the document is full.
     #[inline(always)]
-    pub(super) fn push(&mut self, key: Cow<'a, str>, value: Value<'a>, parent: u32, ordinal: u32) -> Option<u32> {
+    pub(super) fn push(
+        &mut self,
+        key: Cow<'a, str>,
+        value: Value<'a>,
+        parent: u32,
+        ordinal: u32,
+    ) -> Option<u32> {
         let index = self.entries.len();
         if index >= MAX_VALUES {
             return None;

@@ -10,7 +10,10 @@ pub const NAMESPACE: &str = "pgwarden";
 pub fn objects(validate_only: bool) -> Result<Vec<Value>, ReadError> {
     let namespace = include_str!("../../manifests/namespace.yaml");
     let files: &[&str] = if validate_only {
-        &[namespace, include_str!("../../manifests/reference/validate-only.yaml")]
+        &[
+            namespace,
+            include_str!("../../manifests/reference/validate-only.yaml"),
+        ]
     } else {
         &[
             namespace,
@@ -20,7 +23,9 @@ pub fn objects(validate_only: bool) -> Result<Vec<Value>, ReadError> {
     };
     let mut objects = Vec::new();
     for file in files {
-        yaml::read(file, |located| objects.extend(serde_json::to_value(located.root())))?;
+        yaml::read(file, |located| {
+            objects.extend(serde_json::to_value(located.root()))
+        })?;
     }
     Ok(objects)
 }
@@ -46,9 +51,15 @@ impl Right {
     pub fn purpose(&self) -> Purpose {
         match (&*self.resource, &*self.verb) {
             ("secrets", _) if self.is_local => Purpose::Certificate,
-            ("validatingwebhookconfigurations", _) | ("mutatingwebhookconfigurations", "patch") => Purpose::Certificate,
-            ("secrets" | "postgresqlbindings" | "postgresqlbindings/status", _) => Purpose::Bindings,
-            ("statefulsets" | "pods" | "configmaps", "list" | "watch") | ("configmaps", "get") => Purpose::Reconciler,
+            ("validatingwebhookconfigurations", _) | ("mutatingwebhookconfigurations", "patch") => {
+                Purpose::Certificate
+            }
+            ("secrets" | "postgresqlbindings" | "postgresqlbindings/status", _) => {
+                Purpose::Bindings
+            }
+            ("statefulsets" | "pods" | "configmaps", "list" | "watch") | ("configmaps", "get") => {
+                Purpose::Reconciler
+            }
             (
                 "statefulsets"
                 | "pods"
@@ -67,12 +78,19 @@ impl Right {
 
 pub fn rights() -> Result<Vec<Right>, ReadError> {
     let texts = |list: &Value| -> Vec<String> {
-        list.as_array().into_iter().flatten().filter_map(|item| Some(item.as_str()?.to_owned())).collect()
+        list.as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|item| Some(item.as_str()?.to_owned()))
+            .collect()
     };
     let mut rights = Vec::new();
     for role in objects(false)? {
         for rule in role["rules"].as_array().into_iter().flatten() {
-            let (group, name) = (texts(&rule["apiGroups"]).concat(), texts(&rule["resourceNames"]).pop());
+            let (group, name) = (
+                texts(&rule["apiGroups"]).concat(),
+                texts(&rule["resourceNames"]).pop(),
+            );
             for resource in texts(&rule["resources"]) {
                 let right = |verb| Right {
                     group: group.clone(),

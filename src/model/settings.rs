@@ -98,7 +98,11 @@ impl OperatorSettings {
         if (is_standby && asked == 1) || limits_annotation == Some("true") {
             return asked;
         }
-        let capped = if self.max_instances >= 0 { asked.min(self.max_instances) } else { asked };
+        let capped = if self.max_instances >= 0 {
+            asked.min(self.max_instances)
+        } else {
+            asked
+        };
         capped.max(self.min_instances).max(0)
     }
 
@@ -116,7 +120,10 @@ impl OperatorSettings {
 
     /// Selects what the operator and Patroni make, for all clusters.
     pub fn cluster_selector(&self) -> String {
-        let labels = self.cluster_labels.iter().map(|(key, value)| format!("{key}={value},"));
+        let labels = self
+            .cluster_labels
+            .iter()
+            .map(|(key, value)| format!("{key}={value},"));
         labels.chain([self.cluster_name_label.clone()]).collect()
     }
 

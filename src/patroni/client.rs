@@ -43,18 +43,30 @@ pub struct Patroni {
 
 impl Patroni {
     pub fn at(pod_ip: IpAddr) -> Self {
-        Self { address: SocketAddr::new(pod_ip, PORT), authorization: None }
+        Self {
+            address: SocketAddr::new(pod_ip, PORT),
+            authorization: None,
+        }
     }
 
     pub fn logged_in(self, credentials: Option<&(String, String)>) -> Self {
-        let authorization = credentials
-            .map(|(user, password)| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))));
-        Self { authorization, ..self }
+        let authorization = credentials.map(|(user, password)| {
+            format!(
+                "Basic {}",
+                BASE64_STANDARD.encode(format!("{user}:{password}"))
+            )
+        });
+        Self {
+            authorization,
+            ..self
+        }
     }
 
     pub async fn state(&self) -> Result<MemberState, CallError> {
         // Patroni 3 answers 503, with the same document, while PostgreSQL is down.
-        let (_, body) = self.exchange(Method::GET, "/patroni", None, READ_TIME).await?;
+        let (_, body) = self
+            .exchange(Method::GET, "/patroni", None, READ_TIME)
+            .await?;
         serde_json::from_slice(&body)
             .map(|json| MemberState::read(&json))
             .map_err(|_| CallError::NoResult("its answer is not JSON".into()))
@@ -82,22 +94,32 @@ impl Patroni {
             .unwrap_or_else(|_| Err(std::io::ErrorKind::TimedOut.into()));
         let stream = stream.map_err(|error| CallError::Unreachable(error.kind().to_string()))?;
         let exchange = async {
-            let mut request =
-                Request::builder().method(method).uri(path).header(header::HOST, self.address.to_string());
+            let mut request = Request::builder()
+                .method(method)
+                .uri(path)
+                .header(header::HOST, self.address.to_string());
             if let Some(authorization) = &self.authorization {
                 request = request.header(header::AUTHORIZATION, authorization);
             }
-            let request = request.body(Full::new(Bytes::from(body.map(Value::to_string).unwrap_or_default())))?;
-            let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+            let request = request.body(Full::new(Bytes::from(
+                body.map(Value::to_string).unwrap_or_default(),
+            )))?;
+            let (mut sender, connection) =
+                hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
             let _connection = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(connection));
             let response = sender.send_request(request).await?;
             let code = response.status().as_u16();
-            let body = Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await?;
+            let body = Limited::new(response.into_body(), MAX_ANSWER_BYTES)
+                .collect()
+                .await?;
             Ok::<_, Box<dyn std::error::Error + Send + Sync>>((code, body.to_bytes()))
         };
         match timeout(limit, exchange).await {
             Ok(outcome) => outcome.map_err(|error| CallError::NoResult(error.to_string())),
-            Err(_) => Err(CallError::NoResult(format!("no answer in {} s", limit.as_secs()))),
+            Err(_) => Err(CallError::NoResult(format!(
+                "no answer in {} s",
+                limit.as_secs()
+            ))),
         }
     }
 }

@@ -22,7 +22,10 @@ pub struct MemberState {
 impl MemberState {
     pub fn read(json: &Value) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let reasons = json["pending_restart_reason"].as_object().into_iter().flatten();
+        let reasons = json["pending_restart_reason"]
+            .as_object()
+            .into_iter()
+            .flatten();
         Self {
             state: text(&json["state"]),
             role: text(&json["role"]),
@@ -31,7 +34,12 @@ impl MemberState {
             is_paused: json["pause"] == true,
             pending_restart: json["pending_restart"] == true,
             pending_parameters: reasons
-                .map(|(name, change)| (name.clone(), (text(&change["old_value"]), text(&change["new_value"]))))
+                .map(|(name, change)| {
+                    (
+                        name.clone(),
+                        (text(&change["old_value"]), text(&change["new_value"])),
+                    )
+                })
                 .collect(),
         }
     }
@@ -63,8 +71,13 @@ pub struct LeaderLock {
 impl LeaderLock {
     pub fn read(annotations: &Annotations) -> Option<Self> {
         Some(Self {
-            holder: annotations.get("leader").filter(|name| !name.is_empty())?.clone(),
-            renewed_at: annotations.get("renewTime").and_then(|time| time.parse().ok()),
+            holder: annotations
+                .get("leader")
+                .filter(|name| !name.is_empty())?
+                .clone(),
+            renewed_at: annotations
+                .get("renewTime")
+                .and_then(|time| time.parse().ok()),
             ttl: annotations
                 .get("ttl")
                 .and_then(|seconds| seconds.parse::<u16>().ok())
@@ -84,7 +97,11 @@ impl SyncState {
     pub fn read(annotations: &Annotations) -> Option<Self> {
         Some(Self {
             leader: annotations.get("leader")?.clone(),
-            standbys: annotations.get("sync_standby")?.split(',').map(|name| name.trim().to_owned()).collect(),
+            standbys: annotations
+                .get("sync_standby")?
+                .split(',')
+                .map(|name| name.trim().to_owned())
+                .collect(),
         })
     }
 }
@@ -102,10 +119,17 @@ pub struct ClusterState {
 impl ClusterState {
     pub fn read(annotations: &Annotations) -> Self {
         // Each row of the history is a timeline that has ended.
-        let history: Option<Value> = annotations.get("history").and_then(|json| serde_json::from_str(json).ok());
-        let last = history.and_then(|mut rows| rows.as_array_mut()?.pop()).unwrap_or_default();
+        let history: Option<Value> = annotations
+            .get("history")
+            .and_then(|json| serde_json::from_str(json).ok());
+        let last = history
+            .and_then(|mut rows| rows.as_array_mut()?.pop())
+            .unwrap_or_default();
         Self {
-            system_identifier: annotations.get("initialize").filter(|identifier| !identifier.is_empty()).cloned(),
+            system_identifier: annotations
+                .get("initialize")
+                .filter(|identifier| !identifier.is_empty())
+                .cloned(),
             timeline: last[0].as_i64().and_then(|ended| ended.checked_add(1)),
             promoted: last[4].as_str().map(str::to_owned),
         }

@@ -21,9 +21,11 @@ const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 /// Makes an authority and a certificate unless any of the files exists. The authority's key is not kept.
 pub fn fill_if_empty(directory: &Path, hosts: &[String]) -> Result<()> {
     let is_empty = || !FILES.iter().any(|name| directory.join(name).exists());
-    fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
+    fs::create_dir_all(directory)
+        .with_context(|| format!("cannot create {}", directory.display()))?;
     // Two servers may start at once on one folder. Some mounts have no locks, and those are not shared.
-    let lock = fs::File::open(directory).with_context(|| format!("cannot open {}", directory.display()))?;
+    let lock = fs::File::open(directory)
+        .with_context(|| format!("cannot open {}", directory.display()))?;
     let _ = lock.lock();
     if !is_empty() {
         return Ok(());
@@ -31,12 +33,22 @@ pub fn fill_if_empty(directory: &Path, hosts: &[String]) -> Result<()> {
     let now = Timestamp::now();
     let authority = issue::authority(now, YEAR * 10)?;
     let server = issue::leaf(&authority, "pgwarden", hosts, now, YEAR * 10)?;
-    for (name, content) in FILES.into_iter().zip([authority.certificate, server.key, server.certificate]) {
+    for (name, content) in
+        FILES
+            .into_iter()
+            .zip([authority.certificate, server.key, server.certificate])
+    {
         let (draft, path) = (directory.join(format!(".{name}.new")), directory.join(name));
         let mode = if name == "tls.key" { 0o600 } else { 0o644 };
-        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(mode).open(&draft);
-        let written =
-            file.and_then(|mut file| file.write_all(content.as_bytes())).and_then(|()| fs::rename(&draft, &path));
+        let file = OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(mode)
+            .open(&draft);
+        let written = file
+            .and_then(|mut file| file.write_all(content.as_bytes()))
+            .and_then(|()| fs::rename(&draft, &path));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     tracing::info!(directory = %directory.display(), hosts = hosts.join(","), "made a CA and a certificate");
@@ -51,11 +63,20 @@ fn read(directory: &Path) -> Result<Files> {
         fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
     };
     let authority = file("ca.crt").ok().filter(|pem| issue::chain(pem).is_ok());
-    Ok((Pair { certificate: file("tls.crt")?, key: file("tls.key")? }, authority))
+    Ok((
+        Pair {
+            certificate: file("tls.crt")?,
+            key: file("tls.key")?,
+        },
+        authority,
+    ))
 }
 
 /// Loads the files now, and returns the work of loading them again whenever they change.
-pub fn load(directory: PathBuf, serving: Arc<ServingCertificate>) -> Result<impl Future<Output = ()>> {
+pub fn load(
+    directory: PathBuf,
+    serving: Arc<ServingCertificate>,
+) -> Result<impl Future<Output = ()>> {
     let mut loaded = read(&directory)?;
     serving
         .replace(&loaded.0, loaded.1.clone())
@@ -72,7 +93,10 @@ pub fn load(directory: PathBuf, serving: Arc<ServingCertificate>) -> Result<impl
                 }
                 Ok(())
             });
-            let fault = outcome.err().map(|error| format!("{error:#}")).unwrap_or_default();
+            let fault = outcome
+                .err()
+                .map(|error| format!("{error:#}"))
+                .unwrap_or_default();
             if !fault.is_empty() && fault != last_fault {
                 tracing::warn!(cause = fault, "keeping the last good certificate");
             }

@@ -30,7 +30,9 @@ impl ServerCertVerifier for Pinned {
     ) -> Result<ServerCertVerified, Error> {
         (*presented == self.certificate)
             .then(ServerCertVerified::assertion)
-            .ok_or_else(|| Error::General("the server does not present its current certificate".to_owned()))
+            .ok_or_else(|| {
+                Error::General("the server does not present its current certificate".to_owned())
+            })
     }
 
     fn verify_tls12_signature(
@@ -62,7 +64,8 @@ pub fn client_config(server_certificate_pem: &str, identity: &Pair) -> Result<Cl
         certificate: chain(server_certificate_pem)?.swap_remove(0),
         algorithms: provider.signature_verification_algorithms,
     };
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     Ok(builder
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))

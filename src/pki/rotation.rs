@@ -19,7 +19,10 @@ pub struct Shared {
 
 impl Shared {
     fn authorities(&self, now: Timestamp) -> Vec<String> {
-        issue::bundle(&[&self.bundle], now).split_inclusive("-----END CERTIFICATE-----\n").map(str::to_owned).collect()
+        issue::bundle(&[&self.bundle], now)
+            .split_inclusive("-----END CERTIFICATE-----\n")
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Whether a client that trusts the bundle accepts the certificate today.
@@ -31,10 +34,19 @@ impl Shared {
 }
 
 /// `has_spread` says that every bundle has matched `current` for long enough for all to have loaded it.
-pub fn next(current: &Shared, hosts: &[String], has_spread: bool, now: Timestamp) -> Result<Shared> {
+pub fn next(
+    current: &Shared,
+    hosts: &[String],
+    has_spread: bool,
+    now: Timestamp,
+) -> Result<Shared> {
     let mut next = current.clone();
     let mut signer = Pair {
-        certificate: current.authorities(now).into_iter().next().unwrap_or_default(),
+        certificate: current
+            .authorities(now)
+            .into_iter()
+            .next()
+            .unwrap_or_default(),
         key: current.signing_key.clone(),
     };
     let keeps_signer = issue::can_sign(&signer, now);
@@ -69,18 +81,42 @@ mod tests {
         for week in 1..12 * 52 {
             let now = start + YEAR / 52 * week;
             let after = step(&state, true, now);
-            assert!(Shared { bundle: state.bundle.clone(), ..after.clone() }.can_serve(now), "week {week}");
-            assert!(Shared { bundle: after.bundle.clone(), ..state.clone() }.can_serve(now), "week {week}");
+            assert!(
+                Shared {
+                    bundle: state.bundle.clone(),
+                    ..after.clone()
+                }
+                .can_serve(now),
+                "week {week}"
+            );
+            assert!(
+                Shared {
+                    bundle: after.bundle.clone(),
+                    ..state.clone()
+                }
+                .can_serve(now),
+                "week {week}"
+            );
             authorities += usize::from(after.signing_key != state.signing_key);
             state = after;
         }
-        assert_eq!((authorities, issue::chain(&state.bundle).unwrap().len()), (2, 1));
+        assert_eq!(
+            (authorities, issue::chain(&state.bundle).unwrap().len()),
+            (2, 1)
+        );
     }
 
     #[test]
     fn no_step_follows_another_until_that_has_spread() {
         let now = Timestamp::now();
-        let published = step(&Shared { signing_key: String::new(), ..step(&Shared::default(), false, now) }, true, now);
+        let published = step(
+            &Shared {
+                signing_key: String::new(),
+                ..step(&Shared::default(), false, now)
+            },
+            true,
+            now,
+        );
         assert_eq!(issue::chain(&published.bundle).unwrap().len(), 2);
         assert!(step(&published, false, now) == published);
     }
@@ -90,9 +126,18 @@ mod tests {
         let now = Timestamp::now();
         let good = step(&Shared::default(), false, now);
         let expired = [2, 11, -1].map(|years| step(&Shared::default(), false, now - YEAR * years));
-        for broken in [Shared { server: Pair::default(), ..good.clone() }, Shared { bundle: "junk".into(), ..good }]
-            .iter()
-            .chain(&expired)
+        for broken in [
+            Shared {
+                server: Pair::default(),
+                ..good.clone()
+            },
+            Shared {
+                bundle: "junk".into(),
+                ..good
+            },
+        ]
+        .iter()
+        .chain(&expired)
         {
             assert!(!broken.can_serve(now) && step(broken, false, now).can_serve(now));
         }

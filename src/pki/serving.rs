@@ -28,15 +28,25 @@ impl ServingCertificate {
         let key = certified(pair)?;
         let expiry = expiry(key.end_entity_cert()?)?;
         let now = Timestamp::now();
-        anyhow::ensure!(expiry > now || !self.is_valid_at(now), "the certificate expired at {expiry}");
+        anyhow::ensure!(
+            expiry > now || !self.is_valid_at(now),
+            "the certificate expired at {expiry}"
+        );
         METRICS.certificate_expiry.set(expiry.as_second());
-        *self.0.write().unwrap_or_else(PoisonError::into_inner) =
-            Some(Loaded { key: Arc::new(key), expiry, authority_pem });
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = Some(Loaded {
+            key: Arc::new(key),
+            expiry,
+            authority_pem,
+        });
         Ok(())
     }
 
     fn read<T>(&self, part: impl FnOnce(&Loaded) -> T) -> Option<T> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).as_ref().map(part)
+        self.0
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_ref()
+            .map(part)
     }
 
     pub fn is_valid_at(&self, now: Timestamp) -> bool {
@@ -48,15 +58,19 @@ impl ServingCertificate {
     }
 
     /// With `client_authority_pem`, only clients with a certificate from that authority are admitted.
-    pub fn server_config(self: Arc<Self>, client_authority_pem: Option<&str>) -> Result<ServerConfig> {
+    pub fn server_config(
+        self: Arc<Self>,
+        client_authority_pem: Option<&str>,
+    ) -> Result<ServerConfig> {
         let provider = Arc::new(default_provider());
-        let builder =
-            ServerConfig::builder_with_provider(Arc::clone(&provider)).with_safe_default_protocol_versions()?;
+        let builder = ServerConfig::builder_with_provider(Arc::clone(&provider))
+            .with_safe_default_protocol_versions()?;
         let builder = match client_authority_pem {
             None => builder.with_no_client_auth(),
             Some(pem) => {
                 let mut roots = RootCertStore::empty();
-                roots.add_parsable_certificates(chain(pem).context("the client CA cannot be read")?);
+                roots
+                    .add_parsable_certificates(chain(pem).context("the client CA cannot be read")?);
                 builder.with_client_cert_verifier(
                     WebPkiClientVerifier::builder_with_provider(roots.into(), provider).build()?,
                 )

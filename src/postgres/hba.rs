@@ -5,7 +5,14 @@ use std::net::IpAddr;
 
 use crate::text::{Quoted, closest};
 
-const TYPES: [&str; 6] = ["local", "host", "hostssl", "hostnossl", "hostgssenc", "hostnogssenc"];
+const TYPES: [&str; 6] = [
+    "local",
+    "host",
+    "hostssl",
+    "hostnossl",
+    "hostgssenc",
+    "hostnogssenc",
+];
 const METHODS: [&str; 13] = [
     "trust",
     "reject",
@@ -64,7 +71,8 @@ pub enum Match {
 /// Fields part at white space, and a comma joins tokens into one field.
 fn fields(line: &str) -> Vec<Field<'_>> {
     let is_blank = |c: char| matches!(c, ' ' | '\t' | '\r');
-    let (mut fields, mut rest, mut continues): (Vec<Field<'_>>, _, _) = (Vec::with_capacity(6), line, false);
+    let (mut fields, mut rest, mut continues): (Vec<Field<'_>>, _, _) =
+        (Vec::with_capacity(6), line, false);
     loop {
         rest = rest.trim_start_matches(|c| is_blank(c) || c == ',');
         let mut in_quotes = false;
@@ -77,7 +85,11 @@ fn fields(line: &str) -> Vec<Field<'_>> {
             return fields;
         }
         let token = Token {
-            text: if word.contains('"') { word.replace('"', "").into() } else { word.into() },
+            text: if word.contains('"') {
+                word.replace('"', "").into()
+            } else {
+                word.into()
+            },
             is_quoted: word.starts_with('"'),
         };
         match fields.last_mut().filter(|_| continues) {
@@ -97,12 +109,20 @@ fn single<'f>(field: Option<&'f Field<'_>>, what: &str) -> Result<&'f str, Strin
 }
 
 fn keyword(word: &str, known: &[&'static str], what: &str) -> Result<&'static str, String> {
-    known.iter().copied().find(|known| *known == word).ok_or_else(|| {
-        let hint =
-            closest(word, known.iter().copied()).map(|near| format!(" (did you mean {near}?)")).unwrap_or_default();
-        // A word with `=` is an option in the wrong place, and its value may be a password.
-        format!("{} is not {what}{hint}", Quoted(word.split('=').next().unwrap_or_default()))
-    })
+    known
+        .iter()
+        .copied()
+        .find(|known| *known == word)
+        .ok_or_else(|| {
+            let hint = closest(word, known.iter().copied())
+                .map(|near| format!(" (did you mean {near}?)"))
+                .unwrap_or_default();
+            // A word with `=` is an option in the wrong place, and its value may be a password.
+            format!(
+                "{} is not {what}{hint}",
+                Quoted(word.split('=').next().unwrap_or_default())
+            )
+        })
 }
 
 /// Whether the C library would read `host` as an address, and if so whether as IPv6. It takes `10` and `010.0.1`.
@@ -113,13 +133,21 @@ fn address_family(host: &str) -> Option<bool> {
         None => u32::from_str_radix(part, if part.starts_with('0') { 8 } else { 10 }).ok(),
     };
     let fits = |(index, part): (usize, &&str)| {
-        let bits = if index + 1 == parts.len() { 32 - 8 * index } else { 8 };
+        let bits = if index + 1 == parts.len() {
+            32 - 8 * index
+        } else {
+            8
+        };
         !part.contains('+') && number(part).is_some_and(|number| u64::from(number) < 1 << bits)
     };
     if parts.len() <= 4 && parts.iter().enumerate().all(fits) {
         return Some(false);
     }
-    host.split('%').next()?.parse::<std::net::Ipv6Addr>().ok().map(|_| true)
+    host.split('%')
+        .next()?
+        .parse::<std::net::Ipv6Addr>()
+        .ok()
+        .map(|_| true)
 }
 
 fn address<'f, 'a: 'f>(rest: &mut impl Iterator<Item = &'f Field<'a>>) -> Result<Reach, String> {
@@ -128,10 +156,23 @@ fn address<'f, 'a: 'f>(rest: &mut impl Iterator<Item = &'f Field<'a>>) -> Result
     if text == "all" && field.is_some_and(|field| !field[0].is_quoted) {
         return Ok(Reach::Everyone);
     }
-    let (host, length) = text.split_once('/').map_or((text, None), |(host, length)| (host, Some(length)));
+    let (host, length) = text
+        .split_once('/')
+        .map_or((text, None), |(host, length)| (host, Some(length)));
     let is_everyone = match (address_family(host), length) {
-        (None, None) => return Ok(if host == "localhost" { Reach::Loopback } else { Reach::Some }),
-        (None, Some(_)) => return Err(format!("{} is not an IP address, so it takes no mask", Quoted(host))),
+        (None, None) => {
+            return Ok(if host == "localhost" {
+                Reach::Loopback
+            } else {
+                Reach::Some
+            });
+        }
+        (None, Some(_)) => {
+            return Err(format!(
+                "{} is not an IP address, so it takes no mask",
+                Quoted(host)
+            ));
+        }
         (Some(is_v6), Some(length)) => {
             let bits = length
                 .trim_start()
@@ -141,9 +182,15 @@ fn address<'f, 'a: 'f>(rest: &mut impl Iterator<Item = &'f Field<'a>>) -> Result
             bits.ok_or_else(|| format!("the mask of {} is out of range", Quoted(text)))? == 0
         }
         (Some(is_v6), None) => {
-            let mask = single(rest.next(), "mask").ok().filter(|mask| address_family(mask) == Some(is_v6));
+            let mask = single(rest.next(), "mask")
+                .ok()
+                .filter(|mask| address_family(mask) == Some(is_v6));
             mask.ok_or_else(|| {
-                format!("the address {} needs a mask, such as /{}", Quoted(host), if is_v6 { 128 } else { 32 })
+                format!(
+                    "the address {} needs a mask, such as /{}",
+                    Quoted(host),
+                    if is_v6 { 128 } else { 32 }
+                )
             })?
             .bytes()
             .all(|byte| b"0.:".contains(&byte))
@@ -151,15 +198,24 @@ fn address<'f, 'a: 'f>(rest: &mut impl Iterator<Item = &'f Field<'a>>) -> Result
     };
     let is_narrow = length.is_none_or(|length| length.parse().is_ok_and(|bits: u8| bits >= 8));
     // A zero mask covers one address family, and the client may have the other.
-    Ok(if !is_everyone && is_narrow && host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
-        Reach::Loopback
-    } else {
-        Reach::Some
-    })
+    Ok(
+        if !is_everyone
+            && is_narrow
+            && host
+                .parse()
+                .is_ok_and(|address: IpAddr| address.is_loopback())
+        {
+            Reach::Loopback
+        } else {
+            Reach::Some
+        },
+    )
 }
 
 fn check_option(option: &str, kind: &str, method: &str, major: u32) -> Result<(), String> {
-    let (name, value) = option.split_once('=').ok_or("it has a word after the method that is not name=value")?;
+    let (name, value) = option
+        .split_once('=')
+        .ok_or("it has a word after the method that is not name=value")?;
     let is_fit = match name {
         "clientcert" if major < 14 => true,
         "clientcert" if !matches!(value, "verify-ca" | "verify-full") => {
@@ -170,24 +226,59 @@ fn check_option(option: &str, kind: &str, method: &str, major: u32) -> Result<()
         "map" => matches!(method, "ident" | "peer" | "gss" | "cert" | "oauth"),
         _ => matches!(method, "gss" | "pam" | "ldap" | "radius" | "oauth"),
     };
-    is_fit.then_some(()).ok_or_else(|| format!("the option {} does not go with {kind} and {method}", Quoted(name)))
+    is_fit.then_some(()).ok_or_else(|| {
+        format!(
+            "the option {} does not go with {kind} and {method}",
+            Quoted(name)
+        )
+    })
 }
 
 /// One logical line, for PostgreSQL `major`. The error completes "this line is malformed: …".
 pub fn parse(line: &str, major: u32) -> Result<Line<'_>, String> {
     let mut fields = fields(line);
-    let Some(first) = fields.first() else { return Ok(Line::Blank) };
-    if fields.iter().flatten().any(|token| !token.is_quoted && token.text.starts_with('@')) {
+    let Some(first) = fields.first() else {
+        return Ok(Line::Blank);
+    };
+    if fields
+        .iter()
+        .flatten()
+        .any(|token| !token.is_quoted && token.text.starts_with('@'))
+    {
         return Ok(Line::Opaque);
-    } else if fields.len() == 2 && matches!(&*first[0].text, "include" | "include_if_exists" | "include_dir") {
-        return if major >= 16 { Ok(Line::Opaque) } else { Err("include needs PostgreSQL 16 or later".to_owned()) };
+    } else if fields.len() == 2
+        && matches!(
+            &*first[0].text,
+            "include" | "include_if_exists" | "include_dir"
+        )
+    {
+        return if major >= 16 {
+            Ok(Line::Opaque)
+        } else {
+            Err("include needs PostgreSQL 16 or later".to_owned())
+        };
     }
-    let kind = keyword(single(Some(first), "connection type")?, &TYPES, "a connection type")?;
+    let kind = keyword(
+        single(Some(first), "connection type")?,
+        &TYPES,
+        "a connection type",
+    )?;
     if fields.len() < 3 {
-        return Err(format!("it ends before the {}", if fields.len() == 1 { "database" } else { "user" }));
+        return Err(format!(
+            "it ends before the {}",
+            if fields.len() == 1 {
+                "database"
+            } else {
+                "user"
+            }
+        ));
     }
     let mut rest = fields[3..].iter();
-    let reach = if kind == "local" { Reach::Everyone } else { address(&mut rest)? };
+    let reach = if kind == "local" {
+        Reach::Everyone
+    } else {
+        address(&mut rest)?
+    };
     let word = single(rest.next(), "authentication method")?;
     if kind == "local" && word.contains(['/', '.', ':']) && !word.contains('=') {
         return Err("a local line has no address".to_owned());
@@ -196,10 +287,13 @@ pub fn parse(line: &str, major: u32) -> Result<Line<'_>, String> {
         (_, "oauth") if major < 18 => return Err("oauth needs PostgreSQL 18 or later".to_owned()),
         ("local", "gss") => return Err("gss does not work on a local line".to_owned()),
         (_, "peer") if kind != "local" => return Err("peer works only on a local line".to_owned()),
-        (_, "cert") if kind != "hostssl" => return Err("cert works only on a hostssl line".to_owned()),
+        (_, "cert") if kind != "hostssl" => {
+            return Err("cert works only on a hostssl line".to_owned());
+        }
         (_, method) => method,
     };
-    rest.flatten().try_for_each(|option| check_option(&option.text, kind, method, major))?;
+    rest.flatten()
+        .try_for_each(|option| check_option(&option.text, kind, method, major))?;
     Ok(Line::Entry(Entry {
         kind,
         databases: std::mem::take(&mut fields[1]),
@@ -213,19 +307,29 @@ impl Entry<'_> {
     /// `database` is `None` for a physical replication connection, which `all` does not cover.
     pub fn matches(&self, database: Option<&str>, user: &str) -> Match {
         let sure = |is_match: bool| if is_match { Match::Yes } else { Match::No };
-        let of_database = self.databases.iter().map(|token| match (&*token.text, token.is_quoted, database) {
-            (word, is_quoted, None) => sure(word == "replication" && !is_quoted),
-            ("all", false, _) => Match::Yes,
-            ("sameuser", false, Some(database)) => sure(database == user),
-            ("samerole" | "samegroup", false, _) => Match::Maybe,
-            (pattern, ..) if pattern.starts_with('/') => Match::Maybe,
-            (name, _, Some(database)) => sure(name == database),
-        });
-        let of_user = self.users.iter().map(|token| match (&*token.text, token.is_quoted) {
-            ("all", false) => Match::Yes,
-            (name, is_quoted) if name.starts_with('/') || (name.starts_with('+') && !is_quoted) => Match::Maybe,
-            (name, _) => sure(name == user),
-        });
+        let of_database =
+            self.databases
+                .iter()
+                .map(|token| match (&*token.text, token.is_quoted, database) {
+                    (word, is_quoted, None) => sure(word == "replication" && !is_quoted),
+                    ("all", false, _) => Match::Yes,
+                    ("sameuser", false, Some(database)) => sure(database == user),
+                    ("samerole" | "samegroup", false, _) => Match::Maybe,
+                    (pattern, ..) if pattern.starts_with('/') => Match::Maybe,
+                    (name, _, Some(database)) => sure(name == database),
+                });
+        let of_user = self
+            .users
+            .iter()
+            .map(|token| match (&*token.text, token.is_quoted) {
+                ("all", false) => Match::Yes,
+                (name, is_quoted)
+                    if name.starts_with('/') || (name.starts_with('+') && !is_quoted) =>
+                {
+                    Match::Maybe
+                }
+                (name, _) => sure(name == user),
+            });
         of_database.max().min(of_user.max()).unwrap_or(Match::No)
     }
 }

@@ -46,7 +46,10 @@ fn of_other_builds(name: &str) -> &'static [&'static str] {
 }
 
 fn read_row(row: &'static str) -> Option<Definition> {
-    let [name, kind, unit, min, max, values, majors] = row.split('\t').collect::<Vec<_>>()[..] else { return None };
+    let [name, kind, unit, min, max, values, majors] = row.split('\t').collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
     let range = || Some(min.parse().ok()?..=max.parse().ok()?);
     let kind = match kind {
         "bool" => Type::Bool,
@@ -54,7 +57,12 @@ fn read_row(row: &'static str) -> Option<Definition> {
         "real" => Type::Real(range()?),
         "enum" => {
             let mut values: Vec<&str> = values.split(',').collect();
-            values.extend(of_other_builds(name).iter().filter(|value| !values.contains(value)).collect::<Vec<_>>());
+            values.extend(
+                of_other_builds(name)
+                    .iter()
+                    .filter(|value| !values.contains(value))
+                    .collect::<Vec<_>>(),
+            );
             Type::Enum(values)
         }
         "preset" => Type::Preset,
@@ -64,7 +72,10 @@ fn read_row(row: &'static str) -> Option<Definition> {
         name,
         kind,
         unit: Unit::of_setting(unit),
-        majors: majors.split(',').filter_map(|major| major.parse().ok()).collect(),
+        majors: majors
+            .split(',')
+            .filter_map(|major| major.parse().ok())
+            .collect(),
     })
 }
 
@@ -78,15 +89,22 @@ static TABLE: LazyLock<HashMap<&str, Vec<Definition>>> = LazyLock::new(|| {
 
 /// `name` is in lower case.
 pub fn definition(name: &str, major: u32) -> Option<&'static Definition> {
-    TABLE.get(name)?.iter().find(|definition| definition.majors.contains(&major))
+    TABLE
+        .get(name)?
+        .iter()
+        .find(|definition| definition.majors.contains(&major))
 }
 
 pub fn names(major: u32) -> impl Iterator<Item = &'static str> {
-    TABLE.keys().copied().filter(move |name| definition(name, major).is_some())
+    TABLE
+        .keys()
+        .copied()
+        .filter(move |name| definition(name, major).is_some())
 }
 
 pub fn is_time_zone(name: &str) -> bool {
-    static ZONES: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("time-zones.txt").lines().collect());
+    static ZONES: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| include_str!("time-zones.txt").lines().collect());
     ZONES.contains(&*name.to_ascii_lowercase())
 }
 
@@ -110,7 +128,10 @@ impl Definition {
             }
             Type::Integer(range) | Type::Real(range) => {
                 let number = self.number(text).ok_or(Fault::Unreadable)?;
-                return range.contains(&number).then_some(()).ok_or(Fault::OutOfRange);
+                return range
+                    .contains(&number)
+                    .then_some(())
+                    .ok_or(Fault::OutOfRange);
             }
         };
         is_readable.then_some(()).ok_or(Fault::Unreadable)
@@ -123,7 +144,10 @@ mod tests {
 
     #[test]
     fn every_row_of_the_table_is_read() {
-        assert_eq!(TABLE.values().flatten().count(), include_str!("parameters.tsv").lines().count());
+        assert_eq!(
+            TABLE.values().flatten().count(),
+            include_str!("parameters.tsv").lines().count()
+        );
         assert!(MAJORS.into_iter().all(|major| names(major).count() > 300));
     }
 }

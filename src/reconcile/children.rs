@@ -38,7 +38,10 @@ impl Owner<'_> {
     }
 
     pub fn owns(&self, object: &Value) -> bool {
-        let mut references = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        let mut references = object["metadata"]["ownerReferences"]
+            .as_array()
+            .into_iter()
+            .flatten();
         match references.find(|reference| reference["controller"] == true) {
             Some(controller) => controller["uid"] == self.uid,
             None => object["metadata"]["annotations"][OWNER_ANNOTATION] == *self.mark(),
@@ -69,7 +72,10 @@ impl Owner<'_> {
 /// The keys without the values, so that its fingerprint says nothing about a password.
 fn outline(value: &Value) -> Value {
     match value {
-        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), outline(value))).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, value)| (key.clone(), outline(value)))
+            .collect(),
         Value::Array(items) => items.iter().map(outline).collect(),
         _ => Value::Null,
     }
@@ -86,11 +92,16 @@ fn covers(live: &Value, wanted: &Value, is_amounts: bool) -> bool {
         }),
         Value::Array(items) => {
             let live = live.as_array().map_or(&[][..], Vec::as_slice);
-            live.len() == items.len() && live.iter().zip(items).all(|(live, wanted)| covers(live, wanted, false))
+            live.len() == items.len()
+                && live
+                    .iter()
+                    .zip(items)
+                    .all(|(live, wanted)| covers(live, wanted, false))
         }
         // The API server rewrites amounts, such as 1024Mi to 1Gi.
         Value::String(text) if live != wanted => {
-            Quantity::parse(text).is_some_and(|amount| live.as_str().and_then(Quantity::parse) == Some(amount))
+            Quantity::parse(text)
+                .is_some_and(|amount| live.as_str().and_then(Quantity::parse) == Some(amount))
                 && is_amounts
         }
         _ => live == wanted,
@@ -109,13 +120,29 @@ pub struct Children<'a> {
 impl Children<'_> {
     /// The resourceVersion of a child, as far as the watch knows.
     pub async fn version(&self, kind: Kind, name: &str) -> Option<String> {
-        Some(self.watched.get(&kind)?.of(self.owner.key).await.remove(name)?.resource_version)
+        Some(
+            self.watched
+                .get(&kind)?
+                .of(self.owner.key)
+                .await
+                .remove(name)?
+                .resource_version,
+        )
     }
 
     /// The child as it is now. Fails with `NameTaken` if the object is someone else's.
     pub async fn read(&self, kind: Kind, name: &str) -> Result<Option<Value>> {
-        match self.kubernetes.within(&self.owner.key.namespace, kind).get(name).await? {
-            Some(live) if !self.owner.owns(&live) => Err(NameTaken { kind, name: name.to_owned() }.into()),
+        match self
+            .kubernetes
+            .within(&self.owner.key.namespace, kind)
+            .get(name)
+            .await?
+        {
+            Some(live) if !self.owner.owns(&live) => Err(NameTaken {
+                kind,
+                name: name.to_owned(),
+            }
+            .into()),
             live => Ok(live),
         }
     }
@@ -123,7 +150,13 @@ impl Children<'_> {
     /// For a child whose field is absent from the spec. If the child was last asked for in this very generation, an
     /// overwritten CRD has erased the field. That is noted on the child until the field is back, or the next change of
     /// anything else, such as a switchover, would pass for the wish to be rid of it.
-    pub async fn note_erasure(&self, kind: Kind, live: &Value, annotation: &str, generation: &str) -> Result<bool> {
+    pub async fn note_erasure(
+        &self,
+        kind: Kind,
+        live: &Value,
+        annotation: &str,
+        generation: &str,
+    ) -> Result<bool> {
         let asked_at = &live["metadata"]["annotations"][annotation];
         if asked_at == generation {
             let objects = self.kubernetes.within(&self.owner.key.namespace, kind);
@@ -136,7 +169,10 @@ impl Children<'_> {
     /// change, this makes no call.
     pub async fn ensure(&mut self, kind: Kind, wanted: Value) -> Result<()> {
         let name = name_of(&wanted).to_owned();
-        let seen = self.version(kind, &name).await.map(|version| (version, fingerprint(wanted.to_string().as_bytes())));
+        let seen = self
+            .version(kind, &name)
+            .await
+            .map(|version| (version, fingerprint(wanted.to_string().as_bytes())));
         if seen.is_none() || self.verified.get(&(kind, name.clone())) != seen.as_ref() {
             let live = self.read(kind, &name).await?;
             self.put(kind, wanted, live).await?;
@@ -146,8 +182,16 @@ impl Children<'_> {
 
     /// Like `ensure`, where `wanted` follows from `live` as `read` gave it. Returns the child as it then is.
     pub async fn put(&mut self, kind: Kind, wanted: Value, live: Option<Value>) -> Result<Value> {
-        let (child, content) = ((kind, name_of(&wanted).to_owned()), fingerprint(wanted.to_string().as_bytes()));
-        let version = |object: &Value| object["metadata"]["resourceVersion"].as_str().unwrap_or_default().to_owned();
+        let (child, content) = (
+            (kind, name_of(&wanted).to_owned()),
+            fingerprint(wanted.to_string().as_bytes()),
+        );
+        let version = |object: &Value| {
+            object["metadata"]["resourceVersion"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
+        };
         let mut wanted = self.owner.claim(kind, wanted);
         let objects = self.kubernetes.within(&self.owner.key.namespace, kind);
         let live = match live {
@@ -175,7 +219,8 @@ mod tests {
 
     #[test]
     fn defaults_and_other_peoples_metadata_are_no_drift_but_a_changed_value_is() {
-        let wanted = yaml("{metadata: {labels: {a: b}, ownerReferences: [{uid: u}]}, ports: [{port: 1}]}");
+        let wanted =
+            yaml("{metadata: {labels: {a: b}, ownerReferences: [{uid: u}]}, ports: [{port: 1}]}");
         let live = |port: u8| {
             yaml(&format!(
                 "{{metadata: {{labels: {{a: b, c: d}}, ownerReferences: [{{uid: v}}, {{uid: u}}]}}, ports: [{{port: {port}, protocol: TCP}}]}}"

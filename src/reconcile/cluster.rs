@@ -13,8 +13,7 @@ use crate::document::Document;
 use crate::kubernetes::POSTGRESQL;
 use crate::model::metadata::{CONTROLLER_ANNOTATION, MANAGER, TRIGGER_ANNOTATION};
 use crate::model::settings::OperatorSettings;
-use crate::rules::policy::Policy;
-use crate::rules::{Kind, Operation, Subject, Verdict, judge};
+use crate::rules::{Kind, Operation, Policy, Subject, Verdict, judge};
 use crate::status::legacy::Legacy;
 use crate::status::record::Record;
 
@@ -36,11 +35,16 @@ pub struct Cluster {
 impl Cluster {
     pub fn parse(object: &Cached<Postgresql>) -> Result<Self> {
         Ok(Self {
-            key: Key { namespace: object.namespace().unwrap_or_default(), name: object.name_any() },
+            key: Key {
+                namespace: object.namespace().unwrap_or_default(),
+                name: object.name_any(),
+            },
             uid: object.uid().unwrap_or_default(),
             generation: object.metadata.generation.unwrap_or(0),
             resource_version: object.resource_version().unwrap_or_default(),
-            created: object.creation_timestamp().map_or(Timestamp::UNIX_EPOCH, |time| time.0),
+            created: object
+                .creation_timestamp()
+                .map_or(Timestamp::UNIX_EPOCH, |time| time.0),
             is_deleting: object.metadata.deletion_timestamp.is_some(),
             finalizers: object.finalizers().to_vec(),
             has_v2_updates: object.has_v2_updates,
@@ -59,11 +63,17 @@ impl Cluster {
     }
 
     pub fn owner(&self) -> Owner<'_> {
-        Owner { kind: POSTGRESQL, key: &self.key, uid: &self.uid }
+        Owner {
+            kind: POSTGRESQL,
+            key: &self.key,
+            uid: &self.uid,
+        }
     }
 
     pub fn is_managed(&self) -> bool {
-        self.annotations.get(CONTROLLER_ANNOTATION).is_some_and(|controller| controller == MANAGER)
+        self.annotations
+            .get(CONTROLLER_ANNOTATION)
+            .is_some_and(|controller| controller == MANAGER)
     }
 
     pub fn is_standby(&self) -> bool {
@@ -71,13 +81,23 @@ impl Cluster {
     }
 
     pub fn trigger(&self) -> Option<&str> {
-        self.annotations.get(TRIGGER_ANNOTATION).map(String::as_str).filter(|trigger| !trigger.is_empty())
+        self.annotations
+            .get(TRIGGER_ANNOTATION)
+            .map(String::as_str)
+            .filter(|trigger| !trigger.is_empty())
     }
 
     pub fn instances(&self, settings: &OperatorSettings) -> i64 {
         let asked = self.spec["numberOfInstances"].as_i64().unwrap_or(0).max(0);
-        let limits = self.annotations.get(&settings.ignore_instance_limits_annotation_key).map(String::as_str);
-        if self.is_managed() { asked } else { settings.instances(asked, self.is_standby(), limits) }
+        let limits = self
+            .annotations
+            .get(&settings.ignore_instance_limits_annotation_key)
+            .map(String::as_str);
+        if self.is_managed() {
+            asked
+        } else {
+            settings.instances(asked, self.is_standby(), limits)
+        }
     }
 
     /// Whether the promise of `Ready=True` holds for the current generation.
@@ -92,15 +112,31 @@ impl Cluster {
     pub fn verdict(&self, policy: &Policy, handled_trigger: Option<&str>) -> Verdict {
         let metadata = json!({"name": self.key.name, "namespace": self.key.namespace, "annotations": self.annotations});
         let status = json!({"patroni": {"switchover": handled_trigger}});
-        let text = format!(r#"{{"metadata":{metadata},"spec":{},"status":{status}}}"#, self.spec);
-        let Ok(document) = Document::from_json(&text) else { return Verdict::default() };
-        judge(&Subject::new(Kind::Postgresql, Operation::Inspect, document.root(), &policy.operator), policy)
+        let text = format!(
+            r#"{{"metadata":{metadata},"spec":{},"status":{status}}}"#,
+            self.spec
+        );
+        let Ok(document) = Document::from_json(&text) else {
+            return Verdict::default();
+        };
+        judge(
+            &Subject::new(
+                Kind::Postgresql,
+                Operation::Inspect,
+                document.root(),
+                &policy.operator,
+            ),
+            policy,
+        )
     }
 
     #[cfg(test)]
     pub fn example(change: &str) -> Self {
-        let mut object = crate::rules::example_manifest(change);
-        json_patch::merge(&mut object["metadata"], &json!({"namespace": "shop", "uid": "u", "generation": 2}));
+        let mut object = crate::rules::example("", "", "").manifest(change).unwrap();
+        json_patch::merge(
+            &mut object["metadata"],
+            &json!({"namespace": "shop", "uid": "u", "generation": 2}),
+        );
         Self::parse(&serde_json::from_str(&object.to_string()).unwrap()).unwrap()
     }
 }

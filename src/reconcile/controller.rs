@@ -18,7 +18,9 @@ use tracing::Instrument;
 
 use super::crd_guard::CrdGuard;
 use super::memory::{Memory, Remembered};
-use super::observe::{Cached, Child, Index, Key, KindOf, Observations, Postgresql, Triggers, watch_all, watch_one};
+use super::observe::{
+    Cached, Child, Index, Key, KindOf, Observations, Postgresql, Triggers, watch_all, watch_one,
+};
 use super::{Settings, binding, managed, pass};
 use crate::kubernetes::{CRD, Kind, Kubernetes, POSTGRESQL, SERVICE, has_code};
 use crate::metrics::METRICS;
@@ -46,7 +48,11 @@ pub trait Reconciler<K>: Send + Sync + 'static {
 }
 
 impl Reconciler<Postgresql> for Context {
-    async fn reconcile(&self, object: &Cached<Postgresql>, memory: &mut Remembered) -> Result<Option<Duration>> {
+    async fn reconcile(
+        &self,
+        object: &Cached<Postgresql>,
+        memory: &mut Remembered,
+    ) -> Result<Option<Duration>> {
         pass::run(self, object, memory).await
     }
 }
@@ -56,7 +62,11 @@ pub fn backoff(failures: u32, most: Duration) -> Duration {
     Duration::from_secs(1 << failures.saturating_sub(1).min(16)).min(most)
 }
 
-pub async fn run(kubernetes: Kubernetes, settings: Arc<Settings>, registration: watch::Receiver<Option<Value>>) {
+pub async fn run(
+    kubernetes: Kubernetes,
+    settings: Arc<Settings>,
+    registration: watch::Receiver<Option<Value>>,
+) {
     // Before anything is read: through a CRD without our fields, every resource looks as if it had none.
     let crd = Arc::new(CrdGuard::new(kubernetes.own_lane()));
     repair_until_whole(&crd).await;
@@ -67,22 +77,45 @@ pub async fn run(kubernetes: Kubernetes, settings: Arc<Settings>, registration: 
         settings: Arc::clone(&settings),
         crd: Arc::clone(&crd),
         observations: Observations::start(&mut triggers, &settings.policy.operator),
-        children: triggers.children(POSTGRESQL, if settings.managed_mode { &managed::CHILD_KINDS } else { &[SERVICE] }),
+        children: triggers.children(
+            POSTGRESQL,
+            if settings.managed_mode {
+                &managed::CHILD_KINDS
+            } else {
+                &[SERVICE]
+            },
+        ),
     };
     let (clusters, events) = watch_resources::<Postgresql>(&kubernetes);
     let (tell_bindings, changed_clusters) = futures::channel::mpsc::unbounded();
     let events = events.inspect(move |key| drop(tell_bindings.unbounded_send(key.clone())));
-    let bindings = settings
-        .bindings
-        .then(|| binding::run(kubernetes.clone(), Arc::clone(&settings), clusters.clone(), changed_clusters));
+    let bindings = settings.bindings.then(|| {
+        binding::run(
+            kubernetes.clone(),
+            Arc::clone(&settings),
+            clusters.clone(),
+            changed_clusters,
+        )
+    });
     let bindings = futures::future::OptionFuture::from(bindings);
 
     let registration_changes = futures::stream::unfold(registration, async |mut receiver| {
         receiver.changed().await.ok().map(|()| ((), receiver))
     });
-    let crd_changes = futures::stream::select(watch_one(&kubernetes, CRD, CRD_NAME).map(drop), registration_changes);
+    let crd_changes = futures::stream::select(
+        watch_one(&kubernetes, CRD, CRD_NAME).map(drop),
+        registration_changes,
+    );
     let keeping_crd = crd_changes.for_each(|()| repair_until_whole(&crd));
-    tokio::join!(keeping_crd, control(context, clusters, futures::stream::select(events, triggers.merged())), bindings);
+    tokio::join!(
+        keeping_crd,
+        control(
+            context,
+            clusters,
+            futures::stream::select(events, triggers.merged())
+        ),
+        bindings
+    );
 }
 
 async fn repair_until_whole(crd: &CrdGuard) {
@@ -90,7 +123,10 @@ async fn repair_until_whole(crd: &CrdGuard) {
     while let Err(error) = crd.repair().await {
         failures += 1;
         if failures > 1 && !has_code(&error, 409) {
-            tracing::warn!("the reconciler is waiting for the CRD: {}", printable(&format!("{error:#}"), 500));
+            tracing::warn!(
+                "the reconciler is waiting for the CRD: {}",
+                printable(&format!("{error:#}"), 500)
+            );
         }
         tokio::time::sleep(backoff(failures, Duration::from_secs(30)) / 4).await;
     }
@@ -102,22 +138,35 @@ pub fn watch_resources<K: KindOf>(
 ) -> (Store<Cached<K>>, impl Stream<Item = Key> + Send + use<K>) {
     let (store, mut writer) = reflector::store();
     let reader = store.clone();
-    let key = |object: &Cached<K>| Key { namespace: object.namespace().unwrap_or_default(), name: object.name_any() };
-    let changes = watch_all(Api::<Cached<K>>::all(kubernetes.client.clone()), K::KIND.name, Config::default())
-        .flat_map(move |event| {
-            let all = || reader.state().iter().map(|object| key(object)).collect::<Vec<_>>();
-            let mut changed = match &event {
-                Event::Apply(object) | Event::Delete(object) => vec![key(object)],
-                Event::InitDone => all(),
-                Event::Init | Event::InitApply(_) => Vec::new(),
-            };
-            writer.apply_watcher_event(&event);
-            // The store shows a list only once it has ended.
-            if matches!(event, Event::InitDone) {
-                changed.extend(all());
-            }
-            futures::stream::iter(changed)
-        });
+    let key = |object: &Cached<K>| Key {
+        namespace: object.namespace().unwrap_or_default(),
+        name: object.name_any(),
+    };
+    let changes = watch_all(
+        Api::<Cached<K>>::all(kubernetes.client.clone()),
+        K::KIND.name,
+        Config::default(),
+    )
+    .flat_map(move |event| {
+        let all = || {
+            reader
+                .state()
+                .iter()
+                .map(|object| key(object))
+                .collect::<Vec<_>>()
+        };
+        let mut changed = match &event {
+            Event::Apply(object) | Event::Delete(object) => vec![key(object)],
+            Event::InitDone => all(),
+            Event::Init | Event::InitApply(_) => Vec::new(),
+        };
+        writer.apply_watcher_event(&event);
+        // The store shows a list only once it has ended.
+        if matches!(event, Event::InitDone) {
+            changed.extend(all());
+        }
+        futures::stream::iter(changed)
+    });
     (store, changes)
 }
 
@@ -136,7 +185,10 @@ pub async fn control<K: KindOf, R: Reconciler<K>>(
             name = object.name_any()
         );
         // Boxed, or every waiting resource would hold the memory of a whole pass.
-        Box::pin(async move { Ok::<_, Infallible>(one_pass(&shared.0, &shared.1, &object).await) }.instrument(span))
+        Box::pin(
+            async move { Ok::<_, Infallible>(one_pass(&shared.0, &shared.1, &object).await) }
+                .instrument(span),
+        )
     };
     let controller = Controller::for_stream(futures::stream::pending(), store.clone())
         .with_config(kube::runtime::Config::default().concurrency(MAX_PASSES))
@@ -146,17 +198,31 @@ pub async fn control<K: KindOf, R: Reconciler<K>>(
     let forgetting = async {
         loop {
             tokio::time::sleep(Duration::from_secs(300)).await;
-            let uids: HashSet<String> = store.state().iter().filter_map(|object| object.uid()).collect();
+            let uids: HashSet<String> = store
+                .state()
+                .iter()
+                .filter_map(|object| object.uid())
+                .collect();
             shared.1.retain(|uid| uids.contains(uid));
         }
     };
     tokio::join!(controller, forgetting);
 }
 
-async fn one_pass<K: KindOf>(reconciler: &impl Reconciler<K>, memory: &Memory, object: &Cached<K>) -> Action {
+async fn one_pass<K: KindOf>(
+    reconciler: &impl Reconciler<K>,
+    memory: &Memory,
+    object: &Cached<K>,
+) -> Action {
     let uid = object.uid().unwrap_or_default();
     let mut remembered = memory.take(&uid);
-    let (result, wake) = if remembered.is_ahead_of(object.metadata.resource_version.as_deref().unwrap_or_default()) {
+    let (result, wake) = if remembered.is_ahead_of(
+        object
+            .metadata
+            .resource_version
+            .as_deref()
+            .unwrap_or_default(),
+    ) {
         ("skipped", Some(Duration::from_secs(1)))
     } else {
         match Box::pin(reconciler.reconcile(object, &mut remembered)).await {

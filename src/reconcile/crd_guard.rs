@@ -41,7 +41,11 @@ pub struct CrdGuard {
 
 impl CrdGuard {
     pub fn new(kubernetes: Kubernetes) -> Self {
-        Self { kubernetes, verified: Mutex::default(), has_existed: AtomicBool::new(false) }
+        Self {
+            kubernetes,
+            verified: Mutex::default(),
+            has_existed: AtomicBool::new(false),
+        }
     }
 
     /// Comes before every write to a resource. It asks the API server, since a watch may be behind; callers
@@ -58,7 +62,9 @@ impl CrdGuard {
             }
             verified.asked_at = Some(asked_at);
         }
-        Ok(verified.changed_at.is_some_and(|since| since.elapsed() < SETTLING_TIME))
+        Ok(verified
+            .changed_at
+            .is_some_and(|since| since.elapsed() < SETTLING_TIME))
     }
 
     pub async fn repair(&self) -> Result<()> {
@@ -70,18 +76,34 @@ impl CrdGuard {
         // In this order: `uninstall` removes the registration first, so a CRD that it restored is never extended again.
         let crds = self.kubernetes.all(CRD);
         let current: Option<Value> = crds.get(CRD_NAME).await?;
-        let configuration: Option<Value> = self.kubernetes.all(MUTATING).get(registration::NAME).await?;
-        let endpoint = configuration.as_ref().and_then(Endpoint::registered_in).context("pgwarden is not installed")?;
+        let configuration: Option<Value> = self
+            .kubernetes
+            .all(MUTATING)
+            .get(registration::NAME)
+            .await?;
+        let endpoint = configuration
+            .as_ref()
+            .and_then(Endpoint::registered_in)
+            .context("pgwarden is not installed")?;
         let client_config = endpoint.client_config(CONVERT_PATH);
-        let lacks_bundle = client_config["service"].is_object() && client_config["caBundle"].is_null();
-        anyhow::ensure!(!lacks_bundle, "the webhook configuration has no caBundle yet");
+        let lacks_bundle =
+            client_config["service"].is_object() && client_config["caBundle"].is_null();
+        anyhow::ensure!(
+            !lacks_bundle,
+            "the webhook configuration has no caBundle yet"
+        );
 
         let mut whole = match current {
-            None if self.has_existed.load(Ordering::Relaxed) => anyhow::bail!("the CRD {CRD_NAME} was deleted"),
-            None => crds.apply_new(&extend(&base_crd(), &client_config)?).await?,
+            None if self.has_existed.load(Ordering::Relaxed) => {
+                anyhow::bail!("the CRD {CRD_NAME} was deleted")
+            }
+            None => {
+                crds.apply_new(&extend(&base_crd(), &client_config)?)
+                    .await?
+            }
             Some(current) => {
-                let extended =
-                    extend(&current, &client_config).with_context(|| format!("cannot extend the CRD {CRD_NAME}"))?;
+                let extended = extend(&current, &client_config)
+                    .with_context(|| format!("cannot extend the CRD {CRD_NAME}"))?;
                 if extended == current {
                     current
                 } else {

@@ -8,13 +8,21 @@ use super::switchover::reason;
 use crate::kubernetes::{EVENT, Kubernetes};
 use crate::model::metadata::MANAGER;
 use crate::status::condition::{
-    Condition, MANIFEST_VALID, READY, RESTART_PENDING, SERVICE, STALLED, SWITCHOVER, Truth, to_seconds,
+    Condition, MANIFEST_VALID, READY, RESTART_PENDING, SERVICE, STALLED, SWITCHOVER, Truth,
+    to_seconds,
 };
 use crate::status::record::Record;
 
 /// Reasons for not being Ready that are no cause for alarm.
-const PLANNED: [&str; 7] =
-    ["Creating", "Updating", "ApplyingConfiguration", "Restarting", "ReplacingPod", "MovingPrimary", "ScalingDown"];
+const PLANNED: [&str; 7] = [
+    "Creating",
+    "Updating",
+    "ApplyingConfiguration",
+    "Restarting",
+    "ReplacingPod",
+    "MovingPrimary",
+    "ScalingDown",
+];
 
 #[derive(Debug, PartialEq)]
 pub struct Event {
@@ -25,7 +33,11 @@ pub struct Event {
 
 impl Event {
     pub fn about(condition: &Condition, is_warning: bool) -> Self {
-        Self { is_warning, reason: condition.reason.clone(), message: condition.message.clone() }
+        Self {
+            is_warning,
+            reason: condition.reason.clone(),
+            message: condition.message.clone(),
+        }
     }
 }
 
@@ -35,15 +47,20 @@ pub fn between(before: &Record, after: &Record) -> Vec<Event> {
         let old = before.conditions.get(&condition.kind);
         // The messages of a switchover name its trigger, and each trigger is news.
         let is_another_trigger = condition.kind == SWITCHOVER
-            && old.is_some_and(|old| old.message.split("\": ").next() != condition.message.split("\": ").next());
+            && old.is_some_and(|old| {
+                old.message.split("\": ").next() != condition.message.split("\": ").next()
+            });
         if !is_another_trigger
-            && old.is_some_and(|old| old.status == condition.status && old.reason == condition.reason)
+            && old
+                .is_some_and(|old| old.status == condition.status && old.reason == condition.reason)
         {
             continue;
         }
         let is_true = condition.status == Truth::True;
         let is_warning = match &*condition.kind {
-            SWITCHOVER => !is_true && !matches!(&*condition.reason, reason::STARTED | reason::DEFERRED),
+            SWITCHOVER => {
+                !is_true && !matches!(&*condition.reason, reason::STARTED | reason::DEFERRED)
+            }
             // Its own condition tells of a switchover, and a cluster that was well before we came is no news.
             READY
                 if condition.reason == crate::reconcile::assess::SWITCHOVER_PENDING
@@ -52,7 +69,14 @@ pub fn between(before: &Record, after: &Record) -> Vec<Event> {
                 continue;
             }
             READY if after.conditions.is_true(STALLED) => true,
-            READY if matches!(&*condition.reason, "WaitingForMember" | "UpdatingStatefulSet") => continue,
+            READY
+                if matches!(
+                    &*condition.reason,
+                    "WaitingForMember" | "UpdatingStatefulSet"
+                ) =>
+            {
+                continue;
+            }
             READY => !is_true && !PLANNED.contains(&&*condition.reason),
             SERVICE if condition.reason == "FieldErased" => true,
             MANIFEST_VALID if !is_true => true,
@@ -61,7 +85,10 @@ pub fn between(before: &Record, after: &Record) -> Vec<Event> {
         };
         events.push(Event::about(condition, is_warning));
     }
-    if let Some(primary) = after.primary.as_ref().filter(|_| before.progress.watched && before.primary != after.primary)
+    if let Some(primary) = after
+        .primary
+        .as_ref()
+        .filter(|_| before.progress.watched && before.primary != after.primary)
     {
         events.push(Event {
             is_warning: false,
@@ -87,7 +114,11 @@ pub async fn publish(kubernetes: &Kubernetes, about: Owner<'_>, events: Vec<Even
             "reportingComponent": MANAGER,
             "count": 1, "firstTimestamp": now, "lastTimestamp": now,
         });
-        if let Err(error) = kubernetes.within(&about.key.namespace, EVENT).create(&object).await {
+        if let Err(error) = kubernetes
+            .within(&about.key.namespace, EVENT)
+            .create(&object)
+            .await
+        {
             tracing::warn!("{error:#}");
         }
     }

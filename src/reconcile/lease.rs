@@ -26,8 +26,19 @@ pub struct Lease {
 impl Lease {
     pub fn new(kubernetes: Kubernetes, namespace: String, duration: Duration) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "pgwarden".to_owned());
-        let identity = format!("{host}_{}_{}", std::process::id(), Timestamp::now().as_microsecond());
-        Self { kubernetes, namespace, identity, duration, seen: None, claimed_at: None }
+        let identity = format!(
+            "{host}_{}_{}",
+            std::process::id(),
+            Timestamp::now().as_microsecond()
+        );
+        Self {
+            kubernetes,
+            namespace,
+            identity,
+            duration,
+            seen: None,
+            claimed_at: None,
+        }
     }
 
     fn leases(&self) -> Objects<'_> {
@@ -50,7 +61,11 @@ impl Lease {
         let mut spec = json!({"holderIdentity": self.identity, "leaseDurationSeconds": self.duration.as_secs_f64().ceil() as u64, "renewTime": now});
         let Some(mut lease) = self.leases().get::<Value>(NAME).await? else {
             // A deleted Lease may still have a holder at work, who needs a moment to notice.
-            if self.claimed_at.is_none() && self.seen.as_ref().is_some_and(|(_, since)| since.elapsed() < self.duration)
+            if self.claimed_at.is_none()
+                && self
+                    .seen
+                    .as_ref()
+                    .is_some_and(|(_, since)| since.elapsed() < self.duration)
             {
                 return Ok(false);
             }
@@ -66,14 +81,17 @@ impl Lease {
                 .take()
                 .filter(|(spec, _)| *spec == lease["spec"])
                 .map_or_else(Instant::now, |(_, since)| since);
-            let duration = lease["spec"]["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
+            let duration = lease["spec"]["leaseDurationSeconds"]
+                .as_u64()
+                .map_or(self.duration, Duration::from_secs);
             // Its last renewal was seen a little late, and it stopped working long before this.
             if !holder.is_empty() && since.elapsed() < duration - duration / 8 {
                 self.seen = Some((lease["spec"].take(), since));
                 return Ok(false);
             }
             spec["acquireTime"] = now;
-            spec["leaseTransitions"] = (lease["spec"]["leaseTransitions"].as_i64().unwrap_or(0) + 1).into();
+            spec["leaseTransitions"] =
+                (lease["spec"]["leaseTransitions"].as_i64().unwrap_or(0) + 1).into();
         }
         json_patch::merge(&mut lease, &json!({"spec": spec}));
         self.leases().replace(&lease).await?;
@@ -87,7 +105,9 @@ impl Lease {
         loop {
             match timeout(self.renew_deadline(), self.claim()).await {
                 Ok(Ok(true)) => return,
-                Ok(Err(error)) if !has_code(&error, 409) && !std::mem::replace(&mut has_complained, true) => {
+                Ok(Err(error))
+                    if !has_code(&error, 409) && !std::mem::replace(&mut has_complained, true) =>
+                {
                     tracing::warn!("the reconciler is waiting for the Lease: {error:#}");
                 }
                 _ => {}

@@ -20,13 +20,19 @@ pub struct Remembered {
 
 impl Remembered {
     pub fn note_write(&mut self, resource_version: &str) {
-        self.last_write = resource_version.parse().ok().map(|version| (version, Instant::now()));
+        self.last_write = resource_version
+            .parse()
+            .ok()
+            .map(|version| (version, Instant::now()));
     }
 
     /// Whether the watch has yet to bring our own last write. After a restore of etcd versions run backwards, hence the limit.
     pub fn is_ahead_of(&self, resource_version: &str) -> bool {
         self.last_write.is_some_and(|(written, at)| {
-            resource_version.parse().is_ok_and(|cached: u64| cached < written) && at.elapsed() < Duration::from_secs(5)
+            resource_version
+                .parse()
+                .is_ok_and(|cached: u64| cached < written)
+                && at.elapsed() < Duration::from_secs(5)
         })
     }
 }

@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 use crate::crd::registration;
 use crate::kubernetes::{Kubernetes, MUTATING};
 use crate::metrics::METRICS;
-use crate::rules::policy::Policy;
+use crate::rules::Policy;
 
 pub struct Settings {
     pub policy: Arc<Policy>,
@@ -64,15 +64,28 @@ pub async fn run(settings: Settings, stop: CancellationToken) {
         if !matches!(thread.await, Ok(Ok(()))) {
             METRICS.leader.set(0);
             tracing::error!("the reconciler has failed, and starts again in 5 s");
-            stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(5))).await;
+            stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(5)))
+                .await;
         }
     }
 }
 
 async fn lead(settings: Arc<Settings>, stop: CancellationToken) {
-    let Some(kubernetes) = stop.run_until_cancelled(Kubernetes::await_configuration()).await else { return };
-    let namespace = settings.namespace.clone().unwrap_or_else(|| kubernetes.client.default_namespace().to_owned());
-    let mut lease = Lease::new(kubernetes.own_lane(), namespace.clone(), settings.lease_duration);
+    let Some(kubernetes) = stop
+        .run_until_cancelled(Kubernetes::await_configuration())
+        .await
+    else {
+        return;
+    };
+    let namespace = settings
+        .namespace
+        .clone()
+        .unwrap_or_else(|| kubernetes.client.default_namespace().to_owned());
+    let mut lease = Lease::new(
+        kubernetes.own_lane(),
+        namespace.clone(),
+        settings.lease_duration,
+    );
 
     // The mutating configuration is the switch: `uninstall` removes it, and `--validate-only` never makes it.
     let (publish, mut registered) = watch::channel(None);
@@ -94,7 +107,9 @@ async fn lead(settings: Arc<Settings>, stop: CancellationToken) {
     let terms = async {
         loop {
             if registered.borrow().is_none() {
-                tracing::info!("the reconciler is waiting until it reaches a cluster in which pgwarden is installed");
+                tracing::info!(
+                    "the reconciler is waiting until it reaches a cluster in which pgwarden is installed"
+                );
             }
             let _ = registered.wait_for(Option::is_some).await;
             let changes = registered.clone();
@@ -117,7 +132,8 @@ async fn lead(settings: Arc<Settings>, stop: CancellationToken) {
             }
         }
     };
-    stop.run_until_cancelled(futures::future::join(watching, terms)).await;
+    stop.run_until_cancelled(futures::future::join(watching, terms))
+        .await;
     METRICS.leader.set(0);
     lease.release().await;
 }

@@ -37,7 +37,11 @@ pub struct Pass<'a> {
     wake: Option<Duration>,
 }
 
-pub async fn run(context: &Context, object: &Cached<Postgresql>, memory: &mut Remembered) -> Result<Option<Duration>> {
+pub async fn run(
+    context: &Context,
+    object: &Cached<Postgresql>,
+    memory: &mut Remembered,
+) -> Result<Option<Duration>> {
     let cluster = Cluster::parse(object)?;
     let mut pass = Pass {
         context,
@@ -87,7 +91,9 @@ impl<'a> Pass<'a> {
     }
 
     fn resources(&self) -> Objects<'a> {
-        self.context.kubernetes.within(&self.cluster.key.namespace, POSTGRESQL)
+        self.context
+            .kubernetes
+            .within(&self.cluster.key.namespace, POSTGRESQL)
     }
 
     pub fn children(&mut self) -> Children<'_> {
@@ -113,11 +119,19 @@ impl<'a> Pass<'a> {
         if !self.context.crd.ensure().await? {
             return Ok(());
         }
-        let probe = Record { observed_generation: Some(0), ..Record::default() }.written_over(&self.cluster.status);
+        let probe = Record {
+            observed_generation: Some(0),
+            ..Record::default()
+        }
+        .written_over(&self.cluster.status);
         let echo: Cached<Postgresql> = self
             .resources()
             .dry_run(true)
-            .set_status(&self.cluster.key.name, &self.cluster.resource_version, &probe)
+            .set_status(
+                &self.cluster.key.name,
+                &self.cluster.resource_version,
+                &probe,
+            )
             .await?;
         anyhow::ensure!(
             echo.status()?["observedGeneration"] == 0,
@@ -130,7 +144,11 @@ impl<'a> Pass<'a> {
     /// when the CRD lacked our fields.
     pub async fn read_afresh(&mut self) -> Result<()> {
         self.ensure_extended().await?;
-        let fresh = self.resources().get(&self.cluster.key.name).await?.context("the resource is gone")?;
+        let fresh = self
+            .resources()
+            .get(&self.cluster.key.name)
+            .await?
+            .context("the resource is gone")?;
         let fresh = Cluster::parse(&fresh)?;
         anyhow::ensure!(fresh.uid == self.cluster.uid, "the resource was replaced");
         self.record = fresh.record();
@@ -139,9 +157,16 @@ impl<'a> Pass<'a> {
     }
 
     pub async fn observe(&mut self) -> Result<()> {
-        let was_leaderless = self.record.conditions.get(READY).is_some_and(|ready| ready.reason == assess::NO_LEADER);
-        self.workload =
-            self.context.observations.workload(&self.context.kubernetes, &self.cluster.key, was_leaderless).await?;
+        let was_leaderless = self
+            .record
+            .conditions
+            .get(READY)
+            .is_some_and(|ready| ready.reason == assess::NO_LEADER);
+        self.workload = self
+            .context
+            .observations
+            .workload(&self.context.kubernetes, &self.cluster.key, was_leaderless)
+            .await?;
         if let Some(time) = self.workload.lock_expires_in {
             self.wake_in(time + Duration::from_millis(100));
         }
@@ -152,14 +177,20 @@ impl<'a> Pass<'a> {
     }
 
     pub fn recover_record(&mut self) {
-        self.record = assess::recovered(&self.cluster, self.memory.record.as_ref(), Timestamp::now());
+        self.record =
+            assess::recovered(&self.cluster, self.memory.record.as_ref(), Timestamp::now());
         self.memory.record = Some(self.record.clone());
     }
 
     /// Completes the record and writes it, unless the operator may be about to write and nothing
     /// `is_urgent`. Says whether the operator is at rest.
     pub async fn report(&mut self, is_urgent: bool) -> Result<bool> {
-        let failures = self.context.observations.failures.of(&self.cluster.key).await;
+        let failures = self
+            .context
+            .observations
+            .failures
+            .of(&self.cluster.key)
+            .await;
         let facts = Facts {
             cluster: &self.cluster,
             workload: &self.workload,
@@ -179,10 +210,11 @@ impl<'a> Pass<'a> {
         if let Some(time) = outcome.wake {
             self.wake_in(time);
         }
-        let is_erased =
-            self.cluster.record().observed_generation.is_none() && self.cluster.legacy().phase() != Phase::InProgress;
+        let is_erased = self.cluster.record().observed_generation.is_none()
+            && self.cluster.legacy().phase() != Phase::InProgress;
         if outcome.is_at_rest || is_urgent || is_erased {
-            self.save(self.record.written_over(&self.cluster.status)).await?;
+            self.save(self.record.written_over(&self.cluster.status))
+                .await?;
         }
         Ok(outcome.is_at_rest)
     }
@@ -192,25 +224,47 @@ impl<'a> Pass<'a> {
             return Ok(());
         }
         self.ensure_extended().await?;
-        let mut before = self.memory.record.clone().unwrap_or_else(|| self.cluster.record());
+        let mut before = self
+            .memory
+            .record
+            .clone()
+            .unwrap_or_else(|| self.cluster.record());
         if self.cluster.record().patroni.is_none() {
             // This one is said as the record is begun, so it is remembered before it is written.
-            before.conditions.0.retain(|condition| condition.reason != switchover::reason::NOT_RUN);
+            before
+                .conditions
+                .0
+                .retain(|condition| condition.reason != switchover::reason::NOT_RUN);
         }
-        let written =
-            self.resources().set_status(&self.cluster.key.name, &self.cluster.resource_version, &status).await?;
+        let written = self
+            .resources()
+            .set_status(
+                &self.cluster.key.name,
+                &self.cluster.resource_version,
+                &status,
+            )
+            .await?;
         self.cluster = Cluster::parse(&written)?;
         self.memory.note_write(&self.cluster.resource_version);
         self.memory.record = Some(self.record.clone());
-        events::publish(&self.context.kubernetes, self.cluster.owner(), events::between(&before, &self.record)).await;
+        events::publish(
+            &self.context.kubernetes,
+            self.cluster.owner(),
+            events::between(&before, &self.record),
+        )
+        .await;
         Ok(())
     }
 
     pub async fn patch_metadata(&mut self, mut metadata: Value) -> Result<()> {
         self.ensure_extended().await?;
         metadata["resourceVersion"] = self.cluster.resource_version.as_str().into();
-        self.cluster =
-            Cluster::parse(&self.resources().merge_as(&self.cluster.key.name, &json!({"metadata": metadata})).await?)?;
+        self.cluster = Cluster::parse(
+            &self
+                .resources()
+                .merge_as(&self.cluster.key.name, &json!({"metadata": metadata}))
+                .await?,
+        )?;
         self.memory.note_write(&self.cluster.resource_version);
         Ok(())
     }
@@ -219,7 +273,11 @@ impl<'a> Pass<'a> {
         if !self.cluster.has_v2_updates {
             return Ok(());
         }
-        let live = self.resources().get_metadata(&self.cluster.key.name).await?.unwrap_or_default();
+        let live = self
+            .resources()
+            .get_metadata(&self.cluster.key.name)
+            .await?
+            .unwrap_or_default();
         match managed_fields::rewritten(&live["metadata"]["managedFields"], Entries::UpdatesOnly) {
             Some(entries) => self.patch_metadata(json!({"managedFields": entries})).await,
             None => Ok(()),

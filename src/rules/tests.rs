@@ -4,9 +4,10 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::*;
-use crate::rules::judge::Verdict;
-use crate::rules::policy::{Level, Policy};
-use crate::rules::rule::{Example, When, example};
+use crate::rules::engine::example::{Example, example};
+use crate::rules::engine::judge::Verdict;
+use crate::rules::engine::policy::{Level, Policy};
+use crate::rules::engine::rule::When;
 use crate::testing::{any_json, seeded};
 
 fn verdict(when: When, new: &Value, old: Option<&Value>, policy: &Policy) -> Verdict {
@@ -18,13 +19,21 @@ fn on_example(rule: &Rule, example: &Example, change: &str) -> Verdict {
 }
 
 fn lines(verdict: &Verdict) -> Vec<String> {
-    verdict.findings().map(|finding| format!("{:?} {} {}", finding.severity, finding.rule, finding.path)).collect()
+    verdict
+        .findings()
+        .map(|finding| format!("{:?} {} {}", finding.severity, finding.rule, finding.path))
+        .collect()
 }
 
 /// `SEVERITY RULE PATH` for each finding on a changed minimal manifest.
 pub fn found(change: &str, old: Option<&str>, policy: &Policy) -> Vec<String> {
     let manifest = |change| example("", "", "").manifest(change).unwrap();
-    lines(&verdict(When::Always, &manifest(change), old.map(manifest).as_ref(), policy))
+    lines(&verdict(
+        When::Always,
+        &manifest(change),
+        old.map(manifest).as_ref(),
+        policy,
+    ))
 }
 
 #[test]
@@ -39,12 +48,22 @@ fn every_rule_fires_on_its_examples_and_not_on_their_valid_neighbours() {
         for example in rule.examples {
             let failing = lines(&on_example(rule, example, example.fails));
             if !failing.contains(&format!("{:?} {} {}", rule.severity, rule.id, example.path)) {
-                faults
-                    .push(format!("{} must fire at {} on {}, but: {failing:?}", rule.id, example.path, example.fails));
+                faults.push(format!(
+                    "{} must fire at {} on {}, but: {failing:?}",
+                    rule.id, example.path, example.fails
+                ));
             }
             let passing = on_example(rule, example, example.passes);
-            if passing.findings().any(|finding| finding.rule == rule.id || finding.severity == Severity::Deny) {
-                faults.push(format!("{} must pass {}, but: {:?}", rule.id, example.passes, lines(&passing)));
+            if passing
+                .findings()
+                .any(|finding| finding.rule == rule.id || finding.severity == Severity::Deny)
+            {
+                faults.push(format!(
+                    "{} must pass {}, but: {:?}",
+                    rule.id,
+                    example.passes,
+                    lines(&passing)
+                ));
             }
         }
     }
@@ -53,9 +72,12 @@ fn every_rule_fires_on_its_examples_and_not_on_their_valid_neighbours() {
 
 #[test]
 fn no_rule_refuses_an_update_that_changes_nothing() {
-    for (rule, example) in all().flat_map(|rule| rule.examples.iter().map(move |example| (rule, example))) {
+    for (rule, example) in
+        all().flat_map(|rule| rule.examples.iter().map(move |example| (rule, example)))
+    {
         let manifest = example.manifest(example.fails).unwrap();
-        let refusals = verdict(When::Always, &manifest, Some(&manifest), &Policy::default()).refusals;
+        let refusals =
+            verdict(When::Always, &manifest, Some(&manifest), &Policy::default()).refusals;
         assert_eq!(refusals, [], "on an example of {}", rule.id);
     }
 }
@@ -95,25 +117,47 @@ fn an_old_mistake_may_move_in_its_list_but_excuses_no_second_one() {
     );
     assert_eq!(
         found("allowedSourceRanges: [8, 8]", old, &Policy::default()),
-        ["Deny wrong-type spec.allowedSourceRanges[1]", "Warn wrong-type spec.allowedSourceRanges[0]"]
+        [
+            "Deny wrong-type spec.allowedSourceRanges[1]",
+            "Warn wrong-type spec.allowedSourceRanges[0]"
+        ]
     );
 }
 
 #[test]
 fn an_object_being_deleted_is_let_through() {
-    let change = "metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}, service: {nodePort: 30432}";
+    let change =
+        "metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}, service: {nodePort: 30432}";
     assert_eq!(found(change, Some(""), &Policy::default()), [""; 0]);
 }
 
 #[test]
 fn policy_and_the_allow_annotation_change_the_severity() {
-    let (change, warned) = ("service: {nodePort: 30432}", ["Warn node-port-with-cluster-ip spec.service.nodePort"]);
-    let at = |level| Policy { rules: [("node-port-with-cluster-ip".to_owned(), level)].into(), ..Policy::default() };
+    let (change, warned) = (
+        "service: {nodePort: 30432}",
+        ["Warn node-port-with-cluster-ip spec.service.nodePort"],
+    );
+    let at = |level| Policy {
+        rules: [("node-port-with-cluster-ip".to_owned(), level)].into(),
+        ..Policy::default()
+    };
     assert_eq!(found(change, None, &at(Level::Warn)), warned);
     assert_eq!(found(change, None, &at(Level::Off)), [""; 0]);
-    assert_eq!(found(change, None, &Policy { warn_only: true, ..at(Level::Deny) }), warned);
-    let allowed =
-        format!("metadata: {{annotations: {{pgwarden.dev/allow: 'wrong-type, node-port-with-cluster-ip'}}}}, {change}");
+    assert_eq!(
+        found(
+            change,
+            None,
+            &Policy {
+                warn_only: true,
+                ..at(Level::Deny)
+            }
+        ),
+        warned
+    );
+    let allowed = format!(
+        "metadata: {{annotations: {{pgwarden.dev/allow: 'wrong-type, \
+         node-port-with-cluster-ip'}}}}, {change}"
+    );
     assert_eq!(found(&allowed, None, &Policy::default()), warned);
 }
 
@@ -122,17 +166,21 @@ fn findings_are_capped_and_the_rest_is_counted() {
     let mut manifest = example("", "", "").manifest("").unwrap();
     manifest["spec"]["allowedSourceRanges"] = (0..250).collect();
     let verdict = verdict(When::Always, &manifest, None, &Policy::default());
-    assert_eq!((verdict.refusals.len(), verdict.unlisted_refusals), (100, 150));
+    assert_eq!(
+        (verdict.refusals.len(), verdict.unlisted_refusals),
+        (100, 150)
+    );
 }
 
 fn pointers(value: &Value, prefix: String, into: &mut Vec<String>) {
     match value {
-        Value::Object(fields) => {
-            fields.iter().for_each(|(key, child)| pointers(child, format!("{prefix}/{}", key.replace('/', "~1")), into))
-        }
-        Value::Array(items) => {
-            items.iter().enumerate().for_each(|(index, child)| pointers(child, format!("{prefix}/{index}"), into))
-        }
+        Value::Object(fields) => fields.iter().for_each(|(key, child)| {
+            pointers(child, format!("{prefix}/{}", key.replace('/', "~1")), into)
+        }),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(index, child)| pointers(child, format!("{prefix}/{index}"), into)),
         _ => {}
     }
     into.push(prefix);
@@ -159,8 +207,10 @@ proptest! {
 #[test]
 fn what_works_on_other_versions_is_not_refused_there() {
     for change in [
-        "postgresql: {version: '13'}, patroni: {pg_hba: [local all all trust, 'hostssl all,replication all all md5 clientcert=1']}",
-        "postgresql: {version: '19', parameters: {hba_file: /a}}, patroni: {pg_hba: [host all all all reject]}",
+        "postgresql: {version: '13'}, patroni: {pg_hba: [local all all trust, 'hostssl \
+         all,replication all all md5 clientcert=1']}",
+        "postgresql: {version: '19', parameters: {hba_file: /a}}, patroni: {pg_hba: [host all all \
+         all reject]}",
     ] {
         assert_eq!(found(change, None, &Policy::default()), [""; 0]);
     }
@@ -170,30 +220,71 @@ fn what_works_on_other_versions_is_not_refused_there() {
 fn promoting_a_standby_or_waking_a_cluster_is_not_refused_for_a_mistake_that_lay_dormant() {
     let mistake = "databases: {orders: nobody}";
     for old in ["standby: {standby_host: a}", "numberOfInstances: 0"] {
-        let findings = found(mistake, Some(&format!("{mistake}, {old}")), &Policy::default());
-        assert_eq!(findings[0], "Warn database-owner-unknown spec.databases[orders]");
+        let findings = found(
+            mistake,
+            Some(&format!("{mistake}, {old}")),
+            &Policy::default(),
+        );
+        assert_eq!(
+            findings[0],
+            "Warn database-owner-unknown spec.databases[orders]"
+        );
     }
 }
 
 #[test]
 fn what_the_operator_gets_round_is_not_refused() {
-    let unlimited = "metadata: {annotations: {unlimited: 'true'}}, numberOfInstances: 3, patroni: {switchover: {enabled: true, targetInstance: shop-db-2}}";
+    let unlimited = "metadata: {annotations: {unlimited: 'true'}}, numberOfInstances: 3, patroni: \
+                     {switchover: {enabled: true, targetInstance: shop-db-2}}";
     let few_libraries = "postgresql: {parameters: {shared_preload_libraries: bg_mon}}";
     let both = "{name: POSTGRES_PASSWORD, value: a, valueFrom: {}}";
     for (settings, old, change) in [
         ("", Some("volume: {size: 1500Mi}"), "volume: {size: 1Gi}"),
         ("storage_resize_mode: off", Some("volume: {size: 50Gi}"), ""),
-        ("", Some("numberOfInstances: 0"), "postgresql: {version: '16'}"),
-        ("maintenance_windows: ['01:00-02:00']", Some(""), "postgresql: {version: '16'}"),
-        ("max_instances: 2, ignore_instance_limits_annotation_key: unlimited", None, unlimited),
+        (
+            "",
+            Some("numberOfInstances: 0"),
+            "postgresql: {version: '16'}",
+        ),
+        (
+            "maintenance_windows: ['01:00-02:00']",
+            Some(""),
+            "postgresql: {version: '16'}",
+        ),
+        (
+            "max_instances: 2, ignore_instance_limits_annotation_key: unlimited",
+            None,
+            unlimited,
+        ),
         ("docker_image: example.com/ours", None, few_libraries),
-        ("secret_name_template: '{cluster}-{username}'", None, "preparedDatabases: {_shop: {defaultUsers: true}}"),
+        (
+            "secret_name_template: '{cluster}-{username}'",
+            None,
+            "preparedDatabases: {_shop: {defaultUsers: true}}",
+        ),
         ("", None, "service: {type: ClusterIP, nodePort: 0}"),
-        ("", None, "databases: {shop: shop_orders_owner}, preparedDatabases: {shop: {schemas: {orders: {}}}}"),
-        ("", None, &format!("sidecars: [{{image: a, env: [{both}]}}]")),
-        ("", None, "postgresql: {parameters: {Log_Destination: stdout}}"),
+        (
+            "",
+            None,
+            "databases: {shop: shop_orders_owner}, preparedDatabases: {shop: {schemas: {orders: \
+             {}}}}",
+        ),
+        (
+            "",
+            None,
+            &format!("sidecars: [{{image: a, env: [{both}]}}]"),
+        ),
+        (
+            "",
+            None,
+            "postgresql: {parameters: {Log_Destination: stdout}}",
+        ),
     ] {
-        let mut refusals = found(change, old, &config::parse(&format!("operator: {{{settings}}}")).unwrap());
+        let mut refusals = found(
+            change,
+            old,
+            &config::parse(&format!("operator: {{{settings}}}")).unwrap(),
+        );
         refusals.retain(|finding| finding.starts_with("Deny"));
         assert_eq!(refusals, [""; 0], "{change}");
     }
@@ -219,9 +310,18 @@ fn a_value_that_the_kubelet_fills_in_is_not_judged_and_one_that_stays_literal_is
     }
     let managed = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}";
     for (change, finding) in [
-        (parameter("timezone"), "Deny time-zone-unknown spec.postgresql.parameters[timezone]"),
-        (option("data-checksums"), "Deny initdb-switch-not-true spec.patroni.initdb[data-checksums]"),
-        (format!("{managed}, {}", option("encoding")), "Deny initdb-encoding-unknown spec.patroni.initdb[encoding]"),
+        (
+            parameter("timezone"),
+            "Deny time-zone-unknown spec.postgresql.parameters[timezone]",
+        ),
+        (
+            option("data-checksums"),
+            "Deny initdb-switch-not-true spec.patroni.initdb[data-checksums]",
+        ),
+        (
+            format!("{managed}, {}", option("encoding")),
+            "Deny initdb-encoding-unknown spec.patroni.initdb[encoding]",
+        ),
     ] {
         assert_eq!(findings(&change), [finding]);
     }
@@ -231,6 +331,14 @@ fn a_value_that_the_kubelet_fills_in_is_not_judged_and_one_that_stays_literal_is
 fn the_last_step_of_a_crunchy_upgrade_is_not_refused_against_a_manifest_from_git() {
     let manifest = |change| example("", "", "").crunchy().manifest(change).unwrap();
     let old = manifest("postgresVersion: 16, shutdown: true");
-    let findings = lines(&verdict(When::Offline, &manifest(""), Some(&old), &Policy::default()));
-    assert!(findings.contains(&"Warn pgo-version-changed spec.postgresVersion".to_owned()), "{findings:?}");
+    let findings = lines(&verdict(
+        When::Offline,
+        &manifest(""),
+        Some(&old),
+        &Policy::default(),
+    ));
+    assert!(
+        findings.contains(&"Warn pgo-version-changed spec.postgresVersion".to_owned()),
+        "{findings:?}"
+    );
 }

@@ -46,7 +46,12 @@ pub struct Condition {
 }
 
 impl Condition {
-    pub fn new(kind: &str, status: impl Into<Truth>, reason: &str, message: impl Into<String>) -> Self {
+    pub fn new(
+        kind: &str,
+        status: impl Into<Truth>,
+        reason: &str,
+        message: impl Into<String>,
+    ) -> Self {
         Self {
             kind: kind.to_owned(),
             status: status.into(),
@@ -70,7 +75,8 @@ impl Conditions {
     }
 
     pub fn is_true(&self, kind: &str) -> bool {
-        self.get(kind).is_some_and(|condition| condition.status == Truth::True)
+        self.get(kind)
+            .is_some_and(|condition| condition.status == Truth::True)
     }
 
     /// Adds or replaces a condition. Its time moves only if its status does.
@@ -100,8 +106,12 @@ pub fn to_seconds(time: Timestamp) -> Timestamp {
 
 /// Ready, Reconciling and Stalled for one state, in the way that Flux and Helm read them.
 pub fn readiness(state: Readiness, reason: &str, message: &str) -> [Condition; 3] {
-    [(READY, Readiness::Ready), (RECONCILING, Readiness::Underway), (STALLED, Readiness::Stuck)]
-        .map(|(kind, holds_in)| Condition::new(kind, state == holds_in, reason, message))
+    [
+        (READY, Readiness::Ready),
+        (RECONCILING, Readiness::Underway),
+        (STALLED, Readiness::Stuck),
+    ]
+    .map(|(kind, holds_in)| Condition::new(kind, state == holds_in, reason, message))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -56,7 +56,10 @@ impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
 
 impl<'a> Object<'a> {
     fn get(&self, name: &str) -> Option<&'a RawValue> {
-        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| *value)
+        self.0
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| *value)
     }
 
     /// Appends this object in version `to`, as JSON.
@@ -64,7 +67,10 @@ impl<'a> Object<'a> {
         let api_version: String = self.get("apiVersion").and_then(parse).unwrap_or_default();
         let from = Version::parse(&api_version)
             .ok_or_else(|| ConvertError::UnknownVersion(Quoted(&api_version).to_string()))?;
-        let origin = Origin { metadata: self.get("metadata"), parsed: Default::default() };
+        let origin = Origin {
+            metadata: self.get("metadata"),
+            parsed: Default::default(),
+        };
         let converted = match (from, to) {
             (Version::V1, Version::V2) => Some(to_v2(Status::read(self.get("status"))?, &origin)?),
             (Version::V2, Version::V1) => Some(to_v1(Status::read(self.get("status"))?, &origin)?),
@@ -113,9 +119,13 @@ struct Origin<'a> {
 impl Origin<'_> {
     fn generation_and_time(&self) -> &(i64, String) {
         self.parsed.get_or_init(|| {
-            let metadata = self.metadata.and_then(|raw| serde_json::from_str::<Object<'_>>(raw.get()).ok());
+            let metadata = self
+                .metadata
+                .and_then(|raw| serde_json::from_str::<Object<'_>>(raw.get()).ok());
             let field = |name| metadata.as_ref()?.get(name);
-            let time = field("creationTimestamp").and_then(parse).unwrap_or_else(|| NO_TIME.to_owned());
+            let time = field("creationTimestamp")
+                .and_then(parse)
+                .unwrap_or_else(|| NO_TIME.to_owned());
             (field("generation").and_then(parse).unwrap_or(0), time)
         })
     }
@@ -141,7 +151,11 @@ impl Status {
         parse(self.0.get(key)?)
     }
 
-    fn set(&mut self, key: &str, value: &impl Serialize) -> serde_json::Result<Option<Box<RawValue>>> {
+    fn set(
+        &mut self,
+        key: &str,
+        value: &impl Serialize,
+    ) -> serde_json::Result<Option<Box<RawValue>>> {
         Ok(self.0.insert(key.to_owned(), to_raw_value(value)?))
     }
 
@@ -151,15 +165,24 @@ impl Status {
 
     /// Equal as JSON: the API server reorders keys.
     fn equals(&self, other: &Self) -> bool {
-        let same =
-            |a: &RawValue, b: &RawValue| a.get() == b.get() || parse::<Value>(a).is_some_and(|a| Some(a) == parse(b));
-        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(|(a, b)| a.0 == b.0 && same(a.1, b.1))
+        let same = |a: &RawValue, b: &RawValue| {
+            a.get() == b.get() || parse::<Value>(a).is_some_and(|a| Some(a) == parse(b))
+        };
+        self.0.len() == other.0.len()
+            && self
+                .0
+                .iter()
+                .zip(&other.0)
+                .all(|(a, b)| a.0 == b.0 && same(a.1, b.1))
     }
 }
 
 fn legacy_of(raw: Option<&RawValue>) -> Legacy {
     raw.map_or_else(Legacy::default, |raw| {
-        parse(raw).map_or_else(|| Legacy(raw.get().to_owned()), |value| Legacy::from_value(&value))
+        parse(raw).map_or_else(
+            || Legacy(raw.get().to_owned()),
+            |value| Legacy::from_value(&value),
+        )
     })
 }
 
@@ -168,16 +191,26 @@ fn to_v2(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> 
     let conditions: Conditions = status.get(CONDITIONS).unwrap_or_default();
     let recorded: Option<i64> = status.get(OBSERVED_GENERATION);
     let unrecorded = || {
-        let in_conditions = CORE.iter().filter_map(|kind| conditions.get(kind)?.observed_generation).min();
-        in_conditions
-            .unwrap_or_else(|| if legacy.phase() == Phase::Pending { 0 } else { origin.generation_and_time().0 })
+        let in_conditions = CORE
+            .iter()
+            .filter_map(|kind| conditions.get(kind)?.observed_generation)
+            .min();
+        in_conditions.unwrap_or_else(|| {
+            if legacy.phase() == Phase::Pending {
+                0
+            } else {
+                origin.generation_and_time().0
+            }
+        })
     };
     let generation = recorded.unwrap_or_else(unrecorded);
 
     let mut superseded = Status::default();
     if recorded.is_none() {
         let old = status.set(OBSERVED_GENERATION, &generation)?;
-        superseded.0.extend(old.map(|old| (OBSERVED_GENERATION.to_owned(), old)));
+        superseded
+            .0
+            .extend(old.map(|old| (OBSERVED_GENERATION.to_owned(), old)));
     }
     if !legacy.is_described_by(&conditions) {
         let mut derived = legacy.conditions();
@@ -189,9 +222,17 @@ fn to_v2(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> 
             // Nothing else would tell this record from a baseline, and the way back would drop it.
             derived[1].message += &format!(" (generation {generation} is on record)");
         }
-        let others = conditions.0.iter().filter(|condition| !CORE.contains(&&*condition.kind));
-        let old = status.set(CONDITIONS, &derived.iter().chain(others).collect::<Vec<_>>())?;
-        superseded.0.extend(old.map(|old| (CONDITIONS.to_owned(), old)));
+        let others = conditions
+            .0
+            .iter()
+            .filter(|condition| !CORE.contains(&&*condition.kind));
+        let old = status.set(
+            CONDITIONS,
+            &derived.iter().chain(others).collect::<Vec<_>>(),
+        )?;
+        superseded
+            .0
+            .extend(old.map(|old| (CONDITIONS.to_owned(), old)));
     }
     if !superseded.0.is_empty() {
         superseded.0.extend(status.0.remove_entry(SUPERSEDED));
@@ -212,7 +253,9 @@ fn to_v1(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> 
     let superseded: Status = status.get(SUPERSEDED).unwrap_or_default();
     for derived in [&[CONDITIONS, OBSERVED_GENERATION][..], &[CONDITIONS], &[]] {
         let mut candidate = status.clone();
-        candidate.0.retain(|key, _| key != SUPERSEDED && !derived.contains(&key.as_str()));
+        candidate
+            .0
+            .retain(|key, _| key != SUPERSEDED && !derived.contains(&key.as_str()));
         candidate.0.extend(superseded.0.clone());
         if to_v2(candidate.clone(), origin)?.equals(&status) {
             return Ok(candidate);

@@ -34,22 +34,41 @@ impl Legacy {
 
     /// Very old operators stored the word as the whole status.
     pub fn of_status(status: &serde_json::Value) -> Self {
-        Self::from_value(if status.is_object() { &status[KEY] } else { status })
+        Self::from_value(if status.is_object() {
+            &status[KEY]
+        } else {
+            status
+        })
     }
 
     fn meaning(&self) -> (Phase, &'static str) {
         match self.0.as_str() {
-            "" => (Phase::Pending, "the operator has not picked up this cluster yet"),
+            "" => (
+                Phase::Pending,
+                "the operator has not picked up this cluster yet",
+            ),
             "Creating" => (Phase::InProgress, "the operator is creating the cluster"),
             "Updating" => (Phase::InProgress, "the operator is updating the cluster"),
-            "Running" => (Phase::Running, "the operator finished without reporting a failure"),
-            "CreateFailed" => (Phase::Failed, "the operator could not create the cluster; its log has the cause"),
-            "UpdateFailed" => (Phase::Failed, "the operator could not update the cluster; its log has the cause"),
+            "Running" => (
+                Phase::Running,
+                "the operator finished without reporting a failure",
+            ),
+            "CreateFailed" => (
+                Phase::Failed,
+                "the operator could not create the cluster; its log has the cause",
+            ),
+            "UpdateFailed" => (
+                Phase::Failed,
+                "the operator could not update the cluster; its log has the cause",
+            ),
             "SyncFailed" => (
                 Phase::Failed,
                 "the operator could not bring the cluster in line with its manifest; its log has the cause",
             ),
-            "Invalid" => (Phase::Failed, "the operator cannot use this manifest; its log has the cause"),
+            "Invalid" => (
+                Phase::Failed,
+                "the operator cannot use this manifest; its log has the cause",
+            ),
             _ => (Phase::Unknown, UNKNOWN_PREFIX),
         }
     }
@@ -68,7 +87,11 @@ impl Legacy {
             Phase::Failed => ([False, False, True, False], &*self.0),
             Phase::Unknown => ([Unknown, False, False, Unknown], UNKNOWN_REASON),
         };
-        let message = if phase == Phase::Unknown { format!("{meaning}{}", self.0) } else { meaning.to_owned() };
+        let message = if phase == Phase::Unknown {
+            format!("{meaning}{}", self.0)
+        } else {
+            meaning.to_owned()
+        };
         std::array::from_fn(|index| Condition::new(CORE[index], truths[index], reason, &message))
     }
 
@@ -77,7 +100,9 @@ impl Legacy {
         let condition = conditions.get(SUCCESSFUL)?;
         match condition.reason.as_str() {
             PENDING_REASON => Some(Self::default()),
-            UNKNOWN_REASON => Some(Self(condition.message.strip_prefix(UNKNOWN_PREFIX)?.to_owned())),
+            UNKNOWN_REASON => Some(Self(
+                condition.message.strip_prefix(UNKNOWN_PREFIX)?.to_owned(),
+            )),
             reason => Some(Self(reason.to_owned()))
                 .filter(|legacy| !matches!(legacy.phase(), Phase::Unknown | Phase::Pending)),
         }
@@ -86,8 +111,18 @@ impl Legacy {
     /// The value for conditions that come without one.
     pub fn implied_by(conditions: &Conditions) -> Self {
         Self::named_by(conditions).unwrap_or_else(|| {
-            let guesses = [(STALLED, "SyncFailed"), (RECONCILING, "Updating"), (READY, "Running")];
-            Self(guesses.iter().find(|(kind, _)| conditions.is_true(kind)).map_or("", |(_, word)| word).to_owned())
+            let guesses = [
+                (STALLED, "SyncFailed"),
+                (RECONCILING, "Updating"),
+                (READY, "Running"),
+            ];
+            Self(
+                guesses
+                    .iter()
+                    .find(|(kind, _)| conditions.is_true(kind))
+                    .map_or("", |(_, word)| word)
+                    .to_owned(),
+            )
         })
     }
 
@@ -95,7 +130,9 @@ impl Legacy {
     pub fn is_described_by(&self, conditions: &Conditions) -> bool {
         // Conditions from another writer name no value. They stand unless they claim too much or too little.
         let plausible = || {
-            let claims_unknown = conditions.get(SUCCESSFUL).is_some_and(|condition| condition.reason == UNKNOWN_REASON);
+            let claims_unknown = conditions
+                .get(SUCCESSFUL)
+                .is_some_and(|condition| condition.reason == UNKNOWN_REASON);
             conditions.get(READY).is_some()
                 && (!conditions.is_true(READY) || self.phase() == Phase::Running)
                 && (!claims_unknown || self.phase() == Phase::Unknown)

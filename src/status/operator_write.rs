@@ -38,22 +38,42 @@ pub struct Amended {
 }
 
 pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
-    let (before, after) = (Legacy::of_status(&stored.status), Legacy::of_status(&written.status));
+    let (before, after) = (
+        Legacy::of_status(&stored.status),
+        Legacy::of_status(&written.status),
+    );
     let current = stored.metadata.generation.unwrap_or(0);
     let requested = written.metadata.generation.unwrap_or(current);
     let mut record = Record::read(&stored.status);
     let resource_version = stored.metadata.resource_version.clone().filter(|version| {
-        let is_stale = written.metadata.resource_version.as_ref().is_some_and(|held| held != version);
+        let is_stale = written
+            .metadata
+            .resource_version
+            .as_ref()
+            .is_some_and(|held| held != version);
         // Anyone else who holds a stale status would put an old word back with it.
-        let is_the_operator =
-            written.status.as_object().is_some_and(|status| status.keys().all(|key| key == legacy::KEY));
-        is_stale && is_the_operator && (requested == current || only_our_fields_changed(stored, written, &record))
+        let is_the_operator = written
+            .status
+            .as_object()
+            .is_some_and(|status| status.keys().all(|key| key == legacy::KEY));
+        is_stale
+            && is_the_operator
+            && (requested == current || only_our_fields_changed(stored, written, &record))
     });
-    let recorded = record.generation_up_to(current).filter(|generation| *generation > 0);
-    record.align_with(&before, current, stored.metadata.creation_timestamp.unwrap_or(now));
+    let recorded = record
+        .generation_up_to(current)
+        .filter(|generation| *generation > 0);
+    record.align_with(
+        &before,
+        current,
+        stored.metadata.creation_timestamp.unwrap_or(now),
+    );
     if let Ok(Conditions(theirs)) = Conditions::deserialize(&written.status[CONDITIONS]) {
         record.conditions.0.retain(|condition| condition.is_ours());
-        record.conditions.0.extend(theirs.into_iter().filter(|condition| !condition.is_ours()));
+        record
+            .conditions
+            .0
+            .extend(theirs.into_iter().filter(|condition| !condition.is_ours()));
     }
 
     let begins_work = match after.phase() {
@@ -81,8 +101,7 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
         }
         let mut conditions = after.conditions();
         if after.phase() == Phase::Running && needs_a_look(stored, &record) {
-            let message =
-                "the operator has finished; pgwarden's reconciler has yet to confirm the instances and its own duties";
+            let message = "the operator has finished; pgwarden's reconciler has yet to confirm the instances and its own duties";
             conditions[..3].clone_from_slice(&readiness(Readiness::Underway, "Verifying", message));
         }
         for condition in conditions {
@@ -90,7 +109,10 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
         }
     }
     record.observed_generation = Some(generation);
-    Amended { status: record.written_over(&written.status), resource_version }
+    Amended {
+        status: record.written_over(&written.status),
+        resource_version,
+    }
 }
 
 /// The operator writes nothing but its word, so such a write comes from someone else and answers no generation.
@@ -100,14 +122,16 @@ fn sets_more_than_the_word(stored: &Resource, written: &Resource) -> bool {
 }
 
 fn has_our_fields(resource: &Resource) -> bool {
-    OUR_SPEC_FIELDS.iter().any(|field| resource.spec.pointer(field).is_some())
+    OUR_SPEC_FIELDS
+        .iter()
+        .any(|field| resource.spec.pointer(field).is_some())
 }
 
 /// The operator cannot see such a change, so after a conflict it would never come back to finish its work.
 fn only_our_fields_changed(stored: &Resource, written: &Resource, record: &Record) -> bool {
     let stored_hash = Some(spec_hash(&stored.spec));
-    let answers_the_record =
-        record.observed_generation == written.metadata.generation && record.progress.spec_hash == stored_hash;
+    let answers_the_record = record.observed_generation == written.metadata.generation
+        && record.progress.spec_hash == stored_hash;
     (has_our_fields(stored) || record.progress.had_our_fields)
         && !has_our_fields(written)
         && (answers_the_record || Some(spec_hash(&written.spec)) == stored_hash)
@@ -117,9 +141,12 @@ fn only_our_fields_changed(stored: &Resource, written: &Resource, record: &Recor
 /// has waited for the Pods.
 fn needs_a_look(stored: &Resource, record: &Record) -> bool {
     let wanted = stored.spec["numberOfInstances"].as_i64().unwrap_or(0);
-    let trigger = stored.metadata.annotations[TRIGGER_ANNOTATION].as_str().filter(|trigger| !trigger.is_empty());
-    let trigger_is_new =
-        trigger.zip(record.patroni.as_ref()).is_some_and(|(trigger, patroni)| !patroni.has_handled(trigger));
+    let trigger = stored.metadata.annotations[TRIGGER_ANNOTATION]
+        .as_str()
+        .filter(|trigger| !trigger.is_empty());
+    let trigger_is_new = trigger
+        .zip(record.patroni.as_ref())
+        .is_some_and(|(trigger, patroni)| !patroni.has_handled(trigger));
     record.progress.watched
         || record.ready_instances.is_some_and(|ready| ready < wanted)
         || stored.spec["service"].is_object()

@@ -13,8 +13,15 @@ pub const OBSERVED_GENERATION: &str = "observedGeneration";
 pub const CONDITIONS: &str = "conditions";
 /// In v2: the stored values that derived ones replaced, so that the way back loses nothing.
 pub const SUPERSEDED: &str = "superseded";
-pub const KEYS: [&str; 7] =
-    [OBSERVED_GENERATION, CONDITIONS, "primary", "readyInstances", "patroni", "progress", SUPERSEDED];
+pub const KEYS: [&str; 7] = [
+    OBSERVED_GENERATION,
+    CONDITIONS,
+    "primary",
+    "readyInstances",
+    "patroni",
+    "progress",
+    SUPERSEDED,
+];
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -140,12 +147,15 @@ impl PatroniRecord {
 
     pub fn has_handled(&self, trigger: &str) -> bool {
         self.switchover.as_deref() == Some(trigger)
-            || self.earlier_switchovers.contains(&crate::text::fingerprint(trigger.as_bytes()))
+            || self
+                .earlier_switchovers
+                .contains(&crate::text::fingerprint(trigger.as_bytes()))
     }
 
     /// Makes sure that `trigger` never runs again.
     pub fn remember(&mut self, trigger: &str) {
-        self.earlier_switchovers.insert(0, crate::text::fingerprint(trigger.as_bytes()));
+        self.earlier_switchovers
+            .insert(0, crate::text::fingerprint(trigger.as_bytes()));
         self.earlier_switchovers.truncate(Self::REMEMBERED_TRIGGERS);
     }
 
@@ -198,7 +208,8 @@ impl Record {
 
     /// The generation on record. One from the future belongs to an earlier life of a restored object.
     pub fn generation_up_to(&self, current: i64) -> Option<i64> {
-        self.observed_generation.filter(|recorded| *recorded <= current)
+        self.observed_generation
+            .filter(|recorded| *recorded <= current)
     }
 
     /// Brings the four core conditions to what a reader of v2 sees, so that their times carry on from there.

@@ -25,10 +25,13 @@ fn is_zero(value: &Value) -> bool {
 /// its value: `app: []` is a user.
 fn visible(value: &Value, shape: &Shape) -> Value {
     match (value, shape) {
-        (Value::Array(items), Shape::List(item)) => items.iter().map(|value| visible(value, item)).collect(),
-        (Value::Object(entries), Shape::Map(entry)) => {
-            entries.iter().map(|(key, value)| (key.clone(), visible(value, entry))).collect()
+        (Value::Array(items), Shape::List(item)) => {
+            items.iter().map(|value| visible(value, item)).collect()
         }
+        (Value::Object(entries), Shape::Map(entry)) => entries
+            .iter()
+            .map(|(key, value)| (key.clone(), visible(value, entry)))
+            .collect(),
         (Value::Object(fields), Shape::Object(_) | Shape::Partial(_)) => {
             let kept = fields.iter().filter_map(|(name, value)| {
                 let (value, zero_counts) = match shape.field(name) {
@@ -36,7 +39,8 @@ fn visible(value: &Value, shape: &Shape) -> Value {
                     Some(field) => (visible(value, &field.shape), field.zero_counts),
                     None => (value.clone(), matches!(shape, Shape::Partial(_))),
                 };
-                (!value.is_null() && (zero_counts || !is_zero(&value))).then(|| (name.clone(), value))
+                (!value.is_null() && (zero_counts || !is_zero(&value)))
+                    .then(|| (name.clone(), value))
             });
             kept.collect::<Map<_, _>>().into()
         }

@@ -1,8 +1,15 @@
 //! The forms of names in Kubernetes and in SQL.
 
-fn is_word(text: impl AsRef<[u8]>, is_edge: impl Fn(u8) -> bool, is_inner: impl Fn(u8) -> bool) -> bool {
+fn is_word(
+    text: impl AsRef<[u8]>,
+    is_edge: impl Fn(u8) -> bool,
+    is_inner: impl Fn(u8) -> bool,
+) -> bool {
     let bytes = text.as_ref();
-    bytes.first().zip(bytes.last()).is_some_and(|(first, last)| is_edge(*first) && is_edge(*last))
+    bytes
+        .first()
+        .zip(bytes.last())
+        .is_some_and(|(first, last)| is_edge(*first) && is_edge(*last))
         && bytes.iter().all(|byte| is_edge(*byte) || is_inner(*byte))
 }
 
@@ -26,11 +33,17 @@ pub fn is_dns_subdomain(name: &str) -> bool {
 pub fn is_label_value(value: &str) -> bool {
     value.is_empty()
         || (value.len() <= 63
-            && is_word(value, |byte| byte.is_ascii_alphanumeric(), |byte| matches!(byte, b'-' | b'_' | b'.')))
+            && is_word(
+                value,
+                |byte| byte.is_ascii_alphanumeric(),
+                |byte| matches!(byte, b'-' | b'_' | b'.'),
+            ))
 }
 
 pub fn is_label_key(key: &str) -> bool {
-    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    let (prefix, name) = key
+        .split_once('/')
+        .map_or((None, key), |(prefix, name)| (Some(prefix), name));
     prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
@@ -39,7 +52,10 @@ pub fn is_annotation_key(key: &str) -> bool {
 }
 
 pub fn is_port_name(name: &str) -> bool {
-    name.len() <= 15 && is_dns_label(name) && !name.contains("--") && name.contains(|c: char| c.is_ascii_lowercase())
+    name.len() <= 15
+        && is_dns_label(name)
+        && !name.contains("--")
+        && name.contains(|c: char| c.is_ascii_lowercase())
 }
 
 /// What the operator accepts as a key of `spec.users`.
@@ -56,5 +72,7 @@ pub fn is_sql_name(name: &str) -> bool {
 pub fn is_identifier(name: &str) -> bool {
     !name.is_empty()
         && !name.starts_with(|c: char| c.is_ascii_digit())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii())
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii())
 }

@@ -16,30 +16,47 @@ impl Quantity {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let (whole, rest) = leading_digits(text.strip_prefix(['+', '-']).unwrap_or(text).as_bytes());
-        let (fraction, suffix) = rest.strip_prefix(b".").map_or((&[][..], rest), leading_digits);
+        let (whole, rest) =
+            leading_digits(text.strip_prefix(['+', '-']).unwrap_or(text).as_bytes());
+        let (fraction, suffix) = rest
+            .strip_prefix(b".")
+            .map_or((&[][..], rest), leading_digits);
         if whole.is_empty() && fraction.is_empty() {
             return None;
         }
-        let rank =
-            |letters: &[u8], letter: &u8| letters.iter().position(|known| known == letter).map(|at| at as i64 + 1);
+        let rank = |letters: &[u8], letter: &u8| {
+            letters
+                .iter()
+                .position(|known| known == letter)
+                .map(|at| at as i64 + 1)
+        };
         let (bits, exponent) = match suffix {
             [] => (0, 0),
             [letter, b'i'] => (10 * rank(b"KMGTPE", letter)?, 0),
-            [letter] => (0, 3 * rank(b"kMGTPE", letter).or_else(|| Some(-rank(b"mun", letter)?))?),
-            [b'e' | b'E', exponent @ ..] => (0, str::from_utf8(exponent).ok()?.parse::<i32>().ok()?.into()),
+            [letter] => (
+                0,
+                3 * rank(b"kMGTPE", letter).or_else(|| Some(-rank(b"mun", letter)?))?,
+            ),
+            [b'e' | b'E', exponent @ ..] => (
+                0,
+                str::from_utf8(exponent).ok()?.parse::<i32>().ok()?.into(),
+            ),
             _ => return None,
         };
         let fraction = &fraction[..fraction.len().min(15)];
-        let digits = whole
-            .iter()
-            .chain(fraction)
-            .fold(0u128, |sum, digit| sum.saturating_mul(10).saturating_add(u128::from(digit - b'0')));
+        let digits = whole.iter().chain(fraction).fold(0u128, |sum, digit| {
+            sum.saturating_mul(10)
+                .saturating_add(u128::from(digit - b'0'))
+        });
         let scaled = digits.saturating_mul(1 << bits);
         let shift = exponent + 3 - fraction.len() as i64;
         let power = 10u128.saturating_pow(shift.unsigned_abs().min(40) as u32);
-        let size = i128::try_from(if shift >= 0 { scaled.saturating_mul(power) } else { scaled.div_ceil(power) })
-            .unwrap_or(i128::MAX);
+        let size = i128::try_from(if shift >= 0 {
+            scaled.saturating_mul(power)
+        } else {
+            scaled.div_ceil(power)
+        })
+        .unwrap_or(i128::MAX);
         Some(Self(if text.starts_with('-') { -size } else { size }))
     }
 }

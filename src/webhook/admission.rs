@@ -59,15 +59,29 @@ impl<'a> Request<'a, Node<'a>> {
     pub fn within(review: Node<'a>) -> Option<Self> {
         let request = review.get("request");
         let (kind, dry_run) = (request.get("kind"), request.get("dryRun"));
-        let text = |node: Node<'a>| node.text().or((!node.is_set()).then_some("")).map(Cow::from);
-        let object = |key| Some(request.get(key)).filter(Node::is_set).map(|object| object.as_root());
+        let text = |node: Node<'a>| {
+            node.text()
+                .or((!node.is_set()).then_some(""))
+                .map(Cow::from)
+        };
+        let object = |key| {
+            Some(request.get(key))
+                .filter(Node::is_set)
+                .map(|object| object.as_root())
+        };
         let is_sound = review.get("apiVersion").text()? == API_VERSION
             && review.get("kind").text()? == KIND
             && (kind.is_map() || !kind.is_set())
-            && matches!(dry_run.value(), document::Value::Null | document::Value::Bool(_));
+            && matches!(
+                dry_run.value(),
+                document::Value::Null | document::Value::Bool(_)
+            );
         is_sound.then_some(Self {
             uid: request.get("uid").filled()?.into(),
-            kind: GroupKind { group: text(kind.get("group"))?, kind: text(kind.get("kind"))? },
+            kind: GroupKind {
+                group: text(kind.get("group"))?,
+                kind: text(kind.get("kind"))?,
+            },
             operation: text(request.get("operation"))?,
             sub_resource: Some(text(request.get("subResource"))?.into()),
             dry_run: Some(dry_run.is_true()),
@@ -80,12 +94,18 @@ impl<'a> Request<'a, Node<'a>> {
 
 impl<'a, T: Deserialize<'a>> Request<'a, T> {
     pub fn parse(body: &'a [u8]) -> Result<Self, NotAReview> {
-        let fault = |cause: String| NotAReview { expected: "an AdmissionReview", cause };
+        let fault = |cause: String| NotAReview {
+            expected: "an AdmissionReview",
+            cause,
+        };
         // One check of the whole body is quicker than serde's check of every string.
         let text = simdutf8::compat::from_utf8(body).map_err(|error| fault(error.to_string()))?;
-        let review: Review<'a, T> = serde_json::from_str(text).map_err(|error| fault(describe(&error)))?;
+        let review: Review<'a, T> =
+            serde_json::from_str(text).map_err(|error| fault(describe(&error)))?;
         if review.api_version != API_VERSION || review.kind != KIND {
-            return Err(fault(format!("apiVersion must be {API_VERSION}, and kind {KIND}")));
+            return Err(fault(format!(
+                "apiVersion must be {API_VERSION}, and kind {KIND}"
+            )));
         } else if review.request.uid.is_empty() {
             return Err(fault("request.uid is empty".to_owned()));
         }
@@ -93,7 +113,9 @@ impl<'a, T: Deserialize<'a>> Request<'a, T> {
     }
 
     pub fn is_ours(&self) -> bool {
-        let options = self.options.and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
+        let options = self
+            .options
+            .and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
         options.is_some_and(|options| options["fieldManager"] == MANAGER)
     }
 }
@@ -141,7 +163,11 @@ pub struct Response<'a> {
 
 impl<'a> Response<'a> {
     pub fn allow(uid: &'a str) -> Self {
-        Self { uid, allowed: true, ..Self::default() }
+        Self {
+            uid,
+            allowed: true,
+            ..Self::default()
+        }
     }
 
     pub fn into_answer(self) -> Answer {
@@ -160,8 +186,20 @@ impl<'a> Response<'a> {
         };
         // Strings and JSON values always serialize.
         let mut body = Vec::with_capacity(1000);
-        let _ = serde_json::to_writer(&mut body, &Envelope { api_version: API_VERSION, kind: KIND, response: &self });
-        Answer { body, uid: self.uid.to_owned(), result, findings: Vec::new() }
+        let _ = serde_json::to_writer(
+            &mut body,
+            &Envelope {
+                api_version: API_VERSION,
+                kind: KIND,
+                response: &self,
+            },
+        );
+        Answer {
+            body,
+            uid: self.uid.to_owned(),
+            result,
+            findings: Vec::new(),
+        }
     }
 }
 
@@ -175,7 +213,10 @@ pub fn mutate<'a, T: Deserialize<'a>>(
         Ok(request) => (request.uid, patch(request.object, request.old_object)),
         Err(fault) => (
             Request::<IgnoredAny>::parse(body)?.uid,
-            Err(format!("request.object or request.oldObject cannot be read: {}", fault.cause)),
+            Err(format!(
+                "request.object or request.oldObject cannot be read: {}",
+                fault.cause
+            )),
         ),
     };
     let mut response = Response::allow(&uid);
@@ -185,9 +226,10 @@ pub fn mutate<'a, T: Deserialize<'a>>(
             response.patch_type = Some("JSONPatch");
             response.patch = Some(BASE64_STANDARD.encode(Value::from(operations).to_string()));
         }
-        Err(cause) => {
-            response.warnings.push(crate::text::printable(&format!("pgwarden left this write unchanged: {cause}"), 250))
-        }
+        Err(cause) => response.warnings.push(crate::text::printable(
+            &format!("pgwarden left this write unchanged: {cause}"),
+            250,
+        )),
     }
     Ok(response.into_answer())
 }

@@ -20,7 +20,9 @@ pub struct NotAReview {
 pub fn describe(error: &serde_json::Error) -> String {
     let text = error.to_string();
     match (text.find('"'), text.rfind('"')) {
-        (Some(start), Some(end)) if start < end => format!("{}{}", text[..start].trim_end(), &text[end + 1..]),
+        (Some(start), Some(end)) if start < end => {
+            format!("{}{}", text[..start].trim_end(), &text[end + 1..])
+        }
         _ => text,
     }
 }

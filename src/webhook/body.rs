@@ -55,18 +55,29 @@ impl Room {
     /// The API server waits 10 s for admission and 30 s for conversion; later there is no one to answer.
     pub async fn read(&self, mut body: Body, limit: usize) -> Result<Held<Bytes>, Rejection> {
         let patience = Duration::from_secs(if limit > ADMISSION_LIMIT { 30 } else { 10 });
-        let late =
-            || Rejection(StatusCode::REQUEST_TIMEOUT, format!("the body was not read within {} s", patience.as_secs()));
-        let outcome = timeout(patience, self.collect(&mut body, limit)).await.unwrap_or_else(|_| Err(late()));
+        let late = || {
+            Rejection(
+                StatusCode::REQUEST_TIMEOUT,
+                format!("the body was not read within {} s", patience.as_secs()),
+            )
+        };
+        let outcome = timeout(patience, self.collect(&mut body, limit))
+            .await
+            .unwrap_or_else(|_| Err(late()));
         if matches!(outcome, Err(Rejection(StatusCode::PAYLOAD_TOO_LARGE, _))) {
             // A client that is still sending would get a reset, and never see the answer.
-            tokio::spawn(timeout(Duration::from_secs(5), async move { while let Some(Ok(_)) = body.frame().await {} }));
+            tokio::spawn(timeout(Duration::from_secs(5), async move {
+                while let Some(Ok(_)) = body.frame().await {}
+            }));
         }
         outcome
     }
 
     async fn collect(&self, body: &mut Body, limit: usize) -> Result<Held<Bytes>, Rejection> {
-        let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        let declared = body
+            .size_hint()
+            .exact()
+            .map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let (mut buffer, mut permit, mut reserved) = (Vec::new(), None, SMALL);
         let (mut arrived, mut charged) = (Bytes::new(), None);
         loop {
@@ -83,15 +94,24 @@ impl Room {
                     (true, true) => (&self.large_conversion, limit),
                 };
                 reserved = declared.unwrap_or(most);
-                permit = Arc::clone(pool).acquire_many_owned(reserved as u32).await.ok();
+                permit = Arc::clone(pool)
+                    .acquire_many_owned(reserved as u32)
+                    .await
+                    .ok();
             }
             if buffer.is_empty() && declared == Some(arrived.len()) {
-                return Ok(Held { bytes: arrived, permit });
+                return Ok(Held {
+                    bytes: arrived,
+                    permit,
+                });
             } else if !arrived.is_empty() {
                 if permit.is_none() {
                     let charge = self.small.try_acquire_many(arrived.len() as u32);
                     let charge = charge.map_err(|_| {
-                        Rejection(StatusCode::SERVICE_UNAVAILABLE, "too many unfinished bodies".to_owned())
+                        Rejection(
+                            StatusCode::SERVICE_UNAVAILABLE,
+                            "too many unfinished bodies".to_owned(),
+                        )
                     })?;
                     match &mut charged {
                         Some(so_far) => SemaphorePermit::merge(so_far, charge),
@@ -104,9 +124,17 @@ impl Room {
             arrived = match body.frame().await {
                 Some(Ok(frame)) => frame.into_data().unwrap_or_default(),
                 Some(Err(error)) => {
-                    return Err(Rejection(StatusCode::BAD_REQUEST, format!("the body broke off: {error}")));
+                    return Err(Rejection(
+                        StatusCode::BAD_REQUEST,
+                        format!("the body broke off: {error}"),
+                    ));
                 }
-                None => return Ok(Held { bytes: buffer.into(), permit }),
+                None => {
+                    return Ok(Held {
+                        bytes: buffer.into(),
+                        permit,
+                    });
+                }
             };
         }
     }
@@ -121,14 +149,17 @@ async fn unfinished_bodies_are_turned_away_when_their_pool_is_full_and_whole_one
     use futures::{FutureExt, StreamExt, stream};
 
     static SPACES: [u8; SMALL] = [b' '; SMALL];
-    let unfinished = || Body::from_stream(stream::iter([Ok::<_, Infallible>(&SPACES[..])]).chain(stream::pending()));
+    let unfinished = || {
+        Body::from_stream(stream::iter([Ok::<_, Infallible>(&SPACES[..])]).chain(stream::pending()))
+    };
     let room = Room::default();
     let code = |body| {
         let outcome = room.read(body, ADMISSION_LIMIT).now_or_never()?;
         Some(outcome.map_or_else(|Rejection(code, _)| code, |_| StatusCode::OK))
     };
-    let mut waiting: Vec<_> =
-        (0..SMALL_POOL / SMALL).map(|_| Box::pin(room.read(unfinished(), ADMISSION_LIMIT))).collect();
+    let mut waiting: Vec<_> = (0..SMALL_POOL / SMALL)
+        .map(|_| Box::pin(room.read(unfinished(), ADMISSION_LIMIT)))
+        .collect();
     assert!(waiting.iter_mut().all(|read| read.now_or_never().is_none()));
     assert_eq!(code(unfinished()), Some(StatusCode::SERVICE_UNAVAILABLE));
     assert_eq!(code(Body::from(&SPACES[..])), Some(StatusCode::OK));

@@ -11,7 +11,9 @@ use crate::model::resource::CRD_NAME;
 /// `own_endpoint` is the way by which this call came; it serves where the CRD names no other.
 pub fn answer(body: &[u8], own_endpoint: &Endpoint) -> Result<Answer, NotAReview> {
     mutate(body, |crd: Option<Value>, old| {
-        let crd = crd.filter(Value::is_object).ok_or("request.object is not a CRD")?;
+        let crd = crd
+            .filter(Value::is_object)
+            .ok_or("request.object is not a CRD")?;
         if crd["metadata"]["name"] != CRD_NAME {
             return Ok(Vec::new());
         }
@@ -19,11 +21,20 @@ pub fn answer(body: &[u8], own_endpoint: &Endpoint) -> Result<Answer, NotAReview
             .into_iter()
             .flatten()
             .find_map(|crd| crd.pointer("/spec/conversion/webhook/clientConfig"));
-        let client_config = named.cloned().unwrap_or_else(|| own_endpoint.client_config(CONVERT_PATH));
-        let extended = extend(&crd, &client_config).map_err(|cause| format!("the CRD cannot be extended: {cause}"))?;
-        let changed = ["/metadata/annotations", "/spec/versions", "/spec/conversion"]
-            .into_iter()
-            .filter(|path| crd.pointer(path) != extended.pointer(path));
-        Ok(changed.map(|path| json!({"op": "add", "path": path, "value": extended.pointer(path)})).collect())
+        let client_config = named
+            .cloned()
+            .unwrap_or_else(|| own_endpoint.client_config(CONVERT_PATH));
+        let extended = extend(&crd, &client_config)
+            .map_err(|cause| format!("the CRD cannot be extended: {cause}"))?;
+        let changed = [
+            "/metadata/annotations",
+            "/spec/versions",
+            "/spec/conversion",
+        ]
+        .into_iter()
+        .filter(|path| crd.pointer(path) != extended.pointer(path));
+        Ok(changed
+            .map(|path| json!({"op": "add", "path": path, "value": extended.pointer(path)}))
+            .collect())
     })
 }

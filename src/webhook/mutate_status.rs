@@ -16,7 +16,9 @@ pub fn answer(body: &[u8], now: Timestamp) -> Result<Answer, NotAReview> {
         let amended = amend(&stored, &written, now);
         let mut patch = vec![json!({"op": "add", "path": "/status", "value": amended.status})];
         if let Some(version) = amended.resource_version {
-            patch.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}));
+            patch.push(
+                json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}),
+            );
         }
         Ok(patch)
     })
@@ -25,7 +27,8 @@ pub fn answer(body: &[u8], now: Timestamp) -> Result<Answer, NotAReview> {
 /// In v1, so that a status that is merely derived is not taken for a record.
 fn as_stored(object: Option<&RawValue>, name: &str) -> Result<Resource, String> {
     let object = object.ok_or_else(|| format!("request.{name} is missing"))?;
-    let v1 =
-        convert(object.get(), Version::V1).map_err(|_| format!("request.{name} is not a postgresql of v1 or v2"))?;
-    serde_json::from_str(&v1).map_err(|error| format!("request.{name} cannot be read: {}", describe(&error)))
+    let v1 = convert(object.get(), Version::V1)
+        .map_err(|_| format!("request.{name} is not a postgresql of v1 or v2"))?;
+    serde_json::from_str(&v1)
+        .map_err(|error| format!("request.{name} cannot be read: {}", describe(&error)))
 }

@@ -19,8 +19,7 @@ use super::{convert, mutate_crd, mutate_status, validate};
 use crate::crd::registration::{CONVERT_PATH, CRD_PATH, Endpoint, STATUS_PATH, VALIDATE_PATH};
 use crate::metrics::METRICS;
 use crate::pki::serving::ServingCertificate;
-use crate::rules::Severity;
-use crate::rules::policy::Policy;
+use crate::rules::{Policy, Severity};
 use crate::text::printable;
 
 pub struct Shared {
@@ -32,8 +31,17 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(policy: Arc<Policy>, certificate: Arc<ServingCertificate>, leaving: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { policy, certificate, leaving, room: Room::default() })
+    pub fn new(
+        policy: Arc<Policy>,
+        certificate: Arc<ServingCertificate>,
+        leaving: CancellationToken,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            policy,
+            certificate,
+            leaving,
+            room: Room::default(),
+        })
     }
 }
 
@@ -42,16 +50,27 @@ type Handler = fn(&Shared, &str, &[u8]) -> Result<Answer, NotAReview>;
 
 pub fn router(shared: Arc<Shared>) -> Router {
     let routes: [(&str, usize, Handler); 4] = [
-        (VALIDATE_PATH, ADMISSION_LIMIT, |shared, _, body| validate::answer(body, &shared.policy)),
-        (CONVERT_PATH, CONVERSION_LIMIT, |_, _, body| convert::answer(body)),
-        (STATUS_PATH, ADMISSION_LIMIT, |_, _, body| mutate_status::answer(body, Timestamp::now())),
+        (VALIDATE_PATH, ADMISSION_LIMIT, |shared, _, body| {
+            validate::answer(body, &shared.policy)
+        }),
+        (CONVERT_PATH, CONVERSION_LIMIT, |_, _, body| {
+            convert::answer(body)
+        }),
+        (STATUS_PATH, ADMISSION_LIMIT, |_, _, body| {
+            mutate_status::answer(body, Timestamp::now())
+        }),
         (CRD_PATH, ADMISSION_LIMIT, |shared, host, body| {
-            mutate_crd::answer(body, &Endpoint::from_host(host).trusting(shared.certificate.authority_pem().as_deref()))
+            mutate_crd::answer(
+                body,
+                &Endpoint::from_host(host).trusting(shared.certificate.authority_pem().as_deref()),
+            )
         }),
     ];
     let router = routes
         .into_iter()
-        .fold(health_routes(), |router, (path, limit, handler)| router.route(path, review_route(path, limit, handler)));
+        .fold(health_routes(), |router, (path, limit, handler)| {
+            router.route(path, review_route(path, limit, handler))
+        });
     router.with_state(shared)
 }
 
@@ -61,50 +80,92 @@ pub fn health_router(shared: Arc<Shared>) -> Router {
 
 fn health_routes() -> Router<Arc<Shared>> {
     let metrics = async || {
-        ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], METRICS.render())
+        (
+            [(
+                header::CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            METRICS.render(),
+        )
     };
-    Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(metrics))
+    Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
 }
 
 async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
     if shared.leaving.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
     } else if !shared.certificate.is_valid_at(Timestamp::now()) {
-        (StatusCode::SERVICE_UNAVAILABLE, "there is no valid certificate to serve\n")
+        (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "there is no valid certificate to serve\n",
+        )
     } else {
         (StatusCode::OK, "ok\n")
     }
 }
 
 fn review_route(path: &'static str, limit: usize, handler: Handler) -> MethodRouter<Arc<Shared>> {
-    post(async move |State(shared): State<Arc<Shared>>, request: Request| -> Response {
-        let started = Instant::now();
-        match review(shared, request, limit, handler).await {
-            Ok(Held { bytes: Answer { body, uid, result, findings }, permit }) => {
-                METRICS.count_review(path, result, started.elapsed());
-                for (rule, severity) in &findings {
-                    METRICS.count_finding(rule, if *severity == Severity::Deny { "deny" } else { "warn" });
+    post(
+        async move |State(shared): State<Arc<Shared>>, request: Request| -> Response {
+            let started = Instant::now();
+            match review(shared, request, limit, handler).await {
+                Ok(Held {
+                    bytes:
+                        Answer {
+                            body,
+                            uid,
+                            result,
+                            findings,
+                        },
+                    permit,
+                }) => {
+                    METRICS.count_review(path, result, started.elapsed());
+                    for (rule, severity) in &findings {
+                        METRICS.count_finding(
+                            rule,
+                            if *severity == Severity::Deny {
+                                "deny"
+                            } else {
+                                "warn"
+                            },
+                        );
+                    }
+                    if matches!(result, "refused" | "would-refuse" | "failed") {
+                        let mut rules: Vec<&str> = findings.iter().map(|(rule, _)| *rule).collect();
+                        rules.dedup();
+                        tracing::info!(
+                            route = path,
+                            uid = printable(&uid, 64),
+                            result,
+                            rules = rules.join(","),
+                            "review"
+                        );
+                    } else {
+                        tracing::debug!(route = path, uid = printable(&uid, 64), result, "review");
+                    }
+                    (
+                        [(
+                            header::CONTENT_TYPE,
+                            header::HeaderValue::from_static("application/json"),
+                        )],
+                        Body::from(Bytes::from_owner(Held {
+                            bytes: body,
+                            permit,
+                        })),
+                    )
+                        .into_response()
                 }
-                if matches!(result, "refused" | "would-refuse" | "failed") {
-                    let mut rules: Vec<&str> = findings.iter().map(|(rule, _)| *rule).collect();
-                    rules.dedup();
-                    tracing::info!(route = path, uid = printable(&uid, 64), result, rules = rules.join(","), "review");
-                } else {
-                    tracing::debug!(route = path, uid = printable(&uid, 64), result, "review");
+                Err(Rejection(code, cause)) => {
+                    METRICS.count_review(path, "rejected", started.elapsed());
+                    tracing::warn!(route = path, code = code.as_u16(), "a call was rejected");
+                    (code, printable(&cause, 500) + "\n").into_response()
                 }
-                (
-                    [(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"))],
-                    Body::from(Bytes::from_owner(Held { bytes: body, permit })),
-                )
-                    .into_response()
             }
-            Err(Rejection(code, cause)) => {
-                METRICS.count_review(path, "rejected", started.elapsed());
-                tracing::warn!(route = path, code = code.as_u16(), "a call was rejected");
-                (code, printable(&cause, 500) + "\n").into_response()
-            }
-        }
-    })
+        },
+    )
 }
 
 async fn review(
@@ -124,7 +185,10 @@ async fn review(
             .or_else(|| head.headers.get(header::HOST)?.to_str().ok());
         let answer = handler(&shared, host.unwrap_or("localhost"), &body.bytes)
             .map_err(|fault| Rejection(StatusCode::BAD_REQUEST, fault.to_string()))?;
-        Ok(Held { bytes: answer, permit: body.permit })
+        Ok(Held {
+            bytes: answer,
+            permit: body.permit,
+        })
     };
     if is_small {
         return work();
@@ -132,5 +196,10 @@ async fn review(
     // On a thread of its own, a large body does not hold up the small ones behind it.
     tokio::task::spawn_blocking(work)
         .await
-        .unwrap_or_else(|error| Err(Rejection(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())))
+        .unwrap_or_else(|error| {
+            Err(Rejection(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                error.to_string(),
+            ))
+        })
 }

@@ -63,7 +63,10 @@ impl Server {
         };
         self.stopping.run_until_cancelled(accepting).await;
         drop(listener);
-        if timeout(DRAIN_TIME, slots.acquire_many(connections)).await.is_err() {
+        if timeout(DRAIN_TIME, slots.acquire_many(connections))
+            .await
+            .is_err()
+        {
             tracing::warn!("stopping with connections still open");
         }
     }
@@ -78,14 +81,19 @@ impl Server {
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
                 tracing::warn!(%error, "a TLS handshake failed")
             }
-            Ok(Err(_)) | Err(_) => tracing::debug!("a client left or stalled before the end of its TLS handshake"),
+            Ok(Err(_)) | Err(_) => {
+                tracing::debug!("a client left or stalled before the end of its TLS handshake")
+            }
         }
     }
 
     async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
         let was_called = Arc::new(AtomicBool::new(false));
-        let (router, leaving, called) =
-            (TowerToHyperService::new(self.router.clone()), self.leaving.child_token(), Arc::clone(&was_called));
+        let (router, leaving, called) = (
+            TowerToHyperService::new(self.router.clone()),
+            self.leaving.child_token(),
+            Arc::clone(&was_called),
+        );
         let service = service_fn(move |request: Request<Incoming>| {
             called.store(true, Ordering::Relaxed);
             let should_close = request.version() == Version::HTTP_11 && leaving.is_cancelled();
@@ -93,13 +101,19 @@ impl Server {
             async move {
                 let mut response = answer.await?;
                 if should_close {
-                    response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+                    response
+                        .headers_mut()
+                        .insert(header::CONNECTION, HeaderValue::from_static("close"));
                 }
                 Ok::<_, std::convert::Infallible>(response)
             }
         });
         let mut builder = Builder::new(TokioExecutor::new());
-        builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).max_buf_size(64 << 10);
+        builder
+            .http1()
+            .timer(TokioTimer::new())
+            .header_read_timeout(IDLE_TIME)
+            .max_buf_size(64 << 10);
         builder
             .http2()
             .timer(TokioTimer::new())
@@ -130,21 +144,36 @@ async fn a_connection_over_the_limit_waits_until_another_closes() {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
     async fn is_answered(stream: &mut TcpStream, patience: Duration) -> bool {
-        timeout(patience, stream.read_exact(&mut [0; 8])).await.is_ok_and(|read| read.is_ok())
+        timeout(patience, stream.read_exact(&mut [0; 8]))
+            .await
+            .is_ok_and(|read| read.is_ok())
     }
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     let (leaving, stopping) = Default::default();
-    tokio::spawn(Server { router: Router::new(), tls: None, leaving, stopping }.run_with_at_most(2, listener));
+    tokio::spawn(
+        Server {
+            router: Router::new(),
+            tls: None,
+            leaving,
+            stopping,
+        }
+        .run_with_at_most(2, listener),
+    );
     let call = async || {
         let mut stream = TcpStream::connect(address).await.unwrap();
-        stream.write_all(b"GET / HTTP/1.1\r\nhost: a\r\n\r\n").await.unwrap();
+        stream
+            .write_all(b"GET / HTTP/1.1\r\nhost: a\r\n\r\n")
+            .await
+            .unwrap();
         stream
     };
     let (mut first, mut second, mut third) = (call().await, call().await, call().await);
 
-    assert!(is_answered(&mut first, DRAIN_TIME).await && is_answered(&mut second, DRAIN_TIME).await);
+    assert!(
+        is_answered(&mut first, DRAIN_TIME).await && is_answered(&mut second, DRAIN_TIME).await
+    );
     assert!(!is_answered(&mut third, Duration::from_millis(300)).await);
     drop(first);
     assert!(is_answered(&mut third, DRAIN_TIME).await);

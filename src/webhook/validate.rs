@@ -5,8 +5,7 @@ use serde_json::value::RawValue;
 use super::admission::{Cause, Details, Request, Response, Status};
 use super::answer::{Answer, NotAReview};
 use crate::document::{Document, Node, Scope};
-use crate::rules::policy::Policy;
-use crate::rules::{Finding, Kind, Operation, Severity, Subject, judge};
+use crate::rules::{Finding, Kind, Operation, Policy, Severity, Subject, judge};
 use crate::text::Quoted;
 
 /// A dry run that carries this annotation is refused whatever the policy, which shows that calls arrive.
@@ -17,20 +16,31 @@ pub const PROBE_ANSWER: &str = "pgwarden received this probe";
 const WARNING_BUDGET: usize = 3_800;
 
 pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
-    let whole = simdutf8::basic::from_utf8(body).ok().and_then(|json| Document::from_json_in(json, Scope::Review).ok());
-    if let Some(request) = whole.as_ref().and_then(|whole| Request::within(whole.root())) {
+    let whole = simdutf8::basic::from_utf8(body)
+        .ok()
+        .and_then(|json| Document::from_json_in(json, Scope::Review).ok());
+    if let Some(request) = whole
+        .as_ref()
+        .and_then(|whole| Request::within(whole.root()))
+    {
         return Ok(review(&request, request.object, request.old_object, policy));
     }
     // Rare: the envelope may be whole, with an object in it that is too deep or too large to read.
     let request = Request::<&RawValue>::parse(body)?;
-    let [object, old] = [request.object, request.old_object]
-        .map(|raw| raw.map(|raw| Document::from_json_in(raw.get(), Scope::Object)).transpose());
+    let [object, old] = [request.object, request.old_object].map(|raw| {
+        raw.map(|raw| Document::from_json_in(raw.get(), Scope::Object))
+            .transpose()
+    });
     Ok(match (object, old) {
-        (Ok(object), Ok(old)) => {
-            review(&request, object.as_ref().map(Document::root), old.as_ref().map(Document::root), policy)
-        }
+        (Ok(object), Ok(old)) => review(
+            &request,
+            object.as_ref().map(Document::root),
+            old.as_ref().map(Document::root),
+            policy,
+        ),
         (Err(error), Ok(_)) if !policy.warn_only => {
-            let message = format!("{error}, so it cannot be read; make the manifest flatter or smaller");
+            let message =
+                format!("{error}, so it cannot be read; make the manifest flatter or smaller");
             let finding = Finding {
                 rule: "wrong-type",
                 severity: Severity::Deny,
@@ -39,31 +49,65 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
                 anchor: 0,
                 at_key: false,
             };
-            let kind = Kind::identify(&request.kind.group, &request.kind.kind).unwrap_or(Kind::Postgresql);
+            let kind =
+                Kind::identify(&request.kind.group, &request.kind.kind).unwrap_or(Kind::Postgresql);
             let status = refusal(kind, "", request.operation == "CREATE", &[finding], 0);
-            Response { uid: &request.uid, status: Some(status), ..Response::default() }.into_answer()
+            Response {
+                uid: &request.uid,
+                status: Some(status),
+                ..Response::default()
+            }
+            .into_answer()
         }
         // Without the old object there is no telling what is new, and this write may be the repair.
         (object, old) => {
             let would_refuse = old.is_ok();
-            let (path, error) = object.err().map_or(("oldObject", old.err()), |error| ("object", Some(error)));
+            let (path, error) = object
+                .err()
+                .map_or(("oldObject", old.err()), |error| ("object", Some(error)));
             let cause = error.map(|error| error.to_string()).unwrap_or_default();
             let warnings = vec![format!("{path}: {cause}, so pgwarden checked nothing")];
-            let answer = Response { warnings, ..Response::allow(&request.uid) }.into_answer();
-            Answer { result: if would_refuse { "would-refuse" } else { answer.result }, ..answer }
+            let answer = Response {
+                warnings,
+                ..Response::allow(&request.uid)
+            }
+            .into_answer();
+            Answer {
+                result: if would_refuse {
+                    "would-refuse"
+                } else {
+                    answer.result
+                },
+                ..answer
+            }
         }
     })
 }
 
-fn review<T>(request: &Request<'_, T>, object: Option<Node<'_>>, old: Option<Node<'_>>, policy: &Policy) -> Answer {
+fn review<T>(
+    request: &Request<'_, T>,
+    object: Option<Node<'_>>,
+    old: Option<Node<'_>>,
+    policy: &Policy,
+) -> Answer {
     let absent = Document::default();
-    let (object, old) = (object.unwrap_or(absent.root()), old.unwrap_or(absent.root()));
-    let kind =
-        Kind::identify(&request.kind.group, &request.kind.kind).or_else(|| Kind::of(object)).or_else(|| Kind::of(old));
-    let is_main_resource = request.sub_resource.as_deref().unwrap_or_default().is_empty();
+    let (object, old) = (
+        object.unwrap_or(absent.root()),
+        old.unwrap_or(absent.root()),
+    );
+    let kind = Kind::identify(&request.kind.group, &request.kind.kind)
+        .or_else(|| Kind::of(object))
+        .or_else(|| Kind::of(old));
+    let is_main_resource = request
+        .sub_resource
+        .as_deref()
+        .unwrap_or_default()
+        .is_empty();
     let subject = match (kind.filter(|_| is_main_resource), &*request.operation) {
         (Some(kind), "CREATE") => Subject::new(kind, Operation::Create, object, &policy.operator),
-        (Some(kind), "UPDATE") => Subject::new(kind, Operation::Update, object, &policy.operator).replacing(old),
+        (Some(kind), "UPDATE") => {
+            Subject::new(kind, Operation::Update, object, &policy.operator).replacing(old)
+        }
         (Some(kind), "DELETE") => Subject::new(kind, Operation::Delete, old, &policy.operator),
         _ => return Response::allow(&request.uid).into_answer(),
     };
@@ -71,20 +115,50 @@ fn review<T>(request: &Request<'_, T>, object: Option<Node<'_>>, old: Option<Nod
         && subject.operation == Operation::Create
         && subject.annotation(PROBE_ANNOTATION).is_set()
     {
-        let status = Status { code: 403, reason: "Forbidden", message: PROBE_ANSWER.to_owned(), details: None };
-        return Response { uid: &request.uid, status: Some(status), ..Response::default() }.into_answer();
+        let status = Status {
+            code: 403,
+            reason: "Forbidden",
+            message: PROBE_ANSWER.to_owned(),
+            details: None,
+        };
+        return Response {
+            uid: &request.uid,
+            status: Some(status),
+            ..Response::default()
+        }
+        .into_answer();
     }
 
     let verdict = judge(&subject, policy);
     let is_create = subject.operation == Operation::Create;
-    let status = (!verdict.refusals.is_empty())
-        .then(|| refusal(subject.kind, subject.name, is_create, &verdict.refusals, verdict.unlisted_refusals));
+    let status = (!verdict.refusals.is_empty()).then(|| {
+        refusal(
+            subject.kind,
+            subject.name,
+            is_create,
+            &verdict.refusals,
+            verdict.unlisted_refusals,
+        )
+    });
     let warnings = within_budget(&verdict.warnings, verdict.unlisted_warnings);
-    let response = Response { uid: &request.uid, allowed: status.is_none(), status, warnings, ..Response::default() };
+    let response = Response {
+        uid: &request.uid,
+        allowed: status.is_none(),
+        status,
+        warnings,
+        ..Response::default()
+    };
     let answer = response.into_answer();
     Answer {
-        findings: verdict.findings().map(|finding| (finding.rule, finding.severity)).collect(),
-        result: if verdict.would_refuse { "would-refuse" } else { answer.result },
+        findings: verdict
+            .findings()
+            .map(|finding| (finding.rule, finding.severity))
+            .collect(),
+        result: if verdict.would_refuse {
+            "would-refuse"
+        } else {
+            answer.result
+        },
         ..answer
     }
 }
@@ -93,38 +167,78 @@ fn review<T>(request: &Request<'_, T>, object: Option<Node<'_>>, old: Option<Nod
 /// message may quote such words from the manifest.
 fn defused(text: String) -> String {
     if text.contains("immutable") {
-        text.replace("is immutable", "is_immutable").replace("immutable field", "immutable_field")
+        text.replace("is immutable", "is_immutable")
+            .replace("immutable field", "immutable_field")
     } else {
         text
     }
 }
 
 /// Only a create gets 422: on 422 or 409, `kubectl apply --force` deletes the object, and the operator its volumes.
-fn refusal<'a>(kind: Kind, name: &'a str, is_create: bool, findings: &[Finding], unlisted: usize) -> Status<'a> {
-    let mut lines: Vec<(&str, String)> =
-        findings.iter().map(|finding| (&*finding.path, format!("{} [{}]", finding.message, finding.rule))).collect();
+fn refusal<'a>(
+    kind: Kind,
+    name: &'a str,
+    is_create: bool,
+    findings: &[Finding],
+    unlisted: usize,
+) -> Status<'a> {
+    let mut lines: Vec<(&str, String)> = findings
+        .iter()
+        .map(|finding| {
+            (
+                &*finding.path,
+                format!("{} [{}]", finding.message, finding.rule),
+            )
+        })
+        .collect();
     if unlisted > 0 {
         lines.push(("spec", format!("{unlisted} more findings are not shown")));
     }
-    let (code, reason, heading) =
-        if is_create { (422, "Invalid", "is invalid") } else { (403, "Forbidden", "was left as it is") };
+    let (code, reason, heading) = if is_create {
+        (422, "Invalid", "is invalid")
+    } else {
+        (403, "Forbidden", "was left as it is")
+    };
     let mut message = format!("the {} {} {heading}:", kind.name(), Quoted(name));
     let mut causes = Vec::with_capacity(lines.len());
     for (path, text) in lines {
         message.extend(["\n* ", path, ": ", &text]);
-        causes.push(Cause { field: defused(path.to_owned()), message: defused(text) });
+        causes.push(Cause {
+            field: defused(path.to_owned()),
+            message: defused(text),
+        });
     }
-    let details = Details { group: kind.group(), kind: kind.name(), name, causes };
-    Status { code, reason, message: defused(message), details: Some(details) }
+    let details = Details {
+        group: kind.group(),
+        kind: kind.name(),
+        name,
+        causes,
+    };
+    Status {
+        code,
+        reason,
+        message: defused(message),
+        details: Some(details),
+    }
 }
 
 fn within_budget(findings: &[Finding], unlisted: usize) -> Vec<String> {
     let mut left = WARNING_BUDGET;
-    let fits = |line: &String| left.checked_sub(line.chars().count()).map(|rest| left = rest).is_some();
-    let mut warnings: Vec<String> = findings.iter().map(Finding::line).take_while(fits).collect();
+    let fits = |line: &String| {
+        left.checked_sub(line.chars().count())
+            .map(|rest| left = rest)
+            .is_some()
+    };
+    let mut warnings: Vec<String> = findings
+        .iter()
+        .map(Finding::line)
+        .take_while(fits)
+        .collect();
     let rest = findings.len() - warnings.len() + unlisted;
     if rest > 0 {
-        warnings.push(format!("{rest} more warnings are not shown; pgwarden check lists them"));
+        warnings.push(format!(
+            "{rest} more warnings are not shown; pgwarden check lists them"
+        ));
     }
     warnings
 }
@@ -139,8 +253,18 @@ mod tests {
         let body = format!(
             r#"{{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {{"uid": "u", "operation": "CREATE", "object": {{"spec": {deep}}}}}}}"#
         );
-        let results = [false, true]
-            .map(|warn_only| answer(body.as_bytes(), &Policy { warn_only, ..Policy::default() }).ok().unwrap().result);
+        let results = [false, true].map(|warn_only| {
+            answer(
+                body.as_bytes(),
+                &Policy {
+                    warn_only,
+                    ..Policy::default()
+                },
+            )
+            .ok()
+            .unwrap()
+            .result
+        });
         assert_eq!(results, ["refused", "would-refuse"]);
     }
 
@@ -159,13 +283,25 @@ mod tests {
     fn warnings_fit_the_budget_and_the_rest_is_counted() {
         let warnings = within_budget(&vec![finding(&"x".repeat(190)); 40], 5);
         assert!(warnings.concat().len() <= 4096);
-        assert_eq!(warnings[19], "26 more warnings are not shown; pgwarden check lists them");
+        assert_eq!(
+            warnings[19],
+            "26 more warnings are not shown; pgwarden check lists them"
+        );
     }
 
     #[test]
     fn a_refusal_never_holds_the_words_on_which_flux_deletes() {
-        let status = refusal(Kind::Postgresql, "db", false, &[finding("\"is immutable field\" is wrong")], 0);
+        let status = refusal(
+            Kind::Postgresql,
+            "db",
+            false,
+            &[finding("\"is immutable field\" is wrong")],
+            0,
+        );
         let status = serde_json::to_string(&status).unwrap();
-        assert!(!status.contains("is immutable") && !status.contains("immutable field"), "{status}");
+        assert!(
+            !status.contains("is immutable") && !status.contains("immutable field"),
+            "{status}"
+        );
     }
 }

@@ -30,7 +30,9 @@ const RULES: [(&str, &str, &str, &str); 3] = [
 pub fn rejects(lab: &Lab, verb: &str, object: &Value, rule: &str, path: &str) -> String {
     let error = lab.kubectl_with(verb, object).failed();
     assert!(
-        error.lines().any(|line| line.contains(&format!("{path}: ")) && line.contains(&format!("[{rule}]"))),
+        error
+            .lines()
+            .any(|line| line.contains(&format!("{path}: ")) && line.contains(&format!("[{rule}]"))),
         "{verb}: {error}"
     );
     error
@@ -45,21 +47,33 @@ pub fn accepts(lab: &Lab, verb: &str, object: &Value) {
 #[test]
 fn each_rule_refuses_and_admits_its_neighbour_in_both_versions_and_every_way_of_writing() {
     let lab = Lab::start(Some(Release::Two), "");
-    for (version, (rule, path, bad, good)) in
-        ["v1", "v2"].into_iter().flat_map(|version| RULES.map(|rule| (version, rule)))
+    for (version, (rule, path, bad, good)) in ["v1", "v2"]
+        .into_iter()
+        .flat_map(|version| RULES.map(|rule| (version, rule)))
     {
-        let object = |spec| merged(manifest("db", spec), &format!("apiVersion: acid.zalan.do/{version}"));
+        let object = |spec| {
+            merged(
+                manifest("db", spec),
+                &format!("apiVersion: acid.zalan.do/{version}"),
+            )
+        };
         for verb in ["apply", "apply --server-side"] {
             let dry_run = format!("{verb} --dry-run=server");
             for verb in [verb, &dry_run] {
-                assert_contains(&rejects(&lab, verb, &object(bad), rule, path), "The postgresql \"db\" is invalid");
+                assert_contains(
+                    &rejects(&lab, verb, &object(bad), rule, path),
+                    "The postgresql \"db\" is invalid",
+                );
             }
             accepts(&lab, &dry_run, &object(good));
             assert_eq!(lab.stored("db"), Value::Null);
 
             accepts(&lab, verb, &object(""));
             for verb in [verb, &dry_run] {
-                assert_contains(&rejects(&lab, verb, &object(bad), rule, path), "Error from server (Forbidden)");
+                assert_contains(
+                    &rejects(&lab, verb, &object(bad), rule, path),
+                    "Error from server (Forbidden)",
+                );
             }
             accepts(&lab, verb, &object(good));
             assert_eq!(lab.stored("db")["spec"], object(good)["spec"]);
@@ -73,7 +87,12 @@ fn a_refused_apply_with_force_leaves_the_object_in_place() {
     let lab = Lab::start(Some(Release::One), "");
     accepts(&lab, "apply", &manifest("db", ""));
     let uid = lab.stored("db")["metadata"]["uid"].take();
-    let unknown_type = ("service-type-unknown", "spec.service.type", "service: {type: Nodeport}", "");
+    let unknown_type = (
+        "service-type-unknown",
+        "spec.service.type",
+        "service: {type: Nodeport}",
+        "",
+    );
     for (rule, path, bad, _) in RULES.into_iter().chain([unknown_type]) {
         rejects(&lab, "apply --force", &manifest("db", bad), rule, path);
         assert_eq!(lab.stored("db")["metadata"]["uid"], uid);
@@ -85,18 +104,33 @@ fn a_mistake_from_before_the_install_warns_and_blocks_neither_updates_nor_deleti
     let lab = Lab::start(None, "");
     lab.api.delete(VALIDATING);
     let (rule, path, bad, _) = RULES[1];
-    let old = merged(manifest("db", bad), "metadata: {finalizers: [example.com/keep]}");
+    let old = merged(
+        manifest("db", bad),
+        "metadata: {finalizers: [example.com/keep]}",
+    );
     eventually(|| lab.api.call("POST", CLUSTERS, &old), Result::is_ok).unwrap();
     lab.install();
 
-    let outcome = lab.kubectl_with("apply", &merged(old.clone(), "spec: {numberOfInstances: 3}"));
+    let outcome = lab.kubectl_with(
+        "apply",
+        &merged(old.clone(), "spec: {numberOfInstances: 3}"),
+    );
     assert_contains(&outcome.stderr, &format!("Warning: {path}: "));
     assert_contains(&outcome.stderr, rule);
     outcome.ok();
-    rejects(&lab, "apply", &merged(old, &format!("spec: {{{}}}", RULES[0].2)), RULES[0].0, RULES[0].1);
+    rejects(
+        &lab,
+        "apply",
+        &merged(old, &format!("spec: {{{}}}", RULES[0].2)),
+        RULES[0].0,
+        RULES[0].1,
+    );
 
     lab.kubectl("delete pg db --wait=false").ok();
-    lab.api.patch(&v1("db"), &format!("metadata: {{finalizers: null}}, spec: {{{}}}", RULES[0].2));
+    lab.api.patch(
+        &v1("db"),
+        &format!("metadata: {{finalizers: null}}, spec: {{{}}}", RULES[0].2),
+    );
     assert_eq!(lab.stored("db"), Value::Null);
 }
 
@@ -104,7 +138,14 @@ fn a_mistake_from_before_the_install_warns_and_blocks_neither_updates_nor_deleti
 fn a_protected_cluster_survives_delete_and_deletecollection() {
     let mut lab = Lab::start(Some(Release::Two), "--no-reconciler");
     for name in ["guarded", "kept"] {
-        accepts(&lab, "apply", &merged(manifest(name, ""), "metadata: {annotations: {pgwarden.dev/protect: 'true'}}"));
+        accepts(
+            &lab,
+            "apply",
+            &merged(
+                manifest(name, ""),
+                "metadata: {annotations: {pgwarden.dev/protect: 'true'}}",
+            ),
+        );
     }
     accepts(&lab, "apply", &manifest("open", ""));
     assert_contains(
@@ -114,11 +155,18 @@ fn a_protected_cluster_survives_delete_and_deletecollection() {
     let failure = lab.api.call("DELETE", CLUSTERS, &Value::Null).unwrap_err();
     assert_eq!(failure.code, 403);
     assert_contains(&failure.message, "[delete-protected]");
-    lab.kubectl("annotate pg.v1.acid.zalan.do guarded pgwarden.dev/protect-").ok();
+    lab.kubectl("annotate pg.v1.acid.zalan.do guarded pgwarden.dev/protect-")
+        .ok();
 
     lab.server.kill();
     lab.api.delete(&v1("guarded"));
-    assert_contains(&lab.api.call("DELETE", &v1("kept"), &Value::Null).unwrap_err().message, "failed calling webhook");
+    assert_contains(
+        &lab.api
+            .call("DELETE", &v1("kept"), &Value::Null)
+            .unwrap_err()
+            .message,
+        "failed calling webhook",
+    );
 }
 
 #[test]
@@ -126,17 +174,36 @@ fn warn_only_mode_and_a_namespace_selector_make_for_a_careful_rollout() {
     let mut lab = Lab::before_install(Some(Release::Two), "");
     let bad = manifest("db", "users: {ShopApp: []}");
     lab.kubectl("label namespace kube-public pgwarden=on").ok();
-    lab.pgwarden(&format!("{} --namespace-selector pgwarden=on", lab.server.install_command())).ok();
+    lab.pgwarden(&format!(
+        "{} --namespace-selector pgwarden=on",
+        lab.server.install_command()
+    ))
+    .ok();
     accepts(&lab, "apply", &bad);
-    rejects(&lab, "apply -n kube-public", &bad, "user-name-invalid", "spec.users[ShopApp]");
+    rejects(
+        &lab,
+        "apply -n kube-public",
+        &bad,
+        "user-name-invalid",
+        "spec.users[ShopApp]",
+    );
 
     std::fs::write(lab.path().join("config.yaml"), "warnOnly: true").unwrap();
     lab.server.kill();
     lab.server.flags += " --config config.yaml";
     lab.server.start();
-    lab.pgwarden(&format!("{} --namespace-selector=", lab.server.install_command())).ok();
+    lab.pgwarden(&format!(
+        "{} --namespace-selector=",
+        lab.server.install_command()
+    ))
+    .ok();
     let warned = eventually(
-        || lab.kubectl_with("create --dry-run=server", &manifest("other", "users: {ShopApp: []}")),
+        || {
+            lab.kubectl_with(
+                "create --dry-run=server",
+                &manifest("other", "users: {ShopApp: []}"),
+            )
+        },
         |outcome| !outcome.stderr.is_empty(),
     );
     assert_contains(&warned.stderr, "warn-only mode) [user-name-invalid]");
@@ -175,16 +242,45 @@ fn crunchy_clusters_are_validated_and_their_crd_is_left_alone() {
             "node-port-with-cluster-ip",
             "spec.service.nodePort",
         );
-        let idle = merged(base, "spec: {patroni: {switchover: {enabled: true, type: Failover}}}");
+        let idle = merged(
+            base,
+            "spec: {patroni: {switchover: {enabled: true, type: Failover}}}",
+        );
         let warned = lab.kubectl_with("apply", &idle);
-        assert_contains(&warned.stderr, "Warning: spec.patroni.switchover.targetInstance: ");
+        assert_contains(
+            &warned.stderr,
+            "Warning: spec.patroni.switchover.targetInstance: ",
+        );
         warned.ok();
-        let triggered =
-            merged(idle.clone(), "metadata: {annotations: {postgres-operator.crunchydata.com/trigger-switchover: a}}");
-        rejects(&lab, "apply", &triggered, "failover-needs-target", "spec.patroni.switchover.targetInstance");
-        rejects(&lab, "apply", &triggered, "switchover-needs-two-instances", "spec.instances");
-        let renamed = merged(idle, &format!("spec: {{instances: [{{name: b, dataVolumeClaimSpec: {claim}}}]}}"));
-        rejects(&lab, "apply --force", &renamed, "pgo-all-instance-sets-replaced", "spec.instances");
+        let triggered = merged(
+            idle.clone(),
+            "metadata: {annotations: {postgres-operator.crunchydata.com/trigger-switchover: a}}",
+        );
+        rejects(
+            &lab,
+            "apply",
+            &triggered,
+            "failover-needs-target",
+            "spec.patroni.switchover.targetInstance",
+        );
+        rejects(
+            &lab,
+            "apply",
+            &triggered,
+            "switchover-needs-two-instances",
+            "spec.instances",
+        );
+        let renamed = merged(
+            idle,
+            &format!("spec: {{instances: [{{name: b, dataVolumeClaimSpec: {claim}}}]}}"),
+        );
+        rejects(
+            &lab,
+            "apply --force",
+            &renamed,
+            "pgo-all-instance-sets-replaced",
+            "spec.instances",
+        );
     }
 }
 
@@ -192,11 +288,18 @@ fn crunchy_clusters_are_validated_and_their_crd_is_left_alone() {
 fn every_example_does_what_its_folder_says() {
     let lab = Lab::start(None, "--no-reconciler");
     let examples = in_repository("manifests/examples");
-    let outcome = lab.kubectl(&format!("apply --dry-run=server -f {}", examples.join("good").display()));
+    let outcome = lab.kubectl(&format!(
+        "apply --dry-run=server -f {}",
+        examples.join("good").display()
+    ));
     assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
-    for file in std::fs::read_dir(examples.join("bad")).unwrap().map(|entry| entry.unwrap().path()) {
+    for file in std::fs::read_dir(examples.join("bad"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
         assert_contains(
-            &lab.kubectl(&format!("apply -f {}", file.display())).failed(),
+            &lab.kubectl(&format!("apply -f {}", file.display()))
+                .failed(),
             &format!("[{}]", file.file_stem().unwrap().display()),
         );
     }

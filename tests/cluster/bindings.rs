@@ -9,7 +9,8 @@ fn a_binding_waits_for_its_cluster_follows_its_password_and_is_then_left_alone()
     let mut lab = Lab::start(Some(Release::Two), "");
     lab.bind("shop", "db", "shop_app", "orders");
     lab.await_binding("shop", "False ClusterNotFound");
-    lab.api.create(CLUSTERS, &manifest("db", "users: {shop_app: []}"));
+    lab.api
+        .create(CLUSTERS, &manifest("db", "users: {shop_app: []}"));
     lab.add_credentials("db", "shop_app", "p@ss/word");
     lab.await_binding("shop", "False ClusterNotReady");
 
@@ -19,17 +20,28 @@ fn a_binding_waits_for_its_cluster_follows_its_password_and_is_then_left_alone()
     operator.write("Creating").write("Running");
     let binding = lab.await_binding("shop", "True Bound");
     assert_eq!(
-        (&binding["status"]["binding"], &binding["status"]["observedGeneration"]),
+        (
+            &binding["status"]["binding"],
+            &binding["status"]["observedGeneration"]
+        ),
         (&json!({"name": "shop"}), &json!(1))
     );
     let secret = lab.api.get(&format!("{CORE}/secrets/shop"));
     assert_eq!(
-        [&secret["type"], &secret["metadata"]["ownerReferences"][0]["uid"]],
-        [&json!("servicebinding.io/postgresql"), &binding["metadata"]["uid"]]
+        [
+            &secret["type"],
+            &secret["metadata"]["ownerReferences"][0]["uid"]
+        ],
+        [
+            &json!("servicebinding.io/postgresql"),
+            &binding["metadata"]["uid"]
+        ]
     );
     assert_eq!(
-        ["type", "provider", "host", "port", "database", "username", "password", "uri"]
-            .map(|key| lab.secret_value("shop", key)),
+        [
+            "type", "provider", "host", "port", "database", "username", "password", "uri"
+        ]
+        .map(|key| lab.secret_value("shop", key)),
         [
             "postgresql",
             "pgwarden",
@@ -46,7 +58,10 @@ fn a_binding_waits_for_its_cluster_follows_its_password_and_is_then_left_alone()
         &format!("{CORE}/secrets/shop-app.db.credentials.postgresql.acid.zalan.do"),
         "stringData: {password: rotated}",
     );
-    becomes(|| lab.secret_value("shop", "uri"), "postgresql://shop_app:rotated@db.default.svc:5432/orders");
+    becomes(
+        || lab.secret_value("shop", "uri"),
+        "postgresql://shop_app:rotated@db.default.svc:5432/orders",
+    );
     lab.api.delete(&format!("{CORE}/secrets/shop"));
     becomes(|| lab.secret_value("shop", "password"), "rotated");
 
@@ -64,20 +79,36 @@ fn system_users_undeclared_users_other_namespaces_and_other_peoples_secrets_are_
     for user in ["app", "postgres", "standby", "stranger"] {
         lab.add_credentials("db", user, "password");
     }
-    for (user, reason) in [("postgres", "SystemUser"), ("standby", "SystemUser"), ("stranger", "UserNotDeclared")] {
+    for (user, reason) in [
+        ("postgres", "SystemUser"),
+        ("standby", "SystemUser"),
+        ("stranger", "UserNotDeclared"),
+    ] {
         lab.bind(user, "db", user, "postgres");
-        assert_eq!(lab.await_binding(user, &format!("False {reason}"))["status"]["binding"], Value::Null);
+        assert_eq!(
+            lab.await_binding(user, &format!("False {reason}"))["status"]["binding"],
+            Value::Null
+        );
         assert_eq!(lab.api.get(&format!("{CORE}/secrets/{user}")), Value::Null);
     }
 
-    let theirs = lab.api.create(&format!("{CORE}/secrets"), &yaml("{metadata: {name: taken}, stringData: {a: b}}"));
+    let theirs = lab.api.create(
+        &format!("{CORE}/secrets"),
+        &yaml("{metadata: {name: taken}, stringData: {a: b}}"),
+    );
     lab.bind("taken", "db", "app", "postgres");
-    assert_eq!(state(&lab.await_binding("taken", "False NameTaken"), "Stalled"), "True NameTaken");
+    assert_eq!(
+        state(&lab.await_binding("taken", "False NameTaken"), "Stalled"),
+        "True NameTaken"
+    );
     assert_eq!(lab.api.get(&format!("{CORE}/secrets/taken")), theirs);
 
     let elsewhere = BINDINGS.replace("default", "kube-public");
     lab.api.create(&elsewhere, &yaml("{apiVersion: pgwarden.dev/v1, kind: PostgresqlBinding, metadata: {name: far}, spec: {cluster: db, user: app, database: a}}"));
-    becomes(|| state(&lab.api.get(&format!("{elsewhere}/far")), "Ready"), "False ClusterNotFound");
+    becomes(
+        || state(&lab.api.get(&format!("{elsewhere}/far")), "Ready"),
+        "False ClusterNotFound",
+    );
 }
 
 #[test]
@@ -92,7 +123,10 @@ fn a_binding_names_missing_credentials_and_a_refused_secret_and_recovers_from_bo
     let ban = lab.forbid_secrets();
     lab.bind("late", "db", "app", "postgres");
     let refused = lab.await_binding("late", "False SecretRefused");
-    assert_contains(&text(&condition(&refused, "Stalled")["message"]), "no Secrets here");
+    assert_contains(
+        &text(&condition(&refused, "Stalled")["message"]),
+        "no Secrets here",
+    );
     assert_eq!(refused["status"]["binding"], Value::Null);
     lab.api.delete(&ban);
     lab.await_binding("late", "True Bound");

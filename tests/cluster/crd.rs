@@ -16,8 +16,16 @@ fn overwrite_crd(lab: &Lab, release: Release) -> Vec<String> {
             lab.api.call("PUT", CRD, &crd)
         }
     };
-    let written = eventually(write, |outcome| !outcome.as_ref().is_err_and(|failure| failure.code == 409)).unwrap();
-    written["spec"]["versions"].as_array().unwrap().iter().map(|version| text(&version["name"])).collect()
+    let written = eventually(write, |outcome| {
+        !outcome.as_ref().is_err_and(|failure| failure.code == 409)
+    })
+    .unwrap();
+    written["spec"]["versions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|version| text(&version["name"]))
+        .collect()
 }
 
 #[test]
@@ -27,7 +35,8 @@ fn with_the_hook_up_an_overwritten_crd_is_extended_within_the_same_write() {
         lab.bare_cluster(release, "db", OURS);
         let (crd, object) = (lab.api.get(CRD), lab.api.get(&v2("db")));
         assert_eq!(overwrite_crd(&lab, release), ["v1", "v2"]);
-        lab.kubectl_with("apply --server-side --force-conflicts", &release.crd()).ok();
+        lab.kubectl_with("apply --server-side --force-conflicts", &release.crd())
+            .ok();
         assert_eq!(lab.api.get(CRD)["spec"], crd["spec"]);
         assert_eq!(lab.api.get(&v2("db")), object);
     }
@@ -60,8 +69,13 @@ fn a_crd_overwritten_under_a_running_reconciler_loses_nothing() {
         let mut crd = lab.api.get(CRD);
         crd["spec"] = Release::Two.crd()["spec"].take();
         // Under pgwarden's own field manager, the hook lets it pass.
-        let _ = lab.api.call("PUT", &format!("{CRD}?fieldManager=pgwarden"), &crd);
-        becomes(|| lab.api.get(CRD)["spec"]["versions"][1]["name"].clone(), "v2");
+        let _ = lab
+            .api
+            .call("PUT", &format!("{CRD}?fieldManager=pgwarden"), &crd);
+        becomes(
+            || lab.api.get(CRD)["spec"]["versions"][1]["name"].clone(),
+            "v2",
+        );
     }
     let read = || lab.api.call("GET", &v1("db"), &Value::Null).ok();
     becomes(read, Some(object.clone()));
@@ -86,18 +100,28 @@ fn a_field_erased_without_a_new_generation_is_not_taken_for_the_users_wish() {
 }
 
 #[track_caller]
-fn assert_kept_until_the_field_has_been_back(lab: &Lab, service: &str, kind: &str, type_without_field: Value) {
+fn assert_kept_until_the_field_has_been_back(
+    lab: &Lab,
+    service: &str,
+    kind: &str,
+    type_without_field: Value,
+) {
     let service_type = || lab.api.get(&format!("{CORE}/services/{service}"))["spec"]["type"].take();
-    lab.api.patch(&v1("db"), "spec: {patroni: {switchover: {enabled: false}}}");
+    lab.api
+        .patch(&v1("db"), "spec: {patroni: {switchover: {enabled: false}}}");
     stays(
         3,
         || (service_type(), state(&lab.stored("db"), kind)),
         (Value::from("NodePort"), "True FieldErased".to_owned()),
     );
 
-    lab.api.patch(&v1("db"), "spec: {service: {type: LoadBalancer}}");
+    lab.api
+        .patch(&v1("db"), "spec: {service: {type: LoadBalancer}}");
     becomes(service_type, "LoadBalancer");
-    eventually(|| state(&lab.stored("db"), kind), |state| state != "True FieldErased");
+    eventually(
+        || state(&lab.stored("db"), kind),
+        |state| state != "True FieldErased",
+    );
     lab.api.patch(&v1("db"), "spec: {service: null}");
     becomes(service_type, type_without_field);
 }
@@ -105,8 +129,12 @@ fn assert_kept_until_the_field_has_been_back(lab: &Lab, service: &str, kind: &st
 #[test]
 fn in_managed_mode_an_erased_field_stalls_the_cluster() {
     let mut lab = Lab::start(Some(Release::Two), "");
-    lab.api.create(CLUSTERS, &in_managed_mode(manifest("db", OURS)));
-    eventually(|| lab.api.get(&format!("{STATEFUL_SETS}/db")), Value::is_object);
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("db", OURS)));
+    eventually(
+        || lab.api.get(&format!("{STATEFUL_SETS}/db")),
+        Value::is_object,
+    );
     lab.server.kill();
     overwrite_crd(&lab, Release::Two);
     becomes(|| lab.stored("db")["spec"]["service"].take(), Value::Null);

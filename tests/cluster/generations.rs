@@ -31,18 +31,28 @@ fn objects_stored_before_the_install_read_as_v2_for_every_legacy_value() {
         lab.install();
         let list = yaml(&lab.kubectl("get pg -o json").ok());
         for (word, ready, reconciling, stalled, generation) in table {
-            let object =
-                list["items"].as_array().unwrap().iter().find(|item| item["metadata"]["name"] == name(word)).unwrap();
+            let object = list["items"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|item| item["metadata"]["name"] == name(word))
+                .unwrap();
             assert_eq!(
                 (text(&object["apiVersion"]), state(object, "Ready")),
                 ("acid.zalan.do/v2".into(), ready.into())
             );
             assert_eq!(
-                [&condition(object, "Reconciling")["status"], &condition(object, "Stalled")["status"]],
+                [
+                    &condition(object, "Reconciling")["status"],
+                    &condition(object, "Stalled")["status"]
+                ],
                 [reconciling, stalled]
             );
             assert_eq!(
-                (&object["status"]["observedGeneration"], text(&object["status"]["PostgresClusterStatus"])),
+                (
+                    &object["status"]["observedGeneration"],
+                    text(&object["status"]["PostgresClusterStatus"])
+                ),
                 (&json!(generation), word.into())
             );
             assert_eq!(object["spec"], manifest("db", "")["spec"]);
@@ -60,22 +70,30 @@ fn wait_for_ready(lab: &Lab) -> Process {
 
 #[test]
 fn kubectl_wait_returns_only_when_the_writer_has_finished_that_generation() {
-    for (release, flags) in RELEASES.into_iter().flat_map(|release| [(release, ""), (release, "--no-reconciler")]) {
+    for (release, flags) in RELEASES
+        .into_iter()
+        .flat_map(|release| [(release, ""), (release, "--no-reconciler")])
+    {
         let lab = Lab::with_consistent_reads(release, flags);
         lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
         let mut operator = lab.bare_cluster(release, "db", "");
         lab.await_state("db", "Ready", "True Running");
 
-        lab.kubectl_with("apply", &manifest("db", "users: {app: []}")).ok();
+        lab.kubectl_with("apply", &manifest("db", "users: {app: []}"))
+            .ok();
         let mut waiting = wait_for_ready(&lab);
         stays(1, || waiting.exit_code(), None);
         operator.notice().write("Updating");
         stays(1, || waiting.exit_code(), None);
 
         // The user changes it again, so the operator's next Running is about an earlier generation.
-        lab.kubectl_with("apply", &manifest("db", "users: {app: [], other: []}")).ok();
+        lab.kubectl_with("apply", &manifest("db", "users: {app: [], other: []}"))
+            .ok();
         assert_eq!(
-            operator.try_write("Running").map_err(|failure| failure.code).err(),
+            operator
+                .try_write("Running")
+                .map_err(|failure| failure.code)
+                .err(),
             (release == Release::Two).then_some(409)
         );
         stays(1, || waiting.exit_code(), None);
@@ -84,7 +102,8 @@ fn kubectl_wait_returns_only_when_the_writer_has_finished_that_generation() {
         operator.notice().write("Updating").write("Running");
         becomes(|| waiting.exit_code(), Some(Some(0)));
         assert_eq!(lab.stored("db")["status"]["observedGeneration"], 3);
-        lab.kubectl("wait --for=jsonpath={.status.observedGeneration}=3 pg/db").ok();
+        lab.kubectl("wait --for=jsonpath={.status.observedGeneration}=3 pg/db")
+            .ok();
     }
 }
 
@@ -96,12 +115,19 @@ fn no_write_of_ours_makes_the_writer_conflict_or_is_lost_to_it() {
         let mut operator = lab.pretend_cluster(release, "db", "");
         operator.write("Updating");
         let status = lab.stored("db")["status"].take();
-        assert_eq!((&status["primary"], &status["patroni"]["systemIdentifier"]), (&json!("db-0"), &json!("7000")));
+        assert_eq!(
+            (&status["primary"], &status["patroni"]["systemIdentifier"]),
+            (&json!("db-0"), &json!("7000"))
+        );
 
         // A change of our fields alone is no event to the operator, which would never try again.
-        lab.api.patch(&v1("db"), "spec: {patroni: {switchover: {enabled: true}}}");
+        lab.api
+            .patch(&v1("db"), "spec: {patroni: {switchover: {enabled: true}}}");
         operator.write("Running");
-        assert_eq!(lab.await_ready("db")["spec"]["patroni"]["switchover"]["enabled"], true);
+        assert_eq!(
+            lab.await_ready("db")["spec"]["patroni"]["switchover"]["enabled"],
+            true
+        );
     }
 }
 
@@ -125,14 +151,18 @@ fn nothing_is_written_to_a_resource_that_is_pending_creating_or_updating() {
 }
 
 #[test]
-fn the_reconciler_records_a_baseline_advances_over_invisible_changes_and_puts_an_erased_record_back() {
+fn the_reconciler_records_a_baseline_advances_over_invisible_changes_and_puts_an_erased_record_back()
+ {
     let lab = Lab::before_install(Some(Release::One), "");
     lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
     lab.bare_cluster(Release::One, "db", "");
     lab.install();
     let generation = || lab.stored("db")["status"]["observedGeneration"].take();
     becomes(generation, 1);
-    lab.api.patch(&v1("db"), "spec: {enableLogicalBackup: false, patroni: {switchover: {enabled: true}}}");
+    lab.api.patch(
+        &v1("db"),
+        "spec: {enableLogicalBackup: false, patroni: {switchover: {enabled: true}}}",
+    );
     becomes(generation, 2);
 
     lab.api.patch(&v1("db"), "spec: {users: {app: []}}");
@@ -144,10 +174,16 @@ fn the_reconciler_records_a_baseline_advances_over_invisible_changes_and_puts_an
 
 #[test]
 fn a_generation_that_the_operator_never_answers_waits_and_is_then_inferred() {
-    let lab = Lab::start(Some(Release::Two), "--operator-answer-time 1s --operator-resync-period 6s");
+    let lab = Lab::start(
+        Some(Release::Two),
+        "--operator-answer-time 1s --operator-resync-period 6s",
+    );
     lab.pretend_cluster(Release::Two, "db", "");
     lab.api.patch(&v1("db"), "spec: {users: {app: []}}");
-    let waiting = eventually(|| lab.stored("db"), |object| state(object, "Ready") == "False WaitingForOperator");
+    let waiting = eventually(
+        || lab.stored("db"),
+        |object| state(object, "Ready") == "False WaitingForOperator",
+    );
     assert_eq!(waiting["status"]["observedGeneration"], 1);
     lab.await_state("db", "Ready", "True InferredFromWorkload");
 }
@@ -163,7 +199,12 @@ fn update_entries_of_v2_are_rewritten_and_apply_entries_stay() {
         &merged(manifest("db", ""), "apiVersion: acid.zalan.do/v2"),
     )
     .ok();
-    let entries = || lab.stored("db")["metadata"]["managedFields"].as_array().unwrap().clone();
+    let entries = || {
+        lab.stored("db")["metadata"]["managedFields"]
+            .as_array()
+            .unwrap()
+            .clone()
+    };
     becomes(
         || {
             entries()
@@ -174,6 +215,12 @@ fn update_entries_of_v2_are_rewritten_and_apply_entries_stay() {
         },
         ["flux"],
     );
-    let annotate = entries().into_iter().find(|entry| entry["manager"] == "kubectl-annotate").unwrap();
-    assert_eq!(annotate["fieldsV1"]["f:metadata"]["f:annotations"], yaml("{.: {}, 'f:first': {}, 'f:second': {}}"));
+    let annotate = entries()
+        .into_iter()
+        .find(|entry| entry["manager"] == "kubectl-annotate")
+        .unwrap();
+    assert_eq!(
+        annotate["fieldsV1"]["f:metadata"]["f:annotations"],
+        yaml("{.: {}, 'f:first': {}, 'f:second': {}}")
+    );
 }

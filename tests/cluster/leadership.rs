@@ -9,8 +9,16 @@ fn one_replica_reconciles_and_the_other_takes_over_when_it_is_killed() {
     let second = lab.plane.server("").started();
     lab.pretend_cluster(Release::Two, "db", "");
     stays(5, || second.is_leader(), false);
-    assert_contains(&second.plain_get("/metrics").1, "pgwarden_reconciler_enabled 1");
-    assert!(!second.plain_get("/metrics").1.contains("pgwarden_reconciles_total"));
+    assert_contains(
+        &second.plain_get("/metrics").1,
+        "pgwarden_reconciler_enabled 1",
+    );
+    assert!(
+        !second
+            .plain_get("/metrics")
+            .1
+            .contains("pgwarden_reconciles_total")
+    );
 
     lab.server.kill();
     lab.api.delete(&format!("{CORE}/pods/db-1"));
@@ -22,10 +30,17 @@ fn one_replica_reconciles_and_the_other_takes_over_when_it_is_killed() {
 fn a_replica_that_loses_the_lease_stops_writing_and_goes_on_serving() {
     let lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "");
-    lab.api.patch(LEASE, "spec: {holderIdentity: another, leaseDurationSeconds: 3600}");
+    lab.api.patch(
+        LEASE,
+        "spec: {holderIdentity: another, leaseDurationSeconds: 3600}",
+    );
     becomes(|| lab.server.is_leader(), false);
     lab.api.delete(&format!("{CORE}/pods/db-1"));
-    stays(3, || state(&lab.api.get(&v2("db")), "Ready"), "True Running");
+    stays(
+        3,
+        || state(&lab.api.get(&v2("db")), "Ready"),
+        "True Running",
+    );
 
     lab.api.patch(LEASE, "spec: {holderIdentity: ''}");
     lab.await_state("db", "Ready", "False InstancesMissing");

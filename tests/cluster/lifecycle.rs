@@ -10,15 +10,29 @@ fn install_is_repeatable_with_each_crd_and_with_none() {
     for release in [Some(Release::One), Some(Release::Two), None] {
         let lab = Lab::before_install(release, "");
         let before = lab.api.get(CRD);
-        assert_contains(&lab.pgwarden(&format!("{} --dry-run", lab.server.install_command())).ok(), "name: v2");
-        assert_eq!((lab.api.get(CRD), lab.api.get(VALIDATING)), (before, Value::Null));
+        assert_contains(
+            &lab.pgwarden(&format!("{} --dry-run", lab.server.install_command()))
+                .ok(),
+            "name: v2",
+        );
+        assert_eq!(
+            (lab.api.get(CRD), lab.api.get(VALIDATING)),
+            (before, Value::Null)
+        );
 
         lab.install();
-        let installed = || [CRD, MUTATING, VALIDATING].map(|path| lab.api.get(path)["metadata"]["generation"].take());
+        let installed = || {
+            [CRD, MUTATING, VALIDATING]
+                .map(|path| lab.api.get(path)["metadata"]["generation"].take())
+        };
         let first = installed();
         lab.install();
         stays(1, installed, first);
-        let unknown = if release.is_none() { "fromTheFuture: {a: 1}," } else { "" };
+        let unknown = if release.is_none() {
+            "fromTheFuture: {a: 1},"
+        } else {
+            ""
+        };
         let object = manifest("db", &format!("{unknown} service: {{type: NodePort}}"));
         accepts(&lab, "apply", &object);
         assert_eq!(lab.api.get(&v2("db"))["spec"], object["spec"]);
@@ -30,9 +44,18 @@ fn an_install_that_the_api_server_cannot_reach_is_taken_back() {
     let mut lab = Lab::before_install(Some(Release::Two), "");
     let crd = lab.api.get(CRD);
     lab.server.kill();
-    let error = lab.pgwarden(&lab.server.install_command().replace("60s", "2s")).failed();
+    let error = lab
+        .pgwarden(&lab.server.install_command().replace("60s", "2s"))
+        .failed();
     assert_contains(&error, "connection refused");
-    assert_eq!([lab.api.get(CRD), lab.api.get(VALIDATING), lab.api.get(MUTATING)], [crd, Value::Null, Value::Null]);
+    assert_eq!(
+        [
+            lab.api.get(CRD),
+            lab.api.get(VALIDATING),
+            lab.api.get(MUTATING)
+        ],
+        [crd, Value::Null, Value::Null]
+    );
 }
 
 #[test]
@@ -40,10 +63,17 @@ fn validate_only_touches_neither_the_crd_nor_any_resource() {
     let lab = Lab::before_install(Some(Release::Two), "");
     lab.bare_cluster(Release::Two, "db", "");
     let before = (lab.api.get(CRD), lab.stored("db"));
-    lab.pgwarden(&format!("{} --validate-only", lab.server.install_command())).ok();
+    lab.pgwarden(&format!("{} --validate-only", lab.server.install_command()))
+        .ok();
     stays(3, || (lab.api.get(CRD), lab.stored("db")), before);
     assert_eq!(lab.api.get(MUTATING), Value::Null);
-    rejects(&lab, "apply", &manifest("new", "users: {ShopApp: []}"), "user-name-invalid", "spec.users[ShopApp]");
+    rejects(
+        &lab,
+        "apply",
+        &manifest("new", "users: {ShopApp: []}"),
+        "user-name-invalid",
+        "spec.users[ShopApp]",
+    );
 }
 
 #[test]
@@ -52,13 +82,29 @@ fn with_pgwarden_killed_the_operator_goes_on_and_uninstall_leaves_a_working_clus
         let mut lab = Lab::before_install(Some(release), "");
         let original = lab.api.get(CRD);
         lab.install();
-        let mut operator = lab.pretend_cluster(release, "db", "users: {app: []}, service: {type: NodePort}");
+        let mut operator =
+            lab.pretend_cluster(release, "db", "users: {app: []}, service: {type: NodePort}");
         lab.pretend_cluster(release, "settled", "");
         lab.kubectl("annotate pg db note=through-v2").ok();
-        let is_v2 = |object: &Value| object["metadata"]["managedFields"].to_string().contains("acid.zalan.do/v2");
+        let is_v2 = |object: &Value| {
+            object["metadata"]["managedFields"]
+                .to_string()
+                .contains("acid.zalan.do/v2")
+        };
         becomes(|| is_v2(&lab.stored("db")), false);
-        accepts(&lab, "apply --server-side", &merged(manifest("applied", ""), "apiVersion: acid.zalan.do/v2"));
-        accepts(&lab, "apply", &merged(manifest("leaving", ""), "metadata: {finalizers: [example.com/keep]}"));
+        accepts(
+            &lab,
+            "apply --server-side",
+            &merged(manifest("applied", ""), "apiVersion: acid.zalan.do/v2"),
+        );
+        accepts(
+            &lab,
+            "apply",
+            &merged(
+                manifest("leaving", ""),
+                "metadata: {finalizers: [example.com/keep]}",
+            ),
+        );
         rejects(
             &lab,
             "apply",
@@ -68,45 +114,74 @@ fn with_pgwarden_killed_the_operator_goes_on_and_uninstall_leaves_a_working_clus
         );
 
         lab.server.kill();
-        assert_contains(&lab.kubectl("get postgresqls.v1.acid.zalan.do").ok(), "settled");
+        assert_contains(
+            &lab.kubectl("get postgresqls.v1.acid.zalan.do").ok(),
+            "settled",
+        );
         operator.notice().write("Updating").write("Running");
-        lab.api.patch(&v1("db"), "metadata: {labels: {a: b}, annotations: {c: d}}");
+        lab.api
+            .patch(&v1("db"), "metadata: {labels: {a: b}, annotations: {c: d}}");
         lab.api.delete(&v1("leaving"));
-        lab.api.patch(&v1("leaving"), "metadata: {finalizers: null}");
+        lab.api
+            .patch(&v1("leaving"), "metadata: {finalizers: null}");
         assert_eq!(lab.stored("leaving"), Value::Null);
         for blocked in [
             json!({"spec": {"teamId": "other"}}),
             json!({"metadata": {"annotations": {"pgwarden.dev/trigger-switchover": "a"}}}),
         ] {
-            assert_contains(&lab.api.call("PATCH", &v1("db"), &blocked).unwrap_err().message, "failed calling webhook");
+            assert_contains(
+                &lab.api
+                    .call("PATCH", &v1("db"), &blocked)
+                    .unwrap_err()
+                    .message,
+                "failed calling webhook",
+            );
         }
 
         let crd = lab.api.get(CRD);
         lab.pgwarden("uninstall --dry-run").ok();
-        assert_eq!((lab.api.get(CRD), lab.api.get(MUTATING).is_null()), (crd, false));
+        assert_eq!(
+            (lab.api.get(CRD), lab.api.get(MUTATING).is_null()),
+            (crd, false)
+        );
         let said = lab.pgwarden("uninstall").ok();
         assert_contains(&said, "default/db uses spec.service");
-        becomes(|| lab.kubectl("get pg db").stderr.contains("NotFound"), true);
+        becomes(
+            || lab.kubectl("get pg db").stderr.contains("NotFound"),
+            true,
+        );
         assert_contains(&said, "run kubectl api-resources");
         let get_as_advised = || {
             lab.kubectl("api-resources");
             lab.kubectl("get pg db -o jsonpath={.apiVersion}").stdout
         };
         becomes(get_as_advised, "acid.zalan.do/v1");
-        assert_eq!([lab.api.get(MUTATING), lab.api.get(VALIDATING)], [Value::Null, Value::Null]);
+        assert_eq!(
+            [lab.api.get(MUTATING), lab.api.get(VALIDATING)],
+            [Value::Null, Value::Null]
+        );
         let restored = lab.api.get(CRD);
         assert_eq!(
             (&restored["spec"], &restored["metadata"]["annotations"]),
             (&original["spec"], &original["metadata"]["annotations"])
         );
-        for (name, spec, status) in
-            [("db", "users: {app: []}", Some("Running")), ("settled", "", Some("Running")), ("applied", "", None)]
-        {
+        for (name, spec, status) in [
+            ("db", "users: {app: []}", Some("Running")),
+            ("settled", "", Some("Running")),
+            ("applied", "", None),
+        ] {
             let stored = lab.stored(name);
             assert_eq!(stored["spec"], manifest(name, spec)["spec"]);
-            assert_eq!(stored["status"], status.map_or(Value::Null, |word| json!({"PostgresClusterStatus": word})));
+            assert_eq!(
+                stored["status"],
+                status.map_or(Value::Null, |word| json!({"PostgresClusterStatus": word}))
+            );
             assert!(!is_v2(&stored));
-            accepts(&lab, "apply --server-side --force-conflicts", &manifest(name, "numberOfInstances: 3"));
+            accepts(
+                &lab,
+                "apply --server-side --force-conflicts",
+                &manifest(name, "numberOfInstances: 3"),
+            );
         }
         lab.pgwarden("uninstall").ok();
     }
@@ -116,7 +191,8 @@ fn with_pgwarden_killed_the_operator_goes_on_and_uninstall_leaves_a_working_clus
 fn uninstall_stops_a_running_reconciler_and_refuses_while_a_managed_cluster_exists() {
     let lab = Lab::start(None, "");
     lab.pretend_cluster(Release::One, "db", "");
-    lab.api.create(CLUSTERS, &in_managed_mode(manifest("ours", "")));
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("ours", "")));
     assert_contains(&lab.pgwarden("uninstall").failed(), "default/ours");
     assert!(lab.api.get(MUTATING).is_object());
 
@@ -124,7 +200,12 @@ fn uninstall_stops_a_running_reconciler_and_refuses_while_a_managed_cluster_exis
     lab.pgwarden("uninstall").ok();
     stays(
         3,
-        || (lab.api.get(CRD)["spec"]["versions"][1].clone(), lab.stored("db")["status"].take()),
+        || {
+            (
+                lab.api.get(CRD)["spec"]["versions"][1].clone(),
+                lab.stored("db")["status"].take(),
+            )
+        },
         (Value::Null, json!({"PostgresClusterStatus": "Running"})),
     );
     assert!(!lab.server.is_leader());
@@ -136,12 +217,19 @@ fn uninstall_waits_for_an_update_so_that_its_end_does_not_conflict() {
     let mut operator = lab.pretend_cluster(Release::Two, "db", "");
     operator.write("Updating");
     let begin = |log: &str| {
-        let process = process::Process::start(&mut lab.command("pgwarden", "uninstall"), lab.path().join(log));
-        eventually(|| process.log(), |said| said.contains("operator to finish default/db"));
+        let process = process::Process::start(
+            &mut lab.command("pgwarden", "uninstall"),
+            lab.path().join(log),
+        );
+        eventually(
+            || process.log(),
+            |said| said.contains("operator to finish default/db"),
+        );
         process
     };
     let mut overtaken = begin("overtaken.log");
-    lab.api.create(CLUSTERS, &in_managed_mode(manifest("ours", "")));
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("ours", "")));
     becomes(|| overtaken.exit_code(), Some(Some(1)));
     assert_contains(&overtaken.log(), "no one to run them: default/ours");
     lab.kubectl("delete pg ours").ok();
@@ -150,29 +238,53 @@ fn uninstall_waits_for_an_update_so_that_its_end_does_not_conflict() {
     stays(2, || lab.api.get(MUTATING).is_object(), true);
     operator.write("Running");
     becomes(|| uninstalling.exit_code(), Some(Some(0)));
-    assert_eq!(lab.stored("db")["status"], json!({"PostgresClusterStatus": "Running"}));
+    assert_eq!(
+        lab.stored("db")["status"],
+        json!({"PostgresClusterStatus": "Running"})
+    );
 }
 
 #[test]
 fn a_second_install_keeps_the_selector_and_does_not_write_over_another_kind_of_install() {
     let lab = Lab::before_install(Some(Release::Two), "");
-    let selected_by =
-        || lab.api.get(VALIDATING)["webhooks"][0]["namespaceSelector"]["matchExpressions"][0]["key"].clone();
-    lab.pgwarden(&format!("{} --namespace-selector !skip", lab.server.install_command())).ok();
+    let selected_by = || {
+        lab.api.get(VALIDATING)["webhooks"][0]["namespaceSelector"]["matchExpressions"][0]["key"]
+            .clone()
+    };
+    lab.pgwarden(&format!(
+        "{} --namespace-selector !skip",
+        lab.server.install_command()
+    ))
+    .ok();
     lab.install();
     assert_eq!(selected_by(), "skip");
-    lab.pgwarden(&format!("{} --namespace-selector=", lab.server.install_command())).ok();
+    lab.pgwarden(&format!(
+        "{} --namespace-selector=",
+        lab.server.install_command()
+    ))
+    .ok();
     assert_eq!(selected_by(), Value::Null);
 
-    assert_contains(&lab.pgwarden("install").failed(), "pgwarden is installed at a URL");
-    assert_eq!(lab.api.get("/apis/apps/v1/namespaces/pgwarden/deployments/pgwarden"), Value::Null);
+    assert_contains(
+        &lab.pgwarden("install").failed(),
+        "pgwarden is installed at a URL",
+    );
+    assert_eq!(
+        lab.api
+            .get("/apis/apps/v1/namespaces/pgwarden/deployments/pgwarden"),
+        Value::Null
+    );
 }
 
 #[test]
 fn our_finalizer_does_not_outlive_a_change_of_mode() {
     let lab = Lab::start(None, "");
-    lab.api.create(CLUSTERS, &in_managed_mode(manifest("db", "")));
-    becomes(|| lab.stored("db")["status"]["PostgresClusterStatus"].take(), "Creating");
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("db", "")));
+    becomes(
+        || lab.stored("db")["status"]["PostgresClusterStatus"].take(),
+        "Creating",
+    );
     lab.api.patch(
         &v1("db"),
         "metadata: {annotations: {acid.zalan.do/controller: null, pgwarden.dev/allow: mode-changed}}",
@@ -188,14 +300,23 @@ fn patronis_own_history_outranks_an_old_note_on_the_claims() {
         "{{metadata: {{name: pgdata-db-0, {labels}, annotations: {{pgwarden.dev/system-identifier: '7', pgwarden.dev/last-primary: db-0}}}},
           spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 5Gi}}}}}}}}"
     );
-    lab.api.create(&format!("{CORE}/persistentvolumeclaims"), &yaml(&claim));
+    lab.api
+        .create(&format!("{CORE}/persistentvolumeclaims"), &yaml(&claim));
     let left_behind = format!(
         r#"metadata: {{name: db-config, {labels}, annotations: {{initialize: '7', history: '[[1,1,"","","db-1"]]'}}}}"#
     );
-    lab.api.create(&format!("{CORE}/configmaps"), &yaml(&left_behind));
+    lab.api
+        .create(&format!("{CORE}/configmaps"), &yaml(&left_behind));
     lab.pretend_cluster(Release::One, "watches-have-caught-up", "");
 
-    lab.api.create(CLUSTERS, &in_managed_mode(manifest("db", "")));
-    eventually(|| lab.api.get(&format!("{STATEFUL_SETS}/db")), Value::is_object);
-    assert_eq!(lab.api.get(&format!("{CORE}/configmaps/db-leader"))["metadata"]["annotations"]["leader"], "db-1");
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("db", "")));
+    eventually(
+        || lab.api.get(&format!("{STATEFUL_SETS}/db")),
+        Value::is_object,
+    );
+    assert_eq!(
+        lab.api.get(&format!("{CORE}/configmaps/db-leader"))["metadata"]["annotations"]["leader"],
+        "db-1"
+    );
 }

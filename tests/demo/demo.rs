@@ -18,15 +18,26 @@ fn step(title: &str) {
 fn show(lab: &Lab, line: &str) -> bool {
     println!("$ {line}");
     let (program, arguments) = line.split_once(' ').unwrap();
-    let outcome = run(lab.command(program, &arguments.replace('\'', "")).current_dir(in_repository("")), "");
+    let outcome = run(
+        lab.command(program, &arguments.replace('\'', ""))
+            .current_dir(in_repository("")),
+        "",
+    );
     print!("{}{}", outcome.stdout, outcome.stderr);
     outcome.code == Some(0)
 }
 
 fn refusals(lab: &Lab) {
     step("Three manifests that cannot work");
-    for rule in ["failover-needs-target", "node-port-with-cluster-ip", "switchover-needs-two-instances"] {
-        assert!(!show(lab, &format!("kubectl apply -f manifests/examples/bad/{rule}.yaml")));
+    for rule in [
+        "failover-needs-target",
+        "node-port-with-cluster-ip",
+        "switchover-needs-two-instances",
+    ] {
+        assert!(!show(
+            lab,
+            &format!("kubectl apply -f manifests/examples/bad/{rule}.yaml")
+        ));
     }
 }
 
@@ -35,18 +46,29 @@ fn legacy_status(lab: &Lab) {
     lab.api.create(lab::CLUSTERS, &manifest("old-db", ""));
     lab.overwrite_status("old-db", yaml("PostgresClusterStatus: CreateFailed"));
     let columns = "STATUS:.status.PostgresClusterStatus,OBSERVED:.status.observedGeneration,CONDITIONS:.status.conditions[*].type,TRUTH:.status.conditions[*].status";
-    assert!(show(lab, &format!("kubectl get postgresqls.v2.acid.zalan.do old-db -o 'custom-columns={columns}'")));
+    assert!(show(
+        lab,
+        &format!("kubectl get postgresqls.v2.acid.zalan.do old-db -o 'custom-columns={columns}'")
+    ));
     lab.api.delete(&lab::v1("old-db"));
 }
 
 fn switchover(lab: &Lab) {
-    step("A manifest that can. The demo plays the operator's part; Patroni and PostgreSQL are real");
-    assert!(show(lab, "kubectl apply -f manifests/examples/good/cluster.yaml"));
+    step(
+        "A manifest that can. The demo plays the operator's part; Patroni and PostgreSQL are real",
+    );
+    assert!(show(
+        lab,
+        "kubectl apply -f manifests/examples/good/cluster.yaml"
+    ));
     let mut operator = Operator::new(&lab.api, Release::Two, "shop-db");
     operator.write("Creating");
     lab.add_workload("shop-db", CONFIG_MAPS);
     operator.write("Running");
-    assert!(show(lab, "kubectl wait --for=condition=Ready pg/shop-db --timeout=2m"));
+    assert!(show(
+        lab,
+        "kubectl wait --for=condition=Ready pg/shop-db --timeout=2m"
+    ));
     lab.await_streaming("shop-db");
     assert!(show(lab, "kubectl get pg"));
 
@@ -57,12 +79,26 @@ fn switchover(lab: &Lab) {
 }
 
 fn managed_cluster(lab: &Lab) {
-    step("With no operator at all: a cluster that pgwarden runs itself, and a query through its binding");
-    assert!(show(lab, "kubectl apply -f manifests/examples/good/managed.yaml"));
-    assert!(show(lab, "kubectl wait --for=condition=Ready pg/notes-db postgresqlbinding/notes-app --timeout=2m"));
+    step(
+        "With no operator at all: a cluster that pgwarden runs itself, and a query through its binding",
+    );
+    assert!(show(
+        lab,
+        "kubectl apply -f manifests/examples/good/managed.yaml"
+    ));
+    assert!(show(
+        lab,
+        "kubectl wait --for=condition=Ready pg/notes-db postgresqlbinding/notes-app --timeout=2m"
+    ));
     let primary = text(&lab.stored("notes-db")["status"]["primary"]);
     let query = "select current_user, current_database(), current_setting('server_version')";
-    let answer = lab.psql(&lab.secret_value("notes-app", "uri"), &lab.pod_address(&primary), query).unwrap();
+    let answer = lab
+        .psql(
+            &lab.secret_value("notes-app", "uri"),
+            &lab.pod_address(&primary),
+            query,
+        )
+        .unwrap();
     println!("$ psql URI-FROM-THE-SECRET -c \"{query}\"\n{answer}");
 }
 
@@ -76,7 +112,10 @@ fn main() {
         }
     };
     // Ctrl-C also reaches the programs that were started. This process lives on, to clean up after them.
-    for kind in [tokio::signal::unix::SignalKind::interrupt(), tokio::signal::unix::SignalKind::terminate()] {
+    for kind in [
+        tokio::signal::unix::SignalKind::interrupt(),
+        tokio::signal::unix::SignalKind::terminate(),
+    ] {
         let mut signals = RUNTIME.block_on(async { tokio::signal::unix::signal(kind).unwrap() });
         RUNTIME.spawn(async move {
             signals.recv().await;
@@ -93,10 +132,19 @@ fn main() {
 
     if keep {
         step("It stays up until Ctrl-C. In another terminal:");
-        let folders =
-            [process::tool("kubectl"), process::tool("psql"), process::pgwarden(lab.path()).get_program().into()];
-        let path: String = folders.iter().map(|program| format!("{}:", program.parent().unwrap().display())).collect();
-        println!("export KUBECONFIG={} PATH={path}$PATH", lab.kubeconfig.display());
+        let folders = [
+            process::tool("kubectl"),
+            process::tool("psql"),
+            process::pgwarden(lab.path()).get_program().into(),
+        ];
+        let path: String = folders
+            .iter()
+            .map(|program| format!("{}:", program.parent().unwrap().display()))
+            .collect();
+        println!(
+            "export KUBECONFIG={} PATH={path}$PATH",
+            lab.kubeconfig.display()
+        );
         while !STOP_WAITING.load(Ordering::Relaxed) {
             std::thread::sleep(std::time::Duration::from_millis(200));
         }

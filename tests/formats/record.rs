@@ -46,7 +46,9 @@ const EVERY_FIELD: &str = "
 static IS_BUILT: AtomicBool = AtomicBool::new(false);
 
 fn main() {
-    let folder = std::env::args().nth(1).expect("give the folder to write to");
+    let folder = std::env::args()
+        .nth(1)
+        .expect("give the folder to write to");
     let write = |name: &str, content: Value| {
         std::fs::write(Path::new(&folder).join(name), format!("{content:#}\n")).unwrap();
     };
@@ -68,50 +70,77 @@ fn main() {
 
     lab.kubectl("delete pg db --timeout 100s").ok();
     let claims = lab.api.list(&format!("{CORE}/persistentvolumeclaims"));
-    write("claims.json", claims.into_iter().map(without_noise).collect());
+    write(
+        "claims.json",
+        claims.into_iter().map(without_noise).collect(),
+    );
 }
 
 /// The tests' small CRD would prune most of the fields in `EVERY_FIELD`.
 fn every_field_allowed() -> Value {
     let spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec";
-    let open =
-        |path: String| json!({"op": "add", "path": path + "/x-kubernetes-preserve-unknown-fields", "value": true});
-    json!([open(spec.to_owned()), open(format!("{spec}/properties/patroni"))])
+    let open = |path: String| json!({"op": "add", "path": path + "/x-kubernetes-preserve-unknown-fields", "value": true});
+    json!([
+        open(spec.to_owned()),
+        open(format!("{spec}/properties/patroni"))
+    ])
 }
 
 fn trigger(lab: &Lab, value: &str, section: &str) {
     let metadata = format!("{{annotations: {{pgwarden.dev/trigger-switchover: {value}}}}}");
     let spec = format!("{{patroni: {{switchover: {{enabled: true, {section}}}}}}}");
-    lab.api.patch(&v1("db"), &format!("metadata: {metadata}, spec: {spec}"));
+    lab.api
+        .patch(&v1("db"), &format!("metadata: {metadata}, spec: {spec}"));
 }
 
 fn build_clusters(lab: &Lab) {
     add_own_certificate(lab);
-    lab.api.create(CLUSTERS, &in_managed_mode(manifest("full", EVERY_FIELD)));
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("full", EVERY_FIELD)));
     lab.await_state("full", "Ready", "True ScaledToZero");
 
-    lab.api.create(CLUSTERS, &in_managed_mode(manifest("db", RUNNING)));
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("db", RUNNING)));
     lab.await_streaming("db");
     lab.bind("shop", "db", "shop-app", "shop");
     // Passwords that are plainly not real ones. That of Patroni also causes a roll.
     let credentials = |user| format!("{user}.db.credentials.postgresql.acid.zalan.do");
     let secrets = ["postgres", "shop-app", "plain"].map(credentials);
-    let full = ["full-patroni", "postgres.full.credentials.postgresql.acid.zalan.do"];
-    for secret in secrets.iter().map(String::as_str).chain(full).chain(["db-patroni"]) {
-        lab.api.patch(&format!("{CORE}/secrets/{secret}"), "stringData: {password: example}");
+    let full = [
+        "full-patroni",
+        "postgres.full.credentials.postgresql.acid.zalan.do",
+    ];
+    for secret in secrets
+        .iter()
+        .map(String::as_str)
+        .chain(full)
+        .chain(["db-patroni"])
+    {
+        lab.api.patch(
+            &format!("{CORE}/secrets/{secret}"),
+            "stringData: {password: example}",
+        );
     }
-    eventually(|| state(&lab.stored("db"), "Ready"), |ready| ready.starts_with("False"));
+    eventually(
+        || state(&lab.stored("db"), "Ready"),
+        |ready| ready.starts_with("False"),
+    );
     lab.await_streaming("db");
     for value in ["first", "second"] {
         trigger(lab, value, "");
-        becomes(|| lab.stored("db")["status"]["patroni"]["switchover"].take(), value);
+        becomes(
+            || lab.stored("db")["status"]["patroni"]["switchover"].take(),
+            value,
+        );
         lab.await_streaming("db");
     }
     lab.await_binding("shop", "True Bound");
 
-    let spec = "users: {app: []}, service: {type: NodePort}, patroni: {switchover: {enabled: true}}";
+    let spec =
+        "users: {app: []}, service: {type: NodePort}, patroni: {switchover: {enabled: true}}";
     let triggered = "metadata: {annotations: {pgwarden.dev/trigger-switchover: old}}";
-    lab.api.create(CLUSTERS, &merged(manifest("theirs", spec), triggered));
+    lab.api
+        .create(CLUSTERS, &merged(manifest("theirs", spec), triggered));
     lab.add_pretend_members("theirs", &["127.0.2.1", "127.0.2.2"]);
     let mut operator = operator::Operator::new(&lab.api, Release::One, "theirs");
     operator.write("Creating").write("Running");
@@ -124,8 +153,11 @@ fn collect_statuses(api: &control_plane::Api) -> Vec<Value> {
     while !IS_BUILT.load(Ordering::Relaxed) {
         for mut cluster in api.list(CLUSTERS) {
             let status = cluster["status"].take();
-            let keys = ["progress", "patroni"]
-                .map(|part| status[part].as_object().map(|part| part.keys().cloned().collect::<Vec<_>>()));
+            let keys = ["progress", "patroni"].map(|part| {
+                status[part]
+                    .as_object()
+                    .map(|part| part.keys().cloned().collect::<Vec<_>>())
+            });
             let reason = text(&status["conditions"][0]["reason"]);
             if status.is_object() {
                 seen.entry((reason, keys)).or_insert(status);
@@ -154,7 +186,10 @@ fn stored_objects(lab: &Lab) -> Vec<Value> {
 fn without_pem(mut object: Value) -> Value {
     let entries = object.get_mut("data").and_then(Value::as_object_mut);
     for value in entries.into_iter().flat_map(|entries| entries.values_mut()) {
-        if BASE64_STANDARD.decode(text(value)).is_ok_and(|bytes| bytes.starts_with(b"-----")) {
+        if BASE64_STANDARD
+            .decode(text(value))
+            .is_ok_and(|bytes| bytes.starts_with(b"-----"))
+        {
             *value = "".into();
         }
     }
@@ -163,7 +198,17 @@ fn without_pem(mut object: Value) -> Value {
 
 /// Leaves out what only the API server and Kubernetes' own controllers have written.
 fn without_noise(object: Value) -> Value {
-    let is_ours = matches!(object["kind"].as_str(), Some("postgresql" | "PostgresqlBinding"));
-    let object = merged(object, "metadata: {managedFields: null, creationTimestamp: null}");
-    if is_ours { object } else { merged(object, "status: null, metadata: {uid: null}") }
+    let is_ours = matches!(
+        object["kind"].as_str(),
+        Some("postgresql" | "PostgresqlBinding")
+    );
+    let object = merged(
+        object,
+        "metadata: {managedFields: null, creationTimestamp: null}",
+    );
+    if is_ours {
+        object
+    } else {
+        merged(object, "status: null, metadata: {uid: null}")
+    }
 }

@@ -23,7 +23,8 @@ spec:
 /// The exit code, and `LINE:COLUMN SEVERITY RULE PATH` for each finding.
 fn check(arguments: &str, input: impl AsRef<[u8]>) -> (i32, Vec<String>) {
     let outcome = command(&format!("check --output json {arguments}"), input);
-    let findings: Vec<Value> = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}"));
+    let findings: Vec<Value> =
+        serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}"));
     let show = |finding: &Value| {
         format!(
             "{}:{} {} {} {}",
@@ -39,8 +40,13 @@ fn check(arguments: &str, input: impl AsRef<[u8]>) -> (i32, Vec<String>) {
 
 #[test]
 fn text_points_at_the_place_like_a_compiler_and_counts_what_it_saw() {
-    let outcome =
-        command("check -", format!("kind: Secret\n---\n---\n{}", BAD.replace("  databases: {orders: *team}\n", "")));
+    let outcome = command(
+        "check -",
+        format!(
+            "kind: Secret\n---\n---\n{}",
+            BAD.replace("  databases: {orders: *team}\n", "")
+        ),
+    );
     let expected = "\
 <stdin>:13:5: error: spec.users[ShopApp]: \"ShopApp\" cannot be the name of a user; write it in lower case, as \"shopapp\" [user-name-invalid]
    13 |     ShopApp: []
@@ -58,9 +64,21 @@ fn json_and_sarif_have_their_fields() {
 
     let log = yaml(&command("check --output sarif -", BAD).stdout);
     let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][1]);
-    assert_eq!([&log["version"], &result["ruleId"], &result["level"]], ["2.1.0", "user-name-invalid", "error"]);
-    assert_eq!(result["locations"][0]["physicalLocation"]["region"], json!({"startLine": 10, "startColumn": 5}));
-    assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().any(|rule| rule["id"] == "user-name-invalid"));
+    assert_eq!(
+        [&log["version"], &result["ruleId"], &result["level"]],
+        ["2.1.0", "user-name-invalid", "error"]
+    );
+    assert_eq!(
+        result["locations"][0]["physicalLocation"]["region"],
+        json!({"startLine": 10, "startColumn": 5})
+    );
+    assert!(
+        run["tool"]["driver"]["rules"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|rule| rule["id"] == "user-name-invalid")
+    );
 }
 
 #[test]
@@ -78,7 +96,16 @@ fn crlf_a_byte_order_mark_and_utf16_give_the_same_result() {
     );
     let windows = format!("\u{feff}{}", BAD.replace('\n', "\r\n"));
     assert_eq!(check("-", &windows), clean);
-    assert_eq!(check("-", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>()), clean);
+    assert_eq!(
+        check(
+            "-",
+            windows
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<u8>>()
+        ),
+        clean
+    );
 }
 
 #[test]
@@ -93,9 +120,16 @@ fn offline_it_catches_what_the_api_server_would() {
             "8:47 deny wrong-type spec.postgresql.parameters[jit]",
         ]
     );
-    assert_contains(&command("check -", input).stdout, "did you mean numberOfInstances?");
     assert_contains(
-        &command("check -", input.replace("kind: postgresql", "kind: postgressql")).failed(),
+        &command("check -", input).stdout,
+        "did you mean numberOfInstances?",
+    );
+    assert_contains(
+        &command(
+            "check -",
+            input.replace("kind: postgresql", "kind: postgressql"),
+        )
+        .failed(),
         "kind must be postgresql",
     );
 }
@@ -104,7 +138,13 @@ fn offline_it_catches_what_the_api_server_would() {
 fn warnings_fail_only_with_strict_and_lists_are_opened() {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": [manifest("a", ""), manifest("b", "enableMasterLoadBalancer: true")]});
     let (code, findings) = check("-", serde_json::to_string_pretty(&list).unwrap());
-    assert_eq!((code, findings), (0, vec!["27:7 warn load-balancer-closed spec.allowedSourceRanges".to_owned()]));
+    assert_eq!(
+        (code, findings),
+        (
+            0,
+            vec!["27:7 warn load-balancer-closed spec.allowedSourceRanges".to_owned()]
+        )
+    );
     assert_eq!(check("--strict -", list.to_string()).0, 1);
 }
 
@@ -112,7 +152,15 @@ fn warnings_fail_only_with_strict_and_lists_are_opened() {
 fn old_enables_the_update_rules_and_excuses_old_mistakes() {
     let folder = TempDir::new().unwrap();
     let old = folder.path().join("old.json");
-    fs::write(&old, merged(manifest("db", "users: {ShopApp: []}"), "metadata: {namespace: shop}").to_string()).unwrap();
+    fs::write(
+        &old,
+        merged(
+            manifest("db", "users: {ShopApp: []}"),
+            "metadata: {namespace: shop}",
+        )
+        .to_string(),
+    )
+    .unwrap();
     let found = |name| {
         check(
             &format!("--old {} -", old.display()),
@@ -121,23 +169,40 @@ fn old_enables_the_update_rules_and_excuses_old_mistakes() {
         .1
     };
     let without_position = |findings: Vec<String>| {
-        findings.iter().map(|line| line.split_once(' ').unwrap().1.to_owned()).collect::<Vec<_>>()
+        findings
+            .iter()
+            .map(|line| line.split_once(' ').unwrap().1.to_owned())
+            .collect::<Vec<_>>()
     };
     assert_eq!(
         without_position(found("db")),
-        ["warn user-name-invalid spec.users[ShopApp]", "deny volume-shrink spec.volume.size"]
+        [
+            "warn user-name-invalid spec.users[ShopApp]",
+            "deny volume-shrink spec.volume.size"
+        ]
     );
-    assert_eq!(without_position(found("other")), ["deny user-name-invalid spec.users[ShopApp]"]);
+    assert_eq!(
+        without_position(found("other")),
+        ["deny user-name-invalid spec.users[ShopApp]"]
+    );
 }
 
 #[test]
 fn an_unreadable_file_is_named_and_the_others_are_still_checked() {
     let folder = TempDir::new().unwrap();
-    for (name, content) in [("a.yaml", "a: 1\nb: ["), ("deep/b.yml", BAD), ("notes.txt", "["), (".git/c.yaml", "[")] {
+    for (name, content) in [
+        ("a.yaml", "a: 1\nb: ["),
+        ("deep/b.yml", BAD),
+        ("notes.txt", "["),
+        (".git/c.yaml", "["),
+    ] {
         fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
         fs::write(folder.path().join(name), content).unwrap();
     }
-    let outcome = command(&format!("check {} missing.yaml", folder.path().display()), "");
+    let outcome = command(
+        &format!("check {} missing.yaml", folder.path().display()),
+        "",
+    );
     assert_eq!(outcome.code, Some(2));
     assert_contains(&outcome.stderr, "a.yaml:2:");
     assert_contains(&outcome.stderr, "cannot read missing.yaml");
@@ -151,7 +216,10 @@ fn no_secret_is_repeated() {
     let output = command("check -", BAD.to_owned() + secrets).stdout;
     assert_contains(&output, "[hba-line-malformed]");
     assert_contains(&output, "[wrong-type]");
-    assert!(!output.contains("hunter2") && !output.contains("2222222"), "{output}");
+    assert!(
+        !output.contains("hunter2") && !output.contains("2222222"),
+        "{output}"
+    );
 }
 
 #[test]
@@ -166,33 +234,73 @@ fn rules_lists_explains_and_suggests() {
     ] {
         assert_contains(&explanation, part);
     }
-    assert_contains(&command("rules volume-shrinks", "").failed(), "did you mean volume-shrink?");
+    assert_contains(
+        &command("rules volume-shrinks", "").failed(),
+        "did you mean volume-shrink?",
+    );
 }
 
 #[test]
 fn the_good_examples_have_no_finding_and_public_manifests_no_false_refusal() {
-    assert_eq!(check("--strict manifests/examples/good", ""), (0, Vec::new()));
+    assert_eq!(
+        check("--strict manifests/examples/good", ""),
+        (0, Vec::new())
+    );
     let Some(data) = outside_data() else {
-        return eprintln!("PGWARDEN_TEST_DATA is not set, so only the project's own examples were checked");
+        return eprintln!(
+            "PGWARDEN_TEST_DATA is not set, so only the project's own examples were checked"
+        );
     };
 
-    for case in fs::read_dir(data.join("cases")).unwrap().map(|entry| entry.unwrap().path()) {
-        let old = Some(case.join("old.yaml")).filter(|old| old.exists()).map(|old| format!("--old {}", old.display()));
-        let (_, findings) = check(&format!("{} {}", old.unwrap_or_default(), case.join("new.yaml").display()), "");
+    for case in fs::read_dir(data.join("cases"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
+        let old = Some(case.join("old.yaml"))
+            .filter(|old| old.exists())
+            .map(|old| format!("--old {}", old.display()));
+        let (_, findings) = check(
+            &format!(
+                "{} {}",
+                old.unwrap_or_default(),
+                case.join("new.yaml").display()
+            ),
+            "",
+        );
         let expected = fs::read_to_string(case.join("expect.txt")).unwrap();
         let (severity, path) = expected.trim().split_once(' ').unwrap();
         assert!(
-            findings.iter().any(|line| line.contains(&format!(" {severity} ")) && line.ends_with(path)),
+            findings
+                .iter()
+                .any(|line| line.contains(&format!(" {severity} ")) && line.ends_with(path)),
             "{case:?}: {findings:?}"
         );
-        assert_eq!(findings.iter().any(|line| line.contains(" deny ")), severity == "deny", "{case:?}");
+        assert_eq!(
+            findings.iter().any(|line| line.contains(" deny ")),
+            severity == "deny",
+            "{case:?}"
+        );
     }
 
-    let findings = yaml(&command(&format!("check --output json {}", data.join("manifests").display()), "").stdout);
-    let refusals = findings.as_array().unwrap().iter().filter(|finding| finding["severity"] == "deny");
+    let findings = yaml(
+        &command(
+            &format!("check --output json {}", data.join("manifests").display()),
+            "",
+        )
+        .stdout,
+    );
+    let refusals = findings
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["severity"] == "deny");
     let mut refused: Vec<String> = refusals
         .map(|finding| {
-            format!("{} {}", text(&finding["file"]).rsplit_once("manifests/").unwrap().1, text(&finding["rule"]))
+            format!(
+                "{} {}",
+                text(&finding["file"]).rsplit_once("manifests/").unwrap().1,
+                text(&finding["rule"])
+            )
         })
         .collect();
     refused.dedup();

@@ -26,7 +26,11 @@ fn the_rule_page_is_current() {
 #[test]
 fn the_manifests_are_current() {
     let (authority, ..) = https::certificate_for("a", 0, rcgen::KeyPair::generate().unwrap());
-    let output = command("install --dry-run --url https://pgwarden.example.com:8443 --ca-file -", authority).ok();
+    let output = command(
+        "install --dry-run --url https://pgwarden.example.com:8443 --ca-file -",
+        authority,
+    )
+    .ok();
     let files = [
         "chart/files/validating-webhook",
         "chart/crds/binding-crd",
@@ -35,9 +39,14 @@ fn the_manifests_are_current() {
     ];
     assert_eq!(output.split("---\n").count(), files.len());
     for (file, document) in files.into_iter().zip(output.split("---\n")) {
-        let lines: String = document.split_inclusive('\n').filter(|line| !line.contains("caBundle: ")).collect();
-        let header =
-            "# Written by scripts/generate. This is what `pgwarden install --url` applies, without the caBundle.\n";
-        is_current(&format!("manifests/{file}.yaml"), &format!("{header}{lines}"));
+        let lines: String = document
+            .split_inclusive('\n')
+            .filter(|line| !line.contains("caBundle: "))
+            .collect();
+        let header = "# Written by scripts/generate. This is what `pgwarden install --url` applies, without the caBundle.\n";
+        is_current(
+            &format!("manifests/{file}.yaml"),
+            &format!("{header}{lines}"),
+        );
     }
 }

@@ -41,24 +41,57 @@ fn patched(object: &Value, response: &Value) -> Value {
 fn with_no_cluster_and_no_certificate_it_serves_both_http_versions_and_keeps_its_certificate() {
     let (mut server, home) = serve("");
     let client = server.client();
-    assert_eq!(std::fs::metadata(home.path().join("certs/tls.key")).unwrap().permissions().mode() & 0o777, 0o600);
-    eventually(|| server.log(), |log| log.contains("the reconciler is waiting"));
+    assert_eq!(
+        std::fs::metadata(home.path().join("certs/tls.key"))
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
+    eventually(
+        || server.log(),
+        |log| log.contains("the reconciler is waiting"),
+    );
     server.kill();
     server.start();
-    for (version, host) in [(Version::HTTP_11, "localhost"), (Version::HTTP_2, "127.0.0.1")] {
-        let client = Client { version, host: host.into(), ..client.clone() };
+    for (version, host) in [
+        (Version::HTTP_11, "localhost"),
+        (Version::HTTP_2, "127.0.0.1"),
+    ] {
+        let client = Client {
+            version,
+            host: host.into(),
+            ..client.clone()
+        };
         for path in ["/healthz", "/readyz", "/metrics"] {
-            assert_eq!((client.send("GET", path, "").unwrap().0, server.plain_get(path).0), (200, 200), "{path}");
+            assert_eq!(
+                (
+                    client.send("GET", path, "").unwrap().0,
+                    server.plain_get(path).0
+                ),
+                (200, 200),
+                "{path}"
+            );
         }
         let (_, answer) = client
-            .send("POST", "/validate", admission("CREATE", &manifest("db", ""), &Value::Null).to_string())
+            .send(
+                "POST",
+                "/validate",
+                admission("CREATE", &manifest("db", ""), &Value::Null).to_string(),
+            )
             .unwrap();
         assert_eq!(
             yaml(&answer),
-            yaml("{apiVersion: admission.k8s.io/v1, kind: AdmissionReview, response: {uid: the-uid, allowed: true}}")
+            yaml(
+                "{apiVersion: admission.k8s.io/v1, kind: AdmissionReview, response: {uid: the-uid, allowed: true}}"
+            )
         );
     }
-    assert_eq!(server::plain_http(("127.0.0.1", server.http_port), "POST /validate", "{}").0, 404);
+    assert_eq!(
+        server::plain_http(("127.0.0.1", server.http_port), "POST /validate", "{}").0,
+        404
+    );
 }
 
 #[test]
@@ -68,15 +101,23 @@ fn one_answer_holds_every_fault_with_422_on_create_and_403_on_update() {
         "shop-db",
         "numberOfInstances: 1, service: {nodePort: 30432}, patroni: {switchover: {enabled: true, type: Failover}}",
     );
-    for (operation, old, code, reason) in
-        [("CREATE", Value::Null, 422, "Invalid"), ("UPDATE", manifest("shop-db", ""), 403, "Forbidden")]
-    {
+    for (operation, old, code, reason) in [
+        ("CREATE", Value::Null, 422, "Invalid"),
+        ("UPDATE", manifest("shop-db", ""), 403, "Forbidden"),
+    ] {
         let status = server.review("/validate", admission(operation, &bad, &old))["status"].take();
-        assert_eq!((&status["code"], &status["reason"]), (&json!(code), &json!(reason)));
+        assert_eq!(
+            (&status["code"], &status["reason"]),
+            (&json!(code), &json!(reason))
+        );
         let causes = status["details"]["causes"].as_array().unwrap().iter();
-        let lines: Vec<String> =
-            causes.map(|cause| format!("* {}: {}", text(&cause["field"]), text(&cause["message"]))).collect();
-        assert_eq!(lines, text(&status["message"]).lines().skip(1).collect::<Vec<_>>());
+        let lines: Vec<String> = causes
+            .map(|cause| format!("* {}: {}", text(&cause["field"]), text(&cause["message"])))
+            .collect();
+        assert_eq!(
+            lines,
+            text(&status["message"]).lines().skip(1).collect::<Vec<_>>()
+        );
         assert_eq!(
             lines,
             [
@@ -96,7 +137,10 @@ fn a_body_that_is_not_a_review_gets_400_with_the_cause() {
             (&b""[..], "EOF"),
             (b"hello", "expected value"),
             (b"\xff", "utf-8"),
-            (br#"{"apiVersion":"v1","kind":"Pod"}"#, "missing field `request`"),
+            (
+                br#"{"apiVersion":"v1","kind":"Pod"}"#,
+                "missing field `request`",
+            ),
             (br#""hunter2""#, "invalid type: string"),
         ] {
             let (code, message) = server.client().send("POST", path, body).unwrap();
@@ -115,7 +159,10 @@ fn a_review_with_an_unreadable_object_gets_an_answer_with_its_uid_and_the_path()
         .replace("\"DEEP\"", &("[".repeat(9999) + &"]".repeat(9999)));
     let create = |object: Value| admission("CREATE", &object, &Value::Null).to_string();
     for (review, path) in [
-        (create(manifest("db", "numberOfInstances: two")), "spec.numberOfInstances"),
+        (
+            create(manifest("db", "numberOfInstances: two")),
+            "spec.numberOfInstances",
+        ),
         (create(merged(manifest("db", ""), "spec: [1]")), "spec"),
         (create(json!("text")), "object"),
         (create(Value::Null), "object"),
@@ -123,7 +170,10 @@ fn a_review_with_an_unreadable_object_gets_an_answer_with_its_uid_and_the_path()
     ] {
         let response = server.review("/validate", &review);
         assert_eq!(
-            (&response["uid"], &response["status"]["details"]["causes"][0]["field"]),
+            (
+                &response["uid"],
+                &response["status"]["details"]["causes"][0]["field"]
+            ),
             (&json!("the-uid"), &json!(path))
         );
         assert_contains(&text(&response["status"]["message"]), "[wrong-type]");
@@ -137,13 +187,28 @@ fn a_review_with_an_unreadable_object_gets_an_answer_with_its_uid_and_the_path()
         assert_contains(&text(&response["warnings"][0]), "request.object");
     }
     for (objects, version, cause) in [
-        (json!([manifest("db", ""), 7]), "acid.zalan.do/v2", "request.objects[1]"),
-        (json!([{"apiVersion": "acid.zalan.do/v9"}]), "acid.zalan.do/v2", "request.objects[0]"),
-        (vec![json!({}); 200_001].into(), "acid.zalan.do/v2", "at most 200000"),
+        (
+            json!([manifest("db", ""), 7]),
+            "acid.zalan.do/v2",
+            "request.objects[1]",
+        ),
+        (
+            json!([{"apiVersion": "acid.zalan.do/v9"}]),
+            "acid.zalan.do/v2",
+            "request.objects[0]",
+        ),
+        (
+            vec![json!({}); 200_001].into(),
+            "acid.zalan.do/v2",
+            "at most 200000",
+        ),
         (json!([]), "acid.zalan.do/v9", "request.desiredAPIVersion"),
     ] {
         let response = server.review("/convert", conversion(version, objects));
-        assert_eq!((&response["uid"], &response["result"]["status"]), (&json!("the-uid"), &json!("Failure")));
+        assert_eq!(
+            (&response["uid"], &response["result"]["status"]),
+            (&json!("the-uid"), &json!("Failure"))
+        );
         assert_contains(&text(&response["result"]["message"]), cause);
     }
 }
@@ -151,15 +216,22 @@ fn a_review_with_an_unreadable_object_gets_an_answer_with_its_uid_and_the_path()
 #[test]
 fn a_body_over_the_limit_gets_413_before_it_is_sent() {
     let (server, _home) = serve("");
-    for (path, limit) in
-        [("/validate", 8 << 20), ("/mutate/status", 8 << 20), ("/mutate/crd", 8 << 20), ("/convert", 256 << 20)]
-    {
+    for (path, limit) in [
+        ("/validate", 8 << 20),
+        ("/mutate/status", 8 << 20),
+        ("/mutate/crd", 8 << 20),
+        ("/convert", 256 << 20),
+    ] {
         let mut answer = [0; 12];
         RUNTIME.block_on(async {
             let mut stream = server.client().connect().await.unwrap();
             stream
                 .write_all(
-                    format!("POST {path} HTTP/1.1\r\nhost: a\r\ncontent-length: {}\r\n\r\n", limit + 1).as_bytes(),
+                    format!(
+                        "POST {path} HTTP/1.1\r\nhost: a\r\ncontent-length: {}\r\n\r\n",
+                        limit + 1
+                    )
+                    .as_bytes(),
                 )
                 .await
                 .unwrap();
@@ -170,7 +242,14 @@ fn a_body_over_the_limit_gets_413_before_it_is_sent() {
     let mut review = admission("CREATE", &manifest("db", ""), &Value::Null).to_string();
     review += &" ".repeat((8 << 20) - review.len());
     assert_eq!(server.review("/validate", &review)["allowed"], true);
-    assert_eq!(server.client().send("POST", "/validate", review + " ").unwrap().0, 413);
+    assert_eq!(
+        server
+            .client()
+            .send("POST", "/validate", review + " ")
+            .unwrap()
+            .0,
+        413
+    );
 }
 
 #[test]
@@ -178,8 +257,11 @@ fn a_body_of_unknown_length_is_read_or_cut_off_at_the_limit() {
     let (server, _home) = serve("");
     let review = admission("CREATE", &manifest("db", ""), &Value::Null).to_string();
     for (padding_chunks, expected) in [(1, b"HTTP/1.1 200"), (9, b"HTTP/1.1 413")] {
-        let chunks = std::iter::repeat_n(" ".repeat(1 << 20), padding_chunks).chain([review.clone(), String::new()]);
-        let body: String = chunks.map(|chunk| format!("{:x}\r\n{chunk}\r\n", chunk.len())).collect();
+        let chunks = std::iter::repeat_n(" ".repeat(1 << 20), padding_chunks)
+            .chain([review.clone(), String::new()]);
+        let body: String = chunks
+            .map(|chunk| format!("{:x}\r\n{chunk}\r\n", chunk.len()))
+            .collect();
         let mut answer = [0; 12];
         RUNTIME.block_on(async {
             let mut stream = server.client().connect().await.unwrap();
@@ -200,13 +282,22 @@ fn a_body_of_unknown_length_is_read_or_cut_off_at_the_limit() {
 #[test]
 fn a_batch_of_mixed_versions_comes_back_in_order() {
     let (server, _home) = serve("");
-    let already = merged(manifest("b", ""), "apiVersion: acid.zalan.do/v2, status: {as: is}");
+    let already = merged(
+        manifest("b", ""),
+        "apiVersion: acid.zalan.do/v2, status: {as: is}",
+    );
     let response = server.review(
         "/convert",
-        conversion("acid.zalan.do/v2", json!([merged(manifest("a", ""), "status: Running"), already])),
+        conversion(
+            "acid.zalan.do/v2",
+            json!([merged(manifest("a", ""), "status: Running"), already]),
+        ),
     );
     assert_eq!(response["result"]["status"], "Success");
-    assert_eq!(state(&response["convertedObjects"][0], "Ready"), "True Running");
+    assert_eq!(
+        state(&response["convertedObjects"][0], "Ready"),
+        "True Running"
+    );
     assert_eq!(response["convertedObjects"][1], already);
 }
 
@@ -214,11 +305,26 @@ fn a_batch_of_mixed_versions_comes_back_in_order() {
 fn the_crd_hook_points_a_new_crd_at_the_way_it_was_called_and_leaves_other_crds_alone() {
     let (server, _home) = serve("");
     let crd = Release::Two.crd();
-    let extended = patched(&crd, &server.review("/mutate/crd", admission("CREATE", &crd, &Value::Null)));
+    let extended = patched(
+        &crd,
+        &server.review("/mutate/crd", admission("CREATE", &crd, &Value::Null)),
+    );
     let client_config = &extended["spec"]["conversion"]["webhook"]["clientConfig"];
-    assert_eq!(client_config["url"], format!("https://localhost:{}/convert", server.port));
-    assert_eq!(client_config["caBundle"], BASE64_STANDARD.encode(server.client().authority));
-    for unchanged in [extended, merged(crd, "metadata: {name: others.example.com}")] {
-        assert_eq!(server.review("/mutate/crd", admission("UPDATE", &unchanged, &unchanged))["patch"], Value::Null);
+    assert_eq!(
+        client_config["url"],
+        format!("https://localhost:{}/convert", server.port)
+    );
+    assert_eq!(
+        client_config["caBundle"],
+        BASE64_STANDARD.encode(server.client().authority)
+    );
+    for unchanged in [
+        extended,
+        merged(crd, "metadata: {name: others.example.com}"),
+    ] {
+        assert_eq!(
+            server.review("/mutate/crd", admission("UPDATE", &unchanged, &unchanged))["patch"],
+            Value::Null
+        );
     }
 }

@@ -23,17 +23,35 @@ struct Postgres {
 
 impl Postgres {
     fn each() -> Vec<Self> {
-        let servers: Vec<Self> =
-            tools("initdb").into_iter().map(|initdb| Self::new(initdb.parent().unwrap().into())).collect();
-        assert!(servers.len() >= 2, "two versions of PostgreSQL are needed; run scripts/test");
+        let servers: Vec<Self> = tools("initdb")
+            .into_iter()
+            .map(|initdb| Self::new(initdb.parent().unwrap().into()))
+            .collect();
+        assert!(
+            servers.len() >= 2,
+            "two versions of PostgreSQL are needed; run scripts/test"
+        );
         servers
     }
 
     fn new(binaries: PathBuf) -> Self {
-        let mut server = Self { binaries, major: String::new(), home: TempDir::new().unwrap() };
+        let mut server = Self {
+            binaries,
+            major: String::new(),
+            home: TempDir::new().unwrap(),
+        };
         make_private_directory(server.home.path());
-        server.run("initdb", &["--no-sync", "--locale=C", "--auth=trust", "data"], "").ok();
-        server.major = std::fs::read_to_string(server.home.path().join("data/PG_VERSION")).unwrap().trim().into();
+        server
+            .run(
+                "initdb",
+                &["--no-sync", "--locale=C", "--auth=trust", "data"],
+                "",
+            )
+            .ok();
+        server.major = std::fs::read_to_string(server.home.path().join("data/PG_VERSION"))
+            .unwrap()
+            .trim()
+            .into();
         server
     }
 
@@ -53,13 +71,19 @@ impl Postgres {
         let script = format!("{set_up}\ncopy ({query}) to '{}'\n", result.display());
         let outcome = self.run("postgres", &["--single", "-D", "data", "postgres"], &script);
         let numbers = std::fs::read_to_string(result).unwrap_or_else(|_| panic!("{outcome:?}"));
-        numbers.lines().map(|number| number.parse::<usize>().unwrap() - 1).collect()
+        numbers
+            .lines()
+            .map(|number| number.parse::<usize>().unwrap() - 1)
+            .collect()
     }
 
     /// The indexes of the specs on which `check` has a finding of one of `rules`.
     fn our_bad(&self, specs: impl Iterator<Item = Value>, rules: &[&str]) -> BTreeSet<usize> {
         let manifest = |(index, spec): (usize, Value)| {
-            let mut manifest = manifest(&format!("db-{index}"), &format!("postgresql: {{version: '{}'}}", self.major));
+            let mut manifest = manifest(
+                &format!("db-{index}"),
+                &format!("postgresql: {{version: '{}'}}", self.major),
+            );
             json_patch::merge(&mut manifest["spec"], &spec);
             format!("{manifest}\n")
         };
@@ -79,19 +103,35 @@ impl Postgres {
 
 fn samples<S: Strategy>(strategy: S, count: usize) -> Vec<S::Value> {
     let mut runner = TestRunner::deterministic();
-    (0..count).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect()
+    (0..count)
+        .map(|_| strategy.new_tree(&mut runner).unwrap().current())
+        .collect()
 }
 
 #[track_caller]
-fn assert_agree(server: &Postgres, inputs: &[String], theirs: &BTreeSet<usize>, ours: &BTreeSet<usize>) {
+fn assert_agree(
+    server: &Postgres,
+    inputs: &[String],
+    theirs: &BTreeSet<usize>,
+    ours: &BTreeSet<usize>,
+) {
     assert!(
         (inputs.len() / 10..inputs.len() * 9 / 10).contains(&theirs.len()),
         "{} of {} are bad, which tests little",
         theirs.len(),
         inputs.len()
     );
-    let show = |indexes: Vec<&usize>| indexes.into_iter().take(12).map(|index| &inputs[*index]).collect::<Vec<_>>();
-    let (false_alarms, misses) = (show(ours.difference(theirs).collect()), show(theirs.difference(ours).collect()));
+    let show = |indexes: Vec<&usize>| {
+        indexes
+            .into_iter()
+            .take(12)
+            .map(|index| &inputs[*index])
+            .collect::<Vec<_>>()
+    };
+    let (false_alarms, misses) = (
+        show(ours.difference(theirs).collect()),
+        show(theirs.difference(ours).collect()),
+    );
     assert!(
         false_alarms.is_empty() && misses.is_empty(),
         "PostgreSQL {}\nfalse alarms: {false_alarms:#?}\nmisses: {misses:#?}",
@@ -136,8 +176,8 @@ fn parameter_values_are_judged_as_postgresql_judges_them() {
         "",
     ];
     let units = [
-        "", "", "", "", "", "B", "kB", "MB", "GB", "TB", " MB ", "kb", "Mi", "G", "us", "ms", "s", "min", "m", "h",
-        "d", " ",
+        "", "", "", "", "", "B", "kB", "MB", "GB", "TB", " MB ", "kb", "Mi", "G", "us", "ms", "s",
+        "min", "m", "h", "d", " ",
     ];
     let numeric = (
         select(names.to_vec()),
@@ -146,15 +186,25 @@ fn parameter_values_are_judged_as_postgresql_judges_them() {
         select(units.to_vec()),
     );
     let words = [
-        "on", "OFF", "of", "o", "t", "True", "truee", "y", "no", "1", "0", "2", "", " on", "local", "ALL", "ddl",
-        "none",
+        "on", "OFF", "of", "o", "t", "True", "truee", "y", "no", "1", "0", "2", "", " on", "local",
+        "ALL", "ddl", "none",
     ];
-    let worded = (select(vec!["jit", "synchronous_commit", "log_statement"]), select(words.to_vec()));
-    let mut inputs =
-        samples(numeric.prop_map(|(name, sign, number, unit)| (name, format!("{sign}{number}{unit}"))), 2500);
-    inputs.extend(samples(worded.prop_map(|(name, word)| (name, word.to_owned())), 150));
-    let lines: Vec<String> =
-        (1..).zip(&inputs).map(|(number, (name, value))| format!("{number}\t{name}\t{value}")).collect();
+    let worded = (
+        select(vec!["jit", "synchronous_commit", "log_statement"]),
+        select(words.to_vec()),
+    );
+    let mut inputs = samples(
+        numeric.prop_map(|(name, sign, number, unit)| (name, format!("{sign}{number}{unit}"))),
+        2500,
+    );
+    inputs.extend(samples(
+        worded.prop_map(|(name, word)| (name, word.to_owned())),
+        150,
+    ));
+    let lines: Vec<String> = (1..)
+        .zip(&inputs)
+        .map(|(number, (name, value))| format!("{number}\t{name}\t{value}"))
+        .collect();
     // The exception undoes each setting again.
     let set_up = "create table input (number int, name text, value text)\ncopy input from '../input'\n\
         create function fails(name text, value text) returns bool language plpgsql as $$ begin \
@@ -162,13 +212,22 @@ fn parameter_values_are_judged_as_postgresql_judges_them() {
         exception when sqlstate 'PGOK0' then return false; when others then return true; end $$";
 
     for server in Postgres::each() {
-        let theirs = server.their_bad(&lines, set_up, "select number from input where fails(name, value)");
-        let specs = inputs.iter().map(|(name, value)| json!({"postgresql": {"parameters": {*name: value}}}));
+        let theirs = server.their_bad(
+            &lines,
+            set_up,
+            "select number from input where fails(name, value)",
+        );
+        let specs = inputs
+            .iter()
+            .map(|(name, value)| json!({"postgresql": {"parameters": {*name: value}}}));
         assert_agree(
             &server,
             &lines,
             &theirs,
-            &server.our_bad(specs, &["parameter-value-invalid", "parameter-out-of-range"]),
+            &server.our_bad(
+                specs,
+                &["parameter-value-invalid", "parameter-out-of-range"],
+            ),
         );
     }
 }
@@ -189,7 +248,19 @@ fn pg_hba_lines_are_judged_as_postgresql_judges_them() {
         "host,local",
         "# host",
     ];
-    let names = ["all", "all", "all", "replication", "a,b", "a, b", "\"a b\"", "+group", "\"\"", "sameuser", ""];
+    let names = [
+        "all",
+        "all",
+        "all",
+        "replication",
+        "a,b",
+        "a, b",
+        "\"a b\"",
+        "+group",
+        "\"\"",
+        "sameuser",
+        "",
+    ];
     let addresses = [
         "",
         "",
@@ -252,7 +323,8 @@ fn pg_hba_lines_are_judged_as_postgresql_judges_them() {
         "stray",
         "colour=red",
     ];
-    let parts = [&kinds[..], &names, &names, &addresses, &methods, &options].map(|choices| select(choices.to_vec()));
+    let parts = [&kinds[..], &names, &names, &addresses, &methods, &options]
+        .map(|choices| select(choices.to_vec()));
     let lines = samples(parts.prop_map(|parts| parts.join(" ")), 4000);
 
     for server in Postgres::each() {
@@ -262,7 +334,14 @@ fn pg_hba_lines_are_judged_as_postgresql_judges_them() {
             "copy (select 1) to program 'cp ../input pg_hba.conf; cat'",
             "select line_number from pg_hba_file_rules where type is null",
         );
-        let specs = lines.iter().map(|line| json!({"patroni": {"pg_hba": [line]}}));
-        assert_agree(&server, &lines, &theirs, &server.our_bad(specs, &["hba-line-malformed"]));
+        let specs = lines
+            .iter()
+            .map(|line| json!({"patroni": {"pg_hba": [line]}}));
+        assert_agree(
+            &server,
+            &lines,
+            &theirs,
+            &server.our_bad(specs, &["hba-line-malformed"]),
+        );
     }
 }

@@ -7,18 +7,29 @@ use crate::support::*;
 const ENABLED: &str = "patroni: {switchover: {enabled: true}}";
 
 fn trigger(lab: &Lab, value: &str) {
-    lab.api.patch(&v1("db"), &format!("metadata: {{annotations: {{pgwarden.dev/trigger-switchover: {value}}}}}"));
+    lab.api.patch(
+        &v1("db"),
+        &format!("metadata: {{annotations: {{pgwarden.dev/trigger-switchover: {value}}}}}"),
+    );
 }
 
 /// From PostgreSQL itself; it fails unless `pod` is the primary.
 #[track_caller]
 pub fn timeline(lab: &Lab, pod: &str) -> i64 {
-    i64::from_str_radix(&lab.sql(pod, "select pg_walfile_name(pg_current_wal_lsn())").unwrap()[..8], 16).unwrap()
+    i64::from_str_radix(
+        &lab.sql(pod, "select pg_walfile_name(pg_current_wal_lsn())")
+            .unwrap()[..8],
+        16,
+    )
+    .unwrap()
 }
 
 #[track_caller]
 fn await_handled(lab: &Lab, value: &str) -> (String, String) {
-    eventually(|| lab.stored("db")["status"].take(), |status| status["patroni"]["switchover"] == value);
+    eventually(
+        || lab.stored("db")["status"].take(),
+        |status| status["patroni"]["switchover"] == value,
+    );
     lab.await_streaming("db")
 }
 
@@ -27,26 +38,52 @@ fn a_switchover_keeps_the_data_and_nothing_replays_it() {
     let mut lab = Lab::with_pods(Some(Release::Two), "");
     let (first, second) = lab.real_cluster("db", ENABLED, CONFIG_MAPS);
     let status = lab.stored("db")["status"].take();
-    assert_eq!((&status["readyInstances"], &status["patroni"]["timeline"]), (&json!(2), &json!(1)));
+    assert_eq!(
+        (&status["readyInstances"], &status["patroni"]["timeline"]),
+        (&json!(2), &json!(1))
+    );
     assert_eq!(
         status["patroni"]["systemIdentifier"],
-        lab.sql(&first, "select system_identifier from pg_control_system()").unwrap()
+        lab.sql(&first, "select system_identifier from pg_control_system()")
+            .unwrap()
     );
-    lab.sql(&first, "create table orders as select 'before' as note").unwrap();
+    lab.sql(&first, "create table orders as select 'before' as note")
+        .unwrap();
 
     trigger(&lab, "one");
     assert_eq!(await_handled(&lab, "one").0, second);
-    assert_eq!((lab.sql(&second, "select note from orders").unwrap(), timeline(&lab, &second)), ("before".into(), 2));
+    assert_eq!(
+        (
+            lab.sql(&second, "select note from orders").unwrap(),
+            timeline(&lab, &second)
+        ),
+        ("before".into(), 2)
+    );
     let object = lab.stored("db");
     assert_eq!(
-        (state(&object, "SwitchoverSuccessful"), &object["status"]["patroni"]["timeline"]),
+        (
+            state(&object, "SwitchoverSuccessful"),
+            &object["status"]["patroni"]["timeline"]
+        ),
         ("True SwitchoverCompleted".into(), &json!(2))
     );
-    assert_eq!(lab.events("db").iter().filter(|event| *event == "Normal SwitchoverCompleted").count(), 1);
+    assert_eq!(
+        lab.events("db")
+            .iter()
+            .filter(|event| *event == "Normal SwitchoverCompleted")
+            .count(),
+        1
+    );
 
-    assert_contains(&lab.pgwarden(&format!("switchover db --to {first}")).ok(), &format!("{first} is now the primary"));
+    assert_contains(
+        &lab.pgwarden(&format!("switchover db --to {first}")).ok(),
+        &format!("{first} is now the primary"),
+    );
     lab.await_streaming("db");
-    assert_contains(&lab.pgwarden(&format!("switchover db --to {first}")).ok(), "TargetAlreadyPrimary");
+    assert_contains(
+        &lab.pgwarden(&format!("switchover db --to {first}")).ok(),
+        "TargetAlreadyPrimary",
+    );
     assert_eq!(lab.stored("db")["spec"], manifest("db", ENABLED)["spec"]);
     let nothing_moves = |lab: &Lab| stays(4, || timeline(lab, &first), 3);
 
@@ -63,13 +100,24 @@ fn a_switchover_keeps_the_data_and_nothing_replays_it() {
     lab.server.start();
     lab.await_state("db", "SwitchoverSuccessful", "False TriggerNotRun");
     nothing_moves(&lab);
-    becomes(|| lab.events("db").iter().filter(|event| *event == "Warning TriggerNotRun").count(), 1);
+    becomes(
+        || {
+            lab.events("db")
+                .iter()
+                .filter(|event| *event == "Warning TriggerNotRun")
+                .count()
+        },
+        1,
+    );
 
     // A restore from a backup that has a trigger never seen here.
     lab.api.delete(&v1("db"));
     lab.api.create(
         CLUSTERS,
-        &merged(manifest("db", ENABLED), "metadata: {annotations: {pgwarden.dev/trigger-switchover: restored}}"),
+        &merged(
+            manifest("db", ENABLED),
+            "metadata: {annotations: {pgwarden.dev/trigger-switchover: restored}}",
+        ),
     );
     Operator::new(&lab.api, Release::Two, "db").write("Running");
     lab.await_state("db", "SwitchoverSuccessful", "False TriggerNotRun");
@@ -82,7 +130,8 @@ fn a_switchover_keeps_the_data_and_nothing_replays_it() {
 struct Barrier<'a>(&'a Lab);
 
 impl<'a> Barrier<'a> {
-    const POLICIES: &'static str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+    const POLICIES: &'static str =
+        "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 
     fn raise(lab: &'a Lab, expression: &str) -> Self {
         let rule = yaml(
@@ -90,9 +139,14 @@ impl<'a> Barrier<'a> {
         );
         let validation = json!({"expression": format!("request.dryRun ? request.userInfo.username != 'admin' : !({expression})"), "message": "the barrier is up"});
         lab.api.create(Self::POLICIES, &json!({"metadata": {"name": "barrier"}, "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}}));
-        let binding = yaml("{metadata: {name: barrier}, spec: {policyName: barrier, validationActions: [Deny]}}");
-        let _ =
-            lab.api.call("POST", "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings", &binding);
+        let binding = yaml(
+            "{metadata: {name: barrier}, spec: {policyName: barrier, validationActions: [Deny]}}",
+        );
+        let _ = lab.api.call(
+            "POST",
+            "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings",
+            &binding,
+        );
         let barrier = Self(lab);
         becomes(|| barrier.is_up(), true);
         barrier
@@ -101,12 +155,19 @@ impl<'a> Barrier<'a> {
     fn is_up(&self) -> bool {
         self.0
             .api
-            .call("PATCH", &format!("{}/status?dryRun=All", v1("db")), &json!({}))
+            .call(
+                "PATCH",
+                &format!("{}/status?dryRun=All", v1("db")),
+                &json!({}),
+            )
             .is_err_and(|failure| failure.message.contains("barrier"))
     }
 
     fn await_arrival(&self, earlier: usize) {
-        eventually(|| self.0.server.log().matches("the barrier is up").count(), |count| *count > earlier);
+        eventually(
+            || self.0.server.log().matches("the barrier is up").count(),
+            |count| *count > earlier,
+        );
     }
 
     fn lower(lab: &Lab) {
@@ -119,8 +180,14 @@ impl<'a> Barrier<'a> {
 fn the_timeline_rises_by_exactly_one_wherever_pgwarden_is_killed() {
     let mut lab = Lab::with_pods(Some(Release::Two), "");
     let (mut primary, mut replica) = lab.real_cluster("db", ENABLED, CONFIG_MAPS);
-    for (step, expected) in
-        ["before-the-record", "after-the-record", "during-the-call", "before-the-final-write"].into_iter().zip(2..)
+    for (step, expected) in [
+        "before-the-record",
+        "after-the-record",
+        "during-the-call",
+        "before-the-final-write",
+    ]
+    .into_iter()
+    .zip(2..)
     {
         let arrivals = lab.server.log().matches("the barrier is up").count();
         let recorded = || lab.stored("db")["status"]["patroni"]["switchoverTimeline"].take();
@@ -134,11 +201,16 @@ fn the_timeline_rises_by_exactly_one_wherever_pgwarden_is_killed() {
                 lab.server.kill();
             }
             "before-the-final-write" => {
-                let barrier =
-                    Barrier::raise(&lab, &format!("object.status.patroni.?switchover.orValue('') == '{step}'"));
+                let barrier = Barrier::raise(
+                    &lab,
+                    &format!("object.status.patroni.?switchover.orValue('') == '{step}'"),
+                );
                 trigger(&lab, step);
                 barrier.await_arrival(arrivals);
-                assert_eq!((timeline(&lab, &replica), recorded()), (expected, json!(expected - 1)));
+                assert_eq!(
+                    (timeline(&lab, &replica), recorded()),
+                    (expected, json!(expected - 1))
+                );
                 lab.server.kill();
                 Barrier::lower(&lab);
             }
@@ -146,7 +218,10 @@ fn the_timeline_rises_by_exactly_one_wherever_pgwarden_is_killed() {
                 let barrier = Barrier::raise(&lab, "has(object.status.patroni.switchoverTimeline)");
                 trigger(&lab, step);
                 barrier.await_arrival(arrivals);
-                assert_eq!((timeline(&lab, &primary), recorded()), (expected - 1, Value::Null));
+                assert_eq!(
+                    (timeline(&lab, &primary), recorded()),
+                    (expected - 1, Value::Null)
+                );
                 lab.server.kill();
                 Barrier::lower(&lab);
                 if step == "after-the-record" {
@@ -157,7 +232,10 @@ fn the_timeline_rises_by_exactly_one_wherever_pgwarden_is_killed() {
                     );
                     lab.overwrite_status(
                         "db",
-                        merged(lab.stored("db")["status"].take(), &format!("patroni: {{{attempt}}}")),
+                        merged(
+                            lab.stored("db")["status"].take(),
+                            &format!("patroni: {{{attempt}}}"),
+                        ),
                     );
                 }
             }
@@ -174,7 +252,10 @@ fn the_command_waits_out_a_moment_in_which_no_member_can_take_over() {
     let lab = Lab::with_pods(Some(Release::Two), "");
     let (primary, replica) = lab.real_cluster("db", "", CONFIG_MAPS);
     let configure = |change: &str| {
-        assert_eq!(server::plain_http((lab.pod_address(&primary), 8008), "PATCH /config", change).0, 200);
+        assert_eq!(
+            server::plain_http((lab.pod_address(&primary), 8008), "PATCH /config", change).0,
+            200
+        );
     };
     configure(r#"{"synchronous_mode": true, "synchronous_node_count": 0}"#);
     let outcome = std::thread::scope(|scope| {
@@ -192,29 +273,61 @@ fn the_command_waits_out_a_moment_in_which_no_member_can_take_over() {
 #[test]
 fn with_endpoints_a_refusal_is_reported_and_a_failover_works_with_the_leader_dead() {
     let lab = Lab::with_pods(Some(Release::One), "");
-    let (primary, replica) =
-        lab.real_cluster("db", "service: {type: ClusterIP}", "{name: KUBERNETES_LEADER_LABEL_VALUE, value: primary}");
-    assert_eq!(lab.api.get(&format!("{CORE}/services/db-primary"))["spec"]["selector"]["spilo-role"], "primary");
-    lab.sql(&primary, "create table orders as select 'before' as note").unwrap();
+    let (primary, replica) = lab.real_cluster(
+        "db",
+        "service: {type: ClusterIP}",
+        "{name: KUBERNETES_LEADER_LABEL_VALUE, value: primary}",
+    );
+    assert_eq!(
+        lab.api.get(&format!("{CORE}/services/db-primary"))["spec"]["selector"]["spilo-role"],
+        "primary"
+    );
+    lab.sql(&primary, "create table orders as select 'before' as note")
+        .unwrap();
 
     // Paused, Patroni refuses to choose a candidate. It also promotes no one by itself, so the failover below is ours.
-    assert_eq!(server::plain_http((lab.pod_address(&primary), 8008), "PATCH /config", r#"{"pause": true}"#).0, 200);
+    assert_eq!(
+        server::plain_http(
+            (lab.pod_address(&primary), 8008),
+            "PATCH /config",
+            r#"{"pause": true}"#
+        )
+        .0,
+        200
+    );
     eventually(
-        || text(&lab.api.get(&format!("{CORE}/pods/{replica}"))["metadata"]["annotations"]["status"]),
+        || {
+            text(
+                &lab.api.get(&format!("{CORE}/pods/{replica}"))["metadata"]["annotations"]["status"],
+            )
+        },
         |status| status.contains("pause"),
     );
     let refused = lab.pgwarden("switchover db");
     assert_contains(&refused.stdout, "PatroniRefused");
     assert_contains(&refused.failed(), "withdrawn");
-    assert_eq!(lab.await_ready("db")["spec"]["patroni"]["switchover"], Value::Null);
+    assert_eq!(
+        lab.await_ready("db")["spec"]["patroni"]["switchover"],
+        Value::Null
+    );
 
     lab.node().kill(&primary);
     assert_contains(
-        &lab.pgwarden(&format!("switchover db --failover --to {replica}")).ok(),
+        &lab.pgwarden(&format!("switchover db --failover --to {replica}"))
+            .ok(),
         &format!("{replica} is now the primary"),
     );
-    assert_eq!((lab.sql(&replica, "select note from orders").unwrap(), timeline(&lab, &replica)), ("before".into(), 2));
+    assert_eq!(
+        (
+            lab.sql(&replica, "select note from orders").unwrap(),
+            timeline(&lab, &replica)
+        ),
+        ("before".into(), 2)
+    );
     // The dead Pod still carries the leader's label.
-    assert_eq!(lab.api.get(&format!("{CORE}/pods/{primary}"))["metadata"]["labels"]["spilo-role"], "primary");
+    assert_eq!(
+        lab.api.get(&format!("{CORE}/pods/{primary}"))["metadata"]["labels"]["spilo-role"],
+        "primary"
+    );
     assert_eq!(lab.stored("db")["status"]["primary"], replica);
 }

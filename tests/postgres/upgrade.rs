@@ -8,18 +8,25 @@ use crate::support::*;
 use crate::switchover::timeline;
 
 fn recorded_cluster(name: &str) -> Value {
-    recorded("postgresql").into_iter().find(|cluster| cluster["metadata"]["name"] == name).unwrap()
+    recorded("postgresql")
+        .into_iter()
+        .find(|cluster| cluster["metadata"]["name"] == name)
+        .unwrap()
 }
 
 /// The name and resourceVersion of every child.
 fn child_versions(lab: &Lab) -> Vec<String> {
-    let children = COLLECTIONS
-        .iter()
-        .flat_map(|(_, _, path)| lab.api.list(&format!("{path}?labelSelector=app.kubernetes.io/managed-by=pgwarden")));
+    let children = COLLECTIONS.iter().flat_map(|(_, _, path)| {
+        lab.api.list(&format!(
+            "{path}?labelSelector=app.kubernetes.io/managed-by=pgwarden"
+        ))
+    });
     let version = |child: Value| {
         // Kubernetes writes the status of a StatefulSet, and the generation passes over that.
         let metadata = &child["metadata"];
-        let version = metadata.get("generation").unwrap_or(&metadata["resourceVersion"]);
+        let version = metadata
+            .get("generation")
+            .unwrap_or(&metadata["resourceVersion"]);
         format!("{} {version} {}", metadata["name"], metadata["annotations"])
     };
     children.map(version).collect()
@@ -48,19 +55,32 @@ fn an_upgrade_changes_no_child_replaces_no_pod_and_replays_no_trigger() {
     eventually(data, |identifier| *identifier != recorded_data);
     let (primary, _) = lab.await_streaming("db");
     let uri = lab.secret_value("shop", "uri");
-    eventually(|| lab.psql(&uri, &lab.pod_address(&primary), "select 1"), Result::is_ok).unwrap();
+    eventually(
+        || lab.psql(&uri, &lab.pod_address(&primary), "select 1"),
+        Result::is_ok,
+    )
+    .unwrap();
     // The release ran this trigger before the one that stands, and kept only its fingerprint.
-    lab.api.patch(&v1("db"), "metadata: {annotations: {pgwarden.dev/trigger-switchover: first}}");
+    lab.api.patch(
+        &v1("db"),
+        "metadata: {annotations: {pgwarden.dev/trigger-switchover: first}}",
+    );
     lab.assert_settles();
 
     assert_eq!((child_versions(&lab), pod_uids(&lab)), (children, pods));
     assert_eq!(timeline(&lab, &primary), 1);
-    assert_eq!(lab.stored("db")["status"]["patroni"]["switchover"], "second");
+    assert_eq!(
+        lab.stored("db")["status"]["patroni"]["switchover"],
+        "second"
+    );
     for name in ["theirs", "full"] {
         assert_eq!(lab.stored(name)["status"], recorded_cluster(name)["status"]);
     }
     let binding = lab.api.get(&format!("{BINDINGS}/shop"));
-    assert_eq!(binding["status"], recorded("PostgresqlBinding")[0]["status"]);
+    assert_eq!(
+        binding["status"],
+        recorded("PostgresqlBinding")[0]["status"]
+    );
 }
 
 #[test]
@@ -68,7 +88,8 @@ fn the_recorded_spec_hash_still_tells_a_change_that_the_operator_cannot_see() {
     let lab = Lab::before_install(None, "");
     lab.restore_objects();
     lab.add_pretend_members("theirs", &["127.0.2.1", "127.0.2.2"]);
-    lab.api.patch(&v1("theirs"), "spec: {service: {type: ClusterIP}}");
+    lab.api
+        .patch(&v1("theirs"), "spec: {service: {type: ClusterIP}}");
     lab.install();
     assert_eq!(lab.await_ready("theirs")["status"]["observedGeneration"], 2);
 }
@@ -80,22 +101,34 @@ fn uninstall_restores_the_operators_crd_from_the_recorded_annotation() {
     lab.install();
     lab.pgwarden("uninstall").ok();
     let (crd, original) = (lab.api.get(CRD), fixture("operator-crd.json"));
-    assert_eq!((&crd["spec"], &crd["metadata"]["annotations"]), (&original["spec"], &Value::Null));
+    assert_eq!(
+        (&crd["spec"], &crd["metadata"]["annotations"]),
+        (&original["spec"], &Value::Null)
+    );
 }
 
 #[test]
 fn a_cluster_comes_back_on_the_notes_that_its_deletion_left_on_the_claims() {
     let lab = Lab::start(None, "");
     for claim in fixture("claims.json").as_array().unwrap() {
-        lab.api.create(&format!("{CORE}/persistentvolumeclaims"), &as_new(claim.clone()));
+        lab.api.create(
+            &format!("{CORE}/persistentvolumeclaims"),
+            &as_new(claim.clone()),
+        );
     }
-    lab.api.create(CLUSTERS, &in_managed_mode(manifest("db", "")));
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("db", "")));
     let annotation = |name: &str, key: &str| {
         lab.api.get(&format!("{CORE}/configmaps/{name}"))["metadata"]["annotations"][key].take()
     };
     let status = recorded_cluster("db")["status"].take();
     becomes(
-        || json!([annotation("db-config", "initialize"), annotation("db-leader", "leader")]),
+        || {
+            json!([
+                annotation("db-config", "initialize"),
+                annotation("db-leader", "leader")
+            ])
+        },
         json!([status["patroni"]["systemIdentifier"], status["primary"]]),
     );
 }

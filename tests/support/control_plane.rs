@@ -41,17 +41,38 @@ impl Api {
     #[track_caller]
     pub fn apply_as(&self, manager: &str, path: &str, object: &Value) {
         let path = format!("{path}?fieldManager={manager}");
-        self.send("PATCH", &path, "application/apply-patch+yaml", object).unwrap();
+        self.send("PATCH", &path, "application/apply-patch+yaml", object)
+            .unwrap();
     }
 
-    fn send(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Result<Value, Failure> {
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let request =
-            hyper::Request::builder().method(method).uri(path).header("content-type", content_type).body(body).unwrap();
+    fn send(
+        &self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> Result<Value, Failure> {
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
+        let request = hyper::Request::builder()
+            .method(method)
+            .uri(path)
+            .header("content-type", content_type)
+            .body(body)
+            .unwrap();
         match RUNTIME.block_on(self.client.request_text(request)) {
             Ok(text) => Ok(serde_json::from_str(&text).unwrap_or(text.into())),
-            Err(kube::Error::Api(status)) => Err(Failure { code: status.code, message: status.message }),
-            Err(error) => Err(Failure { code: 0, message: error.to_string() }),
+            Err(kube::Error::Api(status)) => Err(Failure {
+                code: status.code,
+                message: status.message,
+            }),
+            Err(error) => Err(Failure {
+                code: 0,
+                message: error.to_string(),
+            }),
         }
     }
 
@@ -77,7 +98,8 @@ impl Api {
     /// `change` is the inside of a YAML map.
     #[track_caller]
     pub fn patch(&self, path: &str, change: &str) -> Value {
-        self.call("PATCH", path, &super::yaml(&format!("{{{change}}}"))).unwrap()
+        self.call("PATCH", path, &super::yaml(&format!("{{{change}}}")))
+            .unwrap()
     }
 
     #[track_caller]
@@ -100,7 +122,13 @@ impl Api {
 
     pub fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> Option<String> {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
-        let answer = self.call("POST", &path, &json!({"spec": {"expirationSeconds": 86400}})).ok()?;
+        let answer = self
+            .call(
+                "POST",
+                &path,
+                &json!({"spec": {"expirationSeconds": 86400}}),
+            )
+            .ok()?;
         Some(self.kubeconfig(&text(&answer["status"]["token"]), namespace))
     }
 }
@@ -120,7 +148,10 @@ impl ControlPlane {
     }
 
     pub fn with_api_flags(api_flags: &'static str) -> Self {
-        let directory = tempfile::Builder::new().prefix("pgwarden-").tempdir().unwrap();
+        let directory = tempfile::Builder::new()
+            .prefix("pgwarden-")
+            .tempdir()
+            .unwrap();
         // Pods run as another user when the tests run as root.
         fs::set_permissions(&directory, fs::Permissions::from_mode(0o711)).unwrap();
         let write = |name: &str, content: &str| {
@@ -129,15 +160,21 @@ impl ControlPlane {
             fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
         };
         let now = jiff::Timestamp::now().as_second();
-        let (authority, certificate, key) =
-            super::https::certificate_for("127.0.0.1", now + 86400, rcgen::KeyPair::generate().unwrap());
+        let (authority, certificate, key) = super::https::certificate_for(
+            "127.0.0.1",
+            now + 86400,
+            rcgen::KeyPair::generate().unwrap(),
+        );
         let signer = rcgen::KeyPair::generate().unwrap();
         let token = BASE64_STANDARD.encode(rcgen::KeyPair::generate().unwrap().public_key_raw());
         write("api.crt", &certificate);
         write("api.key", &key);
         write("sa.key", &signer.serialize_pem());
         write("sa.pub", &signer.public_key_pem());
-        write("tokens.csv", &format!("{token},admin,admin,system:masters\n"));
+        write(
+            "tokens.csv",
+            &format!("{token},admin,admin,system:masters\n"),
+        );
         let writes = json!({"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]});
         write("audit.json", &json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [writes]}).to_string());
 
@@ -147,10 +184,21 @@ impl ControlPlane {
         config.root_cert = Some(vec![super::https::der(&authority).to_vec()]);
         config.auth_info.token = Some(token.clone().into());
         config.default_retry = false;
-        let api = Api { client: RUNTIME.block_on(async { kube::Client::try_from(config).unwrap() }), url, authority };
+        let api = Api {
+            client: RUNTIME.block_on(async { kube::Client::try_from(config).unwrap() }),
+            url,
+            authority,
+        };
         write("kubeconfig", &api.kubeconfig(&token, "default"));
         let kubeconfig = directory.path().join("kubeconfig");
-        let mut plane = Self { api, kubeconfig, processes: Vec::new(), ports, api_flags, directory };
+        let mut plane = Self {
+            api,
+            kubeconfig,
+            processes: Vec::new(),
+            ports,
+            api_flags,
+            directory,
+        };
         plane.boot();
         plane
     }
@@ -162,14 +210,21 @@ impl ControlPlane {
     fn launch(&mut self, program: &str, flags: &str) {
         let mut command = isolated(tool(program), self.path());
         // Less collecting makes the start a good deal quicker.
-        command.current_dir(self.path()).env("GOGC", "400").args(flags.split_whitespace());
-        self.processes.push(Process::start(&mut command, self.path().join(format!("{program}.log"))).quiet());
+        command
+            .current_dir(self.path())
+            .env("GOGC", "400")
+            .args(flags.split_whitespace());
+        self.processes
+            .push(Process::start(&mut command, self.path().join(format!("{program}.log"))).quiet());
     }
 
     /// Starts etcd and the API server, on the data of any earlier run.
     pub fn boot(&mut self) {
         let ([port, client, peer], api_flags) = (self.ports, self.api_flags);
-        let (client, peer) = (format!("http://127.0.0.1:{client}"), format!("http://127.0.0.1:{peer}"));
+        let (client, peer) = (
+            format!("http://127.0.0.1:{client}"),
+            format!("http://127.0.0.1:{peer}"),
+        );
         self.launch(
             "etcd",
             &format!("--data-dir etcd --listen-client-urls {client} --advertise-client-urls {client} --listen-peer-urls {peer}
@@ -187,10 +242,13 @@ impl ControlPlane {
         );
         let mut look = || {
             assert!(
-                self.processes.iter_mut().all(|process| process.exit_code().is_none()),
+                self.processes
+                    .iter_mut()
+                    .all(|process| process.exit_code().is_none()),
                 "etcd or kube-apiserver has ended"
             );
-            ["/readyz", "/api/v1/namespaces/default"].map(|path| self.api.call("GET", path, &Value::Null).map(drop))
+            ["/readyz", "/api/v1/namespaces/default"]
+                .map(|path| self.api.call("GET", path, &Value::Null).map(drop))
         };
         let _ = eventually(&mut look, |outcomes| outcomes.iter().all(Result::is_ok));
     }
@@ -213,7 +271,9 @@ impl ControlPlane {
         } else {
             isolated(tool(program), self.path())
         };
-        command.env("KUBECONFIG", &self.kubeconfig).args(arguments.split_whitespace());
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .args(arguments.split_whitespace());
         command
     }
 
@@ -223,7 +283,10 @@ impl ControlPlane {
 
     /// With `-f -` and `object` on standard input.
     pub fn kubectl_with(&self, arguments: &str, object: &Value) -> Outcome {
-        run(self.command("kubectl", arguments).args(["-f", "-"]), object.to_string())
+        run(
+            self.command("kubectl", arguments).args(["-f", "-"]),
+            object.to_string(),
+        )
     }
 
     pub fn pgwarden(&self, arguments: &str) -> Outcome {
@@ -233,7 +296,9 @@ impl ControlPlane {
     /// `CODE VERB URI` of each write by a user whose name holds `user`, from the audit log. Leases and dry runs are left out.
     pub fn writes_by(&self, user: &str) -> Vec<String> {
         let log = fs::read_to_string(self.path().join("audit.log")).unwrap();
-        let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let entries = log
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let theirs = entries.filter(|entry| {
             text(&entry["user"]["username"]).contains(user)
                 && entry["objectRef"]["resource"] != "leases"
@@ -241,7 +306,12 @@ impl ControlPlane {
         });
         theirs
             .map(|entry| {
-                format!("{} {} {}", entry["responseStatus"]["code"], text(&entry["verb"]), text(&entry["requestURI"]))
+                format!(
+                    "{} {} {}",
+                    entry["responseStatus"]["code"],
+                    text(&entry["verb"]),
+                    text(&entry["requestURI"])
+                )
             })
             .collect()
     }

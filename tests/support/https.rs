@@ -29,8 +29,14 @@ pub fn certificate_for(name: &str, expiry: i64, key: KeyPair) -> (String, String
     let mut leaf = CertificateParams::new([name.to_owned()]).unwrap();
     leaf.distinguished_name.push(DnType::CommonName, name);
     leaf.not_after = time::OffsetDateTime::from_unix_timestamp(expiry).unwrap();
-    let certificate = leaf.signed_by(&key, &Issuer::from_params(&authority, &signer)).unwrap();
-    (authority.self_signed(&signer).unwrap().pem(), certificate.pem(), key.serialize_pem())
+    let certificate = leaf
+        .signed_by(&key, &Issuer::from_params(&authority, &signer))
+        .unwrap();
+    (
+        authority.self_signed(&signer).unwrap().pem(),
+        certificate.pem(),
+        key.serialize_pem(),
+    )
 }
 
 #[derive(Clone)]
@@ -46,39 +52,72 @@ pub struct Client {
 impl Client {
     pub async fn connect(&self) -> Result<TlsStream<TcpStream>, Error> {
         let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(self.authority.as_bytes()).flatten());
+        roots.add_parsable_certificates(
+            CertificateDer::pem_slice_iter(self.authority.as_bytes()).flatten(),
+        );
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let builder = rustls::ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots);
         let mut config = match &self.identity {
-            Some((certificate, key)) => {
-                builder.with_client_auth_cert(vec![der(certificate)], PrivateKeyDer::from_pem_slice(key.as_bytes())?)?
-            }
+            Some((certificate, key)) => builder.with_client_auth_cert(
+                vec![der(certificate)],
+                PrivateKeyDer::from_pem_slice(key.as_bytes())?,
+            )?,
             None => builder.with_no_client_auth(),
         };
-        config.alpn_protocols =
-            vec![if self.version == Version::HTTP_2 { b"h2".to_vec() } else { b"http/1.1".to_vec() }];
+        config.alpn_protocols = vec![if self.version == Version::HTTP_2 {
+            b"h2".to_vec()
+        } else {
+            b"http/1.1".to_vec()
+        }];
         let stream = TcpStream::connect(("127.0.0.1", self.port)).await?;
         stream.set_nodelay(true)?;
-        Ok(tokio_rustls::TlsConnector::from(Arc::new(config)).connect(self.host.clone().try_into()?, stream).await?)
+        Ok(tokio_rustls::TlsConnector::from(Arc::new(config))
+            .connect(self.host.clone().try_into()?, stream)
+            .await?)
     }
 
-    pub fn send(&self, method: &str, path: &str, body: impl Into<Bytes>) -> Result<(u16, String), Error> {
+    pub fn send(
+        &self,
+        method: &str,
+        path: &str,
+        body: impl Into<Bytes>,
+    ) -> Result<(u16, String), Error> {
         RUNTIME.block_on(async {
-            let (stream, host) = (TokioIo::new(self.connect().await?), format!("{}:{}", self.host, self.port));
+            let (stream, host) = (
+                TokioIo::new(self.connect().await?),
+                format!("{}:{}", self.host, self.port),
+            );
             let request = Request::builder().method(method);
             let response = if self.version == Version::HTTP_2 {
-                let (mut sender, connection) = http2::handshake(TokioExecutor::new(), stream).await?;
+                let (mut sender, connection) =
+                    http2::handshake(TokioExecutor::new(), stream).await?;
                 tokio::spawn(connection);
-                sender.send_request(request.uri(format!("https://{host}{path}")).body(Full::new(body.into()))?).await?
+                sender
+                    .send_request(
+                        request
+                            .uri(format!("https://{host}{path}"))
+                            .body(Full::new(body.into()))?,
+                    )
+                    .await?
             } else {
                 let (mut sender, connection) = http1::handshake(stream).await?;
                 tokio::spawn(connection);
-                sender.send_request(request.uri(path).header("host", host).body(Full::new(body.into()))?).await?
+                sender
+                    .send_request(
+                        request
+                            .uri(path)
+                            .header("host", host)
+                            .body(Full::new(body.into()))?,
+                    )
+                    .await?
             };
             let code = response.status().as_u16();
-            Ok((code, String::from_utf8(response.into_body().collect().await?.to_bytes().into())?))
+            Ok((
+                code,
+                String::from_utf8(response.into_body().collect().await?.to_bytes().into())?,
+            ))
         })
     }
 }

@@ -41,24 +41,32 @@ impl Kubelet {
                 if let Ok(list) = api.call("GET", "/api/v1/pods", &Value::Null) {
                     let pods = list["items"].as_array().unwrap();
                     let mut node = lock(&shared);
-                    node.pods.retain(|uid, _| pods.iter().any(|pod| pod["metadata"]["uid"] == **uid));
-                    for pod in
-                        pods.iter().filter(|pod| pod["metadata"]["labels"]["controller-revision-hash"].is_string())
-                    {
+                    node.pods
+                        .retain(|uid, _| pods.iter().any(|pod| pod["metadata"]["uid"] == **uid));
+                    for pod in pods.iter().filter(|pod| {
+                        pod["metadata"]["labels"]["controller-revision-hash"].is_string()
+                    }) {
                         node.sync(&api, pod, &directory);
                     }
                 }
                 std::thread::sleep(Duration::from_millis(250));
             }
         });
-        Self { node, stop, thread: Some(thread) }
+        Self {
+            node,
+            stop,
+            thread: Some(thread),
+        }
     }
 
     /// As when its node loses power.
     pub fn kill(&self, name: &str) {
         let mut node = lock(&self.node);
         node.dead.insert(name.to_owned());
-        node.pods.values_mut().filter(|pod| pod.name == name).for_each(RunningPod::kill);
+        node.pods
+            .values_mut()
+            .filter(|pod| pod.name == name)
+            .for_each(RunningPod::kill);
     }
 
     pub fn revive(&self, name: &str) {
@@ -96,22 +104,41 @@ fn bind_claims(api: &Api) {
 
 impl Node {
     fn sync(&mut self, api: &Api, pod: &Value, directory: &std::path::Path) {
-        let (name, uid, path) = (text(&pod["metadata"]["name"]), text(&pod["metadata"]["uid"]), path_of(pod, "pods"));
+        let (name, uid, path) = (
+            text(&pod["metadata"]["name"]),
+            text(&pod["metadata"]["uid"]),
+            path_of(pod, "pods"),
+        );
         let report = |status: Value| {
-            if status.as_object().unwrap().iter().any(|(key, value)| !covers(&pod["status"][key], value)) {
-                let _ =
-                    api.call("PATCH", &format!("{path}/status"), &json!({"metadata": {"uid": uid}, "status": status}));
+            if status
+                .as_object()
+                .unwrap()
+                .iter()
+                .any(|(key, value)| !covers(&pod["status"][key], value))
+            {
+                let _ = api.call(
+                    "PATCH",
+                    &format!("{path}/status"),
+                    &json!({"metadata": {"uid": uid}, "status": status}),
+                );
             }
         };
         if self.dead.contains(&name) {
             return;
         } else if pod["metadata"]["deletionTimestamp"].is_string() {
             if self.pods.get_mut(&uid).is_none_or(RunningPod::terminate) {
-                let _ = api.call("DELETE", &path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}));
+                let _ = api.call(
+                    "DELETE",
+                    &path,
+                    &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}),
+                );
             }
             return;
-        } else if pod["spec"]["nodeSelector"].is_object() || pod["spec"]["affinity"]["nodeAffinity"].is_object() {
-            let message = "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector.";
+        } else if pod["spec"]["nodeSelector"].is_object()
+            || pod["spec"]["affinity"]["nodeAffinity"].is_object()
+        {
+            let message =
+                "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector.";
             return report(
                 json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}]}),
             );
@@ -122,9 +149,16 @@ impl Node {
                 &json!({"metadata": {"name": name}, "target": {"name": "node"}}),
             );
         }
-        let running = self.pods.entry(uid.clone()).or_insert_with(|| RunningPod::new(pod, directory));
+        let running = self
+            .pods
+            .entry(uid.clone())
+            .or_insert_with(|| RunningPod::new(pod, directory));
         if running.keep_running(api, pod).is_some() {
-            let ready = if running.is_ready(pod) { "True" } else { "False" };
+            let ready = if running.is_ready(pod) {
+                "True"
+            } else {
+                "False"
+            };
             report(
                 json!({"phase": "Running", "podIP": running.address, "conditions": [{"type": "Ready", "status": ready}]}),
             );
@@ -134,9 +168,9 @@ impl Node {
 
 fn covers(reported: &Value, wanted: &Value) -> bool {
     match wanted {
-        Value::Array(conditions) => conditions
-            .iter()
-            .all(|wanted| reported[0]["type"] == wanted["type"] && reported[0]["status"] == wanted["status"]),
+        Value::Array(conditions) => conditions.iter().all(|wanted| {
+            reported[0]["type"] == wanted["type"] && reported[0]["status"] == wanted["status"]
+        }),
         _ => reported == wanted,
     }
 }

@@ -14,15 +14,19 @@ use super::server::Server;
 use super::{becomes, eventually, manifest, state, stays, text, yaml};
 
 pub const CLUSTERS: &str = "/apis/acid.zalan.do/v1/namespaces/default/postgresqls";
-pub const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/postgresqls.acid.zalan.do";
+pub const CRD: &str =
+    "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/postgresqls.acid.zalan.do";
 pub const BINDINGS: &str = "/apis/pgwarden.dev/v1/namespaces/default/postgresqlbindings";
 pub const CORE: &str = "/api/v1/namespaces/default";
 pub const STATEFUL_SETS: &str = "/apis/apps/v1/namespaces/default/statefulsets";
-pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/pgwarden";
-pub const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/pgwarden";
+pub const MUTATING: &str =
+    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/pgwarden";
+pub const VALIDATING: &str =
+    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/pgwarden";
 pub const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/pgwarden/leases/pgwarden";
 pub const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
-pub const POLICY_BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
+pub const POLICY_BINDINGS: &str =
+    "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings";
 
 pub fn v1(name: &str) -> String {
     format!("{CLUSTERS}/{name}")
@@ -48,11 +52,24 @@ impl std::ops::Deref for Lab {
 
 impl ControlPlane {
     pub fn add_operator_crd(&self, release: Release) {
-        self.api.create(CRD.rsplit_once('/').unwrap().0, &release.crd());
+        self.api
+            .create(CRD.rsplit_once('/').unwrap().0, &release.crd());
         // It is served a moment before this last write to it, and tests compare it from here on.
-        becomes(|| state(&self.api.get(CRD), "Established"), "True InitialNamesAccepted");
-        eventually(|| self.api.call("POST", &format!("{CLUSTERS}?dryRun=All"), &manifest("probe", "")), Result::is_ok)
-            .unwrap();
+        becomes(
+            || state(&self.api.get(CRD), "Established"),
+            "True InitialNamesAccepted",
+        );
+        eventually(
+            || {
+                self.api.call(
+                    "POST",
+                    &format!("{CLUSTERS}?dryRun=All"),
+                    &manifest("probe", ""),
+                )
+            },
+            Result::is_ok,
+        )
+        .unwrap();
     }
 
     /// A kubeconfig for pgwarden's own service account, with the very roles that the manifests give it.
@@ -60,14 +77,32 @@ impl ControlPlane {
         let path = self.path().join("pgwarden.kubeconfig");
         if !path.exists() {
             if self.api.get("/api/v1/namespaces/pgwarden").is_null() {
-                let shipped = std::fs::read_to_string(super::in_repository("manifests/pgwarden.yaml")).unwrap();
-                let is_about_rights =
-                    |object: &Value| object["kind"] == "ServiceAccount" || text(&object["kind"]).contains("Role");
-                let objects: Vec<Value> = shipped.split("\n---").map(yaml).filter(is_about_rights).collect();
-                self.api.create("/api/v1/namespaces", &yaml("metadata: {name: pgwarden}"));
-                self.kubectl_with("create", &json!({"apiVersion": "v1", "kind": "List", "items": objects})).ok();
+                let shipped =
+                    std::fs::read_to_string(super::in_repository("manifests/pgwarden.yaml"))
+                        .unwrap();
+                let is_about_rights = |object: &Value| {
+                    object["kind"] == "ServiceAccount" || text(&object["kind"]).contains("Role")
+                };
+                let objects: Vec<Value> = shipped
+                    .split("\n---")
+                    .map(yaml)
+                    .filter(is_about_rights)
+                    .collect();
+                self.api
+                    .create("/api/v1/namespaces", &yaml("metadata: {name: pgwarden}"));
+                self.kubectl_with(
+                    "create",
+                    &json!({"apiVersion": "v1", "kind": "List", "items": objects}),
+                )
+                .ok();
             }
-            std::fs::write(&path, self.api.service_account_kubeconfig("pgwarden", "pgwarden").unwrap()).unwrap();
+            std::fs::write(
+                &path,
+                self.api
+                    .service_account_kubeconfig("pgwarden", "pgwarden")
+                    .unwrap(),
+            )
+            .unwrap();
         }
         path
     }
@@ -85,7 +120,11 @@ impl Lab {
 
     fn on(plane: ControlPlane, release: Option<Release>, flags: &str) -> Self {
         release.inspect(|release| plane.add_operator_crd(*release));
-        Self { kubelet: None, server: plane.server(flags).started(), plane }
+        Self {
+            kubelet: None,
+            server: plane.server(flags).started(),
+            plane,
+        }
     }
 
     pub fn start(release: Option<Release>, flags: &str) -> Self {
@@ -97,7 +136,11 @@ impl Lab {
     /// For clients that wait right after a write. The pinned etcd is too old for streaming lists, so they would
     /// start from the watch cache, which can still hold the Ready of the generation before.
     pub fn with_consistent_reads(release: Release, flags: &str) -> Self {
-        let lab = Self::on(ControlPlane::with_api_flags("--watch-cache=false"), Some(release), flags);
+        let lab = Self::on(
+            ControlPlane::with_api_flags("--watch-cache=false"),
+            Some(release),
+            flags,
+        );
         lab.install();
         lab
     }
@@ -129,11 +172,13 @@ impl Lab {
 
     #[track_caller]
     pub fn await_state(&self, name: &str, kind: &str, expected: &str) -> Value {
-        let is_current =
-            |object: &Value| super::condition(object, kind)["observedGeneration"] == object["metadata"]["generation"];
+        let is_current = |object: &Value| {
+            super::condition(object, kind)["observedGeneration"] == object["metadata"]["generation"]
+        };
         let look = || serde_json::to_string(&self.stored(name)).unwrap();
         let found = eventually(look, |json| {
-            serde_json::from_str(json).is_ok_and(|object| state(&object, kind) == expected && is_current(&object))
+            serde_json::from_str(json)
+                .is_ok_and(|object| state(&object, kind) == expected && is_current(&object))
         });
         serde_json::from_str(&found).unwrap()
     }
@@ -141,7 +186,10 @@ impl Lab {
     /// Ready, and seen to be so by the reconciler.
     #[track_caller]
     pub fn await_ready(&self, name: &str) -> Value {
-        eventually(|| self.stored(name)["status"].take(), |status| status["primary"].is_string());
+        eventually(
+            || self.stored(name)["status"].take(),
+            |status| status["primary"].is_string(),
+        );
         self.await_state(name, "Ready", "True Running")
     }
 
@@ -149,13 +197,24 @@ impl Lab {
     #[track_caller]
     pub fn overwrite_status(&self, name: &str, status: Value) {
         let patch = json!([{"op": "add", "path": "/status", "value": status}]);
-        self.api.call("PATCH", &format!("{}/status?fieldManager=pgwarden", v1(name)), &patch).unwrap();
+        self.api
+            .call(
+                "PATCH",
+                &format!("{}/status?fieldManager=pgwarden", v1(name)),
+                &patch,
+            )
+            .unwrap();
     }
 
     /// Such as `Normal Ready`, for each of pgwarden's Events about `name`.
     pub fn events(&self, name: &str) -> Vec<String> {
-        let events = self.api.list(&format!("{CORE}/events?fieldSelector=involvedObject.name={name},source=pgwarden"));
-        events.iter().map(|event| format!("{} {}", text(&event["type"]), text(&event["reason"]))).collect()
+        let events = self.api.list(&format!(
+            "{CORE}/events?fieldSelector=involvedObject.name={name},source=pgwarden"
+        ));
+        events
+            .iter()
+            .map(|event| format!("{} {}", text(&event["type"]), text(&event["reason"])))
+            .collect()
     }
 
     pub fn server_writes(&self) -> Vec<String> {
@@ -174,16 +233,24 @@ impl Lab {
         self.server.kill();
         self.server.start();
         becomes(|| self.server.is_leader(), true);
-        stays(4, || self.server_writes().split_off(count), Vec::<String>::new());
+        stays(
+            4,
+            || self.server_writes().split_off(count),
+            Vec::<String>::new(),
+        );
     }
 
     /// Has a policy refuse new Secrets, until the path that is returned is deleted.
     pub fn forbid_secrets(&self) -> String {
-        let rule = "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}";
+        let rule =
+            "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}";
         let spec = format!(
             "{{matchConstraints: {{resourceRules: [{rule}]}}, validations: [{{expression: 'false', message: no Secrets here}}]}}"
         );
-        self.api.create(POLICIES, &yaml(&format!("{{metadata: {{name: no-secrets}}, spec: {spec}}}")));
+        self.api.create(
+            POLICIES,
+            &yaml(&format!("{{metadata: {{name: no-secrets}}, spec: {spec}}}")),
+        );
         let binding = "{metadata: {name: no-secrets}, spec: {policyName: no-secrets, validationActions: [Deny]}}";
         self.api.create(POLICY_BINDINGS, &yaml(binding));
         self.await_refusal_of_secrets();
@@ -192,7 +259,14 @@ impl Lab {
 
     pub fn await_refusal_of_secrets(&self) {
         let probe = yaml("metadata: {name: probe}");
-        becomes(|| self.api.call("POST", &format!("{CORE}/secrets?dryRun=All"), &probe).is_err(), true);
+        becomes(
+            || {
+                self.api
+                    .call("POST", &format!("{CORE}/secrets?dryRun=All"), &probe)
+                    .is_err()
+            },
+            true,
+        );
     }
 
     pub fn bind(&self, name: &str, cluster: &str, user: &str, database: &str) {
@@ -202,7 +276,10 @@ impl Lab {
 
     #[track_caller]
     pub fn await_binding(&self, name: &str, ready: &str) -> Value {
-        eventually(|| self.api.get(&format!("{BINDINGS}/{name}")), |binding| state(binding, "Ready") == ready)
+        eventually(
+            || self.api.get(&format!("{BINDINGS}/{name}")),
+            |binding| state(binding, "Ready") == ready,
+        )
     }
 
     pub fn secret_value(&self, secret: &str, key: &str) -> String {
@@ -219,19 +296,33 @@ impl Lab {
         assert!(address.starts_with("127."), "the Pod has no address");
         let mut command = isolated(tool("psql"), self.path());
         let outcome = run(
-            command.env("PGHOSTADDR", address).env("PGCONNECT_TIMEOUT", "5").args(["-XAtqw", "-c", query, uri]),
+            command
+                .env("PGHOSTADDR", address)
+                .env("PGCONNECT_TIMEOUT", "5")
+                .args(["-XAtqw", "-c", query, uri]),
             "",
         );
-        if outcome.code == Some(0) { Ok(outcome.stdout.trim().to_owned()) } else { Err(outcome.stderr) }
+        if outcome.code == Some(0) {
+            Ok(outcome.stdout.trim().to_owned())
+        } else {
+            Err(outcome.stderr)
+        }
     }
 
     /// As the superuser, in one Pod.
     pub fn sql(&self, pod: &str, query: &str) -> Result<String, String> {
         let cluster = pod.rsplit_once('-').unwrap().0;
-        let password =
-            self.secret_value(&format!("postgres.{cluster}.credentials.postgresql.acid.zalan.do"), "password");
-        let address =
-            Some(self.pod_address(pod)).filter(|address| !address.is_empty()).ok_or("the Pod has no address")?;
-        self.psql(&format!("user=postgres dbname=postgres password={password}"), &address, query)
+        let password = self.secret_value(
+            &format!("postgres.{cluster}.credentials.postgresql.acid.zalan.do"),
+            "password",
+        );
+        let address = Some(self.pod_address(pod))
+            .filter(|address| !address.is_empty())
+            .ok_or("the Pod has no address")?;
+        self.psql(
+            &format!("user=postgres dbname=postgres password={password}"),
+            &address,
+            query,
+        )
     }
 }

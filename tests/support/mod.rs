@@ -54,7 +54,11 @@ pub fn becomes<T: Debug + PartialEq<E>, E>(look: impl FnMut() -> T, expected: E)
 
 /// Holds `look` to `expected` for a while, to show that something does not happen.
 #[track_caller]
-pub fn stays<T: Debug + PartialEq<E>, E: Debug>(seconds: u64, mut look: impl FnMut() -> T, expected: E) {
+pub fn stays<T: Debug + PartialEq<E>, E: Debug>(
+    seconds: u64,
+    mut look: impl FnMut() -> T,
+    expected: E,
+) {
     let end = Instant::now() + Duration::from_secs(seconds);
     while Instant::now() < end {
         assert_eq!(look(), expected);
@@ -73,19 +77,29 @@ pub fn merged(mut base: Value, change: &str) -> Value {
 
 /// A minimal v1 manifest, with `spec_change` (the inside of a YAML map) merged into its spec.
 pub fn manifest(name: &str, spec_change: &str) -> Value {
-    let spec = "{teamId: shop, numberOfInstances: 2, volume: {size: 5Gi}, postgresql: {version: '17'}}";
-    let base =
-        yaml(&format!("{{apiVersion: acid.zalan.do/v1, kind: postgresql, metadata: {{name: {name}}}, spec: {spec}}}"));
+    let spec =
+        "{teamId: shop, numberOfInstances: 2, volume: {size: 5Gi}, postgresql: {version: '17'}}";
+    let base = yaml(&format!(
+        "{{apiVersion: acid.zalan.do/v1, kind: postgresql, metadata: {{name: {name}}}, spec: {spec}}}"
+    ));
     merged(base, &format!("spec: {{{spec_change}}}"))
 }
 
 pub fn in_managed_mode(manifest: Value) -> Value {
-    merged(manifest, "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}")
+    merged(
+        manifest,
+        "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}",
+    )
 }
 
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    let conditions = object["status"]["conditions"].as_array().map_or(&[][..], Vec::as_slice);
-    conditions.iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    let conditions = object["status"]["conditions"]
+        .as_array()
+        .map_or(&[][..], Vec::as_slice);
+    conditions
+        .iter()
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
 }
 
 pub fn text(value: &Value) -> String {
@@ -95,7 +109,11 @@ pub fn text(value: &Value) -> String {
 /// Such as `True Running`.
 pub fn state(object: &Value, kind: &str) -> String {
     let condition = condition(object, kind);
-    format!("{} {}", text(&condition["status"]), text(&condition["reason"]))
+    format!(
+        "{} {}",
+        text(&condition["status"]),
+        text(&condition["reason"])
+    )
 }
 
 pub fn in_repository(path: &str) -> PathBuf {
@@ -109,5 +127,8 @@ pub fn outside_data() -> Option<PathBuf> {
 
 #[track_caller]
 pub fn assert_contains(haystack: &str, needle: &str) {
-    assert!(haystack.contains(needle), "{needle:?} is not in:\n{haystack}");
+    assert!(
+        haystack.contains(needle),
+        "{needle:?} is not in:\n{haystack}"
+    );
 }

@@ -53,7 +53,12 @@ pub struct Operator {
 
 impl Operator {
     pub fn new(api: &Api, release: Release, name: &str) -> Self {
-        let mut operator = Self { api: api.clone(), release, name: name.to_owned(), held: Value::Null };
+        let mut operator = Self {
+            api: api.clone(),
+            release,
+            name: name.to_owned(),
+            held: Value::Null,
+        };
         operator.notice();
         operator
     }
@@ -73,7 +78,10 @@ impl Operator {
             Release::One => self.api.call("PATCH", &path, &json!({"status": status}))?,
             Release::Two => {
                 // Its Go types have no place for our fields.
-                let mut object = merged(self.held.clone(), "spec: {service: null, patroni: {switchover: null}}");
+                let mut object = merged(
+                    self.held.clone(),
+                    "spec: {service: null, patroni: {switchover: null}}",
+                );
                 object["status"] = status;
                 self.api.call("PUT", &path, &object)?
             }
@@ -102,15 +110,24 @@ impl Lab {
     }
 
     pub fn add_credentials(&self, cluster: &str, user: &str, password: &str) {
-        let name = format!("{}.{cluster}.credentials.postgresql.acid.zalan.do", user.replace('_', "-"));
-        let mut secret = yaml(&format!("metadata: {{name: {name}, labels: {{{}}}}}", labels(cluster)));
+        let name = format!(
+            "{}.{cluster}.credentials.postgresql.acid.zalan.do",
+            user.replace('_', "-")
+        );
+        let mut secret = yaml(&format!(
+            "metadata: {{name: {name}, labels: {{{}}}}}",
+            labels(cluster)
+        ));
         secret["stringData"] = json!({"username": user, "password": password});
         self.api.create(&format!("{CORE}/secrets"), &secret);
     }
 
     /// Objects that say that a cluster is well, with no process behind them. For tests that are not about Patroni.
     pub fn add_pretend_workload(&self, cluster: &str, addresses: &[&str]) {
-        self.api.create(STATEFUL_SETS, &stateful_set(cluster, addresses.len() as i64, ""));
+        self.api.create(
+            STATEFUL_SETS,
+            &stateful_set(cluster, addresses.len() as i64, ""),
+        );
         self.add_pretend_members(cluster, addresses);
     }
 
@@ -118,21 +135,28 @@ impl Lab {
     pub fn add_pretend_members(&self, cluster: &str, addresses: &[&str]) {
         let labels = labels(cluster);
         for (ordinal, address) in addresses.iter().enumerate() {
-            let (role, label) = if ordinal == 0 { ("primary", "master") } else { ("replica", "replica") };
+            let (role, label) = if ordinal == 0 {
+                ("primary", "master")
+            } else {
+                ("replica", "replica")
+            };
             let mut pod = yaml(&format!(
                 "{{metadata: {{name: {cluster}-{ordinal}, labels: {{{labels}, spilo-role: {label}}}}}, spec: {{containers: [{{name: postgres, image: spilo}}]}}}}"
             ));
             pod["metadata"]["annotations"]["status"] =
-                json!({"state": "running", "role": role, "timeline": 1}).to_string().into();
+                json!({"state": "running", "role": role, "timeline": 1})
+                    .to_string()
+                    .into();
             self.api.create(&format!("{CORE}/pods"), &pod);
             self.api.patch(
                 &format!("{CORE}/pods/{cluster}-{ordinal}/status"),
                 &format!("status: {{phase: Running, podIP: {address}, conditions: [{{type: Ready, status: 'True'}}]}}"),
             );
         }
-        for (suffix, annotations) in
-            [("leader", format!("leader: {cluster}-0")), ("config", "initialize: '7000'".to_owned())]
-        {
+        for (suffix, annotations) in [
+            ("leader", format!("leader: {cluster}-0")),
+            ("config", "initialize: '7000'".to_owned()),
+        ] {
             self.api.create(
                 &format!("{CORE}/configmaps"),
                 &yaml(&format!(
@@ -152,22 +176,41 @@ impl Lab {
 
     /// What the operator makes of a stored manifest. The kubelet runs its Pods as Spilo would, given `environment`.
     pub fn add_workload(&self, cluster: &str, environment: &str) {
-        let _ = self.api.call("POST", &format!("{CORE}/serviceaccounts"), &yaml("metadata: {name: postgres-pod}"));
+        let _ = self.api.call(
+            "POST",
+            &format!("{CORE}/serviceaccounts"),
+            &yaml("metadata: {name: postgres-pod}"),
+        );
         self.kubectl(
             "create role postgres-pod --verb get,list,watch,create,patch --resource pods,configmaps,endpoints",
         );
         self.kubectl("create rolebinding postgres-pod --role postgres-pod --serviceaccount default:postgres-pod");
         let spec = self.stored(cluster)["spec"].take();
-        let declared = spec["users"].as_object().into_iter().flatten().map(|(user, _)| user.as_str());
+        let declared = spec["users"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(user, _)| user.as_str());
         for user in ["postgres", "standby"].into_iter().chain(declared) {
             self.add_credentials(cluster, user, &format!("{user}-password"));
         }
-        self.api
-            .create(STATEFUL_SETS, &stateful_set(cluster, spec["numberOfInstances"].as_i64().unwrap(), environment));
+        self.api.create(
+            STATEFUL_SETS,
+            &stateful_set(
+                cluster,
+                spec["numberOfInstances"].as_i64().unwrap(),
+                environment,
+            ),
+        );
     }
 
     /// A Ready cluster on real Patroni. Returns its primary and a replica.
-    pub fn real_cluster(&self, name: &str, spec_change: &str, environment: &str) -> (String, String) {
+    pub fn real_cluster(
+        &self,
+        name: &str,
+        spec_change: &str,
+        environment: &str,
+    ) -> (String, String) {
         self.api.create(CLUSTERS, &manifest(name, spec_change));
         let mut operator = Operator::new(&self.api, Release::Two, name);
         operator.write("Creating");
@@ -182,8 +225,11 @@ impl Lab {
         let primary = text(&self.await_ready(name)["status"]["primary"]);
         let replica = format!("{name}-{}", u8::from(primary.ends_with("-0")));
         let streams = || {
-            self.sql(&primary, "select application_name from pg_stat_replication where state = 'streaming'")
-                .unwrap_or_default()
+            self.sql(
+                &primary,
+                "select application_name from pg_stat_replication where state = 'streaming'",
+            )
+            .unwrap_or_default()
         };
         super::eventually(streams, |names| names.lines().any(|name| name == replica));
         (primary, replica)
@@ -199,8 +245,10 @@ fn stateful_set(cluster: &str, replicas: i64, environment: &str) -> Value {
             "{{name: {variable}, valueFrom: {{secretKeyRef: {{name: {user}.{cluster}.credentials.postgresql.acid.zalan.do, key: password}}}}}}"
         )
     };
-    let (superuser, standby) =
-        (password("PGPASSWORD_SUPERUSER", "postgres"), password("PGPASSWORD_STANDBY", "standby"));
+    let (superuser, standby) = (
+        password("PGPASSWORD_SUPERUSER", "postgres"),
+        password("PGPASSWORD_STANDBY", "standby"),
+    );
     yaml(&format!(
         "{{metadata: {{name: {cluster}, labels: {{{labels}}}}}, spec: {{
            replicas: {replicas}, serviceName: {cluster}, updateStrategy: {{type: OnDelete}}, selector: {{matchLabels: {{{labels}}}}},

@@ -35,15 +35,23 @@ pub fn make_private_directory(path: &Path) {
 /// An address at which no Patroni listens, and a socket that reserves it against other test runs.
 pub fn free_address() -> (String, TcpListener) {
     static NEXT: AtomicU32 = AtomicU32::new(0);
-    let candidates = std::iter::repeat_with(|| format!("127.0.1.{}", 2 + NEXT.fetch_add(1, Ordering::Relaxed) % 250));
-    let is_free = |address: &str| [5432, 8008].iter().all(|port| TcpListener::bind((address, *port)).is_ok());
-    let reserve = |address: String| {
-        TcpListener::bind((&*address, 8009)).ok().filter(|_| is_free(&address)).map(|socket| (address, socket))
+    let candidates = std::iter::repeat_with(|| {
+        format!("127.0.1.{}", 2 + NEXT.fetch_add(1, Ordering::Relaxed) % 250)
+    });
+    let is_free = |address: &str| {
+        [5432, 8008]
+            .iter()
+            .all(|port| TcpListener::bind((address, *port)).is_ok())
     };
-    candidates
-        .take(250)
-        .find_map(reserve)
-        .expect("ports 5432 and 8008 must be free on 127.0.1.x; is a server listening on all addresses?")
+    let reserve = |address: String| {
+        TcpListener::bind((&*address, 8009))
+            .ok()
+            .filter(|_| is_free(&address))
+            .map(|socket| (address, socket))
+    };
+    candidates.take(250).find_map(reserve).expect(
+        "ports 5432 and 8008 must be free on 127.0.1.x; is a server listening on all addresses?",
+    )
 }
 
 pub struct RunningPod {
@@ -96,29 +104,48 @@ impl RunningPod {
     /// Writes the volumes out, and keeps them current as the kubelet does. `None` while a source is missing.
     fn mount(&mut self, api: &Api, pod: &Value) -> Option<()> {
         let core = format!("/api/v1/namespaces/{}", text(&pod["metadata"]["namespace"]));
-        let get =
-            |plural: &str, name: &Value| api.call("GET", &format!("{core}/{plural}/{}", text(name)), &Value::Null).ok();
+        let get = |plural: &str, name: &Value| {
+            api.call(
+                "GET",
+                &format!("{core}/{plural}/{}", text(name)),
+                &Value::Null,
+            )
+            .ok()
+        };
         let mut files = Vec::new();
         for mount in items(&pod["spec"]["containers"][0]["volumeMounts"]) {
-            let volume = items(&pod["spec"]["volumes"]).iter().find(|volume| volume["name"] == mount["name"]).unwrap();
+            let volume = items(&pod["spec"]["volumes"])
+                .iter()
+                .find(|volume| volume["name"] == mount["name"])
+                .unwrap();
             let folder = match &volume["persistentVolumeClaim"]["claimName"] {
                 Value::Null => self.home.join(text(&mount["name"])),
-                claim => self.home.with_file_name(text(&get("persistentvolumeclaims", claim)?["metadata"]["uid"])),
+                claim => self.home.with_file_name(text(
+                    &get("persistentvolumeclaims", claim)?["metadata"]["uid"],
+                )),
             };
             make_private_directory(&folder);
-            for (plural, name) in
-                [("secrets", &volume["secret"]["secretName"]), ("configmaps", &volume["configMap"]["name"])]
-            {
-                for (key, value) in
-                    if name.is_null() { Default::default() } else { get(plural, name)?["data"].as_object()?.clone() }
-                {
+            for (plural, name) in [
+                ("secrets", &volume["secret"]["secretName"]),
+                ("configmaps", &volume["configMap"]["name"]),
+            ] {
+                for (key, value) in if name.is_null() {
+                    Default::default()
+                } else {
+                    get(plural, name)?["data"].as_object()?.clone()
+                } {
                     let listed = items(&volume["secret"]["items"]);
                     let path = if listed.is_empty() {
                         Some(key)
                     } else {
-                        listed.iter().find(|item| item["key"] == key).map(|item| text(&item["path"]))
+                        listed
+                            .iter()
+                            .find(|item| item["key"] == key)
+                            .map(|item| text(&item["path"]))
                     };
-                    files.extend(path.map(|path| (folder.join(path), text(&value), plural == "secrets")));
+                    files.extend(
+                        path.map(|path| (folder.join(path), text(&value), plural == "secrets")),
+                    );
                 }
             }
             self.mounts.insert(text(&mount["mountPath"]), folder);
@@ -135,7 +162,11 @@ impl RunningPod {
                 fs::write(&draft, content).unwrap();
                 fs::set_permissions(
                     &draft,
-                    fs::Permissions::from_mode(if unprivileged_id().is_some() { 0o640 } else { 0o600 }),
+                    fs::Permissions::from_mode(if unprivileged_id().is_some() {
+                        0o640
+                    } else {
+                        0o600
+                    }),
                 )
                 .unwrap();
                 chown(&draft, None, unprivileged_id()).unwrap();
@@ -158,12 +189,15 @@ impl RunningPod {
                         text(&pod["metadata"]["namespace"]),
                         text(&secret["name"])
                     );
-                    let encoded = text(&api.call("GET", &path, &Value::Null).ok()?["data"][text(&secret["key"])]);
+                    let encoded = text(
+                        &api.call("GET", &path, &Value::Null).ok()?["data"][text(&secret["key"])],
+                    );
                     String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?
                 }
-                None => environment.iter().fold(self.localized(&text(&variable["value"])), |value, (name, known)| {
-                    value.replace(&format!("$({name})"), known)
-                }),
+                None => environment.iter().fold(
+                    self.localized(&text(&variable["value"])),
+                    |value, (name, known)| value.replace(&format!("$({name})"), known),
+                ),
             };
             environment.insert(text(&variable["name"]), value);
         }
@@ -173,7 +207,10 @@ impl RunningPod {
     /// What the Spilo image's own entry point would give Patroni, with the shortest timings that Patroni allows.
     fn spilo_configuration(&self, pod: &Value, environment: &BTreeMap<String, String>) -> Value {
         let variable = |name: &str| environment.get(name).map(String::as_str);
-        let (api, postgres) = (format!("{}:8008", self.address), format!("{}:5432", self.address));
+        let (api, postgres) = (
+            format!("{}:8008", self.address),
+            format!("{}:5432", self.address),
+        );
         json!({
             "scope": variable("SCOPE"),
             "name": self.name,
@@ -207,8 +244,14 @@ impl RunningPod {
 
     /// Starts the process, or starts it again. `None` while it cannot start.
     pub fn keep_running(&mut self, api: &Api, pod: &Value) -> Option<()> {
-        let is_running = self.process.as_mut().is_some_and(|process| process.exit_code().is_none());
-        if self.refreshed.is_some_and(|at| at.elapsed() < Duration::from_secs(1)) {
+        let is_running = self
+            .process
+            .as_mut()
+            .is_some_and(|process| process.exit_code().is_none());
+        if self
+            .refreshed
+            .is_some_and(|at| at.elapsed() < Duration::from_secs(1))
+        {
             return is_running.then_some(());
         }
         self.refreshed = Some(Instant::now());
@@ -230,7 +273,11 @@ impl RunningPod {
             .map(|word| self.localized(&text(word)).replace("$$", "$"))
             .collect();
         if words.is_empty() {
-            fs::write(self.home.join("postgres.yml"), self.spilo_configuration(pod, &environment).to_string()).unwrap();
+            fs::write(
+                self.home.join("postgres.yml"),
+                self.spilo_configuration(pod, &environment).to_string(),
+            )
+            .unwrap();
             words = vec!["patroni".into(), "postgres.yml".into()];
         }
         let mut command = isolated(&words[0], &self.home);
@@ -239,22 +286,35 @@ impl RunningPod {
             .current_dir(&self.home)
             .envs(environment)
             .env("KUBECONFIG", self.home.join("kubeconfig"));
-        command.env("PATH", format!("{}:/usr/bin:/bin", tool("patroni").parent().unwrap().display()));
+        command.env(
+            "PATH",
+            format!(
+                "{}:/usr/bin:/bin",
+                tool("patroni").parent().unwrap().display()
+            ),
+        );
         if let Some(id) = unprivileged_id() {
             command.uid(id).gid(id);
         }
-        self.process = Some(Process::start(&mut command, self.home.with_file_name(format!("{}.log", self.name))));
+        self.process = Some(Process::start(
+            &mut command,
+            self.home.with_file_name(format!("{}.log", self.name)),
+        ));
         Some(())
     }
 
     pub fn is_ready(&self, pod: &Value) -> bool {
         let probe = pod["spec"]["containers"][0]["readinessProbe"]["httpGet"]["path"].as_str();
-        probe.is_none_or(|path| plain_http((&*self.address, 8008), &format!("GET {path}"), "").0 == 200)
+        probe.is_none_or(|path| {
+            plain_http((&*self.address, 8008), &format!("GET {path}"), "").0 == 200
+        })
     }
 
     /// Asks the process to end, and says whether it has.
     pub fn terminate(&mut self) -> bool {
-        let Some(process) = &mut self.process else { return true };
+        let Some(process) = &mut self.process else {
+            return true;
+        };
         if !std::mem::replace(&mut self.is_terminating, true) {
             process.signal(Signal::TERM);
         }
@@ -266,15 +326,27 @@ impl RunningPod {
         if self.process.take().is_none() {
             return;
         }
-        let data_folders = self.mounts.values().flat_map(|mount| [mount.join("data"), mount.join("pgroot/data")]);
+        let data_folders = self
+            .mounts
+            .values()
+            .flat_map(|mount| [mount.join("data"), mount.join("pgroot/data")]);
         for (folder, content) in data_folders.filter_map(|folder| {
-            fs::read_to_string(folder.join("postmaster.pid")).ok().map(|content| (folder, content))
+            fs::read_to_string(folder.join("postmaster.pid"))
+                .ok()
+                .map(|content| (folder, content))
         }) {
-            let Some(pid) = content.lines().next().and_then(|line| line.parse::<u32>().ok()) else { continue };
+            let Some(pid) = content
+                .lines()
+                .next()
+                .and_then(|line| line.parse::<u32>().ok())
+            else {
+                continue;
+            };
             // The file may be stale, and the id someone else's by now.
             let is_ours = || {
-                fs::read(format!("/proc/{pid}/cmdline"))
-                    .is_ok_and(|words| String::from_utf8_lossy(&words).contains(folder.to_str().unwrap()))
+                fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|words| {
+                    String::from_utf8_lossy(&words).contains(folder.to_str().unwrap())
+                })
             };
             if is_ours() {
                 signal(pid, Signal::QUIT);

@@ -11,7 +11,10 @@ use rustix::process::{Pid, Signal, kill_process};
 
 /// Only what scripts/install-tools has installed: never the user's own kubectl or its configuration.
 pub fn tool(name: &str) -> PathBuf {
-    tools(name).into_iter().next().unwrap_or_else(|| panic!("{name} is not installed; run scripts/test"))
+    tools(name)
+        .into_iter()
+        .next()
+        .unwrap_or_else(|| panic!("{name} is not installed; run scripts/test"))
 }
 
 pub fn tools(name: &str) -> Vec<PathBuf> {
@@ -25,14 +28,27 @@ pub fn tools(name: &str) -> Vec<PathBuf> {
 /// A command that inherits no kubeconfig, proxy or `PGWARDEN_` setting.
 pub fn isolated(program: impl AsRef<Path>, home: &Path) -> Command {
     let mut command = Command::new(program.as_ref());
-    command.env_clear().env("HOME", home).env("PATH", "/usr/bin:/bin").env("KUBECONFIG", home.join("no-kubeconfig"));
+    command
+        .env_clear()
+        .env("HOME", home)
+        .env("PATH", "/usr/bin:/bin")
+        .env("KUBECONFIG", home.join("no-kubeconfig"));
     command
 }
 
 pub fn pgwarden(home: &Path) -> Command {
     // The demo is an example, for which cargo sets no such variable; it lies one folder below the binary.
-    let beside_examples = || std::env::current_exe().unwrap().parent().unwrap().with_file_name("pgwarden");
-    isolated(option_env!("CARGO_BIN_EXE_pgwarden").map_or_else(beside_examples, PathBuf::from), home)
+    let beside_examples = || {
+        std::env::current_exe()
+            .unwrap()
+            .parent()
+            .unwrap()
+            .with_file_name("pgwarden")
+    };
+    isolated(
+        option_env!("CARGO_BIN_EXE_pgwarden").map_or_else(beside_examples, PathBuf::from),
+        home,
+    )
 }
 
 /// Below the kernel's own range, so that no outgoing connection takes it while its server restarts.
@@ -41,7 +57,10 @@ pub fn free_port() -> u16 {
     let candidates = std::iter::repeat_with(|| {
         20_000 + ((std::process::id() * 397 + NEXT.fetch_add(1, Ordering::Relaxed)) % 10_000) as u16
     });
-    candidates.take(10_000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("no free port")
+    candidates
+        .take(10_000)
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .expect("no free port")
 }
 
 #[derive(Debug)]
@@ -60,13 +79,24 @@ impl Outcome {
 
     #[track_caller]
     pub fn failed(self) -> String {
-        assert_ne!(self.code, Some(0), "it succeeded: {}{}", self.stdout, self.stderr);
+        assert_ne!(
+            self.code,
+            Some(0),
+            "it succeeded: {}{}",
+            self.stdout,
+            self.stderr
+        );
         self.stderr
     }
 }
 
 pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Outcome {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
     std::thread::spawn(move || stdin.write_all(&input));
     let output = child.wait_with_output().unwrap();
@@ -90,9 +120,21 @@ pub struct Process {
 
 impl Process {
     pub fn start(command: &mut Command, log: PathBuf) -> Self {
-        let file = File::options().create(true).append(true).open(&log).unwrap();
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn();
-        Self { child: child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")), log, is_quiet: false }
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .open(&log)
+            .unwrap();
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .spawn();
+        Self {
+            child: child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")),
+            log,
+            is_quiet: false,
+        }
     }
 
     /// Its log is shown only if it has ended by itself.
@@ -126,7 +168,11 @@ impl Drop for Process {
         if std::thread::panicking() && (!self.is_quiet || self.exit_code().is_some()) {
             let log = self.log();
             let lines: Vec<&str> = log.lines().collect();
-            eprintln!("--- {}\n{}", self.log.display(), lines[lines.len().saturating_sub(25)..].join("\n"));
+            eprintln!(
+                "--- {}\n{}",
+                self.log.display(),
+                lines[lines.len().saturating_sub(25)..].join("\n")
+            );
         }
         let _ = self.child.kill();
         let _ = self.child.wait();

@@ -22,7 +22,11 @@ pub struct Server {
 impl Server {
     /// Not yet started. Its certificates go to `certs` in `home`, unless `flags` say otherwise.
     pub fn new(home: &Path, kubeconfig: Option<&Path>, flags: &str) -> Self {
-        let source = if flags.contains("--cert-secret") { "" } else { "--cert-dir certs" };
+        let source = if flags.contains("--cert-secret") {
+            ""
+        } else {
+            "--cert-dir certs"
+        };
         Self {
             port: free_port(),
             http_port: free_port(),
@@ -35,10 +39,21 @@ impl Server {
 
     pub fn spawn(&mut self) {
         let mut command = pgwarden(&self.home);
-        let listen = format!("serve --listen 127.0.0.1:{} --metrics-listen 127.0.0.1:{}", self.port, self.http_port);
-        command.current_dir(&self.home).args(listen.split(' ')).args(self.flags.split_whitespace());
-        command.envs(self.kubeconfig.iter().map(|path| ("KUBECONFIG", path))).env("PGWARDEN_LEASE_DURATION", "4s");
-        self.process = Some(Process::start(&mut command, self.home.join(format!("pgwarden-{}.log", self.port))));
+        let listen = format!(
+            "serve --listen 127.0.0.1:{} --metrics-listen 127.0.0.1:{}",
+            self.port, self.http_port
+        );
+        command
+            .current_dir(&self.home)
+            .args(listen.split(' '))
+            .args(self.flags.split_whitespace());
+        command
+            .envs(self.kubeconfig.iter().map(|path| ("KUBECONFIG", path)))
+            .env("PGWARDEN_LEASE_DURATION", "4s");
+        self.process = Some(Process::start(
+            &mut command,
+            self.home.join(format!("pgwarden-{}.log", self.port)),
+        ));
     }
 
     pub fn start(&mut self) {
@@ -83,7 +98,11 @@ impl Server {
     }
 
     pub fn install_command(&self) -> String {
-        format!("install --timeout 60s --url https://127.0.0.1:{} --ca-file {}", self.port, self.ca_file().display())
+        format!(
+            "install --timeout 60s --url https://127.0.0.1:{} --ca-file {}",
+            self.port,
+            self.ca_file().display()
+        )
     }
 
     pub fn client(&self) -> Client {
@@ -100,7 +119,10 @@ impl Server {
     /// The `response` in the answer to a review.
     #[track_caller]
     pub fn review(&self, path: &str, review: impl ToString) -> Value {
-        let (code, body) = self.client().send("POST", path, review.to_string()).unwrap();
+        let (code, body) = self
+            .client()
+            .send("POST", path, review.to_string())
+            .unwrap();
         assert_eq!(code, 200, "{body}");
         serde_json::from_str::<Value>(&body).unwrap()["response"].take()
     }
@@ -115,13 +137,28 @@ impl Server {
 }
 
 /// The code, or 0 if there was no answer, and the body.
-pub fn plain_http(address: impl std::net::ToSocketAddrs, request_line: &str, body: &str) -> (u16, String) {
+pub fn plain_http(
+    address: impl std::net::ToSocketAddrs,
+    request_line: &str,
+    body: &str,
+) -> (u16, String) {
     let mut answer = String::new();
     let _ = TcpStream::connect(address).and_then(|mut stream| {
         stream.set_read_timeout(Some(std::time::Duration::from_secs(30)))?;
-        write!(stream, "{request_line} HTTP/1.0\r\ncontent-length: {}\r\n\r\n{body}", body.len())?;
+        write!(
+            stream,
+            "{request_line} HTTP/1.0\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        )?;
         stream.read_to_string(&mut answer)
     });
     let code = answer.split(' ').nth(1).and_then(|code| code.parse().ok());
-    (code.unwrap_or(0), answer.split_once("\r\n\r\n").unwrap_or_default().1.to_owned())
+    (
+        code.unwrap_or(0),
+        answer
+            .split_once("\r\n\r\n")
+            .unwrap_or_default()
+            .1
+            .to_owned(),
+    )
 }

@@ -5,8 +5,14 @@ use crate::testing::{any_json, seeded};
 
 /// What the reader makes of `json`, and whether it can skip it.
 fn ours(json: &str) -> (Option<serde_json::Value>, bool) {
-    let whole = Document::from_json(json).ok().map(|document| serde_json::to_value(document.root()).unwrap());
-    (whole, skip(json.as_bytes(), 0, MAX_DEPTH).is_ok_and(|end| token(json.as_bytes(), end).1 > json.len()))
+    let whole = Document::from_json(json)
+        .ok()
+        .map(|document| serde_json::to_value(document.root()).unwrap());
+    (
+        whole,
+        skip(json.as_bytes(), 0, MAX_DEPTH)
+            .is_ok_and(|end| token(json.as_bytes(), end).1 > json.len()),
+    )
 }
 
 #[track_caller]
@@ -16,7 +22,10 @@ fn assert_agrees(json: &str) {
     assert_eq!(whole, theirs, "{json}");
     // Neither looks inside an escape that it skips.
     let they_skip = serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok();
-    assert!(is_skipped == theirs.is_some() || is_skipped == they_skip, "{json}");
+    assert!(
+        is_skipped == theirs.is_some() || is_skipped == they_skip,
+        "{json}"
+    );
 }
 
 #[test]
@@ -24,7 +33,10 @@ fn numbers_words_and_punctuation_read_as_in_serde_json() {
     let values = "0 -0 01 -1 1. .1 1.5 1e3 1E+3 1e999 +1 999999999999999999 18446744073709551615 18446744073709551616 \
         -9223372036854775809 true tru truee null nul False [] [,] [1,] [1,,2] [1]] [1} {} {,} {\"a\"} {\"a\":} {\"a\":1,} {a:1} \
         \"\\ud83d\\ude00\" \"\\ud83d\" \"\\u00e\" \"\\x\" \"é \u{0} 1\u{0}";
-    for value in values.split(' ').chain(["", " ", "1 2", "\t[ 1 ,\r\n{ \"a\" : { } } ] "]) {
+    for value in values
+        .split(' ')
+        .chain(["", " ", "1 2", "\t[ 1 ,\r\n{ \"a\" : { } } ] "])
+    {
         assert_agrees(value);
         assert_agrees(&format!("[{value}]"));
     }
@@ -32,10 +44,17 @@ fn numbers_words_and_punctuation_read_as_in_serde_json() {
 
 #[test]
 fn an_escape_is_read_at_every_place_in_a_chunk() {
-    for escape in [r#"\""#, r"\\", r#"\\\""#, r#"\\""#, r"\n", r"\u00e9", "\\", "\n", "\"", "é"] {
-        for (before, after) in (0..40).flat_map(|before| (0..20).map(move |after| (before, after))) {
+    for escape in [
+        r#"\""#, r"\\", r#"\\\""#, r#"\\""#, r"\n", r"\u00e9", "\\", "\n", "\"", "é",
+    ] {
+        for (before, after) in (0..40).flat_map(|before| (0..20).map(move |after| (before, after)))
+        {
             for start in ["", r#"\""#] {
-                assert_agrees(&format!("\"{start}{}{escape}{}\"", "a".repeat(before), "b".repeat(after)));
+                assert_agrees(&format!(
+                    "\"{start}{}{escape}{}\"",
+                    "a".repeat(before),
+                    "b".repeat(after)
+                ));
             }
         }
     }
@@ -45,10 +64,19 @@ fn an_escape_is_read_at_every_place_in_a_chunk() {
 fn depth_and_size_are_bounded_in_what_is_read_and_in_what_is_skipped() {
     let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
     assert!(Document::from_json(&nested(128)).is_ok());
-    assert_eq!(Document::from_json(&nested(129)).unwrap_err(), JsonError::TooDeep);
+    assert_eq!(
+        Document::from_json(&nested(129)).unwrap_err(),
+        JsonError::TooDeep
+    );
     let bulk = format!(r#"{{"managedFields":{}}}"#, nested(100_000));
-    assert_eq!(Document::from_json_in(&bulk, Scope::Metadata).unwrap_err(), JsonError::TooDeep);
-    assert_eq!(Document::from_json(&format!("[{}0]", "0,".repeat(MAX_VALUES))).unwrap_err(), JsonError::TooLarge);
+    assert_eq!(
+        Document::from_json_in(&bulk, Scope::Metadata).unwrap_err(),
+        JsonError::TooDeep
+    );
+    assert_eq!(
+        Document::from_json(&format!("[{}0]", "0,".repeat(MAX_VALUES))).unwrap_err(),
+        JsonError::TooLarge
+    );
 }
 
 #[test]

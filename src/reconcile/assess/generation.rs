@@ -28,11 +28,15 @@ pub fn recovered(cluster: &Cluster, last_seen: Option<&Record>, now: Timestamp) 
         }
         _ => {}
     }
-    if record.generation_up_to(cluster.generation).is_none_or(|generation| generation == 0) {
+    if record
+        .generation_up_to(cluster.generation)
+        .is_none_or(|generation| generation == 0)
+    {
         record.observed_generation = Some(cluster.generation);
         record.progress.spec_hash = None;
     }
-    if record.progress.spec_hash.is_none() && record.observed_generation == Some(cluster.generation) {
+    if record.progress.spec_hash.is_none() && record.observed_generation == Some(cluster.generation)
+    {
         record.progress.spec_hash = Some(spec_hash(&cluster.spec));
     }
     record.align_with(&cluster.legacy(), cluster.generation, cluster.created);
@@ -57,17 +61,35 @@ pub struct Wait {
 
 /// Advances `observedGeneration` where the operator never will.
 pub fn follow(record: &mut Record, wait: &mut Option<Wait>, facts: &Facts<'_>) -> Answer {
-    let Facts { cluster, patience, now, .. } = *facts;
-    let remembered = wait.take().filter(|wait| wait.answered == record.observed_generation).map(|wait| wait.unanswered);
+    let Facts {
+        cluster,
+        patience,
+        now,
+        ..
+    } = *facts;
+    let remembered = wait
+        .take()
+        .filter(|wait| wait.answered == record.observed_generation)
+        .map(|wait| wait.unanswered);
     if record.observed_generation != Some(cluster.generation) {
         let hash = Some(spec_hash(&cluster.spec));
-        let mut waits = [record.progress.unanswered, remembered].into_iter().flatten();
+        let mut waits = [record.progress.unanswered, remembered]
+            .into_iter()
+            .flatten();
         // The operator may have carried out an unanswered generation, and then going back is a change too.
-        let goes_back = waits.clone().any(|known| Some(known.generation) > record.observed_generation);
+        let goes_back = waits
+            .clone()
+            .any(|known| Some(known.generation) > record.observed_generation);
         if hash != record.progress.spec_hash || goes_back {
             let known = waits.find(|known| known.generation == cluster.generation);
-            let waiting = known.unwrap_or(Unanswered { generation: cluster.generation, since: now });
-            *wait = Some(Wait { unanswered: waiting, answered: record.observed_generation });
+            let waiting = known.unwrap_or(Unanswered {
+                generation: cluster.generation,
+                since: now,
+            });
+            *wait = Some(Wait {
+                unanswered: waiting,
+                answered: record.observed_generation,
+            });
             let waited = Duration::try_from(now.duration_since(waiting.since)).unwrap_or_default();
             if waited < patience.answer_time {
                 return Answer::Due(patience.answer_time - waited);
@@ -75,7 +97,10 @@ pub fn follow(record: &mut Record, wait: &mut Option<Wait>, facts: &Facts<'_>) -
             let is_borne_out = cluster.legacy().phase() != Phase::Running
                 || health::matches_spec(cluster, facts.workload, &facts.policy.operator);
             if waited < patience.resync_period || !is_borne_out {
-                record.progress.unanswered = Some(Unanswered { since: to_seconds(waiting.since), ..waiting });
+                record.progress.unanswered = Some(Unanswered {
+                    since: to_seconds(waiting.since),
+                    ..waiting
+                });
                 return Answer::Overdue(patience.resync_period.checked_sub(waited));
             }
             record.progress.inferred = true;

@@ -50,7 +50,10 @@ impl Workload {
             )
         };
         Self {
-            pod_set: Some(PodSet { replicas: 2, ..PodSet::default() }),
+            pod_set: Some(PodSet {
+                replicas: 2,
+                ..PodSet::default()
+            }),
             instances: [instance(0, "primary"), instance(1, "replica")].into(),
             leader: Some("shop-db-0".into()),
             ..Self::default()
@@ -74,7 +77,10 @@ impl Case {
             failures: self.failures.iter().collect(),
             service: None,
             policy: &Policy::default(),
-            patience: Patience { answer_time: Duration::from_secs(60), resync_period: Duration::from_secs(1800) },
+            patience: Patience {
+                answer_time: Duration::from_secs(60),
+                resync_period: Duration::from_secs(1800),
+            },
             now: self.now,
         };
         let outcome = assess(&mut self.record, &mut self.wait, &facts);
@@ -100,13 +106,33 @@ fn ready_follows_the_workload_whatever_the_operator_says() {
         ("", |_| {}, "True Running"),
         ("standby: {standby_host: a}", |_| {}, "True Standby"),
         ("", |case| case.workload.leader = None, "False NoLeader"),
-        ("", |case| case.workload = Workload::default(), "False InstancesMissing"),
+        (
+            "",
+            |case| case.workload = Workload::default(),
+            "False InstancesMissing",
+        ),
         ("numberOfInstances: 3", |_| {}, "False InstancesMissing"),
-        ("", |case| case.replica().member = None, "False InstancesNotReady"),
-        ("", |case| case.replica().is_pod_ready = false, "False InstancesNotReady"),
-        ("", |case| case.replica().unschedulable = Some("full".into()), "False PodUnschedulable"),
+        (
+            "",
+            |case| case.replica().member = None,
+            "False InstancesNotReady",
+        ),
+        (
+            "",
+            |case| case.replica().is_pod_ready = false,
+            "False InstancesNotReady",
+        ),
+        (
+            "",
+            |case| case.replica().unschedulable = Some("full".into()),
+            "False PodUnschedulable",
+        ),
         ("numberOfInstances: 0", |_| {}, "False ScalingDown"),
-        ("numberOfInstances: 0", |case| case.workload = Workload::default(), "True ScaledToZero"),
+        (
+            "numberOfInstances: 0",
+            |case| case.workload = Workload::default(),
+            "True ScaledToZero",
+        ),
     ];
     for (change, damage, expected) in table {
         let mut case = running(change);
@@ -127,7 +153,9 @@ fn a_settled_record_does_not_change_with_time() {
 #[test]
 fn a_change_that_the_operator_cannot_see_is_observed_at_once() {
     assert_eq!(
-        running("").change(json!({"patroni": {"switchover": {"enabled": true}}})).after(0),
+        running("")
+            .change(json!({"patroni": {"switchover": {"enabled": true}}}))
+            .after(0),
         "true 3 True Running"
     );
 }
@@ -147,8 +175,14 @@ fn an_unanswered_generation_waits_and_is_inferred_only_when_the_workload_bears_i
 #[test]
 fn an_erased_record_comes_back_with_its_own_generation() {
     let case = running("").change(json!({"numberOfInstances": 3}));
-    assert_eq!(recovered(&case.cluster, Some(&case.record), case.now).observed_generation, Some(2));
-    assert_eq!(recovered(&case.cluster, None, case.now).observed_generation, Some(3));
+    assert_eq!(
+        recovered(&case.cluster, Some(&case.record), case.now).observed_generation,
+        Some(2)
+    );
+    assert_eq!(
+        recovered(&case.cluster, None, case.now).observed_generation,
+        Some(3)
+    );
 }
 
 #[test]
@@ -161,12 +195,25 @@ fn stalled_quotes_the_operators_event_of_this_attempt_and_keeps_it_after_the_eve
         time: case.now - SignedDuration::from_secs(age),
         text: text.into(),
     };
-    let (stale, current) =
-        (vec![failure("u", 60, "earlier"), failure("namesake", 0, "other")], vec![failure("u", 0, "no disk")]);
-    for (failures, expected) in [(stale, "its log has the cause"), (current, "no disk"), (Vec::new(), "no disk")] {
+    let (stale, current) = (
+        vec![failure("u", 60, "earlier"), failure("namesake", 0, "other")],
+        vec![failure("u", 0, "no disk")],
+    );
+    for (failures, expected) in [
+        (stale, "its log has the cause"),
+        (current, "no disk"),
+        (Vec::new(), "no disk"),
+    ] {
         case.failures = failures;
         assert_eq!(case.after(0), "true 2 False SyncFailed");
-        assert!(case.record.conditions.get(STALLED).unwrap().message.ends_with(expected));
+        assert!(
+            case.record
+                .conditions
+                .get(STALLED)
+                .unwrap()
+                .message
+                .ends_with(expected)
+        );
     }
 }
 
@@ -181,7 +228,9 @@ fn going_back_from_an_unanswered_generation_waits_for_the_operator_too() {
 
 #[test]
 fn a_late_answer_covers_a_later_change_that_the_operator_cannot_see() {
-    let mut case = running("").change(json!({"dockerImage": "spilo:new"})).change(json!({"service": {}}));
+    let mut case = running("")
+        .change(json!({"dockerImage": "spilo:new"}))
+        .change(json!({"service": {}}));
     assert_eq!(case.after(0), "false 2 True Running");
     case.record.observed_generation = Some(3);
     case.record.progress.spec_hash = Some(crate::status::spec_hash::spec_hash(&case.cluster.spec));
@@ -194,8 +243,22 @@ fn patronis_history_tells_of_a_failover_that_the_record_has_missed() {
     record.progress.last_primary = Some("shop-db-0".into());
     record.patroni.as_mut().unwrap().timeline = Some(3);
     for (ended, expected) in [(2, "shop-db-0"), (3, "shop-db-1")] {
-        let history = json!([[ended, 1, "no recovery target specified", "2026-06-01T00:00:00Z", "shop-db-1"]]);
+        let history = json!([[
+            ended,
+            1,
+            "no recovery target specified",
+            "2026-06-01T00:00:00Z",
+            "shop-db-1"
+        ]]);
         let state = ClusterState::read(&[("history".into(), history.to_string())].into());
-        assert_eq!(Workload { state, ..Workload::default() }.last_primary(&record).unwrap(), expected);
+        assert_eq!(
+            Workload {
+                state,
+                ..Workload::default()
+            }
+            .last_primary(&record)
+            .unwrap(),
+            expected
+        );
     }
 }

@@ -26,7 +26,10 @@ const SETTINGS: [&str; 9] = [
 ];
 
 pub fn major(cluster: &Cluster) -> u32 {
-    cluster.spec["postgresql"]["version"].as_str().and_then(|version| version.parse().ok()).unwrap_or(0)
+    cluster.spec["postgresql"]["version"]
+        .as_str()
+        .and_then(|version| version.parse().ok())
+        .unwrap_or(0)
 }
 
 /// Ours come first, so no line of the user's can lock Patroni or pgwarden out.
@@ -39,12 +42,20 @@ fn pg_hba(cluster: &Cluster, settings: &OperatorSettings) -> Vec<String> {
         format!("hostssl postgres {ADMINISTRATOR} all cert"),
         format!("host replication,all \"{standby}\",{ADMINISTRATOR} all reject"),
     ];
-    let theirs: Vec<&str> =
-        cluster.spec["patroni"]["pg_hba"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    let theirs: Vec<&str> = cluster.spec["patroni"]["pg_hba"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect();
     lines.extend(
-        if theirs.is_empty() { vec!["hostssl all all all scram-sha-256"] } else { theirs }
-            .into_iter()
-            .map(str::to_owned),
+        if theirs.is_empty() {
+            vec!["hostssl all all all scram-sha-256"]
+        } else {
+            theirs
+        }
+        .into_iter()
+        .map(str::to_owned),
     );
     lines
 }
@@ -59,8 +70,12 @@ pub fn dynamic(cluster: &Cluster, settings: &OperatorSettings, current: &Value) 
         .map(|key| (key, &cluster.spec["patroni"][key]))
         .filter(|(_, value)| !value.is_null() && **value != 0);
     config.extend(given.map(|(key, value)| ((*key).to_owned(), value.clone())));
-    let mut parameters = cluster.spec["postgresql"]["parameters"].as_object().cloned().unwrap_or_default();
-    parameters.retain(|name, value| !is_owned_parameter(&name.to_ascii_lowercase()) && !value.is_null());
+    let mut parameters = cluster.spec["postgresql"]["parameters"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    parameters
+        .retain(|name, value| !is_owned_parameter(&name.to_ascii_lowercase()) && !value.is_null());
     config.insert(
         "postgresql".to_owned(),
         json!({"use_pg_rewind": true, "parameters": parameters, "pg_hba": pg_hba(cluster, settings)}),
@@ -69,16 +84,29 @@ pub fn dynamic(cluster: &Cluster, settings: &OperatorSettings, current: &Value) 
 }
 
 fn initdb(cluster: &Cluster) -> Vec<Value> {
-    let mut options = cluster.spec["patroni"]["initdb"].as_object().cloned().unwrap_or_default();
+    let mut options = cluster.spec["patroni"]["initdb"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     if options.is_empty() {
         options.extend(
-            [("encoding", "UTF8"), ("locale", "C.UTF-8"), ("data-checksums", "true")]
-                .map(|(key, value)| (key.to_owned(), value.into())),
+            [
+                ("encoding", "UTF8"),
+                ("locale", "C.UTF-8"),
+                ("data-checksums", "true"),
+            ]
+            .map(|(key, value)| (key.to_owned(), value.into())),
         );
     }
     options
         .into_iter()
-        .map(|(key, value)| if SWITCHES.contains(&&*key) { key.into() } else { json!({key: value}) })
+        .map(|(key, value)| {
+            if SWITCHES.contains(&&*key) {
+                key.into()
+            } else {
+                json!({key: value})
+            }
+        })
         .collect()
 }
 
@@ -145,7 +173,10 @@ mod tests {
             &yaml("{pause: true, ttl: 60, postgresql: {parameters: {jit: 'off'}}}"),
         );
         let lines = config["postgresql"]["pg_hba"].take();
-        assert_eq!([&lines[0], &lines[5]], ["local all all trust", "local all all reject"]);
+        assert_eq!(
+            [&lines[0], &lines[5]],
+            ["local all all trust", "local all all reject"]
+        );
         assert_eq!(
             config,
             yaml(

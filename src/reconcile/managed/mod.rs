@@ -55,7 +55,8 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     pass.recover_record();
     if pass.cluster.legacy().0.is_empty() {
         // From this write on, admission holds the mode and the version fixed.
-        pass.outcome = Outcome::Underway(("Creating", "pgwarden is creating the cluster".to_owned()));
+        pass.outcome =
+            Outcome::Underway(("Creating", "pgwarden is creating the cluster".to_owned()));
         pass.report(true).await?;
     }
     pass.outcome = match work(pass).await {
@@ -65,13 +66,25 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
             let Some(statement) = obstacle(&error) else {
                 // The status must go on following the instances. One hiccup does not make a finished cluster unready.
                 let is_hiccup = pass.cluster.is_ready() && pass.memory.failures < HICCUPS;
-                let retrying = ("Retrying", printable(&format!("{error}; pgwarden's log has the cause"), 1000));
-                pass.outcome = if is_hiccup { Outcome::Done } else { Outcome::Underway(retrying) };
+                let retrying = (
+                    "Retrying",
+                    printable(&format!("{error}; pgwarden's log has the cause"), 1000),
+                );
+                pass.outcome = if is_hiccup {
+                    Outcome::Done
+                } else {
+                    Outcome::Underway(retrying)
+                };
                 let _ = pass.report(true).await;
                 return Err(error);
             };
             // Logged here, since the status write that reports it may fail too.
-            if pass.record.conditions.get(STALLED).is_none_or(|stalled| stalled.message != statement.1) {
+            if pass
+                .record
+                .conditions
+                .get(STALLED)
+                .is_none_or(|stalled| stalled.message != statement.1)
+            {
                 tracing::warn!("{}", statement.1);
             }
             pass.retry_later();
@@ -84,7 +97,10 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
 
 /// What to say of an error that will not pass by itself.
 fn obstacle(error: &anyhow::Error) -> Option<assess::Statement> {
-    let reason = match (error.downcast_ref::<Blocked>(), refusal(error).map(|status| status.code)) {
+    let reason = match (
+        error.downcast_ref::<Blocked>(),
+        refusal(error).map(|status| status.code),
+    ) {
         (Some(Blocked(reason, _)), _) => reason,
         _ if error.is::<NameTaken>() => "NameTaken",
         (_, Some(400 | 403 | 422)) => "ObjectRefused",
@@ -107,15 +123,20 @@ async fn keep_children(pass: &mut Pass<'_>) -> Result<(Secrets, Option<Outcome>)
 
 async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
     let is_new = pass.workload.pod_set.is_none() && !status::has_run(&pass.cluster.legacy());
-    if let Some(finding) = pass.cluster.verdict(&pass.context.settings.policy, None).refusals.first().filter(|_| is_new)
+    if let Some(finding) = pass
+        .cluster
+        .verdict(&pass.context.settings.policy, None)
+        .refusals
+        .first()
+        .filter(|_| is_new)
     {
         return Err(Blocked(status::INVALID, finding.to_string()).into());
     }
     if is_new {
         finalize::prepare_store(pass).await?;
     }
-    let is_asked_or_begun =
-        switchover::is_pending(&pass.cluster, &pass.record) || pass.record.switchover_attempt().is_some();
+    let is_asked_or_begun = switchover::is_pending(&pass.cluster, &pass.record)
+        || pass.record.switchover_attempt().is_some();
     let (secrets, pod_set) = match keep_children(pass).await {
         Ok(kept) => kept,
         // A child that cannot be written must not stand in the way of a failover, or of its withdrawal.
@@ -130,13 +151,21 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
 
     pass.outcome = tend::switching();
     if switchover::is_pending(&pass.cluster, &pass.record)
-        && maintenance::holds_trigger(&pass.cluster, &pass.workload, &pass.record, pod_set.is_some())
+        && maintenance::holds_trigger(
+            &pass.cluster,
+            &pass.workload,
+            &pass.record,
+            pod_set.is_some(),
+        )
     {
         switchover::defer(&pass.cluster, &mut pass.record, jiff::Timestamp::now());
     } else {
         switchover::carry_out(pass, Some(&secrets.patroni)).await?;
     }
-    let is_switching = pass.record.switchover_attempt().is_some_and(|attempt| attempt.failures == 0);
+    let is_switching = pass
+        .record
+        .switchover_attempt()
+        .is_some_and(|attempt| attempt.failures == 0);
     if let Some(outcome) = pod_set.or_else(|| is_switching.then(|| pass.outcome.clone())) {
         return Ok(outcome);
     }
@@ -149,5 +178,8 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
     if let Some(outcome) = roles::keep(pass, &secrets).await? {
         return Ok(outcome);
     }
-    Ok(maintenance::awaited_sync_standby(&pass.cluster, &pass.workload).map_or(Outcome::Done, Outcome::Underway))
+    Ok(
+        maintenance::awaited_sync_standby(&pass.cluster, &pass.workload)
+            .map_or(Outcome::Done, Outcome::Underway),
+    )
 }

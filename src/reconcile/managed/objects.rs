@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::configuration;
 use super::configuration::LEADER_ROLE;
-use crate::kubernetes::{CONFIG_MAP, DISRUPTION_BUDGET, Kind, ROLE, ROLE_BINDING, SERVICE, SERVICE_ACCOUNT};
+use crate::kubernetes::{
+    CONFIG_MAP, DISRUPTION_BUDGET, Kind, ROLE, ROLE_BINDING, SERVICE, SERVICE_ACCOUNT,
+};
 use crate::model::managed::MAX_INSTANCES;
 use crate::model::settings::OperatorSettings;
 use crate::reconcile::cluster::Cluster;
@@ -13,7 +15,8 @@ use crate::reconcile::service::service;
 
 /// The ConfigMaps in which Patroni keeps its state.
 pub fn store_names(cluster: &Cluster) -> [String; 5] {
-    ["leader", "config", "failover", "sync", "failsafe"].map(|suffix| format!("{}-{suffix}", cluster.key.name))
+    ["leader", "config", "failover", "sync", "failsafe"]
+        .map(|suffix| format!("{}-{suffix}", cluster.key.name))
 }
 
 /// Of the service account, its role, Patroni's configuration and its credentials.
@@ -28,17 +31,40 @@ pub fn labels(cluster: &Cluster, settings: &OperatorSettings) -> Value {
 }
 
 /// `object` with a name and the cluster's labels.
-pub fn named(cluster: &Cluster, settings: &OperatorSettings, name: &str, mut object: Value) -> Value {
-    json_patch::merge(&mut object, &json!({"metadata": {"name": name, "labels": labels(cluster, settings)}}));
+pub fn named(
+    cluster: &Cluster,
+    settings: &OperatorSettings,
+    name: &str,
+    mut object: Value,
+) -> Value {
+    json_patch::merge(
+        &mut object,
+        &json!({"metadata": {"name": name, "labels": labels(cluster, settings)}}),
+    );
     object
 }
 
-pub fn all(cluster: &Cluster, workload: &Workload, settings: &OperatorSettings) -> Vec<(Kind, Value)> {
-    let (name, patroni, selector) = (&cluster.key.name, patroni_name(cluster), settings.labels_of(&cluster.key.name));
-    let mut pods: Vec<String> =
-        (0..cluster.instances(settings).min(MAX_INSTANCES)).map(|ordinal| format!("{name}-{ordinal}")).collect();
+pub fn all(
+    cluster: &Cluster,
+    workload: &Workload,
+    settings: &OperatorSettings,
+) -> Vec<(Kind, Value)> {
+    let (name, patroni, selector) = (
+        &cluster.key.name,
+        patroni_name(cluster),
+        settings.labels_of(&cluster.key.name),
+    );
+    let mut pods: Vec<String> = (0..cluster.instances(settings).min(MAX_INSTANCES))
+        .map(|ordinal| format!("{name}-{ordinal}"))
+        .collect();
     // With no name at all, the rule would cover every Pod.
-    pods.extend(workload.instances.keys().cloned().chain([format!("{name}-0")]));
+    pods.extend(
+        workload
+            .instances
+            .keys()
+            .cloned()
+            .chain([format!("{name}-0")]),
+    );
     pods.sort();
     pods.dedup();
     let rules = json!([
@@ -62,8 +88,16 @@ pub fn all(cluster: &Cluster, workload: &Workload, settings: &OperatorSettings) 
             patroni,
             json!({"data": {"patroni.yml": format!("{:#}", configuration::file(cluster, settings))}}),
         ),
-        (SERVICE, name.clone(), service(cluster, name, LEADER_ROLE, true, settings)),
-        (SERVICE, replicas.clone(), service(cluster, &replicas, "replica", false, settings)),
+        (
+            SERVICE,
+            name.clone(),
+            service(cluster, name, LEADER_ROLE, true, settings),
+        ),
+        (
+            SERVICE,
+            replicas.clone(),
+            service(cluster, &replicas, "replica", false, settings),
+        ),
         (
             SERVICE,
             format!("{name}-config"),
@@ -71,5 +105,8 @@ pub fn all(cluster: &Cluster, workload: &Workload, settings: &OperatorSettings) 
         ),
         (DISRUPTION_BUDGET, format!("postgres-{name}-pdb"), budget),
     ];
-    objects.into_iter().map(|(kind, name, object)| (kind, named(cluster, settings, &name, object))).collect()
+    objects
+        .into_iter()
+        .map(|(kind, name, object)| (kind, named(cluster, settings, &name, object)))
+        .collect()
 }

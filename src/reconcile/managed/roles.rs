@@ -31,7 +31,10 @@ pub struct Role {
 
 impl Role {
     pub fn can_log_in(&self) -> bool {
-        FLAGS.iter().zip(self.attributes).any(|(name, is_on)| *name == "login" && is_on)
+        FLAGS
+            .iter()
+            .zip(self.attributes)
+            .any(|(name, is_on)| *name == "login" && is_on)
     }
 
     fn statement(&self, exists: bool, verifier: Option<&str>) -> String {
@@ -54,7 +57,10 @@ impl Role {
 /// Only the verifier is sent, so the password cannot appear in the server's log. Deriving one is slow by design,
 /// and must not hold up the reconciler's one thread, which also renews the Lease.
 async fn verifier(password: String) -> Result<String> {
-    Ok(tokio::task::spawn_blocking(move || postgres_protocol::password::scram_sha_256(password.as_bytes())).await?)
+    Ok(tokio::task::spawn_blocking(move || {
+        postgres_protocol::password::scram_sha_256(password.as_bytes())
+    })
+    .await?)
 }
 
 pub fn wanted(cluster: &Cluster, settings: &OperatorSettings) -> Vec<Role> {
@@ -74,19 +80,28 @@ pub fn wanted(cluster: &Cluster, settings: &OperatorSettings) -> Vec<Role> {
         };
         Role {
             name: name.clone(),
-            attributes: FLAGS
-                .map(|attribute| given(attribute).map_or(matches!(attribute, "login" | "inherit"), |(_, is_on)| is_on)),
+            attributes: FLAGS.map(|attribute| {
+                given(attribute)
+                    .map_or(matches!(attribute, "login" | "inherit"), |(_, is_on)| is_on)
+            }),
         }
     };
-    [Role { name: settings.super_username.clone(), attributes: [true; FLAGS.len()] }]
-        .into_iter()
-        .chain(declared.map(role))
-        .collect()
+    [Role {
+        name: settings.super_username.clone(),
+        attributes: [true; FLAGS.len()],
+    }]
+    .into_iter()
+    .chain(declared.map(role))
+    .collect()
 }
 
 /// `None` once the database matches the manifest, or while there is no primary to ask.
 pub async fn keep(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<Outcome>> {
-    let versions: Vec<&str> = secrets.passwords.values().map(|(_, version)| version.as_str()).collect();
+    let versions: Vec<&str> = secrets
+        .passwords
+        .values()
+        .map(|(_, version)| version.as_str())
+        .collect();
     // With the timeline, since a failover can lose the last commits.
     let inputs = json!([
         pass.cluster.spec["users"],
@@ -96,34 +111,68 @@ pub async fn keep(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<Outco
         pass.workload.timeline()
     ]);
     let hash = Some(fingerprint(inputs.to_string().as_bytes()));
-    let address = pass.workload.leading_instance().filter(|leader| leader.is_ready()).and_then(|leader| leader.address);
-    let Some(address) = address.filter(|_| pass.record.progress.roles_hash != hash) else { return Ok(None) };
+    let address = pass
+        .workload
+        .leading_instance()
+        .filter(|leader| leader.is_ready())
+        .and_then(|leader| leader.address);
+    let Some(address) = address.filter(|_| pass.record.progress.roles_hash != hash) else {
+        return Ok(None);
+    };
 
-    let outcome = tokio::time::timeout(TIME_LIMIT, apply(address, &pass.cluster, pass.settings(), secrets)).await;
-    let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("PostgreSQL did not answer in time"))) else {
+    let outcome = tokio::time::timeout(
+        TIME_LIMIT,
+        apply(address, &pass.cluster, pass.settings(), secrets),
+    )
+    .await;
+    let Err(error) =
+        outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("PostgreSQL did not answer in time")))
+    else {
         pass.record.progress.roles_hash = hash;
         return Ok(None);
     };
-    let refusal = error.downcast_ref::<tokio_postgres::Error>().and_then(tokio_postgres::Error::as_db_error);
+    let refusal = error
+        .downcast_ref::<tokio_postgres::Error>()
+        .and_then(tokio_postgres::Error::as_db_error);
     // These classes pass by themselves: connection, a read-only server, authentication with a certificate not yet loaded, shutdown.
-    if let Some(refusal) =
-        refusal.filter(|refusal| !["08", "25", "28", "57"].iter().any(|class| refusal.code().code().starts_with(class)))
-    {
+    if let Some(refusal) = refusal.filter(|refusal| {
+        !["08", "25", "28", "57"]
+            .iter()
+            .any(|class| refusal.code().code().starts_with(class))
+    }) {
         return Err(Blocked("SqlFailed", format!("{error}: {}", refusal.message())).into());
     }
     pass.wake_in(Duration::from_secs(2));
-    let cause = refusal.map_or_else(|| error.root_cause().to_string(), |refusal| refusal.message().to_owned());
+    let cause = refusal.map_or_else(
+        || error.root_cause().to_string(),
+        |refusal| refusal.message().to_owned(),
+    );
     Ok(Some(Outcome::Underway((
         "WaitingForDatabase",
-        printable(&format!("users and databases are not in place yet: {cause}"), 500),
+        printable(
+            &format!("users and databases are not in place yet: {cause}"),
+            500,
+        ),
     ))))
 }
 
-async fn apply(address: IpAddr, cluster: &Cluster, settings: &OperatorSettings, secrets: &Secrets) -> Result<()> {
-    let identity =
-        issue::leaf(&secrets.authority, ADMINISTRATOR, &[], Timestamp::now(), SignedDuration::from_hours(1))?;
-    let tls =
-        tokio_postgres_rustls::MakeRustlsConnect::new(pinned::client_config(&secrets.server_certificate, &identity)?);
+async fn apply(
+    address: IpAddr,
+    cluster: &Cluster,
+    settings: &OperatorSettings,
+    secrets: &Secrets,
+) -> Result<()> {
+    let identity = issue::leaf(
+        &secrets.authority,
+        ADMINISTRATOR,
+        &[],
+        Timestamp::now(),
+        SignedDuration::from_hours(1),
+    )?;
+    let tls = tokio_postgres_rustls::MakeRustlsConnect::new(pinned::client_config(
+        &secrets.server_certificate,
+        &identity,
+    )?);
     let mut config = tokio_postgres::Config::new();
     config
         .host("postgres")
@@ -138,8 +187,13 @@ async fn apply(address: IpAddr, cluster: &Cluster, settings: &OperatorSettings, 
     let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
 
     for role in wanted(cluster, settings) {
-        let exists =
-            client.query_opt("SELECT 1 FROM pg_roles WHERE rolname = $1::text::name", &[&role.name]).await?.is_some();
+        let exists = client
+            .query_opt(
+                "SELECT 1 FROM pg_roles WHERE rolname = $1::text::name",
+                &[&role.name],
+            )
+            .await?
+            .is_some();
         let verifier = match secrets.passwords.get(&role.name) {
             Some((password, _)) => Some(verifier(password.clone()).await?),
             None => None,
@@ -163,8 +217,16 @@ async fn apply(address: IpAddr, cluster: &Cluster, settings: &OperatorSettings, 
             .await?;
         let statement = match found.map(|row| row.try_get(0)).transpose()? {
             Some(true) => continue,
-            Some(false) => format!("ALTER DATABASE {} OWNER TO {}", escape_identifier(name), escape_identifier(owner)),
-            None => format!("CREATE DATABASE {} OWNER {}", escape_identifier(name), escape_identifier(owner)),
+            Some(false) => format!(
+                "ALTER DATABASE {} OWNER TO {}",
+                escape_identifier(name),
+                escape_identifier(owner)
+            ),
+            None => format!(
+                "CREATE DATABASE {} OWNER {}",
+                escape_identifier(name),
+                escape_identifier(owner)
+            ),
         };
         client
             .batch_execute(&statement)

@@ -42,12 +42,24 @@ fn pair_in(secret: Option<&Value>, prefix: &str) -> Option<Pair> {
 }
 
 /// Writes `entries` over `live`, and gives the Secret's resourceVersion.
-async fn put(pass: &mut Pass<'_>, name: &str, entries: &[(&str, &str)], live: Option<Value>) -> Result<String> {
-    let secret = named(&pass.cluster, pass.settings(), name, json!({"data": secret_data(entries)}));
-    Ok(pass.children().put(SECRET, secret, live).await?["metadata"]["resourceVersion"]
-        .as_str()
-        .unwrap_or_default()
-        .to_owned())
+async fn put(
+    pass: &mut Pass<'_>,
+    name: &str,
+    entries: &[(&str, &str)],
+    live: Option<Value>,
+) -> Result<String> {
+    let secret = named(
+        &pass.cluster,
+        pass.settings(),
+        name,
+        json!({"data": secret_data(entries)}),
+    );
+    Ok(
+        pass.children().put(SECRET, secret, live).await?["metadata"]["resourceVersion"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned(),
+    )
 }
 
 /// A password that someone has put into the Secret is the password.
@@ -61,26 +73,55 @@ async fn keep_password(pass: &mut Pass<'_>, name: &str, user: &str) -> Result<(S
         Some(password) => password,
         None => {
             let mut bytes = [0; 32];
-            aws_lc_rs::rand::fill(&mut bytes).ok().context("the system has no random numbers")?;
+            aws_lc_rs::rand::fill(&mut bytes)
+                .ok()
+                .context("the system has no random numbers")?;
             BASE64_URL_SAFE_NO_PAD.encode(bytes)
         }
     };
-    let version = put(pass, name, &[("username", user), ("password", &password)], live).await?;
+    let version = put(
+        pass,
+        name,
+        &[("username", user), ("password", &password)],
+        live,
+    )
+    .await?;
     Ok((password, version))
 }
 
 pub async fn keep_patroni_credentials(pass: &mut Pass<'_>) -> Result<(String, String)> {
-    Ok(("patroni".to_owned(), keep_password(pass, &patroni_name(&pass.cluster), "patroni").await?.0))
+    Ok((
+        "patroni".to_owned(),
+        keep_password(pass, &patroni_name(&pass.cluster), "patroni")
+            .await?
+            .0,
+    ))
 }
 
 /// A file of certificates in one of the user's own Secrets.
-async fn their_certificates(pass: &Pass<'_>, secret: &str, key: &str, field: &str) -> Result<String> {
-    let found: Option<Value> = pass.context.kubernetes.within(&pass.cluster.key.namespace, SECRET).get(secret).await?;
-    let pem = found.and_then(|found| secret_text(&found, key)).filter(|pem| issue::chain(pem).is_ok());
+async fn their_certificates(
+    pass: &Pass<'_>,
+    secret: &str,
+    key: &str,
+    field: &str,
+) -> Result<String> {
+    let found: Option<Value> = pass
+        .context
+        .kubernetes
+        .within(&pass.cluster.key.namespace, SECRET)
+        .get(secret)
+        .await?;
+    let pem = found
+        .and_then(|found| secret_text(&found, key))
+        .filter(|pem| issue::chain(pem).is_ok());
     let missing = || {
         Blocked(
             "CertificateMissing",
-            format!("{field} needs the Secret {} to hold a certificate under the key {}", Quoted(secret), Quoted(key)),
+            format!(
+                "{field} needs the Secret {} to hold a certificate under the key {}",
+                Quoted(secret),
+                Quoted(key)
+            ),
         )
     };
     Ok(pem.ok_or_else(missing)?)
@@ -91,16 +132,33 @@ pub async fn keep(pass: &mut Pass<'_>) -> Result<Secrets> {
     let (name, namespace) = (&cluster.key.name, &cluster.key.namespace);
     let patroni = keep_patroni_credentials(pass).await?;
     let mut passwords = BTreeMap::new();
-    for role in roles::wanted(&cluster, settings).into_iter().filter(|role| role.can_log_in()) {
-        passwords
-            .insert(role.name.clone(), keep_password(pass, &settings.secret_name(&role.name, name), &role.name).await?);
+    for role in roles::wanted(&cluster, settings)
+        .into_iter()
+        .filter(|role| role.can_log_in())
+    {
+        passwords.insert(
+            role.name.clone(),
+            keep_password(pass, &settings.secret_name(&role.name, name), &role.name).await?,
+        );
     }
 
     // The authority's key is in a Secret of its own, which no Pod mounts.
-    let (authority_name, own) = (format!("{name}-pgwarden-ca"), format!("{name}-pgwarden-tls"));
+    let (authority_name, own) = (
+        format!("{name}-pgwarden-ca"),
+        format!("{name}-pgwarden-tls"),
+    );
     let live = pass.children().read(SECRET, &authority_name).await?;
     let authority = issue::kept_authority(pair_in(live.as_ref(), "ca"), now)?;
-    put(pass, &authority_name, &[("ca.crt", &authority.certificate), ("ca.key", &authority.key)], live).await?;
+    put(
+        pass,
+        &authority_name,
+        &[
+            ("ca.crt", &authority.certificate),
+            ("ca.key", &authority.key),
+        ],
+        live,
+    )
+    .await?;
 
     let live = pass.children().read(SECRET, &own).await?;
     let services = [name.clone(), format!("{name}-repl")].into_iter();
@@ -113,12 +171,21 @@ pub async fn keep(pass: &mut Pass<'_>) -> Result<Secrets> {
     let leaf = |prefix, common_name: &str, hosts: &[String]| {
         pair_in(live.as_ref(), prefix)
             .filter(|pair| issue::is_fit(pair, &authority.certificate, hosts, now))
-            .map_or_else(|| issue::leaf(&authority, common_name, hosts, now, YEAR), Ok)
+            .map_or_else(
+                || issue::leaf(&authority, common_name, hosts, now, YEAR),
+                Ok,
+            )
     };
-    let (server, replication) = (leaf("tls", name, &hosts)?, leaf("replication", &settings.replication_username, &[])?);
+    let (server, replication) = (
+        leaf("tls", name, &hosts)?,
+        leaf("replication", &settings.replication_username, &[])?,
+    );
     let source = |secret: &str, certificate: &str, key: &str| Source {
         secret: secret.to_owned(),
-        files: [(certificate.to_owned(), "tls.crt"), (key.to_owned(), "tls.key")],
+        files: [
+            (certificate.to_owned(), "tls.crt"),
+            (key.to_owned(), "tls.key"),
+        ],
     };
     let mut secrets = Secrets {
         patroni,
@@ -128,35 +195,56 @@ pub async fn keep(pass: &mut Pass<'_>) -> Result<Secrets> {
         replication: source(&own, "replication.crt", "replication.key"),
         trust: Source {
             secret: own.clone(),
-            files: [("ca.crt".to_owned(), "servers.crt"), ("clients.crt".to_owned(), "clients.crt")],
+            files: [
+                ("ca.crt".to_owned(), "servers.crt"),
+                ("clients.crt".to_owned(), "clients.crt"),
+            ],
         },
         authority,
     };
 
-    let (mut of_servers, mut of_clients) =
-        (secrets.authority.certificate.clone(), secrets.authority.certificate.clone());
-    let tls = |key: &str| cluster.spec["tls"][key].as_str().filter(|text| !text.is_empty());
+    let (mut of_servers, mut of_clients) = (
+        secrets.authority.certificate.clone(),
+        secrets.authority.certificate.clone(),
+    );
+    let tls = |key: &str| {
+        cluster.spec["tls"][key]
+            .as_str()
+            .filter(|text| !text.is_empty())
+    };
     if let Some(secret) = tls("secretName") {
-        secrets.server =
-            source(secret, tls("certificateFile").unwrap_or("tls.crt"), tls("privateKeyFile").unwrap_or("tls.key"));
-        secrets.server_certificate = their_certificates(pass, secret, &secrets.server.files[0].0, "spec.tls").await?;
+        secrets.server = source(
+            secret,
+            tls("certificateFile").unwrap_or("tls.crt"),
+            tls("privateKeyFile").unwrap_or("tls.key"),
+        );
+        secrets.server_certificate =
+            their_certificates(pass, secret, &secrets.server.files[0].0, "spec.tls").await?;
         let holder = tls("caFile").and(tls("caSecretName")).unwrap_or(secret);
-        let theirs = their_certificates(pass, holder, tls("caFile").unwrap_or("ca.crt"), "spec.tls").await?;
+        let theirs =
+            their_certificates(pass, holder, tls("caFile").unwrap_or("ca.crt"), "spec.tls").await?;
         of_servers += &format!("\n{theirs}");
         if tls("caFile").is_some() {
             of_clients += &format!("\n{theirs}");
         }
     }
-    if let Some(secret) =
-        cluster.spec["patroni"]["replicationTLSSecret"]["name"].as_str().filter(|name| !name.is_empty())
+    if let Some(secret) = cluster.spec["patroni"]["replicationTLSSecret"]["name"]
+        .as_str()
+        .filter(|name| !name.is_empty())
     {
         secrets.replication = source(secret, "tls.crt", "tls.key");
-        of_clients +=
-            &format!("\n{}", their_certificates(pass, secret, "ca.crt", "spec.patroni.replicationTLSSecret").await?);
+        of_clients += &format!(
+            "\n{}",
+            their_certificates(pass, secret, "ca.crt", "spec.patroni.replicationTLSSecret").await?
+        );
     }
     // Until every Pod follows the manifest, some still use certificates from an authority that it no longer names.
-    let earlier =
-        |key| live.as_ref().filter(|_| !cluster.is_ready()).and_then(|live| secret_text(live, key)).unwrap_or_default();
+    let earlier = |key| {
+        live.as_ref()
+            .filter(|_| !cluster.is_ready())
+            .and_then(|live| secret_text(live, key))
+            .unwrap_or_default()
+    };
     let (of_servers, of_clients) = (
         issue::bundle(&[&of_servers, &earlier("ca.crt")], now),
         issue::bundle(&[&of_clients, &earlier("clients.crt")], now),

@@ -11,7 +11,11 @@ use crate::syntax::quantity::Quantity;
 use crate::text::fingerprint;
 
 fn default_image(major: u32) -> &'static str {
-    if major >= 18 { "ghcr.io/zalando/spilo-18:4.1-p2" } else { "ghcr.io/zalando/spilo-17:4.0-p3" }
+    if major >= 18 {
+        "ghcr.io/zalando/spilo-18:4.1-p2"
+    } else {
+        "ghcr.io/zalando/spilo-17:4.0-p3"
+    }
 }
 
 /// The loop makes Patroni reload when the kubelet has swapped a certificate, even while pgwarden is down.
@@ -46,8 +50,12 @@ fn without_nulls(value: Value) -> Value {
 
 fn resources(asked: &Value) -> Value {
     let amounts = |list: &str| -> Value {
-        let is_amount =
-            |value: &Value| value.as_str().and_then(Quantity::parse).is_some_and(|amount| amount > Quantity::ZERO);
+        let is_amount = |value: &Value| {
+            value
+                .as_str()
+                .and_then(Quantity::parse)
+                .is_some_and(|amount| amount > Quantity::ZERO)
+        };
         asked[list]
             .as_object()
             .into_iter()
@@ -74,13 +82,21 @@ fn environment(cluster: &Cluster) -> Vec<Value> {
         .as_array()
         .into_iter()
         .flatten()
-        .filter(|variable| variable["name"].as_str().is_some_and(|name| !name.starts_with("PATRONI_")));
+        .filter(|variable| {
+            variable["name"]
+                .as_str()
+                .is_some_and(|name| !name.starts_with("PATRONI_"))
+        });
     ours.into_iter().chain(theirs.cloned()).collect()
 }
 
 /// PostgreSQL takes a key that root owns only if no more than its group can read it.
 fn secret_volume(name: &str, source: &Source) -> Value {
-    let items: Vec<Value> = source.files.iter().map(|(key, path)| json!({"key": key, "path": path})).collect();
+    let items: Vec<Value> = source
+        .files
+        .iter()
+        .map(|(key, path)| json!({"key": key, "path": path}))
+        .collect();
     json!({"name": name, "secret": {"secretName": source.secret, "defaultMode": 0o640, "items": items}})
 }
 
@@ -89,14 +105,26 @@ fn pod(cluster: &Cluster, secrets: &Secrets, settings: &OperatorSettings) -> Val
     let id = |key: &str, default: i64| spec[key].as_i64().unwrap_or(default);
     let text = |key: &str| spec[key].as_str().filter(|text| !text.is_empty());
     let probe = |path: &str, period: u8, failures: u8| json!({"httpGet": {"path": path, "port": 8008}, "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures});
-    let mounts = [("pgdata", DATA_MOUNT), ("run", RUN_MOUNT), ("dshm", "/dev/shm"), ("patroni", CONFIG_MOUNT)]
-        .map(|(name, path)| (name, path.to_owned()));
-    let mounts =
-        mounts.into_iter().chain(["server", "replication", "trust"].map(|name| (name, format!("{TLS_MOUNTS}/{name}"))));
+    let mounts = [
+        ("pgdata", DATA_MOUNT),
+        ("run", RUN_MOUNT),
+        ("dshm", "/dev/shm"),
+        ("patroni", CONFIG_MOUNT),
+    ]
+    .map(|(name, path)| (name, path.to_owned()));
+    let mounts = mounts.into_iter().chain(
+        ["server", "replication", "trust"].map(|name| (name, format!("{TLS_MOUNTS}/{name}"))),
+    );
     let apart = json!({"weight": 100, "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": settings.labels_of(&cluster.key.name)}}});
-    let mut annotations = json!(spec["podAnnotations"].as_object().cloned().unwrap_or_default());
+    let mut annotations = json!(
+        spec["podAnnotations"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default()
+    );
     // A variable is read only at the start, so new credentials must make new Pods.
-    annotations["pgwarden.dev/patroni-credentials"] = fingerprint(secrets.patroni.1.as_bytes()).into();
+    annotations["pgwarden.dev/patroni-credentials"] =
+        fingerprint(secrets.patroni.1.as_bytes()).into();
     json!({
         "metadata": {"labels": labels(cluster, settings), "annotations": annotations},
         "spec": {
@@ -140,7 +168,12 @@ fn pod(cluster: &Cluster, secrets: &Secrets, settings: &OperatorSettings) -> Val
     })
 }
 
-pub fn stateful_set(cluster: &Cluster, secrets: &Secrets, replicas: i64, settings: &OperatorSettings) -> Value {
+pub fn stateful_set(
+    cluster: &Cluster,
+    secrets: &Secrets,
+    replicas: i64,
+    settings: &OperatorSettings,
+) -> Value {
     let (name, volume) = (&cluster.key.name, &cluster.spec["volume"]);
     let claim = json!({
         "accessModes": ["ReadWriteOnce"],
@@ -158,7 +191,12 @@ pub fn stateful_set(cluster: &Cluster, secrets: &Secrets, replicas: i64, setting
         "template": pod(cluster, secrets, settings),
         "volumeClaimTemplates": [{"metadata": {"name": "pgdata"}, "spec": claim}],
     });
-    named(cluster, settings, name, json!({"spec": without_nulls(spec)}))
+    named(
+        cluster,
+        settings,
+        name,
+        json!({"spec": without_nulls(spec)}),
+    )
 }
 
 /// Kubernetes does not let the claim template change, so then the StatefulSet has to be made anew.
@@ -169,7 +207,8 @@ pub fn has_same_claims(live: &Value, wanted: &Value) -> bool {
         && ["matchLabels", "matchExpressions"].iter().all(|key| {
             // The API server drops an empty one.
             let [live, wanted] = [live, wanted].map(|claim| {
-                Some(&claim["selector"][key]).filter(|part| ![Value::Null, json!({}), json!([])].contains(part))
+                Some(&claim["selector"][key])
+                    .filter(|part| ![Value::Null, json!({}), json!([])].contains(part))
             });
             live == wanted
         })

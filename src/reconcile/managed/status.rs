@@ -28,7 +28,8 @@ pub fn conclude(record: &mut Record, outcome: &Outcome, facts: &Facts<'_>) -> Le
         Outcome::Underway((reason, message)) => readiness(Readiness::Underway, reason, message),
         Outcome::Failed((reason, message)) => readiness(Readiness::Stuck, reason, message),
     };
-    let is_updating = record.observed_generation != Some(facts.cluster.generation) || before.0.starts_with("Updat");
+    let is_updating = record.observed_generation != Some(facts.cluster.generation)
+        || before.0.starts_with("Updat");
     let [underway, failed] = match () {
         () if !has_run(&before) => ["Creating", "CreateFailed"],
         () if is_updating => ["Updating", "UpdateFailed"],

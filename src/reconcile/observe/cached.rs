@@ -72,17 +72,32 @@ impl<'de, K> Deserialize<'de> for Cached<K> {
             api_version: Option<String>,
             operation: Option<String>,
         }
-        let Wire { metadata: Metadata { managed_fields, rest: mut metadata }, spec, status } =
-            Wire::deserialize(deserializer)?;
+        let Wire {
+            metadata:
+                Metadata {
+                    managed_fields,
+                    rest: mut metadata,
+                },
+            spec,
+            status,
+        } = Wire::deserialize(deserializer)?;
         metadata.labels = None;
         if let Some(annotations) = &mut metadata.annotations {
             annotations.retain(|key, _| {
-                key.starts_with("pgwarden.dev/") || key == crate::model::metadata::CONTROLLER_ANNOTATION
+                key.starts_with("pgwarden.dev/")
+                    || key == crate::model::metadata::CONTROLLER_ANNOTATION
             });
         }
-        let is_v2_update =
-            |entry: &Entry| entry.api_version.as_deref() == Some(V2) && entry.operation.as_deref() == Some("Update");
-        Ok(Self { metadata, has_v2_updates: managed_fields.iter().any(is_v2_update), spec, status, kind: PhantomData })
+        let is_v2_update = |entry: &Entry| {
+            entry.api_version.as_deref() == Some(V2) && entry.operation.as_deref() == Some("Update")
+        };
+        Ok(Self {
+            metadata,
+            has_v2_updates: managed_fields.iter().any(is_v2_update),
+            spec,
+            status,
+            kind: PhantomData,
+        })
     }
 }
 

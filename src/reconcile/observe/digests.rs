@@ -36,14 +36,30 @@ impl Digest for Instance {}
 impl Instance {
     pub fn read(pod: &Pod, role_label: &str) -> Self {
         let status = pod.status.clone().unwrap_or_default();
-        let condition = |kind: &str| status.conditions.iter().flatten().find(|condition| condition.type_ == kind);
-        let is_up = status.phase.as_deref() == Some("Running") && pod.metadata.deletion_timestamp.is_none();
-        let containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+        let condition = |kind: &str| {
+            status
+                .conditions
+                .iter()
+                .flatten()
+                .find(|condition| condition.type_ == kind)
+        };
+        let is_up =
+            status.phase.as_deref() == Some("Running") && pod.metadata.deletion_timestamp.is_none();
+        let containers = status
+            .init_container_statuses
+            .iter()
+            .chain(&status.container_statuses)
+            .flatten();
         let unscheduled = condition("PodScheduled").filter(|condition| condition.status == "False");
         Self {
             uid: pod.uid().unwrap_or_default(),
-            address: status.pod_ip.as_ref().filter(|_| is_up).and_then(|address| address.parse().ok()),
-            is_pod_ready: is_up && condition("Ready").is_some_and(|condition| condition.status == "True"),
+            address: status
+                .pod_ip
+                .as_ref()
+                .filter(|_| is_up)
+                .and_then(|address| address.parse().ok()),
+            is_pod_ready: is_up
+                && condition("Ready").is_some_and(|condition| condition.status == "True"),
             is_terminating: pod.metadata.deletion_timestamp.is_some(),
             role_label: pod.labels().get(role_label).cloned(),
             revision: pod.labels().get("controller-revision-hash").cloned(),
@@ -52,10 +68,22 @@ impl Instance {
                 .get("status")
                 .and_then(|json| serde_json::from_str(json).ok())
                 .map(|json| MemberState::read(&json)),
-            unschedulable: unscheduled
-                .map(|condition| printable(condition.message.as_deref().unwrap_or("no reason is given"), 300)),
+            unschedulable: unscheduled.map(|condition| {
+                printable(
+                    condition.message.as_deref().unwrap_or("no reason is given"),
+                    300,
+                )
+            }),
             waiting: containers
-                .filter_map(|container| container.state.as_ref()?.waiting.as_ref()?.reason.as_deref())
+                .filter_map(|container| {
+                    container
+                        .state
+                        .as_ref()?
+                        .waiting
+                        .as_ref()?
+                        .reason
+                        .as_deref()
+                })
                 .map(|reason| printable(reason, 64))
                 .next(),
         }
@@ -63,7 +91,11 @@ impl Instance {
 
     /// The operator's Pods often have no readiness probe, so Patroni has to agree.
     pub fn is_ready(&self) -> bool {
-        self.is_pod_ready && self.member.as_ref().map_or(self.role_label.is_some(), MemberState::is_running)
+        self.is_pod_ready
+            && self
+                .member
+                .as_ref()
+                .map_or(self.role_label.is_some(), MemberState::is_running)
     }
 }
 
@@ -81,10 +113,21 @@ impl Digest for PodSet {}
 impl PodSet {
     pub fn read(set: &StatefulSet) -> Self {
         let spec = set.spec.as_ref();
-        let status = set.status.as_ref().filter(|status| status.observed_generation == set.metadata.generation);
+        let status = set
+            .status
+            .as_ref()
+            .filter(|status| status.observed_generation == set.metadata.generation);
         Self {
             replicas: spec.and_then(|spec| spec.replicas).unwrap_or(1).into(),
-            image: spec.and_then(|spec| spec.template.spec.as_ref()?.containers.first()?.image.clone()),
+            image: spec.and_then(|spec| {
+                spec.template
+                    .spec
+                    .as_ref()?
+                    .containers
+                    .first()?
+                    .image
+                    .clone()
+            }),
             revision: status.and_then(|status| status.update_revision.clone()),
             generation: set.metadata.generation.unwrap_or(0),
         }
@@ -115,7 +158,8 @@ impl WatchedLock {
     }
 
     pub fn time_left(&self) -> Option<Duration> {
-        self.lifetime().map(|lifetime| lifetime.saturating_sub(self.changed_at.elapsed()))
+        self.lifetime()
+            .map(|lifetime| lifetime.saturating_sub(self.changed_at.elapsed()))
     }
 }
 
@@ -173,10 +217,19 @@ impl Digest for Failure {}
 impl Failure {
     pub fn read(event: &Event) -> Option<Self> {
         let is_ours = event.reporting_component.as_deref() == Some(MANAGER);
-        let is_about_its_work = matches!(event.reason.as_deref(), Some("Create" | "Update" | "Sync"));
-        let time = event.last_timestamp.as_ref().or(event.metadata.creation_timestamp.as_ref())?.0;
+        let is_about_its_work =
+            matches!(event.reason.as_deref(), Some("Create" | "Update" | "Sync"));
+        let time = event
+            .last_timestamp
+            .as_ref()
+            .or(event.metadata.creation_timestamp.as_ref())?
+            .0;
         let text = printable(&without_passwords(event.message.as_ref()?), 1000);
-        (is_about_its_work && !is_ours).then(|| Self { cluster_uid: event.involved_object.uid.clone(), time, text })
+        (is_about_its_work && !is_ours).then(|| Self {
+            cluster_uid: event.involved_object.uid.clone(),
+            time,
+            text,
+        })
     }
 }
 
@@ -202,7 +255,9 @@ mod tests {
 
     fn lock(annotations: &str, second: u8) -> PatroniObject {
         let annotations = annotations.replace("NOW", &format!("'2026-01-01T00:00:0{second}Z'"));
-        let metadata = crate::testing::yaml(&format!("{{name: db-leader, annotations: {{{annotations}}}}}"));
+        let metadata = crate::testing::yaml(&format!(
+            "{{name: db-leader, annotations: {{{annotations}}}}}"
+        ));
         PatroniObject::read(&serde_json::from_value(metadata).unwrap(), "db").unwrap()
     }
 
@@ -214,20 +269,32 @@ mod tests {
             (usual, true, usual, false),
             (usual, false, usual, true),
             (expired, true, expired, true),
-            (usual, true, "leader: db-1, ttl: '300', renewTime: NOW", true),
+            (
+                usual,
+                true,
+                "leader: db-1, ttl: '300', renewTime: NOW",
+                true,
+            ),
             (usual, true, "leader: db-0, ttl: '20', renewTime: NOW", true),
             ("leader: db-0, renewTime: NOW", true, usual, true),
             ("leader: db-0, ttl: '300'", true, usual, true),
         ] {
             let mut before = lock(old, 0);
             before.succeed(None, was_witnessed);
-            assert_eq!(lock(new, 1).succeed(Some(&before), true), expected, "{old}, then {new}");
+            assert_eq!(
+                lock(new, 1).succeed(Some(&before), true),
+                expected,
+                "{old}, then {new}"
+            );
         }
     }
 
     #[test]
     fn a_password_in_the_operators_error_is_withheld() {
         let text = "dB error: no, query: CREATE ROLE \"é\" ENCRYPTED PASSWORD 'md5abc';";
-        assert_eq!(without_passwords(text), "dB error: no, query: CREATE ROLE \"é\" ENCRYPTED PASSWORD [withheld]");
+        assert_eq!(
+            without_passwords(text),
+            "dB error: no, query: CREATE ROLE \"é\" ENCRYPTED PASSWORD [withheld]"
+        );
     }
 }

@@ -36,9 +36,13 @@ pub struct Index<T> {
 
 impl<T> State<T> {
     fn remove(&mut self, object: &Key) -> Option<(Key, T)> {
-        let owner = Key { namespace: object.namespace.clone(), name: self.owners.remove(object)?.0 };
+        let owner = Key {
+            namespace: object.namespace.clone(),
+            name: self.owners.remove(object)?.0,
+        };
         let siblings = self.by_owner.get_mut(&owner)?;
-        let (_, digest) = siblings.swap_remove(siblings.iter().position(|(name, _)| *name == object.name)?);
+        let (_, digest) =
+            siblings.swap_remove(siblings.iter().position(|(name, _)| *name == object.name)?);
         if siblings.is_empty() {
             self.by_owner.remove(&owner);
         }
@@ -53,10 +57,20 @@ impl<T: Digest> Index<T> {
         events: impl Stream<Item = Event<K>>,
         digest: impl Fn(&K) -> Option<(String, T)>,
     ) -> (Arc<Self>, impl Stream<Item = Key>) {
-        let state = State { by_owner: HashMap::new(), owners: HashMap::new(), listing: 0 };
-        let index = Arc::new(Self { state: Mutex::new(state), listed: CancellationToken::new() });
+        let state = State {
+            by_owner: HashMap::new(),
+            owners: HashMap::new(),
+            listing: 0,
+        };
+        let index = Arc::new(Self {
+            state: Mutex::new(state),
+            listed: CancellationToken::new(),
+        });
         let fed = Arc::clone(&index);
-        let key = |object: &K| Key { namespace: object.namespace().unwrap_or_default(), name: object.name_any() };
+        let key = |object: &K| Key {
+            namespace: object.namespace().unwrap_or_default(),
+            name: object.name_any(),
+        };
         let changes = events.flat_map(move |event| {
             stream::iter(match event {
                 Event::Apply(object) => fed.put(key(&object), digest(&object), true),
@@ -82,7 +96,10 @@ impl<T: Digest> Index<T> {
         let Some((owner_name, mut digest)) = digest else {
             return old_owner.into_iter().collect();
         };
-        let owner = Key { namespace: object.namespace.clone(), name: owner_name.clone() };
+        let owner = Key {
+            namespace: object.namespace.clone(),
+            name: owner_name.clone(),
+        };
         let left_behind = old_owner.filter(|old_owner| *old_owner != owner);
         let matters = digest.succeed(old.as_ref().filter(|_| left_behind.is_none()), is_live);
         state
@@ -93,7 +110,10 @@ impl<T: Digest> Index<T> {
         let listing = state.listing;
         state.owners.insert(object, (owner_name, listing));
         // Nothing is reconciled before the first list has ended, and then everything is.
-        left_behind.into_iter().chain((matters && self.listed.is_cancelled()).then_some(owner)).collect()
+        left_behind
+            .into_iter()
+            .chain((matters && self.listed.is_cancelled()).then_some(owner))
+            .collect()
     }
 
     fn drop_unlisted(&self) -> Vec<Key> {
@@ -105,12 +125,20 @@ impl<T: Digest> Index<T> {
             .map(|(object, _)| object.clone())
             .collect();
         self.listed.cancel();
-        gone.iter().filter_map(|object| Some(state.remove(object)?.0)).collect()
+        gone.iter()
+            .filter_map(|object| Some(state.remove(object)?.0))
+            .collect()
     }
 
     /// The owner's objects by name, once the first list has ended.
     pub async fn of(&self, owner: &Key) -> BTreeMap<String, T> {
         self.listed.cancelled().await;
-        self.lock().by_owner.get(owner).into_iter().flatten().cloned().collect()
+        self.lock()
+            .by_owner
+            .get(owner)
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect()
     }
 }

@@ -34,9 +34,14 @@ fn patiently<T: Send + 'static>(
     let mut last_error = String::new();
     let kept = results.filter_map(move |result| {
         let error = result.as_ref().err().map(ToString::to_string);
-        let is_expired = matches!(&result, Err(watcher::Error::WatchError(status)) if status.code == 410);
+        let is_expired =
+            matches!(&result, Err(watcher::Error::WatchError(status)) if status.code == 410);
         if let Some(error) = error.filter(|error| *error != last_error && !is_expired) {
-            tracing::warn!(kind, "the reconciler is waiting for a watch: {}", crate::text::printable(&error, 300));
+            tracing::warn!(
+                kind,
+                "the reconciler is waiting for a watch: {}",
+                crate::text::printable(&error, 300)
+            );
             last_error = error;
         }
         async move {
@@ -57,9 +62,15 @@ where
 }
 
 /// One object without a namespace, each time it changes; `None` while it does not exist.
-pub fn watch_one(kubernetes: &Kubernetes, kind: Kind, name: &str) -> BoxStream<'static, Option<Value>> {
+pub fn watch_one(
+    kubernetes: &Kubernetes,
+    kind: Kind,
+    name: &str,
+) -> BoxStream<'static, Option<Value>> {
     let api = Api::<DynamicObject>::all_with(kubernetes.client.clone(), &kind.resource());
-    patiently(kind.name, watcher::watch_object(api, name)).map(|object| serde_json::to_value(object?).ok()).boxed()
+    patiently(kind.name, watcher::watch_object(api, name))
+        .map(|object| serde_json::to_value(object?).ok())
+        .boxed()
 }
 
 /// Gathers the streams that fill the indexes. Together they say what needs reconciling, and they must be polled.
@@ -70,7 +81,10 @@ pub struct Triggers {
 
 impl Triggers {
     pub fn new(kubernetes: &Kubernetes) -> Self {
-        Self { client: kubernetes.client.clone(), streams: Vec::new() }
+        Self {
+            client: kubernetes.client.clone(),
+            streams: Vec::new(),
+        }
     }
 
     pub fn merged(self) -> impl Stream<Item = Key> + Send + 'static {
@@ -90,8 +104,16 @@ impl Triggers {
         index
     }
 
-    fn metadata(&self, kind: Kind, selector: &str) -> BoxStream<'static, Event<PartialObjectMeta<DynamicObject>>> {
-        watch_all(Api::all_with(self.client.clone(), &kind.resource()), kind.name, Config::default().labels(selector))
+    fn metadata(
+        &self,
+        kind: Kind,
+        selector: &str,
+    ) -> BoxStream<'static, Event<PartialObjectMeta<DynamicObject>>> {
+        watch_all(
+            Api::all_with(self.client.clone(), &kind.resource()),
+            kind.name,
+            Config::default().labels(selector),
+        )
     }
 
     /// Tells of every change to the selected objects. `owner` says whom it concerns.
@@ -102,11 +124,20 @@ impl Triggers {
         owner: impl Fn(&PartialObjectMeta<DynamicObject>) -> Option<String> + Send + 'static,
     ) -> Arc<Index<Child>> {
         self.index(self.metadata(kind, selector), move |object| {
-            Some((owner(object)?, Child { resource_version: object.resource_version()? }))
+            Some((
+                owner(object)?,
+                Child {
+                    resource_version: object.resource_version()?,
+                },
+            ))
         })
     }
 
-    pub fn children(&mut self, owner_kind: Kind, kinds: &[Kind]) -> HashMap<Kind, Arc<Index<Child>>> {
+    pub fn children(
+        &mut self,
+        owner_kind: Kind,
+        kinds: &[Kind],
+    ) -> HashMap<Kind, Arc<Index<Child>>> {
         let owner = move |object: &PartialObjectMeta<DynamicObject>| {
             Some(
                 object
@@ -119,7 +150,12 @@ impl Triggers {
         };
         kinds
             .iter()
-            .map(|kind| (*kind, self.versions(*kind, &format!("{MANAGED_BY_LABEL}={MANAGER}"), owner)))
+            .map(|kind| {
+                (
+                    *kind,
+                    self.versions(*kind, &format!("{MANAGED_BY_LABEL}={MANAGER}"), owner),
+                )
+            })
             .collect()
     }
 }
@@ -137,20 +173,32 @@ impl Observations {
         let labelled = Config::default().labels(&selector);
         let client = triggers.client.clone();
         let name_label = settings.cluster_name_label.clone();
-        let cluster_of = move |metadata: &kube::api::ObjectMeta| metadata.labels.as_ref()?.get(&name_label).cloned();
+        let cluster_of = move |metadata: &kube::api::ObjectMeta| {
+            metadata.labels.as_ref()?.get(&name_label).cloned()
+        };
 
         let (cluster, role_label) = (cluster_of.clone(), settings.pod_role_label.clone());
-        let instances =
-            triggers.index(watch_all(Api::<core::Pod>::all(client.clone()), "Pod", labelled.clone()), move |pod| {
+        let instances = triggers.index(
+            watch_all(
+                Api::<core::Pod>::all(client.clone()),
+                "Pod",
+                labelled.clone(),
+            ),
+            move |pod| {
                 // Poolers and backup jobs can carry the same labels.
                 let cluster = cluster(&pod.metadata)?;
                 crate::model::names::ordinal(&cluster, pod.metadata.name.as_ref()?)?;
                 Some((cluster, Instance::read(pod, &role_label)))
-            });
-        let pod_sets = triggers
-            .index(watch_all(Api::<StatefulSet>::all(client.clone()), "StatefulSet", labelled), |set| {
-                Some((set.name_any(), PodSet::read(set)))
-            });
+            },
+        );
+        let pod_sets = triggers.index(
+            watch_all(
+                Api::<StatefulSet>::all(client.clone()),
+                "StatefulSet",
+                labelled,
+            ),
+            |set| Some((set.name_any(), PodSet::read(set))),
+        );
         let patroni = [CONFIG_MAP, ENDPOINTS].map(|kind| {
             let cluster = cluster_of.clone();
             let index = triggers.index(triggers.metadata(kind, &selector), move |object| {
@@ -159,10 +207,17 @@ impl Observations {
             });
             (kind, index)
         });
-        let warnings = Config::default().fields(&format!("involvedObject.kind={KIND},type=Warning"));
-        let failures = triggers.index(watch_all(Api::<core::Event>::all(client), "Event", warnings), |event| {
-            Some((event.involved_object.name.clone()?, Failure::read(event)?))
-        });
-        Self { instances, pod_sets, patroni, failures }
+        let warnings =
+            Config::default().fields(&format!("involvedObject.kind={KIND},type=Warning"));
+        let failures = triggers.index(
+            watch_all(Api::<core::Event>::all(client), "Event", warnings),
+            |event| Some((event.involved_object.name.clone()?, Failure::read(event)?)),
+        );
+        Self {
+            instances,
+            pod_sets,
+            patroni,
+            failures,
+        }
     }
 }

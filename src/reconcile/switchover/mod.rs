@@ -18,9 +18,13 @@ use crate::reconcile::pass::Pass;
 
 /// What each running member says of itself just now. One that does not answer is left out.
 pub async fn ask_members(workload: &Workload) -> Live {
-    let running =
-        workload.instances.iter().filter_map(|(pod, instance)| Some((pod.clone(), Patroni::at(instance.address?))));
-    let answers = join_all(running.map(async |(pod, patroni)| Some((pod, patroni.state().await.ok()?)))).await;
+    let running = workload
+        .instances
+        .iter()
+        .filter_map(|(pod, instance)| Some((pod.clone(), Patroni::at(instance.address?))));
+    let answers =
+        join_all(running.map(async |(pod, patroni)| Some((pod, patroni.state().await.ok()?))))
+            .await;
     answers.into_iter().flatten().collect()
 }
 
@@ -28,8 +32,18 @@ pub async fn carry_out(pass: &mut Pass<'_>, credentials: Option<&(String, String
     let mut saved = pass.record.clone();
     loop {
         let looks = needs_a_look(&pass.cluster, &pass.record, Timestamp::now());
-        let live = if looks { ask_members(&pass.workload).await } else { Live::new() };
-        let step = decide(&pass.cluster, &mut pass.record, &pass.workload, &live, Timestamp::now());
+        let live = if looks {
+            ask_members(&pass.workload).await
+        } else {
+            Live::new()
+        };
+        let step = decide(
+            &pass.cluster,
+            &mut pass.record,
+            &pass.workload,
+            &live,
+            Timestamp::now(),
+        );
         if let Step::Finished { primary } = &step {
             // The watches may be a moment behind what the members have just said.
             pass.observe().await?;
@@ -46,8 +60,15 @@ pub async fn carry_out(pass: &mut Pass<'_>, credentials: Option<&(String, String
                 pass.wake_in(time.max(Duration::from_millis(100)));
                 return Ok(());
             }
-            Step::Call { address, path, body } => {
-                let answer = Patroni::at(address).logged_in(credentials).act(Method::POST, path, &body).await;
+            Step::Call {
+                address,
+                path,
+                body,
+            } => {
+                let answer = Patroni::at(address)
+                    .logged_in(credentials)
+                    .act(Method::POST, path, &body)
+                    .await;
                 if let Err(error) = &answer {
                     tracing::warn!("POST {path}: {error}");
                 }

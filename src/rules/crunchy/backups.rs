@@ -1,216 +1,351 @@
-//! pgBackRest: repositories, backups and restores.
+//! Rules about pgBackRest: repositories, backups and restores.
 
 use foldhash::HashSet;
 
-use super::{never_bootstrapped, repos};
+use super::state::never_bootstrapped;
 use crate::model::crunchy::{BACKUP_ANNOTATION, RESTORE_ANNOTATION};
-use crate::rules::prelude::*;
+use crate::rules::common::backups::repos;
+use crate::rules::engine::prelude::*;
 
 const STORES: [&str; 4] = ["volume", "azure", "gcs", "s3"];
+
 const REMOVAL_ANNOTATION: &str = "postgres-operator.crunchydata.com/authorizeBackupRemoval";
+
 const ON_A_VOLUME: &str = "backups: {pgbackrest: {repos: [{name: repo1, volume: {}}]}}";
 
-pub const RULES: &[Rule] = &[
-    Rule {
-        id: "pgo-repo-host-name-too-long",
-        runners: CRUNCHY,
-        why: "The StatefulSet NAME-repo-host makes no Pod, so there are no backups and no WAL archive.",
-        remedy: "use a name of at most 42 characters, or a repo in object storage",
-        examples: &[example(
-            "metadata.name",
-            "metadata: {name: a-name-of-forty-three-characters-is-too-big}, backups: {pgbackrest: {repos: [{name: repo1, volume: {}}]}}",
-            "metadata: {name: a-name-of-forty-two-characters-fits-nicely}, backups: {pgbackrest: {repos: [{name: repo1, volume: {}}]}}",
-        )
-        .crunchy()],
-        check: |subject, report| {
-            if subject.name.len() > 42 && volume_repos(subject).next().is_some() {
-                report.at(subject.metadata.get("name"), format!("with a name of {} characters the repo host gets no Pod", subject.name.len()));
-            }
-        },
-        ..RULE
-    },
-    Rule {
-        id: "pgo-cronjob-name-too-long",
-        runners: CRUNCHY,
-        why: "The name of a CronJob stops at 52 characters. The scheduled backups never run, and only an Event says so.",
-        remedy: "use a name of at most 41 characters",
-        examples: &[example(
-            "metadata.name",
-            "metadata: {name: a-name-of-forty-two-characters-fits-nicely}, backups: {pgbackrest: {repos: [{name: repo1, gcs: {}, schedules: {full: '@daily'}}]}}",
-            "metadata: {name: a-name-of-forty-one-characters-fits-cron1}, backups: {pgbackrest: {repos: [{name: repo1, gcs: {}, schedules: {full: '@daily'}}]}}",
-        )
-        .crunchy()],
-        check: |subject, report| {
-            if repos(subject).any(|repo| repo.get("schedules").has_children() && subject.name.len() + name(repo).len() > 46) {
-                report.at(subject.metadata.get("name"), format!("with a name of {} characters the backup CronJobs cannot be made", subject.name.len()));
-            }
-        },
-        ..RULE
-    },
-    Rule {
-        id: "pgo-repo-volume-removed",
-        runners: CRUNCHY,
-        when: When::Update,
-        why: "When a repo on a volume is removed, renamed or moved to object storage, the operator deletes the volume and its backups, and asks no one.",
-        remedy: "keep the repo, and add the new one under another name",
-        legitimate_if: Some("those backups are no longer needed"),
-        examples: &[example("spec.backups.pgbackrest.repos", "backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}]}}", "backups: {pgbackrest: {repos: [{name: repo2, gcs: {}}, {name: repo1, volume: {}}]}}")
-            .after(ON_A_VOLUME)
-            .crunchy()],
-        check: |subject, report| {
-            let Some(old) = subject.old().filter(|_| has_backups(subject)) else { return };
-            let kept: HashSet<&str> = volume_repos(subject).collect();
-            for gone in volume_repos(old).filter(|name| !kept.contains(name)) {
-                let draft = report.at(section(subject).get("repos"), format!("the volume of {} would be deleted, with every backup on it", Quoted(gone)));
-                draft.only_warn_if(never_bootstrapped(old) && !old.spec.get("dataSource").is_set());
-            }
-        },
-        ..RULE
-    },
-    Rule {
-        id: "pgo-backups-removed",
-        severity: Warn,
-        runners: CRUNCHY,
-        when: When::Update,
-        why: "The operator pauses all work on the cluster until the removal is authorised.",
-        remedy: "to delete the backups, set the annotation postgres-operator.crunchydata.com/authorizeBackupRemoval: \"true\"",
-        examples: &[example("spec.backups", "", "metadata: {annotations: {postgres-operator.crunchydata.com/authorizeBackupRemoval: 'true'}}").after(ON_A_VOLUME).crunchy()],
-        check: |subject, report| {
-            let had_host = || subject.old().is_some_and(|old| volume_repos(old).next().is_some());
-            if !has_backups(subject) && subject.annotation(REMOVAL_ANNOTATION).text() != Some("true") && had_host() {
-                report.at(subject.spec.get("backups"), "without this section the operator pauses all work on the cluster");
-            }
-        },
-        ..RULE
-    },
-    Rule {
-        id: "pgo-repo-without-storage",
-        runners: CRUNCHY,
-        why: "The operator fails on the repo's type, which ends its work on every repo of the cluster.",
-        remedy: "give it one of volume, azure, gcs and s3",
-        examples: &[example("spec.backups.pgbackrest.repos[0]", "backups: {pgbackrest: {repos: [{name: repo1}]}}", ON_A_VOLUME).crunchy()],
-        check: |subject, report| {
-            for repo in repos(subject).filter(|repo| repo.is_map() && stores(*repo).is_empty()) {
-                report.at(repo, "this repo has no place to store backups").same_while(name(repo));
-            }
-        },
-        ..RULE
-    },
-    Rule {
-        id: "pgo-repo-storage-ambiguous",
-        severity: Warn,
-        runners: CRUNCHY,
-        why: "The first of volume, azure, gcs and s3 wins, without a word.",
-        remedy: "give each kind of storage a repo of its own",
-        examples: &[example("spec.backups.pgbackrest.repos[0]", "backups: {pgbackrest: {repos: [{name: repo1, volume: {}, s3: {}}]}}", ON_A_VOLUME).crunchy()],
-        check: |subject, report| {
-            for repo in repos(subject) {
-                if let [first, _, ..] = stores(repo)[..] {
-                    report.at(repo, format!("this repo names several kinds of storage, and only {first} is used"));
-                }
-            }
-        },
-        ..RULE
-    },
-    Rule {
-        id: "pgo-repo-name-invalid",
-        severity: Warn,
-        runners: CRUNCHY,
-        why: "The CRD's pattern has no end, but the name becomes the prefix of pgBackRest's options.",
-        remedy: "use repo1, repo2, repo3 or repo4",
-        examples: &[example("spec.backups.pgbackrest.repos[0].name", "backups: {pgbackrest: {repos: [{name: repo1-s3, s3: {}}]}}", ON_A_VOLUME).crunchy()],
-        check: |subject, report| {
-            for node in repos(subject).map(|repo| repo.get("name")) {
-                if let Some(name) = node.text().filter(|name| !matches!(*name, "repo1" | "repo2" | "repo3" | "repo4")) {
-                    report.at(node, format!("pgBackRest has no options for a repo named {}", Quoted(name)));
-                }
-            }
-        },
-        ..RULE
-    },
-    Rule {
-        id: "pgo-repo-reference-unknown",
-        runners: CRUNCHY,
-        why: "The backup or restore never starts. For a restore the instances are already torn down by then, so a pending one is refused; all else warns.",
-        remedy: "name a repo from spec.backups.pgbackrest.repos",
-        examples: &[example(
-            "spec.backups.pgbackrest.restore.repoName",
-            "metadata: {annotations: {postgres-operator.crunchydata.com/pgbackrest-restore: a}}, backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}], restore: {enabled: true, repoName: repo2}}}",
-            "backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}], restore: {enabled: false, repoName: repo2}}}",
-        )
-        .crunchy()],
-        check: |subject, report| {
-            let restore = section(subject).get("restore");
-            let is_own = |key, own: Option<&str>| restore.get(key).filled().is_none_or(|named| Some(named) == own);
-            let restores_itself = restore.get("enabled").is_true() && is_own("clusterName", Some(subject.name)) && is_own("clusterNamespace", subject.metadata.get("namespace").text());
-            let users = [restores_itself.then(|| (restore, pending_restore(subject))), Some((section(subject).get("manual"), None)), subject.is_standby().then(|| (subject.spec.get("standby"), None))];
-            for (user, request) in users.into_iter().flatten() {
-                if let Some(wanted) = user.get("repoName").filled().filter(|wanted| !repos(subject).any(|repo| name(repo) == *wanted)) {
-                    let draft = report.at(user.get("repoName"), format!("the cluster has no repo {}", Quoted(wanted)));
-                    draft.only_warn_if(request.is_none()).same_while(request.unwrap_or_default());
-                }
-            }
-        },
-        ..RULE
-    },
-    Rule {
-        id: "pgo-backrest-option-forbidden",
-        runners: CRUNCHY,
-        why: "The operator sets these options itself and makes no Job, with only an Event to say so. It is refused while the backup or restore is due, and warns otherwise.",
-        remedy: "remove it; the repo is chosen by repoName",
-        examples: &[example(
-            "spec.dataSource.postgresCluster.options[0]",
-            "dataSource: {postgresCluster: {repoName: repo1, options: [--repo=1]}}",
-            "dataSource: {postgresCluster: {repoName: repo1, options: [--repo1-path=/a, --target=b]}}",
-        )
-        .crunchy()],
-        check: forbidden_options,
-        ..RULE
-    },
-];
+pub const PGO_REPO_HOST_NAME_TOO_LONG: Rule = Rule {
+    id: "pgo-repo-host-name-too-long",
+    severity: Deny,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "The StatefulSet NAME-repo-host makes no Pod, so there are no backups and no WAL archive.",
+    remedy: "use a name of at most 42 characters, or a repo in object storage",
+    legitimate_if: None,
+    examples: &[example(
+        "metadata.name",
+        "metadata: {name: a-name-of-forty-three-characters-is-too-big}, backups: {pgbackrest: \
+         {repos: [{name: repo1, volume: {}}]}}",
+        "metadata: {name: a-name-of-forty-two-characters-fits-nicely}, backups: {pgbackrest: \
+         {repos: [{name: repo1, volume: {}}]}}",
+    )
+    .crunchy()],
+    check: pgo_repo_host_name_too_long,
+};
 
-fn section<'a>(subject: &Subject<'a>) -> Node<'a> {
-    subject.spec.get("backups").get("pgbackrest")
+fn pgo_repo_host_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if subject.name.len() > 42 && volume_repos(subject).next().is_some() {
+        report.at(
+            subject.metadata.get("name"),
+            format!(
+                "with a name of {} characters the repo host gets no Pod",
+                subject.name.len()
+            ),
+        );
+    }
 }
 
-fn name(repo: Node<'_>) -> &str {
-    repo.get("name").text().unwrap_or_default()
+pub const PGO_CRONJOB_NAME_TOO_LONG: Rule = Rule {
+    id: "pgo-cronjob-name-too-long",
+    severity: Deny,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "The name of a CronJob stops at 52 characters. The scheduled backups never run, and only \
+          an Event says so.",
+    remedy: "use a name of at most 41 characters",
+    legitimate_if: None,
+    examples: &[example(
+        "metadata.name",
+        "metadata: {name: a-name-of-forty-two-characters-fits-nicely}, backups: {pgbackrest: \
+         {repos: [{name: repo1, gcs: {}, schedules: {full: '@daily'}}]}}",
+        "metadata: {name: a-name-of-forty-one-characters-fits-cron1}, backups: {pgbackrest: \
+         {repos: [{name: repo1, gcs: {}, schedules: {full: '@daily'}}]}}",
+    )
+    .crunchy()],
+    check: pgo_cronjob_name_too_long,
+};
+
+fn pgo_cronjob_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if repos(subject).any(|repo| {
+        repo.get("schedules").has_children() && subject.name.len() + repo_name(repo).len() > 46
+    }) {
+        report.at(
+            subject.metadata.get("name"),
+            format!(
+                "with a name of {} characters the backup CronJobs cannot be made",
+                subject.name.len()
+            ),
+        );
+    }
 }
 
-fn stores(repo: Node<'_>) -> Vec<&'static str> {
-    STORES.into_iter().filter(|store| repo.get(store).is_set()).collect()
+pub const PGO_REPO_VOLUME_REMOVED: Rule = Rule {
+    id: "pgo-repo-volume-removed",
+    severity: Deny,
+    modes: &[Crunchy],
+    when: When::Update,
+    why: "When a repo on a volume is removed, renamed or moved to object storage, the operator \
+          deletes the volume and its backups, and asks no one.",
+    remedy: "keep the repo, and add the new one under another name",
+    legitimate_if: Some("those backups are no longer needed"),
+    examples: &[example(
+        "spec.backups.pgbackrest.repos",
+        "backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}]}}",
+        "backups: {pgbackrest: {repos: [{name: repo2, gcs: {}}, {name: repo1, volume: {}}]}}",
+    )
+    .after(ON_A_VOLUME)
+    .crunchy()],
+    check: pgo_repo_volume_removed,
+};
+
+fn pgo_repo_volume_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let Some(old) = subject.old().filter(|_| has_backups(subject)) else {
+        return;
+    };
+    let kept: HashSet<&str> = volume_repos(subject).collect();
+    for gone in volume_repos(old).filter(|name| !kept.contains(name)) {
+        let draft = report.at(
+            pgbackrest(subject).get("repos"),
+            format!(
+                "the volume of {} would be deleted, with every backup on it",
+                Quoted(gone)
+            ),
+        );
+        draft.only_warn_if(never_bootstrapped(old) && !old.spec.get("dataSource").is_set());
+    }
 }
 
-fn volume_repos<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-    repos(subject).filter(|repo| repo.get("volume").is_set()).map(name)
+pub const PGO_BACKUPS_REMOVED: Rule = Rule {
+    id: "pgo-backups-removed",
+    severity: Warn,
+    modes: &[Crunchy],
+    when: When::Update,
+    why: "The operator pauses all work on the cluster until the removal is authorised.",
+    remedy: "to delete the backups, set the annotation \
+             postgres-operator.crunchydata.com/authorizeBackupRemoval: \"true\"",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.backups",
+        "",
+        "metadata: {annotations: {postgres-operator.crunchydata.com/authorizeBackupRemoval: \
+         'true'}}",
+    )
+    .after(ON_A_VOLUME)
+    .crunchy()],
+    check: pgo_backups_removed,
+};
+
+fn pgo_backups_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let had_host = || {
+        subject
+            .old()
+            .is_some_and(|old| volume_repos(old).next().is_some())
+    };
+    if !has_backups(subject)
+        && subject.annotation(REMOVAL_ANNOTATION).text() != Some("true")
+        && had_host()
+    {
+        report.at(
+            subject.spec.get("backups"),
+            "without this section the operator pauses all work on the cluster",
+        );
+    }
 }
 
-fn has_backups(subject: &Subject<'_>) -> bool {
-    subject.spec.get("backups").fields().any(|(_, part)| part.has_children())
+pub const PGO_REPO_WITHOUT_STORAGE: Rule = Rule {
+    id: "pgo-repo-without-storage",
+    severity: Deny,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "The operator fails on the repo's type, which ends its work on every repo of the cluster.",
+    remedy: "give it one of volume, azure, gcs and s3",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.backups.pgbackrest.repos[0]",
+        "backups: {pgbackrest: {repos: [{name: repo1}]}}",
+        ON_A_VOLUME,
+    )
+    .crunchy()],
+    check: pgo_repo_without_storage,
+};
+
+fn pgo_repo_without_storage<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for repo in repos(subject).filter(|repo| repo.is_map() && stores(*repo).is_empty()) {
+        report
+            .at(repo, "this repo has no place to store backups")
+            .same_while(repo_name(repo));
+    }
 }
 
-pub fn pending_restore<'a>(subject: &Subject<'a>) -> Option<&'a str> {
-    subject
-        .pending(RESTORE_ANNOTATION, &["pgbackrest", "restore", "id"])
-        .filter(|_| section(subject).get("restore").get("enabled").is_true())
+pub const PGO_REPO_STORAGE_AMBIGUOUS: Rule = Rule {
+    id: "pgo-repo-storage-ambiguous",
+    severity: Warn,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "The first of volume, azure, gcs and s3 wins, without a word.",
+    remedy: "give each kind of storage a repo of its own",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.backups.pgbackrest.repos[0]",
+        "backups: {pgbackrest: {repos: [{name: repo1, volume: {}, s3: {}}]}}",
+        ON_A_VOLUME,
+    )
+    .crunchy()],
+    check: pgo_repo_storage_ambiguous,
+};
+
+fn pgo_repo_storage_ambiguous<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for repo in repos(subject) {
+        if let [first, _, ..] = stores(repo)[..] {
+            report.at(
+                repo,
+                format!("this repo names several kinds of storage, and only {first} is used"),
+            );
+        }
+    }
 }
 
-fn forbidden_options<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    const OF_RESTORES: &[&str] = &["--repo", "--stanza", "--pg1-path", "--target-action", "--link-map"];
+pub const PGO_REPO_NAME_INVALID: Rule = Rule {
+    id: "pgo-repo-name-invalid",
+    severity: Warn,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "The CRD's pattern has no end, but the name becomes the prefix of pgBackRest's options.",
+    remedy: "use repo1, repo2, repo3 or repo4",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.backups.pgbackrest.repos[0].name",
+        "backups: {pgbackrest: {repos: [{name: repo1-s3, s3: {}}]}}",
+        ON_A_VOLUME,
+    )
+    .crunchy()],
+    check: pgo_repo_name_invalid,
+};
+
+fn pgo_repo_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for node in repos(subject).map(|repo| repo.get("name")) {
+        if let Some(name) = node
+            .text()
+            .filter(|name| !matches!(*name, "repo1" | "repo2" | "repo3" | "repo4"))
+        {
+            report.at(
+                node,
+                format!(
+                    "pgBackRest has no options for a repo named {}",
+                    Quoted(name)
+                ),
+            );
+        }
+    }
+}
+
+pub const PGO_REPO_REFERENCE_UNKNOWN: Rule = Rule {
+    id: "pgo-repo-reference-unknown",
+    severity: Deny,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "The backup or restore never starts. For a restore the instances are already torn down \
+          by then, so a pending one is refused; all else warns.",
+    remedy: "name a repo from spec.backups.pgbackrest.repos",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.backups.pgbackrest.restore.repoName",
+        "metadata: {annotations: {postgres-operator.crunchydata.com/pgbackrest-restore: a}}, \
+         backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}], restore: {enabled: true, \
+         repoName: repo2}}}",
+        "backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}], restore: {enabled: false, \
+         repoName: repo2}}}",
+    )
+    .crunchy()],
+    check: pgo_repo_reference_unknown,
+};
+
+fn pgo_repo_reference_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let restore = pgbackrest(subject).get("restore");
+    let is_own = |key, own: Option<&str>| {
+        restore
+            .get(key)
+            .filled()
+            .is_none_or(|named| Some(named) == own)
+    };
+    let restores_itself = restore.get("enabled").is_true()
+        && is_own("clusterName", Some(subject.name))
+        && is_own("clusterNamespace", subject.metadata.get("namespace").text());
+    let users = [
+        restores_itself.then(|| (restore, pending_restore(subject))),
+        Some((pgbackrest(subject).get("manual"), None)),
+        subject
+            .is_standby()
+            .then(|| (subject.spec.get("standby"), None)),
+    ];
+    for (user, request) in users.into_iter().flatten() {
+        if let Some(wanted) = user
+            .get("repoName")
+            .filled()
+            .filter(|wanted| !repos(subject).any(|repo| repo_name(repo) == *wanted))
+        {
+            let draft = report.at(
+                user.get("repoName"),
+                format!("the cluster has no repo {}", Quoted(wanted)),
+            );
+            draft
+                .only_warn_if(request.is_none())
+                .same_while(request.unwrap_or_default());
+        }
+    }
+}
+
+pub const PGO_BACKREST_OPTION_FORBIDDEN: Rule = Rule {
+    id: "pgo-backrest-option-forbidden",
+    severity: Deny,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "The operator sets these options itself and makes no Job, with only an Event to say so. \
+          It is refused while the backup or restore is due, and warns otherwise.",
+    remedy: "remove it; the repo is chosen by repoName",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.dataSource.postgresCluster.options[0]",
+        "dataSource: {postgresCluster: {repoName: repo1, options: [--repo=1]}}",
+        "dataSource: {postgresCluster: {repoName: repo1, options: [--repo1-path=/a, --target=b]}}",
+    )
+    .crunchy()],
+    check: pgo_backrest_option_forbidden,
+};
+
+fn pgo_backrest_option_forbidden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    const FORBIDDEN_IN_RESTORES: &[&str] = &[
+        "--repo",
+        "--stanza",
+        "--pg1-path",
+        "--target-action",
+        "--link-map",
+    ];
     let source = subject.spec.get("dataSource");
     let is_new = subject.is_create().then_some("");
     let users = [
-        (source.get("postgresCluster"), OF_RESTORES, is_new),
-        (source.get("pgbackrest"), OF_RESTORES, is_new.filter(|_| !source.get("postgresCluster").is_set())),
-        (section(subject).get("restore"), OF_RESTORES, pending_restore(subject)),
+        (source.get("postgresCluster"), FORBIDDEN_IN_RESTORES, is_new),
         (
-            section(subject).get("manual"),
-            &OF_RESTORES[..1],
+            source.get("pgbackrest"),
+            FORBIDDEN_IN_RESTORES,
+            is_new.filter(|_| !source.get("postgresCluster").is_set()),
+        ),
+        (
+            pgbackrest(subject).get("restore"),
+            FORBIDDEN_IN_RESTORES,
+            pending_restore(subject),
+        ),
+        (
+            pgbackrest(subject).get("manual"),
+            &FORBIDDEN_IN_RESTORES[..1],
             subject.pending(BACKUP_ANNOTATION, &["pgbackrest", "manualBackup", "id"]),
         ),
     ];
     for (user, forbidden, request) in users {
-        for (option, text) in user.get("options").items().filter_map(|option| Some((option, option.text()?))) {
+        for (option, text) in user
+            .get("options")
+            .items()
+            .filter_map(|option| Some((option, option.text()?)))
+        {
             if let Some(found) = text.split([' ', '=']).find(|word| forbidden.contains(word)) {
                 // Releases before 6.0 overlook the option when its value is in the next item.
                 report
@@ -220,4 +355,39 @@ fn forbidden_options<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             }
         }
     }
+}
+
+fn pgbackrest<'a>(subject: &Subject<'a>) -> Node<'a> {
+    subject.spec.get("backups").get("pgbackrest")
+}
+
+fn repo_name(repo: Node<'_>) -> &str {
+    repo.get("name").text().unwrap_or_default()
+}
+
+fn stores(repo: Node<'_>) -> Vec<&'static str> {
+    STORES
+        .into_iter()
+        .filter(|store| repo.get(store).is_set())
+        .collect()
+}
+
+fn volume_repos<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    repos(subject)
+        .filter(|repo| repo.get("volume").is_set())
+        .map(repo_name)
+}
+
+fn has_backups(subject: &Subject<'_>) -> bool {
+    subject
+        .spec
+        .get("backups")
+        .fields()
+        .any(|(_, part)| part.has_children())
+}
+
+pub fn pending_restore<'a>(subject: &Subject<'a>) -> Option<&'a str> {
+    subject
+        .pending(RESTORE_ANNOTATION, &["pgbackrest", "restore", "id"])
+        .filter(|_| pgbackrest(subject).get("restore").get("enabled").is_true())
 }

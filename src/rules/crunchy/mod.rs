@@ -1,28 +1,9 @@
-//! Rules that only Crunchy's `PostgresCluster` has.
+//! Rules that hold only for Crunchy's `PostgresCluster`.
 
+pub mod access;
 pub mod backups;
-pub mod cluster;
-
-use std::borrow::Cow;
-
-use crate::rules::prelude::*;
-
-pub fn repos<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    subject.spec.get("backups").get("pgbackrest").get("repos").items()
-}
-
-/// Each set with its name. One without a name is named by its position.
-fn instance_sets<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (Cow<'a, str>, Node<'a>)> + use<'a> {
-    subject
-        .spec
-        .get("instances")
-        .items()
-        .enumerate()
-        .map(|(index, set)| (set.get("name").filled().map_or_else(|| format!("{index:02}").into(), Cow::from), set))
-}
-
-/// Whether its status shows that the cluster has no data to lose yet.
-fn never_bootstrapped(subject: &Subject<'_>) -> bool {
-    let status = subject.object.get("status");
-    status.get("observedGeneration").is_set() && status.get("patroni").get("systemIdentifier").filled().is_none()
-}
+pub mod configuration;
+pub mod instances;
+mod state;
+pub mod storage;
+pub mod versions;

@@ -6,8 +6,17 @@ use crate::status::condition::{Condition, SWITCHOVER};
 use crate::testing::{any_json, seeded};
 
 const CREATED: &str = "2026-01-02T03:04:05Z";
-const WORDS: [&str; 9] =
-    ["", "Creating", "Updating", "Running", "CreateFailed", "UpdateFailed", "SyncFailed", "Invalid", "Hibernating"];
+const WORDS: [&str; 9] = [
+    "",
+    "Creating",
+    "Updating",
+    "Running",
+    "CreateFailed",
+    "UpdateFailed",
+    "SyncFailed",
+    "Invalid",
+    "Hibernating",
+];
 
 fn to(version: Version, object: &Value) -> Value {
     serde_json::from_str(&convert(&object.to_string(), version).unwrap()).unwrap()
@@ -23,9 +32,16 @@ fn object(version: Version, status: Value) -> Value {
 
 fn recorded(word: &str, generation: i64) -> Value {
     let mut conditions = Conditions::default();
-    for condition in Legacy(word.into()).conditions().into_iter().chain([Condition::new(SWITCHOVER, true, "Done", "")])
+    for condition in Legacy(word.into())
+        .conditions()
+        .into_iter()
+        .chain([Condition::new(SWITCHOVER, true, "Done", "")])
     {
-        conditions.set(condition, generation, "2026-05-05T00:00:00Z".parse().unwrap());
+        conditions.set(
+            condition,
+            generation,
+            "2026-05-05T00:00:00Z".parse().unwrap(),
+        );
     }
     json!(conditions)
 }
@@ -34,21 +50,63 @@ fn recorded(word: &str, generation: i64) -> Value {
 fn every_legacy_value_gives_its_row_of_conditions() {
     for (word, reason, truths, generation) in [
         ("", "Pending", ["Unknown", "True", "False", "Unknown"], 0),
-        ("Creating", "Creating", ["False", "True", "False", "Unknown"], 4),
-        ("Updating", "Updating", ["False", "True", "False", "Unknown"], 4),
+        (
+            "Creating",
+            "Creating",
+            ["False", "True", "False", "Unknown"],
+            4,
+        ),
+        (
+            "Updating",
+            "Updating",
+            ["False", "True", "False", "Unknown"],
+            4,
+        ),
         ("Running", "Running", ["True", "False", "False", "True"], 4),
-        ("CreateFailed", "CreateFailed", ["False", "False", "True", "False"], 4),
-        ("UpdateFailed", "UpdateFailed", ["False", "False", "True", "False"], 4),
-        ("SyncFailed", "SyncFailed", ["False", "False", "True", "False"], 4),
+        (
+            "CreateFailed",
+            "CreateFailed",
+            ["False", "False", "True", "False"],
+            4,
+        ),
+        (
+            "UpdateFailed",
+            "UpdateFailed",
+            ["False", "False", "True", "False"],
+            4,
+        ),
+        (
+            "SyncFailed",
+            "SyncFailed",
+            ["False", "False", "True", "False"],
+            4,
+        ),
         ("Invalid", "Invalid", ["False", "False", "True", "False"], 4),
-        ("Hibernating", "UnknownStatus", ["Unknown", "False", "False", "Unknown"], 4),
+        (
+            "Hibernating",
+            "UnknownStatus",
+            ["Unknown", "False", "False", "Unknown"],
+            4,
+        ),
     ] {
-        let status = &to(Version::V2, &object(Version::V1, json!({"PostgresClusterStatus": word})))["status"];
+        let status = &to(
+            Version::V2,
+            &object(Version::V1, json!({"PostgresClusterStatus": word})),
+        )["status"];
         assert_eq!(status["observedGeneration"], generation, "{word}");
         assert_eq!(status["PostgresClusterStatus"], word);
-        for (index, kind) in ["Ready", "Reconciling", "Stalled", "ReconciliationSuccessful"].into_iter().enumerate() {
+        for (index, kind) in [
+            "Ready",
+            "Reconciling",
+            "Stalled",
+            "ReconciliationSuccessful",
+        ]
+        .into_iter()
+        .enumerate()
+        {
             let condition = &status["conditions"][index];
-            let found = ["type", "status", "reason", "lastTransitionTime"].map(|key| condition[key].as_str().unwrap());
+            let found = ["type", "status", "reason", "lastTransitionTime"]
+                .map(|key| condition[key].as_str().unwrap());
             assert_eq!(found, [kind, truths[index], reason, CREATED]);
         }
     }
@@ -56,8 +114,7 @@ fn every_legacy_value_gives_its_row_of_conditions() {
 
 #[test]
 fn conditions_about_another_value_give_way_and_the_generation_stays() {
-    let stored =
-        json!({"PostgresClusterStatus": "UpdateFailed", "observedGeneration": 3, "conditions": recorded("Running", 3)});
+    let stored = json!({"PostgresClusterStatus": "UpdateFailed", "observedGeneration": 3, "conditions": recorded("Running", 3)});
     let status = &to(Version::V2, &object(Version::V1, stored))["status"];
     assert_eq!(status["observedGeneration"], 3);
     assert_eq!(status["conditions"][0]["status"], "False");
@@ -66,7 +123,10 @@ fn conditions_about_another_value_give_way_and_the_generation_stays() {
 
 #[test]
 fn a_spec_change_through_v2_keeps_the_generation_that_was_read() {
-    let mut changed = to(Version::V2, &object(Version::V1, json!({"PostgresClusterStatus": "Running"})));
+    let mut changed = to(
+        Version::V2,
+        &object(Version::V1, json!({"PostgresClusterStatus": "Running"})),
+    );
     changed["metadata"]["generation"] = 5.into();
     assert_eq!(
         to(Version::V1, &changed)["status"],
@@ -77,9 +137,17 @@ fn a_spec_change_through_v2_keeps_the_generation_that_was_read() {
 #[test]
 fn a_missing_legacy_value_comes_from_the_conditions_unless_they_say_pending() {
     for word in WORDS {
-        let v1 =
-            to(Version::V1, &object(Version::V2, json!({"observedGeneration": 2, "conditions": recorded(word, 2)})));
-        assert_eq!(v1["status"]["PostgresClusterStatus"].as_str(), Some(word).filter(|word| !word.is_empty()));
+        let v1 = to(
+            Version::V1,
+            &object(
+                Version::V2,
+                json!({"observedGeneration": 2, "conditions": recorded(word, 2)}),
+            ),
+        );
+        assert_eq!(
+            v1["status"]["PostgresClusterStatus"].as_str(),
+            Some(word).filter(|word| !word.is_empty())
+        );
     }
 }
 
@@ -87,25 +155,53 @@ fn a_missing_legacy_value_comes_from_the_conditions_unless_they_say_pending() {
 fn a_bare_string_is_the_legacy_value() {
     for word in &WORDS[1..] {
         let v2 = to(Version::V2, &object(Version::V1, json!(word)));
-        assert_eq!(v2, to(Version::V2, &object(Version::V1, json!({"PostgresClusterStatus": word}))));
-        assert_eq!(to(Version::V1, &v2)["status"], json!({"PostgresClusterStatus": word}));
+        assert_eq!(
+            v2,
+            to(
+                Version::V2,
+                &object(Version::V1, json!({"PostgresClusterStatus": word}))
+            )
+        );
+        assert_eq!(
+            to(Version::V1, &v2)["status"],
+            json!({"PostgresClusterStatus": word})
+        );
     }
 }
 
 #[test]
 fn numbers_and_nesting_beyond_any_parser_pass_as_text() {
-    let odd = format!("[123456789012345678901234567890, 1.10, 1e999, {}{}]", "[".repeat(500), "]".repeat(500));
-    let v1 = format!(r#"{{"apiVersion":"acid.zalan.do/v1","spec":{odd},"status":{{"odd":{odd}}}}}"#);
-    assert_eq!(convert(&convert(&v1, Version::V2).unwrap(), Version::V1).unwrap(), v1);
+    let odd = format!(
+        "[123456789012345678901234567890, 1.10, 1e999, {}{}]",
+        "[".repeat(500),
+        "]".repeat(500)
+    );
+    let v1 =
+        format!(r#"{{"apiVersion":"acid.zalan.do/v1","spec":{odd},"status":{{"odd":{odd}}}}}"#);
+    assert_eq!(
+        convert(&convert(&v1, Version::V2).unwrap(), Version::V1).unwrap(),
+        v1
+    );
 }
 
 fn any_word() -> impl Strategy<Value = String> {
     prop_oneof![4 => prop::sample::select(&WORDS[..]).prop_map(String::from), 1 => ".{1,8}"]
 }
 
-fn with_anything_else(version: Version, fields: Vec<(&str, Option<Value>)>, others: (Value, Value, Value)) -> Value {
-    let status = fields.into_iter().chain([("extra", Some(others.0).filter(Value::is_object))]);
-    let mut object = object(version, status.filter_map(|(key, value)| Some((key, value?))).collect());
+fn with_anything_else(
+    version: Version,
+    fields: Vec<(&str, Option<Value>)>,
+    others: (Value, Value, Value),
+) -> Value {
+    let status = fields
+        .into_iter()
+        .chain([("extra", Some(others.0).filter(Value::is_object))]);
+    let mut object = object(
+        version,
+        status
+            .filter_map(|(key, value)| Some((key, value?)))
+            .collect(),
+    );
     (object["spec"], object["unknown"]) = (others.1, others.2);
     object
 }

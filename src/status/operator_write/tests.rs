@@ -8,7 +8,9 @@ struct Stored(Value);
 
 impl Stored {
     fn new() -> Self {
-        Self(json!({"metadata": {"generation": 1, "resourceVersion": "1"}, "spec": {"numberOfInstances": 2}}))
+        Self(
+            json!({"metadata": {"generation": 1, "resourceVersion": "1"}, "spec": {"numberOfInstances": 2}}),
+        )
     }
 
     fn running() -> Self {
@@ -48,7 +50,11 @@ impl Stored {
         let record = Record::read(&self.0["status"]);
         let ready = record.conditions.get(READY).unwrap();
         assert_eq!(ready.observed_generation, record.observed_generation);
-        (record.observed_generation.unwrap(), ready.status, ready.reason.clone())
+        (
+            record.observed_generation.unwrap(),
+            ready.status,
+            ready.reason.clone(),
+        )
     }
 }
 
@@ -67,9 +73,31 @@ fn a_final_value_reports_the_generation_at_which_the_work_began() {
 
 #[test]
 fn a_failure_out_of_the_blue_reports_the_generation_of_the_request_and_a_success_does_not() {
-    assert_eq!(Stored::running().change(json!({"teamId": "a"})).patch("SyncFailed").reads().0, 2);
-    assert_eq!(Stored::running().change(json!({"teamId": "a"})).patch("Running").reads().0, 1);
-    assert_eq!(Stored::running().patch("SyncFailed").change(json!({"teamId": "a"})).patch("Running").reads().0, 1);
+    assert_eq!(
+        Stored::running()
+            .change(json!({"teamId": "a"}))
+            .patch("SyncFailed")
+            .reads()
+            .0,
+        2
+    );
+    assert_eq!(
+        Stored::running()
+            .change(json!({"teamId": "a"}))
+            .patch("Running")
+            .reads()
+            .0,
+        1
+    );
+    assert_eq!(
+        Stored::running()
+            .patch("SyncFailed")
+            .change(json!({"teamId": "a"}))
+            .patch("Running")
+            .reads()
+            .0,
+        1
+    );
 }
 
 #[test]
@@ -79,7 +107,10 @@ fn a_second_updating_moves_on_but_a_bystanders_write_does_not() {
     let mut written = stored.0.clone();
     written["status"]["note"] = "hello".into();
     stored.write(&written);
-    assert_eq!((stored.reads().0, &stored.0["status"]["note"]), (1, &json!("hello")));
+    assert_eq!(
+        (stored.reads().0, &stored.0["status"]["note"]),
+        (1, &json!("hello"))
+    );
     assert_eq!(stored.patch("Updating").reads().0, 2);
 }
 
@@ -101,8 +132,18 @@ fn a_stale_resource_version_is_lifted_unless_the_operator_has_missed_a_change() 
     rewritten.0["metadata"]["resourceVersion"] = "7".into();
     assert_eq!(rewritten.put(&held, "Updating"), Some("7".into()));
     assert_eq!(Stored::running().put(&held, "Updating"), None);
-    assert_eq!(Stored::running().change(json!({"teamId": "a", "service": {}})).put(&held, "Updating"), None);
-    assert_eq!(Stored::running().change(json!({"service": {}})).put(&held, "Updating"), Some("2".into()));
+    assert_eq!(
+        Stored::running()
+            .change(json!({"teamId": "a", "service": {}}))
+            .put(&held, "Updating"),
+        None
+    );
+    assert_eq!(
+        Stored::running()
+            .change(json!({"service": {}}))
+            .put(&held, "Updating"),
+        Some("2".into())
+    );
 }
 
 #[test]
@@ -115,14 +156,21 @@ fn running_is_not_ready_while_the_reconciler_has_something_to_confirm() {
     ] {
         let mut stored = Stored::running();
         json_patch::merge(&mut stored.0, &open);
-        assert_eq!(stored.patch("Updating").patch("Running").reads(), (1, Truth::False, "Verifying".into()), "{open}");
+        assert_eq!(
+            stored.patch("Updating").patch("Running").reads(),
+            (1, Truth::False, "Verifying".into()),
+            "{open}"
+        );
     }
 }
 
 #[test]
 fn a_repeated_running_does_not_undo_what_the_reconciler_found() {
     let mut stored = Stored::running();
-    json_patch::merge(&mut stored.0["status"]["conditions"][0], &json!({"status": "False", "reason": "NoLeader"}));
+    json_patch::merge(
+        &mut stored.0["status"]["conditions"][0],
+        &json!({"status": "False", "reason": "NoLeader"}),
+    );
     let before = stored.0.clone();
     assert_eq!(stored.patch("Running").0, before);
 }
@@ -135,16 +183,29 @@ fn the_conditions_of_other_controllers_pass() {
         json!([{"type": "BackedUp", "status": "True"}, {"type": "Ready", "status": "False"}]);
     stored.write(&written);
     stored.put(&stored.0.clone(), "Running");
-    assert!(Record::read(&stored.0["status"]).conditions.is_true("BackedUp"));
+    assert!(
+        Record::read(&stored.0["status"])
+            .conditions
+            .is_true("BackedUp")
+    );
     assert_eq!(stored.reads().1, Truth::True);
 }
 
 #[test]
 fn the_removal_of_our_fields_during_an_update_does_not_make_its_end_conflict() {
     let mut stored = Stored::running();
-    let mut held = stored.change(json!({"teamId": "a", "service": {}})).patch("Updating").0.clone();
+    let mut held = stored
+        .change(json!({"teamId": "a", "service": {}}))
+        .patch("Updating")
+        .0
+        .clone();
     held["spec"] = json!({});
-    assert_eq!(stored.change(json!({"service": null})).put(&held, "Running"), Some("3".into()));
+    assert_eq!(
+        stored
+            .change(json!({"service": null}))
+            .put(&held, "Running"),
+        Some("3".into())
+    );
 }
 
 #[test]

@@ -5,13 +5,22 @@ use super::*;
 type Change = fn(&mut Workload);
 
 fn pod(workload: &mut Workload, ordinal: u8) -> &mut Instance {
-    workload.instances.get_mut(&format!("shop-db-{ordinal}")).unwrap()
+    workload
+        .instances
+        .get_mut(&format!("shop-db-{ordinal}"))
+        .unwrap()
 }
 
 fn pending(workload: &mut Workload, new_value: &str) {
-    for member in workload.instances.values_mut().filter_map(|instance| instance.member.as_mut()) {
+    for member in workload
+        .instances
+        .values_mut()
+        .filter_map(|instance| instance.member.as_mut())
+    {
         member.pending_restart = true;
-        member.pending_parameters.insert("max_connections".into(), ("100".into(), new_value.into()));
+        member
+            .pending_parameters
+            .insert("max_connections".into(), ("100".into(), new_value.into()));
     }
 }
 
@@ -34,11 +43,20 @@ fn step(change: Change, wanted: i64, last: &mut Option<Disruption>, seconds: i64
 
 #[test]
 fn members_are_touched_in_a_safe_order() {
-    let to_replica = || Step::Switchover { via: "shop-db-1".into(), candidate: Some("shop-db-1".into()) };
+    let to_replica = || Step::Switchover {
+        via: "shop-db-1".into(),
+        candidate: Some("shop-db-1".into()),
+    };
     let table: [(Change, Step); 8] = [
         (|_| {}, Step::Nothing),
-        (|workload| pending(workload, "200"), Step::Restart("shop-db-1".into())),
-        (|workload| pending(workload, "50"), Step::Restart("shop-db-0".into())),
+        (
+            |workload| pending(workload, "200"),
+            Step::Restart("shop-db-1".into()),
+        ),
+        (
+            |workload| pending(workload, "50"),
+            Step::Restart("shop-db-0".into()),
+        ),
         (
             |workload| {
                 pending(workload, "200");
@@ -64,9 +82,13 @@ fn members_are_touched_in_a_safe_order() {
         (
             |workload| {
                 new_template(workload);
-                (pod(workload, 1).revision, pod(workload, 1).is_pod_ready) = (Some("new".into()), false)
+                (pod(workload, 1).revision, pod(workload, 1).is_pod_ready) =
+                    (Some("new".into()), false)
             },
-            Step::Wait(("WaitingForMember", "waiting for shop-db-1, before another member is touched".into())),
+            Step::Wait((
+                "WaitingForMember",
+                "waiting for shop-db-1, before another member is touched".into(),
+            )),
         ),
     ];
     for (change, expected) in table {
@@ -76,14 +98,23 @@ fn members_are_touched_in_a_safe_order() {
 
 #[test]
 fn a_member_that_does_not_come_back_stops_the_others_being_touched() {
-    let mut last = Some(Disruption { pod: "shop-db-1".into(), ..Disruption::default() });
+    let mut last = Some(Disruption {
+        pod: "shop-db-1".into(),
+        ..Disruption::default()
+    });
     let broken: Change = |workload| {
         pending(workload, "200");
         pod(workload, 1).member = None
     };
     assert!(matches!(step(broken, 2, &mut last, 299), Step::Wait(_)));
-    assert!(matches!(step(broken, 2, &mut last, 300), Step::Stalled(("MemberNotBack", _))));
-    assert_eq!((step(|_| {}, 2, &mut last, 301), last), (Step::Nothing, None));
+    assert!(matches!(
+        step(broken, 2, &mut last, 300),
+        Step::Stalled(("MemberNotBack", _))
+    ));
+    assert_eq!(
+        (step(|_| {}, 2, &mut last, 301), last),
+        (Step::Nothing, None)
+    );
 }
 
 #[test]
@@ -97,29 +128,51 @@ fn scaling_down_keeps_the_primarys_pod_until_it_has_handed_over() {
     led_by_the_last(&mut workload);
     assert_eq!(
         step(led_by_the_last, 1, &mut None, 0),
-        Step::Switchover { via: "shop-db-0".into(), candidate: Some("shop-db-0".into()) }
+        Step::Switchover {
+            via: "shop-db-0".into(),
+            candidate: Some("shop-db-0".into())
+        }
     );
     for (leader, expected) in [(Some("shop-db-1"), 2), (None, 2), (Some("shop-db-0"), 1)] {
         workload.leader = leader.map(String::from);
-        assert_eq!(replicas(&cluster, &workload, Some("shop-db-1"), 1), expected);
+        assert_eq!(
+            replicas(&cluster, &workload, Some("shop-db-1"), 1),
+            expected
+        );
     }
-    assert_eq!(replicas(&cluster, &Workload::default(), Some("shop-db-2"), 1), 3);
+    assert_eq!(
+        replicas(&cluster, &Workload::default(), Some("shop-db-2"), 1),
+        3
+    );
 }
 
 #[test]
 fn a_broken_template_goes_to_no_second_pod_and_its_victim_is_replaced_once_it_is_undone() {
-    let mut last = Some(Disruption { pod: "shop-db-1".into(), ..Disruption::default() });
+    let mut last = Some(Disruption {
+        pod: "shop-db-1".into(),
+        ..Disruption::default()
+    });
     let primary_crashes: Change = |workload| {
         new_template(workload);
-        (pod(workload, 1).revision, pod(workload, 1).member, workload.leader) = (Some("new".into()), None, None);
+        (
+            pod(workload, 1).revision,
+            pod(workload, 1).member,
+            workload.leader,
+        ) = (Some("new".into()), None, None);
         pod(workload, 0).member.as_mut().unwrap().state = "crashed".into();
     };
-    assert!(matches!(step(primary_crashes, 2, &mut last, 300), Step::Stalled(_)));
+    assert!(matches!(
+        step(primary_crashes, 2, &mut last, 300),
+        Step::Stalled(_)
+    ));
     let undone: Change = |workload| {
         new_template(workload);
         pod(workload, 1).member.as_mut().unwrap().is_streaming = false;
     };
-    assert_eq!(step(undone, 2, &mut last, 300), Step::Replace("shop-db-1".into()));
+    assert_eq!(
+        step(undone, 2, &mut last, 300),
+        Step::Replace("shop-db-1".into())
+    );
 }
 
 #[test]
@@ -133,12 +186,18 @@ fn a_raise_goes_to_the_replicas_first_even_beside_a_lowering_and_a_pause_holds_e
             .pending_parameters
             .insert("max_wal_senders".into(), ("10".into(), "20".into()));
     };
-    assert_eq!(step(mixed, 2, &mut None, 0), Step::Restart("shop-db-1".into()));
+    assert_eq!(
+        step(mixed, 2, &mut None, 0),
+        Step::Restart("shop-db-1".into())
+    );
     let paused: Change = |workload| {
         new_template(workload);
         pod(workload, 0).member.as_mut().unwrap().is_paused = true;
     };
-    assert!(matches!(step(paused, 2, &mut None, 0), Step::Wait(("Paused", _))));
+    assert!(matches!(
+        step(paused, 2, &mut None, 0),
+        Step::Wait(("Paused", _))
+    ));
 }
 
 #[test]
@@ -147,39 +206,76 @@ fn in_synchronous_mode_the_primary_stays_until_patroni_has_named_a_standby_that_
     cluster.spec["patroni"] = serde_json::json!({"synchronous_mode": true});
     new_template(&mut workload);
     pod(&mut workload, 1).revision = Some("new".into());
-    let step = |workload: &Workload| decide(&cluster, workload, 2, &mut None, Duration::MAX, Timestamp::UNIX_EPOCH);
+    let step = |workload: &Workload| {
+        decide(
+            &cluster,
+            workload,
+            2,
+            &mut None,
+            Duration::MAX,
+            Timestamp::UNIX_EPOCH,
+        )
+    };
     for standbys in [vec![], vec!["shop-db-2".to_owned()]] {
         workload.sync_standbys = standbys;
-        assert!(matches!(step(&workload), Step::Wait(("NoSynchronousStandby", _))));
+        assert!(matches!(
+            step(&workload),
+            Step::Wait(("NoSynchronousStandby", _))
+        ));
     }
     workload.sync_standbys.push("shop-db-1".into());
-    assert_eq!(step(&workload), Step::Switchover { via: "shop-db-1".into(), candidate: None });
+    assert_eq!(
+        step(&workload),
+        Step::Switchover {
+            via: "shop-db-1".into(),
+            candidate: None
+        }
+    );
 }
 
 #[test]
 fn no_synchronous_standby_is_awaited_where_there_can_be_none() {
     let (mut cluster, mut workload) = (Cluster::example(""), Workload::healthy());
-    cluster.spec["patroni"] = serde_json::json!({"synchronous_mode": true, "synchronous_node_count": 0});
-    assert!(awaited_sync_standby(&cluster, &workload).is_some(), "0 means Patroni's default of 1");
+    cluster.spec["patroni"] =
+        serde_json::json!({"synchronous_mode": true, "synchronous_node_count": 0});
+    assert!(
+        awaited_sync_standby(&cluster, &workload).is_some(),
+        "0 means Patroni's default of 1"
+    );
     workload.instances.remove("shop-db-1");
     assert_eq!(awaited_sync_standby(&cluster, &workload), None);
 }
 
 #[test]
 fn a_trigger_waits_for_a_roll_unless_it_is_a_failover_or_the_roll_is_stalled() {
-    let (cluster, mut workload, mut record) = (Cluster::example(""), Workload::healthy(), Record::default());
+    let (cluster, mut workload, mut record) =
+        (Cluster::example(""), Workload::healthy(), Record::default());
     assert!(!holds_trigger(&cluster, &workload, &record, false));
     assert!(holds_trigger(&cluster, &workload, &record, true));
     new_template(&mut workload);
     assert!(holds_trigger(&cluster, &workload, &record, false));
-    assert!(!holds_trigger(&Cluster::example("patroni: {switchover: {type: Failover}}"), &workload, &record, false));
-    record.conditions.0.push(crate::status::condition::Condition::new(STALLED, true, "MemberNotBack", ""));
+    assert!(!holds_trigger(
+        &Cluster::example("patroni: {switchover: {type: Failover}}"),
+        &workload,
+        &record,
+        false
+    ));
+    record
+        .conditions
+        .0
+        .push(crate::status::condition::Condition::new(
+            STALLED,
+            true,
+            "MemberNotBack",
+            "",
+        ));
     assert!(!holds_trigger(&cluster, &workload, &record, false));
 }
 
 #[test]
 fn a_trigger_does_not_wait_for_a_roll_that_waits_for_a_member_which_it_has_not_disturbed() {
-    let (cluster, mut workload, mut record) = (Cluster::example(""), Workload::healthy(), Record::default());
+    let (cluster, mut workload, mut record) =
+        (Cluster::example(""), Workload::healthy(), Record::default());
     new_template(&mut workload);
     pod(&mut workload, 1).member.as_mut().unwrap().is_streaming = false;
     assert!(!holds_trigger(&cluster, &workload, &record, false));
@@ -191,12 +287,21 @@ fn a_trigger_does_not_wait_for_a_roll_that_waits_for_a_member_which_it_has_not_d
 fn the_roll_makes_its_own_handover_only_once_the_trigger_would_notice_it_or_keeps_failing() {
     for (timeline, failures, expected) in [(None, 1, true), (None, 4, false), (Some(3), 1, false)] {
         let patroni = serde_json::json!({"switchoverTimeline": timeline, "switchoverAttempt": {"failures": failures}});
-        assert_eq!(leaves_handover_to_trigger(&Record::read(&serde_json::json!({"patroni": patroni}))), expected);
+        assert_eq!(
+            leaves_handover_to_trigger(&Record::read(&serde_json::json!({"patroni": patroni}))),
+            expected
+        );
     }
 }
 
 #[test]
 fn the_third_failed_handover_is_the_last() {
-    let after = |count| handover_given_up(&FailedHandovers { count, ..Default::default() }).map(|(reason, _)| reason);
+    let after = |count| {
+        handover_given_up(&FailedHandovers {
+            count,
+            ..Default::default()
+        })
+        .map(|(reason, _)| reason)
+    };
     assert_eq!([after(2), after(3)], [None, Some("HandoverFailed")]);
 }

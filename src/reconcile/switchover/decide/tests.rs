@@ -14,8 +14,13 @@ struct Case {
 fn triggered(section: &str) -> Case {
     let workload = Workload::healthy();
     let mut case = Case {
-        cluster: Cluster::example(&format!("patroni: {{switchover: {{enabled: true, {section}}}}}")),
-        record: Record { patroni: Some(PatroniRecord::default()), ..Record::default() },
+        cluster: Cluster::example(&format!(
+            "patroni: {{switchover: {{enabled: true, {section}}}}}"
+        )),
+        record: Record {
+            patroni: Some(PatroniRecord::default()),
+            ..Record::default()
+        },
         live: workload
             .instances
             .iter()
@@ -30,13 +35,21 @@ fn triggered(section: &str) -> Case {
 
 impl Case {
     fn trigger(&mut self, value: &str) -> &mut Self {
-        self.cluster.annotations.insert(TRIGGER_ANNOTATION.into(), value.into());
+        self.cluster
+            .annotations
+            .insert(TRIGGER_ANNOTATION.into(), value.into());
         self
     }
 
     fn step(&mut self, seconds_later: i64) -> Step {
         self.now += SignedDuration::from_secs(seconds_later);
-        decide(&self.cluster, &mut self.record, &self.workload, &self.live, self.now)
+        decide(
+            &self.cluster,
+            &mut self.record,
+            &self.workload,
+            &self.live,
+            self.now,
+        )
     }
 
     fn calls(&mut self, seconds_later: i64) -> bool {
@@ -70,11 +83,28 @@ impl Case {
 fn the_timeline_is_recorded_with_the_call() {
     for (section, via, path, body) in [
         ("", 0, "/switchover", json!({"leader": "shop-db-0"})),
-        ("targetInstance: shop-db-1", 0, "/switchover", json!({"leader": "shop-db-0", "candidate": "shop-db-1"})),
-        ("type: Failover, targetInstance: shop-db-1", 1, "/failover", json!({"candidate": "shop-db-1"})),
+        (
+            "targetInstance: shop-db-1",
+            0,
+            "/switchover",
+            json!({"leader": "shop-db-0", "candidate": "shop-db-1"}),
+        ),
+        (
+            "type: Failover, targetInstance: shop-db-1",
+            1,
+            "/failover",
+            json!({"candidate": "shop-db-1"}),
+        ),
     ] {
         let mut case = triggered(section);
-        assert_eq!(case.step(0), Step::Call { address: [127, 0, 1, via].into(), path, body });
+        assert_eq!(
+            case.step(0),
+            Step::Call {
+                address: [127, 0, 1, via].into(),
+                path,
+                body
+            }
+        );
         assert_eq!(case.patroni().switchover_timeline, Some(3));
     }
 }
@@ -82,11 +112,21 @@ fn the_timeline_is_recorded_with_the_call() {
 #[test]
 fn each_obstacle_has_its_own_reason_and_causes_no_call() {
     type Damage = fn(&mut Case);
-    let stop_replica: Damage = |case| case.workload.instances.get_mut("shop-db-1").unwrap().address = None;
+    let stop_replica: Damage = |case| {
+        case.workload
+            .instances
+            .get_mut("shop-db-1")
+            .unwrap()
+            .address = None
+    };
     let table: [(&str, Damage, &str); 9] = [
         ("targetInstance: other-1", |_| {}, reason::UNKNOWN_TARGET),
         ("targetInstance: shop-db-2", |_| {}, reason::UNKNOWN_TARGET),
-        ("targetInstance: shop-db-1", stop_replica, reason::NO_RUNNING_POD),
+        (
+            "targetInstance: shop-db-1",
+            stop_replica,
+            reason::NO_RUNNING_POD,
+        ),
         ("", stop_replica, reason::NO_RUNNING_POD),
         ("targetInstance: shop-db-0", |_| {}, reason::ALREADY_PRIMARY),
         ("type: Failover", |_| {}, reason::INVALID),
@@ -102,8 +142,14 @@ fn each_obstacle_has_its_own_reason_and_causes_no_call() {
         let mut case = triggered(section);
         damage(&mut case);
         assert!(!case.calls(0), "{expected}");
-        assert_eq!((case.reason(), case.patroni().switchover_timeline), (expected, None));
-        assert_eq!(is_pending(&case.cluster, &case.record), expected != reason::ALREADY_PRIMARY);
+        assert_eq!(
+            (case.reason(), case.patroni().switchover_timeline),
+            (expected, None)
+        );
+        assert_eq!(
+            is_pending(&case.cluster, &case.record),
+            expected != reason::ALREADY_PRIMARY
+        );
     }
 }
 
@@ -111,9 +157,18 @@ fn each_obstacle_has_its_own_reason_and_causes_no_call() {
 fn a_timeline_that_has_moved_on_means_done() {
     let mut case = triggered("");
     assert!(case.calls(0));
-    assert_eq!(case.promote("primary", 4).step(999), Step::Finished { primary: Some("shop-db-1".into()) });
     assert_eq!(
-        (case.reason(), case.patroni().switchover.as_deref(), case.patroni().timeline),
+        case.promote("primary", 4).step(999),
+        Step::Finished {
+            primary: Some("shop-db-1".into())
+        }
+    );
+    assert_eq!(
+        (
+            case.reason(),
+            case.patroni().switchover.as_deref(),
+            case.patroni().timeline
+        ),
         (reason::COMPLETED, Some("a"), Some(4))
     );
     assert_eq!(case.step(999), Step::Rest);
@@ -131,7 +186,10 @@ fn there_is_no_second_call_while_the_new_timeline_has_no_known_leader() {
 fn a_standby_cluster_is_done_when_its_leader_has_changed() {
     let mut case = triggered("");
     assert!(case.calls(0));
-    assert!(matches!(case.promote("standby_leader", 3).step(999), Step::Finished { .. }));
+    assert!(matches!(
+        case.promote("standby_leader", 3).step(999),
+        Step::Finished { .. }
+    ));
 }
 
 #[test]
@@ -142,7 +200,10 @@ fn a_refusal_is_retried_later_and_later() {
         note_answer(
             &case.cluster,
             &mut case.record,
-            Err(CallError::Refused { code: 412, text: "no".into() }),
+            Err(CallError::Refused {
+                code: 412,
+                text: "no".into(),
+            }),
             case.now,
         );
         assert!(!case.calls(pause - 1));
@@ -156,9 +217,17 @@ fn a_call_with_no_result_is_made_again_only_if_the_timeline_has_not_moved() {
     for has_moved in [false, true] {
         let mut case = triggered("");
         assert!(case.calls(0));
-        note_answer(&case.cluster, &mut case.record, Err(CallError::NoResult("no answer".into())), case.now);
+        note_answer(
+            &case.cluster,
+            &mut case.record,
+            Err(CallError::NoResult("no answer".into())),
+            case.now,
+        );
         let condition = case.record.conditions.get(SWITCHOVER).unwrap();
-        assert_eq!((condition.status, &*condition.reason), (Truth::Unknown, reason::OUTCOME_UNKNOWN));
+        assert_eq!(
+            (condition.status, &*condition.reason),
+            (Truth::Unknown, reason::OUTCOME_UNKNOWN)
+        );
         if has_moved {
             case.promote("primary", 4);
         }
@@ -193,7 +262,10 @@ fn disabling_abandons_the_attempt_and_enabling_retries_it() {
     let mut case = triggered("");
     assert!(case.calls(0));
     case.set_section(json!({"enabled": false})).step(0);
-    assert_eq!((case.reason(), case.patroni()), (reason::ABANDONED, &PatroniRecord::default()));
+    assert_eq!(
+        (case.reason(), case.patroni()),
+        (reason::ABANDONED, &PatroniRecord::default())
+    );
     assert!(case.set_section(json!({"enabled": true})).calls(0));
 }
 
@@ -201,7 +273,9 @@ fn disabling_abandons_the_attempt_and_enabling_retries_it() {
 fn an_attempt_that_took_effect_is_handled_even_if_it_was_disabled_since() {
     let mut case = triggered("");
     assert!(case.calls(0));
-    case.promote("primary", 4).set_section(json!({"enabled": false})).step(0);
+    case.promote("primary", 4)
+        .set_section(json!({"enabled": false}))
+        .step(0);
     assert_eq!(case.patroni().switchover.as_deref(), Some("a"));
 }
 
@@ -210,15 +284,27 @@ fn a_section_that_vanishes_without_a_new_generation_abandons_nothing() {
     let mut case = triggered("");
     assert!(case.calls(0));
     case.cluster.spec["patroni"] = json!({});
-    assert_eq!((case.step(0), case.patroni().switchover_timeline), (Step::Rest, Some(3)));
+    assert_eq!(
+        (case.step(0), case.patroni().switchover_timeline),
+        (Step::Rest, Some(3))
+    );
 }
 
 #[test]
 fn a_replica_on_a_higher_timeline_does_not_cause_a_second_move() {
     let mut case = triggered("");
-    case.live.insert("shop-db-2".into(), MemberState { timeline: Some(4), ..MemberState::default() });
+    case.live.insert(
+        "shop-db-2".into(),
+        MemberState {
+            timeline: Some(4),
+            ..MemberState::default()
+        },
+    );
     assert!(case.calls(0));
-    assert!(matches!(case.promote("primary", 4).step(999), Step::Finished { .. }));
+    assert!(matches!(
+        case.promote("primary", 4).step(999),
+        Step::Finished { .. }
+    ));
 }
 
 #[test]
@@ -227,5 +313,8 @@ fn a_new_timeline_under_the_old_primary_is_no_success() {
     assert!(case.calls(0));
     case.live.get_mut("shop-db-0").unwrap().timeline = Some(4);
     assert!(!case.calls(999));
-    assert_eq!((case.reason(), case.patroni().switchover.as_deref()), (reason::OTHER_PRIMARY, Some("a")));
+    assert_eq!(
+        (case.reason(), case.patroni().switchover.as_deref()),
+        (reason::OTHER_PRIMARY, Some("a"))
+    );
 }

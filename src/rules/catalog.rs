@@ -1,0 +1,275 @@
+//! The list of all rules. A rule runs, and is documented, once it stands here.
+
+use std::sync::LazyLock;
+
+use super::engine::judge::{RuleSet, Verdict};
+use super::engine::policy::Policy;
+use super::engine::rule::Rule;
+use super::engine::subject::Subject;
+use super::{common, crunchy, managed, zalando};
+
+/// The rules under the headings of `docs/rules.md`, in the order in which their findings are shown.
+pub const SECTIONS: &[(&str, &[Rule])] = &[
+    (
+        "Types and keys",
+        &[
+            common::structure::WRONG_TYPE,
+            common::structure::REQUIRED_FIELD_MISSING,
+            common::structure::UNKNOWN_FIELD,
+            zalando::removed_fields::REMOVED_FIELD,
+        ],
+    ),
+    (
+        "Names",
+        &[
+            common::names::NAME_NOT_DNS_LABEL,
+            common::names::NAME_STARTS_WITH_DIGIT,
+            common::names::NAME_TOO_LONG,
+            zalando::names::NAME_TOO_LONG_FOR_REPLICA_POOLER,
+            zalando::names::NAME_BACKUP_JOB_TRUNCATED,
+            common::names::TEAM_ID_NOT_LABEL_VALUE,
+        ],
+    ),
+    (
+        "Managed mode",
+        &[
+            managed::fields::MANAGED_FIELD_UNSUPPORTED,
+            managed::fields::MANAGED_SETTING_RESERVED,
+            managed::fields::MANAGED_POD_REFUSED,
+            managed::changes::MANAGED_VERSION_CHANGED,
+            managed::changes::MODE_CHANGED,
+            managed::fields::REPLICATION_SECRET_NEEDS_MANAGED_MODE,
+        ],
+    ),
+    (
+        "Switchover",
+        &[
+            common::switchover::FAILOVER_NEEDS_TARGET,
+            common::switchover::SWITCHOVER_NEEDS_TWO_INSTANCES,
+            common::switchover::SWITCHOVER_TYPE_UNKNOWN,
+            common::switchover::SWITCHOVER_TARGET_UNKNOWN,
+            common::switchover::TRIGGER_WHILE_DISABLED,
+        ],
+    ),
+    (
+        "Services and labels",
+        &[
+            common::services::NODE_PORT_WITH_CLUSTER_IP,
+            common::services::SERVICE_TYPE_UNKNOWN,
+            common::services::NODE_PORT_OUT_OF_RANGE,
+            common::services::NODE_PORT_CLASH,
+            zalando::services::NODE_PORT_NOT_ENABLED,
+            zalando::services::LOAD_BALANCER_OVERRIDDEN,
+            zalando::services::LOAD_BALANCER_CLOSED,
+            common::services::LABEL_INVALID,
+            common::services::ANNOTATION_KEY_INVALID,
+        ],
+    ),
+    (
+        "Users",
+        &[
+            common::users::USER_NAME_INVALID,
+            common::users::USER_NAME_RESERVED,
+            zalando::users::USER_NAME_PROTECTED,
+            common::users::USER_FLAG_UNKNOWN,
+            common::users::USER_FLAGS_CONFLICT,
+            common::users::USER_SECRET_COLLISION,
+            common::users::ROLE_NAME_TOO_LONG,
+            zalando::users::ROTATION_USER_UNKNOWN,
+            zalando::pooler::POOLER_USER_UNUSABLE,
+            zalando::pooler::POOLER_IDENTITY_INVALID,
+        ],
+    ),
+    (
+        "Databases",
+        &[
+            zalando::databases::DATABASE_NAME_INVALID,
+            common::databases::DATABASE_OWNER_UNKNOWN,
+            common::databases::DATABASE_NAME_TOO_LONG,
+            zalando::databases::PREPARED_DATABASE_NAME_INVALID,
+            zalando::databases::PREPARED_SCHEMA_NAME_INVALID,
+            zalando::databases::PREPARED_SECRET_NAME_INVALID,
+            zalando::databases::PREPARED_SECRET_NAMESPACE_IGNORED,
+            zalando::databases::DATABASE_DECLARED_TWICE,
+            zalando::databases::EXTENSION_SCHEMA_MISSING,
+        ],
+    ),
+    (
+        "Storage",
+        &[
+            common::storage::VOLUME_SIZE_ZERO,
+            common::storage::VOLUME_SHRINK,
+            zalando::storage::VOLUME_GROWTH_IGNORED,
+            common::storage::VOLUME_CLASS_CHANGED,
+            zalando::storage::VOLUME_SUBPATH_CHANGED,
+            zalando::storage::VOLUME_SUBPATH_INVALID,
+        ],
+    ),
+    (
+        "Versions, schedules and deletion",
+        &[
+            common::versions::VERSION_NOT_MAJOR,
+            zalando::versions::VERSION_DOWNGRADE,
+            common::versions::VERSION_NOT_IN_IMAGE,
+            zalando::maintenance_windows::MAINTENANCE_WINDOW_INVALID,
+            common::backups::BACKUP_SCHEDULE_INVALID,
+            common::protection::DELETE_PROTECTED,
+            common::protection::PROTECTION_NOT_IN_EFFECT,
+            common::allowed_rules::ALLOWED_RULE_UNKNOWN,
+        ],
+    ),
+    (
+        "initdb, clones and standbys",
+        &[
+            common::initdb::INITDB_OPTION_INVALID,
+            common::initdb::INITDB_SWITCH_NOT_TRUE,
+            common::initdb::INITDB_ENCODING_UNKNOWN,
+            common::initdb::INITDB_SEGMENT_SIZE_INVALID,
+            zalando::locales::LOCALE_NOT_IN_IMAGE,
+            common::initdb::BOOTSTRAP_SETTING_IGNORED,
+            zalando::clones::CLONE_SOURCE_INVALID,
+            zalando::clones::CLONE_FROM_ITSELF,
+            zalando::clones::CLONE_ARCHIVE_FIELDS_IGNORED,
+            zalando::clones::CLONE_WITHOUT_ARCHIVE,
+            zalando::clones::CLONE_WITH_STANDBY,
+            common::standbys::STANDBY_WITHOUT_SOURCE,
+            zalando::standbys::STANDBY_PORT_INVALID,
+            zalando::standbys::STANDBY_PROMOTED,
+            zalando::standbys::STANDBY_ADDED,
+        ],
+    ),
+    (
+        "pg_hba",
+        &[
+            common::hba::HBA_LINE_MALFORMED,
+            zalando::hba::HBA_LOCKS_OUT_PATRONI,
+            zalando::hba::HBA_BLOCKS_REPLICATION,
+            zalando::hba::HBA_LOCKS_OUT_OPERATOR,
+        ],
+    ),
+    (
+        "Patroni",
+        &[
+            common::patroni::PATRONI_NUMBER_NEGATIVE,
+            common::patroni::PATRONI_TIMINGS_ADJUSTED,
+            common::patroni::SYNC_STRICT_WITHOUT_REPLICA,
+            common::patroni::SYNC_SETTING_WITHOUT_MODE,
+            common::patroni::SYNC_NODE_COUNT_TOO_HIGH,
+            common::patroni::SLOT_NAME_INVALID,
+            common::patroni::SLOT_INVALID,
+            common::patroni::SLOT_NEEDS_LOGICAL_WAL,
+        ],
+    ),
+    (
+        "Parameters that stop the server",
+        &[
+            common::fatal_parameters::PARAMETER_NAME_MALFORMED,
+            common::fatal_parameters::TIME_ZONE_UNKNOWN,
+            common::fatal_parameters::DATE_STYLE_INVALID,
+            common::fatal_parameters::LOG_DESTINATION_INVALID,
+            common::fatal_parameters::STANDBY_NAMES_UNQUOTED,
+            common::fatal_parameters::PARAMETER_ABOVE_SERVER_MAXIMUM,
+            common::fatal_parameters::RESERVED_CONNECTIONS_EXCEED_MAXIMUM,
+            common::fatal_parameters::WAL_SIZE_TOO_SMALL,
+            zalando::fatal_parameters::PARAMETER_BREAKS_OPERATOR,
+            zalando::fatal_parameters::PRELOAD_DROPS_SPILO_LIBRARY,
+        ],
+    ),
+    (
+        "Parameters that are dropped or adjusted",
+        &[
+            common::ignored_parameters::PARAMETER_UNKNOWN,
+            common::ignored_parameters::PARAMETER_VALUE_INVALID,
+            common::ignored_parameters::PARAMETER_SPELLING_DROPPED,
+            common::ignored_parameters::PARAMETER_OUT_OF_RANGE,
+            common::ignored_parameters::PARAMETER_BELOW_PATRONI_FLOOR,
+            common::ignored_parameters::PARAMETER_OWNED_BY_PATRONI,
+        ],
+    ),
+    (
+        "CPU and memory",
+        &[
+            common::resources::QUANTITY_UNUSABLE,
+            zalando::resources::REQUEST_ABOVE_LIMIT,
+            zalando::resources::LIMIT_BELOW_MINIMUM,
+            common::resources::HUGEPAGES_WITHOUT_EQUAL_LIMIT,
+            common::resources::HUGEPAGES_NOT_WHOLE_PAGES,
+            common::resources::SHARED_BUFFERS_EXCEED_MEMORY,
+            common::resources::HUGE_PAGES_NOT_REQUESTED,
+        ],
+    ),
+    (
+        "Pods",
+        &[
+            zalando::containers::CONTAINER_WITHOUT_IMAGE,
+            zalando::containers::CONTAINER_NAME_INVALID,
+            zalando::containers::SIDECAR_REPEATED,
+            zalando::containers::SIDECAR_FIELD_DROPPED,
+            zalando::containers::CONTAINER_PORT_INVALID,
+            common::pods::ENV_VALUE_AND_SOURCE,
+            zalando::pods::ENV_OVERRIDDEN,
+            common::pods::TOLERATION_INVALID,
+            zalando::pods::PROBE_WITHOUT_HANDLER,
+            zalando::pods::SPREAD_WITHOUT_SELECTOR,
+            zalando::pods::SHM_VOLUME_STAYS_ON,
+        ],
+    ),
+    (
+        "Volumes and TLS",
+        &[
+            zalando::mounts::VOLUME_NAME_INVALID,
+            zalando::mounts::TLS_SECRET_UNMOUNTABLE,
+            zalando::mounts::MOUNT_PATH_TAKEN,
+            zalando::mounts::ADDITIONAL_VOLUME_NOT_MOUNTED,
+            zalando::mounts::VOLUME_SOURCE_UNKNOWN,
+            zalando::mounts::TLS_WITHOUT_FSGROUP,
+            common::tls::TLS_CA_SECRET_IGNORED,
+        ],
+    ),
+    (
+        "Crunchy clusters",
+        &[
+            crunchy::instances::PGO_INSTANCE_NAME_TOO_LONG,
+            crunchy::instances::PGO_ALL_INSTANCE_SETS_REPLACED,
+            crunchy::instances::PGO_INSTANCE_SET_REMOVED,
+            crunchy::versions::PGO_VERSION_CHANGED,
+            crunchy::versions::PGO_VERSION_WITHOUT_IMAGE,
+            crunchy::storage::PGO_VOLUME_SHRINK,
+            crunchy::storage::PGO_VOLUME_IMMUTABLE_FIELD,
+            crunchy::access::PGO_CUSTOM_TLS_HALF_SET,
+            crunchy::access::PGO_USER_OPTIONS_UNPARSABLE,
+            crunchy::configuration::PGO_DYNAMIC_CONFIG_IGNORED,
+            crunchy::configuration::PGO_PARAMETER_FORCED,
+            crunchy::instances::PGO_TRIGGER_BEFORE_REPLICA,
+        ],
+    ),
+    (
+        "Crunchy backups",
+        &[
+            crunchy::backups::PGO_REPO_HOST_NAME_TOO_LONG,
+            crunchy::backups::PGO_CRONJOB_NAME_TOO_LONG,
+            crunchy::backups::PGO_REPO_VOLUME_REMOVED,
+            crunchy::backups::PGO_BACKUPS_REMOVED,
+            crunchy::backups::PGO_REPO_WITHOUT_STORAGE,
+            crunchy::backups::PGO_REPO_STORAGE_AMBIGUOUS,
+            crunchy::backups::PGO_REPO_NAME_INVALID,
+            crunchy::backups::PGO_REPO_REFERENCE_UNKNOWN,
+            crunchy::backups::PGO_BACKREST_OPTION_FORBIDDEN,
+        ],
+    ),
+];
+
+static RULES: LazyLock<RuleSet> = LazyLock::new(|| RuleSet::new(all().collect()));
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    SECTIONS.iter().flat_map(|(_, rules)| *rules)
+}
+
+pub fn find(id: &str) -> Option<&'static Rule> {
+    all().find(|rule| rule.id == id)
+}
+
+/// Runs every rule that applies to `subject`.
+pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {
+    RULES.judge(subject, policy)
+}

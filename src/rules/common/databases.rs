@@ -1,0 +1,126 @@
+//! Rules about the owners and name lengths of databases.
+
+use foldhash::HashSet;
+
+use crate::rules::engine::prelude::*;
+use crate::rules::engine::roles::Origin;
+
+pub const DATABASE_OWNER_UNKNOWN: Rule = Rule {
+    id: "database-owner-unknown",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "The owner must be a role that the manifest declares, and not a system or protected one. \
+          Otherwise the database is never created, and the status says Running.",
+    remedy: "add the owner to spec.users, or name a user from there",
+    legitimate_if: Some("the owner is an infrastructure or team role"),
+    examples: &[
+        example(
+            "spec.databases[orders]",
+            "users: {app: []}, databases: {orders: ap}",
+            "users: {app: []}, databases: {orders: app, postgres: postgres}",
+        ),
+        example(
+            "spec.databases[orders]",
+            "databases: {orders: postgres}",
+            "preparedDatabases: {shop: {}}, databases: {orders: shop_owner}",
+        ),
+    ],
+    check: database_owner_unknown,
+};
+
+fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let settings = subject.settings;
+    let declared = subject
+        .roles()
+        .iter()
+        .filter(|role| role.origin != Origin::System)
+        .map(|role| &*role.name);
+    let known: HashSet<&str> = declared
+        .chain(settings.infrastructure_roles.iter().map(String::as_str))
+        .collect();
+    for (name, node) in subject.spec.get("databases").entries() {
+        let Some(owner) = node.text().filter(|owner| !known.contains(owner)) else {
+            continue;
+        };
+        if owner == settings.super_username
+            && (subject.mode == Managed || matches!(name, "postgres" | "template0" | "template1"))
+        {
+            continue;
+        }
+        let suggestion = report.suggest(owner, known.iter().copied().take(1000));
+        let is_reserved = settings.is_reserved_user(owner);
+        let what = if is_reserved {
+            "is a system or protected role"
+        } else {
+            "is not declared"
+        };
+        let draft = report.at(
+            node,
+            format!(
+                "the owner {} {what}, so the database is not created",
+                Quoted(owner)
+            ),
+        );
+        draft.only_warn_if(
+            sql_may_not_be_needed(subject) || (settings.enable_teams_api && !is_reserved),
+        );
+        if let Some(near) = suggestion {
+            draft.remedy(format!(
+                "did you mean {}? Otherwise add the owner to spec.users",
+                Quoted(near)
+            ));
+        } else if is_reserved {
+            draft.remedy("declare a user of another name in spec.users, and make that the owner");
+        }
+    }
+}
+
+pub const DATABASE_NAME_TOO_LONG: Rule = Rule {
+    id: "database-name-too-long",
+    severity: Warn,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "PostgreSQL cuts a name to 63 bytes. The operator looks for the whole name, and tries to \
+          create it again at every sync.",
+    remedy: "shorten it to 63 bytes",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.databases[a_database_name_of_sixty_four_characters_is_cut_short_by_servers]",
+        "users: {app: []}, databases: \
+         {a_database_name_of_sixty_four_characters_is_cut_short_by_servers: app}",
+        "users: {app: []}, databases: \
+         {a_database_name_of_sixty_three_characters_is_kept_by_the_server: app}",
+    )],
+    check: database_name_too_long,
+};
+
+fn database_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let schemas =
+        prepared_entries(subject).flat_map(|(_, database)| database.get("schemas").entries());
+    for (name, node) in subject
+        .spec
+        .get("databases")
+        .entries()
+        .chain(prepared_entries(subject))
+        .chain(schemas)
+        .filter(|(name, _)| name.len() > 63)
+    {
+        report
+            .at(
+                node,
+                format!("the name has {} bytes, and PostgreSQL keeps 63", name.len()),
+            )
+            .in_key();
+    }
+}
+
+pub fn prepared_entries<'a>(
+    subject: &Subject<'a>,
+) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'a> {
+    subject.spec.get("preparedDatabases").entries()
+}
+
+pub fn sql_may_not_be_needed(subject: &Subject<'_>) -> bool {
+    subject.runs_no_sql() || subject.is_clone()
+}

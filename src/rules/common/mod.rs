@@ -1,0 +1,23 @@
+//! Rules that hold in more than one mode: under Zalando's operator, in managed mode, or under
+//! Crunchy's operator.
+
+pub mod allowed_rules;
+pub mod backups;
+pub mod databases;
+pub mod fatal_parameters;
+pub mod hba;
+pub mod ignored_parameters;
+pub mod initdb;
+pub mod names;
+pub mod patroni;
+pub mod pods;
+pub mod protection;
+pub mod resources;
+pub mod services;
+pub mod standbys;
+pub mod storage;
+pub mod structure;
+pub mod switchover;
+pub mod tls;
+pub mod users;
+pub mod versions;

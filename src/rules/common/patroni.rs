@@ -1,0 +1,349 @@
+//! Rules about Patroni's own settings: timings, synchronous mode and slots.
+
+use crate::rules::engine::prelude::*;
+
+pub const PATRONI_NUMBER_NEGATIVE: Rule = Rule {
+    id: "patroni-number-negative",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "The CRD allows a sign that the operator's types do not. It cannot decode the manifest, \
+          and leaves the whole cluster alone.",
+    remedy: "write a number from 0 to 4294967295",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.patroni.ttl",
+        "patroni: {ttl: -1}",
+        "patroni: {ttl: 0}",
+    )],
+    check: patroni_number_negative,
+};
+
+fn patroni_number_negative<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let timings = [
+        "ttl",
+        "loop_wait",
+        "retry_timeout",
+        "synchronous_node_count",
+    ]
+    .map(|key| subject.patroni().get(key));
+    for node in timings.into_iter().chain(
+        subject
+            .spec
+            .get("streams")
+            .items()
+            .map(|stream| stream.get("batchSize")),
+    ) {
+        if let Some(number) = node
+            .integer()
+            .filter(|number| u32::try_from(*number).is_err())
+        {
+            report.at(node, format!("{number} is out of range"));
+        }
+    }
+}
+
+pub const PATRONI_TIMINGS_ADJUSTED: Rule = Rule {
+    id: "patroni-timings-adjusted",
+    severity: Warn,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "Patroni needs ttl of 20 or more, retry_timeout of 3 or more, and loop_wait + 2 × \
+          retry_timeout within ttl. It rewrites values that do not fit. The defaults (30, 10, 10) \
+          have no slack.",
+    remedy: "keep loop_wait + 2 * retry_timeout within ttl, with ttl at least 20 and \
+             retry_timeout at least 3",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.patroni.retry_timeout",
+            "patroni: {retry_timeout: 11}",
+            "patroni: {retry_timeout: 11, ttl: 32}",
+        ),
+        example(
+            "spec.patroni.leaderLeaseDurationSeconds",
+            "patroni: {leaderLeaseDurationSeconds: 10}",
+            "patroni: {leaderLeaseDurationSeconds: 30}",
+        )
+        .crunchy(),
+    ],
+    check: patroni_timings_adjusted,
+};
+
+fn patroni_timings_adjusted<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let section = subject.spec.get("patroni");
+    let nodes = match subject.kind {
+        Kind::Postgresql => [
+            section.get("ttl"),
+            section.get("retry_timeout"),
+            section.get("loop_wait"),
+        ],
+        Kind::Crunchy => [
+            section.get("leaderLeaseDurationSeconds"),
+            subject.patroni().get("retry_timeout"),
+            section.get("syncPeriodSeconds"),
+        ],
+    };
+    let given = nodes.map(|node| {
+        node.integer()
+            .and_then(|seconds| u32::try_from(seconds).ok())
+            .filter(|seconds| *seconds > 0)
+            .map(i64::from)
+    });
+    let asked = [
+        given[0].unwrap_or(30),
+        given[1].unwrap_or(10),
+        given[2].unwrap_or(10),
+    ];
+    let (ttl, retry) = (asked[0].max(20), asked[1].max(3));
+    let used = if 1 + 2 * retry > ttl {
+        [ttl, (ttl - 1) / 2, 1]
+    } else {
+        [ttl, retry, asked[2].min(ttl - 2 * retry)]
+    };
+    if let Some(first) = given
+        .iter()
+        .position(Option::is_some)
+        .filter(|_| used != asked)
+    {
+        report.at(
+            nodes[first],
+            format!(
+                "Patroni will run with ttl {}, retry_timeout {} and loop_wait {} instead",
+                used[0], used[1], used[2]
+            ),
+        );
+    }
+}
+
+pub const SYNC_STRICT_WITHOUT_REPLICA: Rule = Rule {
+    id: "sync-strict-without-replica",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "In strict mode every commit waits for a synchronous replica, and with one instance it \
+          waits for ever.",
+    remedy: "run two instances or more, or turn synchronous_mode_strict off",
+    legitimate_if: Some("a standby outside the cluster confirms the commits"),
+    examples: &[
+        example(
+            "spec.patroni.synchronous_mode_strict",
+            "numberOfInstances: 1, patroni: {synchronous_mode: true, synchronous_mode_strict: \
+             true}",
+            "numberOfInstances: 2, patroni: {synchronous_mode: true, synchronous_mode_strict: \
+             true}",
+        ),
+        example(
+            "spec.patroni.dynamicConfiguration.synchronous_mode_strict",
+            "instances: [{}], patroni: {dynamicConfiguration: {synchronous_mode: true, \
+             synchronous_mode_strict: true}}",
+            "instances: [{}], patroni: {dynamicConfiguration: {synchronous_mode: true, \
+             synchronous_mode_strict: true}}, config: {parameters: {synchronous_commit: local}}",
+        )
+        .crunchy(),
+    ],
+    check: sync_strict_without_replica,
+};
+
+fn sync_strict_without_replica<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let is_strict =
+        subject.patroni_flag("synchronous_mode_strict") && subject.patroni_flag("synchronous_mode");
+    let commits_locally = || {
+        subject
+            .parameter("synchronous_commit")
+            .is_some_and(|commit| commit.is("local") || commit.flag() == Some(false))
+    };
+    if is_strict && subject.instances() == 1 && !subject.is_standby() && !commits_locally() {
+        // The parameters of a version that is newer than the tables are not read.
+        let is_unread = subject
+            .major()
+            .is_none_or(|major| major > *crate::postgres::parameters::MAJORS.end());
+        report
+            .at(
+                subject.patroni().get("synchronous_mode_strict"),
+                "with one instance, every commit would wait for ever for a replica",
+            )
+            .only_warn_if(is_unread);
+    }
+}
+
+pub const SYNC_SETTING_WITHOUT_MODE: Rule = Rule {
+    id: "sync-setting-without-mode",
+    severity: Warn,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "Without synchronous_mode there is no synchronous copy, whatever else the manifest says.",
+    remedy: "set synchronous_mode to true, or remove it",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.patroni.synchronous_mode_strict",
+        "patroni: {synchronous_mode_strict: true}",
+        "patroni: {synchronous_mode_strict: false, synchronous_node_count: 1}",
+    )],
+    check: sync_setting_without_mode,
+};
+
+fn sync_setting_without_mode<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let count = subject.patroni().get("synchronous_node_count");
+    let set = [
+        subject
+            .patroni_flag("synchronous_mode_strict")
+            .then(|| subject.patroni().get("synchronous_mode_strict")),
+        (count.integer() > Some(1)).then_some(count),
+    ];
+    for node in set
+        .into_iter()
+        .flatten()
+        .filter(|_| !subject.patroni_flag("synchronous_mode"))
+    {
+        report.at(node, "this has no effect without synchronous_mode");
+    }
+}
+
+pub const SYNC_NODE_COUNT_TOO_HIGH: Rule = Rule {
+    id: "sync-node-count-too-high",
+    severity: Warn,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "Patroni makes do with the replicas that there are, so there are fewer synchronous \
+          copies than the manifest says.",
+    remedy: "add instances, or lower the count",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.patroni.synchronous_node_count",
+        "patroni: {synchronous_mode: true, synchronous_node_count: 2}",
+        "numberOfInstances: 3, patroni: {synchronous_mode: true, synchronous_node_count: 2}",
+    )],
+    check: sync_node_count_too_high,
+};
+
+fn sync_node_count_too_high<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let node = subject.patroni().get("synchronous_node_count");
+    if let Some(count) = node.integer().filter(|count| {
+        *count > 1
+            && (1..=*count).contains(&subject.instances())
+            && subject.patroni_flag("synchronous_mode")
+    }) {
+        report.at(
+            node,
+            format!(
+                "{count} synchronous replicas are asked for, and there are {}",
+                subject.instances() - 1
+            ),
+        );
+    }
+}
+
+pub const SLOT_NAME_INVALID: Rule = Rule {
+    id: "slot-name-invalid",
+    severity: Warn,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "Patroni logs an error and never makes the slot.",
+    remedy: "use at most 63 lower-case letters, digits and '_'",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.patroni.slots[my-slot]",
+        "patroni: {slots: {my-slot: {}}}",
+        "patroni: {slots: {my_slot: {}}}",
+    )],
+    check: slot_name_invalid,
+};
+
+fn slot_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let is_valid = |name: &str| {
+        (1..=63).contains(&name.len())
+            && name
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+    };
+    for (name, slot) in slots(subject).filter(|(name, _)| !is_valid(name)) {
+        report
+            .at(
+                slot,
+                format!(
+                    "{} cannot be the name of a slot, so it is never made",
+                    Quoted(name)
+                ),
+            )
+            .in_key();
+    }
+}
+
+pub const SLOT_INVALID: Rule = Rule {
+    id: "slot-invalid",
+    severity: Warn,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "Patroni logs an error and never makes the slot.",
+    remedy: "use type physical, or type logical with a database and a plugin",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.patroni.slots[cdc]",
+        "patroni: {slots: {cdc: {type: logical, database: shop}}}",
+        "patroni: {slots: {cdc: {type: physical}}}",
+    )],
+    check: slot_invalid,
+};
+
+fn slot_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (_, slot) in slots(subject) {
+        match slot.get("type").filled() {
+            None | Some("physical") => {}
+            Some("logical") if is_logical(slot) => {}
+            Some("logical") => {
+                _ = report.at(
+                    slot,
+                    "a logical slot needs both a database and a plugin, so it is never made",
+                )
+            }
+            Some(other) => {
+                _ = report.at(
+                    slot,
+                    format!(
+                        "{} is not a type of slot, so it is never made",
+                        Quoted(other)
+                    ),
+                )
+            }
+        }
+    }
+}
+
+pub const SLOT_NEEDS_LOGICAL_WAL: Rule = Rule {
+    id: "slot-needs-logical-wal",
+    severity: Warn,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "The default wal_level is replica, at which PostgreSQL cannot make a logical slot.",
+    remedy: "set wal_level to logical in spec.postgresql.parameters",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.patroni.slots[cdc]",
+        "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}",
+        "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}, postgresql: {parameters: \
+         {wal_level: logical}}",
+    )],
+    check: slot_needs_logical_wal,
+};
+
+fn slot_needs_logical_wal<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let has_level = subject
+        .parameter("wal_level")
+        .is_some_and(|level| level.is("logical"))
+        || subject.spec.get("streams").has_children()
+        || subject.major() > Some(18);
+    for (_, slot) in slots(subject).filter(|(_, slot)| is_logical(*slot) && !has_level) {
+        report.at(slot, "a logical slot cannot be made at this wal_level");
+    }
+}
+
+fn slots<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'a> {
+    subject.patroni().get("slots").entries()
+}
+
+fn is_logical(slot: Node<'_>) -> bool {
+    matches!(slot.get("type").filled(), None | Some("logical"))
+        && slot.get("database").filled().is_some()
+        && slot.get("plugin").filled().is_some()
+}

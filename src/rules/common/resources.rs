@@ -1,0 +1,210 @@
+//! Rules about CPU, memory and huge pages.
+
+use crate::rules::engine::prelude::*;
+use crate::rules::engine::roles::has_pooler;
+use crate::syntax::quantity::Quantity;
+
+const HUGE_PAGES: [(&str, Quantity); 2] = [
+    ("hugepages-2Mi", Quantity::bytes(2 << 20)),
+    ("hugepages-1Gi", Quantity::bytes(1 << 30)),
+];
+
+pub const QUANTITY_UNUSABLE: Rule = Rule {
+    id: "quantity-unusable",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "The CRD's pattern lets through amounts that Kubernetes cannot read, and then no \
+          StatefulSet can be made.",
+    remedy: "write a number with a suffix such as m, k, Mi or Gi",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.resources.limits.memory",
+            "resources: {limits: {memory: 900000K}}",
+            "resources: {limits: {memory: 900000Ki}}",
+        ),
+        example(
+            "spec.volume.size",
+            "volume: {size: 1e3Gi}",
+            "volume: {size: '1e9'}",
+        ),
+    ],
+    check: quantity_unusable,
+};
+
+fn quantity_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let amounts = resource_sections(subject)
+        .flat_map(|section| [section.get("requests"), section.get("limits")])
+        .flat_map(|list| list.fields());
+    let amounts = amounts.filter(|(key, node)| {
+        (matches!(*key, "cpu" | "memory") || key.starts_with("hugepages-"))
+            && !matches!(node.text(), Some("" | "null"))
+    });
+    for node in amounts
+        .map(|(_, node)| node)
+        .chain([subject.spec.get("volume").get("size")])
+    {
+        if let Some(text) = node
+            .text()
+            .filter(|text| Quantity::parse(text).is_none_or(|amount| amount < Quantity::ZERO))
+        {
+            report.at(
+                node,
+                format!("{} is not an amount that Kubernetes can use", Quoted(text)),
+            );
+        }
+    }
+}
+
+pub const HUGEPAGES_WITHOUT_EQUAL_LIMIT: Rule = Rule {
+    id: "hugepages-without-equal-limit",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "Huge pages cannot be overcommitted, so Kubernetes refuses the StatefulSet.",
+    remedy: "set the same amount under limits",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.resources.requests.hugepages-2Mi",
+        "resources: {requests: {hugepages-2Mi: 128Mi}}",
+        "resources: {limits: {hugepages-2Mi: 128Mi}}",
+    )],
+    check: hugepages_without_equal_limit,
+};
+
+fn hugepages_without_equal_limit<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (section, (key, _)) in
+        resource_sections(subject).flat_map(|section| HUGE_PAGES.map(|pages| (section, pages)))
+    {
+        let request = section.get("requests").get(key);
+        if amount(request)
+            .is_some_and(|request| Some(request) != amount(section.get("limits").get(key)))
+        {
+            report.at(request, "a request for huge pages must equal its limit");
+        }
+    }
+}
+
+pub const HUGEPAGES_NOT_WHOLE_PAGES: Rule = Rule {
+    id: "hugepages-not-whole-pages",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "Kubernetes refuses the StatefulSet.",
+    remedy: "write a multiple of the page size",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.resources.limits.hugepages-2Mi",
+        "resources: {limits: {hugepages-2Mi: 3Mi}}",
+        "resources: {limits: {hugepages-2Mi: 4Mi}}",
+    )],
+    check: hugepages_not_whole_pages,
+};
+
+fn hugepages_not_whole_pages<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (section, (key, page)) in
+        resource_sections(subject).flat_map(|section| HUGE_PAGES.map(|pages| (section, pages)))
+    {
+        let limit = section.get("limits").get(key);
+        if amount(limit).is_some_and(|limit| limit.0 % page.0 != 0) {
+            report.at(limit, "this is not a whole number of pages");
+        }
+    }
+}
+
+pub const SHARED_BUFFERS_EXCEED_MEMORY: Rule = Rule {
+    id: "shared-buffers-exceed-memory",
+    severity: Warn,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "As the cache fills, PostgreSQL reaches the container's memory limit and can be killed.",
+    remedy: "set it to about a quarter of the limit, or raise spec.resources.limits.memory",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.postgresql.parameters[shared_buffers]",
+        "postgresql: {parameters: {shared_buffers: 1GB}}",
+        "postgresql: {parameters: {shared_buffers: 1GB}}, resources: {limits: {memory: 4Gi}}",
+    )],
+    check: shared_buffers_exceed_memory,
+};
+
+fn shared_buffers_exceed_memory<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let Some(buffers) = subject.parameter("shared_buffers") else {
+        return;
+    };
+    let memory = |list| amount(subject.spec.get("resources").get(list).get("memory"));
+    let of_operator = |text: &str| {
+        Quantity::parse(text).filter(|amount| subject.mode == Operator && *amount > Quantity::ZERO)
+    };
+    let Some(limit) = memory("limits").or(of_operator(&subject.settings.default_memory_limit))
+    else {
+        return;
+    };
+    let limit = Some(limit)
+        .max(memory("requests"))
+        .max(of_operator(&subject.settings.min_memory_limit))
+        .unwrap_or(limit);
+    if buffers
+        .number()
+        .is_some_and(|pages| pages * 8192e3 >= limit.0 as f64)
+        && !has_huge_pages(subject)
+    {
+        report.at(
+            buffers.node,
+            format!(
+                "it is as large as the whole memory limit of {} MiB, or larger",
+                (limit.0 / 1000) >> 20
+            ),
+        );
+    }
+}
+
+pub const HUGE_PAGES_NOT_REQUESTED: Rule = Rule {
+    id: "huge-pages-not-requested",
+    severity: Warn,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "With huge_pages on and none granted to the container, PostgreSQL does not start.",
+    remedy: "add hugepages-2Mi to spec.resources.limits, or set huge_pages to try",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.postgresql.parameters[huge_pages]",
+        "postgresql: {parameters: {huge_pages: 'on'}}",
+        "postgresql: {parameters: {huge_pages: try}}",
+    )],
+    check: huge_pages_not_requested,
+};
+
+fn huge_pages_not_requested<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if let Some(parameter) = subject
+        .parameter("huge_pages")
+        .filter(|parameter| parameter.flag() == Some(true) && !has_huge_pages(subject))
+    {
+        report.at(
+            parameter.node,
+            "PostgreSQL demands huge pages, and the Pod asks for none",
+        );
+    }
+}
+
+/// The `resources` of each container that runs.
+pub fn resource_sections<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
+    let pooler = has_pooler(subject.spec).then(|| subject.spec.get("connectionPooler"));
+    [subject.spec]
+        .into_iter()
+        .chain(subject.spec.get("sidecars").items())
+        .chain(pooler)
+        .map(|holder| holder.get("resources"))
+}
+
+/// To the operator, zero means its default.
+pub fn amount(node: Node<'_>) -> Option<Quantity> {
+    Quantity::parse(&node.scalar()?).filter(|amount| *amount > Quantity::ZERO)
+}
+
+fn has_huge_pages(subject: &Subject<'_>) -> bool {
+    HUGE_PAGES
+        .iter()
+        .any(|(key, _)| amount(subject.spec.get("resources").get("limits").get(key)).is_some())
+}

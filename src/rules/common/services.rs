@@ -1,0 +1,333 @@
+//! Rules about Services, node ports, labels and annotations.
+
+use crate::rules::engine::prelude::*;
+use crate::rules::engine::roles::has_primary_pooler;
+use crate::syntax::names::{is_annotation_key, is_label_key, is_label_value};
+
+const TYPES: [&str; 3] = ["ClusterIP", "NodePort", "LoadBalancer"];
+
+/// The operator's four Services: the flags for a node port and a load balancer, and the port's
+/// number.
+const OPERATOR_SERVICE_FIELDS: [[&str; 3]; 4] = [
+    [
+        "enableMasterNodePort",
+        "enableMasterLoadBalancer",
+        "masterNodePort",
+    ],
+    [
+        "enableReplicaNodePort",
+        "enableReplicaLoadBalancer",
+        "replicaNodePort",
+    ],
+    [
+        "enableMasterPoolerNodePort",
+        "enableMasterPoolerLoadBalancer",
+        "masterPoolerNodePort",
+    ],
+    [
+        "enableReplicaPoolerNodePort",
+        "enableReplicaPoolerLoadBalancer",
+        "replicaPoolerNodePort",
+    ],
+];
+
+pub const NODE_PORT_WITH_CLUSTER_IP: Rule = Rule {
+    id: "node-port-with-cluster-ip",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "Kubernetes refuses a node port on a Service of type ClusterIP, which is the default \
+          type.",
+    remedy: "set the type to NodePort or LoadBalancer, or remove nodePort",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.service.nodePort",
+            "service: {nodePort: 30432}",
+            "service: {type: NodePort, nodePort: 30432}",
+        ),
+        example(
+            "spec.service.nodePort",
+            "service: {type: ClusterIP, nodePort: 30432}",
+            "service: {type: ClusterIP}",
+        ),
+    ],
+    check: node_port_with_cluster_ip,
+};
+
+fn node_port_with_cluster_ip<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for service in services(subject).filter(|service| is_cluster_ip(*service)) {
+        // To pgwarden 0 means none. Crunchy's operator refuses it too.
+        let is_a_port = |number: &i64| *number != 0 || subject.kind == Kind::Crunchy;
+        if let Some(number) = service.get("nodePort").integer().filter(is_a_port) {
+            let remedy = format!(
+                "set {} to NodePort or LoadBalancer, or remove nodePort",
+                service.get("type").path()
+            );
+            report
+                .at(
+                    service.get("nodePort"),
+                    format!("nodePort {number} cannot be set with type ClusterIP"),
+                )
+                .remedy(remedy);
+        }
+    }
+}
+
+pub const SERVICE_TYPE_UNKNOWN: Rule = Rule {
+    id: "service-type-unknown",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "No other type of Service can lead to the primary.",
+    remedy: "use ClusterIP, NodePort or LoadBalancer",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.service.type",
+        "service: {type: Nodeport}",
+        "service: {type: NodePort}",
+    )],
+    check: service_type_unknown,
+};
+
+fn service_type_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let kind = subject.spec.get("service").get("type");
+    if let Some(name) = kind.filled().filter(|name| !TYPES.contains(name)) {
+        report.at(
+            kind,
+            format!(
+                "{} is not a type of Service that pgwarden makes",
+                Quoted(name)
+            ),
+        );
+    }
+}
+
+pub const NODE_PORT_OUT_OF_RANGE: Rule = Rule {
+    id: "node-port-out-of-range",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "Kubernetes refuses the Service. The range is the API server's \
+          --service-node-port-range; tell pgwarden if yours differs.",
+    remedy: "choose a port in range, or leave it out to have one assigned",
+    legitimate_if: Some("the API server allows it"),
+    examples: &[
+        example(
+            "spec.service.nodePort",
+            "service: {type: NodePort, nodePort: 5432}",
+            "service: {type: NodePort, nodePort: 32767}",
+        ),
+        example(
+            "spec.masterNodePort",
+            "enableMasterNodePort: true, masterNodePort: 32768",
+            "enableMasterNodePort: true, masterNodePort: 0",
+        ),
+        example(
+            "spec.replicaService.nodePort",
+            "replicaService: {type: NodePort, nodePort: 29999}",
+            "replicaService: {type: NodePort, nodePort: 30000}",
+        )
+        .crunchy(),
+    ],
+    check: node_port_out_of_range,
+};
+
+fn node_port_out_of_range<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let [first, last] = subject.settings.service_node_port_range.map(i64::from);
+    for (port, number) in node_ports(subject)
+        .into_iter()
+        .filter(|(_, number)| !(first..=last).contains(number))
+    {
+        report.at(
+            port,
+            format!("node port {number} is outside the range {first}-{last}"),
+        );
+    }
+}
+
+pub const NODE_PORT_CLASH: Rule = Rule {
+    id: "node-port-clash",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "Two Services cannot have one node port, so Kubernetes refuses the second.",
+    remedy: "choose another port",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.service.nodePort",
+        "enableMasterNodePort: true, masterNodePort: 30432, service: {type: NodePort, nodePort: \
+         30432}",
+        "enableMasterPoolerNodePort: true, masterPoolerNodePort: 30432, service: {type: NodePort, \
+         nodePort: 30432}",
+    )],
+    check: node_port_clash,
+};
+
+fn node_port_clash<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let ports = node_ports(subject);
+    for (index, (port, number)) in ports.iter().enumerate() {
+        if let Some((other, _)) = ports[..index].iter().find(|(_, earlier)| earlier == number) {
+            report.at(
+                *port,
+                format!("{} asks for node port {number} too", other.path()),
+            );
+        }
+    }
+}
+
+pub const LABEL_INVALID: Rule = Rule {
+    id: "label-invalid",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "Kubernetes refuses the Service.",
+    remedy: "use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each \
+             end; a key may have a DNS name and '/' before it",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.service.metadata.labels[my tier]",
+            "service: {metadata: {labels: {my tier: a}}}",
+            "service: {metadata: {labels: {example.com/tier: ''}}}",
+        ),
+        example(
+            "spec.service.metadata.labels[tier]",
+            "service: {metadata: {labels: {tier: a/b}}}",
+            "service: {metadata: {labels: {tier: a.B}}}",
+        ),
+    ],
+    check: label_invalid,
+};
+
+fn label_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (key, node) in subject
+        .spec
+        .get("service")
+        .get("metadata")
+        .get("labels")
+        .entries()
+    {
+        if !is_label_key(key) {
+            report
+                .at(
+                    node,
+                    format!("{} cannot be the key of a label", Quoted(key)),
+                )
+                .in_key();
+        } else if let Some(value) = node.text().filter(|value| !is_label_value(value)) {
+            report.at(
+                node,
+                format!("{} cannot be the value of a label", Quoted(value)),
+            );
+        }
+    }
+}
+
+pub const ANNOTATION_KEY_INVALID: Rule = Rule {
+    id: "annotation-key-invalid",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "Kubernetes refuses the Service or the StatefulSet that would carry it.",
+    remedy: "write a name of at most 63 letters, digits, '-', '_' and '.', with or without a DNS \
+             name and one '/' before it",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.podAnnotations[a/b/c]",
+            "podAnnotations: {a/b/c: d}",
+            "podAnnotations: {Example.com/b: d}",
+        ),
+        example(
+            "spec.service.metadata.annotations[a b]",
+            "service: {metadata: {annotations: {a b: c}}}",
+            "service: {metadata: {annotations: {a_b: c d}}}",
+        ),
+    ],
+    check: annotation_key_invalid,
+};
+
+fn annotation_key_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let theirs = [
+        "podAnnotations",
+        "serviceAnnotations",
+        "masterServiceAnnotations",
+        "replicaServiceAnnotations",
+    ]
+    .map(|key| subject.spec.get(key));
+    let maps = theirs.into_iter().chain([subject
+        .spec
+        .get("service")
+        .get("metadata")
+        .get("annotations")]);
+    for (key, node) in maps
+        .flat_map(|map| map.entries())
+        .filter(|(key, _)| !is_annotation_key(key))
+    {
+        report
+            .at(
+                node,
+                format!("{} cannot be the key of an annotation", Quoted(key)),
+            )
+            .in_key();
+    }
+}
+
+/// The sections that have a `type` and a `nodePort`.
+fn services<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
+    const PATHS: [&[&str]; 4] = [
+        &["service"],
+        &["replicaService"],
+        &["proxy", "pgBouncer", "service"],
+        &["userInterface", "pgAdmin", "service"],
+    ];
+    let (spec, paths) = (
+        subject.spec,
+        if subject.kind == Kind::Crunchy {
+            &PATHS[..]
+        } else {
+            &PATHS[..1]
+        },
+    );
+    paths
+        .iter()
+        .map(move |path| path.iter().fold(spec, |node, key| node.get(key)))
+}
+
+fn is_cluster_ip(service: Node<'_>) -> bool {
+    !service.get("type").is_set() || matches!(service.get("type").text(), Some("" | "ClusterIP"))
+}
+
+/// The fields of `OPERATOR_SERVICE_FIELDS`, for the Services that the operator makes.
+pub fn operator_services<'a>(
+    subject: &Subject<'a>,
+) -> impl Iterator<Item = [Node<'a>; 3]> + use<'a> {
+    let (spec, is_theirs) = (subject.spec, subject.mode == Operator);
+    let exists = [
+        true,
+        true,
+        has_primary_pooler(spec),
+        spec.get("enableReplicaConnectionPooler").is_true(),
+    ];
+    (0..OPERATOR_SERVICE_FIELDS.len())
+        .filter(move |role| exists[*role] && is_theirs)
+        .map(move |role| {
+            let [node_port, balancer, number] = OPERATOR_SERVICE_FIELDS[role];
+            [spec.get(node_port), spec.get(balancer), spec.get(number)]
+        })
+}
+
+/// Every node port that is asked for by number, ours last.
+fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
+    let theirs = operator_services(subject)
+        .filter(|[enabled, ..]| enabled.is_true())
+        .map(|[.., port]| port);
+    let in_sections = services(subject)
+        .filter(|service| !is_cluster_ip(*service))
+        .map(|service| service.get("nodePort"));
+    theirs
+        .chain(in_sections)
+        .filter_map(|port| Some((port, port.integer().filter(|number| *number != 0)?)))
+        .collect()
+}

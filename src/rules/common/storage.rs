@@ -1,0 +1,106 @@
+//! Rules about the size and class of the data volume.
+
+use super::resources::amount;
+use crate::rules::engine::prelude::*;
+use crate::syntax::quantity::Quantity;
+
+pub const VOLUME_SIZE_ZERO: Rule = Rule {
+    id: "volume-size-zero",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Always,
+    why: "Kubernetes refuses a claim for no storage, so no Pod is made.",
+    remedy: "give a size, such as 10Gi",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.volume.size",
+        "volume: {size: 0Gi}",
+        "volume: {size: 1Gi}",
+    )],
+    check: volume_size_zero,
+};
+
+fn volume_size_zero<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if volume_size(subject).text().and_then(Quantity::parse) == Some(Quantity::ZERO) {
+        report.at(volume_size(subject), "a volume cannot be empty");
+    }
+}
+
+pub const VOLUME_SHRINK: Rule = Rule {
+    id: "volume-shrink",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Update,
+    why: "Volumes cannot shrink. The existing ones keep their size, and a later replica gets a \
+          disk that may be too small for the data.",
+    remedy: "keep the old size; to shrink, clone into a new cluster",
+    legitimate_if: Some("this undoes a growth that failed"),
+    examples: &[example(
+        "spec.volume.size",
+        "volume: {size: 5G}",
+        "volume: {size: 5120Mi}",
+    )
+    .after("volume: {size: 5Gi}")],
+    check: volume_shrink,
+};
+
+fn volume_shrink<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let Some(old) = subject.old() else { return };
+    if let Some((from, to)) = amount(volume_size(old))
+        .zip(amount(volume_size(subject)))
+        .filter(|(from, to)| to < from)
+    {
+        let cause = format!(
+            "a volume cannot shrink from {}",
+            Quoted(volume_size(old).text().unwrap_or_default())
+        );
+        // A growth that the storage class refused fails every sync, and going back is the cure.
+        let may_never_have_grown = old.legacy_status().ends_with("Failed")
+            || (subject.mode == Operator
+                && (subject.settings.storage_resize_mode == "off"
+                    || gibibytes(from) == gibibytes(to)));
+        report
+            .at(volume_size(subject), cause)
+            .only_warn_if(may_never_have_grown);
+    }
+}
+
+pub const VOLUME_CLASS_CHANGED: Rule = Rule {
+    id: "volume-class-changed",
+    severity: Warn,
+    modes: &[Operator, Managed],
+    when: When::Update,
+    why: "Only the template for new claims changes. That can be the first step of a migration by \
+          hand.",
+    remedy: "to move the data, replace the claims one replica at a time",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.volume.storageClass",
+        "volume: {storageClass: fast}",
+        "volume: {storageClass: slow}",
+    )
+    .after("volume: {storageClass: slow}")],
+    check: volume_class_changed,
+};
+
+fn volume_class_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let Some(old) = subject.old() else { return };
+    for key in ["storageClass", "selector"] {
+        let node = subject.spec.get("volume").get(key);
+        if !node.same_as(old.spec.get("volume").get(key)) {
+            report.at(
+                node,
+                "existing volumes stay as they are, and only new ones follow this change",
+            );
+        }
+    }
+}
+
+/// As the operator counts.
+pub fn gibibytes(size: Quantity) -> i128 {
+    size.0 / Quantity::bytes(1 << 30).0
+}
+
+pub fn volume_size<'a>(subject: &Subject<'a>) -> Node<'a> {
+    subject.spec.get("volume").get("size")
+}

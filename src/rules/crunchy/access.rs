@@ -1,0 +1,85 @@
+//! Rules about custom certificates and the options of users.
+
+use crate::model::users::flag;
+use crate::rules::engine::prelude::*;
+
+pub const PGO_CUSTOM_TLS_HALF_SET: Rule = Rule {
+    id: "pgo-custom-tls-half-set",
+    severity: Warn,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "The server's and the replication certificate must come from one CA, and with only one \
+          of them given they do not.",
+    remedy: "set both, from one CA",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.customReplicationTLSSecret",
+        "customTLSSecret: {name: a}",
+        "customTLSSecret: {name: a}, customReplicationTLSSecret: {name: b}",
+    )
+    .crunchy()],
+    check: pgo_custom_tls_half_set,
+};
+
+fn pgo_custom_tls_half_set<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let pair = ["customTLSSecret", "customReplicationTLSSecret"].map(|key| subject.spec.get(key));
+    if let Some(missing) = pair
+        .iter()
+        .find(|secret| !secret.is_set())
+        .filter(|_| pair.iter().any(Node::is_set))
+    {
+        report.at(
+            *missing,
+            "only one of customTLSSecret and customReplicationTLSSecret is set, so replicas may \
+             not trust the primary",
+        );
+    }
+}
+
+pub const PGO_USER_OPTIONS_UNPARSABLE: Rule = Rule {
+    id: "pgo-user-options-unparsable",
+    severity: Warn,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "If the text is not valid after ALTER ROLE … WITH, the operator drops all of the user's \
+          options without a word.",
+    remedy: "list options such as CREATEDB or CONNECTION LIMIT 5, with spaces between them",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.users[0].options",
+        "users: [{name: a, options: 'CREATEDB, LOGIN'}]",
+        "users: [{name: a, options: \"createdb CONNECTION LIMIT -1 VALID UNTIL 'May 4, 2030'\"}]",
+    )
+    .crunchy()],
+    check: pgo_user_options_unparsable,
+};
+
+fn pgo_user_options_unparsable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for options in subject
+        .spec
+        .get("users")
+        .items()
+        .map(|user| user.get("options"))
+    {
+        let is_valid = |word: &str| {
+            flag(word.trim_matches('"')).is_some()
+                || word.parse::<i64>().is_ok()
+                || ["connection", "limit", "valid", "until", "user"]
+                    .iter()
+                    .any(|known| known.eq_ignore_ascii_case(word))
+        };
+        if !options
+            .text()
+            .unwrap_or_default()
+            .split('\'')
+            .step_by(2)
+            .flat_map(str::split_whitespace)
+            .all(is_valid)
+        {
+            report.at(
+                options,
+                "ALTER ROLE cannot read this, so all of these options are dropped",
+            );
+        }
+    }
+}

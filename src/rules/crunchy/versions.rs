@@ -1,0 +1,79 @@
+//! Rules about the major version of PostgreSQL.
+
+use super::backups::pending_restore;
+use super::state::never_bootstrapped;
+use crate::postgres::parameters::MAJORS;
+use crate::rules::engine::prelude::*;
+
+pub const PGO_VERSION_CHANGED: Rule = Rule {
+    id: "pgo-version-changed",
+    severity: Deny,
+    modes: &[Crunchy],
+    when: When::Update,
+    why: "The data's path holds the version, so the Pods find an empty folder or halt. The change \
+          that follows a finished PGUpgrade is let through.",
+    remedy: "run a PGUpgrade first, and change the version when it has finished",
+    legitimate_if: Some("the data is of that version"),
+    examples: &[example(
+        "spec.postgresVersion",
+        "postgresVersion: 18",
+        "postgresVersion: 17",
+    )
+    .after("postgresVersion: 16, status: {postgresVersion: 17}")
+    .crunchy()],
+    check: pgo_version_changed,
+};
+
+fn pgo_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let Some(old) = subject.old() else { return };
+    let upgraded_to = old.object.get("status").get("postgresVersion").integer();
+    if let Some((from, to)) = old
+        .major()
+        .zip(subject.major())
+        .filter(|(from, to)| from != to && upgraded_to != Some((*to).into()))
+    {
+        let draft = report.at(
+            subject.spec.get("postgresVersion"),
+            format!("the data is of version {from}, and {to} cannot run on it"),
+        );
+        // Only the status tells of a finished upgrade, and a manifest from Git has none.
+        let may_be_upgraded =
+            !old.object.get("status").is_set() && old.spec.get("shutdown").is_true();
+        draft.only_warn_if(
+            may_be_upgraded || never_bootstrapped(old) || pending_restore(subject).is_some(),
+        );
+    }
+}
+
+pub const PGO_VERSION_WITHOUT_IMAGE: Rule = Rule {
+    id: "pgo-version-without-image",
+    severity: Warn,
+    modes: &[Crunchy],
+    when: When::Always,
+    why: "The operator stops with MissingRequiredImage unless its own environment names an image \
+          for the version. The stock 6.0 install has 15 to 18.",
+    remedy: "set spec.image, or list the version in pgwarden's crunchy_postgres_versions",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.postgresVersion",
+        "postgresVersion: 14",
+        "postgresVersion: 14, image: ours",
+    )
+    .crunchy()],
+    check: pgo_version_without_image,
+};
+
+fn pgo_version_without_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let lacks = |major: &u32| {
+        major <= MAJORS.end() && !subject.settings.crunchy_postgres_versions.contains(major)
+    };
+    if let Some(major) = subject
+        .major()
+        .filter(|major| lacks(major) && subject.spec.get("image").filled().is_none())
+    {
+        report.at(
+            subject.spec.get("postgresVersion"),
+            format!("the operator may have no image for PostgreSQL {major}"),
+        );
+    }
+}

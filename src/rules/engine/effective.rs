@@ -1,0 +1,243 @@
+//! What a manifest amounts to once the operator's defaults and settings are applied.
+
+use std::borrow::Cow;
+
+use super::roles;
+use super::roles::Role;
+use super::subject::{Basics, Kind, Mode, Operation, Parameter, Subject};
+use crate::document::Node;
+use crate::postgres::parameters;
+use crate::postgres::parameters::MAJORS;
+use crate::postgres::value::patroni_boolean;
+
+/// Of the parameters whose values are judged, those that reach Spilo only in a variable. The
+/// operator also sends the others to Patroni, as written.
+const PASSED_IN_A_VARIABLE: [&str; 8] = [
+    "log_destination",
+    "log_file_mode",
+    "log_rotation_age",
+    "log_truncate_on_rotation",
+    "logging_collector",
+    "shared_buffers",
+    "shared_preload_libraries",
+    "ssl",
+];
+
+impl<'a> Subject<'a> {
+    pub fn is_create(&self) -> bool {
+        self.operation == Operation::Create
+    }
+
+    pub fn major(&self) -> Option<u32> {
+        self.basics().major
+    }
+
+    fn read_major(&self) -> Option<u32> {
+        match self.kind {
+            Kind::Postgresql => self
+                .spec
+                .get("postgresql")
+                .get("version")
+                .text()?
+                .parse()
+                .ok(),
+            Kind::Crunchy => self.spec.get("postgresVersion").integer()?.try_into().ok(),
+        }
+    }
+
+    /// The image that is asked for, or `None` if the operator's default Spilo image runs.
+    pub fn image(&self) -> Option<&'a str> {
+        let configured = Some(&*self.settings.docker_image)
+            .filter(|image| !image.is_empty() && self.mode == Mode::Operator);
+        self.spec.get("dockerImage").filled().or(configured)
+    }
+
+    /// Where Patroni's own settings stand.
+    pub fn patroni(&self) -> Node<'a> {
+        let patroni = self.spec.get("patroni");
+        if self.kind == Kind::Crunchy {
+            patroni.get("dynamicConfiguration")
+        } else {
+            patroni
+        }
+    }
+
+    pub fn instances(&self) -> i64 {
+        self.basics().instances
+    }
+
+    fn read_instances(&self) -> i64 {
+        let asked = self.spec.get("numberOfInstances").integer().unwrap_or(0);
+        match self.mode {
+            Mode::Crunchy => self
+                .spec
+                .get("instances")
+                .items()
+                .map(|set| set.get("replicas").integer().unwrap_or(1))
+                .fold(0, i64::saturating_add),
+            Mode::Managed => asked,
+            _ => {
+                let limits = self.annotation(&self.settings.ignore_instance_limits_annotation_key);
+                self.settings
+                    .instances(asked, self.spec.get("standby").is_set(), limits.text())
+            }
+        }
+    }
+
+    /// Whether a variable with this prefix reaches Spilo from the manifest.
+    pub fn has_variable(&self, prefix: &str) -> bool {
+        self.spec.get("env").items().any(|variable| {
+            variable
+                .get("name")
+                .text()
+                .is_some_and(|name| name.starts_with(prefix))
+        })
+    }
+
+    /// Whether Spilo gets variables that the manifest does not show.
+    pub fn has_unseen_variables(&self) -> bool {
+        self.spec.get("envFrom").has_children()
+            || !self.settings.pod_environment_configmap.is_empty()
+            || !self.settings.pod_environment_secret.is_empty()
+    }
+
+    /// For text that reaches Spilo in a variable: whether the kubelet may put another variable's
+    /// value into it.
+    pub fn is_filled_in(&self, text: &str) -> bool {
+        self.mode == Mode::Operator && text.contains("$(")
+    }
+
+    fn basics(&self) -> &Basics {
+        self.cache.basics.get_or_init(|| {
+            let standby = self.spec.get("standby");
+            let is_enabled = !standby.get("enabled").is_set() || standby.get("enabled").is_true();
+            Basics {
+                major: self.read_major(),
+                instances: self.read_instances(),
+                is_standby: (standby.is_set() && is_enabled) || self.has_variable("STANDBY_"),
+                is_clone: self.spec.get("clone").get("cluster").filled().is_some()
+                    || self.has_variable("CLONE_"),
+            }
+        })
+    }
+
+    pub fn is_standby(&self) -> bool {
+        self.basics().is_standby
+    }
+
+    /// A clone may bring roles and databases that the manifest could not have made.
+    pub fn is_clone(&self) -> bool {
+        self.basics().is_clone
+    }
+
+    pub fn runs_initdb(&self) -> bool {
+        !self.is_clone() && !self.is_standby()
+    }
+
+    /// While the operator runs no SQL, mistakes in roles and databases do no harm yet.
+    pub fn runs_no_sql(&self) -> bool {
+        self.mode == Mode::Operator
+            && (self.is_standby() || self.instances() == 0 || !self.settings.enable_database_access)
+    }
+
+    pub fn legacy_status(&self) -> &'a str {
+        self.object
+            .get("status")
+            .get(crate::status::legacy::KEY)
+            .text()
+            .unwrap_or_default()
+    }
+
+    /// The value of an annotation that asks for something, unless the status at `done` shows that
+    /// it was done.
+    pub fn pending(&self, annotation: &'static str, done: &[&'static str]) -> Option<&'a str> {
+        let is_done = |subject: &Self, asked| {
+            done.iter()
+                .fold(subject.object.get("status"), |node, key| node.get(key))
+                .text()
+                == Some(asked)
+        };
+        // A manifest from Git has no status, and there a request that has not changed is long done.
+        let is_history = |old: &Self, asked| {
+            old.offline
+                && !old.object.get("status").is_set()
+                && old.annotation(annotation).text() == Some(asked)
+        };
+        self.annotation(annotation).filled().filter(|asked| {
+            !is_done(self, asked)
+                && !self
+                    .old()
+                    .is_some_and(|old| is_done(old, asked) || is_history(old, asked))
+        })
+    }
+
+    /// Whether a Secret can be named after `user`. A stand-in takes the place of the cluster's
+    /// name, which other rules check.
+    pub fn can_name_a_secret(&self, user: &str) -> bool {
+        crate::syntax::names::is_dns_subdomain(&self.settings.secret_name(user, "a"))
+    }
+
+    pub fn roles(&self) -> &[Role<'a>] {
+        self.cache
+            .roles
+            .get_or_init(|| roles::declared(self.spec, self.name, self.settings))
+    }
+
+    /// Empty for a major version newer than the tables: nothing is known of what it accepts.
+    pub fn parameters(&self) -> &[Parameter<'a>] {
+        self.cache.parameters.get_or_init(|| {
+            let Some(major) = self.major().filter(|major| major <= MAJORS.end()) else {
+                return Vec::new();
+            };
+            let maps = match self.kind {
+                Kind::Postgresql => vec![self.spec.get("postgresql").get("parameters")],
+                Kind::Crunchy => {
+                    vec![
+                        self.spec.get("config").get("parameters"),
+                        self.patroni().get("postgresql").get("parameters"),
+                    ]
+                }
+            };
+            let read = |(name, node): (&'a str, Node<'a>)| {
+                let value = node.scalar().filter(|value| {
+                    !(PASSED_IN_A_VARIABLE.contains(&name) && self.is_filled_in(value))
+                })?;
+                let name: Cow<'a, str> = if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+                    name.to_ascii_lowercase().into()
+                } else {
+                    name.into()
+                };
+                Some(Parameter {
+                    definition: parameters::definition(&name, major),
+                    name,
+                    value,
+                    node,
+                })
+            };
+            let mut found: Vec<Parameter<'a>> = maps
+                .iter()
+                .flat_map(Node::entries)
+                .filter_map(read)
+                .collect();
+            // Of two with one name, the first is the one in effect.
+            found.sort_by(|a, b| a.name.cmp(&b.name));
+            found.dedup_by(|a, b| a.name == b.name);
+            found
+        })
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&Parameter<'a>> {
+        self.parameters()
+            .iter()
+            .find(|parameter| parameter.name == name)
+    }
+
+    /// Whether a Patroni setting is on. Crunchy's operator passes the value as written, and Patroni
+    /// also takes `on` and `quorum`.
+    pub fn patroni_flag(&self, name: &'static str) -> bool {
+        self.patroni()
+            .get(name)
+            .scalar()
+            .is_some_and(|value| patroni_boolean(&value).unwrap_or(value == "quorum"))
+    }
+}

@@ -1,0 +1,10 @@
+//! The names that nearly every file of rules needs.
+
+pub use super::example::example;
+pub use super::finding::Severity::{Deny, Warn};
+pub use super::finding::{Draft, Report};
+pub use super::rule::{Rule, When};
+pub use super::subject::Mode::{Crunchy, Managed, Operator};
+pub use super::subject::{HbaLines, Kind, Subject};
+pub use crate::document::Node;
+pub use crate::text::{Quoted, either, printable};

@@ -1,0 +1,136 @@
+//! The roles that the operator makes of a manifest.
+
+use std::borrow::Cow;
+
+use foldhash::{HashSet, HashSetExt};
+
+use crate::document::Node;
+use crate::model::settings::OperatorSettings;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    System,
+    Users,
+    PreparedDatabase,
+}
+
+pub struct Role<'a> {
+    pub name: Cow<'a, str>,
+    pub origin: Origin,
+    pub can_log_in: bool,
+    /// What declares it.
+    pub node: Node<'a>,
+}
+
+pub fn has_pooler(spec: Node<'_>) -> bool {
+    has_primary_pooler(spec) || spec.get("enableReplicaConnectionPooler").is_true()
+}
+
+/// The section alone turns it on.
+pub fn has_primary_pooler(spec: Node<'_>) -> bool {
+    let flag = spec.get("enableConnectionPooler");
+    flag.is_true() || (!flag.is_set() && spec.get("connectionPooler").is_set())
+}
+
+/// The prepared databases. An empty section stands for one that is named after the cluster.
+pub fn prepared_databases<'a>(spec: Node<'a>, cluster: &str) -> Vec<(Cow<'a, str>, Node<'a>)> {
+    let section = spec.get("preparedDatabases");
+    if section.is_map() && !section.has_children() {
+        return vec![(cluster.replace('-', "_").into(), section)];
+    }
+    section
+        .entries()
+        .map(|(name, database)| (name.into(), database))
+        .collect()
+}
+
+/// Each role once. Where names meet, a system role wins over a prepared one, and that over one in
+/// `users`.
+pub fn declared<'a>(
+    spec: Node<'a>,
+    cluster: &str,
+    settings: &'a OperatorSettings,
+) -> Vec<Role<'a>> {
+    let pooler_user = spec
+        .get("connectionPooler")
+        .get("user")
+        .filled()
+        .filter(|user| !settings.is_reserved_user(user));
+    let system = [
+        Some(&*settings.super_username),
+        Some(&*settings.replication_username),
+        has_pooler(spec).then(|| pooler_user.unwrap_or(&settings.connection_pooler_user)),
+        spec.get("streams").has_children().then_some("fes_user"),
+    ];
+    let mut roles: Vec<Role<'a>> = system
+        .into_iter()
+        .flatten()
+        .map(|name| Role {
+            name: name.into(),
+            origin: Origin::System,
+            can_log_in: true,
+            node: spec,
+        })
+        .collect();
+
+    let mut add_family = |prefix: &str, node: Node<'a>| {
+        let suffixes = [
+            "_owner",
+            "_reader",
+            "_writer",
+            "_owner_user",
+            "_reader_user",
+            "_writer_user",
+        ];
+        for suffix in &suffixes[..if node.get("defaultUsers").is_true() {
+            6
+        } else {
+            3
+        }] {
+            roles.push(Role {
+                name: [prefix, suffix].concat().into(),
+                origin: Origin::PreparedDatabase,
+                can_log_in: suffix.ends_with("_user"),
+                node,
+            });
+        }
+    };
+    for (name, database) in prepared_databases(spec, cluster) {
+        // No name is usable at this length, and every schema would repeat it.
+        let name = &name[..name.floor_char_boundary(128)];
+        add_family(name, database);
+        let schemas = database.get("schemas");
+        if !schemas.has_children() {
+            add_family(&format!("{name}_data"), schemas);
+        }
+        for (schema_name, schema) in schemas.entries() {
+            if !schema.get("defaultRoles").is_set() || schema.get("defaultRoles").is_true() {
+                add_family(&format!("{name}_{schema_name}"), schema);
+            }
+        }
+    }
+    for (name, flags) in spec
+        .get("users")
+        .entries()
+        .filter(|(name, _)| !settings.is_reserved_user(name))
+    {
+        let can_log_in = !flags.items().any(|flag| {
+            flag.text()
+                .is_some_and(|flag| flag.eq_ignore_ascii_case("nologin"))
+        });
+        roles.push(Role {
+            name: name.into(),
+            origin: Origin::Users,
+            can_log_in,
+            node: flags,
+        });
+    }
+    let mut seen = HashSet::with_capacity(roles.len());
+    let mut is_first = roles
+        .iter()
+        .map(|role| seen.insert(&*role.name))
+        .collect::<Vec<_>>()
+        .into_iter();
+    roles.retain(|_| is_first.next().unwrap_or(true));
+    roles
+}

@@ -1,0 +1,96 @@
+//! Rules about what cannot change once a managed cluster has started.
+
+use super::examples::managed;
+use crate::model::metadata::CONTROLLER_ANNOTATION;
+use crate::rules::engine::prelude::*;
+
+const MANAGED_MODE: &str = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}";
+
+const STARTED: &str = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}, status: \
+                       {PostgresClusterStatus: Running}";
+
+pub const MANAGED_VERSION_CHANGED: Rule = Rule {
+    id: "managed-version-changed",
+    severity: Deny,
+    modes: &[Managed],
+    when: When::Update,
+    why: "Managed mode does not run pg_upgrade, and PostgreSQL does not start on the data of \
+          another major version.",
+    remedy: "keep the version; to upgrade, create a new cluster and copy the data",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.postgresql.version",
+        managed!("postgresql: {version: '18'}"),
+        managed!("dockerImage: newer"),
+    )
+    .after(STARTED)],
+    check: managed_version_changed,
+};
+
+fn managed_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let Some(old) = subject
+        .old()
+        .filter(|old| old.major() != subject.major() && may_have_started(old))
+    else {
+        return;
+    };
+    let has_no_data = old.legacy_status() == "CreateFailed"
+        && !old
+            .object
+            .get("status")
+            .get("patroni")
+            .get("systemIdentifier")
+            .is_set();
+    let draft = report.at(
+        subject.spec.get("postgresql").get("version"),
+        "the major version of a cluster that has started cannot change",
+    );
+    draft.only_warn_if(has_no_data || old.legacy_status().is_empty());
+}
+
+pub const MODE_CHANGED: Rule = Rule {
+    id: "mode-changed",
+    severity: Deny,
+    modes: &[Operator, Managed],
+    when: When::Update,
+    why: "Neither pgwarden nor the operator takes over the other's objects, so the cluster would \
+          be left with no one to run it, or with two.",
+    remedy: "keep the annotation as it was; to change modes, create a new cluster and copy the \
+             data",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "metadata.annotations[acid.zalan.do/controller]",
+            "",
+            MANAGED_MODE,
+        )
+        .after(STARTED),
+        example(
+            "metadata.annotations[acid.zalan.do/controller]",
+            MANAGED_MODE,
+            "metadata: {annotations: {acid.zalan.do/controller: second-operator}}",
+        )
+        .after("status: {PostgresClusterStatus: Running}"),
+    ],
+    check: mode_changed,
+};
+
+fn mode_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if let Some(old) = subject
+        .old()
+        .filter(|old| old.mode != subject.mode && may_have_started(old))
+    {
+        report
+            .at(
+                subject.annotation(CONTROLLER_ANNOTATION),
+                "the mode of a cluster that has started cannot change",
+            )
+            .only_warn_if(old.legacy_status().is_empty());
+    }
+}
+
+/// A manifest from Git has no status, so offline there is no telling.
+fn may_have_started(old: &Subject<'_>) -> bool {
+    !matches!(old.legacy_status(), "" | "Invalid")
+        || (old.offline && !old.metadata.get("uid").is_set())
+}

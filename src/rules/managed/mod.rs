@@ -1,0 +1,5 @@
+//! Rules about managed mode, in which pgwarden runs the cluster itself.
+
+pub mod changes;
+mod examples;
+pub mod fields;

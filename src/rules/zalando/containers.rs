@@ -1,0 +1,241 @@
+//! Rules about sidecars and init containers, which the operator copies unchecked.
+
+use foldhash::HashSet;
+
+use crate::rules::common::pods::{STATEFUL_SET_IS_REFUSED, sidecars};
+use crate::rules::engine::prelude::*;
+use crate::syntax::names::{is_dns_label, is_port_name};
+
+/// Fields of a container that the operator's own type for a sidecar lacks.
+const DROPPED_FROM_SIDECARS: [&str; 10] = [
+    "args",
+    "envFrom",
+    "imagePullPolicy",
+    "lifecycle",
+    "livenessProbe",
+    "readinessProbe",
+    "securityContext",
+    "startupProbe",
+    "volumeMounts",
+    "workingDir",
+];
+
+pub const CONTAINER_WITHOUT_IMAGE: Rule = Rule {
+    id: "container-without-image",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: STATEFUL_SET_IS_REFUSED,
+    remedy: "name an image",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.sidecars[0].image",
+        "sidecars: [{name: exporter}]",
+        "sidecars: [{image: exporter}]",
+    )],
+    check: container_without_image,
+};
+
+fn container_without_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for image in containers(subject).map(|container| container.get_ignoring_case("image")) {
+        if !image.is_set() || image.text() == Some("") {
+            report
+                .at(image, "the container has no image")
+                .same_while("");
+        }
+    }
+}
+
+pub const CONTAINER_NAME_INVALID: Rule = Rule {
+    id: "container-name-invalid",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: STATEFUL_SET_IS_REFUSED,
+    remedy: "give it a name of its own, of at most 63 lower-case letters, digits and hyphens",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.sidecars[0].name",
+            "sidecars: [{name: pg_exporter, image: a}]",
+            "sidecars: [{name: pg-exporter, image: a}]",
+        ),
+        example(
+            "spec.initContainers[0].name",
+            "sidecars: [{name: a, image: a}], initContainers: [{name: a, image: a}]",
+            "sidecars: [{name: a, image: a}], initContainers: [{name: b, image: a}]",
+        ),
+    ],
+    check: container_name_invalid,
+};
+
+fn container_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let mut taken = HashSet::from_iter(["postgres"]);
+    let named_sidecars = sidecars(subject)
+        .map(|sidecar| sidecar.get_ignoring_case("name"))
+        .filter(|name| name.filled().is_some());
+    for node in named_sidecars.chain(
+        subject
+            .spec
+            .get("initContainers")
+            .items()
+            .map(|container| container.get_ignoring_case("name")),
+    ) {
+        let Some(name) = node.text().or((!node.is_set()).then_some("")) else {
+            continue;
+        };
+        if !is_dns_label(name) {
+            report.at(
+                node,
+                format!("{} cannot be the name of a container", Quoted(name)),
+            );
+        } else if !taken.insert(name) {
+            report.at(
+                node,
+                format!("the Pod has another container named {}", Quoted(name)),
+            );
+        }
+    }
+}
+
+pub const SIDECAR_REPEATED: Rule = Rule {
+    id: "sidecar-repeated",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator keeps the first sidecar of a name, and drops the others.",
+    remedy: "rename it",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.sidecars[1].name",
+        "sidecars: [{name: a, image: a}, {name: a, image: b}]",
+        "sidecars: [{name: a, image: a}, {name: b, image: b}]",
+    )],
+    check: sidecar_repeated,
+};
+
+fn sidecar_repeated<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let mut seen = HashSet::default();
+    for name in subject
+        .spec
+        .get("sidecars")
+        .items()
+        .map(|sidecar| sidecar.get("name"))
+        .filter(|name| name.filled().is_some_and(|name| !seen.insert(name)))
+    {
+        report.at(
+            name,
+            "an earlier sidecar has this name, so this one is dropped",
+        );
+    }
+}
+
+pub const SIDECAR_FIELD_DROPPED: Rule = Rule {
+    id: "sidecar-field-dropped",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The CRD takes any field of a container here, but the operator reads only name, image, \
+          command, env, ports and resources.",
+    remedy: "remove it, or declare the sidecar in the operator's configuration, which takes a \
+             whole container",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.sidecars[0].args",
+        "sidecars: [{image: a, args: [--verbose]}]",
+        "sidecars: [{image: a, command: [exporter, --verbose]}]",
+    )],
+    check: sidecar_field_dropped,
+};
+
+fn sidecar_field_dropped<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let fields = sidecars(subject).flat_map(|sidecar| sidecar.fields());
+    for (key, node) in fields.filter(|(key, node)| {
+        DROPPED_FROM_SIDECARS.contains(key) && (node.has_children() || node.filled().is_some())
+    }) {
+        let draft = report
+            .at(node, "the operator drops this field of a sidecar")
+            .in_key();
+        match key {
+            "args" => draft.remedy("put the program and its arguments in command"),
+            "volumeMounts" => draft.remedy("use spec.additionalVolumes, with targetContainers"),
+            _ => draft,
+        };
+    }
+}
+
+pub const CONTAINER_PORT_INVALID: Rule = Rule {
+    id: "container-port-invalid",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: STATEFUL_SET_IS_REFUSED,
+    remedy: "correct it",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.sidecars[0].ports[0].name",
+            "sidecars: [{image: a, ports: [{containerPort: 9187, name: postgres-exporter}]}]",
+            "sidecars: [{image: a, ports: [{containerPort: 9187, name: exporter}]}]",
+        ),
+        example(
+            "spec.sidecars[0].ports[0].containerPort",
+            "sidecars: [{image: a, ports: [{containerPort: 65536}]}]",
+            "sidecars: [{image: a, ports: [{containerPort: 65535}]}]",
+        ),
+        example(
+            "spec.sidecars[0].ports[0].protocol",
+            "sidecars: [{image: a, ports: [{containerPort: 1, protocol: tcp}]}]",
+            "sidecars: [{image: a, ports: [{containerPort: 1, protocol: TCP}]}]",
+        ),
+    ],
+    check: container_port_invalid,
+};
+
+fn container_port_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for port in containers(subject)
+        .flat_map(|container| container.get("ports").items())
+        .filter(Node::is_map)
+    {
+        let (number, name, protocol) = (
+            port.get_ignoring_case("containerPort"),
+            port.get("name"),
+            port.get("protocol"),
+        );
+        if !number.is_set()
+            || number
+                .integer()
+                .is_some_and(|number| !(1..=65535).contains(&number))
+        {
+            report
+                .at(number, "a port needs a number")
+                .remedy("write one from 1 to 65535");
+        }
+        if let Some(text) = name.filled().filter(|text| !is_port_name(text)) {
+            report
+                .at(
+                    name,
+                    format!("{} cannot be the name of a port", Quoted(text)),
+                )
+                .remedy("use at most 15 lower-case letters, digits and hyphens");
+        }
+        if let Some(text) = protocol
+            .filled()
+            .filter(|text| !matches!(*text, "TCP" | "UDP" | "SCTP"))
+        {
+            report
+                .at(protocol, format!("{} is not a protocol", Quoted(text)))
+                .remedy("write TCP, UDP or SCTP");
+        }
+    }
+}
+
+fn containers<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
+    sidecars(subject).chain(
+        subject
+            .spec
+            .get("initContainers")
+            .items()
+            .filter(Node::is_map),
+    )
+}

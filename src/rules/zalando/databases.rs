@@ -1,0 +1,290 @@
+//! Rules about the databases, schemas and extensions that the operator makes.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::rules::common::databases::{prepared_entries, sql_may_not_be_needed};
+use crate::rules::engine::prelude::*;
+use crate::rules::engine::roles::Origin;
+use crate::syntax::names::is_sql_name;
+
+const USE_AN_SQL_NAME: &str = "use letters, digits and '_', with no digit first";
+
+pub const DATABASE_NAME_INVALID: Rule = Rule {
+    id: "database-name-invalid",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator never creates the database, says so in one line of its log, and reports \
+          Running.",
+    remedy: USE_AN_SQL_NAME,
+    legitimate_if: Some("the database exists already"),
+    examples: &[example(
+        "spec.databases[order-history]",
+        "users: {app: []}, databases: {order-history: app}",
+        "users: {app: []}, databases: {order_history: app}",
+    )],
+    check: database_name_invalid,
+};
+
+fn database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    report_names(subject, report, subject.spec.get("databases"), "database");
+}
+
+pub const PREPARED_DATABASE_NAME_INVALID: Rule = Rule {
+    id: "prepared-database-name-invalid",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator skips the database, and then fails when it connects to it.",
+    remedy: USE_AN_SQL_NAME,
+    legitimate_if: Some("the database exists already"),
+    examples: &[example(
+        "spec.preparedDatabases[order-history]",
+        "preparedDatabases: {order-history: {}}",
+        "preparedDatabases: {order_history: {}}",
+    )],
+    check: prepared_database_name_invalid,
+};
+
+fn prepared_database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    report_names(
+        subject,
+        report,
+        subject.spec.get("preparedDatabases"),
+        "database",
+    );
+}
+
+pub const PREPARED_SCHEMA_NAME_INVALID: Rule = Rule {
+    id: "prepared-schema-name-invalid",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator skips such a schema in silence, and PostgreSQL refuses one that starts \
+          with `pg_`.",
+    remedy: USE_AN_SQL_NAME,
+    legitimate_if: Some("the schema exists already"),
+    examples: &[
+        example(
+            "spec.preparedDatabases[shop].schemas[my-data]",
+            "preparedDatabases: {shop: {schemas: {my-data: {}}}}",
+            "preparedDatabases: {shop: {schemas: {my_data: {}}}}",
+        ),
+        example(
+            "spec.preparedDatabases[shop].schemas[pg_data]",
+            "preparedDatabases: {shop: {schemas: {pg_data: {}}}}",
+            "preparedDatabases: {shop: {schemas: {pgdata: {}}}}",
+        ),
+    ],
+    check: prepared_schema_name_invalid,
+};
+
+fn prepared_schema_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (_, database) in prepared_entries(subject) {
+        report_names(subject, report, database.get("schemas"), "schema");
+        for (_, schema) in database
+            .get("schemas")
+            .entries()
+            .filter(|(name, _)| name.starts_with("pg_"))
+        {
+            report
+                .at(schema, "PostgreSQL reserves the prefix pg_")
+                .remedy("choose another name")
+                .in_key()
+                .only_warn_if(sql_may_not_be_needed(subject));
+        }
+    }
+}
+
+pub const PREPARED_SECRET_NAME_INVALID: Rule = Rule {
+    id: "prepared-secret-name-invalid",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "Each default user gets a Secret that is named after it. Kubernetes refuses the name, \
+          and the create fails before any Pod exists.",
+    remedy: "write the name in lower case, with a letter first, or turn defaultUsers off",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.preparedDatabases[Shop]",
+        "preparedDatabases: {Shop: {defaultUsers: true}}",
+        "preparedDatabases: {Shop: {}}",
+    )],
+    check: prepared_secret_name_invalid,
+};
+
+fn prepared_secret_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let mut named = HashSet::default();
+    for role in subject
+        .roles()
+        .iter()
+        .filter(|role| role.origin == Origin::PreparedDatabase && role.can_log_in)
+    {
+        if !subject.can_name_a_secret(&role.name) && named.insert(role.node.anchor()) {
+            report
+                .at(
+                    role.node,
+                    format!(
+                        "no Secret can be named after the default user {}",
+                        Quoted(&role.name)
+                    ),
+                )
+                .in_key();
+        }
+    }
+}
+
+pub const PREPARED_SECRET_NAMESPACE_IGNORED: Rule = Rule {
+    id: "prepared-secret-namespace-ignored",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "Without the operator's enable_cross_namespace_secret, the Secrets are made in the \
+          cluster's own namespace.",
+    remedy: "turn on enable_cross_namespace_secret, in the operator and in pgwarden's \
+             configuration",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.preparedDatabases[shop].secretNamespace",
+        "metadata: {namespace: db}, preparedDatabases: {shop: {secretNamespace: app}}",
+        "metadata: {namespace: db}, preparedDatabases: {shop: {secretNamespace: db}}",
+    )],
+    check: prepared_secret_namespace_ignored,
+};
+
+fn prepared_secret_namespace_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let own = subject.metadata.get("namespace").text();
+    for namespace in prepared_entries(subject).map(|(_, database)| database.get("secretNamespace"))
+    {
+        if namespace
+            .filled()
+            .zip(own)
+            .is_some_and(|(asked, own)| asked != own)
+            && !subject.settings.enable_cross_namespace_secret
+        {
+            report.at(
+                namespace,
+                "by default the operator makes no Secret in another namespace",
+            );
+        }
+    }
+}
+
+pub const DATABASE_DECLARED_TWICE: Rule = Rule {
+    id: "database-declared-twice",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The owner in `databases` wins, so NAME_owner may not create the schemas of the prepared \
+          database.",
+    remedy: "remove it from spec.databases",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.databases[shop]",
+        "users: {app: []}, databases: {shop: app}, preparedDatabases: {shop: {schemas: {orders: \
+         {}}}}",
+        "databases: {shop: shop_owner}, preparedDatabases: {shop: {schemas: {orders: {}}}}",
+    )],
+    check: database_declared_twice,
+};
+
+fn database_declared_twice<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let prepared: HashMap<&str, Node<'_>> = prepared_entries(subject).collect();
+    let is_in_doubt =
+        !prepared.is_empty() && (!subject.is_create() || sql_may_not_be_needed(subject));
+    for (name, owner) in subject.spec.get("databases").entries() {
+        let Some(database) = prepared
+            .get(name)
+            .filter(|_| owner.text() != Some(&format!("{name}_owner")))
+        else {
+            continue;
+        };
+        let (schemas, has_extensions) = (
+            database.get("schemas"),
+            database.get("extensions").has_children(),
+        );
+        let asks_for_schema = schemas.entries().any(|(schema, _)| schema != "public");
+        if asks_for_schema || !schemas.has_children() {
+            let cause =
+                "it is also a prepared database, whose schemas cannot be made under another owner";
+            // NAME_owner is a member of the other roles of its family, and has their rights.
+            let is_family = owner
+                .text()
+                .and_then(|owner| owner.strip_prefix(name))
+                .is_some_and(|rest| {
+                    ["_owner", "_reader", "_writer"]
+                        .iter()
+                        .any(|role| rest.trim_end_matches("_user").ends_with(role))
+                });
+            report
+                .at(owner, cause)
+                .in_key()
+                .only_warn_if(is_in_doubt || is_family || !(asks_for_schema || has_extensions));
+        }
+    }
+}
+
+pub const EXTENSION_SCHEMA_MISSING: Rule = Rule {
+    id: "extension-schema-missing",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "CREATE EXTENSION fails for a schema that does not exist, and with it the create. Only \
+          an empty name is sure to fail.",
+    remedy: "name public, or a schema of this prepared database",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.preparedDatabases[shop].extensions[pgcrypto]",
+        "preparedDatabases: {shop: {extensions: {pgcrypto: ''}}}",
+        "preparedDatabases: {shop: {extensions: {pgcrypto: data}}}",
+    )],
+    check: extension_schema_missing,
+};
+
+fn extension_schema_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (_, database) in
+        prepared_entries(subject).filter(|(_, database)| database.get("extensions").has_children())
+    {
+        let mut known: HashSet<&str> = database
+            .get("schemas")
+            .entries()
+            .map(|(name, _)| name)
+            .collect();
+        known.extend(known.is_empty().then_some("data"));
+        known.extend([
+            "public",
+            "pg_catalog",
+            "information_schema",
+            "metric_helpers",
+            "user_management",
+        ]);
+        for (_, node) in database.get("extensions").entries() {
+            if let Some(schema) = node.text().filter(|schema| !known.contains(schema)) {
+                report
+                    .at(
+                        node,
+                        format!("the manifest declares no schema {}", Quoted(schema)),
+                    )
+                    .only_warn_if(!schema.is_empty() || subject.runs_no_sql());
+            }
+        }
+    }
+}
+
+fn report_names<'a>(subject: &Subject<'a>, report: &mut Report<'a>, map: Node<'a>, what: &str) {
+    for (name, node) in map.entries().filter(|(name, _)| !is_sql_name(name)) {
+        let draft = report
+            .at(
+                node,
+                format!(
+                    "the operator does not create a {what} named {}",
+                    Quoted(name)
+                ),
+            )
+            .in_key()
+            .only_warn_if(sql_may_not_be_needed(subject));
+        if is_sql_name(&name.replace('-', "_")) {
+            draft.remedy(format!("write {}", Quoted(&name.replace('-', "_"))));
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The rule about `spec.maintenanceWindows`.
+
+use crate::rules::engine::prelude::*;
+use crate::syntax::window;
+
+pub const MAINTENANCE_WINDOW_INVALID: Rule = Rule {
+    id: "maintenance-window-invalid",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator cannot decode the manifest, and leaves the whole cluster alone.",
+    remedy: "write it as 01:00-06:00 or Sat:01:00-06:00, and split one that passes midnight in two",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.maintenanceWindows[0]",
+            "maintenanceWindows: ['23:00-01:00']",
+            "maintenanceWindows: ['23:00-23:59', 'Sun:0:00-01:00']",
+        ),
+        example(
+            "spec.maintenanceWindows[0]",
+            "maintenanceWindows: ['01:0-02:00']",
+            "maintenanceWindows: ['01:00-01:00']",
+        ),
+    ],
+    check: maintenance_window_invalid,
+};
+
+fn maintenance_window_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for node in subject.spec.get("maintenanceWindows").items() {
+        if let Some((text, Err(fault))) = node.text().map(|text| (text, window::check(text))) {
+            report.at(node, format!("{} {fault}", Quoted(text)));
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Rules that hold only where Zalando's operator runs the cluster.
+
+pub mod clones;
+pub mod containers;
+pub mod databases;
+pub mod fatal_parameters;
+pub mod hba;
+pub mod locales;
+pub mod maintenance_windows;
+pub mod mounts;
+pub mod names;
+pub mod pods;
+pub mod pooler;
+pub mod removed_fields;
+pub mod resources;
+pub mod services;
+pub mod standbys;
+pub mod storage;
+pub mod users;
+pub mod versions;

@@ -1,0 +1,382 @@
+//! Rules about `spec.additionalVolumes` and `spec.tls`, which the operator turns into one list of
+//! volumes and mounts.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::rules::common::pods::{STATEFUL_SET_IS_REFUSED, sidecars};
+use crate::rules::engine::prelude::*;
+use crate::syntax::names::is_dns_label;
+
+const DATA_PATH: &str = "/home/postgres/pgdata";
+
+const SOURCES: &str = "awsElasticBlockStore azureDisk azureFile cephfs cinder configMap csi \
+                       downwardAPI emptyDir ephemeral fc flexVolume flocker gcePersistentDisk \
+                       gitRepo glusterfs hostPath image iscsi nfs persistentVolumeClaim \
+                       photonPersistentDisk portworxVolume projected quobyte rbd scaleIO secret \
+                       storageos vsphereVolume";
+
+pub const VOLUME_NAME_INVALID: Rule = Rule {
+    id: "volume-name-invalid",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: STATEFUL_SET_IS_REFUSED,
+    remedy: "give it a name of its own, of at most 63 lower-case letters, digits and hyphens",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.additionalVolumes[0].name",
+            "additionalVolumes: [{name: my_files, mountPath: /a}]",
+            "additionalVolumes: [{name: my-files, mountPath: /a}]",
+        ),
+        example(
+            "spec.additionalVolumes[0].name",
+            "additionalVolumes: [{name: dshm, mountPath: /a}]",
+            "additionalVolumes: [{name: shm, mountPath: /a}]",
+        ),
+    ],
+    check: volume_name_invalid,
+};
+
+fn volume_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (volume, fault) in
+        volumes_with_bad_names(subject).filter(|(volume, _)| volume.entry.is_some())
+    {
+        report.at(volume.name_node, fault);
+    }
+}
+
+pub const TLS_SECRET_UNMOUNTABLE: Rule = Rule {
+    id: "tls-secret-unmountable",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator uses the Secret's name as the name of a volume, where fewer names are \
+          allowed. Kubernetes refuses the StatefulSet.",
+    remedy: "use a Secret whose name has no dot, and leave out caSecretName if the CA is in the \
+             same Secret",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.tls.secretName",
+            "tls: {secretName: db.example.com-tls}",
+            "tls: {secretName: db-tls}",
+        ),
+        example(
+            "spec.tls.caSecretName",
+            "tls: {secretName: db-tls, caSecretName: db-tls, caFile: ca.crt}",
+            "tls: {secretName: db-tls, caFile: ca.crt}",
+        ),
+    ],
+    check: tls_secret_unmountable,
+};
+
+fn tls_secret_unmountable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (volume, fault) in
+        volumes_with_bad_names(subject).filter(|(volume, _)| volume.entry.is_none())
+    {
+        report.at(volume.name_node, fault);
+    }
+}
+
+pub const MOUNT_PATH_TAKEN: Rule = Rule {
+    id: "mount-path-taken",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: STATEFUL_SET_IS_REFUSED,
+    remedy: "mount it at another path",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.additionalVolumes[0].mountPath",
+            "additionalVolumes: [{name: a, mountPath: /dev/shm}]",
+            "additionalVolumes: [{name: a, mountPath: /home/postgres/pgdata/a}]",
+        ),
+        example(
+            "spec.additionalVolumes[1].mountPath",
+            "additionalVolumes: [{name: a, mountPath: /a}, {name: b, mountPath: /a, \
+             targetContainers: [all]}]",
+            "sidecars: [{name: s, image: s}], additionalVolumes: [{name: a, mountPath: /a}, \
+             {name: a, mountPath: /a, targetContainers: [s]}]",
+        ),
+    ],
+    check: mount_path_taken,
+};
+
+fn mount_path_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if !subject.spec.get("additionalVolumes").has_children() {
+        return;
+    }
+    let (volumes, containers) = (volumes(subject), container_names(subject));
+    let existing: HashSet<&str> = volumes
+        .iter()
+        .filter(|volume| !volume.is_skipped)
+        .map(|volume| volume.name)
+        .chain(["pgdata", "dshm"])
+        .collect();
+    let mut mounted: HashMap<&str, HashSet<&str>> =
+        HashMap::from_iter([(DATA_PATH, HashSet::from_iter(["all"]))]);
+    mounted.extend(has_shm(subject).then(|| ("/dev/shm", HashSet::from_iter(["postgres"]))));
+    for (volume, entry) in volumes
+        .iter()
+        .filter_map(|volume| Some((volume, volume.entry?)))
+    {
+        let listed = entry.get("targetContainers");
+        let default = (!listed.has_children() && !volume.is_skipped).then_some("postgres");
+        let mut targets = listed
+            .items()
+            .filter_map(|target| target.text())
+            .filter(|target| *target == "all" || containers.contains(target))
+            .chain(default);
+        let there = mounted.entry(volume.path).or_default();
+        if targets.any(|target| {
+            there.contains("all")
+                || (target == "all" && !there.is_empty())
+                || !there.insert(target)
+                || !existing.contains(volume.name)
+        }) {
+            report.at(
+                entry.get("mountPath"),
+                format!("another volume is mounted at {}", Quoted(volume.path)),
+            );
+        }
+    }
+}
+
+pub const ADDITIONAL_VOLUME_NOT_MOUNTED: Rule = Rule {
+    id: "additional-volume-not-mounted",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator skips a volume whose path is taken, the certificate's own at /tls \
+          included, and mounts nothing in a container that does not exist.",
+    remedy: "mount it at another path",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.additionalVolumes[0].mountPath",
+            "additionalVolumes: [{name: a, mountPath: /home/postgres/pgdata}]",
+            "additionalVolumes: [{name: a, mountPath: /a}]",
+        ),
+        example(
+            "spec.additionalVolumes[0].targetContainers[0]",
+            "additionalVolumes: [{name: a, mountPath: /a, targetContainers: [postgress]}]",
+            "additionalVolumes: [{name: a, mountPath: /a, targetContainers: [postgres]}]",
+        ),
+        example(
+            "spec.tls.secretName",
+            "tls: {secretName: db-tls}, additionalVolumes: [{name: a, mountPath: /tls}]",
+            "tls: {secretName: db-tls}, additionalVolumes: [{name: a, mountPath: /tls, \
+             volumeSource: {secret: {secretName: db-tls}}}]",
+        ),
+    ],
+    check: additional_volume_not_mounted,
+};
+
+fn additional_volume_not_mounted<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let listed = subject.spec.get("additionalVolumes");
+    if !listed.has_children() {
+        return;
+    }
+    let containers = container_names(subject);
+    for volume in volumes(subject) {
+        let Some(entry) = volume.entry else {
+            let is_the_same = |entry: Node<'_>| {
+                entry.get("mountPath").text() == Some(volume.path)
+                    && entry
+                        .get("volumeSource")
+                        .get("secret")
+                        .get("secretName")
+                        .text()
+                        == Some(volume.name)
+            };
+            if volume.is_skipped && !listed.items().any(is_the_same) {
+                report
+                    .at(
+                        volume.name_node,
+                        format!(
+                            "an additional volume takes {}, so this Secret is not mounted",
+                            volume.path
+                        ),
+                    )
+                    .remedy("mount that volume at another path");
+            }
+            continue;
+        };
+        if volume.is_skipped && !entry.get("targetContainers").has_children() {
+            report.at(
+                entry.get("mountPath"),
+                "this path is taken, so the volume is not mounted",
+            );
+        }
+        for target in entry.get("targetContainers").items() {
+            if let Some(name) = target.text().filter(|name| {
+                *name != "all" && !containers.contains(name) && !name.starts_with("sidecar-")
+            }) {
+                report
+                    .at(
+                        target,
+                        format!(
+                            "the manifest has no sidecar {}, so nothing is mounted there",
+                            Quoted(name)
+                        ),
+                    )
+                    .remedy("name postgres, all or a sidecar");
+            }
+        }
+    }
+}
+
+pub const VOLUME_SOURCE_UNKNOWN: Rule = Rule {
+    id: "volume-source-unknown",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator drops a key that it does not know, and Kubernetes makes a volume without a \
+          source an empty folder.",
+    remedy: "name a kind of volume, such as configMap, secret or emptyDir",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.additionalVolumes[0].volumeSource",
+        "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {pvc: {}}}]",
+        "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {PersistentVolumeClaim: {}}}]",
+    )],
+    check: volume_source_unknown,
+};
+
+fn volume_source_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for source in subject
+        .spec
+        .get("additionalVolumes")
+        .items()
+        .map(|volume| volume.get("volumeSource"))
+        .filter(Node::has_children)
+    {
+        if !source.fields().any(|(key, _)| {
+            SOURCES
+                .split(' ')
+                .any(|known| known.eq_ignore_ascii_case(key))
+        }) {
+            let suggestion = source
+                .fields()
+                .next()
+                .and_then(|(key, _)| report.suggest(key, SOURCES.split(' ')));
+            report
+                .at(
+                    source,
+                    "it names no kind of volume that the operator knows, so the folder is empty",
+                )
+                .or_suggest(suggestion);
+        }
+    }
+}
+
+pub const TLS_WITHOUT_FSGROUP: Rule = Rule {
+    id: "tls-without-fsgroup",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The files are mounted for root with mode 0640, so PostgreSQL cannot read its key. It \
+          works on OpenShift, or with the operator's spilo_fsgroup.",
+    remedy: "set spiloFSGroup to 103",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.spiloFSGroup",
+        "tls: {secretName: db-tls}",
+        "tls: {secretName: db-tls}, spiloFSGroup: 103",
+    )],
+    check: tls_without_fsgroup,
+};
+
+fn tls_without_fsgroup<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let group = subject.spec.get("spiloFSGroup");
+    if subject.spec.get("tls").get("secretName").filled().is_some()
+        && !group.is_set()
+        && subject.settings.spilo_fsgroup.is_none()
+    {
+        report.at(
+            group,
+            "without it PostgreSQL cannot read the key in spec.tls.secretName",
+        );
+    }
+}
+
+struct Volume<'a> {
+    name_node: Node<'a>,
+    name: &'a str,
+    path: &'a str,
+    /// Its item in `additionalVolumes`; `None` for one made of `spec.tls`.
+    entry: Option<Node<'a>>,
+    /// Its path was taken, so it becomes no volume. It is still mounted in the containers that it
+    /// names.
+    is_skipped: bool,
+}
+
+fn volumes<'a>(subject: &Subject<'a>) -> Vec<Volume<'a>> {
+    let tls = subject.spec.get("tls");
+    let has_tls = tls.get("secretName").filled().is_some();
+    let has_ca = has_tls
+        && tls.get("caFile").filled().is_some()
+        && tls.get("caSecretName").filled().is_some();
+    let listed = subject
+        .spec
+        .get("additionalVolumes")
+        .items()
+        .filter_map(|entry| {
+            Some((
+                entry.get("name"),
+                entry.get("mountPath").text()?,
+                Some(entry),
+            ))
+        });
+    let made = [
+        has_tls.then(|| (tls.get("secretName"), "/tls", None)),
+        has_ca.then(|| (tls.get("caSecretName"), "/tlsca", None)),
+    ];
+    let mut paths = HashSet::default();
+    let volume = |(name_node, path, entry): (Node<'a>, &'a str, _)| {
+        Some(Volume {
+            name_node,
+            name: name_node.text()?,
+            path,
+            entry,
+            is_skipped: path == DATA_PATH || !paths.insert(path),
+        })
+    };
+    listed
+        .chain(made.into_iter().flatten())
+        .filter_map(volume)
+        .collect()
+}
+
+fn has_shm(subject: &Subject<'_>) -> bool {
+    subject.settings.enable_shm_volume || subject.spec.get("enableShmVolume").is_true()
+}
+
+fn volumes_with_bad_names<'a>(
+    subject: &Subject<'a>,
+) -> impl Iterator<Item = (Volume<'a>, String)> + use<'a> {
+    let (mut taken, has_shm) = (HashSet::default(), has_shm(subject));
+    volumes(subject)
+        .into_iter()
+        .filter(|volume| !volume.is_skipped)
+        .filter_map(move |volume| {
+            let is_taken = !taken.insert(volume.name) || (has_shm && volume.name == "dshm");
+            let what = if !is_dns_label(volume.name) {
+                "cannot be the name of a volume"
+            } else {
+                is_taken.then_some("is the name of another volume of the Pod")?
+            };
+            let fault = format!("{} {what}", Quoted(volume.name));
+            Some((volume, fault))
+        })
+}
+
+/// The containers that a volume can name, beside `all`.
+fn container_names<'a>(subject: &Subject<'a>) -> HashSet<&'a str> {
+    let own = sidecars(subject).filter_map(|sidecar| sidecar.get_ignoring_case("name").filled());
+    own.chain(subject.settings.sidecars.iter().map(String::as_str))
+        .chain(["postgres"])
+        .collect()
+}

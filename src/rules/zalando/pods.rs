@@ -1,0 +1,117 @@
+//! Rules about Pod settings that the operator drops, or copies unchecked.
+
+use crate::rules::common::pods::{OPERATOR_VARIABLES, STATEFUL_SET_IS_REFUSED, variables};
+use crate::rules::engine::prelude::*;
+
+pub const ENV_OVERRIDDEN: Rule = Rule {
+    id: "env-overridden",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator drops a variable that it sets itself, or that is repeated, whatever its \
+          case.",
+    remedy: "remove it, and use the manifest's own field for the setting",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.env[0].name",
+        "env: [{name: SPILO_CONFIGURATION, value: '{}'}]",
+        "env: [{name: ALLOW_NOSSL, value: 'true'}]",
+    )],
+    check: env_overridden,
+};
+
+fn env_overridden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (variable, why) in variables(subject.spec, &OPERATOR_VARIABLES)
+        .filter_map(|(variable, dropped)| Some((variable, dropped?)))
+    {
+        report.at(
+            variable.get("name"),
+            format!("{why}, so this entry is dropped"),
+        );
+    }
+}
+
+pub const PROBE_WITHOUT_HANDLER: Rule = Rule {
+    id: "probe-without-handler",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: STATEFUL_SET_IS_REFUSED,
+    remedy: "give it one of exec, httpGet, tcpSocket and grpc",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.livenessProbe",
+        "livenessProbe: {periodSeconds: 5}",
+        "livenessProbe: {httpGet: {path: /liveness, port: 8008}}",
+    )],
+    check: probe_without_handler,
+};
+
+fn probe_without_handler<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let probe = subject.spec.get("livenessProbe");
+    if probe.is_map()
+        && ["exec", "httpGet", "tcpSocket", "grpc"]
+            .iter()
+            .filter(|handler| probe.get(handler).is_set())
+            .count()
+            != 1
+    {
+        report
+            .at(probe, "a probe needs exactly one way to ask")
+            .only_warn_if(!probe.has_children());
+    }
+}
+
+pub const SPREAD_WITHOUT_SELECTOR: Rule = Rule {
+    id: "spread-without-selector",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The operator means to fill in the selector and does not, so the constraint counts no \
+          Pod and spreads nothing.",
+    remedy: "add a labelSelector that matches cluster-name",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.topologySpreadConstraints[0].labelSelector",
+        "topologySpreadConstraints: [{maxSkew: 1}]",
+        "topologySpreadConstraints: [{maxSkew: 1, labelSelector: {matchLabels: {cluster-name: \
+         shop-db}}}]",
+    )],
+    check: spread_without_selector,
+};
+
+fn spread_without_selector<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for selector in subject
+        .spec
+        .get("topologySpreadConstraints")
+        .items()
+        .map(|constraint| constraint.get("labelSelector"))
+        .filter(|selector| !selector.is_set())
+    {
+        report.at(selector, "without a selector this constraint has no effect");
+    }
+}
+
+pub const SHM_VOLUME_STAYS_ON: Rule = Rule {
+    id: "shm-volume-stays-on",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The manifest can turn the shared memory volume on, but not off while the operator's \
+          enable_shm_volume is on.",
+    remedy: "remove it, or turn off the operator's enable_shm_volume",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.enableShmVolume",
+        "enableShmVolume: false",
+        "enableShmVolume: true",
+    )],
+    check: shm_volume_stays_on,
+};
+
+fn shm_volume_stays_on<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let flag = subject.spec.get("enableShmVolume");
+    if flag.is_set() && !flag.is_true() && subject.settings.enable_shm_volume {
+        report.at(flag, "false has no effect here, and the volume is mounted");
+    }
+}

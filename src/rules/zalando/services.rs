@@ -1,0 +1,85 @@
+//! Rules about the operator's own node ports and load balancers.
+
+use crate::rules::common::services::operator_services;
+use crate::rules::engine::prelude::*;
+
+pub const NODE_PORT_NOT_ENABLED: Rule = Rule {
+    id: "node-port-not-enabled",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "The number alone does not change the type of the Service.",
+    remedy: "turn the node port on, or remove the number",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.masterNodePort",
+        "masterNodePort: 30432",
+        "masterNodePort: 30432, enableMasterNodePort: true",
+    )],
+    check: node_port_not_enabled,
+};
+
+fn node_port_not_enabled<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for [enabled, _, port] in operator_services(subject).filter(|[enabled, _, port]| {
+        !enabled.is_set() && port.integer().is_some_and(|number| number != 0)
+    }) {
+        report.at(
+            port,
+            format!("this has no effect without {}", enabled.path()),
+        );
+    }
+}
+
+pub const LOAD_BALANCER_OVERRIDDEN: Rule = Rule {
+    id: "load-balancer-overridden",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "Where both are on for one Service, the node port wins.",
+    remedy: "turn one of the two off",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.enableMasterLoadBalancer",
+        "enableMasterLoadBalancer: true, enableMasterNodePort: true",
+        "enableMasterLoadBalancer: true, enableReplicaNodePort: true",
+    )],
+    check: load_balancer_overridden,
+};
+
+fn load_balancer_overridden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for [node_port, balancer, _] in operator_services(subject)
+        .filter(|[node_port, balancer, _]| node_port.is_true() && balancer.is_true())
+    {
+        report.at(
+            balancer,
+            format!("{} wins, so there is no load balancer", node_port.path()),
+        );
+    }
+}
+
+pub const LOAD_BALANCER_CLOSED: Rule = Rule {
+    id: "load-balancer-closed",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "With no ranges the operator admits only 127.0.0.1/32, so no client gets through the \
+          load balancer.",
+    remedy: "list the networks of the clients",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.allowedSourceRanges",
+        "enableMasterLoadBalancer: true",
+        "enableMasterLoadBalancer: true, allowedSourceRanges: [10.0.0.0/8]",
+    )],
+    check: load_balancer_closed,
+};
+
+fn load_balancer_closed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let ranges = subject.spec.get("allowedSourceRanges");
+    if !ranges.has_children()
+        && operator_services(subject)
+            .any(|[node_port, balancer, _]| balancer.is_true() && !node_port.is_true())
+    {
+        report.at(ranges, "with no ranges the load balancer admits no one");
+    }
+}

@@ -1,0 +1,116 @@
+//! Rules about how the operator resizes and mounts the data volume.
+
+use crate::rules::common::resources::amount;
+use crate::rules::common::storage::{gibibytes, volume_size};
+use crate::rules::engine::prelude::*;
+
+pub const VOLUME_GROWTH_IGNORED: Rule = Rule {
+    id: "volume-growth-ignored",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Update,
+    why: "The operator compares sizes in whole GiB, rounded down, and with storage_resize_mode \
+          off it resizes nothing.",
+    remedy: "grow it to the next whole Gi or more",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.volume.size",
+        "volume: {size: 1500Mi}",
+        "volume: {size: 2Gi}",
+    )
+    .after("volume: {size: 1Gi}")],
+    check: volume_growth_ignored,
+};
+
+fn volume_growth_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let Some((old, new)) = subject
+        .old()
+        .and_then(|old| amount(volume_size(old)))
+        .zip(amount(volume_size(subject)))
+        .filter(|(old, new)| new > old)
+    else {
+        return;
+    };
+    if subject.settings.storage_resize_mode == "off" {
+        report
+            .at(
+                volume_size(subject),
+                "storage_resize_mode is off, so existing volumes keep their size",
+            )
+            .remedy("resize the claims yourself");
+    } else if gibibytes(old) == gibibytes(new) {
+        report.at(
+            volume_size(subject),
+            "the operator counts whole GiB, so existing volumes keep their size",
+        );
+    }
+}
+
+pub const VOLUME_SUBPATH_CHANGED: Rule = Rule {
+    id: "volume-subpath-changed",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Update,
+    why: "The Pods restart on an empty folder, and the data stays on the disk, unmounted. With \
+          replicas, each may copy the data again in turn.",
+    remedy: "keep the old subPath",
+    legitimate_if: Some("the data is at the new path"),
+    examples: &[example(
+        "spec.volume.subPath",
+        "numberOfInstances: 1, volume: {subPath: data}",
+        "numberOfInstances: 1, volume: {isSubPathExpr: true}",
+    )
+    .after("numberOfInstances: 1")],
+    check: volume_subpath_changed,
+};
+
+fn volume_subpath_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let has_one = |subject: &Subject<'_>| subject.spec.get("volume").get("subPath").is_set();
+    let Some(old) = subject.old().filter(|old| has_one(old) || has_one(subject)) else {
+        return;
+    };
+    let effective = |subject: &Subject<'_>| {
+        let volume = subject.spec.get("volume");
+        let path = volume.get("subPath").text().unwrap_or_default();
+        (
+            path.split('/')
+                .filter(|part| !matches!(*part, "" | "."))
+                .collect::<Vec<_>>()
+                .join("/"),
+            path.contains("$(") && volume.get("isSubPathExpr").is_true(),
+        )
+    };
+    if effective(subject) != effective(old) {
+        let draft = report.at(
+            subject.spec.get("volume").get("subPath"),
+            "PostgreSQL would restart on another folder, without its data",
+        );
+        draft.only_warn_if(subject.instances() != 1 || old.legacy_status() == "CreateFailed");
+    }
+}
+
+pub const VOLUME_SUBPATH_INVALID: Rule = Rule {
+    id: "volume-subpath-invalid",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "Kubernetes refuses a mount that leaves its volume, and with it the StatefulSet.",
+    remedy: "write a relative path without '..'",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.volume.subPath",
+        "volume: {subPath: /data}",
+        "volume: {subPath: data/..x}",
+    )],
+    check: volume_subpath_invalid,
+};
+
+fn volume_subpath_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let path = subject.spec.get("volume").get("subPath");
+    if path
+        .text()
+        .is_some_and(|path| path.starts_with('/') || path.split('/').any(|part| part == ".."))
+    {
+        report.at(path, "a subPath must stay inside its volume");
+    }
+}

@@ -1,0 +1,50 @@
+//! The rule against going back to an older major version.
+
+use crate::rules::common::versions::{image_major, version_field};
+use crate::rules::engine::prelude::*;
+
+pub const VERSION_DOWNGRADE: Rule = Rule {
+    id: "version-downgrade",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Update,
+    why: "PostgreSQL has no downgrade. Spilo goes on with the version of the data, and the \
+          manifest misstates it. Going back after a failed upgrade is let through.",
+    remedy: "keep the old version",
+    legitimate_if: Some("the upgrade has not run yet"),
+    examples: &[example(
+        "spec.postgresql.version",
+        "postgresql: {version: '16'}",
+        "postgresql: {version: '18'}",
+    )
+    .after("")],
+    check: version_downgrade,
+};
+
+fn version_downgrade<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let Some(old) = subject
+        .old()
+        .filter(|old| !old.annotation("last-major-upgrade-failure").is_set())
+    else {
+        return;
+    };
+    if let Some((from, to)) = old
+        .major()
+        .zip(subject.major())
+        .filter(|(from, to)| to < from)
+    {
+        let may_not_have_run = old.legacy_status() == "CreateFailed"
+            || old.is_standby()
+            || old.instances() == 0
+            || old.spec.get("maintenanceWindows").has_children()
+            || !subject.settings.maintenance_windows.is_empty()
+            || image_major(old).is_some_and(|newest| from > newest)
+            || subject.settings.major_version_upgrade_mode == "off";
+        report
+            .at(
+                version_field(subject),
+                format!("PostgreSQL cannot go back from {from} to {to}"),
+            )
+            .only_warn_if(may_not_have_run);
+    }
+}
