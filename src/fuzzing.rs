@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::crd::registration::Endpoint;
+use crate::crd::endpoint::Endpoint;
 use crate::document::{Document, Scope, yaml};
 use crate::postgres::{hba, parameters};
 use crate::rules::Policy;

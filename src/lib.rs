@@ -2,6 +2,7 @@
 //!
 //! The interface is the `pgwarden` command. The library exposes only its entry point.
 
+mod children;
 mod cli;
 mod crd;
 mod document;
@@ -13,6 +14,7 @@ mod install;
 mod kubernetes;
 mod metrics;
 mod model;
+mod observe;
 mod patroni;
 mod pki;
 mod postgres;

@@ -1,8 +1,12 @@
-//! Shared by the unit tests.
+//! Generators and examples that the unit tests share.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::model::cluster::Cluster;
+use crate::observe::{Instance, StatefulSetState, Workload};
+use crate::patroni::published::MemberState;
 
 pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
@@ -33,4 +37,50 @@ pub fn any_json() -> impl Strategy<Value = Value> {
 
 pub fn yaml(text: &str) -> Value {
     crate::document::yaml::to_json(text).unwrap_or_else(|error| panic!("{error} in {text}"))
+}
+
+/// The cluster `shop/shop-db` at generation 2. `change` is written as in a rule's examples.
+pub fn example_cluster(change: &str) -> Cluster {
+    let mut object = crate::rules::example("", "", "").manifest(change).unwrap();
+    let identity = json!({"namespace": "shop", "uid": "u", "generation": 2});
+    json_patch::merge(&mut object["metadata"], &identity);
+    let metadata = serde_json::from_value(object["metadata"].take()).unwrap();
+    Cluster::new(&metadata, object["spec"].take(), object["status"].take())
+}
+
+/// Merges `change` into the spec, as the next generation.
+pub fn change_spec(cluster: &mut Cluster, change: &Value) {
+    json_patch::merge(&mut cluster.stored_spec, change);
+    (cluster.spec, cluster.unreadable_fields) =
+        crate::model::spec::Spec::read(&cluster.stored_spec);
+    cluster.generation += 1;
+}
+
+/// Two instances on timeline 3, of which `shop-db-0` leads.
+pub fn healthy_workload() -> Workload {
+    let instance = |ordinal: u8, role: &str| {
+        let member = MemberState {
+            state: "running".into(),
+            role: role.into(),
+            timeline: Some(3),
+            is_streaming: ordinal > 0,
+            ..MemberState::default()
+        };
+        let instance = Instance {
+            address: Some([127, 0, 1, ordinal].into()),
+            is_pod_ready: true,
+            member: Some(member),
+            ..Instance::default()
+        };
+        (format!("shop-db-{ordinal}"), instance)
+    };
+    Workload {
+        stateful_set: Some(StatefulSetState {
+            replicas: 2,
+            ..StatefulSetState::default()
+        }),
+        instances: [instance(0, "primary"), instance(1, "replica")].into(),
+        leader: Some("shop-db-0".into()),
+        ..Workload::default()
+    }
 }

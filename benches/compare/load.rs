@@ -64,8 +64,8 @@ pub async fn flat_out(
         .sum()
 }
 
-/// Milliseconds for each of `count` calls, one every `interval`. A call that could not be sent on time, because
-/// the one before was still under way, counts from when it was due.
+/// Milliseconds for each of `count` calls, one every `interval`. A call that could not be sent on
+/// time, because the one before was still under way, counts from when it was due.
 pub async fn paced(
     connection: &mut Connection,
     path: &str,

@@ -9,12 +9,14 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::findings::{Format, Located, Printer};
-use super::{complain, input};
+use super::input;
+use super::output::complain;
 use crate::document::{Document, Node, yaml};
 use crate::rules::{Kind, Operation, Policy, Severity, Subject, judge};
 use crate::text::closest;
 
-/// Files are checked side by side in batches of this size, which keeps the output in order and memory flat.
+/// Files are checked side by side in batches of this size, which keeps the output in order and
+/// memory flat.
 const BATCH: usize = 256;
 
 #[derive(clap::Args)]
@@ -256,7 +258,8 @@ fn check_file(path: &Path, old: &Old, policy: &Policy) -> Result<Outcome> {
                     outcome.errors.push(error);
                     None
                 });
-            // What `kubectl get` prints exists already, so the rules about creating it do not apply.
+            // What `kubectl get` prints exists already, so the rules about creating it do not
+            // apply.
             let operation = if object.get("metadata").get("uid").is_set() {
                 Operation::Inspect
             } else {

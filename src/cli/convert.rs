@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use super::{emit, input, to_yaml};
+use super::input;
+use super::output::{emit, to_yaml};
 use crate::document::{Document, Node, yaml};
 use crate::model::resource::Version;
 use crate::rules::Kind;
@@ -16,7 +17,8 @@ pub struct Arguments {
     /// The version to convert to
     #[arg(long, env = "PGWARDEN_TO", value_parser = ["v1", "v2"])]
     to: String,
-    /// YAML or JSON, or - for standard input; the output has the same format, and other kinds pass through
+    /// YAML or JSON, or - for standard input; the output has the same format, and other kinds pass
+    /// through
     file: PathBuf,
 }
 

@@ -1,4 +1,5 @@
-//! The output of `check`: text like a compiler's, JSON or SARIF. It is written as the findings come.
+//! The output of `check`: text like a compiler's, JSON or SARIF. It is written as the findings
+//! come.
 
 use std::io::Write;
 
@@ -7,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::emit;
+use super::output::emit;
 use crate::document::yaml::Position;
 use crate::rules;
 use crate::rules::{Finding, Severity, Subject};

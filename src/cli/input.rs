@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -73,4 +74,15 @@ pub fn policy(config: Option<&Path>) -> Result<Policy> {
         || Ok(Policy::default()),
         |path| crate::rules::config::parse(&read(path)?).map_err(|error| located(path, &error)),
     )
+}
+
+/// Reads a time such as `90s` or `30m`, of up to a day.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|duration| Duration::try_from(duration).ok());
+    parsed
+        .filter(|duration| duration.as_secs() <= 86_400)
+        .ok_or_else(|| "write a time of up to 24h, such as 90s or 30m".to_owned())
 }

@@ -2,26 +2,21 @@
 
 mod check;
 mod convert;
-mod deploy;
 mod doctor;
 mod findings;
 mod input;
 mod install;
-mod probe;
+mod output;
 mod rules;
-mod selector;
 mod serve;
 mod switchover;
 mod uninstall;
 
-use std::io::Write;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-
-use crate::text::printable;
+use output::{complain, emit};
 
 /// Admission and conversion webhooks, with a reconciler, for Zalando's postgresql resources.
 #[derive(Parser)]
@@ -98,46 +93,4 @@ fn block_on(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode>
     let outcome = runtime.block_on(command);
     runtime.shutdown_background();
     outcome
-}
-
-fn complain(error: &anyhow::Error) {
-    let lines: Vec<String> = format!("{error:#}")
-        .lines()
-        .map(|line| printable(line, 2000))
-        .collect();
-    let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
-}
-
-/// A line of progress. Unlike `println!` it does not panic, or stop the work, when the reader has gone.
-fn say(line: impl AsRef<str>) {
-    let _ = writeln!(std::io::stdout(), "{}", printable(line.as_ref(), 4000));
-}
-
-/// Writes a command's result. A reader that has seen enough, as `head` does, is no error.
-fn emit(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(anyhow::Error::from(error).context("cannot write the output"))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Such as `90s` or `30m`, up to a day.
-fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text
-        .parse::<jiff::SignedDuration>()
-        .ok()
-        .and_then(|duration| Duration::try_from(duration).ok());
-    parsed
-        .filter(|duration| duration.as_secs() <= 86_400)
-        .ok_or_else(|| "write a time of up to 24h, such as 90s or 30m".to_owned())
-}
-
-/// YAML that kubectl reads back as the same value.
-fn to_yaml(value: &impl serde::Serialize) -> Result<String> {
-    Ok(serde_saphyr::to_string_with_options(
-        value,
-        serde_saphyr::ser_options! { prefer_block_scalars: false },
-    )?)
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use super::emit;
+use super::output::emit;
 use crate::rules;
 use crate::rules::explain;
 use crate::text::{Quoted, closest};

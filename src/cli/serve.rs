@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use super::{duration, input};
+use super::input::{self, duration};
 use crate::pki::serving::ServingCertificate;
 use crate::pki::{directory, secret};
 use crate::reconcile;
@@ -41,10 +41,12 @@ pub struct Arguments {
         value_name = "ADDRESS"
     )]
     metrics_listen: SocketAddr,
-    /// Holds tls.crt, tls.key and ca.crt, which are made if it is empty [default: ~/.local/state/pgwarden/certs]
+    /// Holds tls.crt, tls.key and ca.crt, which are made if it is empty [default:
+    /// ~/.local/state/pgwarden/certs]
     #[arg(long, env = "PGWARDEN_CERT_DIR", value_name = "DIR")]
     cert_dir: Option<PathBuf>,
-    /// Share a certificate with the other replicas in this Secret, renew it, and keep every caBundle right
+    /// Share a certificate with the other replicas in this Secret, renew it, and keep every
+    /// caBundle right
     #[arg(
         long,
         env = "PGWARDEN_CERT_SECRET",
@@ -78,7 +80,8 @@ pub struct Arguments {
     /// Leave resources with acid.zalan.do/controller: pgwarden alone
     #[arg(long, env = "PGWARDEN_NO_MANAGED_MODE")]
     no_managed_mode: bool,
-    /// In managed mode, how long a restarted member has to come back before the cluster reads Stalled
+    /// In managed mode, how long a restarted member has to come back before the cluster reads
+    /// Stalled
     #[arg(long, env = "PGWARDEN_MEMBER_TIMEOUT", default_value = "10m", value_parser = duration, value_name = "TIME")]
     member_timeout: Duration,
     /// Where the Lease and that Secret are [default: the namespace of the kubeconfig or the Pod]

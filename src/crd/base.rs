@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::shape::Shape::{Integer, Object, Partial, Text};
+use super::shape::Shape::{Integer, Partial, Text};
 use super::shape::{OPAQUE, Shape, TEXTS, field};
 use super::zalando::SPEC;
+use crate::model::condition::Conditions;
 use crate::model::resource::{CRD_NAME, GROUP, KIND, PLURAL};
 
 /// Marks a schema as extended, so it cannot change.
@@ -35,29 +36,11 @@ const STATUS: Shape = Partial(&[
         .about("In v2 only: stored values that no longer apply, kept for the way back to v1."),
 ]);
 
-const CONDITION: Shape = Object(&[
-    field("type", Text).required(),
-    field("status", Text).required(),
-    field("reason", Text),
-    field("message", Text),
-    field("lastTransitionTime", Text),
-    field("observedGeneration", Integer),
-]);
-
-pub fn conditions_schema() -> Value {
-    json!({
-        "type": "array",
-        "items": CONDITION.schema(true),
-        "x-kubernetes-list-type": "map",
-        "x-kubernetes-list-map-keys": ["type"],
-    })
-}
-
 /// Keeps unknown keys, as the string map of the operator's releases up to 1.15 does.
 pub fn status_schema() -> Value {
     let mut schema = STATUS.schema(true);
     schema["description"] = STATUS_DESCRIPTION.into();
-    schema["properties"]["conditions"] = conditions_schema();
+    schema["properties"]["conditions"] = Conditions::schema();
     schema
 }
 

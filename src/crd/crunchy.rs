@@ -1,4 +1,5 @@
-//! The fields of Crunchy's `PostgresCluster`, as deep as the rules read it. Its CRD is never touched.
+//! The fields of Crunchy's `PostgresCluster`, as deep as the rules read it. Its CRD is never
+//! touched.
 
 use super::shape::Shape::{Any, Flag, Integer, List, Map, Object, Partial, Text};
 use super::shape::{Field, OPAQUE, Shape, TEXT_MAP, TEXTS, field, top_level};

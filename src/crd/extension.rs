@@ -1,4 +1,5 @@
-//! Adds our fields and v2 to whichever release of the operator's CRD is installed, and takes them out again.
+//! Adds our fields and v2 to whichever release of the operator's CRD is installed, and takes them
+//! out again.
 
 use serde_json::{Map, Value, json};
 
@@ -6,7 +7,8 @@ use super::base::{STATUS_DESCRIPTION, column, ready_column, status_schema};
 use super::shape::OPAQUE;
 use super::zalando::{OUR_SPEC_FIELDS, REPLICATION_TLS_SECRET, SERVICE, SWITCHOVER};
 
-/// Holds, as JSON, what the extension replaced in the v1 schema: pointer to old value, null for none.
+/// Holds, as JSON, what the extension replaced in the v1 schema: pointer to old value, null for
+/// none.
 const REPLACED_ANNOTATION: &str = "pgwarden.dev/replaced-schema";
 
 const COLUMNS: &str = "additionalPrinterColumns";
@@ -45,7 +47,8 @@ pub fn is_touched(crd: &Value) -> bool {
     versions(crd).iter().any(is_ours)
 }
 
-/// Sets or, for null, removes the value at `pointer`, whose parent must exist. Returns the old value.
+/// Sets or, for null, removes the value at `pointer`, whose parent must exist. Returns the old
+/// value.
 fn swap(root: &mut Value, pointer: &str, value: Value) -> Value {
     let old = pointer.rsplit_once('/').and_then(|(parent, key)| {
         let parent = root.pointer_mut(parent)?.as_object_mut()?;

@@ -1,72 +1,100 @@
-//! Rewrites `managedFields` entries from v2 to v1. While one names v2, every v1 write calls conversion.
+//! Rewrites `managedFields` entries from v2 to v1. While one names v2, every v1 write calls
+//! conversion.
 
-use serde_json::Value;
+use k8s_openapi::DeepMerge;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
+use kube::api::ObjectMeta;
 
 use crate::model::resource::{V1, V2};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Entries {
-    /// The owner of an `Apply` entry chose v2, and would write it back.
+    /// `Apply` entries are left, since their owners chose v2 and would write it back.
     UpdatesOnly,
     All,
 }
 
+/// The API server keeps one entry for each of these.
+fn identity(entry: &ManagedFieldsEntry) -> [&Option<String>; 4] {
+    [
+        &entry.manager,
+        &entry.operation,
+        &entry.api_version,
+        &entry.subresource,
+    ]
+}
+
 /// The entries with v2 replaced, or `None` if there is nothing to rewrite.
-pub fn rewritten(entries: &Value, which: Entries) -> Option<Value> {
-    let entries = entries.as_array()?;
-    let is_due = |entry: &Value| {
-        entry["apiVersion"] == V2 && (which == Entries::All || entry["operation"] == "Update")
+pub fn rewritten(metadata: &ObjectMeta, which: Entries) -> Option<Vec<ManagedFieldsEntry>> {
+    let entries = metadata.managed_fields.as_ref()?;
+    let is_due = |entry: &ManagedFieldsEntry| {
+        entry.api_version.as_deref() == Some(V2)
+            && (which == Entries::All || entry.operation.as_deref() == Some("Update"))
     };
     if !entries.iter().any(is_due) {
         return None;
     }
-    let mut result: Vec<Value> = Vec::new();
+    let mut result: Vec<ManagedFieldsEntry> = Vec::new();
     for mut entry in entries.iter().cloned() {
         if is_due(&entry) {
-            entry["apiVersion"] = V1.into();
+            entry.api_version = Some(V1.to_owned());
         }
-        // Of two entries with one identity the API server keeps the last, and the other's fields lose their owner.
-        let identity = ["manager", "operation", "apiVersion", "subresource"];
+        // Two entries with one identity are merged, or the fields of the first would lose their
+        // owner.
         match result
             .iter_mut()
-            .find(|twin| identity.iter().all(|key| twin[key] == entry[key]))
+            .find(|earlier| identity(earlier) == identity(&entry))
         {
-            Some(twin) => json_patch::merge(twin, &entry),
+            Some(earlier) => earlier.merge_from(entry),
             None => result.push(entry),
         }
     }
-    Some(result.into())
+    Some(result)
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use k8s_openapi::apimachinery::pkg::apis::meta::v1::FieldsV1;
+    use serde_json::{Value, json};
 
     use super::*;
 
-    fn entry(operation: &str, version: &str, fields: Value) -> Value {
-        json!({"manager": "kubectl", "operation": operation, "apiVersion": version, "fieldsV1": {"f:spec": fields}})
+    fn entry(operation: &str, version: &str, fields: Value) -> ManagedFieldsEntry {
+        ManagedFieldsEntry {
+            manager: Some("kubectl".into()),
+            operation: Some(operation.into()),
+            api_version: Some(version.into()),
+            fields_v1: Some(FieldsV1(json!({"f:spec": fields}))),
+            ..ManagedFieldsEntry::default()
+        }
+    }
+
+    fn with_entries(entries: Vec<ManagedFieldsEntry>) -> ObjectMeta {
+        ObjectMeta {
+            managed_fields: Some(entries),
+            ..ObjectMeta::default()
+        }
     }
 
     #[test]
     fn an_entry_joins_its_v1_twin_and_keeps_its_fields() {
-        let entries = json!([
+        let metadata = with_entries(vec![
             entry("Update", V1, json!({"f:a": {}})),
-            entry("Update", V2, json!({"f:b": {}}))
+            entry("Update", V2, json!({"f:b": {}})),
         ]);
         assert_eq!(
-            rewritten(&entries, Entries::UpdatesOnly),
-            Some(json!([entry("Update", V1, json!({"f:a": {}, "f:b": {}}))]))
+            rewritten(&metadata, Entries::UpdatesOnly),
+            Some(vec![entry("Update", V1, json!({"f:a": {}, "f:b": {}}))])
         );
     }
 
     #[test]
     fn apply_entries_are_rewritten_only_on_request() {
-        let entries = json!([entry("Apply", V2, json!({}))]);
-        assert_eq!(rewritten(&entries, Entries::UpdatesOnly), None);
+        let metadata = with_entries(vec![entry("Apply", V2, json!({}))]);
+        assert_eq!(rewritten(&metadata, Entries::UpdatesOnly), None);
         assert_eq!(
-            rewritten(&entries, Entries::All),
-            Some(json!([entry("Apply", V1, json!({}))]))
+            rewritten(&metadata, Entries::All),
+            Some(vec![entry("Apply", V1, json!({}))])
         );
     }
 }

@@ -1,8 +1,8 @@
 //! The CRDs, pgwarden's extension of the operator's CRD, and the webhook registrations. No I/O.
 
 pub mod base;
-pub mod binding;
 pub mod crunchy;
+pub mod endpoint;
 pub mod extension;
 pub mod managed_fields;
 pub mod registration;

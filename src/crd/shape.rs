@@ -107,8 +107,8 @@ impl Shape {
         self.fields().iter().find(|field| field.name == name)
     }
 
-    /// The OpenAPI schema, without the fields marked `ours` below this shape. Unless `closed`, objects
-    /// keep unknown fields, since an operator may know more of them than pgwarden does.
+    /// The OpenAPI schema, without the fields marked `ours` below this shape. Unless `closed`,
+    /// objects keep unknown fields, since an operator may know more of them than pgwarden does.
     pub fn schema(&self, closed: bool) -> Value {
         match self {
             Self::Any => json!({"x-kubernetes-preserve-unknown-fields": true}),
@@ -119,7 +119,8 @@ impl Shape {
             Self::Map(value) => {
                 let mut value_schema = value.schema(closed);
                 if matches!(value, Self::List(_)) {
-                    // `app:` with nothing after it declares a user; pruning the null would drop that user.
+                    // `app:` with nothing after it declares a user; pruning the null would drop
+                    // that user.
                     value_schema["nullable"] = true.into();
                 }
                 json!({"type": "object", "additionalProperties": value_schema})

@@ -3,8 +3,8 @@
 use super::shape::Shape::{Flag, Integer, List, Map, Object, Partial, Text};
 use super::shape::{Field, OPAQUE, Shape, TEXT_MAP, TEXTS, field, top_level};
 
-// Our fields have no enum, default or range: the API server refuses a breach of the schema with 422,
-// on which `kubectl apply --force` deletes the resource. Rules check them instead.
+// Our fields have no enum, default or range: the API server refuses a breach of the schema with
+// 422, on which `kubectl apply --force` deletes the resource. Rules check them instead.
 pub const SWITCHOVER: Field = field(
     "switchover",
     Object(&[

@@ -1,7 +1,8 @@
 //! Documents from JSON in one pass, and back.
 //!
-//! The reader is our own because a review is mostly text to be skipped, and serde_json takes longer to skip
-//! it than this takes to build the tree. Escapes and unusual numbers are still serde_json's to decode.
+//! The reader is our own because a review is mostly text to be skipped, and serde_json takes longer
+//! to skip it than this takes to build the tree. Escapes and unusual numbers are still serde_json's
+//! to decode.
 
 use std::borrow::Cow;
 
@@ -64,8 +65,8 @@ impl Scope {
     }
 }
 
-/// For each of the bytes from `at` on, a bit: whether it is a quote, a backslash, or a control character.
-/// The end of the text counts as a control character.
+/// For each of the bytes from `at` on, a bit: whether it is a quote, a backslash, or a control
+/// character. The end of the text counts as a control character.
 #[inline(always)]
 fn classify(bytes: &[u8], at: usize) -> [u32; 3] {
     let rest = bytes.get(at..).unwrap_or_default();
@@ -83,7 +84,8 @@ fn padded(rest: &[u8]) -> [u8; CHUNK] {
     std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))
 }
 
-/// Passes text in which every escape is that of a quote, as in embedded JSON, up to any other special byte.
+/// Passes text in which every escape is that of a quote, as in embedded JSON, up to any other
+/// special byte.
 #[inline(always)]
 fn past_escaped_quotes(bytes: &[u8], mut at: usize) -> usize {
     let mut is_escaped = 0;
@@ -159,7 +161,8 @@ fn expect(bytes: &[u8], at: usize, wanted: u8) -> Result<usize> {
     }
 }
 
-/// Calls `member` at the start of each member of a list or a map, and gives the place after `closer`.
+/// Calls `member` at the start of each member of a list or a map, and gives the place after
+/// `closer`.
 #[inline(always)]
 fn members(
     bytes: &[u8],

@@ -107,7 +107,8 @@ impl<'a> Node<'a> {
         self
     }
 
-    /// The field `name` of an object. Inlined, so that the path is not kept where no one asks for it.
+    /// The field `name` of an object. Inlined, so that the path is not kept where no one asks for
+    /// it.
     #[inline(always)]
     pub fn get(&self, name: &'a str) -> Self {
         let may_be_there = self

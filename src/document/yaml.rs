@@ -47,7 +47,8 @@ impl Located<'_> {
         self.document.root()
     }
 
-    /// Where the entry `anchor` stands: a scalar at its value, unless `at_key`; all else at its key.
+    /// Where the entry `anchor` stands: a scalar at its value, unless `at_key`; all else at its
+    /// key.
     pub fn position(&self, anchor: u32, at_key: bool) -> Position {
         let (key, value) = self.positions[anchor as usize];
         let is_scalar = !matches!(
@@ -197,7 +198,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// As in kubectl, a merge overrides the keys above it, and earlier maps in a list override later ones.
+    /// As in kubectl, a merge overrides the keys above it, and earlier maps in a list override
+    /// later ones.
     fn merge(&mut self, source: &Tree<'a>, fields: &mut Vec<Child<'a>>) -> Result<(), ReadError> {
         let maps: Vec<&Tree<'a>> = match source.value {
             Value::List => source

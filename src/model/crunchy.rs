@@ -1,4 +1,5 @@
-//! The names of Crunchy's `PostgresCluster` resource, and the annotations that its operator acts on.
+//! The names of Crunchy's `PostgresCluster` resource, and the annotations that its operator acts
+//! on.
 
 pub const GROUP: &str = "postgres-operator.crunchydata.com";
 pub const PLURAL: &str = "postgresclusters";

@@ -18,3 +18,7 @@ pub fn is_owned_parameter(name: &str) -> bool {
             | "hba_file"
     )
 }
+
+pub const POSTGRES_PORT: u16 = 5432;
+/// The port of Patroni's REST API.
+pub const PATRONI_PORT: u16 = 8008;

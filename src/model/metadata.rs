@@ -1,5 +1,7 @@
 //! The annotations, labels and finalizer by which users and pgwarden mark objects.
 
+use kube::api::ObjectMeta;
+
 /// The field manager of every write by pgwarden. The mutating hooks recognise those writes by it.
 pub const MANAGER: &str = "pgwarden";
 /// Holds a managed cluster until its Pods and Patroni's ConfigMaps are gone.
@@ -14,6 +16,10 @@ pub const PROTECT_ANNOTATION: &str = "pgwarden.dev/protect";
 pub const ALLOW_ANNOTATION: &str = "pgwarden.dev/allow";
 /// Names the controller that runs a cluster. The value `MANAGER` selects managed mode.
 pub const CONTROLLER_ANNOTATION: &str = "acid.zalan.do/controller";
-/// On a child: its owner as `KIND/NAME`. This routes watch events, and lets a child be adopted again
-/// after its owner reference was removed.
+/// On a child: its owner as `KIND/NAME`. This routes watch events, and lets a child be adopted
+/// again after its owner reference was removed.
 pub const OWNER_ANNOTATION: &str = "pgwarden.dev/owner";
+
+pub fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    metadata.annotations.as_ref()?.get(key).map(String::as_str)
+}

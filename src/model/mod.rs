@@ -1,9 +1,17 @@
 //! The resources, settings and names that pgwarden works with, as plain types. No I/O.
 
+pub mod binding;
+pub mod cluster;
+pub mod condition;
 pub mod crunchy;
+pub mod key;
 pub mod managed;
 pub mod metadata;
 pub mod names;
+pub mod phase;
+pub mod reason;
+pub mod record;
 pub mod resource;
 pub mod settings;
+pub mod spec;
 pub mod users;

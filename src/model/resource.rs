@@ -1,5 +1,12 @@
 //! The group, kind and versions of Zalando's `postgresql` resource.
 
+use std::borrow::Cow;
+
+use k8s_openapi::NamespaceResourceScope;
+use kube::api::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
 pub const GROUP: &str = "acid.zalan.do";
 pub const KIND: &str = "postgresql";
 pub const PLURAL: &str = "postgresqls";
@@ -27,5 +34,46 @@ impl Version {
             Self::V1 => V1,
             Self::V2 => V2,
         }
+    }
+}
+
+/// A v1 `postgresql` as the API server gives it, for the commands that change parts of one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Postgresql {
+    pub api_version: String,
+    pub kind: String,
+    pub metadata: ObjectMeta,
+    pub spec: Value,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub status: Value,
+}
+
+impl kube::Resource for Postgresql {
+    type DynamicType = ();
+    type Scope = NamespaceResourceScope;
+
+    fn kind((): &()) -> Cow<'_, str> {
+        KIND.into()
+    }
+
+    fn group((): &()) -> Cow<'_, str> {
+        GROUP.into()
+    }
+
+    fn version((): &()) -> Cow<'_, str> {
+        "v1".into()
+    }
+
+    fn plural((): &()) -> Cow<'_, str> {
+        PLURAL.into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
     }
 }

@@ -92,8 +92,8 @@ impl Default for OperatorSettings {
 }
 
 impl OperatorSettings {
-    /// How many Pods the operator runs for a manifest that asks for `asked`. `limits_annotation` is the value
-    /// of its annotation `ignore_instance_limits_annotation_key`.
+    /// How many Pods the operator runs for a manifest that asks for `asked`. `limits_annotation` is
+    /// the value of its annotation `ignore_instance_limits_annotation_key`.
     pub fn instances(&self, asked: i64, is_standby: bool, limits_annotation: Option<&str>) -> i64 {
         if (is_standby && asked == 1) || limits_annotation == Some("true") {
             return asked;

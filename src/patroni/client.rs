@@ -9,14 +9,16 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::{Method, Request, header};
 use hyper_util::rt::TokioIo;
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::published::MemberState;
+use crate::children::secrets::Credentials;
+use crate::model::managed::PATRONI_PORT;
 use crate::text::printable;
 
-pub const PORT: u16 = 8008;
 const READ_TIME: Duration = Duration::from_secs(3);
 /// Patroni itself gives up on a switchover after 20 s, with default settings.
 const ACTION_TIME: Duration = Duration::from_secs(45);
@@ -34,6 +36,42 @@ pub enum CallError {
     NoResult(String),
 }
 
+impl CallError {
+    /// Whether PostgreSQL was stopped and did not start again. Patroni says so only in its text.
+    pub fn is_failed_restart(&self) -> bool {
+        matches!(self, Self::Refused { text, .. } if text.contains("restart failed"))
+    }
+}
+
+/// A request that changes the cluster. Its fields are the body of the call.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Action {
+    /// Since the leader is named, Patroni refuses a repeated request once the lock has moved.
+    Switchover {
+        leader: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        candidate: Option<String>,
+    },
+    Failover {
+        candidate: String,
+    },
+    /// With `restart_pending`, only a member whose settings wait for a restart is restarted.
+    Restart {
+        restart_pending: bool,
+    },
+}
+
+impl Action {
+    pub fn path(&self) -> &'static str {
+        match self {
+            Self::Switchover { .. } => "/switchover",
+            Self::Failover { .. } => "/failover",
+            Self::Restart { .. } => "/restart",
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Patroni {
     /// Always the Pod's `status.podIP`: an address that a member publishes could point anywhere.
@@ -44,16 +82,16 @@ pub struct Patroni {
 impl Patroni {
     pub fn at(pod_ip: IpAddr) -> Self {
         Self {
-            address: SocketAddr::new(pod_ip, PORT),
+            address: SocketAddr::new(pod_ip, PATRONI_PORT),
             authorization: None,
         }
     }
 
-    pub fn logged_in(self, credentials: Option<&(String, String)>) -> Self {
-        let authorization = credentials.map(|(user, password)| {
+    pub fn logged_in(self, credentials: Option<&Credentials>) -> Self {
+        let authorization = credentials.map(|Credentials { username, password }| {
             format!(
                 "Basic {}",
-                BASE64_STANDARD.encode(format!("{user}:{password}"))
+                BASE64_STANDARD.encode(format!("{username}:{password}"))
             )
         });
         Self {
@@ -72,8 +110,15 @@ impl Patroni {
             .map_err(|_| CallError::NoResult("its answer is not JSON".into()))
     }
 
-    pub async fn act(&self, method: Method, path: &str, body: &Value) -> Result<(), CallError> {
-        let (code, answer) = self.exchange(method, path, Some(body), ACTION_TIME).await?;
+    pub async fn act(&self, action: &Action) -> Result<(), CallError> {
+        let (code, answer) = self
+            .exchange(
+                Method::POST,
+                action.path(),
+                Some(&json!(action)),
+                ACTION_TIME,
+            )
+            .await?;
         let text = printable(String::from_utf8_lossy(&answer).trim(), 200);
         match code {
             200..300 => Ok(()),

@@ -1,4 +1,5 @@
-//! What Patroni writes into annotations. Nothing here expires by itself, so a dead member still looks well.
+//! What Patroni writes into annotations. Nothing here expires by itself, so a dead member still
+//! looks well.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -58,7 +59,12 @@ impl MemberState {
     }
 }
 
-type Annotations = BTreeMap<String, String>;
+pub type Annotations = BTreeMap<String, String>;
+
+/// On `NAME-config`: the dynamic configuration, as JSON.
+pub const DYNAMIC_CONFIG: &str = "config";
+/// On `NAME-config`: PostgreSQL's identifier of the data that all members share.
+pub const SYSTEM_IDENTIFIER: &str = "initialize";
 
 /// From the ConfigMap `NAME-leader` or the Endpoints `NAME`.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +75,15 @@ pub struct LeaderLock {
 }
 
 impl LeaderLock {
+    /// The annotations that give the lock to `holder` for `ttl`, counted from `now`.
+    pub fn annotations(holder: &str, ttl: Duration, now: Timestamp) -> Annotations {
+        Annotations::from([
+            ("leader".to_owned(), holder.to_owned()),
+            ("ttl".to_owned(), ttl.as_secs().to_string()),
+            ("renewTime".to_owned(), now.to_string()),
+        ])
+    }
+
     pub fn read(annotations: &Annotations) -> Option<Self> {
         Some(Self {
             holder: annotations
@@ -127,7 +142,7 @@ impl ClusterState {
             .unwrap_or_default();
         Self {
             system_identifier: annotations
-                .get("initialize")
+                .get(SYSTEM_IDENTIFIER)
                 .filter(|identifier| !identifier.is_empty())
                 .cloned(),
             timeline: last[0].as_i64().and_then(|ended| ended.checked_add(1)),

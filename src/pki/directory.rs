@@ -18,12 +18,14 @@ use super::serving::ServingCertificate;
 const FILES: [&str; 3] = ["ca.crt", "tls.key", "tls.crt"];
 const RELOAD_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Makes an authority and a certificate unless any of the files exists. The authority's key is not kept.
+/// Makes an authority and a certificate unless any of the files exists. The authority's key is not
+/// kept.
 pub fn fill_if_empty(directory: &Path, hosts: &[String]) -> Result<()> {
     let is_empty = || !FILES.iter().any(|name| directory.join(name).exists());
     fs::create_dir_all(directory)
         .with_context(|| format!("cannot create {}", directory.display()))?;
-    // Two servers may start at once on one folder. Some mounts have no locks, and those are not shared.
+    // Two servers may start at once on one folder. Some mounts have no locks, and those are not
+    // shared.
     let lock = fs::File::open(directory)
         .with_context(|| format!("cannot open {}", directory.display()))?;
     let _ = lock.lock();

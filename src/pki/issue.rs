@@ -118,8 +118,8 @@ pub fn expiry(certificate: &CertificateDer<'_>) -> Result<Timestamp> {
     )?)
 }
 
-/// `current` while it is usable. Near its end it gets a new certificate for the same key and name, under
-/// which all that it has signed stays valid.
+/// `current` while it is usable. Near its end it gets a new certificate for the same key and name,
+/// under which all that it has signed stays valid.
 pub fn kept_authority(current: Option<Pair>, now: Timestamp) -> Result<Pair> {
     match current {
         Some(pair) if can_sign(&pair, now) => Ok(pair),
@@ -146,7 +146,8 @@ pub fn can_sign(authority: &Pair, now: Timestamp) -> bool {
     )
 }
 
-/// Whether the pair is whole, signed by the authority, names every host, and is valid from `now` for `span`.
+/// Whether the pair is whole, signed by the authority, names every host, and is valid from `now`
+/// for `span`.
 pub fn lasts(
     pair: &Pair,
     authority_pem: &str,
@@ -182,7 +183,8 @@ pub fn lasts(
     check().unwrap_or(false)
 }
 
-/// The unexpired certificates in `sources`, each once and in order. All else is left out, keys included.
+/// The unexpired certificates in `sources`, each once and in order. All else is left out, keys
+/// included.
 pub fn bundle(sources: &[&str], now: Timestamp) -> String {
     let mut kept: Vec<CertificateDer<'_>> = Vec::new();
     for certificate in sources

@@ -1,5 +1,5 @@
-//! A TLS client that accepts exactly one server certificate. It suits a Pod, which is dialled by an address
-//! that no certificate names.
+//! A TLS client that accepts exactly one server certificate. It suits a Pod, which is dialled by an
+//! address that no certificate names.
 
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! The next step for the certificate that the replicas share. No I/O.
 //!
-//! A new authority is published beside the old one, then signs the certificate, and only then is the old one
-//! dropped. Each step waits until the one before has reached everyone.
+//! A new authority is published beside the old one, then signs the certificate, and only then is
+//! the old one dropped. Each step waits until the one before has reached everyone.
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
@@ -33,7 +33,8 @@ impl Shared {
     }
 }
 
-/// `has_spread` says that every bundle has matched `current` for long enough for all to have loaded it.
+/// `has_spread` says that every bundle has matched `current` for long enough for all to have loaded
+/// it.
 pub fn next(
     current: &Shared,
     hosts: &[String],

@@ -1,5 +1,5 @@
-//! Keeps the replicas' shared certificate in a Secret, and every `caBundle` in line with it. Each replica does
-//! this, so it never waits on a leader; the resourceVersion settles who wins.
+//! Keeps the replicas' shared certificate in a Secret, and every `caBundle` in line with it. Each
+//! replica does this, so that none waits for a leader. The resourceVersion settles who wins.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,18 +8,28 @@ use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::api::{ObjectMeta, Patch};
+use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use super::issue::Pair;
-use super::rotation;
-use super::rotation::Shared;
+use super::rotation::{self, Shared};
 use super::serving::ServingCertificate;
+use crate::children::secrets::{secret, text_in};
+use crate::crd::endpoint::bundle_pointers;
 use crate::crd::registration;
 use crate::kubernetes::{
-    CRD, Kind, Kubernetes, MUTATING, SECRET, VALIDATING, has_code, secret_data, secret_text,
+    Crd, Object, Untyped, apply, apply_new, await_configuration, call, get, get_metadata,
+    is_conflict, patch_params,
 };
 use crate::model::metadata::{MANAGED_BY_LABEL, MANAGER};
 use crate::model::resource::CRD_NAME;
+use crate::text::printable;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 
@@ -32,161 +42,176 @@ pub struct Settings {
 }
 
 struct Keeper {
-    kubernetes: Kubernetes,
+    client: Client,
     settings: Settings,
     serving: Arc<ServingCertificate>,
     served: Shared,
     /// Since when every bundle has matched what is served.
-    spreading_since: Option<Instant>,
-    /// The CRD is large, so it is read again only when its resourceVersion, or the bundle, has changed.
-    crd_in_line: Option<(Value, String)>,
+    aligned_since: Option<Instant>,
+    /// The CRD is large, so it is read again only when its resourceVersion or the bundle differs
+    /// from these.
+    aligned_crd: Option<(Option<String>, String)>,
 }
 
 pub async fn keep(settings: Settings, serving: Arc<ServingCertificate>) {
-    let kubernetes = Kubernetes::await_configuration().await;
     let mut keeper = Keeper {
-        kubernetes,
+        client: await_configuration().await,
         settings,
         serving,
         served: Shared::default(),
-        spreading_since: None,
-        crd_in_line: None,
+        aligned_since: None,
+        aligned_crd: None,
     };
-    let mut last_fault = String::new();
+    let mut last_fault = None;
     loop {
-        let error = keeper.round().await.err();
-        keeper.spreading_since = keeper.spreading_since.filter(|_| error.is_none());
-        let lost_a_race = error.as_ref().is_some_and(|error| has_code(error, 409));
-        let fault = error
-            .filter(|_| !lost_a_race)
-            .map(|error| format!("{error:#}"))
-            .unwrap_or_default();
-        if !fault.is_empty() && fault != last_fault {
-            tracing::warn!(
-                "cannot keep the certificate: {}",
-                crate::text::printable(&fault, 500)
-            );
+        let outcome = keeper.round().await;
+        if outcome.is_err() {
+            keeper.aligned_since = None;
+        }
+        let (fault, pause) = match outcome {
+            Ok(()) => (None, INTERVAL),
+            // Another replica was faster, and what it wrote is read in the next round.
+            Err(error) if is_conflict(&error) => (None, INTERVAL / 10),
+            Err(error) => (Some(printable(&format!("{error:#}"), 500)), INTERVAL),
+        };
+        if let Some(cause) = fault.as_ref().filter(|_| fault != last_fault) {
+            tracing::warn!("cannot keep the certificate: {cause}");
         }
         last_fault = fault;
-        tokio::time::sleep(if lost_a_race { INTERVAL / 10 } else { INTERVAL }).await;
+        tokio::time::sleep(pause).await;
     }
 }
 
-/// Where an object holds a `clientConfig`, as JSON pointers.
-pub fn client_configs(object: &Value) -> Vec<String> {
-    let hooks = (0..object["webhooks"].as_array().map_or(0, Vec::len))
-        .map(|index| format!("/webhooks/{index}/clientConfig"));
-    hooks
-        .chain(["/spec/conversion/webhook/clientConfig".to_owned()])
-        .filter(|pointer| object.pointer(pointer).is_some())
-        .collect()
+fn read_shared(secret: &Secret) -> Shared {
+    let part = |key| text_in(secret, key).unwrap_or_default().to_owned();
+    Shared {
+        bundle: part("ca.crt"),
+        signing_key: part("ca.key"),
+        server: Pair {
+            certificate: part("tls.crt"),
+            key: part("tls.key"),
+        },
+    }
+}
+
+fn to_secret(shared: &Shared, name: &str) -> Secret {
+    let metadata = ObjectMeta {
+        name: Some(name.to_owned()),
+        labels: Some([(MANAGED_BY_LABEL.to_owned(), MANAGER.to_owned())].into()),
+        ..ObjectMeta::default()
+    };
+    let entries = [
+        ("ca.crt", &*shared.bundle),
+        ("ca.key", &shared.signing_key),
+        ("tls.crt", &shared.server.certificate),
+        ("tls.key", &shared.server.key),
+    ];
+    secret(metadata, &entries)
 }
 
 impl Keeper {
     async fn round(&mut self) -> Result<()> {
-        let (kubernetes, now) = (self.kubernetes.clone(), Timestamp::now());
-        let secrets = kubernetes.within(
-            self.settings
-                .namespace
-                .as_deref()
-                .unwrap_or(kubernetes.client.default_namespace()),
-            SECRET,
+        let Settings {
+            namespace,
+            name,
+            hosts,
+            overlap,
+        } = &self.settings;
+        let namespace = namespace
+            .as_deref()
+            .unwrap_or(self.client.default_namespace());
+        let secrets = Api::<Secret>::namespaced(self.client.clone(), namespace);
+        let live = get(&secrets, name).await?;
+        let (stored, now) = (
+            live.as_ref().map(read_shared).unwrap_or_default(),
+            Timestamp::now(),
         );
-        let secret: Option<Value> = secrets.get(&self.settings.name).await?;
-        let part = |key| {
-            secret
-                .as_ref()
-                .and_then(|secret| secret_text(secret, key))
-                .unwrap_or_default()
-        };
-        let stored = Shared {
-            bundle: part("ca.crt"),
-            signing_key: part("ca.key"),
-            server: Pair {
-                certificate: part("tls.crt"),
-                key: part("tls.key"),
-            },
-        };
 
-        // What is being served repairs a deleted or damaged Secret without any client noticing.
-        let current = if !stored.can_serve(now) && self.served.can_serve(now) {
-            &self.served
-        } else {
-            &stored
-        };
+        // A deleted or damaged Secret is repaired from what is being served, so that no client
+        // notices.
+        let is_damaged = !stored.can_serve(now) && self.served.can_serve(now);
+        let current = if is_damaged { &self.served } else { &stored };
         let has_spread = stored == self.served
             && self
-                .spreading_since
-                .is_some_and(|since| since.elapsed() >= self.settings.overlap);
-        let next = rotation::next(current, &self.settings.hosts, has_spread, now)?;
+                .aligned_since
+                .is_some_and(|since| since.elapsed() >= *overlap);
+        let next = rotation::next(current, hosts, has_spread, now)?;
         if next != stored {
-            let data = secret_data(&[
-                ("ca.crt", &next.bundle),
-                ("ca.key", &next.signing_key),
-                ("tls.crt", &next.server.certificate),
-                ("tls.key", &next.server.key),
-            ]);
-            let mut object = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": self.settings.name, "labels": {MANAGED_BY_LABEL: MANAGER}}, "data": data});
-            match &secret {
-                None => secrets.apply_new(&object).await?,
-                Some(secret) => {
-                    object["metadata"]["resourceVersion"] =
-                        secret["metadata"]["resourceVersion"].clone();
-                    secrets.apply(&object).await?
+            let mut wanted = to_secret(&next, name);
+            match live {
+                None => apply_new(&secrets, wanted).await?,
+                Some(live) => {
+                    wanted.metadata.resource_version = live.metadata.resource_version;
+                    apply(&secrets, &wanted).await?
                 }
             };
-            tracing::info!(secret = self.settings.name, "wrote the shared certificate");
+            tracing::info!(secret = name, "wrote the shared certificate");
         }
         if next != self.served {
             self.serving
                 .replace(&next.server, Some(next.bundle.clone()))?;
-            (self.served, self.spreading_since) = (next, None);
+            self.served = next;
+            self.aligned_since = None;
         }
         self.align_bundles().await?;
-        self.spreading_since.get_or_insert_with(Instant::now);
+        self.aligned_since.get_or_insert_with(Instant::now);
         Ok(())
     }
 
     async fn align_bundles(&mut self) -> Result<()> {
-        self.align(VALIDATING, registration::NAME).await?;
-        // Without the mutating configuration, the CRD is none of our business.
-        if self.align(MUTATING, registration::NAME).await? {
-            let version = self
-                .kubernetes
-                .all(CRD)
-                .get_metadata(CRD_NAME)
-                .await?
-                .unwrap_or_default()["metadata"]["resourceVersion"]
-                .clone();
-            let state = Some((version, self.served.bundle.clone()));
-            if state != self.crd_in_line {
-                self.align(CRD, CRD_NAME).await?;
-                self.crd_in_line = state;
-            }
+        self.align::<ValidatingWebhookConfiguration>(registration::NAME)
+            .await?;
+        // Without the mutating configuration, pgwarden leaves the CRD alone.
+        if !self
+            .align::<MutatingWebhookConfiguration>(registration::NAME)
+            .await?
+        {
+            return Ok(());
+        }
+        let crd = get_metadata(&Api::<Crd>::all(self.client.clone()), CRD_NAME).await?;
+        let state = Some((
+            crd.and_then(|crd| crd.resource_version),
+            self.served.bundle.clone(),
+        ));
+        if state != self.aligned_crd {
+            self.align::<CustomResourceDefinition>(CRD_NAME).await?;
+            self.aligned_crd = state;
         }
         Ok(())
     }
 
     /// Patches nothing but `caBundle`. False if the object does not exist.
-    async fn align(&mut self, kind: Kind, name: &str) -> Result<bool> {
-        let Some(object) = self.kubernetes.all(kind).get::<Value>(name).await? else {
+    async fn align<K: Object>(&mut self, name: &str) -> Result<bool> {
+        let (api, kind) = (Api::<Untyped<K>>::all(self.client.clone()), K::kind(&()));
+        let Some(live) = get(&api, name).await? else {
             return Ok(false);
         };
-        let bundle = Value::from(BASE64_STANDARD.encode(&self.served.bundle));
-        let stale = client_configs(&object)
-            .into_iter()
-            .map(|pointer| pointer + "/caBundle")
-            .filter(|pointer| object.pointer(pointer) != Some(&bundle));
-        let changes: Vec<(String, Value)> =
-            stale.map(|pointer| (pointer, bundle.clone())).collect();
-        if !changes.is_empty() {
-            self.spreading_since = None;
-            self.kubernetes
-                .all(kind)
-                .set_fields(&object, changes)
-                .await?;
-            tracing::info!(kind = kind.name, "updated the caBundle");
+        let (object, bundle) = (
+            live.to_json(),
+            json!(BASE64_STANDARD.encode(&self.served.bundle)),
+        );
+        let mut stale = bundle_pointers(&object);
+        stale.retain(|pointer| object.pointer(pointer) != Some(&bundle));
+        if stale.is_empty() {
+            return Ok(true);
         }
+        self.aligned_since = None;
+        let set = |path: &str, value: &Value| json!({"op": "add", "path": path, "value": value});
+        let unchanged = set(
+            "/metadata/resourceVersion",
+            &json!(live.metadata.resource_version),
+        );
+        let operations = stale
+            .iter()
+            .map(|pointer| set(pointer, &bundle))
+            .chain([unchanged]);
+        let patch = Patch::Json::<()>(serde_json::from_value(operations.collect())?);
+        call(
+            format!("patch {kind} {name}"),
+            api.patch(name, &patch_params(), &patch),
+        )
+        .await?;
+        tracing::info!(kind = &*kind, "updated the caBundle");
         Ok(true)
     }
 }

@@ -57,7 +57,8 @@ impl ServingCertificate {
         self.read(|loaded| loaded.authority_pem.clone()).flatten()
     }
 
-    /// With `client_authority_pem`, only clients with a certificate from that authority are admitted.
+    /// With `client_authority_pem`, only clients with a certificate from that authority are
+    /// admitted.
     pub fn server_config(
         self: Arc<Self>,
         client_authority_pem: Option<&str>,

@@ -1,4 +1,5 @@
-//! Lines of `pg_hba.conf`. Whatever cannot be judged from the line alone counts as valid, and as possibly admitting.
+//! Lines of `pg_hba.conf`. Whatever cannot be judged from the line alone counts as valid, and as
+//! possibly admitting.
 
 use std::borrow::Cow;
 use std::net::IpAddr;
@@ -125,7 +126,8 @@ fn keyword(word: &str, known: &[&'static str], what: &str) -> Result<&'static st
         })
 }
 
-/// Whether the C library would read `host` as an address, and if so whether as IPv6. It takes `10` and `010.0.1`.
+/// Whether the C library would read `host` as an address, and if so whether as IPv6. It takes `10`
+/// and `010.0.1`.
 fn address_family(host: &str) -> Option<bool> {
     let parts: Vec<&str> = host.split('.').collect();
     let number = |part: &str| match part.strip_prefix("0x").or(part.strip_prefix("0X")) {

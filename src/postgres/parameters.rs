@@ -1,4 +1,5 @@
-//! The settings of each major version, from real servers' `pg_settings` (`scripts/generate-parameters`).
+//! The settings of each major version, from real servers' `pg_settings`
+//! (`scripts/generate-parameters`).
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;

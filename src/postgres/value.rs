@@ -166,7 +166,8 @@ pub fn integer(text: &str, unit: Option<Unit>) -> Option<f64> {
         .or_else(|| digits(unsigned, if unsigned.starts_with('0') { 8 } else { 10 }))
     {
         Some((_, rest)) if rest.starts_with(['.', 'e', 'E']) => decimal(unsigned)?,
-        // `strtol` reads nothing here, and PostgreSQL tries again only if the very first character is a point.
+        // `strtol` reads nothing here, and PostgreSQL tries again only if the very first character
+        // is a point.
         None if text.starts_with('.') => decimal(unsigned)?,
         whole => whole?,
     };

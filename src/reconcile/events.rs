@@ -1,125 +1,136 @@
-//! Events. Each follows from a change that was written to the status, so each comes once.
+//! Decides which Events to publish. Each follows from a change that was written to the status, so
+//! each comes once.
 
-use jiff::Timestamp;
-use serde_json::json;
+use crate::model::condition::{Condition, ConditionType, Truth};
+use crate::model::reason::{Reason, Statement};
+use crate::model::record::Record;
 
-use super::children::Owner;
-use super::switchover::reason;
-use crate::kubernetes::{EVENT, Kubernetes};
-use crate::model::metadata::MANAGER;
-use crate::status::condition::{
-    Condition, MANIFEST_VALID, READY, RESTART_PENDING, SERVICE, STALLED, SWITCHOVER, Truth,
-    to_seconds,
-};
-use crate::status::record::Record;
-
-/// Reasons for not being Ready that are no cause for alarm.
-const PLANNED: [&str; 7] = [
-    "Creating",
-    "Updating",
-    "ApplyingConfiguration",
-    "Restarting",
-    "ReplacingPod",
-    "MovingPrimary",
-    "ScalingDown",
-];
+#[derive(Clone, Copy, Debug, PartialEq, strum::AsRefStr)]
+pub enum EventType {
+    Normal,
+    Warning,
+}
 
 #[derive(Debug, PartialEq)]
 pub struct Event {
-    pub is_warning: bool,
-    pub reason: String,
-    pub message: String,
-}
-
-impl Event {
-    pub fn about(condition: &Condition, is_warning: bool) -> Self {
-        Self {
-            is_warning,
-            reason: condition.reason.clone(),
-            message: condition.message.clone(),
-        }
-    }
+    pub kind: EventType,
+    pub statement: Statement,
 }
 
 pub fn between(before: &Record, after: &Record) -> Vec<Event> {
-    let mut events = Vec::new();
-    for condition in &after.conditions.0 {
-        let old = before.conditions.get(&condition.kind);
-        // The messages of a switchover name its trigger, and each trigger is news.
-        let is_another_trigger = condition.kind == SWITCHOVER
-            && old.is_some_and(|old| {
-                old.message.split("\": ").next() != condition.message.split("\": ").next()
-            });
-        if !is_another_trigger
-            && old
-                .is_some_and(|old| old.status == condition.status && old.reason == condition.reason)
-        {
-            continue;
-        }
-        let is_true = condition.status == Truth::True;
-        let is_warning = match &*condition.kind {
-            SWITCHOVER => {
-                !is_true && !matches!(&*condition.reason, reason::STARTED | reason::DEFERRED)
-            }
-            // Its own condition tells of a switchover, and a cluster that was well before we came is no news.
-            READY
-                if condition.reason == crate::reconcile::assess::SWITCHOVER_PENDING
-                    || (is_true && !before.progress.watched) =>
-            {
-                continue;
-            }
-            READY if after.conditions.is_true(STALLED) => true,
-            READY
-                if matches!(
-                    &*condition.reason,
-                    "WaitingForMember" | "UpdatingStatefulSet"
-                ) =>
-            {
-                continue;
-            }
-            READY => !is_true && !PLANNED.contains(&&*condition.reason),
-            SERVICE if condition.reason == "FieldErased" => true,
-            MANIFEST_VALID if !is_true => true,
-            RESTART_PENDING if is_true => false,
-            _ => continue,
-        };
-        events.push(Event::about(condition, is_warning));
-    }
-    if let Some(primary) = after
-        .primary
-        .as_ref()
-        .filter(|_| before.progress.watched && before.primary != after.primary)
+    let changed = after
+        .conditions
+        .0
+        .iter()
+        .filter(|condition| has_changed(condition, before, after));
+    let mut events: Vec<Event> = changed
+        .filter_map(|condition| {
+            Some(Event {
+                kind: event_type(condition, before, after)?,
+                statement: condition.statement(),
+            })
+        })
+        .collect();
+    if let Some(primary) = &after.primary
+        && before.progress.watched
+        && before.primary != after.primary
     {
+        let statement = Reason::PrimaryChanged.with(format!("{primary} is now the primary"));
         events.push(Event {
-            is_warning: false,
-            reason: "PrimaryChanged".into(),
-            message: format!("{primary} is now the primary"),
+            kind: EventType::Normal,
+            statement,
         });
     }
     events
 }
 
-/// An Event that cannot be written is logged and dropped: the status has the same news.
-pub async fn publish(kubernetes: &Kubernetes, about: Owner<'_>, events: Vec<Event>) {
-    for event in events {
-        tracing::info!(reason = event.reason, "{}", event.message);
-        let now = to_seconds(Timestamp::now());
-        let object = json!({
-            "metadata": {"generateName": format!("{}-", about.key.name)},
-            "involvedObject": {"apiVersion": about.kind.api_version, "kind": about.kind.name, "namespace": about.key.namespace, "name": about.key.name, "uid": about.uid},
-            "type": if event.is_warning { "Warning" } else { "Normal" },
-            "reason": event.reason,
-            "message": event.message,
-            "source": {"component": MANAGER},
-            "reportingComponent": MANAGER,
-            "count": 1, "firstTimestamp": now, "lastTimestamp": now,
-        });
-        if let Err(error) = kubernetes
-            .within(&about.key.namespace, EVENT)
-            .create(&object)
-            .await
-        {
-            tracing::warn!("{error:#}");
+fn has_changed(condition: &Condition, before: &Record, after: &Record) -> bool {
+    let Some(old) = before.conditions.get(condition.kind.clone()) else {
+        return true;
+    };
+    // Each trigger gets its Event, even if it ends as the one before it did.
+    let is_same_attempt = before
+        .switchover_attempt()
+        .zip(after.switchover_attempt())
+        .is_some_and(|(old, new)| old.trigger == new.trigger);
+    let is_another_trigger = condition.kind == ConditionType::SwitchoverSuccessful
+        && old.message != condition.message
+        && !is_same_attempt;
+    is_another_trigger || old.status != condition.status || old.reason != condition.reason
+}
+
+/// `None` for a change that is not worth an Event.
+fn event_type(condition: &Condition, before: &Record, after: &Record) -> Option<EventType> {
+    let is_true = condition.status == Truth::True;
+    match (&condition.kind, &condition.reason) {
+        (
+            ConditionType::SwitchoverSuccessful,
+            Reason::SwitchoverStarted | Reason::WaitingForRoll,
+        ) => Some(EventType::Normal),
+        (ConditionType::SwitchoverSuccessful, _) if is_true => Some(EventType::Normal),
+        (ConditionType::SwitchoverSuccessful, _) => Some(EventType::Warning),
+        // A cluster that was ready before pgwarden first looked at it is no news.
+        (ConditionType::Ready, _) if is_true => {
+            before.progress.watched.then_some(EventType::Normal)
         }
+        (ConditionType::Ready, _) if after.conditions.is_true(ConditionType::Stalled) => {
+            Some(EventType::Warning)
+        }
+        (ConditionType::Ready, reason) => while_unready(reason),
+        (ConditionType::ServiceReady, Reason::FieldErased) => Some(EventType::Warning),
+        (ConditionType::ManifestValid, _) if !is_true => Some(EventType::Warning),
+        (ConditionType::RestartPending, _) if is_true => Some(EventType::Normal),
+        _ => None,
+    }
+}
+
+fn while_unready(reason: &Reason) -> Option<EventType> {
+    match reason {
+        // A switchover has Events of its own, and the other two only wait for a step that had one.
+        Reason::SwitchoverPending | Reason::WaitingForMember | Reason::UpdatingStatefulSet => None,
+        Reason::Creating
+        | Reason::Updating
+        | Reason::ApplyingConfiguration
+        | Reason::Restarting
+        | Reason::ReplacingPod
+        | Reason::MovingPrimary
+        | Reason::ScalingDown => Some(EventType::Normal),
+        _ => Some(EventType::Warning),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn record(reason: &str, message: &str, attempt: Option<&str>) -> Record {
+        Record::read(&json!({
+            "conditions": [
+                {"type": "SwitchoverSuccessful", "status": "False", "reason": reason, "message": message},
+            ],
+            "patroni": {"switchoverAttempt": attempt.map(|trigger| json!({"trigger": trigger}))},
+        }))
+    }
+
+    #[test]
+    fn a_repeated_outcome_is_news_only_for_another_trigger() {
+        for (before, after, expected) in [
+            (Some("a"), Some("a"), 0),
+            (Some("a"), Some("b"), 1),
+            (None, None, 1),
+        ] {
+            let events = between(
+                &record("PatroniRefused", "one", before),
+                &record("PatroniRefused", "two", after),
+            );
+            assert_eq!(events.len(), expected, "{before:?}, then {after:?}");
+        }
+        let withdrawn = record("PatroniRefused", "one", None);
+        assert_eq!(
+            between(&record("PatroniRefused", "one", Some("a")), &withdrawn),
+            []
+        );
     }
 }

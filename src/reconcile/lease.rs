@@ -1,118 +1,120 @@
-//! Leader election. Every write carries the resourceVersion, and expiry is judged by this process's own clock.
+//! Leader election by a Lease. Every write carries the resourceVersion, and expiry is judged by
+//! this process's own clock.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use serde_json::{Value, json};
+use kube::{Api, Client};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::kubernetes::{Kubernetes, LEASE, Objects, has_code};
+use crate::kubernetes::{apply_new, get, is_conflict, replace};
 
-pub const NAME: &str = "pgwarden";
+const NAME: &str = "pgwarden";
+const RELEASE_TIME: Duration = Duration::from_secs(2);
 
-pub struct Lease {
-    kubernetes: Kubernetes,
-    namespace: String,
+pub struct Election {
+    leases: Api<Lease>,
     identity: String,
     duration: Duration,
-    /// The Lease's spec, and since when it has been so.
-    seen: Option<(Value, Instant)>,
+    /// Another holder's Lease, and since when it has not changed.
+    seen: Option<(LeaseSpec, Instant)>,
     /// When the last successful claim was sent.
     claimed_at: Option<Instant>,
 }
 
-impl Lease {
-    pub fn new(kubernetes: Kubernetes, namespace: String, duration: Duration) -> Self {
+impl Election {
+    pub fn new(client: &Client, namespace: &str, duration: Duration) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "pgwarden".to_owned());
-        let identity = format!(
-            "{host}_{}_{}",
-            std::process::id(),
-            Timestamp::now().as_microsecond()
-        );
+        let (process, started) = (std::process::id(), Timestamp::now().as_microsecond());
         Self {
-            kubernetes,
-            namespace,
-            identity,
+            leases: Api::namespaced(client.clone(), namespace),
+            identity: format!("{host}_{process}_{started}"),
             duration,
             seen: None,
             claimed_at: None,
         }
     }
 
-    fn leases(&self) -> Objects<'_> {
-        self.kubernetes.within(&self.namespace, LEASE)
-    }
-
-    /// Shorter than the duration, so that one holder's work has ended before another's begins.
+    /// This is shorter than the duration, so that one holder's work has ended before another's
+    /// begins.
     fn renew_deadline(&self) -> Duration {
         self.duration * 2 / 3
     }
 
-    fn interval(&self) -> Duration {
+    fn renew_interval(&self) -> Duration {
         self.duration / 8
     }
 
     /// Takes or renews the Lease. False if it is someone else's.
     async fn claim(&mut self) -> Result<bool> {
-        let started = Instant::now();
-        let now = json!(MicroTime(Timestamp::now()));
-        let mut spec = json!({"holderIdentity": self.identity, "leaseDurationSeconds": self.duration.as_secs_f64().ceil() as u64, "renewTime": now});
-        let Some(mut lease) = self.leases().get::<Value>(NAME).await? else {
+        let (started, now) = (Instant::now(), MicroTime(Timestamp::now()));
+        let live = get(&self.leases, NAME).await?;
+        let mut lease = live.clone().unwrap_or_default();
+        lease.metadata.name = Some(NAME.to_owned());
+        let spec = lease.spec.get_or_insert_default();
+        if live.is_none() {
             // A deleted Lease may still have a holder at work, who needs a moment to notice.
-            if self.claimed_at.is_none()
-                && self
-                    .seen
-                    .as_ref()
-                    .is_some_and(|(_, since)| since.elapsed() < self.duration)
-            {
-                return Ok(false);
-            }
-            spec["acquireTime"] = now;
-            self.leases().apply_new(&json!({"apiVersion": LEASE.api_version, "kind": LEASE.name, "metadata": {"name": NAME}, "spec": spec})).await?;
-            self.claimed_at = Some(started);
-            return Ok(true);
-        };
-        let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
-        if holder != self.identity {
-            let since = self
+            let was_held = self
                 .seen
-                .take()
-                .filter(|(spec, _)| *spec == lease["spec"])
-                .map_or_else(Instant::now, |(_, since)| since);
-            let duration = lease["spec"]["leaseDurationSeconds"]
-                .as_u64()
-                .map_or(self.duration, Duration::from_secs);
-            // Its last renewal was seen a little late, and it stopped working long before this.
-            if !holder.is_empty() && since.elapsed() < duration - duration / 8 {
-                self.seen = Some((lease["spec"].take(), since));
+                .as_ref()
+                .is_some_and(|(_, since)| since.elapsed() < self.duration);
+            if was_held && self.claimed_at.is_none() {
                 return Ok(false);
             }
-            spec["acquireTime"] = now;
-            spec["leaseTransitions"] =
-                (lease["spec"]["leaseTransitions"].as_i64().unwrap_or(0) + 1).into();
+            spec.acquire_time = Some(now.clone());
+        } else if spec.holder_identity.as_ref() != Some(&self.identity) {
+            if self.is_still_held(spec) {
+                return Ok(false);
+            }
+            spec.acquire_time = Some(now.clone());
+            spec.lease_transitions = Some(spec.lease_transitions.unwrap_or(0).saturating_add(1));
         }
-        json_patch::merge(&mut lease, &json!({"spec": spec}));
-        self.leases().replace(&lease).await?;
+        spec.holder_identity = Some(self.identity.clone());
+        spec.lease_duration_seconds = Some(self.duration.as_secs_f64().ceil() as i32);
+        spec.renew_time = Some(now);
+        match live {
+            None => apply_new(&self.leases, lease).await?,
+            Some(_) => replace(&self.leases, &lease).await?,
+        };
         self.claimed_at = Some(started);
         Ok(true)
     }
 
+    /// Whether another replica holds the Lease, and has renewed it in time.
+    fn is_still_held(&mut self, spec: &LeaseSpec) -> bool {
+        let unchanged = self.seen.take().filter(|(seen, _)| seen == spec);
+        let since = unchanged.map_or_else(Instant::now, |(_, since)| since);
+        let seconds = spec
+            .lease_duration_seconds
+            .and_then(|seconds| u64::try_from(seconds).ok());
+        let duration = seconds.map_or(self.duration, Duration::from_secs);
+        let has_holder = spec
+            .holder_identity
+            .as_ref()
+            .is_some_and(|holder| !holder.is_empty());
+        // An eighth is taken off because the last renewal was seen a little late. The holder has
+        // stopped working long before this.
+        let is_held = has_holder && since.elapsed() < duration - duration / 8;
+        self.seen = is_held.then(|| (spec.clone(), since));
+        is_held
+    }
+
     pub async fn acquire(&mut self) {
         self.claimed_at = None;
-        let mut has_complained = false;
+        let mut has_logged = false;
         loop {
             match timeout(self.renew_deadline(), self.claim()).await {
                 Ok(Ok(true)) => return,
-                Ok(Err(error))
-                    if !has_code(&error, 409) && !std::mem::replace(&mut has_complained, true) =>
-                {
+                Ok(Err(error)) if !is_conflict(&error) && !has_logged => {
                     tracing::warn!("the reconciler is waiting for the Lease: {error:#}");
+                    has_logged = true;
                 }
                 _ => {}
             }
-            sleep(self.interval() / 4).await;
+            sleep(self.renew_interval() / 4).await;
         }
     }
 
@@ -120,7 +122,7 @@ impl Lease {
     pub async fn hold(&mut self) {
         while let Some(deadline) = self.claimed_at.map(|at| at + self.renew_deadline()) {
             let renewal = async {
-                sleep(self.interval()).await;
+                sleep(self.renew_interval()).await;
                 self.claim().await
             };
             match timeout_at(deadline, renewal).await {
@@ -137,18 +139,15 @@ impl Lease {
             return;
         }
         let release = async {
-            let held = self
-                .leases()
-                .get::<Value>(NAME)
-                .await?
-                .filter(|lease| lease["spec"]["holderIdentity"] == *self.identity);
-            if let Some(mut lease) = held {
-                lease["spec"]["holderIdentity"] = "".into();
-                self.leases().replace(&lease).await?;
+            let mut lease = get(&self.leases, NAME).await?.unwrap_or_default();
+            let holder = &mut lease.spec.get_or_insert_default().holder_identity;
+            if holder.as_ref() == Some(&self.identity) {
+                *holder = Some(String::new());
+                replace(&self.leases, &lease).await?;
             }
             anyhow::Ok(())
         };
-        if !matches!(timeout(Duration::from_secs(2), release).await, Ok(Ok(()))) {
+        if !matches!(timeout(RELEASE_TIME, release).await, Ok(Ok(()))) {
             tracing::warn!("the Lease could not be released, and will expire");
         }
     }

@@ -1,19 +1,35 @@
-//! What the reconciler remembers of each resource during one term as leader. Losing it costs time, never safety.
+//! What the reconciler remembers of each resource during one term as leader. Losing it costs time,
+//! but never safety.
 
+use std::any::TypeId;
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::assess::Wait;
-use super::children::Verified;
-use crate::status::record::Record;
+use super::operator::Wait;
+use crate::model::record::Record;
+
+/// After a restore of etcd, resourceVersions run backwards. So a write is awaited only this long.
+const WATCH_DELAY: Duration = Duration::from_secs(5);
+
+/// A child that was found to be as wanted.
+#[derive(PartialEq)]
+pub struct Match {
+    pub resource_version: String,
+    /// A fingerprint of what was wanted.
+    pub wanted: String,
+}
+
+/// The last match of each child, by its kind and name.
+pub type Matches = HashMap<(TypeId, String), Match>;
 
 #[derive(Default)]
 pub struct Remembered {
-    /// To be put back if it is erased.
+    /// This is put back if the stored record is erased.
     pub record: Option<Record>,
     pub wait: Option<Wait>,
-    pub children: Verified,
+    pub children: Matches,
+    /// How many passes in a row have failed.
     pub failures: u32,
     last_write: Option<(u64, Instant)>,
 }
@@ -26,18 +42,19 @@ impl Remembered {
             .map(|version| (version, Instant::now()));
     }
 
-    /// Whether the watch has yet to bring our own last write. After a restore of etcd versions run backwards, hence the limit.
+    /// Whether the watch, which shows `resource_version`, has yet to bring pgwarden's own last
+    /// write.
     pub fn is_ahead_of(&self, resource_version: &str) -> bool {
         self.last_write.is_some_and(|(written, at)| {
             resource_version
                 .parse()
                 .is_ok_and(|cached: u64| cached < written)
-                && at.elapsed() < Duration::from_secs(5)
+                && at.elapsed() < WATCH_DELAY
         })
     }
 }
 
-/// By uid, so that a namesake inherits nothing.
+/// Resources are remembered by uid, so that a new one with an old name inherits nothing.
 #[derive(Default)]
 pub struct Memory(Mutex<HashMap<String, Remembered>>);
 

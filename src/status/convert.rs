@@ -9,10 +9,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::condition::{CORE, Conditions};
-use super::legacy;
-use super::legacy::{Legacy, Phase};
-use super::record::{CONDITIONS, OBSERVED_GENERATION, SUPERSEDED};
+use super::legacy::{agree, core_conditions, implied_phase};
+use crate::model::condition::{ConditionType, Conditions};
+use crate::model::phase::{PHASE_KEY, Phase};
+use crate::model::record::{CONDITIONS, OBSERVED_GENERATION, SUPERSEDED};
 use crate::model::resource::{V1, V2, Version};
 use crate::text::Quoted;
 
@@ -110,7 +110,8 @@ fn parse<T: DeserializeOwned>(raw: &RawValue) -> Option<T> {
     serde_json::from_str(raw.get()).ok()
 }
 
-/// What derived values rest on. Most objects have a record, and then the metadata is never parsed.
+/// The metadata from which missing values are derived. It is parsed only when needed, since most
+/// objects lack none.
 struct Origin<'a> {
     metadata: Option<&'a RawValue>,
     parsed: std::cell::OnceCell<(i64, String)>,
@@ -141,7 +142,7 @@ impl Status {
             Some(json) if json.starts_with('{') => serde_json::from_str(json),
             Some(_) => {
                 let mut status = Self::default();
-                status.set(legacy::KEY, &legacy_of(raw).0)?;
+                status.set(PHASE_KEY, &phase_of(raw).as_ref())?;
                 Ok(status)
             }
         }
@@ -159,11 +160,11 @@ impl Status {
         Ok(self.0.insert(key.to_owned(), to_raw_value(value)?))
     }
 
-    fn legacy(&self) -> Legacy {
-        legacy_of(self.0.get(legacy::KEY).map(Box::as_ref))
+    fn phase(&self) -> Phase {
+        phase_of(self.0.get(PHASE_KEY).map(Box::as_ref))
     }
 
-    /// Equal as JSON: the API server reorders keys.
+    /// Compares as JSON and not as text, because the API server reorders keys.
     fn equals(&self, other: &Self) -> bool {
         let same = |a: &RawValue, b: &RawValue| {
             a.get() == b.get() || parse::<Value>(a).is_some_and(|a| Some(a) == parse(b))
@@ -177,26 +178,26 @@ impl Status {
     }
 }
 
-fn legacy_of(raw: Option<&RawValue>) -> Legacy {
-    raw.map_or_else(Legacy::default, |raw| {
+fn phase_of(raw: Option<&RawValue>) -> Phase {
+    raw.map_or_else(Phase::default, |raw| {
         parse(raw).map_or_else(
-            || Legacy(raw.get().to_owned()),
-            |value| Legacy::from_value(&value),
+            || Phase::Unknown(raw.get().to_owned()),
+            |value| Phase::from_value(&value),
         )
     })
 }
 
 fn to_v2(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> {
-    let legacy = status.legacy();
+    let phase = status.phase();
     let conditions: Conditions = status.get(CONDITIONS).unwrap_or_default();
     let recorded: Option<i64> = status.get(OBSERVED_GENERATION);
     let unrecorded = || {
-        let in_conditions = CORE
-            .iter()
+        let in_conditions = ConditionType::CORE
+            .into_iter()
             .filter_map(|kind| conditions.get(kind)?.observed_generation)
             .min();
         in_conditions.unwrap_or_else(|| {
-            if legacy.phase() == Phase::Pending {
+            if phase == Phase::Pending {
                 0
             } else {
                 origin.generation_and_time().0
@@ -212,20 +213,18 @@ fn to_v2(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> 
             .0
             .extend(old.map(|old| (OBSERVED_GENERATION.to_owned(), old)));
     }
-    if !legacy.is_described_by(&conditions) {
-        let mut derived = legacy.conditions();
+    if !agree(&conditions, &phase) {
+        let mut derived = core_conditions(&phase);
         for condition in &mut derived {
             condition.observed_generation = Some(generation);
             condition.last_transition_time = origin.generation_and_time().1.clone();
         }
         if recorded == Some(unrecorded()) {
-            // Nothing else would tell this record from a baseline, and the way back would drop it.
+            // Without this note the status would look wholly derived, and `to_v1` would drop the
+            // recorded generation.
             derived[1].message += &format!(" (generation {generation} is on record)");
         }
-        let others = conditions
-            .0
-            .iter()
-            .filter(|condition| !CORE.contains(&&*condition.kind));
+        let others = conditions.0.iter().filter(|condition| !condition.is_core());
         let old = status.set(
             CONDITIONS,
             &derived.iter().chain(others).collect::<Vec<_>>(),
@@ -244,10 +243,10 @@ fn to_v2(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> 
 /// Leaves out as much as `to_v2` would put back exactly.
 fn to_v1(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> {
     let conditions: Conditions = status.get(CONDITIONS).unwrap_or_default();
-    if status.legacy().phase() == Phase::Pending {
-        let implied = Legacy::implied_by(&conditions);
-        if implied.phase() != Phase::Pending {
-            status.set(legacy::KEY, &implied.0)?;
+    if status.phase() == Phase::Pending {
+        let implied = implied_phase(&conditions);
+        if implied != Phase::Pending {
+            status.set(PHASE_KEY, &implied.as_ref())?;
         }
     }
     let superseded: Status = status.get(SUPERSEDED).unwrap_or_default();

@@ -1,142 +1,118 @@
-//! The operator's one-word status, and the conditions that say the same.
+//! The conditions that say the same as the operator's one-word phase, and the way back from them.
 
-use super::condition::Truth::{False, True, Unknown};
-use super::condition::{CORE, Condition, Conditions, READY, RECONCILING, STALLED, SUCCESSFUL};
+use jiff::Timestamp;
 
-pub const KEY: &str = "PostgresClusterStatus";
+use crate::model::cluster::Cluster;
+use crate::model::condition::Truth::{False, True, Unknown};
+use crate::model::condition::{Condition, ConditionType, Conditions, Readiness};
+use crate::model::phase::Phase;
+use crate::model::reason::Reason;
+use crate::model::record::Record;
 
-const PENDING_REASON: &str = "Pending";
-const UNKNOWN_REASON: &str = "UnknownStatus";
-/// The legacy value is read back from behind this text, so it cannot change.
+/// An unknown phase is stored behind this text and read back from there, so it cannot change.
 const UNKNOWN_PREFIX: &str = "the operator reports a status that pgwarden does not know: ";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    Pending,
-    InProgress,
-    Running,
-    Failed,
-    Unknown,
+fn meaning(phase: &Phase) -> String {
+    match phase {
+        Phase::Pending => "the operator has not picked up this cluster yet",
+        Phase::Creating => "the operator is creating the cluster",
+        Phase::Updating => "the operator is updating the cluster",
+        Phase::Running => "the operator finished without reporting a failure",
+        Phase::CreateFailed => "the operator could not create the cluster; its log has the cause",
+        Phase::UpdateFailed => "the operator could not update the cluster; its log has the cause",
+        Phase::SyncFailed => "the operator could not bring the cluster in line with its manifest; its log has the cause",
+        Phase::Invalid => "the operator cannot use this manifest; its log has the cause",
+        Phase::Unknown(word) => return format!("{UNKNOWN_PREFIX}{word}"),
+    }
+    .to_owned()
 }
 
-/// A value of `PostgresClusterStatus`; empty when there is none.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Legacy(pub String);
+/// The four core conditions for a phase, without time or generation.
+pub fn core_conditions(phase: &Phase) -> [Condition; 4] {
+    let truths = match phase {
+        Phase::Pending => [Unknown, True, False, Unknown],
+        Phase::Creating | Phase::Updating => [False, True, False, Unknown],
+        Phase::Running => [True, False, False, True],
+        Phase::CreateFailed | Phase::UpdateFailed | Phase::SyncFailed | Phase::Invalid => {
+            [False, False, True, False]
+        }
+        Phase::Unknown(_) => [Unknown, False, False, Unknown],
+    };
+    let statement = Reason::from(phase).with(meaning(phase));
+    std::array::from_fn(|index| {
+        Condition::new(
+            ConditionType::CORE[index].clone(),
+            truths[index],
+            statement.clone(),
+        )
+    })
+}
 
-impl Legacy {
-    pub fn from_value(value: &serde_json::Value) -> Self {
-        match value {
-            serde_json::Value::Null => Self::default(),
-            serde_json::Value::String(text) => Self(text.clone()),
-            other => Self(other.to_string()),
+/// The four core conditions where more is known than the phase. Only `ReconciliationSuccessful`
+/// still follows the phase, and `readiness` decides the other three.
+pub fn refined_conditions(phase: &Phase, readiness: &Readiness) -> [Condition; 4] {
+    let [ready, reconciling, stalled] = readiness.conditions();
+    let [.., successful] = core_conditions(phase);
+    [ready, reconciling, stalled, successful]
+}
+
+/// The phase that the reason of `ReconciliationSuccessful` names, if it names one.
+fn named_phase(conditions: &Conditions) -> Option<Phase> {
+    let condition = conditions.get(ConditionType::ReconciliationSuccessful)?;
+    match &condition.reason {
+        Reason::Pending => Some(Phase::Pending),
+        Reason::UnknownStatus => Some(condition.message.strip_prefix(UNKNOWN_PREFIX)?.into()),
+        reason => match Phase::from(reason.as_ref()) {
+            Phase::Pending | Phase::Unknown(_) => None,
+            phase => Some(phase),
+        },
+    }
+}
+
+/// The phase for conditions that were written without one.
+pub fn implied_phase(conditions: &Conditions) -> Phase {
+    if let Some(phase) = named_phase(conditions) {
+        phase
+    } else if conditions.is_true(ConditionType::Stalled) {
+        Phase::SyncFailed
+    } else if conditions.is_true(ConditionType::Reconciling) {
+        Phase::Updating
+    } else if conditions.is_true(ConditionType::Ready) {
+        Phase::Running
+    } else {
+        Phase::Pending
+    }
+}
+
+/// Whether `conditions` can stand beside `phase` without contradicting it.
+pub fn agree(conditions: &Conditions, phase: &Phase) -> bool {
+    if let Some(named) = named_phase(conditions) {
+        return named == *phase;
+    }
+    // Conditions from another writer name no phase. They stand unless they claim too much or too
+    // little.
+    let claims_unknown = conditions
+        .get(ConditionType::ReconciliationSuccessful)
+        .is_some_and(|condition| condition.reason == Reason::UnknownStatus);
+    conditions.get(ConditionType::Ready).is_some()
+        && (!conditions.is_true(ConditionType::Ready) || *phase == Phase::Running)
+        && (!claims_unknown || matches!(phase, Phase::Unknown(_)))
+}
+
+/// Sets the core conditions to what a reader of v2 sees, so that their times carry on from there.
+pub fn align_with_phase(record: &mut Record, phase: &Phase, generation: i64, created: Timestamp) {
+    if !agree(&record.conditions, phase) {
+        let generation = record.observed_generation.unwrap_or(generation);
+        for condition in core_conditions(phase) {
+            record.conditions.set(condition, generation, created);
         }
     }
+}
 
-    /// Very old operators stored the word as the whole status.
-    pub fn of_status(status: &serde_json::Value) -> Self {
-        Self::from_value(if status.is_object() {
-            &status[KEY]
-        } else {
-            status
-        })
-    }
-
-    fn meaning(&self) -> (Phase, &'static str) {
-        match self.0.as_str() {
-            "" => (
-                Phase::Pending,
-                "the operator has not picked up this cluster yet",
-            ),
-            "Creating" => (Phase::InProgress, "the operator is creating the cluster"),
-            "Updating" => (Phase::InProgress, "the operator is updating the cluster"),
-            "Running" => (
-                Phase::Running,
-                "the operator finished without reporting a failure",
-            ),
-            "CreateFailed" => (
-                Phase::Failed,
-                "the operator could not create the cluster; its log has the cause",
-            ),
-            "UpdateFailed" => (
-                Phase::Failed,
-                "the operator could not update the cluster; its log has the cause",
-            ),
-            "SyncFailed" => (
-                Phase::Failed,
-                "the operator could not bring the cluster in line with its manifest; its log has the cause",
-            ),
-            "Invalid" => (
-                Phase::Failed,
-                "the operator cannot use this manifest; its log has the cause",
-            ),
-            _ => (Phase::Unknown, UNKNOWN_PREFIX),
-        }
-    }
-
-    pub fn phase(&self) -> Phase {
-        self.meaning().0
-    }
-
-    /// The four conditions for this value, without time or generation.
-    pub fn conditions(&self) -> [Condition; 4] {
-        let (phase, meaning) = self.meaning();
-        let (truths, reason) = match phase {
-            Phase::Pending => ([Unknown, True, False, Unknown], PENDING_REASON),
-            Phase::InProgress => ([False, True, False, Unknown], &*self.0),
-            Phase::Running => ([True, False, False, True], &*self.0),
-            Phase::Failed => ([False, False, True, False], &*self.0),
-            Phase::Unknown => ([Unknown, False, False, Unknown], UNKNOWN_REASON),
-        };
-        let message = if phase == Phase::Unknown {
-            format!("{meaning}{}", self.0)
-        } else {
-            meaning.to_owned()
-        };
-        std::array::from_fn(|index| Condition::new(CORE[index], truths[index], reason, &message))
-    }
-
-    /// The value that the reason of `ReconciliationSuccessful` names, if it names one.
-    fn named_by(conditions: &Conditions) -> Option<Self> {
-        let condition = conditions.get(SUCCESSFUL)?;
-        match condition.reason.as_str() {
-            PENDING_REASON => Some(Self::default()),
-            UNKNOWN_REASON => Some(Self(
-                condition.message.strip_prefix(UNKNOWN_PREFIX)?.to_owned(),
-            )),
-            reason => Some(Self(reason.to_owned()))
-                .filter(|legacy| !matches!(legacy.phase(), Phase::Unknown | Phase::Pending)),
-        }
-    }
-
-    /// The value for conditions that come without one.
-    pub fn implied_by(conditions: &Conditions) -> Self {
-        Self::named_by(conditions).unwrap_or_else(|| {
-            let guesses = [
-                (STALLED, "SyncFailed"),
-                (RECONCILING, "Updating"),
-                (READY, "Running"),
-            ];
-            Self(
-                guesses
-                    .iter()
-                    .find(|(kind, _)| conditions.is_true(kind))
-                    .map_or("", |(_, word)| word)
-                    .to_owned(),
-            )
-        })
-    }
-
-    /// Whether `conditions` can stand beside this value.
-    pub fn is_described_by(&self, conditions: &Conditions) -> bool {
-        // Conditions from another writer name no value. They stand unless they claim too much or too little.
-        let plausible = || {
-            let claims_unknown = conditions
-                .get(SUCCESSFUL)
-                .is_some_and(|condition| condition.reason == UNKNOWN_REASON);
-            conditions.get(READY).is_some()
-                && (!conditions.is_true(READY) || self.phase() == Phase::Running)
-                && (!claims_unknown || self.phase() == Phase::Unknown)
-        };
-        Self::named_by(conditions).map_or_else(plausible, |named| named == *self)
-    }
+/// Whether the stored status says `Ready=True` of the cluster's current generation.
+pub fn is_reported_ready(cluster: &Cluster) -> bool {
+    let record = &cluster.record;
+    record.observed_generation == Some(cluster.generation)
+        && agree(&record.conditions, &cluster.phase)
+        && record.conditions.is_true(ConditionType::Ready)
 }

@@ -1,16 +1,19 @@
-//! What a status write that is not ours becomes: the operator's word, with our record around it.
+//! Amends a status write by the operator, so that it keeps pgwarden's fields and says which
+//! generation it is about.
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::condition::{Conditions, Readiness, readiness, to_seconds};
-use super::legacy;
-use super::legacy::{Legacy, Phase};
-use super::record::{CONDITIONS, Record};
+use super::legacy::{align_with_phase, core_conditions, refined_conditions};
 use super::spec_hash::spec_hash;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
+use crate::model::condition::{Conditions, Readiness, to_seconds};
 use crate::model::metadata::TRIGGER_ANNOTATION;
+use crate::model::phase::{PHASE_KEY, Phase};
+use crate::model::reason::Reason;
+use crate::model::record::{CONDITIONS, Record};
+use crate::model::spec::Spec;
 
 /// The parts of a v1 object that matter here.
 #[derive(Debug, Default, Deserialize)]
@@ -33,14 +36,15 @@ pub struct Metadata {
 #[derive(Debug)]
 pub struct Amended {
     pub status: Value,
-    /// Replaces the writer's stale one.
+    /// If set, this replaces the writer's stale resourceVersion, so that its write does not
+    /// conflict.
     pub resource_version: Option<String>,
 }
 
 pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
     let (before, after) = (
-        Legacy::of_status(&stored.status),
-        Legacy::of_status(&written.status),
+        Phase::of_status(&stored.status),
+        Phase::of_status(&written.status),
     );
     let current = stored.metadata.generation.unwrap_or(0);
     let requested = written.metadata.generation.unwrap_or(current);
@@ -51,11 +55,12 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
             .resource_version
             .as_ref()
             .is_some_and(|held| held != version);
-        // Anyone else who holds a stale status would put an old word back with it.
+        // Only the operator is helped. Any other writer with a stale status would put an old phase
+        // back.
         let is_the_operator = written
             .status
             .as_object()
-            .is_some_and(|status| status.keys().all(|key| key == legacy::KEY));
+            .is_some_and(|status| status.keys().all(|key| key == PHASE_KEY));
         is_stale
             && is_the_operator
             && (requested == current || only_our_fields_changed(stored, written, &record))
@@ -63,7 +68,8 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
     let recorded = record
         .generation_up_to(current)
         .filter(|generation| *generation > 0);
-    record.align_with(
+    align_with_phase(
+        &mut record,
         &before,
         current,
         stored.metadata.creation_timestamp.unwrap_or(now),
@@ -76,15 +82,12 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
             .extend(theirs.into_iter().filter(|condition| !condition.is_ours()));
     }
 
-    let begins_work = match after.phase() {
-        _ if before == after && sets_more_than_the_word(stored, written) => false,
-        Phase::InProgress => true,
-        Phase::Failed => before.phase() != Phase::InProgress,
-        Phase::Pending | Phase::Running | Phase::Unknown => false,
-    };
+    let is_another_writer = before == after && sets_more_than_the_phase(stored, written);
+    let begins_work = !is_another_writer
+        && (after.is_in_progress() || (after.is_failed() && !before.is_in_progress()));
     let generation = match recorded {
         Some(recorded) if !begins_work => recorded,
-        None if after.phase() == Phase::Pending => 0,
+        None if after == Phase::Pending => 0,
         _ => requested,
     };
     if begins_work || recorded.is_none() {
@@ -94,16 +97,20 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
         record.progress.unanswered = None;
         record.progress.inferred = false;
     }
-    // A repeated word about the same generation is no news, and the reconciler's findings stand.
+    // If the same phase is repeated for the same generation, the reconciler's conditions stay.
     if before != after || Some(generation) != recorded {
         if begins_work {
             record.progress.started_at = Some(to_seconds(now));
         }
-        let mut conditions = after.conditions();
-        if after.phase() == Phase::Running && needs_a_look(stored, &record) {
+        let conditions = if after == Phase::Running && needs_verifying(stored, &record) {
             let message = "the operator has finished; pgwarden's reconciler has yet to confirm the instances and its own duties";
-            conditions[..3].clone_from_slice(&readiness(Readiness::Underway, "Verifying", message));
-        }
+            refined_conditions(
+                &after,
+                &Readiness::Underway(Reason::Verifying.with(message)),
+            )
+        } else {
+            core_conditions(&after)
+        };
         for condition in conditions {
             record.conditions.set(condition, generation, now);
         }
@@ -115,10 +122,11 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
     }
 }
 
-/// The operator writes nothing but its word, so such a write comes from someone else and answers no generation.
-fn sets_more_than_the_word(stored: &Resource, written: &Resource) -> bool {
+/// The operator writes nothing but the phase, so a write that sets more comes from someone else,
+/// and says nothing of a generation.
+fn sets_more_than_the_phase(stored: &Resource, written: &Resource) -> bool {
     let mut fields = written.status.as_object().into_iter().flatten();
-    fields.any(|(key, value)| key != legacy::KEY && stored.status[key] != *value)
+    fields.any(|(key, value)| key != PHASE_KEY && stored.status[key] != *value)
 }
 
 fn has_our_fields(resource: &Resource) -> bool {
@@ -127,7 +135,8 @@ fn has_our_fields(resource: &Resource) -> bool {
         .any(|field| resource.spec.pointer(field).is_some())
 }
 
-/// The operator cannot see such a change, so after a conflict it would never come back to finish its work.
+/// Whether the writer has missed only changes to pgwarden's own fields. The operator cannot see
+/// those, so after a conflict it would never come back to finish its work.
 fn only_our_fields_changed(stored: &Resource, written: &Resource, record: &Record) -> bool {
     let stored_hash = Some(spec_hash(&stored.spec));
     let answers_the_record = record.observed_generation == written.metadata.generation
@@ -137,10 +146,10 @@ fn only_our_fields_changed(stored: &Resource, written: &Resource, record: &Recor
         && (answers_the_record || Some(spec_hash(&written.spec)) == stored_hash)
 }
 
-/// Whether `Running` leaves part of the promise open. After a first create it does not: the operator
-/// has waited for the Pods.
-fn needs_a_look(stored: &Resource, record: &Record) -> bool {
-    let wanted = stored.spec["numberOfInstances"].as_i64().unwrap_or(0);
+/// Whether the reconciler must confirm the phase `Running` before the cluster is Ready. After a
+/// first create it need not, since the operator has waited for the Pods.
+fn needs_verifying(stored: &Resource, record: &Record) -> bool {
+    let (spec, _) = Spec::read(&stored.spec);
     let trigger = stored.metadata.annotations[TRIGGER_ANNOTATION]
         .as_str()
         .filter(|trigger| !trigger.is_empty());
@@ -148,9 +157,15 @@ fn needs_a_look(stored: &Resource, record: &Record) -> bool {
         .zip(record.patroni.as_ref())
         .is_some_and(|(trigger, patroni)| !patroni.has_handled(trigger));
     record.progress.watched
-        || record.ready_instances.is_some_and(|ready| ready < wanted)
-        || stored.spec["service"].is_object()
-        || (trigger_is_new && stored.spec["patroni"]["switchover"]["enabled"] == true)
+        || record
+            .ready_instances
+            .is_some_and(|ready| ready < spec.number_of_instances)
+        || spec.service.is_some()
+        || (trigger_is_new
+            && spec
+                .patroni
+                .switchover
+                .is_some_and(|section| section.enabled))
 }
 
 #[cfg(test)]

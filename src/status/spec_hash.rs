@@ -1,4 +1,5 @@
-//! A hash of the spec as the operator sees it. It is stored in the record, so the method cannot change.
+//! A hash of the spec as the operator sees it. It is stored in the record, so the method cannot
+//! change.
 
 use serde_json::{Map, Value};
 
@@ -21,8 +22,8 @@ fn is_zero(value: &Value) -> bool {
     }
 }
 
-/// Drops our fields, and zero values where Go reads them as absent. An entry of a map stays whatever
-/// its value: `app: []` is a user.
+/// Drops our fields, and zero values where Go reads them as absent. An entry of a map stays
+/// whatever its value: `app: []` is a user.
 fn visible(value: &Value, shape: &Shape) -> Value {
     match (value, shape) {
         (Value::Array(items), Shape::List(item)) => {

@@ -1,4 +1,5 @@
-//! The schedule of a CronJob. General cron crates accept more than Kubernetes does, such as weekday 7.
+//! The schedule of a CronJob. General cron crates accept more than Kubernetes does, such as weekday
+//! 7.
 
 use crate::text::Quoted;
 

@@ -1,6 +1,8 @@
-//! Small languages that appear in manifests, each read as the program that consumes it does. No I/O.
+//! Small languages that appear in manifests, each read as the program that consumes it does. No
+//! I/O.
 
 pub mod cron;
 pub mod names;
 pub mod quantity;
+pub mod selector;
 pub mod window;

@@ -55,7 +55,8 @@ pub struct GroupKind<'a> {
 }
 
 impl<'a> Request<'a, Node<'a>> {
-    /// The request in a review that has been read whole. `None` for anything amiss, which `parse` then names.
+    /// The request in a review that has been read whole. `None` for anything amiss, which `parse`
+    /// then names.
     pub fn within(review: Node<'a>) -> Option<Self> {
         let request = review.get("request");
         let (kind, dry_run) = (request.get("kind"), request.get("dryRun"));
@@ -203,7 +204,8 @@ impl<'a> Response<'a> {
     }
 }
 
-/// Answers for a mutating hook, which never refuses: what `patch` cannot handle passes with a warning.
+/// Answers for a mutating hook, which never refuses: what `patch` cannot handle passes with a
+/// warning.
 pub fn mutate<'a, T: Deserialize<'a>>(
     body: &'a [u8],
     patch: impl FnOnce(Option<T>, Option<T>) -> Result<Vec<Value>, String>,

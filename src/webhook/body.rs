@@ -12,7 +12,8 @@ use tokio::time::timeout;
 
 pub const ADMISSION_LIMIT: usize = 8 << 20;
 pub const CONVERSION_LIMIT: usize = 256 << 20;
-/// Nearly every review is this small. It never waits for room, so large and slow ones cannot starve it.
+/// Nearly every review is this small. It never waits for room, so large and slow ones cannot starve
+/// it.
 pub const SMALL: usize = 128 << 10;
 const SMALL_POOL: usize = 128 << 20;
 const MEDIUM_POOL: usize = 32 << 20;
@@ -52,7 +53,8 @@ impl AsRef<[u8]> for Held<Vec<u8>> {
 }
 
 impl Room {
-    /// The API server waits 10 s for admission and 30 s for conversion; later there is no one to answer.
+    /// The API server waits 10 s for admission and 30 s for conversion; later there is no one to
+    /// answer.
     pub async fn read(&self, mut body: Body, limit: usize) -> Result<Held<Bytes>, Rejection> {
         let patience = Duration::from_secs(if limit > ADMISSION_LIMIT { 30 } else { 10 });
         let late = || {
@@ -140,7 +142,8 @@ impl Room {
     }
 }
 
-// Not in a module of tests: the benchmark includes this file, and there its helpers would be dead code.
+// Not in a module of tests: the benchmark includes this file, and there its helpers would be dead
+// code.
 #[cfg(test)]
 #[tokio::test]
 async fn unfinished_bodies_are_turned_away_when_their_pool_is_full_and_whole_ones_are_not() {

@@ -1,4 +1,5 @@
-//! The HTTPS server and its routes. Each POST route is a pure function of its request and the clock.
+//! The HTTPS server and its routes. Each POST route is a pure function of its request and the
+//! clock.
 
 mod admission;
 pub mod answer;

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::admission::mutate;
 use super::answer::{Answer, NotAReview};
+use crate::crd::endpoint::Endpoint;
 use crate::crd::extension::extend;
-use crate::crd::registration::{CONVERT_PATH, Endpoint};
 use crate::model::resource::CRD_NAME;
 
 /// `own_endpoint` is the way by which this call came; it serves where the CRD names no other.
@@ -23,7 +23,7 @@ pub fn answer(body: &[u8], own_endpoint: &Endpoint) -> Result<Answer, NotAReview
             .find_map(|crd| crd.pointer("/spec/conversion/webhook/clientConfig"));
         let client_config = named
             .cloned()
-            .unwrap_or_else(|| own_endpoint.client_config(CONVERT_PATH));
+            .unwrap_or_else(|| own_endpoint.for_conversion());
         let extended = extend(&crd, &client_config)
             .map_err(|cause| format!("the CRD cannot be extended: {cause}"))?;
         let changed = [

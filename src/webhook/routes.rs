@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::answer::{Answer, NotAReview};
 use super::body::{ADMISSION_LIMIT, CONVERSION_LIMIT, Held, Rejection, Room, SMALL};
 use super::{convert, mutate_crd, mutate_status, validate};
-use crate::crd::registration::{CONVERT_PATH, CRD_PATH, Endpoint, STATUS_PATH, VALIDATE_PATH};
+use crate::crd::endpoint::{CONVERT_PATH, CRD_PATH, Endpoint, STATUS_PATH, VALIDATE_PATH};
 use crate::metrics::METRICS;
 use crate::pki::serving::ServingCertificate;
 use crate::rules::{Policy, Severity};

@@ -23,7 +23,8 @@ const MAX_CONNECTIONS: u32 = 1000;
 const MAX_STREAMS: u32 = 64;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 const FIRST_REQUEST_TIME: Duration = Duration::from_secs(10);
-/// Longer than the API server keeps an idle connection (90 s), so we never close one that it is about to use.
+/// Longer than the API server keeps an idle connection (90 s), so we never close one that it is
+/// about to use.
 const IDLE_TIME: Duration = Duration::from_secs(120);
 const DRAIN_TIME: Duration = Duration::from_secs(20);
 

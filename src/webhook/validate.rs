@@ -8,11 +8,13 @@ use crate::document::{Document, Node, Scope};
 use crate::rules::{Finding, Kind, Operation, Policy, Severity, Subject, judge};
 use crate::text::Quoted;
 
-/// A dry run that carries this annotation is refused whatever the policy, which shows that calls arrive.
+/// A dry run that carries this annotation is refused whatever the policy, which shows that calls
+/// arrive.
 pub const PROBE_ANNOTATION: &str = "pgwarden.dev/probe";
 pub const PROBE_ANSWER: &str = "pgwarden received this probe";
 
-/// Past 4,096 characters in all, the API server cuts every warning short. Some room is left for others.
+/// Past 4,096 characters in all, the API server cuts every warning short. Some room is left for
+/// others.
 const WARNING_BUDGET: usize = 3_800;
 
 pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
@@ -163,8 +165,8 @@ fn review<T>(
     }
 }
 
-/// Flux deletes and re-creates an object whose error says "is immutable" or "immutable field", and a
-/// message may quote such words from the manifest.
+/// Flux deletes and re-creates an object whose error says "is immutable" or "immutable field", and
+/// a message may quote such words from the manifest.
 fn defused(text: String) -> String {
     if text.contains("immutable") {
         text.replace("is immutable", "is_immutable")
@@ -174,7 +176,8 @@ fn defused(text: String) -> String {
     }
 }
 
-/// Only a create gets 422: on 422 or 409, `kubectl apply --force` deletes the object, and the operator its volumes.
+/// Only a create gets 422: on 422 or 409, `kubectl apply --force` deletes the object, and the
+/// operator its volumes.
 fn refusal<'a>(
     kind: Kind,
     name: &'a str,

@@ -1,4 +1,5 @@
-//! pgwarden as the manifests and the chart set it up. No image can run here, so the tests start the replicas.
+//! pgwarden as the manifests and the chart set it up. No image can run here, so the tests start the
+//! replicas.
 
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -241,7 +242,8 @@ fn bundles(plane: &ControlPlane) -> [Value; 3] {
     })
 }
 
-/// Applies and v2 reads go on throughout a rotation of the CA and a rolling restart, and none may fail.
+/// Applies and v2 reads go on throughout a rotation of the CA and a rolling restart, and none may
+/// fail.
 fn no_request_fails(plane: &ControlPlane, replicas: &mut [Server; 2]) {
     eventually(
         || {
@@ -446,7 +448,8 @@ fn with_the_least_rights_it_works_doctor_names_each_fault_and_helm_uninstalls_sa
         "warn  operator: by the ConfigMap default/operator, it overwrites the CRD at every start\n      remedy: set enable_crd_registration: false",
     );
 
-    // The Job's own command runs under the Job's own account, and then the test reports it finished.
+    // The Job's own command runs under the Job's own account, and then the test reports it
+    // finished.
     let mut uninstalling = Process::start(
         &mut helm(&lab, "uninstall pgwarden"),
         lab.path().join("helm.log"),

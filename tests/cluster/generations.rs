@@ -111,7 +111,8 @@ fn kubectl_wait_returns_only_when_the_writer_has_finished_that_generation() {
 fn no_write_of_ours_makes_the_writer_conflict_or_is_lost_to_it() {
     for release in RELEASES {
         let lab = Lab::start(Some(release), "");
-        // The operator still holds the version from its own Running, and the reconciler has written since.
+        // The operator still holds the version from its own Running, and the reconciler has written
+        // since.
         let mut operator = lab.pretend_cluster(release, "db", "");
         operator.write("Updating");
         let status = lab.stored("db")["status"].take();

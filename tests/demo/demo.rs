@@ -111,7 +111,8 @@ fn main() {
             std::process::exit(2);
         }
     };
-    // Ctrl-C also reaches the programs that were started. This process lives on, to clean up after them.
+    // Ctrl-C also reaches the programs that were started. This process lives on, to clean up after
+    // them.
     for kind in [
         tokio::signal::unix::SignalKind::interrupt(),
         tokio::signal::unix::SignalKind::terminate(),

@@ -11,7 +11,6 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
-
 use support::formats::{BINDING_CRD, COLLECTIONS, add_own_certificate};
 use support::lab::*;
 use support::operator::Release;

@@ -13,7 +13,8 @@ fn in_an_hour() -> i64 {
     jiff::Timestamp::now().as_second() + 3600
 }
 
-/// The key in its algorithm's own format, which is what lies in the OCTET STRING that ends a PKCS#8 key.
+/// The key in its algorithm's own format, which is what lies in the OCTET STRING that ends a PKCS#8
+/// key.
 fn traditional(key: &KeyPair, label: &str) -> String {
     use base64::Engine;
     use x509_parser::der_parser::parse_der;

@@ -1,4 +1,5 @@
-//! Our parsers against the real ones: the oldest and the newest PostgreSQL judge the same inputs as `check`.
+//! Our parsers against the real ones: the oldest and the newest PostgreSQL judge the same inputs as
+//! `check`.
 
 use std::collections::BTreeSet;
 use std::os::unix::process::CommandExt;
@@ -63,8 +64,8 @@ impl Postgres {
         run(command.current_dir(self.home.path()).args(arguments), input)
     }
 
-    /// The indexes of the `lines` that `query` selects, counted from 1. They are in the file `input` beside
-    /// the data when `set_up` runs. Single-user mode needs no socket.
+    /// The indexes of the `lines` that `query` selects, counted from 1. They are in the file
+    /// `input` beside the data when `set_up` runs. Single-user mode needs no socket.
     fn their_bad(&self, lines: &[String], set_up: &str, query: &str) -> BTreeSet<usize> {
         let result = self.home.path().join("bad");
         std::fs::write(self.home.path().join("input"), lines.join("\n") + "\n").unwrap();
@@ -328,7 +329,8 @@ fn pg_hba_lines_are_judged_as_postgresql_judges_them() {
     let lines = samples(parts.prop_map(|parts| parts.join(" ")), 4000);
 
     for server in Postgres::each() {
-        // Without a certificate the server has TLS off, which it notes on every hostssl line and starts all the same.
+        // Without a certificate the server has TLS off, which it notes on every hostssl line and
+        // starts all the same.
         let theirs = server.their_bad(
             &lines,
             "copy (select 1) to program 'cp ../input pg_hba.conf; cat'",

@@ -125,8 +125,8 @@ fn a_switchover_keeps_the_data_and_nothing_replays_it() {
     lab.assert_settles();
 }
 
-/// While it stands, the API server refuses pgwarden's status writes for which `expression` is true. It also refuses
-/// the administrator's dry runs, which shows when it has taken effect.
+/// While it stands, the API server refuses pgwarden's status writes for which `expression` is true.
+/// It also refuses the administrator's dry runs, which shows when it has taken effect.
 struct Barrier<'a>(&'a Lab);
 
 impl<'a> Barrier<'a> {
@@ -225,7 +225,8 @@ fn the_timeline_rises_by_exactly_one_wherever_pgwarden_is_killed() {
                 lab.server.kill();
                 Barrier::lower(&lab);
                 if step == "after-the-record" {
-                    // The call follows the record within a millisecond, so the refused write is made in its place.
+                    // The call follows the record within a millisecond, so the refused write is
+                    // made in its place.
                     let attempt = format!(
                         "switchoverTimeline: {}, switchoverAttempt: {{trigger: {step}, generation: 1, from: {primary}}}",
                         expected - 1
@@ -285,7 +286,8 @@ fn with_endpoints_a_refusal_is_reported_and_a_failover_works_with_the_leader_dea
     lab.sql(&primary, "create table orders as select 'before' as note")
         .unwrap();
 
-    // Paused, Patroni refuses to choose a candidate. It also promotes no one by itself, so the failover below is ours.
+    // Paused, Patroni refuses to choose a candidate. It also promotes no one by itself, so the
+    // failover below is ours.
     assert_eq!(
         server::plain_http(
             (lab.pod_address(&primary), 8008),

@@ -230,7 +230,8 @@ impl ControlPlane {
             &format!("--data-dir etcd --listen-client-urls {client} --advertise-client-urls {client} --listen-peer-urls {peer}
                       --initial-advertise-peer-urls {peer} --initial-cluster default={peer} --heartbeat-interval 20 --election-timeout 200"),
         );
-        // The API server insists on addresses that are not loopback; nothing dials these documentation ones.
+        // The API server insists on addresses that are not loopback; nothing dials these
+        // documentation ones.
         self.launch(
             "kube-apiserver",
             &format!("--etcd-servers={client} --bind-address=127.0.0.1 --secure-port={port} --advertise-address=192.0.2.1
@@ -293,7 +294,8 @@ impl ControlPlane {
         run(&mut self.command("pgwarden", arguments), "")
     }
 
-    /// `CODE VERB URI` of each write by a user whose name holds `user`, from the audit log. Leases and dry runs are left out.
+    /// `CODE VERB URI` of each write by a user whose name holds `user`, from the audit log. Leases
+    /// and dry runs are left out.
     pub fn writes_by(&self, user: &str) -> Vec<String> {
         let log = fs::read_to_string(self.path().join("audit.log")).unwrap();
         let entries = log

@@ -1,4 +1,5 @@
-//! A stand-in for the scheduler and the kubelet. It runs each Pod of a StatefulSet as a real process.
+//! A stand-in for the scheduler and the kubelet. It runs each Pod of a StatefulSet as a real
+//! process.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;

@@ -72,7 +72,8 @@ impl ControlPlane {
         .unwrap();
     }
 
-    /// A kubeconfig for pgwarden's own service account, with the very roles that the manifests give it.
+    /// A kubeconfig for pgwarden's own service account, with the very roles that the manifests give
+    /// it.
     pub fn server_kubeconfig(&self) -> PathBuf {
         let path = self.path().join("pgwarden.kubeconfig");
         if !path.exists() {
@@ -133,8 +134,9 @@ impl Lab {
         lab
     }
 
-    /// For clients that wait right after a write. The pinned etcd is too old for streaming lists, so they would
-    /// start from the watch cache, which can still hold the Ready of the generation before.
+    /// For clients that wait right after a write. The pinned etcd is too old for streaming lists,
+    /// so they would start from the watch cache, which can still hold the Ready of the
+    /// generation before.
     pub fn with_consistent_reads(release: Release, flags: &str) -> Self {
         let lab = Self::on(
             ControlPlane::with_api_flags("--watch-cache=false"),
@@ -291,7 +293,8 @@ impl Lab {
         text(&self.api.get(&format!("{CORE}/pods/{pod}"))["status"]["podIP"])
     }
 
-    /// Runs `query` through `psql`. There is no DNS or kube-proxy here, so `address` stands in for the URI's host.
+    /// Runs `query` through `psql`. There is no DNS or kube-proxy here, so `address` stands in for
+    /// the URI's host.
     pub fn psql(&self, uri: &str, address: &str, query: &str) -> Result<String, String> {
         assert!(address.starts_with("127."), "the Pod has no address");
         let mut command = isolated(tool("psql"), self.path());

@@ -1,4 +1,5 @@
-//! Starts the real parts for the tests and the demo. Everything listens on loopback and ends with its owner.
+//! Starts the real parts for the tests and the demo. Everything listens on loopback and ends with
+//! its owner.
 #![allow(dead_code, reason = "each tier uses a part of it")]
 
 pub mod control_plane;

@@ -1,4 +1,5 @@
-//! Plays the operator's part: its CRD, its two ways of writing status, and the objects that it makes.
+//! Plays the operator's part: its CRD, its two ways of writing status, and the objects that it
+//! makes.
 
 use serde_json::{Value, json};
 
@@ -122,7 +123,8 @@ impl Lab {
         self.api.create(&format!("{CORE}/secrets"), &secret);
     }
 
-    /// Objects that say that a cluster is well, with no process behind them. For tests that are not about Patroni.
+    /// Objects that say that a cluster is well, with no process behind them. For tests that are not
+    /// about Patroni.
     pub fn add_pretend_workload(&self, cluster: &str, addresses: &[&str]) {
         self.api.create(
             STATEFUL_SETS,
@@ -174,7 +176,8 @@ impl Lab {
         operator
     }
 
-    /// What the operator makes of a stored manifest. The kubelet runs its Pods as Spilo would, given `environment`.
+    /// What the operator makes of a stored manifest. The kubelet runs its Pods as Spilo would,
+    /// given `environment`.
     pub fn add_workload(&self, cluster: &str, environment: &str) {
         let _ = self.api.call(
             "POST",
@@ -219,7 +222,8 @@ impl Lab {
         self.await_streaming(name)
     }
 
-    /// Waits until a cluster of two is Ready and its replica streams. Returns the primary and the replica.
+    /// Waits until a cluster of two is Ready and its replica streams. Returns the primary and the
+    /// replica.
     #[track_caller]
     pub fn await_streaming(&self, name: &str) -> (String, String) {
         let primary = text(&self.await_ready(name)["status"]["primary"]);

@@ -1,7 +1,8 @@
 //! One Pod as a process on its own loopback address.
 //!
 //! There is no container, so in its command, environment and mounted text, each mount path and the
-//! PostgreSQL folder are replaced by folders on this machine, and `*` in a listen address by the Pod's.
+//! PostgreSQL folder are replaced by folders on this machine, and `*` in a listen address by the
+//! Pod's.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -101,7 +102,8 @@ impl RunningPod {
             .replace("*:8008", &format!("{}:8008", self.address))
     }
 
-    /// Writes the volumes out, and keeps them current as the kubelet does. `None` while a source is missing.
+    /// Writes the volumes out, and keeps them current as the kubelet does. `None` while a source is
+    /// missing.
     fn mount(&mut self, api: &Api, pod: &Value) -> Option<()> {
         let core = format!("/api/v1/namespaces/{}", text(&pod["metadata"]["namespace"]));
         let get = |plural: &str, name: &Value| {
@@ -204,7 +206,8 @@ impl RunningPod {
         Some(environment)
     }
 
-    /// What the Spilo image's own entry point would give Patroni, with the shortest timings that Patroni allows.
+    /// What the Spilo image's own entry point would give Patroni, with the shortest timings that
+    /// Patroni allows.
     fn spilo_configuration(&self, pod: &Value, environment: &BTreeMap<String, String>) -> Value {
         let variable = |name: &str| environment.get(name).map(String::as_str);
         let (api, postgres) = (

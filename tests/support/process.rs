@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-/// Only what scripts/install-tools has installed: never the user's own kubectl or its configuration.
+/// Only what scripts/install-tools has installed: never the user's own kubectl or its
+/// configuration.
 pub fn tool(name: &str) -> PathBuf {
     tools(name)
         .into_iter()
@@ -37,7 +38,8 @@ pub fn isolated(program: impl AsRef<Path>, home: &Path) -> Command {
 }
 
 pub fn pgwarden(home: &Path) -> Command {
-    // The demo is an example, for which cargo sets no such variable; it lies one folder below the binary.
+    // The demo is an example, for which cargo sets no such variable; it lies one folder below the
+    // binary.
     let beside_examples = || {
         std::env::current_exe()
             .unwrap()

@@ -38,6 +38,7 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
+        description: A connection Secret for one user of one postgresql cluster.
         properties:
           spec:
             properties:
@@ -55,17 +56,20 @@ spec:
                 type: string
             required:
             - cluster
-            - user
             - database
+            - user
             type: object
           status:
             default:
               observedGeneration: 0
+            nullable: true
             properties:
               binding:
                 description: The Secret with the connection details.
+                nullable: true
                 properties:
                   name:
+                    nullable: true
                     type: string
                 type: object
               conditions:
@@ -84,18 +88,21 @@ spec:
                     type:
                       type: string
                   required:
-                  - type
                   - status
+                  - type
                   type: object
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
+                format: int64
+                nullable: true
                 type: integer
             type: object
         required:
         - spec
+        title: PostgresqlBinding
         type: object
     served: true
     storage: true

@@ -1,12 +1,17 @@
-//! `PostgresClusterStatus` and the conditions of a managed cluster, from the outcome of a pass. No I/O.
+//! The phase and the conditions of a managed cluster, from the outcome of a pass.
 
-use crate::reconcile::assess;
-use crate::reconcile::assess::{Facts, Statement};
-use crate::status::condition::{Readiness, Truth, readiness};
-use crate::status::legacy::Legacy;
-use crate::status::record::Record;
+use crate::model::cluster::Cluster;
+use crate::model::condition::Readiness;
+use crate::model::phase::Phase;
+use crate::model::reason::{Reason, Statement};
+use crate::model::record::Record;
+use crate::reconcile::readiness;
+use crate::reconcile::record::{Facts, completed};
+use crate::status::legacy::{is_reported_ready, refined_conditions};
+use crate::text::printable;
 
-pub const INVALID: &str = "Invalid";
+const MAX_PATHS_SHOWN: usize = 5;
+const FAILURES_SAT_OUT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -16,41 +21,81 @@ pub enum Outcome {
     Failed(Statement),
 }
 
-pub fn has_run(legacy: &Legacy) -> bool {
-    !matches!(&*legacy.0, "" | "Creating" | "CreateFailed" | INVALID)
+impl Outcome {
+    pub fn switching_over() -> Self {
+        Self::Underway(Reason::SwitchoverPending.with("a switchover is under way"))
+    }
 }
 
-/// Puts the outcome on the record, and gives the legacy value to write with it.
-pub fn conclude(record: &mut Record, outcome: &Outcome, facts: &Facts<'_>) -> Legacy {
-    let before = facts.cluster.legacy();
-    let three = match outcome {
-        Outcome::Done => assess::when_running(record, facts),
-        Outcome::Underway((reason, message)) => readiness(Readiness::Underway, reason, message),
-        Outcome::Failed((reason, message)) => readiness(Readiness::Stuck, reason, message),
+/// An error that a person must mend, with the reason that the status gives for it.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.message)]
+pub struct Blocked(pub Statement);
+
+/// Children that were built without the unreadable values would not be what the user asked for.
+pub fn check_readable(cluster: &Cluster) -> Result<(), Blocked> {
+    let paths = &cluster.unreadable_fields;
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let shown = paths[..paths.len().min(MAX_PATHS_SHOWN)].join(", ");
+    Err(Blocked(Reason::SpecUnreadable.with(format!(
+        "nothing is changed, because these fields are unknown or have the wrong type: {shown}"
+    ))))
+}
+
+/// The outcome of a pass that has failed with an error that may pass. A ready cluster sits out a
+/// few of those, so that one lost call does not make it unready.
+pub fn after_failure(cluster: &Cluster, earlier_failures: u32, error: &str) -> Outcome {
+    if is_reported_ready(cluster) && earlier_failures < FAILURES_SAT_OUT {
+        return Outcome::Done;
+    }
+    let message = format!("{error}; pgwarden's log has the cause");
+    Outcome::Underway(Reason::Retrying.with(printable(&message, 1000)))
+}
+
+/// The record with the outcome on it, and the phase to write with it.
+pub fn conclude(mut record: Record, outcome: &Outcome, facts: Facts<'_>) -> (Record, Phase) {
+    let Facts {
+        cluster,
+        workload,
+        policy,
+        ..
+    } = facts;
+    let readiness = match outcome {
+        Outcome::Done => {
+            readiness::of_finished_cluster(cluster, workload, &record, None, &policy.operator)
+        }
+        Outcome::Underway(statement) => Readiness::Underway(statement.clone()),
+        Outcome::Failed(statement) => Readiness::Stalled(statement.clone()),
     };
-    let is_updating = record.observed_generation != Some(facts.cluster.generation)
-        || before.0.starts_with("Updat");
-    let [underway, failed] = match () {
-        () if !has_run(&before) => ["Creating", "CreateFailed"],
-        () if is_updating => ["Updating", "UpdateFailed"],
-        () => ["Running", "SyncFailed"],
+    let phase = next_phase(cluster, &record, &readiness);
+    let mut core = refined_conditions(&phase, &readiness);
+    let [.., successful] = &mut core;
+    successful.message = match phase {
+        Phase::Running => "pgwarden has carried out this generation".to_owned(),
+        _ => readiness.statement().message.clone(),
     };
-    let word = match outcome {
-        Outcome::Failed((INVALID, _)) => INVALID,
-        Outcome::Failed(_) => failed,
-        _ if three[0].status == Truth::True => "Running",
-        _ => underway,
-    };
-    let legacy = Legacy(word.to_owned());
-    let mut core = legacy.conditions();
-    core[3].message = if word == "Running" {
-        "pgwarden has carried out this generation".to_owned()
+    record.observed_generation = Some(cluster.generation);
+    record.progress.last_primary = workload.last_primary(&record);
+    (completed(record, core, None, facts), phase)
+}
+
+/// The word that the operator would use in the same state.
+fn next_phase(cluster: &Cluster, record: &Record, readiness: &Readiness) -> Phase {
+    let is_updating = record.observed_generation != Some(cluster.generation)
+        || matches!(cluster.phase, Phase::Updating | Phase::UpdateFailed);
+    let (underway, failed) = if !cluster.phase.has_run() {
+        (Phase::Creating, Phase::CreateFailed)
+    } else if is_updating {
+        (Phase::Updating, Phase::UpdateFailed)
     } else {
-        three[0].message.clone()
+        (Phase::Running, Phase::SyncFailed)
     };
-    core[..3].clone_from_slice(&three);
-    record.observed_generation = Some(facts.cluster.generation);
-    record.progress.last_primary = facts.workload.last_primary(record);
-    assess::complete(record, core, facts);
-    legacy
+    match readiness {
+        Readiness::Ready(_) => Phase::Running,
+        Readiness::Underway(_) => underway,
+        Readiness::Stalled(statement) if statement.reason == Reason::Invalid => Phase::Invalid,
+        Readiness::Stalled(_) => failed,
+    }
 }

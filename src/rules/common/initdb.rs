@@ -176,7 +176,7 @@ pub const BOOTSTRAP_SETTING_IGNORED: Rule = Rule {
 fn bootstrap_setting_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let Some(old) = subject
         .old()
-        .filter(|old| old.legacy_status() != "CreateFailed")
+        .filter(|old| old.phase() != Phase::CreateFailed)
     else {
         return;
     };

@@ -55,7 +55,7 @@ fn volume_shrink<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             Quoted(volume_size(old).text().unwrap_or_default())
         );
         // A growth that the storage class refused fails every sync, and going back is the cure.
-        let may_never_have_grown = old.legacy_status().ends_with("Failed")
+        let may_never_have_grown = (old.phase().is_failed() && old.phase() != Phase::Invalid)
             || (subject.mode == Operator
                 && (subject.settings.storage_resize_mode == "off"
                     || gibibytes(from) == gibibytes(to)));

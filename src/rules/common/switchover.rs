@@ -2,10 +2,9 @@
 
 use crate::model::crunchy;
 use crate::model::metadata::TRIGGER_ANNOTATION;
-use crate::model::names::ordinal;
+use crate::model::names::{self, ordinal};
+use crate::model::spec::SwitchoverType;
 use crate::rules::engine::prelude::*;
-
-const TYPES: [&str; 2] = ["Switchover", "Failover"];
 
 pub const FAILOVER_NEEDS_TARGET: Rule = Rule {
     id: "failover-needs-target",
@@ -126,7 +125,10 @@ pub const SWITCHOVER_TYPE_UNKNOWN: Rule = Rule {
 
 fn switchover_type_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let kind = switchover_section(subject).get("type");
-    if let Some(name) = kind.filled().filter(|name| !TYPES.contains(name)) {
+    if let Some(name) = kind
+        .filled()
+        .filter(|name| matches!(SwitchoverType::from(*name), SwitchoverType::Unknown(_)))
+    {
         report.at(
             kind,
             format!("{} is not a type of switchover", Quoted(name)),
@@ -244,7 +246,7 @@ fn pod_names(subject: &Subject<'_>) -> String {
     match subject.instances().max(1) {
         count @ ..=3 => either(
             &(0..count)
-                .map(|ordinal| format!("{name}-{ordinal}"))
+                .map(|ordinal| names::pod(&name, ordinal))
                 .collect::<Vec<_>>(),
         ),
         count => format!("{name}-0 to {name}-{}", count - 1),

@@ -6,6 +6,7 @@ use super::roles;
 use super::roles::Role;
 use super::subject::{Basics, Kind, Mode, Operation, Parameter, Subject};
 use crate::document::Node;
+use crate::model::phase::{PHASE_KEY, Phase};
 use crate::postgres::parameters;
 use crate::postgres::parameters::MAJORS;
 use crate::postgres::value::patroni_boolean;
@@ -140,11 +141,12 @@ impl<'a> Subject<'a> {
             && (self.is_standby() || self.instances() == 0 || !self.settings.enable_database_access)
     }
 
-    pub fn legacy_status(&self) -> &'a str {
+    pub fn phase(&self) -> Phase {
         self.object
             .get("status")
-            .get(crate::status::legacy::KEY)
+            .get(PHASE_KEY)
             .text()
+            .map(Phase::from)
             .unwrap_or_default()
     }
 

@@ -7,4 +7,5 @@ pub use super::rule::{Rule, When};
 pub use super::subject::Mode::{Crunchy, Managed, Operator};
 pub use super::subject::{HbaLines, Kind, Subject};
 pub use crate::document::Node;
+pub use crate::model::phase::Phase;
 pub use crate::text::{Quoted, either, printable};

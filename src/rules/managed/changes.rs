@@ -34,7 +34,7 @@ fn managed_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     else {
         return;
     };
-    let has_no_data = old.legacy_status() == "CreateFailed"
+    let has_no_data = old.phase() == Phase::CreateFailed
         && !old
             .object
             .get("status")
@@ -45,7 +45,7 @@ fn managed_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         subject.spec.get("postgresql").get("version"),
         "the major version of a cluster that has started cannot change",
     );
-    draft.only_warn_if(has_no_data || old.legacy_status().is_empty());
+    draft.only_warn_if(has_no_data || old.phase() == Phase::Pending);
 }
 
 pub const MODE_CHANGED: Rule = Rule {
@@ -85,12 +85,12 @@ fn mode_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
                 subject.annotation(CONTROLLER_ANNOTATION),
                 "the mode of a cluster that has started cannot change",
             )
-            .only_warn_if(old.legacy_status().is_empty());
+            .only_warn_if(old.phase() == Phase::Pending);
     }
 }
 
 /// A manifest from Git has no status, so offline there is no telling.
 fn may_have_started(old: &Subject<'_>) -> bool {
-    !matches!(old.legacy_status(), "" | "Invalid")
+    !matches!(old.phase(), Phase::Pending | Phase::Invalid)
         || (old.offline && !old.metadata.get("uid").is_set())
 }

@@ -85,7 +85,7 @@ fn volume_subpath_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             subject.spec.get("volume").get("subPath"),
             "PostgreSQL would restart on another folder, without its data",
         );
-        draft.only_warn_if(subject.instances() != 1 || old.legacy_status() == "CreateFailed");
+        draft.only_warn_if(subject.instances() != 1 || old.phase() == Phase::CreateFailed);
     }
 }
 

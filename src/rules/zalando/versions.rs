@@ -33,7 +33,7 @@ fn version_downgrade<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .zip(subject.major())
         .filter(|(from, to)| to < from)
     {
-        let may_not_have_run = old.legacy_status() == "CreateFailed"
+        let may_not_have_run = old.phase() == Phase::CreateFailed
             || old.is_standby()
             || old.instances() == 0
             || old.spec.get("maintenanceWindows").has_children()

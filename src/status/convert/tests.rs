@@ -1,8 +1,11 @@
+//! Conversion between v1 and v2, by table and by round trip.
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::status::condition::{Condition, SWITCHOVER};
+use crate::model::condition::Condition;
+use crate::model::reason::Reason;
 use crate::testing::{any_json, seeded};
 
 const CREATED: &str = "2026-01-02T03:04:05Z";
@@ -32,10 +35,11 @@ fn object(version: Version, status: Value) -> Value {
 
 fn recorded(word: &str, generation: i64) -> Value {
     let mut conditions = Conditions::default();
-    for condition in Legacy(word.into())
-        .conditions()
+    let done = Reason::SwitchoverCompleted.with("");
+    let switchover = Condition::new(ConditionType::SwitchoverSuccessful, true, done);
+    for condition in core_conditions(&word.into())
         .into_iter()
-        .chain([Condition::new(SWITCHOVER, true, "Done", "")])
+        .chain([switchover])
     {
         conditions.set(
             condition,
@@ -118,7 +122,7 @@ fn conditions_about_another_value_give_way_and_the_generation_stays() {
     let status = &to(Version::V2, &object(Version::V1, stored))["status"];
     assert_eq!(status["observedGeneration"], 3);
     assert_eq!(status["conditions"][0]["status"], "False");
-    assert_eq!(status["conditions"][4]["type"], SWITCHOVER);
+    assert_eq!(status["conditions"][4]["type"], "SwitchoverSuccessful");
 }
 
 #[test]
@@ -216,7 +220,7 @@ proptest! {
         conditions in prop::option::of(prop_oneof![4 => (any_word(), 0i64..6).prop_map(|(word, at)| recorded(&word, at)), 1 => any_json()]),
         others in (any_json(), any_json(), any_json()),
     ) {
-        let mut v1 = with_anything_else(Version::V1, vec![(legacy::KEY, word), (OBSERVED_GENERATION, generation), (CONDITIONS, conditions)], others);
+        let mut v1 = with_anything_else(Version::V1, vec![(PHASE_KEY, word), (OBSERVED_GENERATION, generation), (CONDITIONS, conditions)], others);
         let v2 = to(Version::V2, &v1);
         prop_assert!(v2["status"]["observedGeneration"].is_i64());
         prop_assert_eq!(&v2["status"]["conditions"][0]["type"], "Ready");
@@ -236,7 +240,7 @@ proptest! {
     ) {
         let as_read = to(Version::V2, &object(Version::V1, json!({"PostgresClusterStatus": word})));
         let conditions = if derived { as_read["status"][CONDITIONS].clone() } else { recorded(&word, generation) };
-        let fields = vec![(legacy::KEY, Some(word.into())), (OBSERVED_GENERATION, Some(generation.into())), (CONDITIONS, Some(conditions))];
+        let fields = vec![(PHASE_KEY, Some(word.into())), (OBSERVED_GENERATION, Some(generation.into())), (CONDITIONS, Some(conditions))];
         let v2 = with_anything_else(Version::V2, fields, others);
         prop_assert_eq!(to(Version::V2, &to(Version::V1, &v2)), v2);
     }

@@ -1,7 +1,9 @@
+//! Status writes as the operator and other programs make them.
+
 use serde_json::json;
 
 use super::*;
-use crate::status::condition::{READY, Truth};
+use crate::model::condition::{ConditionType, Truth};
 
 /// A stored object, and the writers that act on it.
 struct Stored(Value);
@@ -37,23 +39,23 @@ impl Stored {
 
     fn patch(&mut self, word: &str) -> &mut Self {
         let mut written = self.0.clone();
-        written["status"][legacy::KEY] = word.into();
+        written["status"][PHASE_KEY] = word.into();
         self.write(&written);
         self
     }
 
     fn put(&mut self, held: &Value, word: &str) -> Option<String> {
-        self.write(&json!({"metadata": held["metadata"], "spec": held["spec"], "status": {legacy::KEY: word}}))
+        self.write(&json!({"metadata": held["metadata"], "spec": held["spec"], "status": {PHASE_KEY: word}}))
     }
 
     fn reads(&self) -> (i64, Truth, String) {
         let record = Record::read(&self.0["status"]);
-        let ready = record.conditions.get(READY).unwrap();
+        let ready = record.conditions.get(ConditionType::Ready).unwrap();
         assert_eq!(ready.observed_generation, record.observed_generation);
         (
             record.observed_generation.unwrap(),
             ready.status,
-            ready.reason.clone(),
+            ready.reason.as_ref().to_owned(),
         )
     }
 }
@@ -186,7 +188,7 @@ fn the_conditions_of_other_controllers_pass() {
     assert!(
         Record::read(&stored.0["status"])
             .conditions
-            .is_true("BackedUp")
+            .is_true("BackedUp".into())
     );
     assert_eq!(stored.reads().1, Truth::True);
 }

@@ -1,0 +1,16 @@
+//! The objects that pgwarden makes for a cluster or a binding, built by pure functions. No I/O.
+//!
+//! Their names are in `model::names`. `ownership` marks them as pgwarden's, and `drift` tells
+//! whether a live one still matches.
+
+pub mod disruption_budget;
+pub mod drift;
+pub mod metadata;
+pub mod ownership;
+pub mod patroni_config;
+mod pod_template;
+pub mod rbac;
+pub mod secrets;
+pub mod services;
+pub mod stateful_set;
+pub mod tls_files;

@@ -1,0 +1,334 @@
+//! The Pod template of a managed cluster.
+//!
+//! Any change to what this file builds would replace the Pods of every running cluster, which an
+//! upgrade of pgwarden must never do. `docs/development.md` says how to bring in a better template.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{
+    Affinity, Capabilities, ConfigMapVolumeSource, Container, ContainerPort, EmptyDirVolumeSource,
+    EnvVar, EnvVarSource, HTTPGetAction, KeyToPath, ObjectFieldSelector, PodAffinityTerm,
+    PodAntiAffinity, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, ResourceRequirements,
+    SeccompProfile, SecretKeySelector, SecretVolumeSource, SecurityContext, Volume, VolumeMount,
+    WeightedPodAffinityTerm,
+};
+use k8s_openapi::apimachinery::pkg::api::resource;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::api::ObjectMeta;
+
+use super::metadata::{labels, pod_selector};
+use super::patroni_config::{CONFIG_MOUNT, DATA_MOUNT, FILE_NAME, RUN_MOUNT, TLS_MOUNTS};
+use super::secrets::{Credentials, PASSWORD_KEY, USERNAME_KEY};
+use super::tls_files::{CLIENT_AUTHORITIES, PairSource, SERVER_AUTHORITIES};
+use crate::model::cluster::Cluster;
+use crate::model::managed::{PATRONI_PORT, POSTGRES_PORT};
+use crate::model::names;
+use crate::model::settings::OperatorSettings;
+use crate::model::spec::{Resources, Spec};
+use crate::syntax::quantity::Quantity;
+use crate::text::fingerprint;
+
+/// A fingerprint of the password of Patroni's REST API. Patroni reads it from a variable, and only
+/// at its start, so a new password must make new Pods.
+const CREDENTIALS_ANNOTATION: &str = "pgwarden.dev/patroni-credentials";
+
+/// The ids of the user `postgres` in the Spilo image.
+const SPILO_USER: i64 = 101;
+const SPILO_GROUP: i64 = 103;
+
+pub fn pod_template(
+    cluster: &Cluster,
+    patroni_login: &Credentials,
+    settings: &OperatorSettings,
+) -> PodTemplateSpec {
+    let spec = &cluster.spec;
+    let mut annotations = spec.pod_annotations.clone();
+    annotations.insert(
+        CREDENTIALS_ANNOTATION.to_owned(),
+        fingerprint(patroni_login.password.as_bytes()),
+    );
+    PodTemplateSpec {
+        metadata: Some(ObjectMeta {
+            labels: Some(labels(cluster, settings)),
+            annotations: Some(annotations),
+            ..ObjectMeta::default()
+        }),
+        spec: Some(PodSpec {
+            service_account_name: Some(names::patroni(&cluster.key.name)),
+            termination_grace_period_seconds: Some(300),
+            security_context: Some(security_context(spec)),
+            affinity: Some(affinity(cluster, settings)),
+            tolerations: spec.tolerations.clone(),
+            topology_spread_constraints: spec.topology_spread_constraints.clone(),
+            priority_class_name: spec.pod_priority_class_name.clone(),
+            scheduler_name: spec.scheduler_name.clone(),
+            containers: vec![container(cluster)],
+            volumes: Some(volumes(cluster)),
+            ..PodSpec::default()
+        }),
+    }
+}
+
+fn security_context(spec: &Spec) -> PodSecurityContext {
+    PodSecurityContext {
+        run_as_non_root: Some(true),
+        run_as_user: Some(spec.spilo_run_as_user.unwrap_or(SPILO_USER)),
+        run_as_group: Some(spec.spilo_run_as_group.unwrap_or(SPILO_GROUP)),
+        fs_group: Some(spec.spilo_fs_group.unwrap_or(SPILO_GROUP)),
+        fs_group_change_policy: Some("OnRootMismatch".to_owned()),
+        seccomp_profile: Some(SeccompProfile {
+            type_: "RuntimeDefault".to_owned(),
+            localhost_profile: None,
+        }),
+        ..PodSecurityContext::default()
+    }
+}
+
+/// The user's node affinity, and a preference for a node of its own for each Pod.
+fn affinity(cluster: &Cluster, settings: &OperatorSettings) -> Affinity {
+    let on_separate_nodes = WeightedPodAffinityTerm {
+        weight: 100,
+        pod_affinity_term: PodAffinityTerm {
+            topology_key: "kubernetes.io/hostname".to_owned(),
+            label_selector: Some(pod_selector(cluster, settings)),
+            ..PodAffinityTerm::default()
+        },
+    };
+    Affinity {
+        node_affinity: cluster.spec.node_affinity.clone(),
+        pod_affinity: None,
+        pod_anti_affinity: Some(PodAntiAffinity {
+            preferred_during_scheduling_ignored_during_execution: Some(vec![on_separate_nodes]),
+            required_during_scheduling_ignored_during_execution: None,
+        }),
+    }
+}
+
+fn container(cluster: &Cluster) -> Container {
+    let port = |name: &str, number: u16| ContainerPort {
+        name: Some(name.to_owned()),
+        container_port: number.into(),
+        ..ContainerPort::default()
+    };
+    Container {
+        name: "postgres".to_owned(),
+        image: Some(image(&cluster.spec).to_owned()),
+        command: Some(vec!["/bin/sh".to_owned(), "-c".to_owned(), start_script()]),
+        env: Some(environment(cluster)),
+        ports: Some(vec![
+            port("postgresql", POSTGRES_PORT),
+            port("patroni", PATRONI_PORT),
+        ]),
+        resources: Some(resources(&cluster.spec.resources)),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            capabilities: Some(Capabilities {
+                add: None,
+                drop: Some(vec!["ALL".to_owned()]),
+            }),
+            ..SecurityContext::default()
+        }),
+        // By default a replica turns unready at a lag of one megabyte, which any burst of writes
+        // exceeds.
+        readiness_probe: Some(probe("/readiness?lag=1GB", 5, 3)),
+        liveness_probe: Some(probe("/liveness", 10, 12)),
+        volume_mounts: Some(mounts()),
+        ..Container::default()
+    }
+}
+
+fn image(spec: &Spec) -> &str {
+    match &spec.docker_image {
+        Some(image) => image,
+        None if spec.postgresql.major() >= 18 => "ghcr.io/zalando/spilo-18:4.1-p2",
+        None => "ghcr.io/zalando/spilo-17:4.0-p3",
+    }
+}
+
+/// The loop makes Patroni reload when the kubelet has swapped a certificate, even while pgwarden is
+/// down. The `chmod` undoes what `fsGroup` can do to the data folder. Kubernetes turns `$$` into
+/// `$`.
+fn start_script() -> String {
+    format!(
+        r#"chmod 0700 {DATA_MOUNT}/pgroot/data 2>/dev/null
+state() {{ cat {TLS_MOUNTS}/server/* {TLS_MOUNTS}/trust/* | cksum; }}
+seen=`state`
+while sleep 2 && kill -0 $$$$ 2>/dev/null; do
+  now=`state`
+  [ "$now" = "$seen" ] || kill -HUP $$$$
+  seen=$now
+done &
+exec patroni {CONFIG_MOUNT}/{FILE_NAME}
+"#
+    )
+}
+
+/// Patroni's variables, then the user's. One of the user's that would configure Patroni is left
+/// out.
+fn environment(cluster: &Cluster) -> Vec<EnvVar> {
+    let variable = |name: &str, value, value_from| EnvVar {
+        name: name.to_owned(),
+        value,
+        value_from,
+    };
+    let address = |name, port: u16| {
+        variable(
+            name,
+            Some(format!("$(PATRONI_KUBERNETES_POD_IP):{port}")),
+            None,
+        )
+    };
+    let from_field = |name, path: &str| {
+        let field_ref = Some(ObjectFieldSelector {
+            api_version: Some("v1".to_owned()),
+            field_path: path.to_owned(),
+        });
+        variable(
+            name,
+            None,
+            Some(EnvVarSource {
+                field_ref,
+                ..EnvVarSource::default()
+            }),
+        )
+    };
+    let from_secret = |name, key: &str| {
+        let secret_key_ref = Some(SecretKeySelector {
+            name: names::patroni(&cluster.key.name),
+            key: key.to_owned(),
+            optional: None,
+        });
+        variable(
+            name,
+            None,
+            Some(EnvVarSource {
+                secret_key_ref,
+                ..EnvVarSource::default()
+            }),
+        )
+    };
+    let mut variables = vec![
+        from_field("PATRONI_NAME", "metadata.name"),
+        from_field("PATRONI_KUBERNETES_POD_IP", "status.podIP"),
+        address("PATRONI_RESTAPI_CONNECT_ADDRESS", PATRONI_PORT),
+        address("PATRONI_POSTGRESQL_CONNECT_ADDRESS", POSTGRES_PORT),
+        from_secret("PATRONI_RESTAPI_USERNAME", USERNAME_KEY),
+        from_secret("PATRONI_RESTAPI_PASSWORD", PASSWORD_KEY),
+    ];
+    let of_user = cluster
+        .spec
+        .env
+        .iter()
+        .filter(|variable| !variable.name.starts_with("PATRONI_"));
+    variables.extend(of_user.cloned());
+    variables
+}
+
+/// An amount that is zero or unreadable is left out.
+fn resources(asked: &Resources) -> ResourceRequirements {
+    let amounts = |list: &BTreeMap<String, String>| {
+        list.iter()
+            .filter(|(_, text)| Quantity::parse(text) > Some(Quantity::ZERO))
+            .map(|(key, text)| (key.clone(), resource::Quantity(text.clone())))
+            .collect()
+    };
+    ResourceRequirements {
+        requests: Some(amounts(&asked.requests)),
+        limits: Some(amounts(&asked.limits)),
+        claims: None,
+    }
+}
+
+fn probe(path: &str, period_seconds: i32, failure_threshold: i32) -> Probe {
+    Probe {
+        http_get: Some(HTTPGetAction {
+            path: Some(path.to_owned()),
+            port: IntOrString::Int(PATRONI_PORT.into()),
+            ..HTTPGetAction::default()
+        }),
+        period_seconds: Some(period_seconds),
+        timeout_seconds: Some(5),
+        failure_threshold: Some(failure_threshold),
+        ..Probe::default()
+    }
+}
+
+fn mounts() -> Vec<VolumeMount> {
+    let mount = |name: &str, path: &str| VolumeMount {
+        name: name.to_owned(),
+        mount_path: path.to_owned(),
+        ..VolumeMount::default()
+    };
+    let tls_mount = |name| mount(name, &format!("{TLS_MOUNTS}/{name}"));
+    vec![
+        mount(names::DATA_VOLUME, DATA_MOUNT),
+        mount("run", RUN_MOUNT),
+        mount("dshm", "/dev/shm"),
+        mount("patroni", CONFIG_MOUNT),
+        tls_mount("server"),
+        tls_mount("replication"),
+        tls_mount("trust"),
+    ]
+}
+
+fn volumes(cluster: &Cluster) -> Vec<Volume> {
+    let empty = |name: &str, medium: Option<&str>| Volume {
+        name: name.to_owned(),
+        empty_dir: Some(EmptyDirVolumeSource {
+            medium: medium.map(str::to_owned),
+            ..EmptyDirVolumeSource::default()
+        }),
+        ..Volume::default()
+    };
+    let configuration = Volume {
+        name: "patroni".to_owned(),
+        config_map: Some(ConfigMapVolumeSource {
+            name: names::patroni(&cluster.key.name),
+            ..ConfigMapVolumeSource::default()
+        }),
+        ..Volume::default()
+    };
+    let pair = |name, source: PairSource| {
+        secret_volume(
+            name,
+            source.secret,
+            [(&source.certificate, "tls.crt"), (&source.key, "tls.key")],
+        )
+    };
+    let authorities = [
+        (SERVER_AUTHORITIES, "servers.crt"),
+        (CLIENT_AUTHORITIES, "clients.crt"),
+    ];
+    vec![
+        empty("run", None),
+        empty("dshm", Some("Memory")),
+        configuration,
+        pair("server", PairSource::of_server(cluster)),
+        pair("replication", PairSource::of_replication(cluster)),
+        secret_volume(
+            "trust",
+            names::certificates_secret(&cluster.key.name),
+            authorities,
+        ),
+    ]
+}
+
+/// `files` has each key of the Secret with the name under which the Pod sees it.
+fn secret_volume(name: &str, secret: String, files: [(&str, &str); 2]) -> Volume {
+    let item = |(key, path): (&str, &str)| KeyToPath {
+        key: key.to_owned(),
+        path: path.to_owned(),
+        ..KeyToPath::default()
+    };
+    Volume {
+        name: name.to_owned(),
+        secret: Some(SecretVolumeSource {
+            secret_name: Some(secret),
+            // PostgreSQL takes a key that root owns only if no more than its group can read it.
+            default_mode: Some(0o640),
+            items: Some(files.map(item).into()),
+            ..SecretVolumeSource::default()
+        }),
+        ..Volume::default()
+    }
+}

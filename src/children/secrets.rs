@@ -1,0 +1,113 @@
+//! The Secrets with passwords and connection details. Those with certificates are in `tls_files`.
+
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::ObjectMeta;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::model::binding::BindingSpec;
+use crate::model::key::Key;
+use crate::model::managed::POSTGRES_PORT;
+
+pub const USERNAME_KEY: &str = "username";
+pub const PASSWORD_KEY: &str = "password";
+
+const RESERVED_IN_URIS: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+pub fn secret(metadata: ObjectMeta, entries: &[(&str, &str)]) -> Secret {
+    let entry =
+        |(key, text): &(&str, &str)| ((*key).to_owned(), ByteString(text.as_bytes().into()));
+    Secret {
+        metadata,
+        data: Some(entries.iter().map(entry).collect()),
+        ..Secret::default()
+    }
+}
+
+/// The value under `key`, if there is one and it is UTF-8.
+pub fn text_in<'a>(secret: &'a Secret, key: &str) -> Option<&'a str> {
+    str::from_utf8(&secret.data.as_ref()?.get(key)?.0).ok()
+}
+
+/// The login of a database user, or of Patroni's REST API. It has no `Debug`, so it cannot be
+/// logged.
+#[derive(Clone)]
+pub struct Credentials {
+    pub username: String,
+    pub password: String,
+}
+
+impl Credentials {
+    pub fn read(secret: &Secret) -> Option<Self> {
+        Some(Self {
+            username: text_in(secret, USERNAME_KEY)?.to_owned(),
+            password: text_in(secret, PASSWORD_KEY)?.to_owned(),
+        })
+    }
+
+    pub fn to_secret(&self, metadata: ObjectMeta) -> Secret {
+        secret(
+            metadata,
+            &[
+                (USERNAME_KEY, &self.username),
+                (PASSWORD_KEY, &self.password),
+            ],
+        )
+    }
+}
+
+/// The Secret of a binding, in the shape that servicebinding.io gives it.
+pub fn of_binding(binding: &Key, spec: &BindingSpec, credentials: &Credentials) -> Secret {
+    let host = format!("{}.{}.svc", spec.cluster, binding.namespace);
+    let [user, password, database] = [&credentials.username, &credentials.password, &spec.database]
+        .map(|part| utf8_percent_encode(part, RESERVED_IN_URIS));
+    let uri = format!("postgresql://{user}:{password}@{host}:{POSTGRES_PORT}/{database}");
+    let entries = [
+        ("type", "postgresql"),
+        ("provider", "pgwarden"),
+        ("host", &host),
+        ("port", &POSTGRES_PORT.to_string()),
+        ("database", &spec.database),
+        (USERNAME_KEY, &credentials.username),
+        (PASSWORD_KEY, &credentials.password),
+        ("uri", &uri),
+    ];
+    let metadata = ObjectMeta {
+        name: Some(binding.name.clone()),
+        ..ObjectMeta::default()
+    };
+    Secret {
+        type_: Some("servicebinding.io/postgresql".to_owned()),
+        ..secret(metadata, &entries)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_uri_is_escaped() {
+        let spec = BindingSpec {
+            cluster: "shop-db".into(),
+            user: "a".into(),
+            database: "a/b?c".into(),
+        };
+        let credentials = Credentials {
+            username: "a@b".into(),
+            password: "p:/ %é#".into(),
+        };
+        let binding = Key {
+            namespace: "shop".into(),
+            name: "b".into(),
+        };
+        assert_eq!(
+            text_in(&of_binding(&binding, &spec, &credentials), "uri").unwrap(),
+            "postgresql://a%40b:p%3A%2F%20%25%C3%A9%23@shop-db.shop.svc:5432/a%2Fb%3Fc"
+        );
+    }
+}

@@ -1,0 +1,36 @@
+//! Writes to the terminal. Unlike `println!`, nothing here panics when the reader has gone.
+
+use std::io::Write;
+
+use anyhow::Result;
+
+use crate::text::printable;
+
+pub fn complain(error: &anyhow::Error) {
+    let lines: Vec<String> = format!("{error:#}")
+        .lines()
+        .map(|line| printable(line, 2000))
+        .collect();
+    let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
+}
+
+/// Writes a line of progress. The work goes on even if that fails.
+pub fn say(line: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", printable(line, 4000));
+}
+
+/// Writes a command's result. It is no error if the reader has seen enough, as `head` does.
+pub fn emit(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(anyhow::Error::from(error).context("cannot write the output"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// YAML that kubectl reads back as the same value.
+pub fn to_yaml(value: &impl serde::Serialize) -> Result<String> {
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    Ok(serde_saphyr::to_string_with_options(value, options)?)
+}

@@ -1,0 +1,165 @@
+//! The list of checks, and those about the hooks, the CRD and the reconciler.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::api::{ApiResource, DynamicObject};
+use kube::{Api, Client, ResourceExt};
+
+use super::installation::Installation;
+use super::{certificates, operator, rights};
+use crate::crd::endpoint::Endpoint;
+use crate::crd::extension::extend;
+use crate::crd::registration::NAME;
+use crate::install::probe::{Probed, probe};
+use crate::kubernetes::{call, list_all};
+use crate::model::key::Key;
+use crate::model::resource::{CRD_NAME, KIND, Postgresql, V2};
+
+const REINSTALL: &str = "run pgwarden install, or apply the manifests or the chart again";
+const SEE_LOG: &str = "see that a replica is running, and what its log says";
+const SEE_NETWORK: &str = "see that a replica is ready, and that no firewall stands between the \
+                           control plane and its port (the chart has port and hostNetwork)";
+const RENEW: &str = "renew the certificate; pgwarden's own is renewed by any running replica";
+const CONFIGURE_OPERATOR: &str =
+    "set enable_crd_registration: false in the operator's configuration";
+/// A Lease that was last renewed this long ago has no holder at work.
+const LEASE_AGE_LIMIT: SignedDuration = SignedDuration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Severity {
+    Failure,
+    Warning,
+}
+
+pub struct Check {
+    pub name: &'static str,
+    /// What was found, or what is wrong.
+    pub outcome: Result<String>,
+    /// What it means if something is wrong.
+    pub severity: Severity,
+    pub remedy: &'static str,
+}
+
+fn check(name: &'static str, outcome: Result<String>, remedy: &'static str) -> Check {
+    Check {
+        name,
+        outcome,
+        severity: Severity::Failure,
+        remedy,
+    }
+}
+
+pub async fn examine(client: Client) -> Result<Vec<Check>> {
+    let found = &Installation::read(client).await?;
+    let mut checks = vec![check("registrations", registrations(found), REINSTALL)];
+    if checks.iter().any(|check| check.outcome.is_err()) {
+        return Ok(checks);
+    }
+    checks.extend([
+        check("bundles", certificates::bundles(found), SEE_LOG),
+        check("expiry", certificates::expiry(found).await, RENEW),
+        check("RBAC", rights::check(found).await, REINSTALL),
+        check("dry-run refusal", dry_run(found).await, SEE_NETWORK),
+    ]);
+    if let Some(mutating) = &found.mutating {
+        checks.extend([
+            check("CRD", crd(found, mutating), SEE_LOG),
+            check("conversion", conversion(&found.client).await, SEE_NETWORK),
+            check("reconciler", leader(found).await, SEE_LOG),
+            Check {
+                severity: Severity::Warning,
+                ..check(
+                    "operator",
+                    operator::check(&found.client).await,
+                    CONFIGURE_OPERATOR,
+                )
+            },
+        ]);
+    }
+    Ok(checks)
+}
+
+fn registrations(found: &Installation) -> Result<String> {
+    ensure!(
+        found.validating.is_some(),
+        "there is no ValidatingWebhookConfiguration {NAME}"
+    );
+    if found.mutating.is_some() {
+        return Ok("installed in full".to_owned());
+    }
+    let strategy = found
+        .crd
+        .as_ref()
+        .and_then(|crd| crd.pointer("/spec/conversion/strategy")?.as_str());
+    ensure!(
+        strategy != Some("Webhook"),
+        "the CRD calls conversion, and there is no MutatingWebhookConfiguration {NAME}"
+    );
+    Ok("validation only".to_owned())
+}
+
+async fn dry_run(found: &Installation) -> Result<String> {
+    let selector = found
+        .validating_hook()
+        .and_then(|hook| hook.namespace_selector.as_ref());
+    let detail = match probe(&found.client, selector, Duration::from_secs(2)).await? {
+        Probed::Reached => "the API server reaches pgwarden",
+        Probed::NothingToTry => "not tried, since there is no CRD or no selected namespace",
+    };
+    Ok(detail.to_owned())
+}
+
+fn crd(found: &Installation, mutating: &MutatingWebhookConfiguration) -> Result<String> {
+    let crd = found
+        .crd
+        .as_ref()
+        .with_context(|| format!("there is no CRD {CRD_NAME}"))?;
+    let endpoint =
+        Endpoint::registered_in(mutating).context("the mutating configuration names no server")?;
+    ensure!(
+        extend(crd, &endpoint.for_conversion())? == *crd,
+        "it is not extended as this release would extend it, and writes may erase pgwarden's fields"
+    );
+    Ok("extended, with v2".to_owned())
+}
+
+async fn conversion(client: &Client) -> Result<String> {
+    let resources = list_all(&Api::<Postgresql>::all(client.clone()), "").await?;
+    let Some(first) = resources.first() else {
+        return Ok("not tried, since there is no resource".to_owned());
+    };
+    let Key { namespace, name } = Key::of(&first.metadata);
+    let v2 = ApiResource {
+        version: "v2".to_owned(),
+        api_version: V2.to_owned(),
+        ..ApiResource::erase::<Postgresql>(&())
+    };
+    let api = Api::<DynamicObject>::namespaced_with(client.clone(), &namespace, &v2);
+    call(format!("get {KIND} {name}"), api.get_opt(&name)).await?;
+    Ok("a resource reads as v2".to_owned())
+}
+
+async fn leader(found: &Installation) -> Result<String> {
+    let api: Api<Lease> = match found.namespace() {
+        Some(namespace) => Api::namespaced(found.client.clone(), namespace),
+        None => Api::all(found.client.clone()),
+    };
+    let ours = list_all(&api, "")
+        .await?
+        .into_iter()
+        .filter(|lease| lease.name_any() == NAME);
+    let mut holders = ours.filter_map(|lease| {
+        let spec = lease.spec?;
+        let is_fresh = Timestamp::now().duration_since(spec.renew_time?.0) < LEASE_AGE_LIMIT;
+        spec.holder_identity
+            .filter(|holder| is_fresh && !holder.is_empty())
+    });
+    let holder = holders
+        .next()
+        .context("no replica holds the Lease, so status goes stale")?;
+    Ok(format!("{holder} holds the Lease"))
+}

@@ -1,0 +1,9 @@
+//! Checks an installation, and changes nothing.
+
+mod certificates;
+mod checks;
+mod installation;
+mod operator;
+mod rights;
+
+pub use checks::{Check, Severity, examine};

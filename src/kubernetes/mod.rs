@@ -1,0 +1,23 @@
+//! What pgwarden adds to kube's typed `Api`: a time limit and a plain error for every call, and the
+//! few kinds of write that must always be made in the same guarded way.
+
+mod call;
+mod connection;
+mod inherit;
+mod reads;
+mod untyped;
+mod writes;
+
+pub use call::{Object, call, has_code, is_conflict, is_rejection, refusal, retrying_conflicts};
+pub use connection::{await_configuration, connect, with_few_calls_at_once};
+pub use reads::{get, get_metadata, list_all};
+pub use untyped::Untyped;
+pub use writes::{
+    annotate, apply, apply_new, create, delete, merge, patch_params, post_params, replace,
+    set_status,
+};
+
+pub type Crd = Untyped<
+    k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+>;
+pub(crate) use inherit::inherit_resource;

@@ -1,0 +1,41 @@
+//! Reads within a time limit, whose errors name the object.
+
+use anyhow::Result;
+use kube::Api;
+use kube::api::{ListParams, ObjectMeta};
+
+use super::call::{Object, call, has_code};
+
+const PAGE_SIZE: u32 = 500;
+
+pub async fn get<K: Object>(api: &Api<K>, name: &str) -> Result<Option<K>> {
+    call(format!("get {} {name}", K::kind(&())), api.get_opt(name)).await
+}
+
+pub async fn get_metadata<K: Object>(api: &Api<K>, name: &str) -> Result<Option<ObjectMeta>> {
+    let object = call(
+        format!("get {} {name}", K::kind(&())),
+        api.get_metadata_opt(name),
+    )
+    .await?;
+    Ok(object.map(|object| object.metadata))
+}
+
+/// Every page of a list. It is empty also where the kind does not exist.
+pub async fn list_all<K: Object>(api: &Api<K>, label_selector: &str) -> Result<Vec<K>> {
+    let mut params = ListParams::default()
+        .labels(label_selector)
+        .limit(PAGE_SIZE);
+    let mut items = Vec::new();
+    loop {
+        let page = match call(format!("list {}", K::kind(&())), api.list(&params)).await {
+            Err(error) if has_code(&error, 404) => return Ok(items),
+            outcome => outcome?,
+        };
+        items.extend(page.items);
+        match page.metadata.continue_ {
+            Some(token) if !token.is_empty() => params = params.continue_token(&token),
+            _ => return Ok(items),
+        }
+    }
+}

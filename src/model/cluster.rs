@@ -1,0 +1,93 @@
+//! A `postgresql` resource, read into types for one pass of the reconciler.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use kube::api::ObjectMeta;
+use serde_json::Value;
+
+use super::key::Key;
+use super::managed::MAX_INSTANCES;
+use super::metadata::{CONTROLLER_ANNOTATION, MANAGER, TRIGGER_ANNOTATION};
+use super::phase::Phase;
+use super::record::Record;
+use super::settings::OperatorSettings;
+use super::spec::Spec;
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub key: Key,
+    pub uid: String,
+    pub generation: i64,
+    pub resource_version: String,
+    pub created: Timestamp,
+    pub is_deleting: bool,
+    pub finalizers: Vec<String>,
+    pub annotations: BTreeMap<String, String>,
+    pub spec: Spec,
+    /// The paths of the values that `spec` lacks, because they could not be read.
+    pub unreadable_fields: Vec<String>,
+    /// The whole spec as it is stored, for the rules and the spec hash.
+    pub stored_spec: Value,
+    pub phase: Phase,
+    /// pgwarden's fields in the status, as they are stored.
+    pub record: Record,
+    /// The whole status as it is stored, so that a write can keep the fields of others.
+    pub stored_status: Value,
+}
+
+impl Cluster {
+    pub fn new(metadata: &ObjectMeta, stored_spec: Value, stored_status: Value) -> Self {
+        let (spec, unreadable_fields) = Spec::read(&stored_spec);
+        let created = metadata.creation_timestamp.as_ref();
+        Self {
+            key: Key::of(metadata),
+            uid: metadata.uid.clone().unwrap_or_default(),
+            generation: metadata.generation.unwrap_or(0),
+            resource_version: metadata.resource_version.clone().unwrap_or_default(),
+            created: created.map_or(Timestamp::UNIX_EPOCH, |time| time.0),
+            is_deleting: metadata.deletion_timestamp.is_some(),
+            finalizers: metadata.finalizers.clone().unwrap_or_default(),
+            annotations: metadata.annotations.clone().unwrap_or_default(),
+            spec,
+            unreadable_fields,
+            stored_spec,
+            phase: Phase::of_status(&stored_status),
+            record: Record::read(&stored_status),
+            stored_status,
+        }
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn is_managed(&self) -> bool {
+        self.annotation(CONTROLLER_ANNOTATION) == Some(MANAGER)
+    }
+
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+
+    /// The value of the annotation that asks for a switchover.
+    pub fn trigger(&self) -> Option<&str> {
+        self.annotation(TRIGGER_ANNOTATION)
+            .filter(|trigger| !trigger.is_empty())
+    }
+
+    /// How many instances must be up for the cluster to be ready.
+    pub fn instances(&self, settings: &OperatorSettings) -> i64 {
+        let asked = self.spec.number_of_instances.max(0);
+        if self.is_managed() {
+            return asked;
+        }
+        let ignores_limits = self.annotation(&settings.ignore_instance_limits_annotation_key);
+        settings.instances(asked, self.spec.is_standby(), ignores_limits)
+    }
+
+    /// How many Pods managed mode runs for this cluster.
+    pub fn managed_instances(&self) -> i64 {
+        self.spec.number_of_instances.clamp(0, MAX_INSTANCES)
+    }
+}

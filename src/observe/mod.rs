@@ -1,0 +1,23 @@
+//! Reads the state of the Kubernetes cluster: watches, and the small digests that are kept of the
+//! objects that they bring.
+
+mod children;
+mod clusters;
+mod failures;
+mod index;
+mod patroni_store;
+mod pods;
+mod stateful_sets;
+mod stored;
+mod watches;
+mod workload;
+
+pub use children::ChildVersions;
+pub use clusters::Observations;
+pub use failures::Failure;
+pub use pods::Instance;
+#[cfg(test)]
+pub use stateful_sets::StatefulSetState;
+pub use stored::Stored;
+pub use watches::{Watches, watch_one, watch_resources};
+pub use workload::Workload;

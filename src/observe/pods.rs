@@ -1,0 +1,95 @@
+//! What is kept of a cluster's Pods.
+
+use std::net::IpAddr;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+
+use super::index::Digest;
+use crate::patroni::published::MemberState;
+use crate::text::printable;
+
+/// A Pod of the cluster's StatefulSet.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Instance {
+    pub uid: String,
+    /// Set only while the Pod runs and is not being deleted.
+    pub address: Option<IpAddr>,
+    pub is_pod_ready: bool,
+    pub is_terminating: bool,
+    pub role_label: Option<String>,
+    pub revision: Option<String>,
+    pub member: Option<MemberState>,
+    /// Why the scheduler cannot place the Pod.
+    pub unschedulable: Option<String>,
+    /// Why a container does not run, such as `ImagePullBackOff`.
+    pub waiting: Option<String>,
+}
+
+impl Digest for Instance {}
+
+impl Instance {
+    pub fn read(pod: &Pod, role_label: &str) -> Self {
+        let status = pod.status.clone().unwrap_or_default();
+        let condition = |kind: &str| {
+            status
+                .conditions
+                .iter()
+                .flatten()
+                .find(|condition| condition.type_ == kind)
+        };
+        let is_up =
+            status.phase.as_deref() == Some("Running") && pod.metadata.deletion_timestamp.is_none();
+        let containers = status
+            .init_container_statuses
+            .iter()
+            .chain(&status.container_statuses)
+            .flatten();
+        let unscheduled = condition("PodScheduled").filter(|condition| condition.status == "False");
+        Self {
+            uid: pod.uid().unwrap_or_default(),
+            address: status
+                .pod_ip
+                .as_ref()
+                .filter(|_| is_up)
+                .and_then(|address| address.parse().ok()),
+            is_pod_ready: is_up
+                && condition("Ready").is_some_and(|condition| condition.status == "True"),
+            is_terminating: pod.metadata.deletion_timestamp.is_some(),
+            role_label: pod.labels().get(role_label).cloned(),
+            revision: pod.labels().get("controller-revision-hash").cloned(),
+            member: pod
+                .annotations()
+                .get("status")
+                .and_then(|json| serde_json::from_str(json).ok())
+                .map(|json| MemberState::read(&json)),
+            unschedulable: unscheduled.map(|condition| {
+                printable(
+                    condition.message.as_deref().unwrap_or("no reason is given"),
+                    300,
+                )
+            }),
+            waiting: containers
+                .filter_map(|container| {
+                    container
+                        .state
+                        .as_ref()?
+                        .waiting
+                        .as_ref()?
+                        .reason
+                        .as_deref()
+                })
+                .map(|reason| printable(reason, 64))
+                .next(),
+        }
+    }
+
+    /// The operator's Pods often have no readiness probe, so Patroni has to agree.
+    pub fn is_ready(&self) -> bool {
+        self.is_pod_ready
+            && self
+                .member
+                .as_ref()
+                .map_or(self.role_label.is_some(), MemberState::is_running)
+    }
+}

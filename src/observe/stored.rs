@@ -1,0 +1,96 @@
+//! A custom resource as the reconciler caches it. Its spec and status are read only when it is
+//! reconciled, so a resource with a wrong type in it cannot fail the list of all resources.
+
+use std::marker::PhantomData;
+
+use anyhow::{Context, Result};
+use kube::api::ObjectMeta;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use crate::kubernetes::{Object, inherit_resource};
+use crate::model::cluster::Cluster;
+use crate::model::metadata::CONTROLLER_ANNOTATION;
+use crate::model::resource::{Postgresql, V2};
+
+/// Spec and status stay JSON text, which takes a tenth of the memory of a parsed tree.
+#[derive(Clone, Debug)]
+pub struct Stored<K: Object> {
+    /// It has no labels or managedFields, and only the annotations that the reconciler reads.
+    pub metadata: ObjectMeta,
+    /// Whether an `Update` entry of managedFields names v2.
+    pub has_v2_updates: bool,
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+    kind: PhantomData<K>,
+}
+
+inherit_resource!(Stored);
+
+fn read<T: DeserializeOwned>(part: Option<&RawValue>) -> serde_json::Result<T> {
+    serde_json::from_str(part.map_or("null", RawValue::get))
+}
+
+impl<K: Object> Stored<K> {
+    pub fn spec<T: DeserializeOwned>(&self) -> Result<T> {
+        read(self.spec.as_deref()).context("the spec cannot be read")
+    }
+
+    pub fn status<T: DeserializeOwned>(&self) -> Result<T> {
+        read(self.status.as_deref()).context("the status cannot be read")
+    }
+}
+
+impl Stored<Postgresql> {
+    pub fn to_cluster(&self) -> Result<Cluster> {
+        Ok(Cluster::new(&self.metadata, self.spec()?, self.status()?))
+    }
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: WireMetadata,
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireMetadata {
+    #[serde(default)]
+    managed_fields: Vec<WireFieldManager>,
+    #[serde(flatten)]
+    rest: ObjectMeta,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireFieldManager {
+    api_version: Option<String>,
+    operation: Option<String>,
+}
+
+impl<'de, K: Object> Deserialize<'de> for Stored<K> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let wire = Wire::deserialize(deserializer)?;
+        let has_v2_updates = wire.metadata.managed_fields.iter().any(|entry| {
+            entry.api_version.as_deref() == Some(V2) && entry.operation.as_deref() == Some("Update")
+        });
+        let mut metadata = ObjectMeta {
+            labels: None,
+            ..wire.metadata.rest
+        };
+        if let Some(annotations) = &mut metadata.annotations {
+            annotations
+                .retain(|key, _| key.starts_with("pgwarden.dev/") || key == CONTROLLER_ANNOTATION);
+        }
+        Ok(Self {
+            metadata,
+            has_v2_updates,
+            spec: wire.spec,
+            status: wire.status,
+            kind: PhantomData,
+        })
+    }
+}

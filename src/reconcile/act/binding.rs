@@ -1,0 +1,188 @@
+//! The watches for `PostgresqlBinding`s, and one pass over one of them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::stream::{self, select, select_all};
+use futures::{Stream, StreamExt};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use kube::runtime::reflector::{ObjectRef, Store};
+use kube::{Api, Client, ResourceExt};
+
+use super::children::{Children, NameTaken};
+use super::events::publish;
+use super::pass::POLL_INTERVAL;
+use crate::children::ownership::Owner;
+use crate::children::secrets::of_binding;
+use crate::kubernetes::{get, patch_params, refusal, set_status};
+use crate::model::binding::{BindingSpec, BindingStatus, PostgresqlBinding};
+use crate::model::cluster::Cluster;
+use crate::model::condition::Readiness;
+use crate::model::key::Key;
+use crate::model::reason::Reason;
+use crate::model::resource::Postgresql;
+use crate::observe::{ChildVersions, Stored, Watches, watch_resources};
+use crate::reconcile::binding;
+use crate::reconcile::controller::{Reconciler, control};
+use crate::reconcile::memory::Remembered;
+use crate::reconcile::settings::Settings;
+use crate::text::printable;
+
+struct Bindings {
+    client: Client,
+    settings: Arc<Settings>,
+    clusters: Store<Stored<Postgresql>>,
+    children: ChildVersions,
+}
+
+/// Watches with `client`, and makes the calls of passes with `client_of_passes`.
+pub async fn run(
+    client: &Client,
+    client_of_passes: Client,
+    settings: Arc<Settings>,
+    clusters: Store<Stored<Postgresql>>,
+    changed_clusters: impl Stream<Item = Key> + Send + 'static,
+) {
+    let (bindings, changed_bindings) = watch_resources::<PostgresqlBinding>(client);
+    let mut own_secrets = Watches::new(client);
+    let mut children = ChildVersions::default();
+    children.watch::<PostgresqlBinding, Secret>(&mut own_secrets);
+
+    // A rotated password counts as a change of its cluster.
+    let mut passwords = Watches::new(client);
+    let operator = &settings.policy.operator;
+    let name_label = operator.cluster_name_label.clone();
+    passwords.versions::<Secret>(&operator.cluster_selector(), move |secret| {
+        secret.labels.as_ref()?.get(&name_label).cloned()
+    });
+    let store = bindings.clone();
+    let of_changed_clusters = select(changed_clusters, passwords.changes())
+        .flat_map(move |cluster| stream::iter(bindings_of(&cluster, &store)));
+
+    let changes = select_all([
+        changed_bindings.boxed(),
+        own_secrets.changes().boxed(),
+        of_changed_clusters.boxed(),
+    ]);
+    let reconciler = Bindings {
+        client: client_of_passes,
+        settings,
+        clusters,
+        children,
+    };
+    control(reconciler, bindings, changes).await;
+}
+
+fn bindings_of(cluster: &Key, bindings: &Store<Stored<PostgresqlBinding>>) -> Vec<Key> {
+    let names_cluster = |binding: &Stored<PostgresqlBinding>| {
+        binding.metadata.namespace.as_ref() == Some(&cluster.namespace)
+            && binding
+                .spec()
+                .is_ok_and(|spec: BindingSpec| spec.cluster == cluster.name)
+    };
+    let found = bindings.state_filter(names_cluster);
+    found
+        .iter()
+        .map(|binding| Key::of(&binding.metadata))
+        .collect()
+}
+
+impl Reconciler for Bindings {
+    type Resource = PostgresqlBinding;
+    const KIND: &'static str = "PostgresqlBinding";
+
+    async fn reconcile(
+        &self,
+        object: &Stored<PostgresqlBinding>,
+        memory: &mut Remembered,
+    ) -> Result<Option<Duration>> {
+        if object.metadata.deletion_timestamp.is_some() {
+            return Ok(None);
+        }
+        let key = Key::of(&object.metadata);
+        let generation = object.metadata.generation.unwrap_or(0);
+        let stored: BindingStatus = object.status().unwrap_or_default();
+        let owner = Owner::new::<PostgresqlBinding>(key.clone(), object.uid().unwrap_or_default());
+        let mut children = Children {
+            client: &self.client,
+            watched: &self.children,
+            owner: owner.clone(),
+            matches: &mut memory.children,
+        };
+        let was_bound = binding::is_bound(&stored, generation);
+        let readiness = self
+            .keep_secret(&object.spec()?, was_bound, &mut children)
+            .await?;
+
+        let status = binding::status(&stored, &readiness, &key.name, generation, Timestamp::now());
+        if status != stored {
+            let api =
+                Api::<Stored<PostgresqlBinding>>::namespaced(self.client.clone(), &key.namespace);
+            let version = object.resource_version().unwrap_or_default();
+            let written = set_status(&api, &key.name, &version, &status, &patch_params()).await?;
+            memory.note_write(&written.resource_version().unwrap_or_default());
+            if let Some(event) = binding::event(&stored, &readiness) {
+                publish(&self.client, &owner, event).await;
+            }
+        }
+        Ok(binding::needs_polling(&readiness).then_some(POLL_INTERVAL))
+    }
+}
+
+impl Bindings {
+    async fn cluster(&self, namespace: &str, name: &str) -> Result<Option<Cluster>> {
+        self.clusters.wait_until_ready().await?;
+        let Some(cached) = self.clusters.get(&ObjectRef::new(name).within(namespace)) else {
+            return Ok(None);
+        };
+        let cluster = cached.to_cluster()?;
+        if cluster.record.observed_generation.is_some() {
+            return Ok(Some(cluster));
+        }
+        // A watch that began while the CRD lacked pgwarden's fields goes on bringing objects
+        // without them.
+        let api = Api::<Stored<Postgresql>>::namespaced(self.client.clone(), namespace);
+        get(&api, name)
+            .await?
+            .map(|fresh| fresh.to_cluster())
+            .transpose()
+    }
+
+    async fn keep_secret(
+        &self,
+        spec: &BindingSpec,
+        was_bound: bool,
+        children: &mut Children<'_>,
+    ) -> Result<Readiness> {
+        let key = children.owner.key.clone();
+        let cluster = self.cluster(&key.namespace, &spec.cluster).await?;
+        let source_name = match binding::source_secret(
+            spec,
+            cluster.as_ref(),
+            was_bound,
+            &self.settings.policy.operator,
+        ) {
+            Ok(name) => name,
+            Err(obstacle) => return Ok(obstacle),
+        };
+        let source = get(&children.api::<Secret>(), &source_name).await?;
+        let credentials = match binding::credentials(&source_name, source.as_ref()) {
+            Ok(credentials) => credentials,
+            Err(obstacle) => return Ok(obstacle),
+        };
+        let Err(error) = children.ensure(of_binding(&key, spec, &credentials)).await else {
+            let message = format!("the Secret {} is up to date", key.name);
+            return Ok(Readiness::Ready(Reason::Bound.with(message)));
+        };
+        let obstacle = match refusal(&error) {
+            _ if error.is::<NameTaken>() => Reason::NameTaken.with(error.to_string()),
+            Some(status) if matches!(status.code, 403 | 422) => {
+                Reason::SecretRefused.with(printable(&status.message, 500))
+            }
+            _ => return Err(error),
+        };
+        Ok(Readiness::Stalled(obstacle))
+    }
+}

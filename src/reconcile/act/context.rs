@@ -1,0 +1,32 @@
+//! What all passes over clusters share.
+
+use std::sync::Arc;
+
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client};
+
+use super::crd_guard::CrdGuard;
+use crate::kubernetes::Object;
+use crate::model::cluster::Cluster;
+use crate::model::settings::OperatorSettings;
+use crate::observe::{ChildVersions, Observations};
+use crate::reconcile::settings::Settings;
+
+pub struct Context {
+    pub client: Client,
+    pub settings: Arc<Settings>,
+    pub crd: Arc<CrdGuard>,
+    pub observations: Observations,
+    pub children: ChildVersions,
+}
+
+impl Context {
+    pub fn operator_settings(&self) -> &OperatorSettings {
+        &self.settings.policy.operator
+    }
+
+    /// The objects of kind `K` in the cluster's namespace.
+    pub fn beside<K: Object<Scope = NamespaceResourceScope>>(&self, cluster: &Cluster) -> Api<K> {
+        Api::namespaced(self.client.clone(), &cluster.key.namespace)
+    }
+}

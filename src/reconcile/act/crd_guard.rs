@@ -1,0 +1,140 @@
+//! Keeps the CRD extended. While it is not, any write to a resource erases pgwarden's fields from
+//! it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use kube::{Api, Client};
+use tokio::sync::Mutex;
+
+use crate::crd::base::base_crd;
+use crate::crd::endpoint::Endpoint;
+use crate::crd::extension::extend;
+use crate::crd::registration;
+use crate::kubernetes::{Crd, apply_new, get, get_metadata, is_conflict, replace};
+use crate::model::resource::CRD_NAME;
+use crate::reconcile::backoff::backoff;
+use crate::text::printable;
+
+/// For this long after a change to the CRD, the API server may still serve its earlier form.
+const SETTLING_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+struct LastCheck {
+    /// The resourceVersion at which the CRD was found extended.
+    version: Option<String>,
+    changed_at: Option<Instant>,
+    asked_at: Option<Instant>,
+}
+
+impl LastCheck {
+    fn note(&mut self, version: Option<String>) {
+        if version != self.version {
+            self.version = version;
+            self.changed_at = Some(Instant::now());
+        }
+    }
+}
+
+#[derive(PartialEq)]
+pub enum Extension {
+    Settled,
+    /// The CRD has only just changed, and the API server may not have noticed.
+    Recent,
+}
+
+pub struct CrdGuard {
+    crds: Api<Crd>,
+    registrations: Api<MutatingWebhookConfiguration>,
+    last_check: Mutex<LastCheck>,
+    /// Once the CRD has existed, its absence is someone's decision, and is not undone.
+    has_existed: AtomicBool,
+}
+
+impl CrdGuard {
+    pub fn new(client: &Client) -> Self {
+        Self {
+            crds: Api::all(client.clone()),
+            registrations: Api::all(client.clone()),
+            last_check: Mutex::default(),
+            has_existed: AtomicBool::new(false),
+        }
+    }
+
+    /// This comes before every write to a resource. It asks the API server, since a watch may be
+    /// behind. Callers that wait together share one answer.
+    pub async fn ensure_extended(&self) -> Result<Extension> {
+        let called_at = Instant::now();
+        let mut last = self.last_check.lock().await;
+        if last.asked_at < Some(called_at) {
+            let asked_at = Instant::now();
+            let current = get_metadata(&self.crds, CRD_NAME).await?;
+            if current.is_none_or(|crd| crd.resource_version != last.version) {
+                last.note(self.repair().await?);
+            }
+            last.asked_at = Some(asked_at);
+        }
+        Ok(match last.changed_at {
+            Some(time) if time.elapsed() < SETTLING_TIME => Extension::Recent,
+            _ => Extension::Settled,
+        })
+    }
+
+    pub async fn repair_until_extended(&self) {
+        for failures in 1.. {
+            let outcome = {
+                let mut last = self.last_check.lock().await;
+                self.repair().await.map(|version| last.note(version))
+            };
+            let Err(error) = outcome else { return };
+            if failures > 1 && !is_conflict(&error) {
+                let cause = printable(&format!("{error:#}"), 500);
+                tracing::warn!("the reconciler is waiting for the CRD: {cause}");
+            }
+            tokio::time::sleep(backoff(failures, Duration::from_secs(30)) / 4).await;
+        }
+    }
+
+    /// Returns the resourceVersion of the extended CRD.
+    async fn repair(&self) -> Result<Option<String>> {
+        // The CRD is read first. `uninstall` removes the registration before it restores the CRD,
+        // so in this order a restored CRD is never extended again.
+        let current = get(&self.crds, CRD_NAME).await?;
+        let configuration = get(&self.registrations, registration::NAME).await?;
+        let endpoint = configuration.as_ref().and_then(Endpoint::registered_in);
+        let endpoint = endpoint.context("pgwarden is not installed")?;
+        ensure!(
+            !endpoint.awaits_bundle(),
+            "the webhook configuration has no caBundle yet"
+        );
+
+        let crd = match current {
+            None if self.has_existed.load(Ordering::Relaxed) => {
+                bail!("the CRD {CRD_NAME} was deleted")
+            }
+            None => {
+                apply_new(
+                    &self.crds,
+                    Crd::from_json(extend(&base_crd(), &endpoint.for_conversion())?)?,
+                )
+                .await?
+            }
+            Some(current) => {
+                let before = current.to_json();
+                let extended = extend(&before, &endpoint.for_conversion())
+                    .with_context(|| format!("cannot extend the CRD {CRD_NAME}"))?;
+                if extended == before {
+                    current
+                } else {
+                    let written = replace(&self.crds, &Crd::from_json(extended)?).await?;
+                    tracing::info!("extended the CRD {CRD_NAME}");
+                    written
+                }
+            }
+        };
+        self.has_existed.store(true, Ordering::Relaxed);
+        Ok(crd.metadata.resource_version)
+    }
+}

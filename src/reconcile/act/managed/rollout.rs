@@ -1,0 +1,63 @@
+//! Takes one step of a rollout.
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DeleteParams, ObjectMeta};
+
+use crate::children::secrets::Credentials;
+use crate::kubernetes::delete;
+use crate::patroni::client::Patroni;
+use crate::reconcile::act::pass::{Pass, Report};
+use crate::reconcile::act::switchover::carry_out;
+use crate::reconcile::managed::rollout::{Operation, Plan, Rollout, after_answer, plan};
+use crate::reconcile::managed::status::{Blocked, Outcome};
+
+/// Returns `None` once no member is left to disturb or to wait for.
+pub async fn advance(pass: &mut Pass<'_>, patroni_login: &Credentials) -> Result<Option<Outcome>> {
+    let member_timeout = pass.context.settings.member_timeout;
+    let Rollout { progress, plan } = plan(&pass.record, member_timeout, pass.facts());
+    pass.record.progress = progress;
+    let (operation, statement) = match plan {
+        Plan::Done => return Ok(None),
+        Plan::Wait(statement) => return Ok(Some(Outcome::Underway(statement))),
+        Plan::Stalled(statement) => return Err(Blocked(statement).into()),
+        Plan::RunTrigger => {
+            let outcome = Outcome::switching_over();
+            carry_out(pass, Report::Managed(&outcome), Some(patroni_login)).await?;
+            return Ok(Some(outcome));
+        }
+        Plan::Disturb(operation, statement) => (operation, statement),
+    };
+
+    // The step goes on the record first, so that after a crash no second member is touched before
+    // this one is back.
+    let outcome = Outcome::Underway(statement.clone());
+    pass.report(Report::Managed(&outcome)).await?;
+    match operation {
+        Operation::DeletePod { name, uid } => {
+            let pod = ObjectMeta {
+                name: Some(name),
+                uid: Some(uid),
+                ..ObjectMeta::default()
+            };
+            let pods = pass.context.beside::<Pod>(pass.cluster());
+            delete(&pods, &pod, DeleteParams::background()).await?;
+        }
+        Operation::Call { address, action } => {
+            let patroni = Patroni::at(address.context("the Pod has no address")?);
+            let answer = patroni.logged_in(Some(patroni_login)).act(&action).await;
+            let (progress, generation) = (pass.record.progress.clone(), pass.cluster().generation);
+            pass.record.progress = after_answer(
+                progress,
+                &action,
+                &statement.message,
+                &answer,
+                generation,
+                Timestamp::now(),
+            );
+            pass.observe().await?;
+        }
+    }
+    Ok(Some(outcome))
+}

@@ -1,0 +1,218 @@
+//! One pass over a cluster that pgwarden runs itself.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::secrets::{self, Secrets};
+use super::{claims, deletion, objects, patroni_store, roles, rollout, stateful_set};
+use crate::kubernetes::{is_conflict, is_rejection};
+use crate::model::condition::ConditionType;
+use crate::model::metadata::FINALIZER;
+use crate::model::phase::Phase;
+use crate::model::reason::{Reason, Statement};
+use crate::reconcile::act::children::NameTaken;
+use crate::reconcile::act::pass::{POLL_INTERVAL, Pass, Report};
+use crate::reconcile::act::switchover::carry_out;
+use crate::reconcile::managed::rollout::{awaited_sync_standby, holds_trigger};
+use crate::reconcile::managed::startup;
+use crate::reconcile::managed::status::{Blocked, Outcome, after_failure, check_readable};
+use crate::reconcile::notices::judge_stored;
+use crate::reconcile::switchover::{Request, deferred};
+use crate::text::printable;
+
+/// How soon to look again at a step that is under way.
+const STEP_INTERVAL: Duration = Duration::from_secs(1);
+/// How soon to try again to reach a database that has not let pgwarden in.
+const LOGIN_INTERVAL: Duration = Duration::from_secs(2);
+
+pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
+    if pass.record.patroni.is_none() {
+        pass.read_afresh().await?;
+    }
+    if pass.cluster().is_deleting {
+        return finalize(pass).await;
+    }
+    pass.resource.add_finalizer().await?;
+    pass.observe().await?;
+    pass.recover_record();
+    if pass.cluster().phase == Phase::Pending {
+        // From this write on, admission holds the mode and the version fixed.
+        let creating = Outcome::Underway(Reason::Creating.with("pgwarden is creating the cluster"));
+        pass.report(Report::Managed(&creating)).await?;
+    }
+    let outcome = match work(pass).await {
+        Ok(outcome) => outcome,
+        Err(error) => stall(pass, error).await?,
+    };
+    pass.report(Report::Managed(&outcome)).await?;
+    pass.resource.rewrite_field_managers().await
+}
+
+async fn finalize(pass: &mut Pass<'_>) -> Result<()> {
+    if !pass.cluster().has_finalizer(FINALIZER) {
+        return Ok(());
+    }
+    pass.observe().await?;
+    if deletion::clean_up(pass.context, pass.cluster(), &pass.workload).await? {
+        return pass.resource.remove_finalizer().await;
+    }
+    pass.wake_in(STEP_INTERVAL);
+    Ok(())
+}
+
+/// The outcome for an error that a person must mend. Any other error is passed on, to be retried.
+async fn stall(pass: &mut Pass<'_>, error: anyhow::Error) -> Result<Outcome> {
+    if is_conflict(&error) {
+        return Err(error);
+    }
+    let Some(obstacle) = lasting_obstacle(&error) else {
+        // The status must go on following the instances. If this write fails too, the first error
+        // says more.
+        let outcome = after_failure(pass.cluster(), pass.earlier_failures(), &error.to_string());
+        let _ = pass.report(Report::Managed(&outcome)).await;
+        return Err(error);
+    };
+    // This is logged here, since the status write that reports it may fail too.
+    let stalled = pass.record.conditions.get(ConditionType::Stalled);
+    if stalled.is_none_or(|stalled| stalled.message != obstacle.message) {
+        tracing::warn!("{}", obstacle.message);
+    }
+    pass.wake_in(POLL_INTERVAL);
+    Ok(Outcome::Failed(obstacle))
+}
+
+/// What to say of an error that will not pass by itself.
+fn lasting_obstacle(error: &anyhow::Error) -> Option<Statement> {
+    let reason = match error.downcast_ref() {
+        Some(Blocked(statement)) => statement.reason.clone(),
+        None if error.is::<NameTaken>() => Reason::NameTaken,
+        None if is_rejection(error) => Reason::ObjectRefused,
+        None => return None,
+    };
+    Some(reason.with(printable(&format!("{error:#}"), 1000)))
+}
+
+/// The steps in their order. Each begins only when the one before it is finished.
+async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
+    let context = pass.context;
+    if startup::is_new(pass.cluster(), &pass.workload) {
+        prepare_first_start(pass).await?;
+    }
+    let (secrets, unsettled_set) = match keep_children(pass).await {
+        Ok(kept) => kept,
+        Err(error) => {
+            switch_over_despite(pass, &error).await?;
+            return Err(error);
+        }
+    };
+    switch_over(pass, &secrets, unsettled_set.is_some()).await?;
+    if let Some(statement) = unsettled_set {
+        return Ok(underway(pass, statement, STEP_INTERVAL));
+    }
+    if pass
+        .record
+        .switchover_attempt()
+        .is_some_and(|attempt| attempt.failures == 0)
+    {
+        return Ok(Outcome::switching_over());
+    }
+    if let Some(statement) = patroni_store::configure(context, pass.facts()).await? {
+        return Ok(underway(pass, statement, STEP_INTERVAL));
+    }
+    if let Some(outcome) = rollout::advance(pass, &secrets.patroni).await? {
+        pass.wake_in(STEP_INTERVAL);
+        return Ok(outcome);
+    }
+    match roles::keep(
+        &secrets,
+        pass.record.progress.roles_hash.clone(),
+        pass.facts(),
+    )
+    .await?
+    {
+        roles::Outcome::InPlace { hash } => pass.record.progress.roles_hash = hash,
+        roles::Outcome::Waiting(statement) => return Ok(underway(pass, statement, LOGIN_INTERVAL)),
+    }
+    let awaited = awaited_sync_standby(&pass.cluster().spec.patroni, &pass.workload);
+    Ok(awaited.map_or(Outcome::Done, Outcome::Underway))
+}
+
+fn underway(pass: &mut Pass<'_>, statement: Statement, look_again_in: Duration) -> Outcome {
+    pass.wake_in(look_again_in);
+    Outcome::Underway(statement)
+}
+
+async fn prepare_first_start(pass: &mut Pass<'_>) -> Result<()> {
+    let verdict = judge_stored(pass.cluster(), None, &pass.context.settings.policy);
+    if let Some(finding) = verdict.refusals.first() {
+        return Err(Blocked(Reason::Invalid.with(finding.to_string())).into());
+    }
+    let known_primary = pass.workload.last_primary(&pass.record);
+    if let Some(primary) =
+        patroni_store::prepare(pass.context, pass.cluster(), known_primary).await?
+    {
+        pass.record.progress.last_primary = Some(primary);
+    }
+    Ok(())
+}
+
+/// Also says what the StatefulSet is waiting for, if it is not settled.
+async fn keep_children(pass: &mut Pass<'_>) -> Result<(Secrets, Option<Statement>)> {
+    let context = pass.context;
+    let last_primary = pass.workload.last_primary(&pass.record);
+    let (mut children, facts) = pass.children();
+    check_readable(facts.cluster)?;
+    stateful_set::check_no_field_is_erased(&children, facts.cluster).await?;
+    let secrets = secrets::keep(&mut children, facts).await?;
+    objects::keep(&mut children, facts).await?;
+    claims::grow(context, facts.cluster).await?;
+    let unsettled = stateful_set::keep(
+        context,
+        &mut children,
+        &secrets.patroni,
+        last_primary.as_deref(),
+        facts,
+    )
+    .await?;
+    Ok((secrets, unsettled))
+}
+
+async fn switch_over(
+    pass: &mut Pass<'_>,
+    secrets: &Secrets,
+    is_stateful_set_changing: bool,
+) -> Result<()> {
+    let request = Request::of(pass.cluster());
+    if request.is_pending(&pass.record)
+        && holds_trigger(
+            &request,
+            &pass.workload,
+            &pass.record,
+            is_stateful_set_changing,
+        )
+    {
+        pass.record = deferred(&request, pass.record.clone(), Timestamp::now());
+        return Ok(());
+    }
+    carry_out(
+        pass,
+        Report::Managed(&Outcome::switching_over()),
+        Some(&secrets.patroni),
+    )
+    .await
+}
+
+/// A child that cannot be written must not stand in the way of a failover, or of its withdrawal.
+async fn switch_over_despite(pass: &mut Pass<'_>, error: &anyhow::Error) -> Result<()> {
+    let is_asked_for = Request::of(pass.cluster()).is_pending(&pass.record);
+    let has_begun = pass.record.switchover_attempt().is_some();
+    if is_conflict(error) || !(is_asked_for || has_begun) {
+        return Ok(());
+    }
+    let (mut children, facts) = pass.children();
+    let login = secrets::keep_patroni_login(&mut children, facts).await?;
+    let outcome = lasting_obstacle(error).map_or_else(Outcome::switching_over, Outcome::Failed);
+    carry_out(pass, Report::Managed(&outcome), Some(&login)).await
+}

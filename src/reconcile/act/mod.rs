@@ -1,0 +1,22 @@
+//! The one layer of the reconciler that does I/O. It gathers facts, asks the duties what follows
+//! from them, and carries their decisions out.
+//!
+//! `start` connects the watches to the passes. A pass over a cluster is in `operator` or `managed`,
+//! and one over a binding is in `binding`.
+
+mod binding;
+mod children;
+mod context;
+mod crd_guard;
+mod events;
+mod managed;
+mod operator;
+mod pass;
+mod request;
+mod resource;
+mod service;
+mod start;
+mod switchover;
+
+pub use request::{SwitchoverRequest, request_switchover};
+pub use start::run;

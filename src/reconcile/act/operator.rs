@@ -1,0 +1,37 @@
+//! One pass over a cluster that the operator runs.
+
+use anyhow::Result;
+
+use super::pass::{Pass, Report, When};
+use super::{service, switchover};
+
+pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
+    // A cluster that has left managed mode still has pgwarden's finalizer. While the operator
+    // creates a cluster, any write would conflict with the patch that adds the operator's own.
+    if pass.cluster().is_deleting || !pass.cluster().phase.awaits_creation() {
+        pass.resource.remove_finalizer().await?;
+    }
+    // The operator removes its finalizer with the resourceVersion that it holds, so nothing more is
+    // written.
+    if pass.cluster().is_deleting {
+        return Ok(());
+    }
+    if pass.record.patroni.is_none() && !pass.cluster().phase.awaits_creation() {
+        pass.read_afresh().await?;
+    }
+    pass.observe().await?;
+    let service = service::keep(pass).await?;
+    let service = service.as_ref();
+    if pass.cluster().phase.awaits_creation() {
+        return Ok(());
+    }
+    pass.recover_record();
+    switchover::carry_out(pass, Report::BesideOperator { service }, None).await?;
+    let is_at_rest = pass
+        .report_beside_operator(service, When::OperatorIsAtRest)
+        .await?;
+    if is_at_rest {
+        pass.resource.rewrite_field_managers().await?;
+    }
+    Ok(())
+}

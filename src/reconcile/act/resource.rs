@@ -1,0 +1,172 @@
+//! Reads and writes one `postgresql` resource. No write is made unless the API server would keep
+//! pgwarden's fields in it.
+
+use anyhow::{Context as _, Result, ensure};
+use kube::Api;
+use kube::api::ObjectMeta;
+use serde_json::{Value, json};
+
+use super::context::Context;
+use super::crd_guard::{CrdGuard, Extension};
+use crate::crd::managed_fields::{self, Entries};
+use crate::kubernetes::{get, get_metadata, merge, patch_params, set_status};
+use crate::model::cluster::Cluster;
+use crate::model::metadata::FINALIZER;
+use crate::model::record::Record;
+use crate::model::resource::Postgresql;
+use crate::observe::Stored;
+
+pub struct Resource<'a> {
+    api: Api<Stored<Postgresql>>,
+    crd: &'a CrdGuard,
+    /// This follows each read and write.
+    pub cluster: Cluster,
+    has_v2_updates: bool,
+    /// The resourceVersion that the latest write has made.
+    pub last_write: Option<String>,
+}
+
+impl<'a> Resource<'a> {
+    pub fn new(context: &'a Context, object: &Stored<Postgresql>) -> Result<Self> {
+        let cluster = object.to_cluster()?;
+        Ok(Self {
+            api: context.beside(&cluster),
+            crd: &context.crd,
+            cluster,
+            has_v2_updates: object.has_v2_updates,
+            last_write: None,
+        })
+    }
+
+    /// The API server takes a moment to notice a repaired CRD, and a dry run shows whether it has.
+    async fn ensure_extended(&self) -> Result<()> {
+        if self.crd.ensure_extended().await? == Extension::Settled {
+            return Ok(());
+        }
+        let Cluster {
+            key,
+            resource_version,
+            stored_status,
+            ..
+        } = &self.cluster;
+        let probe = Record {
+            observed_generation: Some(0),
+            ..Record::default()
+        };
+        let status = probe.written_over(stored_status);
+        let echo = set_status(
+            &self.api,
+            &key.name,
+            resource_version,
+            &status,
+            &patch_params().dry_run(),
+        )
+        .await?;
+        let is_kept = Record::read(&echo.status()?).observed_generation == Some(0);
+        ensure!(
+            is_kept,
+            "the API server does not serve the extended CRD yet"
+        );
+        Ok(())
+    }
+
+    fn follow(&mut self, object: &Stored<Postgresql>) -> Result<()> {
+        self.cluster = object.to_cluster()?;
+        self.has_v2_updates = object.has_v2_updates;
+        Ok(())
+    }
+
+    fn follow_write(&mut self, written: &Stored<Postgresql>) -> Result<()> {
+        self.last_write
+            .clone_from(&written.metadata.resource_version);
+        self.follow(written)
+    }
+
+    pub async fn read_afresh(&mut self) -> Result<()> {
+        self.ensure_extended().await?;
+        let fresh = get(&self.api, &self.cluster.key.name)
+            .await?
+            .context("the resource is gone")?;
+        ensure!(
+            fresh.metadata.uid.as_ref() == Some(&self.cluster.uid),
+            "the resource was replaced"
+        );
+        self.follow(&fresh)
+    }
+
+    pub async fn write_status(&mut self, status: &Value) -> Result<()> {
+        self.ensure_extended().await?;
+        let Cluster {
+            key,
+            resource_version,
+            ..
+        } = &self.cluster;
+        let written = set_status(
+            &self.api,
+            &key.name,
+            resource_version,
+            status,
+            &patch_params(),
+        )
+        .await?;
+        self.follow_write(&written)
+    }
+
+    /// Replaces the fields that `metadata` has.
+    async fn write_metadata(&mut self, mut metadata: ObjectMeta) -> Result<()> {
+        self.ensure_extended().await?;
+        metadata.resource_version = Some(self.cluster.resource_version.clone());
+        let written = merge(
+            &self.api,
+            &self.cluster.key.name,
+            &json!({"metadata": metadata}),
+        )
+        .await?;
+        self.follow_write(&written)
+    }
+
+    pub async fn add_finalizer(&mut self) -> Result<()> {
+        if self.cluster.has_finalizer(FINALIZER) {
+            return Ok(());
+        }
+        let mut finalizers = self.cluster.finalizers.clone();
+        finalizers.push(FINALIZER.to_owned());
+        self.write_metadata(ObjectMeta {
+            finalizers: Some(finalizers),
+            ..ObjectMeta::default()
+        })
+        .await
+    }
+
+    pub async fn remove_finalizer(&mut self) -> Result<()> {
+        if !self.cluster.has_finalizer(FINALIZER) {
+            return Ok(());
+        }
+        let mut finalizers = self.cluster.finalizers.clone();
+        finalizers.retain(|finalizer| finalizer != FINALIZER);
+        self.write_metadata(ObjectMeta {
+            finalizers: Some(finalizers),
+            ..ObjectMeta::default()
+        })
+        .await
+    }
+
+    /// Makes the `Update` entries of `managedFields` name v1, so that a write needs no conversion.
+    pub async fn rewrite_field_managers(&mut self) -> Result<()> {
+        if !self.has_v2_updates {
+            return Ok(());
+        }
+        let live = get_metadata(&self.api, &self.cluster.key.name)
+            .await?
+            .unwrap_or_default();
+        let managed_fields = managed_fields::rewritten(&live, Entries::UpdatesOnly);
+        if managed_fields.is_some() {
+            self.write_metadata(ObjectMeta {
+                managed_fields,
+                ..ObjectMeta::default()
+            })
+            .await?;
+        }
+        Ok(())
+    }
+}

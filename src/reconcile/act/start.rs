@@ -1,0 +1,95 @@
+//! Starts the watches and the passes of one term as leader.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::OptionFuture;
+use futures::stream::select;
+use futures::{Stream, StreamExt};
+use k8s_openapi::api::core::v1::Service;
+use kube::Client;
+
+use super::context::Context;
+use super::crd_guard::CrdGuard;
+use super::pass::Pass;
+use super::{binding, managed, operator};
+use crate::kubernetes::{Crd, with_few_calls_at_once};
+use crate::model::resource::{self, CRD_NAME, Postgresql};
+use crate::observe::{ChildVersions, Observations, Stored, Watches, watch_one, watch_resources};
+use crate::reconcile::controller::{Reconciler, control};
+use crate::reconcile::memory::Remembered;
+use crate::reconcile::settings::Settings;
+
+/// Runs until it is dropped. `registration_changes` tells of each change to the mutating webhook
+/// configuration.
+pub async fn run(
+    client: &Client,
+    settings: Arc<Settings>,
+    registration_changes: impl Stream<Item = ()>,
+) {
+    // This comes before any read, because a CRD without pgwarden's fields hides them in every
+    // resource.
+    let crd = Arc::new(CrdGuard::new(client));
+    crd.repair_until_extended().await;
+    let crd_changes = select(
+        watch_one::<Crd>(client, CRD_NAME).map(drop),
+        registration_changes,
+    );
+    let guarding_crd = crd_changes.for_each(|()| crd.repair_until_extended());
+
+    let mut watches = Watches::new(client);
+    let mut children = ChildVersions::default();
+    children.watch::<Postgresql, Service>(&mut watches);
+    if settings.managed_mode {
+        managed::watch_other_children(&mut children, &mut watches);
+    }
+    let context = Context {
+        client: with_few_calls_at_once(client),
+        settings: Arc::clone(&settings),
+        crd: Arc::clone(&crd),
+        observations: Observations::start(&mut watches, &settings.policy.operator),
+        children,
+    };
+
+    let (clusters, changed_clusters) = watch_resources::<Postgresql>(client);
+    let (tell_bindings, news_for_bindings) = futures::channel::mpsc::unbounded();
+    let changed_clusters =
+        changed_clusters.inspect(move |key| drop(tell_bindings.unbounded_send(key.clone())));
+    let bindings = settings.bindings.then(|| {
+        let (clusters, client_of_passes) = (clusters.clone(), context.client.clone());
+        binding::run(
+            client,
+            client_of_passes,
+            Arc::clone(&settings),
+            clusters,
+            news_for_bindings,
+        )
+    });
+    let passes = control(
+        context,
+        clusters,
+        select(changed_clusters, watches.changes()),
+    );
+    tokio::join!(guarding_crd, passes, OptionFuture::from(bindings));
+}
+
+impl Reconciler for Context {
+    type Resource = Postgresql;
+    const KIND: &'static str = resource::KIND;
+
+    async fn reconcile(
+        &self,
+        object: &Stored<Postgresql>,
+        memory: &mut Remembered,
+    ) -> Result<Option<Duration>> {
+        let mut pass = Pass::new(self, object, memory)?;
+        let outcome = match pass.cluster().is_managed() {
+            false => operator::run(&mut pass).await,
+            true if self.settings.managed_mode => managed::run(&mut pass).await,
+            true => Ok(()),
+        };
+        let wake = pass.end();
+        outcome.map(|()| wake)
+    }
+}

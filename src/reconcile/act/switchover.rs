@@ -1,0 +1,76 @@
+//! Carries out the steps of a switchover.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::join_all;
+use jiff::Timestamp;
+
+use super::pass::{Pass, Report};
+use crate::children::secrets::Credentials;
+use crate::observe::Workload;
+use crate::patroni::client::Patroni;
+use crate::reconcile::switchover::{
+    Decision, Members, Request, Step, needs_members, next_step, with_answer,
+};
+
+const SHORTEST_WAIT: Duration = Duration::from_millis(100);
+
+async fn ask_members(workload: &Workload) -> Members {
+    let answers = workload.instances.iter().map(async |(pod, instance)| {
+        let state = Patroni::at(instance.address?).state().await.ok()?;
+        Some((pod.clone(), state))
+    });
+    join_all(answers).await.into_iter().flatten().collect()
+}
+
+/// Takes steps until one must wait. Each status on the way also says what is in `report`.
+pub async fn carry_out(
+    pass: &mut Pass<'_>,
+    report: Report<'_>,
+    login: Option<&Credentials>,
+) -> Result<()> {
+    let mut saved = pass.record.clone();
+    loop {
+        let request = Request::of(pass.cluster());
+        let mut members = Members::new();
+        if needs_members(&request, &pass.record, Timestamp::now()) {
+            members = ask_members(&pass.workload).await;
+        }
+        let Decision { record, step } = next_step(
+            &request,
+            pass.record.clone(),
+            &pass.workload,
+            &members,
+            Timestamp::now(),
+        );
+        pass.record = record;
+        if let Step::Finished { primary } = &step {
+            // The watches may be a moment behind what the members have just said.
+            pass.observe().await?;
+            pass.workload.leader = primary.clone().or(pass.workload.leader.take());
+        }
+        if pass.record != saved {
+            // This write fails if the request or the record has changed since it was read, and then
+            // the step is not taken.
+            pass.report(report).await?;
+            saved = pass.record.clone();
+        }
+        match step {
+            Step::Nothing | Step::Finished { .. } => return Ok(()),
+            Step::Wait(time) => {
+                pass.wake_in(time.max(SHORTEST_WAIT));
+                return Ok(());
+            }
+            Step::Call { address, action } => {
+                let answer = Patroni::at(address).logged_in(login).act(&action).await;
+                if let Err(error) = &answer {
+                    tracing::warn!("POST {}: {error}", action.path());
+                }
+                pass.observe().await?;
+                let request = Request::of(pass.cluster());
+                pass.record = with_answer(&request, pass.record.clone(), answer, Timestamp::now());
+            }
+        }
+    }
+}

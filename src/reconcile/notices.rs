@@ -1,0 +1,76 @@
+//! The conditions that only inform, and have no bearing on Ready.
+
+use serde_json::json;
+
+use crate::document::Document;
+use crate::model::cluster::Cluster;
+use crate::model::condition::{Condition, ConditionType};
+use crate::model::reason::Reason;
+use crate::observe::Workload;
+use crate::rules::{Kind, Operation, Policy, Subject, Verdict, judge};
+use crate::text::printable;
+
+const MAX_FINDINGS_SHOWN: usize = 5;
+
+pub fn restart_pending(workload: &Workload) -> Condition {
+    let pending = workload.instances.iter().filter_map(|(pod, instance)| {
+        let member = instance.member.as_ref()?;
+        member.pending_restart.then_some((pod.as_str(), member))
+    });
+    let (pods, members): (Vec<&str>, Vec<_>) = pending.unzip();
+    let Some(first) = members.first() else {
+        let statement = Reason::NothingPending.with("no setting waits for a restart");
+        return Condition::new(ConditionType::RestartPending, false, statement);
+    };
+    let parameters: Vec<&str> = first
+        .pending_parameters
+        .keys()
+        .map(String::as_str)
+        .collect();
+    let changes = if parameters.is_empty() {
+        "changed settings".to_owned()
+    } else {
+        parameters.join(", ")
+    };
+    let message = format!("{} must restart to apply {changes}", pods.join(", "));
+    let statement = Reason::SettingsChanged.with(printable(&message, 500));
+    Condition::new(ConditionType::RestartPending, true, statement)
+}
+
+/// What the rules say of the manifest as it is stored. `handled_trigger` is the last one that ran.
+pub fn judge_stored(cluster: &Cluster, handled_trigger: Option<&str>, policy: &Policy) -> Verdict {
+    let metadata = json!({
+        "name": cluster.key.name,
+        "namespace": cluster.key.namespace,
+        "annotations": cluster.annotations,
+    });
+    let status = json!({"patroni": {"switchover": handled_trigger}});
+    let spec = &cluster.stored_spec;
+    let text = format!(r#"{{"metadata":{metadata},"spec":{spec},"status":{status}}}"#);
+    let Ok(document) = Document::from_json(&text) else {
+        return Verdict::default();
+    };
+    let subject = Subject::new(
+        Kind::Postgresql,
+        Operation::Inspect,
+        document.root(),
+        &policy.operator,
+    );
+    judge(&subject, policy)
+}
+
+pub fn manifest_valid(verdict: &Verdict) -> Condition {
+    let total = verdict.findings().count() + verdict.unlisted_refusals + verdict.unlisted_warnings;
+    let shown = verdict.findings().take(MAX_FINDINGS_SHOWN);
+    let mut lines: Vec<String> = shown.map(ToString::to_string).collect();
+    if total > MAX_FINDINGS_SHOWN {
+        let hidden = total - MAX_FINDINGS_SHOWN;
+        lines.push(format!("and {hidden} more, which pgwarden check lists"));
+    }
+    let (is_valid, statement) = match (verdict.refusals.len(), total) {
+        (_, 0) => (true, Reason::NoFindings.with("no rule has a finding")),
+        (0, _) => (true, Reason::Warnings.with(lines.join("\n"))),
+        _ => (false, Reason::WouldBeRefused.with(lines.join("\n"))),
+    };
+    Condition::new(ConditionType::ManifestValid, is_valid, statement)
+}

@@ -1,0 +1,112 @@
+//! Decides whether the operator has answered the current generation. It writes no status for a
+//! change that it cannot see, nor for one that it picks up in a periodic sync.
+
+use std::time::Duration;
+
+use crate::model::cluster::Cluster;
+use crate::model::phase::Phase;
+use crate::model::record::{Record, Unanswered};
+use crate::model::settings::OperatorSettings;
+use crate::observe::Workload;
+use crate::reconcile::readiness;
+use crate::reconcile::record::Facts;
+use crate::reconcile::settings::Patience;
+use crate::status::spec_hash::spec_hash;
+
+/// A wait for the operator, as the reconciler remembers it. It goes on the record only once the
+/// answer is overdue, because a write before that could conflict with the operator's.
+#[derive(Clone, Copy)]
+pub struct Wait {
+    pub unanswered: Unanswered,
+    /// The record's generation when the wait began. When that changes, the operator has answered.
+    observed_generation: Option<i64>,
+}
+
+pub enum Answer {
+    /// The operator has answered, or the change is one that it cannot see.
+    Given,
+    /// The operator may write at any moment, and has `time_left` to do so.
+    Due { wait: Wait, time_left: Duration },
+    /// `until_resync` is the time that is left of the operator's resync period.
+    Overdue {
+        wait: Wait,
+        until_resync: Option<Duration>,
+    },
+    /// No answer came, but the resync period has passed and the workload matches the spec.
+    Inferred,
+}
+
+pub fn answer(
+    record: &Record,
+    remembered: Option<Wait>,
+    patience: Patience,
+    facts: Facts<'_>,
+) -> Answer {
+    let Facts {
+        cluster,
+        workload,
+        policy,
+        now,
+    } = facts;
+    let observed_generation = record.observed_generation;
+    if observed_generation == Some(cluster.generation) {
+        return Answer::Given;
+    }
+    let remembered = remembered.filter(|wait| wait.observed_generation == observed_generation);
+    let known = [
+        record.progress.unanswered,
+        remembered.map(|wait| wait.unanswered),
+    ];
+    let mut known = known.into_iter().flatten();
+    // The operator may have carried out an unanswered generation, so going back from one is a
+    // change too.
+    let follows_unanswered = known
+        .clone()
+        .any(|earlier| Some(earlier.generation) > observed_generation);
+    if record.progress.spec_hash == Some(spec_hash(&cluster.stored_spec)) && !follows_unanswered {
+        return Answer::Given;
+    }
+
+    let unanswered = known
+        .find(|earlier| earlier.generation == cluster.generation)
+        .unwrap_or(Unanswered {
+            generation: cluster.generation,
+            since: now,
+        });
+    let wait = Wait {
+        unanswered,
+        observed_generation,
+    };
+    let waited = Duration::try_from(now.duration_since(unanswered.since)).unwrap_or_default();
+    if waited < patience.answer_time {
+        return Answer::Due {
+            wait,
+            time_left: patience.answer_time - waited,
+        };
+    }
+    let is_confirmed =
+        cluster.phase != Phase::Running || matches_spec(cluster, workload, &policy.operator);
+    if waited >= patience.resync_period && is_confirmed {
+        Answer::Inferred
+    } else {
+        Answer::Overdue {
+            wait,
+            until_resync: patience.resync_period.checked_sub(waited),
+        }
+    }
+}
+
+/// Compares what can be seen from outside: the count, the image, and each Pod's revision.
+fn matches_spec(cluster: &Cluster, workload: &Workload, settings: &OperatorSettings) -> bool {
+    let Some(set) = &workload.stateful_set else {
+        return false;
+    };
+    let image = &cluster.spec.docker_image;
+    set.replicas == cluster.instances(settings)
+        && (image.is_none() || set.image == *image)
+        && workload
+            .instances
+            .values()
+            .all(|instance| set.revision.is_none() || instance.revision == set.revision)
+        && readiness::of_instances(cluster, workload, settings).is_ready()
+}

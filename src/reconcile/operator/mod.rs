@@ -1,0 +1,9 @@
+//! Decides what the status says of a cluster that the operator runs.
+
+mod generation;
+mod status;
+#[cfg(test)]
+mod tests;
+
+pub use generation::Wait;
+pub use status::{OperatorFacts, assess};

@@ -1,0 +1,99 @@
+//! The changes to the record that lead to no call: a baseline, a deferral, and Patroni's answer.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::request::{Request, condition};
+use crate::model::condition::Truth;
+use crate::model::reason::Reason;
+use crate::model::record::{Attempt, PatroniRecord, Record};
+use crate::patroni::client::CallError;
+use crate::reconcile::backoff::backoff;
+
+const MAX_BACKOFF: Duration = Duration::from_secs(300);
+/// How long the effect of a call is awaited before the call is made again.
+pub const SETTLING_TIME: Duration = Duration::from_secs(10);
+
+/// Where nothing is on record, a trigger may date from before a restore or a loss of the status.
+/// So it counts as handled, and is not run.
+pub fn with_baseline(request: &Request<'_>, mut record: Record, now: Timestamp) -> Record {
+    if record.patroni.is_some() {
+        return record;
+    }
+    record.patroni = Some(PatroniRecord {
+        switchover: request.trigger.map(str::to_owned),
+        ..PatroniRecord::default()
+    });
+    if let Some(trigger) = request.trigger {
+        let statement = Reason::TriggerNotRun.with(
+            "it was there before pgwarden had a record of this cluster, so it was not run; set a new value to switch over",
+        );
+        let not_run = condition(trigger, Truth::False, statement);
+        record.conditions.set(not_run, request.generation, now);
+    }
+    record
+}
+
+/// Says that the pending trigger waits for a rollout.
+pub fn deferred(request: &Request<'_>, mut record: Record, now: Timestamp) -> Record {
+    if let Some(trigger) = request.pending_trigger(&record) {
+        let statement =
+            Reason::WaitingForRoll.with("it will run once the replicas have their new Pods");
+        let waiting = condition(trigger, Truth::Unknown, statement);
+        record.conditions.set(waiting, request.generation, now);
+    }
+    record
+}
+
+/// Puts Patroni's answer on the record. Even a success is believed only once the timeline shows it.
+pub fn with_answer(
+    request: &Request<'_>,
+    mut record: Record,
+    answer: Result<(), CallError>,
+    now: Timestamp,
+) -> Record {
+    let attempt = record
+        .patroni
+        .as_mut()
+        .and_then(|patroni| patroni.switchover_attempt.as_mut());
+    let Some(attempt) = attempt else {
+        return record;
+    };
+    let Err(error) = answer else {
+        attempt.failures = 0;
+        attempt.retry_at = now.checked_add(SETTLING_TIME).ok();
+        return record;
+    };
+    count_failure(attempt, now);
+    let (truth, reason) = match error {
+        CallError::Unreachable(_) => (Truth::False, Reason::PatroniUnreachable),
+        CallError::Refused { code, .. } => {
+            attempt.refused_with = Some(code);
+            (Truth::False, Reason::PatroniRefused)
+        }
+        CallError::NoResult(_) => (Truth::Unknown, Reason::OutcomeUnknown),
+    };
+    let failed = condition(&attempt.trigger, truth, reason.with(error.to_string()));
+    record.conditions.set(failed, request.generation, now);
+    record
+}
+
+/// Sets the time of the next try, and returns the pause until then.
+pub fn count_failure(attempt: &mut Attempt, now: Timestamp) -> Duration {
+    attempt.failures = attempt.failures.saturating_add(1);
+    let pause = backoff(attempt.failures.saturating_add(1), MAX_BACKOFF);
+    attempt.retry_at = now.checked_add(pause).ok();
+    pause
+}
+
+/// How long it is until the next try, or `None` if that may be now.
+pub fn time_to_retry(attempt: &Attempt, generation: i64, now: Timestamp) -> Option<Duration> {
+    // A changed spec may have mended what failed. A call that is still settling is never repeated
+    // early.
+    if attempt.failures > 0 && attempt.generation != generation {
+        return None;
+    }
+    let left = Duration::try_from(attempt.retry_at?.duration_since(now)).ok()?;
+    (!left.is_zero()).then_some(left)
+}

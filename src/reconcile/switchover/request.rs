@@ -1,0 +1,70 @@
+//! What a cluster's manifest asks of a switchover.
+
+use crate::model::cluster::Cluster;
+use crate::model::condition::{Condition, ConditionType, Truth};
+use crate::model::names::ordinal;
+use crate::model::reason::Statement;
+use crate::model::record::Record;
+use crate::model::spec::{Switchover, SwitchoverType};
+use crate::text::Quoted;
+
+pub struct Request<'a> {
+    pub trigger: Option<&'a str>,
+    /// `spec.patroni.switchover`.
+    pub section: Option<&'a Switchover>,
+    pub generation: i64,
+    cluster_name: &'a str,
+    instances: i64,
+}
+
+impl<'a> Request<'a> {
+    pub fn of(cluster: &'a Cluster) -> Self {
+        Self {
+            trigger: cluster.trigger(),
+            section: cluster.spec.patroni.switchover.as_ref(),
+            generation: cluster.generation,
+            cluster_name: &cluster.key.name,
+            instances: cluster.spec.number_of_instances,
+        }
+    }
+
+    /// The trigger, if switchover is enabled and the record shows that it has not been handled.
+    pub fn pending_trigger(&self, record: &Record) -> Option<&'a str> {
+        let trigger = self.trigger?;
+        let is_new = !record.patroni.as_ref()?.has_handled(trigger);
+        (is_new && self.section?.enabled).then_some(trigger)
+    }
+
+    pub fn is_pending(&self, record: &Record) -> bool {
+        self.pending_trigger(record).is_some()
+    }
+
+    pub fn kind(&self) -> &'a SwitchoverType {
+        self.section
+            .map_or(&SwitchoverType::Switchover, |section| &section.kind)
+    }
+
+    pub fn target(&self) -> Option<&'a str> {
+        self.section?.target()
+    }
+
+    /// Whether the manifest calls for a Pod of this name, even if there is none just now.
+    pub fn expects(&self, pod: &str) -> bool {
+        ordinal(self.cluster_name, pod).is_some_and(|ordinal| ordinal < self.instances)
+    }
+}
+
+/// How every message about `trigger` begins.
+pub fn message_prefix(trigger: &str) -> String {
+    format!("trigger {}: ", Quoted(trigger))
+}
+
+/// The condition `SwitchoverSuccessful` about `trigger`.
+pub fn condition(trigger: &str, truth: Truth, statement: Statement) -> Condition {
+    let message = message_prefix(trigger) + &statement.message;
+    Condition::new(
+        ConditionType::SwitchoverSuccessful,
+        truth,
+        statement.reason.with(message),
+    )
+}

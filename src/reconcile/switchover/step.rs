@@ -1,0 +1,246 @@
+//! The next step of a switchover, from the request, the record and what the members say.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::attempt::{SETTLING_TIME, count_failure, time_to_retry};
+use super::plan::{Members, Plan, highest_timeline, plan};
+use super::request::{Request, condition};
+use crate::model::condition::{Condition, ConditionType, Truth};
+use crate::model::reason::Reason;
+use crate::model::record::{Attempt, PatroniRecord, Record};
+use crate::observe::Workload;
+use crate::patroni::client::Action;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    Nothing,
+    Wait(Duration),
+    Call {
+        address: IpAddr,
+        action: Action,
+    },
+    /// The trigger is handled. `primary` is the Pod that was promoted, if one was.
+    Finished {
+        primary: Option<String>,
+    },
+}
+
+pub struct Decision {
+    /// This must be stored before the step is taken.
+    pub record: Record,
+    pub step: Step,
+}
+
+/// Whether `next_step` needs to know what the members say just now.
+pub fn needs_members(request: &Request<'_>, record: &Record, now: Timestamp) -> bool {
+    let is_backing_off = |trigger| {
+        record.switchover_attempt().is_some_and(|attempt| {
+            attempt.trigger == trigger && time_to_retry(attempt, request.generation, now).is_some()
+        })
+    };
+    let has_called = record
+        .patroni
+        .as_ref()
+        .is_some_and(|patroni| patroni.switchover_timeline.is_some());
+    has_called
+        || request
+            .pending_trigger(record)
+            .is_some_and(|trigger| !is_backing_off(trigger))
+}
+
+pub fn next_step(
+    request: &Request<'_>,
+    mut record: Record,
+    workload: &Workload,
+    members: &Members,
+    now: Timestamp,
+) -> Decision {
+    let pending = request.pending_trigger(&record);
+    let mut patroni = record.patroni.clone().unwrap_or_default();
+    let new_attempt = |trigger: &str| Attempt {
+        trigger: trigger.to_owned(),
+        generation: request.generation,
+        ..Attempt::default()
+    };
+    // A timeline that is on record without an attempt is taken to belong to the pending trigger.
+    let begun = patroni
+        .switchover_attempt
+        .take()
+        .or_else(|| patroni.switchover_timeline.and(pending).map(new_attempt));
+
+    let (step, news) = if let Some(attempt) = &begun
+        && let Some(primary) = promoted_since(&patroni, attempt, workload, members)
+    {
+        let highest = members.values().filter_map(|member| member.timeline).max();
+        patroni.timeline = patroni.timeline.max(highest);
+        patroni.mark_handled(&attempt.trigger);
+        let result = result_of(attempt, &primary);
+        (
+            Step::Finished {
+                primary: Some(primary),
+            },
+            Some(result),
+        )
+    } else if let Some(trigger) = pending {
+        let attempt = match begun {
+            Some(attempt) if attempt.trigger == trigger => attempt,
+            superseded => {
+                if let Some(superseded) = superseded {
+                    patroni.remember(&superseded.trigger);
+                }
+                patroni.switchover_timeline = None;
+                new_attempt(trigger)
+            }
+        };
+        advance(request, &mut patroni, attempt, workload, members, now)
+    } else {
+        return Decision {
+            record: withdrawn(request, record, begun, now),
+            step: Step::Nothing,
+        };
+    };
+    record.patroni = Some(patroni);
+    if let Some(condition) = news {
+        record.conditions.set(condition, request.generation, now);
+    }
+    Decision { record, step }
+}
+
+/// Takes an attempt that has no result yet one step further, and gives any news of it.
+fn advance(
+    request: &Request<'_>,
+    patroni: &mut PatroniRecord,
+    mut attempt: Attempt,
+    workload: &Workload,
+    members: &Members,
+    now: Timestamp,
+) -> (Step, Option<Condition>) {
+    let trigger = attempt.trigger.clone();
+    let pause = time_to_retry(&attempt, request.generation, now);
+    attempt.generation = request.generation;
+    let has_moved_on = patroni
+        .switchover_timeline
+        .is_some_and(|recorded| highest_timeline(workload, members) > Some(recorded));
+
+    let (step, news) = match (pause, plan(request, workload, members)) {
+        // A member has been promoted, but it is not yet clear which.
+        _ if has_moved_on => (Step::Wait(POLL_INTERVAL), None),
+        // Patroni may still be carrying out the last call, and no watch is sure to report its end.
+        (Some(pause), _) if attempt.failures == 0 => (Step::Wait(pause.min(POLL_INTERVAL)), None),
+        (Some(pause), _) => (Step::Wait(pause), None),
+        (
+            None,
+            Ok(Plan::Call {
+                address,
+                action,
+                timeline,
+            }),
+        ) => {
+            let mut news = None;
+            if patroni.switchover_timeline.is_none() {
+                patroni.switchover_timeline = Some(timeline);
+                attempt.from.clone_from(&workload.leader);
+                let target = request.target().unwrap_or("a replica");
+                let statement =
+                    Reason::SwitchoverStarted.with(format!("asking Patroni to promote {target}"));
+                news = Some(condition(&trigger, Truth::Unknown, statement));
+            }
+            attempt.target = request.target().map(str::to_owned);
+            attempt.retry_at = now.checked_add(SETTLING_TIME).ok();
+            (Step::Call { address, action }, news)
+        }
+        (None, Ok(Plan::AlreadyPrimary(pod))) => {
+            patroni.mark_handled(&trigger);
+            let statement = Reason::TargetAlreadyPrimary.with(format!(
+                "{pod} is the primary already, so nothing was moved"
+            ));
+            let news = condition(&trigger, Truth::True, statement);
+            return (Step::Finished { primary: None }, Some(news));
+        }
+        (None, Err(obstacle)) => (
+            Step::Wait(count_failure(&mut attempt, now)),
+            Some(condition(&trigger, Truth::False, obstacle)),
+        ),
+    };
+    patroni.switchover_attempt = Some(attempt);
+    (step, news)
+}
+
+/// The new primary, if the cluster has moved on since the attempt's timeline was recorded.
+fn promoted_since(
+    patroni: &PatroniRecord,
+    attempt: &Attempt,
+    workload: &Workload,
+    members: &Members,
+) -> Option<String> {
+    let recorded = Some(patroni.switchover_timeline?);
+    let leading = members.iter().filter(|(_, member)| member.leads());
+    if let Some((pod, member)) = leading.max_by_key(|(_, member)| member.timeline) {
+        // A new leader counts even without a new timeline: a standby cluster keeps its timeline,
+        // and a diverged replica can have made the recorded one too high.
+        let is_new_leader = match &attempt.from {
+            Some(from) => from != pod,
+            None => member.leads_a_standby(),
+        };
+        if member.timeline > recorded || is_new_leader {
+            return Some(pod.clone());
+        }
+    }
+    let silent_leader = workload
+        .leader
+        .clone()
+        .filter(|leader| !members.contains_key(leader));
+    silent_leader.filter(|_| highest_timeline(workload, members) > recorded)
+}
+
+fn result_of(attempt: &Attempt, primary: &str) -> Condition {
+    let (truth, statement) = match attempt.target.as_deref() {
+        Some(target) if target != primary => (
+            Truth::False,
+            Reason::OtherInstancePromoted.with(format!("{primary} was promoted, and not {target}; set a new value to try again")),
+        ),
+        None if attempt.from.as_deref() == Some(primary) => (
+            Truth::False,
+            Reason::OtherInstancePromoted.with(format!("{primary} was promoted anew, and is still the primary; set a new value to try again")),
+        ),
+        _ => (Truth::True, Reason::SwitchoverCompleted.with(format!("{primary} is now the primary"))),
+    };
+    condition(&attempt.trigger, truth, statement)
+}
+
+/// The record once no trigger is pending. An attempt that was `begun` is given up.
+fn withdrawn(
+    request: &Request<'_>,
+    mut record: Record,
+    begun: Option<Attempt>,
+    now: Timestamp,
+) -> Record {
+    // A section that is gone without a new generation was erased by an overwritten CRD, not by the
+    // user.
+    let is_erased =
+        |attempt: &Attempt| request.section.is_none() && attempt.generation == request.generation;
+    if begun.as_ref().is_some_and(is_erased) {
+        return record;
+    }
+    if let Some(patroni) = &mut record.patroni {
+        patroni.abandon_attempt();
+    }
+    let conditions = &mut record.conditions;
+    conditions
+        .0
+        .retain(|condition| condition.reason != Reason::WaitingForRoll);
+    let has_failed = conditions
+        .get(ConditionType::SwitchoverSuccessful)
+        .is_some_and(|condition| condition.status == Truth::False);
+    if let Some(attempt) = begun.filter(|_| !has_failed) {
+        let statement = Reason::SwitchoverAbandoned.with("it was withdrawn before it had a result");
+        let abandoned = condition(&attempt.trigger, Truth::False, statement);
+        conditions.set(abandoned, request.generation, now);
+    }
+    record
+}

@@ -1,0 +1,398 @@
+//! A trigger's way through the record, with Patroni's answers given by hand.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::cluster::Cluster;
+use crate::model::condition::{ConditionType, Truth};
+use crate::model::metadata::TRIGGER_ANNOTATION;
+use crate::model::reason::Reason;
+use crate::model::record::{PatroniRecord, Record};
+use crate::observe::Workload;
+use crate::patroni::client::CallError;
+use crate::patroni::published::MemberState;
+use crate::testing::{change_spec, example_cluster, healthy_workload};
+
+struct Case {
+    cluster: Cluster,
+    record: Record,
+    workload: Workload,
+    members: Members,
+    now: Timestamp,
+}
+
+fn triggered(section: &str) -> Case {
+    let workload = healthy_workload();
+    let mut case = Case {
+        cluster: example_cluster(&format!(
+            "patroni: {{switchover: {{enabled: true, {section}}}}}"
+        )),
+        record: Record {
+            patroni: Some(PatroniRecord::default()),
+            ..Record::default()
+        },
+        members: workload
+            .instances
+            .iter()
+            .map(|(pod, instance)| (pod.clone(), instance.member.clone().unwrap()))
+            .collect(),
+        workload,
+        now: "2026-06-01T00:00:00Z".parse().unwrap(),
+    };
+    case.trigger("a");
+    case
+}
+
+impl Case {
+    fn trigger(&mut self, value: &str) -> &mut Self {
+        self.cluster
+            .annotations
+            .insert(TRIGGER_ANNOTATION.into(), value.into());
+        self
+    }
+
+    fn step(&mut self, seconds_later: i64) -> Step {
+        self.now += SignedDuration::from_secs(seconds_later);
+        let request = Request::of(&self.cluster);
+        let decision = next_step(
+            &request,
+            self.record.clone(),
+            &self.workload,
+            &self.members,
+            self.now,
+        );
+        self.record = decision.record;
+        decision.step
+    }
+
+    fn is_answered_with(&mut self, error: CallError) {
+        let request = Request::of(&self.cluster);
+        self.record = with_answer(&request, self.record.clone(), Err(error), self.now);
+    }
+
+    fn calls(&mut self, seconds_later: i64) -> bool {
+        matches!(self.step(seconds_later), Step::Call { .. })
+    }
+
+    /// The members know of the promotion, and the watches do not yet.
+    fn promote(&mut self, role: &str, timeline: i64) -> &mut Self {
+        self.members.remove("shop-db-0");
+        let member = self.members.get_mut("shop-db-1").unwrap();
+        (member.role, member.timeline) = (role.into(), Some(timeline));
+        self
+    }
+
+    fn set_section(&mut self, section: Value) -> &mut Self {
+        self.cluster.stored_spec["patroni"]["switchover"] = json!({});
+        change_spec(
+            &mut self.cluster,
+            &json!({"patroni": {"switchover": section}}),
+        );
+        self
+    }
+
+    fn reason(&self) -> Reason {
+        self.record
+            .conditions
+            .get(ConditionType::SwitchoverSuccessful)
+            .unwrap()
+            .reason
+            .clone()
+    }
+
+    fn patroni(&self) -> &PatroniRecord {
+        self.record.patroni.as_ref().unwrap()
+    }
+}
+
+#[test]
+fn the_timeline_is_recorded_with_the_call() {
+    for (section, via, path, body) in [
+        ("", 0, "/switchover", json!({"leader": "shop-db-0"})),
+        (
+            "targetInstance: shop-db-1",
+            0,
+            "/switchover",
+            json!({"leader": "shop-db-0", "candidate": "shop-db-1"}),
+        ),
+        (
+            "type: Failover, targetInstance: shop-db-1",
+            1,
+            "/failover",
+            json!({"candidate": "shop-db-1"}),
+        ),
+    ] {
+        let mut case = triggered(section);
+        let Step::Call { address, action } = case.step(0) else {
+            panic!("no call for {section}")
+        };
+        assert_eq!(
+            (address, action.path(), json!(action)),
+            ([127, 0, 1, via].into(), path, body)
+        );
+        assert_eq!(case.patroni().switchover_timeline, Some(3));
+    }
+}
+
+#[test]
+fn each_obstacle_has_its_own_reason_and_causes_no_call() {
+    type Damage = fn(&mut Case);
+    let stop_replica: Damage = |case| {
+        case.workload
+            .instances
+            .get_mut("shop-db-1")
+            .unwrap()
+            .address = None
+    };
+    let table: [(&str, Damage, Reason); 9] = [
+        ("targetInstance: other-1", |_| {}, Reason::UnknownTarget),
+        ("targetInstance: shop-db-2", |_| {}, Reason::UnknownTarget),
+        (
+            "targetInstance: shop-db-1",
+            stop_replica,
+            Reason::NoRunningPod,
+        ),
+        ("", stop_replica, Reason::NoRunningPod),
+        (
+            "targetInstance: shop-db-0",
+            |_| {},
+            Reason::TargetAlreadyPrimary,
+        ),
+        ("type: Failover", |_| {}, Reason::InvalidRequest),
+        ("", |case| case.workload.leader = None, Reason::NoPrimary),
+        ("", |case| case.members.clear(), Reason::PatroniUnreachable),
+        (
+            "type: Failover, targetInstance: shop-db-1",
+            |case| case.members.get_mut("shop-db-0").unwrap().role = "replica".into(),
+            Reason::NoPrimary,
+        ),
+    ];
+    for (section, damage, expected) in table {
+        let mut case = triggered(section);
+        damage(&mut case);
+        assert!(!case.calls(0), "{expected:?}");
+        assert_eq!(
+            (case.reason(), case.patroni().switchover_timeline),
+            (expected.clone(), None)
+        );
+        assert_eq!(
+            Request::of(&case.cluster).is_pending(&case.record),
+            expected != Reason::TargetAlreadyPrimary
+        );
+    }
+}
+
+#[test]
+fn a_timeline_that_has_moved_on_means_done() {
+    let mut case = triggered("");
+    assert!(case.calls(0));
+    assert_eq!(
+        case.promote("primary", 4).step(999),
+        Step::Finished {
+            primary: Some("shop-db-1".into())
+        }
+    );
+    assert_eq!(
+        (
+            case.reason(),
+            case.patroni().switchover.as_deref(),
+            case.patroni().timeline
+        ),
+        (Reason::SwitchoverCompleted, Some("a"), Some(4))
+    );
+    assert_eq!(case.step(999), Step::Nothing);
+}
+
+#[test]
+fn there_is_no_second_call_while_the_new_timeline_has_no_known_leader() {
+    let mut case = triggered("type: Failover, targetInstance: shop-db-1");
+    assert!(case.calls(0));
+    case.promote("replica", 4).workload.leader = None;
+    assert!(!case.calls(999));
+}
+
+#[test]
+fn a_standby_cluster_is_done_when_its_leader_has_changed() {
+    let mut case = triggered("");
+    assert!(case.calls(0));
+    assert!(matches!(
+        case.promote("standby_leader", 3).step(999),
+        Step::Finished { .. }
+    ));
+}
+
+#[test]
+fn a_refusal_is_retried_later_and_later() {
+    let mut case = triggered("");
+    assert!(case.calls(0));
+    for pause in [2, 4, 8] {
+        case.is_answered_with(CallError::Refused {
+            code: 412,
+            text: "no".into(),
+        });
+        assert!(!case.calls(pause - 1));
+        assert!(case.calls(1));
+        assert_eq!(case.reason(), Reason::PatroniRefused);
+    }
+}
+
+#[test]
+fn a_call_with_no_result_is_made_again_only_if_the_timeline_has_not_moved() {
+    for has_moved in [false, true] {
+        let mut case = triggered("");
+        assert!(case.calls(0));
+        case.is_answered_with(CallError::NoResult("no answer".into()));
+        let condition = case
+            .record
+            .conditions
+            .get(ConditionType::SwitchoverSuccessful)
+            .unwrap();
+        assert_eq!(
+            (condition.status, condition.reason.clone()),
+            (Truth::Unknown, Reason::OutcomeUnknown)
+        );
+        if has_moved {
+            case.promote("primary", 4);
+        }
+        assert_eq!(case.calls(999), !has_moved);
+        assert_eq!(case.reason() == Reason::SwitchoverCompleted, has_moved);
+    }
+}
+
+#[test]
+fn a_reverted_or_superseded_trigger_is_not_run() {
+    let mut case = triggered("targetInstance: shop-db-9");
+    case.step(0);
+    case.set_section(json!({"enabled": true, "targetInstance": "shop-db-0"}));
+    case.trigger("b").step(0);
+    case.trigger("c").step(0);
+    case.set_section(json!({"enabled": true}));
+    for earlier in ["a", "b", "c"] {
+        assert_eq!(case.trigger(earlier).step(999), Step::Nothing);
+    }
+}
+
+#[test]
+fn a_trigger_found_with_no_record_is_reported_and_not_run() {
+    let mut case = triggered("");
+    case.record = with_baseline(&Request::of(&case.cluster), Record::default(), case.now);
+    assert_eq!(
+        (case.step(0), case.reason()),
+        (Step::Nothing, Reason::TriggerNotRun)
+    );
+}
+
+#[test]
+fn disabling_abandons_the_attempt_and_enabling_retries_it() {
+    let mut case = triggered("");
+    assert!(case.calls(0));
+    case.set_section(json!({"enabled": false})).step(0);
+    assert_eq!(
+        (case.reason(), case.patroni()),
+        (Reason::SwitchoverAbandoned, &PatroniRecord::default())
+    );
+    assert!(case.set_section(json!({"enabled": true})).calls(0));
+}
+
+#[test]
+fn an_attempt_that_took_effect_is_handled_even_if_it_was_disabled_since() {
+    let mut case = triggered("");
+    assert!(case.calls(0));
+    case.promote("primary", 4)
+        .set_section(json!({"enabled": false}))
+        .step(0);
+    assert_eq!(case.patroni().switchover.as_deref(), Some("a"));
+}
+
+#[test]
+fn a_section_that_vanishes_without_a_new_generation_abandons_nothing() {
+    let mut case = triggered("");
+    assert!(case.calls(0));
+    case.cluster.spec.patroni.switchover = None;
+    assert_eq!(
+        (case.step(0), case.patroni().switchover_timeline),
+        (Step::Nothing, Some(3))
+    );
+}
+
+#[test]
+fn a_replica_on_a_higher_timeline_does_not_cause_a_second_move() {
+    let mut case = triggered("");
+    case.members.insert(
+        "shop-db-2".into(),
+        MemberState {
+            timeline: Some(4),
+            ..MemberState::default()
+        },
+    );
+    assert!(case.calls(0));
+    assert!(matches!(
+        case.promote("primary", 4).step(999),
+        Step::Finished { .. }
+    ));
+}
+
+#[test]
+fn a_new_timeline_under_the_old_primary_is_no_success() {
+    let mut case = triggered("");
+    assert!(case.calls(0));
+    case.members.get_mut("shop-db-0").unwrap().timeline = Some(4);
+    assert!(!case.calls(999));
+    assert_eq!(
+        (case.reason(), case.patroni().switchover.as_deref()),
+        (Reason::OtherInstancePromoted, Some("a"))
+    );
+}
+
+#[test]
+fn a_watcher_follows_its_own_trigger_and_no_earlier_one() {
+    let mut case = triggered("");
+    assert!(case.calls(0));
+    case.promote("primary", 4).step(999);
+    case.workload.leader = Some("shop-db-1".into());
+
+    let mut watcher = Watcher::new("b", &case.record, case.now);
+    assert_eq!(
+        watcher.look(&case.record, true),
+        (Progress::Unanswered, None)
+    );
+    case.set_section(json!({"enabled": true, "targetInstance": "shop-db-1"}));
+    case.trigger("b").step(0);
+    let news = "TargetAlreadyPrimary: shop-db-1 is the primary already, so nothing was moved";
+    assert_eq!(
+        watcher.look(&case.record, true),
+        (Progress::Succeeded, Some(news.into()))
+    );
+    assert_eq!(
+        watcher.look(&case.record, true),
+        (Progress::Succeeded, None)
+    );
+}
+
+#[test]
+fn a_watcher_sits_out_only_the_lack_of_a_candidate_and_only_while_there_is_time() {
+    for (code, seconds, expected) in [
+        (412, 60, Progress::Underway),
+        (412, 1, Progress::Failed),
+        (403, 60, Progress::Failed),
+    ] {
+        let mut case = triggered("");
+        let mut watcher = Watcher::new(
+            "a",
+            &case.record,
+            case.now + SignedDuration::from_secs(seconds),
+        );
+        assert!(case.calls(0));
+        assert_eq!(watcher.look(&case.record, true).0, Progress::Underway);
+        case.is_answered_with(CallError::Refused {
+            code,
+            text: "no".into(),
+        });
+        assert_eq!(
+            watcher.look(&case.record, true).0,
+            expected,
+            "{code}, {seconds} s"
+        );
+    }
+}
