@@ -1,3 +1,5 @@
+//! The entry point for libFuzzer. The targets are in `src/fuzzing.rs`.
+
 #![no_main]
 
 use std::sync::LazyLock;
@@ -16,4 +18,6 @@ fn write_seeds() {
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: write_seeds(), |input: &[u8]| pgwarden::fuzzing::feed(&TARGET, input));
+libfuzzer_sys::fuzz_target!(init: write_seeds(), |input: &[u8]| {
+    pgwarden::fuzzing::feed(&TARGET, input);
+});

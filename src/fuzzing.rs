@@ -15,7 +15,12 @@ use crate::webhook::{convert, mutate_crd, mutate_status, validate};
 /// The targets, each with inputs to start from.
 pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
     let review = |object: &Value, old: Value| {
-        let request = json!({"uid": "u", "operation": if old.is_null() { "CREATE" } else { "UPDATE" }, "object": object, "oldObject": old});
+        let request = json!({
+            "uid": "u",
+            "operation": if old.is_null() { "CREATE" } else { "UPDATE" },
+            "object": object,
+            "oldObject": old,
+        });
         json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
             .to_string()
     };
@@ -29,7 +34,12 @@ pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
                 .ok()?,
         ))
     });
-    let v1 = json!({"apiVersion": "acid.zalan.do/v1", "metadata": {"generation": 2, "resourceVersion": "1"}, "spec": {"service": {}}, "status": {"PostgresClusterStatus": "Updating"}});
+    let v1 = json!({
+        "apiVersion": "acid.zalan.do/v1",
+        "metadata": {"generation": 2, "resourceVersion": "1"},
+        "spec": {"service": {}},
+        "status": {"PostgresClusterStatus": "Updating"},
+    });
     let v2: Value =
         crate::status::convert::convert(&v1.to_string(), crate::model::resource::Version::V2)
             .ok()
@@ -37,7 +47,12 @@ pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
             .unwrap_or_default();
     let conversion = |version: &str| {
         let request = json!({"uid": "u", "desiredAPIVersion": version, "objects": [v1, v2]});
-        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request}).to_string()
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "ConversionReview",
+            "request": request,
+        })
+        .to_string()
     };
     let mut crd = crate::crd::base::base_crd();
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] =

@@ -15,6 +15,7 @@ mod kubernetes;
 mod metrics;
 mod model;
 mod observe;
+mod offline;
 mod patroni;
 mod pki;
 mod postgres;

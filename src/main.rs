@@ -1,3 +1,5 @@
+//! The `pgwarden` command.
+
 fn main() -> std::process::ExitCode {
     pgwarden::run()
 }

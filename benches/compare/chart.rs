@@ -6,10 +6,12 @@ pub fn bars(title: &str, bars: &[(&str, f64)]) -> String {
         44 + 30 * bars.len(),
     );
     let mut svg = format!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" width="620" height="{height}" font-family="sans-serif" font-size="14">"#
+        r#"<svg xmlns="http://www.w3.org/2000/svg" width="620" height="{height}"
+            font-family="sans-serif" font-size="14">"#
     );
     svg += &format!(
-        r#"<rect width="620" height="{height}" fill="white"/><text x="10" y="22" font-weight="bold">{title}</text>"#
+        r#"<rect width="620" height="{height}" fill="white"/>
+           <text x="10" y="22" font-weight="bold">{title}</text>"#
     );
     for (index, (name, value)) in bars.iter().enumerate() {
         let (top, width, colour) = (

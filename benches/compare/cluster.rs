@@ -10,9 +10,11 @@ use crate::support::lab::{CLUSTERS, Lab, POLICIES, POLICY_BINDINGS};
 use crate::support::*;
 
 const THREE_RULES: [&str; 3] = [
-    "!variables.enabled || object.spec.patroni.switchover.?type.orValue('') != 'Failover' || object.spec.patroni.switchover.?targetInstance.orValue('').trim() != ''",
+    "!variables.enabled || object.spec.patroni.switchover.?type.orValue('') != 'Failover' || \
+     object.spec.patroni.switchover.?targetInstance.orValue('').trim() != ''",
     "!variables.enabled || object.spec.numberOfInstances >= 2",
-    "!object.spec.?service.?nodePort.hasValue() || object.spec.service.?type.orValue('ClusterIP') != 'ClusterIP'",
+    "!object.spec.?service.?nodePort.hasValue() || object.spec.service.?type.orValue('ClusterIP') \
+     != 'ClusterIP'",
 ];
 
 pub fn write_latency() {
@@ -30,15 +32,23 @@ pub fn write_latency() {
     ))
     .ok();
     let spec = json!({
-        "matchConstraints": yaml("resourceRules: [{apiGroups: [acid.zalan.do], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [postgresqls]}]"),
-        "variables": [{"name": "enabled", "expression": "object.spec.?patroni.?switchover.?enabled.orValue(false)"}],
+        "matchConstraints": yaml("resourceRules: [{apiGroups: [acid.zalan.do], apiVersions: [v1], \
+            operations: [CREATE, UPDATE], resources: [postgresqls]}]"),
+        "variables": [
+            {
+                "name": "enabled",
+                "expression": "object.spec.?patroni.?switchover.?enabled.orValue(false)",
+            },
+        ],
         "validations": THREE_RULES.map(|expression| json!({"expression": expression})),
     });
     lab.api.create(
         POLICIES,
         &json!({"metadata": {"name": "three"}, "spec": spec}),
     );
-    let binding = "{metadata: {name: three}, spec: {policyName: three, validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: policy}}}}}";
+    let binding = "{metadata: {name: three}, spec: {policyName: three, validationActions: [Deny], \
+        matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: \
+        policy}}}}}";
     lab.api.create(POLICY_BINDINGS, &yaml(binding));
 
     let create = |namespace: &str, object: &Value| {

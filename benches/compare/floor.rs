@@ -21,7 +21,10 @@ async fn answer(State(room): State<Arc<body::Room>>, request: Request) -> &'stat
             .await
             .is_ok()
     );
-    r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"u","allowed":true}}"#
+    concat!(
+        r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","#,
+        r#""response":{"uid":"u","allowed":true}}"#
+    )
 }
 
 /// With the certificate in the folder `certs`.

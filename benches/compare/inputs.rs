@@ -6,13 +6,18 @@ use serde_json::{Value, json};
 use crate::support::{manifest, merged};
 
 const ORDINARY: &str = "
-    numberOfInstances: 3, dockerImage: 'ghcr.io/zalando/spilo-17:4.0-p3', volume: {size: 100Gi, storageClass: fast},
+    numberOfInstances: 3, dockerImage: 'ghcr.io/zalando/spilo-17:4.0-p3',
+    volume: {size: 100Gi, storageClass: fast},
     resources: {requests: {cpu: '2', memory: 8Gi}, limits: {cpu: '4', memory: 8Gi}},
-    postgresql: {parameters: {max_connections: '200', shared_buffers: 2GB, work_mem: 16MB, log_statement: ddl, timezone: UTC}},
+    postgresql: {parameters: {
+      max_connections: '200', shared_buffers: 2GB, work_mem: 16MB,
+      log_statement: ddl, timezone: UTC}},
     patroni: {
       synchronous_mode: true, switchover: {enabled: true},
-      pg_hba: [local all all trust, hostssl replication standby all md5, hostssl all all 10.0.0.0/8 scram-sha-256]},
-    enableLogicalBackup: true, logicalBackupSchedule: '30 0 * * *', service: {type: NodePort, nodePort: 30432},
+      pg_hba: [local all all trust, hostssl replication standby all md5,
+        hostssl all all 10.0.0.0/8 scram-sha-256]},
+    enableLogicalBackup: true, logicalBackupSchedule: '30 0 * * *',
+    service: {type: NodePort, nodePort: 30432},
     tolerations: [{key: databases, operator: Exists, effect: NoSchedule}]";
 
 /// A valid manifest that grows with `size`, in the parts that rules read.
@@ -45,12 +50,21 @@ pub fn stored(object: &Value) -> Value {
     let mut stored = merged(
         object.clone(),
         "status: {PostgresClusterStatus: Running},
-         metadata: {namespace: shop, uid: 5d2b6f0e-8a51-4c3e-9a77-0f6c1e2d3b4a, resourceVersion: '123456', generation: 7, creationTimestamp: '2026-01-02T03:04:05Z'}",
+         metadata: {namespace: shop, uid: 5d2b6f0e-8a51-4c3e-9a77-0f6c1e2d3b4a, \
+         resourceVersion: '123456', generation: 7, creationTimestamp: '2026-01-02T03:04:05Z'}",
     );
     let fields = json!({"f:spec": owned_fields(&object["spec"])});
     stored["metadata"]["annotations"] =
         json!({"kubectl.kubernetes.io/last-applied-configuration": object.to_string()});
-    stored["metadata"]["managedFields"] = json!([{"manager": "kubectl", "operation": "Update", "apiVersion": "acid.zalan.do/v1", "fieldsType": "FieldsV1", "fieldsV1": fields}]);
+    stored["metadata"]["managedFields"] = json!([
+        {
+            "manager": "kubectl",
+            "operation": "Update",
+            "apiVersion": "acid.zalan.do/v1",
+            "fieldsType": "FieldsV1",
+            "fieldsV1": fields,
+        },
+    ]);
     stored
 }
 
@@ -59,7 +73,8 @@ fn review(object: &Value, old: &Value) -> Bytes {
         "uid": "0b1c2d3e-4f50-6172-8394-a5b6c7d8e9f0",
         "kind": {"group": "acid.zalan.do", "version": "v1", "kind": "postgresql"},
         "resource": {"group": "acid.zalan.do", "version": "v1", "resource": "postgresqls"},
-        "name": "shop-db", "namespace": "shop", "operation": if old.is_null() { "CREATE" } else { "UPDATE" },
+        "name": "shop-db", "namespace": "shop",
+        "operation": if old.is_null() { "CREATE" } else { "UPDATE" },
         "userInfo": {"username": "admin", "groups": ["system:authenticated"]},
         "object": object, "oldObject": old, "dryRun": false, "options": {"fieldManager": "kubectl"},
     });
@@ -85,7 +100,8 @@ fn update(size: usize) -> Bytes {
 }
 
 pub fn reviews() -> [(&'static str, Bytes); 4] {
-    let wrong = "spec: {numberOfInstances: 1, service: {type: null}, patroni: {switchover: {type: Failover}}}";
+    let wrong = "spec: {numberOfInstances: 1, service: {type: null}, \
+        patroni: {switchover: {type: Failover}}}";
     [
         (
             "2 kB create",
@@ -112,5 +128,6 @@ pub fn conversion(count: usize) -> Bytes {
         r#"{{"uid":"u","desiredAPIVersion":"acid.zalan.do/v2","objects":[{}]}}"#,
         vec![object; count].join(",")
     );
-    format!(r#"{{"apiVersion":"apiextensions.k8s.io/v1","kind":"ConversionReview","request":{request}}}"#).into()
+    let kind = r#""apiVersion":"apiextensions.k8s.io/v1","kind":"ConversionReview""#;
+    format!(r#"{{{kind},"request":{request}}}"#).into()
 }

@@ -42,7 +42,8 @@ fn start(name: &'static str, home: &TempDir) -> Peer {
             (
                 isolated(tool("opa"), home.path()),
                 format!(
-                    "run --server --skip-version-check --log-level error --addr https://127.0.0.1:{port} {tls} {}",
+                    "run --server --skip-version-check --log-level error --addr \
+                     https://127.0.0.1:{port} {tls} {}",
                     rego.display()
                 ),
             )
@@ -231,12 +232,16 @@ pub fn conversion() {
                     }
                 };
                 let start = Instant::now();
-                let answer = tokio::select! { answer = converting.post("/convert", &body) => answer, answer = meanwhile => answer };
+                let answer = tokio::select! {
+                    answer = converting.post("/convert", &body) => answer,
+                    answer = meanwhile => answer,
+                };
                 seconds.push(start.elapsed().as_secs_f64());
                 answer
             });
             if round == 0 {
-                let objects = &serde_json::from_slice::<Value>(&answer).unwrap()["response"]["convertedObjects"];
+                let review: Value = serde_json::from_slice(&answer).unwrap();
+                let objects = &review["response"]["convertedObjects"];
                 assert_eq!(
                     state(&objects[9_999], "Ready"),
                     "True Running",

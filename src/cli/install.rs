@@ -8,11 +8,13 @@ use anyhow::{Context, Result};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
-use super::input::{self, duration};
-use super::output::{emit, say, to_yaml};
+use super::duration::duration;
+use super::output::{emit, say};
 use crate::crd::endpoint::Endpoint;
+use crate::document::yaml::to_yaml;
 use crate::install::{Options, at_url, in_cluster};
 use crate::kubernetes::connect;
+use crate::offline::files;
 use crate::pki::issue::chain;
 use crate::syntax::selector;
 
@@ -32,7 +34,12 @@ pub struct Arguments {
     validate_only: bool,
     /// Validate only in the namespaces with these labels, such as 'team=shop,stage notin (dev)';
     /// '' means all
-    #[arg(long, env = "PGWARDEN_NAMESPACE_SELECTOR", value_name = "SELECTOR", value_parser = selector::parse)]
+    #[arg(
+        long,
+        env = "PGWARDEN_NAMESPACE_SELECTOR",
+        value_name = "SELECTOR",
+        value_parser = selector::parse
+    )]
     namespace_selector: Option<LabelSelector>,
     /// Print the objects as YAML, and change nothing
     #[arg(long, env = "PGWARDEN_DRY_RUN")]
@@ -88,7 +95,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn read_bundle(file: &Path) -> Result<String> {
-    let (bundle, name) = (input::read(file)?, input::display_name(file));
+    let (bundle, name) = (files::read(file)?, files::display_name(file));
     anyhow::ensure!(
         !bundle.contains("PRIVATE KEY"),
         "{name} holds a private key, which would be published; give the CA's certificate alone"

@@ -3,8 +3,8 @@
 mod check;
 mod convert;
 mod doctor;
+mod duration;
 mod findings;
-mod input;
 mod install;
 mod output;
 mod rules;

@@ -28,9 +28,3 @@ pub fn emit(text: &str) -> Result<()> {
         _ => Ok(()),
     }
 }
-
-/// YAML that kubectl reads back as the same value.
-pub fn to_yaml(value: &impl serde::Serialize) -> Result<String> {
-    let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
-    Ok(serde_saphyr::to_string_with_options(value, options)?)
-}

@@ -15,7 +15,8 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use super::input::{self, duration};
+use super::duration::duration;
+use crate::offline::files;
 use crate::pki::serving::ServingCertificate;
 use crate::pki::{directory, secret};
 use crate::reconcile;
@@ -55,7 +56,13 @@ pub struct Arguments {
     )]
     cert_secret: Option<String>,
     /// With --cert-secret, how long each step of a change of CA is given to reach everyone
-    #[arg(long, env = "PGWARDEN_CERT_OVERLAP", default_value = "10m", value_parser = duration, value_name = "TIME")]
+    #[arg(
+        long,
+        env = "PGWARDEN_CERT_OVERLAP",
+        default_value = "10m",
+        value_parser = duration,
+        value_name = "TIME"
+    )]
     cert_overlap: Duration,
     /// More names or addresses for a certificate that pgwarden makes
     #[arg(
@@ -82,25 +89,60 @@ pub struct Arguments {
     no_managed_mode: bool,
     /// In managed mode, how long a restarted member has to come back before the cluster reads
     /// Stalled
-    #[arg(long, env = "PGWARDEN_MEMBER_TIMEOUT", default_value = "10m", value_parser = duration, value_name = "TIME")]
+    #[arg(
+        long,
+        env = "PGWARDEN_MEMBER_TIMEOUT",
+        default_value = "10m",
+        value_parser = duration,
+        value_name = "TIME"
+    )]
     member_timeout: Duration,
     /// Where the Lease and that Secret are [default: the namespace of the kubeconfig or the Pod]
     #[arg(long, env = "PGWARDEN_NAMESPACE")]
     namespace: Option<String>,
     /// How long after its holder's death the Lease passes on
-    #[arg(long, env = "PGWARDEN_LEASE_DURATION", default_value = "15s", value_parser = duration, value_name = "TIME")]
+    #[arg(
+        long,
+        env = "PGWARDEN_LEASE_DURATION",
+        default_value = "15s",
+        value_parser = duration,
+        value_name = "TIME"
+    )]
     lease_duration: Duration,
     /// How long a generation may go unanswered before it reads WaitingForOperator
-    #[arg(long, env = "PGWARDEN_OPERATOR_ANSWER_TIME", default_value = "1m", value_parser = duration, value_name = "TIME")]
+    #[arg(
+        long,
+        env = "PGWARDEN_OPERATOR_ANSWER_TIME",
+        default_value = "1m",
+        value_parser = duration,
+        value_name = "TIME"
+    )]
     operator_answer_time: Duration,
     /// The operator's resync_period
-    #[arg(long, env = "PGWARDEN_OPERATOR_RESYNC_PERIOD", default_value = "30m", value_parser = duration, value_name = "TIME")]
+    #[arg(
+        long,
+        env = "PGWARDEN_OPERATOR_RESYNC_PERIOD",
+        default_value = "30m",
+        value_parser = duration,
+        value_name = "TIME"
+    )]
     operator_resync_period: Duration,
     /// How long to go on serving after SIGTERM, while clients are steered elsewhere
-    #[arg(long, env = "PGWARDEN_SHUTDOWN_DELAY", default_value = "5s", value_parser = duration, value_name = "TIME")]
+    #[arg(
+        long,
+        env = "PGWARDEN_SHUTDOWN_DELAY",
+        default_value = "5s",
+        value_parser = duration,
+        value_name = "TIME"
+    )]
     shutdown_delay: Duration,
     /// The form of log lines
-    #[arg(long, env = "PGWARDEN_LOG_FORMAT", default_value = "text", value_parser = ["text", "json"])]
+    #[arg(
+        long,
+        env = "PGWARDEN_LOG_FORMAT",
+        default_value = "text",
+        value_parser = ["text", "json"]
+    )]
     log_format: String,
     /// error, warn, info or debug; debug logs every review
     #[arg(
@@ -169,7 +211,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         "--lease-duration must be at least 1s"
     );
     start_logging(&arguments);
-    let policy = Arc::new(input::policy(arguments.config.as_deref())?);
+    let policy = Arc::new(files::policy(arguments.config.as_deref())?);
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
@@ -196,7 +238,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let client_authority = arguments
         .client_ca_file
         .as_deref()
-        .map(input::read)
+        .map(files::read)
         .transpose()?;
     let tls = TlsAcceptor::from(Arc::new(
         Arc::clone(&certificate).server_config(client_authority.as_deref())?,

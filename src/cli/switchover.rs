@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::input::duration;
+use super::duration::duration;
 use super::output::say;
 use crate::kubernetes::connect;
 use crate::model::key::Key;

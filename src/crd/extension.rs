@@ -224,7 +224,14 @@ mod tests {
         let status = prop::sample::select(vec![
             Value::Null,
             json!({"type": "object", "additionalProperties": {"type": "string"}}),
-            json!({"type": "object", "required": ["PostgresClusterStatus"], "properties": {"PostgresClusterStatus": {"type": "string"}, "phase": {"type": "string"}}}),
+            json!({
+                "type": "object",
+                "required": ["PostgresClusterStatus"],
+                "properties": {
+                    "PostgresClusterStatus": {"type": "string"},
+                    "phase": {"type": "string"},
+                },
+            }),
         ]);
         let lacking = prop::sample::select(vec![
             "/none",
@@ -249,41 +256,51 @@ mod tests {
         )
     }
 
-    proptest! {
-        #![proptest_config(seeded(48))]
+    #[proptest::property_test(config = seeded(48))]
+    fn extending_is_idempotent_and_can_be_undone(#[strategy = any_release()] crd: Value) {
+        let extended = extend(&crd, &endpoint()).unwrap();
+        prop_assert_eq!(&extend(&extended, &endpoint()).unwrap(), &extended);
+        prop_assert_eq!(restore(&extended), crd);
+    }
 
-        #[test]
-        fn extending_is_idempotent_and_can_be_undone(crd in any_release()) {
-            let extended = extend(&crd, &endpoint()).unwrap();
-            prop_assert_eq!(&extend(&extended, &endpoint()).unwrap(), &extended);
-            prop_assert_eq!(restore(&extended), crd);
-        }
-
-        #[test]
-        fn both_versions_get_our_fields_and_lose_what_stands_in_their_way(crd in any_release()) {
-            let extended = extend(&crd, &endpoint()).unwrap();
-            prop_assert_eq!(versions(&extended).len(), 2);
-            for version in versions(&extended) {
-                prop_assert_eq!(&version["storage"], &json!(version["name"] == "v1"));
-                let root = &version["schema"]["openAPIV3Schema"]["properties"];
-                prop_assert!(root["spec"]["properties"]["patroni"]["properties"]["switchover"].is_object());
-                prop_assert!(root["spec"]["properties"]["service"].is_object());
-                for gone in [&root["apiVersion"]["enum"], &root["status"]["required"], &root["status"]["additionalProperties"]] {
-                    prop_assert!(gone.is_null());
-                }
+    #[proptest::property_test(config = seeded(48))]
+    fn both_versions_get_our_fields_and_lose_what_stands_in_their_way(
+        #[strategy = any_release()] crd: Value,
+    ) {
+        let extended = extend(&crd, &endpoint()).unwrap();
+        prop_assert_eq!(versions(&extended).len(), 2);
+        for version in versions(&extended) {
+            prop_assert_eq!(&version["storage"], &json!(version["name"] == "v1"));
+            let root = &version["schema"]["openAPIV3Schema"]["properties"];
+            let spec = &root["spec"]["properties"];
+            prop_assert!(spec["patroni"]["properties"]["switchover"].is_object());
+            prop_assert!(spec["service"].is_object());
+            for gone in [
+                &root["apiVersion"]["enum"],
+                &root["status"]["required"],
+                &root["status"]["additionalProperties"],
+            ] {
+                prop_assert!(gone.is_null());
             }
         }
+    }
 
-        #[test]
-        fn a_value_of_any_type_anywhere_is_no_panic(
-            pointer in prop::sample::select(vec!["/metadata", "/metadata/annotations", "/spec", "/spec/versions", SCHEMA]),
-            value in any_json(),
-        ) {
-            let mut crd = base_crd();
-            swap(&mut crd, pointer, value);
-            if let Ok(extended) = extend(&crd, &endpoint()) {
-                prop_assert!(is_touched(&extended));
-            }
+    #[proptest::property_test(config = seeded(48))]
+    fn a_value_of_any_type_anywhere_is_no_panic(
+        place: prop::sample::Index,
+        #[strategy = any_json()] value: Value,
+    ) {
+        let pointer = *place.get(&[
+            "/metadata",
+            "/metadata/annotations",
+            "/spec",
+            "/spec/versions",
+            SCHEMA,
+        ]);
+        let mut crd = base_crd();
+        swap(&mut crd, pointer, value);
+        if let Ok(extended) = extend(&crd, &endpoint()) {
+            prop_assert!(is_touched(&extended));
         }
     }
 

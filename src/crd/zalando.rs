@@ -8,12 +8,18 @@ use super::shape::{Field, OPAQUE, Shape, TEXT_MAP, TEXTS, field, top_level};
 pub const SWITCHOVER: Field = field(
     "switchover",
     Object(&[
-        field("enabled", Flag)
-            .about("Whether a new value of the annotation pgwarden.dev/trigger-switchover moves the primary."),
-        field("type", Text)
-            .about("Switchover (the default) needs a healthy primary; Failover does not, and can lose recent writes."),
-        field("targetInstance", Text)
-            .about("The Pod to promote. A Failover needs one; for a Switchover, Patroni can choose."),
+        field("enabled", Flag).about(
+            "Whether a new value of the annotation pgwarden.dev/trigger-switchover moves \
+                the primary.",
+        ),
+        field("type", Text).about(
+            "Switchover (the default) needs a healthy primary; Failover does not, \
+                and can lose recent writes.",
+        ),
+        field("targetInstance", Text).about(
+            "The Pod to promote. A Failover needs one; for a Switchover, \
+                Patroni can choose.",
+        ),
     ]),
 )
 .ours()

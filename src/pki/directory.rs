@@ -53,7 +53,11 @@ pub fn fill_if_empty(directory: &Path, hosts: &[String]) -> Result<()> {
             .and_then(|()| fs::rename(&draft, &path));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
-    tracing::info!(directory = %directory.display(), hosts = hosts.join(","), "made a CA and a certificate");
+    tracing::info!(
+        directory = %directory.display(),
+        hosts = hosts.join(","),
+        "made a CA and a certificate"
+    );
     Ok(())
 }
 

@@ -27,4 +27,5 @@ pub const VALUE_OPTIONS: [(&str, u32); 21] = [
 /// The only options that the operator passes without a value, and then only for "true".
 pub const SWITCHES: [&str; 4] = ["data-checksums", "debug", "no-locale", "noclean"];
 /// The encodings whose names hold no number that varies, in lower case and without punctuation.
-pub const ENCODINGS: &str = "utf8 unicode sqlascii muleinternal euccn eucjp eucjis2004 euckr euctw koi8 koi8r koi8u win alt abc tcvn tcvn5712 vscii";
+pub const ENCODINGS: &str = "utf8 unicode sqlascii muleinternal euccn eucjp eucjis2004 euckr euctw \
+    koi8 koi8r koi8u win alt abc tcvn tcvn5712 vscii";

@@ -108,7 +108,12 @@ mod tests {
     fn record(reason: &str, message: &str, attempt: Option<&str>) -> Record {
         Record::read(&json!({
             "conditions": [
-                {"type": "SwitchoverSuccessful", "status": "False", "reason": reason, "message": message},
+                {
+                    "type": "SwitchoverSuccessful",
+                    "status": "False",
+                    "reason": reason,
+                    "message": message,
+                },
             ],
             "patroni": {"switchoverAttempt": attempt.map(|trigger| json!({"trigger": trigger}))},
         }))

@@ -91,7 +91,8 @@ async fn lead_while_installed(
     loop {
         if !*is_installed.borrow() {
             tracing::info!(
-                "the reconciler is waiting until it reaches a cluster in which pgwarden is installed"
+                "the reconciler is waiting until it reaches a cluster in which pgwarden \
+                is installed"
             );
         }
         let _ = is_installed.wait_for(|is_installed| *is_installed).await;

@@ -22,6 +22,8 @@ mod record;
 mod service;
 mod settings;
 mod switchover;
+#[cfg(test)]
+mod tests;
 
 pub use act::{SwitchoverRequest, request_switchover};
 pub use leader::run;

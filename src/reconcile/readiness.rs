@@ -31,7 +31,8 @@ pub fn of_finished_cluster(
             Underway(Reason::SwitchoverPending.with(progress))
         }
         Ready(_) if record.progress.inferred => Ready(Reason::InferredFromWorkload.with(
-            "the operator wrote no status for this generation; its resync period has passed, and the workload matches the spec",
+            "the operator wrote no status for this generation; \
+                    its resync period has passed, and the workload matches the spec",
         )),
         readiness => readiness,
     }

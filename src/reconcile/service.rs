@@ -68,7 +68,8 @@ impl Outcome {
                 Truth::True,
                 Reason::FieldErased,
                 format!(
-                    "spec.service was erased by a write while the CRD lacked it, so the Service {name} is kept; apply a manifest that has it"
+                    "spec.service was erased by a write while the CRD lacked it, \
+                    so the Service {name} is kept; apply a manifest that has it"
                 ),
             ),
             Self::NameTaken(message) => (Truth::False, Reason::NameTaken, message),

@@ -1,3 +1,5 @@
+//! Runs every rule's examples, and tests what holds across rules.
+
 use std::collections::HashSet;
 
 use proptest::prelude::*;
@@ -186,21 +188,28 @@ fn pointers(value: &Value, prefix: String, into: &mut Vec<String>) {
     into.push(prefix);
 }
 
-proptest! {
-    #![proptest_config(seeded(3000))]
-
-    #[test]
-    fn any_value_anywhere_gives_messages_of_one_printable_line(which: prop::sample::Index, place: prop::sample::Index, value in any_json()) {
-        let examples: Vec<_> = all().flat_map(|rule| rule.examples.iter().map(move |example| (rule, example))).collect();
-        let (rule, example) = which.get(&examples);
-        let mut manifest = example.manifest(example.fails).unwrap();
-        let mut places = Vec::new();
-        pointers(&manifest, String::new(), &mut places);
-        *manifest.pointer_mut(&places[place.index(places.len())]).unwrap() = value;
-        let old = example.old.map(|old| example.manifest(old).unwrap());
-        for finding in verdict(rule.when, &manifest, old.as_ref(), &Policy::default()).findings() {
-            prop_assert!(!finding.to_string().contains(char::is_control), "{finding:?}");
-        }
+#[proptest::property_test(config = seeded(3000))]
+fn any_value_anywhere_gives_messages_of_one_printable_line(
+    which: prop::sample::Index,
+    place: prop::sample::Index,
+    #[strategy = any_json()] value: Value,
+) {
+    let examples: Vec<_> = all()
+        .flat_map(|rule| rule.examples.iter().map(move |example| (rule, example)))
+        .collect();
+    let (rule, example) = which.get(&examples);
+    let mut manifest = example.manifest(example.fails).unwrap();
+    let mut places = Vec::new();
+    pointers(&manifest, String::new(), &mut places);
+    *manifest
+        .pointer_mut(&places[place.index(places.len())])
+        .unwrap() = value;
+    let old = example.old.map(|old| example.manifest(old).unwrap());
+    for finding in verdict(rule.when, &manifest, old.as_ref(), &Policy::default()).findings() {
+        prop_assert!(
+            !finding.to_string().contains(char::is_control),
+            "{finding:?}"
+        );
     }
 }
 

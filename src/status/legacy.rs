@@ -20,7 +20,10 @@ fn meaning(phase: &Phase) -> String {
         Phase::Running => "the operator finished without reporting a failure",
         Phase::CreateFailed => "the operator could not create the cluster; its log has the cause",
         Phase::UpdateFailed => "the operator could not update the cluster; its log has the cause",
-        Phase::SyncFailed => "the operator could not bring the cluster in line with its manifest; its log has the cause",
+        Phase::SyncFailed => {
+            "the operator could not bring the cluster in line with its manifest; \
+            its log has the cause"
+        }
         Phase::Invalid => "the operator cannot use this manifest; its log has the cause",
         Phase::Unknown(word) => return format!("{UNKNOWN_PREFIX}{word}"),
     }

@@ -72,7 +72,8 @@ pub fn check(schedule: &str) -> Result<(), String> {
             .find(|item| !item.is_empty() && !is_valid(item))
         {
             return Err(format!(
-                "{} is not a {what} from {least} to {most}, a rising range of them, or one with a step above 0",
+                "{} is not a {what} from {least} to {most}, a rising range of them, \
+                 or one with a step above 0",
                 Quoted(item)
             ));
         }

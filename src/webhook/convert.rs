@@ -135,7 +135,9 @@ fn converted(
         request_bytes + request_bytes.min(STATUS_BYTES * objects.len()) + STATUS_BYTES,
     );
     let uid = json!(request.uid);
-    out.extend(format!(r#"{{"apiVersion":"{API_VERSION}","kind":"{KIND}","response":{{"uid":{uid},"result":{{"status":"Success"}},"convertedObjects":["#).bytes());
+    let review = format!(r#"{{"apiVersion":"{API_VERSION}","kind":"{KIND}","response":"#);
+    let response = format!(r#"{{"uid":{uid},"result":{{"status":"Success"}},"convertedObjects":["#);
+    out.extend(review.bytes().chain(response.bytes()));
     for (index, object) in objects.iter().enumerate() {
         if index > 0 {
             out.push(b',');

@@ -253,9 +253,12 @@ mod tests {
     #[test]
     fn an_unreadable_object_counts_as_a_refusal_even_in_warn_only_mode() {
         let deep = format!("{}{}", "[".repeat(200), "]".repeat(200));
-        let body = format!(
-            r#"{{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {{"uid": "u", "operation": "CREATE", "object": {{"spec": {deep}}}}}}}"#
-        );
+        let body = serde_json::json!({
+            "apiVersion": "admission.k8s.io/v1",
+            "kind": "AdmissionReview",
+            "request": {"uid": "u", "operation": "CREATE", "object": {"spec": "DEEP"}},
+        });
+        let body = body.to_string().replace("\"DEEP\"", &deep);
         let results = [false, true].map(|warn_only| {
             answer(
                 body.as_bytes(),

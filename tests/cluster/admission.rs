@@ -1,4 +1,6 @@
-use serde_json::Value;
+//! Refusals and warnings, as kubectl shows them.
+
+use serde_json::{Value, json};
 
 use crate::support::lab::*;
 use crate::support::operator::*;
@@ -170,8 +172,8 @@ fn a_protected_cluster_survives_delete_and_deletecollection() {
 }
 
 #[test]
-fn warn_only_mode_and_a_namespace_selector_make_for_a_careful_rollout() {
-    let mut lab = Lab::before_install(Some(Release::Two), "");
+fn a_namespace_selector_limits_where_manifests_are_judged() {
+    let lab = Lab::before_install(Some(Release::Two), "");
     let bad = manifest("db", "users: {ShopApp: []}");
     lab.kubectl("label namespace kube-public pgwarden=on").ok();
     lab.pgwarden(&format!(
@@ -187,7 +189,16 @@ fn warn_only_mode_and_a_namespace_selector_make_for_a_careful_rollout() {
         "user-name-invalid",
         "spec.users[ShopApp]",
     );
+}
 
+#[test]
+fn warn_only_mode_turns_a_refusal_into_a_warning() {
+    let mut lab = Lab::before_install(Some(Release::Two), "");
+    lab.pgwarden(&format!(
+        "{} --namespace-selector pgwarden=on",
+        lab.server.install_command()
+    ))
+    .ok();
     std::fs::write(lab.path().join("config.yaml"), "warnOnly: true").unwrap();
     lab.server.kill();
     lab.server.flags += " --config config.yaml";
@@ -211,20 +222,38 @@ fn warn_only_mode_and_a_namespace_selector_make_for_a_careful_rollout() {
 }
 
 #[test]
-fn crunchy_clusters_are_validated_and_their_crd_is_left_alone() {
+fn crunchy_clusters_are_validated_under_a_crd_without_a_schema() {
+    let versions = ["v1", "v1beta1"].map(|name| {
+        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        json!({
+            "name": name,
+            "served": true,
+            "storage": name == "v1beta1",
+            "subresources": {"status": {}},
+            "schema": {"openAPIV3Schema": schema},
+        })
+    });
+    assert_crunchy_is_validated_and_left_alone(&json!({
+        "metadata": {"name": "postgresclusters.postgres-operator.crunchydata.com"},
+        "spec": {
+            "group": "postgres-operator.crunchydata.com",
+            "scope": "Namespaced",
+            "names": {"kind": "PostgresCluster", "plural": "postgresclusters"},
+            "versions": versions,
+        },
+    }));
+}
+
+#[test]
+#[ignore = "needs Crunchy's real CRD in PGWARDEN_TEST_DATA"]
+fn crunchy_clusters_are_validated_under_their_real_crd() {
+    let crd = read_yaml(outside_data("crds/crunchy-6.0.3.yaml"));
+    assert_crunchy_is_validated_and_left_alone(&crd);
+}
+
+fn assert_crunchy_is_validated_and_left_alone(crd: &Value) {
     let lab = Lab::start(None, "--no-reconciler");
-    let version = |name| {
-        format!(
-            "{{name: {name}, served: true, storage: {}, subresources: {{status: {{}}}}, schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}",
-            name == "v1beta1"
-        )
-    };
-    let crd = outside_data().map_or_else(
-        || yaml(&format!("{{metadata: {{name: postgresclusters.postgres-operator.crunchydata.com}}, spec: {{group: postgres-operator.crunchydata.com, scope: Namespaced,
-            names: {{kind: PostgresCluster, plural: postgresclusters}}, versions: [{}, {}]}}}}", version("v1"), version("v1beta1"))),
-        |data| yaml(&std::fs::read_to_string(data.join("crds/crunchy-6.0.3.yaml")).unwrap()),
-    );
-    let created = lab.api.create(CRD.rsplit_once('/').unwrap().0, &crd);
+    let created = lab.api.create(CRD.rsplit_once('/').unwrap().0, crd);
     assert_eq!(created["spec"]["conversion"]["strategy"], "None");
     eventually(
         || lab.kubectl("get postgresclusters.v1beta1.postgres-operator.crunchydata.com"),
@@ -233,8 +262,12 @@ fn crunchy_clusters_are_validated_and_their_crd_is_left_alone() {
 
     for version in ["v1beta1", "v1"] {
         let claim = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
-        let base = yaml(&format!("{{apiVersion: postgres-operator.crunchydata.com/{version}, kind: PostgresCluster, metadata: {{name: {version}}},
-            spec: {{postgresVersion: 17, instances: [{{name: a, dataVolumeClaimSpec: {claim}}}]}}}}"));
+        let base = yaml(&format!(
+            "{{apiVersion: postgres-operator.crunchydata.com/{version}, \
+            kind: PostgresCluster, metadata: {{name: {version}}},
+            spec: {{postgresVersion: 17, instances: [{{name: a, \
+            dataVolumeClaimSpec: {claim}}}]}}}}"
+        ));
         rejects(
             &lab,
             "apply",

@@ -1,12 +1,24 @@
+//! `PostgresqlBinding` and its Secret.
+
 use serde_json::{Value, json};
 
 use crate::support::lab::*;
 use crate::support::operator::*;
 use crate::support::*;
 
+/// The binding `shop`, bound to a Ready cluster. Returns that cluster's operator too.
+fn bound() -> (Lab, Operator, Value) {
+    let lab = Lab::start(Some(Release::Two), "");
+    let operator = lab.pretend_cluster(Release::Two, "db", "users: {shop_app: []}");
+    lab.add_credentials("db", "shop_app", "p@ss/word");
+    lab.bind("shop", "db", "shop_app", "orders");
+    let binding = lab.await_binding("shop", "True Bound");
+    (lab, operator, binding)
+}
+
 #[test]
-fn a_binding_waits_for_its_cluster_follows_its_password_and_is_then_left_alone() {
-    let mut lab = Lab::start(Some(Release::Two), "");
+fn a_binding_waits_for_its_cluster() {
+    let lab = Lab::start(Some(Release::Two), "");
     lab.bind("shop", "db", "shop_app", "orders");
     lab.await_binding("shop", "False ClusterNotFound");
     lab.api
@@ -18,7 +30,12 @@ fn a_binding_waits_for_its_cluster_follows_its_password_and_is_then_left_alone()
     lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
     let mut operator = Operator::new(&lab.api, Release::Two, "db");
     operator.write("Creating").write("Running");
-    let binding = lab.await_binding("shop", "True Bound");
+    lab.await_binding("shop", "True Bound");
+}
+
+#[test]
+fn the_secret_has_the_connection_details_and_belongs_to_the_binding() {
+    let (lab, _, binding) = bound();
     assert_eq!(
         (
             &binding["status"]["binding"],
@@ -53,7 +70,11 @@ fn a_binding_waits_for_its_cluster_follows_its_password_and_is_then_left_alone()
             "postgresql://shop_app:p%40ss%2Fword@db.default.svc:5432/orders"
         ]
     );
+}
 
+#[test]
+fn the_secret_follows_the_password_which_is_never_logged() {
+    let (lab, ..) = bound();
     lab.api.patch(
         &format!("{CORE}/secrets/shop-app.db.credentials.postgresql.acid.zalan.do"),
         "stringData: {password: rotated}",
@@ -62,18 +83,27 @@ fn a_binding_waits_for_its_cluster_follows_its_password_and_is_then_left_alone()
         || lab.secret_value("shop", "uri"),
         "postgresql://shop_app:rotated@db.default.svc:5432/orders",
     );
-    lab.api.delete(&format!("{CORE}/secrets/shop"));
-    becomes(|| lab.secret_value("shop", "password"), "rotated");
-
-    operator.write("Updating");
-    stays(2, || lab.api.get(&format!("{BINDINGS}/shop")), binding);
-    operator.write("Running");
-    lab.assert_settles();
     assert!(!lab.server.log().contains("p@ss") && !lab.server.log().contains("rotated"));
 }
 
 #[test]
-fn system_users_undeclared_users_other_namespaces_and_other_peoples_secrets_are_refused() {
+fn a_deleted_secret_comes_back() {
+    let (lab, ..) = bound();
+    lab.api.delete(&format!("{CORE}/secrets/shop"));
+    becomes(|| lab.secret_value("shop", "password"), "p@ss/word");
+}
+
+#[test]
+fn a_binding_is_left_alone_while_its_cluster_is_updated() {
+    let (mut lab, mut operator, binding) = bound();
+    operator.write("Updating");
+    stays(2, || lab.api.get(&format!("{BINDINGS}/shop")), binding);
+    operator.write("Running");
+    lab.assert_settles();
+}
+
+#[test]
+fn system_users_and_undeclared_users_are_refused() {
     let lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "users: {app: [], postgres: []}");
     for user in ["app", "postgres", "standby", "stranger"] {
@@ -91,7 +121,13 @@ fn system_users_undeclared_users_other_namespaces_and_other_peoples_secrets_are_
         );
         assert_eq!(lab.api.get(&format!("{CORE}/secrets/{user}")), Value::Null);
     }
+}
 
+#[test]
+fn someone_elses_secret_is_left_alone() {
+    let lab = Lab::start(Some(Release::Two), "");
+    lab.pretend_cluster(Release::Two, "db", "users: {app: []}");
+    lab.add_credentials("db", "app", "password");
     let theirs = lab.api.create(
         &format!("{CORE}/secrets"),
         &yaml("{metadata: {name: taken}, stringData: {a: b}}"),
@@ -102,9 +138,21 @@ fn system_users_undeclared_users_other_namespaces_and_other_peoples_secrets_are_
         "True NameTaken"
     );
     assert_eq!(lab.api.get(&format!("{CORE}/secrets/taken")), theirs);
+}
 
+#[test]
+fn a_cluster_in_another_namespace_is_not_found() {
+    let lab = Lab::start(Some(Release::Two), "");
+    lab.pretend_cluster(Release::Two, "db", "users: {app: []}");
+    lab.add_credentials("db", "app", "password");
     let elsewhere = BINDINGS.replace("default", "kube-public");
-    lab.api.create(&elsewhere, &yaml("{apiVersion: pgwarden.dev/v1, kind: PostgresqlBinding, metadata: {name: far}, spec: {cluster: db, user: app, database: a}}"));
+    lab.api.create(
+        &elsewhere,
+        &yaml(
+            "{apiVersion: pgwarden.dev/v1, kind: PostgresqlBinding, metadata: {name: far}, \
+            spec: {cluster: db, user: app, database: a}}",
+        ),
+    );
     becomes(
         || state(&lab.api.get(&format!("{elsewhere}/far")), "Ready"),
         "False ClusterNotFound",
@@ -112,14 +160,20 @@ fn system_users_undeclared_users_other_namespaces_and_other_peoples_secrets_are_
 }
 
 #[test]
-fn a_binding_names_missing_credentials_and_a_refused_secret_and_recovers_from_both() {
+fn missing_credentials_are_named_until_they_come() {
     let lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "users: {app: []}");
     lab.bind("early", "db", "app", "postgres");
     lab.await_binding("early", "False CredentialsMissing");
     lab.add_credentials("db", "app", "password");
     lab.await_binding("early", "True Bound");
+}
 
+#[test]
+fn a_refused_secret_is_named_until_it_is_allowed() {
+    let lab = Lab::start(Some(Release::Two), "");
+    lab.pretend_cluster(Release::Two, "db", "users: {app: []}");
+    lab.add_credentials("db", "app", "password");
     let ban = lab.forbid_secrets();
     lab.bind("late", "db", "app", "postgres");
     let refused = lab.await_binding("late", "False SecretRefused");

@@ -1,3 +1,5 @@
+//! The operator overwrites its CRD, and pgwarden's fields must survive that.
+
 use serde_json::Value;
 
 use crate::support::lab::*;

@@ -1,3 +1,5 @@
+//! `observedGeneration`, beside each release's way of writing status.
+
 use serde_json::{Value, json};
 
 use crate::support::lab::*;
@@ -151,25 +153,38 @@ fn nothing_is_written_to_a_resource_that_is_pending_creating_or_updating() {
     stays(2, version, during_update);
 }
 
-#[test]
-fn the_reconciler_records_a_baseline_advances_over_invisible_changes_and_puts_an_erased_record_back()
- {
+fn observed_generation(lab: &Lab) -> Value {
+    lab.stored("db")["status"]["observedGeneration"].take()
+}
+
+/// A cluster from before the install, for which the reconciler has recorded a baseline.
+fn with_baseline() -> Lab {
     let lab = Lab::before_install(Some(Release::One), "");
     lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
     lab.bare_cluster(Release::One, "db", "");
     lab.install();
-    let generation = || lab.stored("db")["status"]["observedGeneration"].take();
-    becomes(generation, 1);
+    becomes(|| observed_generation(&lab), 1);
+    lab
+}
+
+#[test]
+fn a_change_that_the_operator_cannot_see_is_observed_without_it() {
+    let lab = with_baseline();
     lab.api.patch(
         &v1("db"),
         "spec: {enableLogicalBackup: false, patroni: {switchover: {enabled: true}}}",
     );
-    becomes(generation, 2);
+    becomes(|| observed_generation(&lab), 2);
+}
 
+#[test]
+fn an_erased_record_is_put_back_with_its_own_generation() {
+    let lab = with_baseline();
+    let generation = || observed_generation(&lab);
     lab.api.patch(&v1("db"), "spec: {users: {app: []}}");
-    stays(2, generation, 2);
+    stays(2, generation, 1);
     lab.overwrite_status("db", json!({"PostgresClusterStatus": "Running"}));
-    assert_eq!(eventually(generation, Value::is_i64), 2);
+    assert_eq!(eventually(generation, Value::is_i64), 1);
     assert_eq!(lab.stored("db")["metadata"]["annotations"], Value::Null);
 }
 

@@ -1,3 +1,5 @@
+//! Only the holder of the Lease reconciles.
+
 use crate::support::lab::*;
 use crate::support::operator::*;
 use crate::support::*;

@@ -1,3 +1,5 @@
+//! The conditions follow what really runs.
+
 use serde_json::json;
 
 use crate::support::lab::*;
@@ -24,7 +26,8 @@ fn ready_says_what_is_wrong_whatever_the_operator_says_and_each_change_is_one_ev
     assert!(leaderless["status"]["primary"].is_null());
     std::thread::sleep(std::time::Duration::from_secs(1));
 
-    let unschedulable = "status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable, message: 'Insufficient cpu'}]}";
+    let unschedulable = "status: {phase: Pending, conditions: [{type: PodScheduled, \
+        status: 'False', reason: Unschedulable, message: 'Insufficient cpu'}]}";
     lab.api
         .patch(&format!("{CORE}/pods/db-1/status"), unschedulable);
     let pending = lab.await_state("db", "Ready", "False PodUnschedulable");
@@ -84,9 +87,23 @@ fn stalled_carries_the_text_of_the_operators_event() {
     Operator::new(&lab.api, Release::One, "db")
         .write("Creating")
         .write("CreateFailed");
-    let about = json!({"kind": "postgresql", "namespace": "default", "name": "db", "uid": created["metadata"]["uid"]});
+    let about = json!({
+        "kind": "postgresql",
+        "namespace": "default",
+        "name": "db",
+        "uid": created["metadata"]["uid"],
+    });
     let message = "could not create cluster: exceeded quota";
-    lab.api.create(&format!("{CORE}/events"), &json!({"metadata": {"name": "a"}, "involvedObject": about, "type": "Warning", "reason": "Create", "message": message}));
+    lab.api.create(
+        &format!("{CORE}/events"),
+        &json!({
+            "metadata": {"name": "a"},
+            "involvedObject": about,
+            "type": "Warning",
+            "reason": "Create",
+            "message": message,
+        }),
+    );
     becomes(
         || condition(&lab.stored("db"), "Stalled")["message"].clone(),
         message,
@@ -95,24 +112,14 @@ fn stalled_carries_the_text_of_the_operators_event() {
 }
 
 #[test]
-fn findings_and_pending_restarts_are_reported_and_nothing_is_touched() {
+fn a_finding_in_the_stored_manifest_is_reported_and_nothing_is_touched() {
     let lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "");
-    let allowed = "metadata: {annotations: {pgwarden.dev/allow: failover-needs-target}}, spec: {patroni: {switchover: {enabled: true, type: Failover}}}";
+    let allowed = "metadata: {annotations: {pgwarden.dev/allow: failover-needs-target}}, \
+        spec: {patroni: {switchover: {enabled: true, type: Failover}}}";
     lab.api.patch(&v1("db"), allowed);
     let spec = lab.api.patch(&v1("db"), "metadata: {annotations: null}")["spec"].take();
-    let state = json!({"state": "running", "role": "replica", "pending_restart": true, "pending_restart_reason": {"max_connections": {}}});
-    lab.api.patch(
-        &format!("{CORE}/pods/db-1"),
-        &format!("metadata: {{annotations: {{status: '{state}'}}}}"),
-    );
-
-    lab.await_state("db", "RestartPending", "True SettingsChanged");
     let object = lab.await_state("db", "ManifestValid", "False WouldBeRefused");
-    assert_eq!(
-        condition(&object, "RestartPending")["message"],
-        "db-1 must restart to apply max_connections"
-    );
     assert_contains(
         &text(&condition(&object, "ManifestValid")["message"]),
         "[failover-needs-target]",
@@ -121,9 +128,30 @@ fn findings_and_pending_restarts_are_reported_and_nothing_is_touched() {
 }
 
 #[test]
-fn an_unreadable_resource_and_a_hanging_patroni_hold_up_no_other_cluster() {
-    let lab = Lab::before_install(None, "");
-    lab.pgwarden(&lab.server.install_command()).ok();
+fn a_pending_restart_is_reported() {
+    let lab = Lab::start(Some(Release::Two), "");
+    lab.pretend_cluster(Release::Two, "db", "");
+    let state = json!({
+        "state": "running",
+        "role": "replica",
+        "pending_restart": true,
+        "pending_restart_reason": {"max_connections": {}},
+    });
+    lab.api.patch(
+        &format!("{CORE}/pods/db-1"),
+        &format!("metadata: {{annotations: {{status: '{state}'}}}}"),
+    );
+    let object = lab.await_state("db", "RestartPending", "True SettingsChanged");
+    assert_eq!(
+        condition(&object, "RestartPending")["message"],
+        "db-1 must restart to apply max_connections"
+    );
+    lab.await_ready("db");
+}
+
+#[test]
+fn an_unreadable_resource_holds_up_no_other_cluster() {
+    let lab = Lab::start(None, "");
     let mut odd = merged(manifest("odd", ""), "metadata: {annotations: {a: b}}");
     odd["spec"]["deep"] = (0..200).fold(json!(1), |inner, _| json!([inner]));
     lab.api.delete(VALIDATING);
@@ -134,6 +162,16 @@ fn an_unreadable_resource_and_a_hanging_patroni_hold_up_no_other_cluster() {
     .unwrap();
     lab.overwrite_status("odd", json!({"PostgresClusterStatus": "Running"}));
 
+    lab.pretend_cluster(Release::One, "db", "");
+    eventually(
+        || lab.server.log(),
+        |log| log.contains("the spec cannot be read"),
+    );
+}
+
+#[test]
+fn a_hanging_patroni_holds_up_no_other_cluster() {
+    let lab = Lab::start(None, "");
     // It accepts connections and never answers.
     let (address, _reservation) = pod::free_address();
     let hanging = std::net::TcpListener::bind((&*address, 8008)).unwrap();
@@ -160,7 +198,6 @@ fn an_unreadable_resource_and_a_hanging_patroni_hold_up_no_other_cluster() {
         state(&lab.stored("hanging"), "Ready"),
         "False SwitchoverPending"
     );
-    assert_contains(&lab.server.log(), "the spec cannot be read");
 }
 
 #[test]

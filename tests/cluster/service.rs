@@ -1,16 +1,25 @@
+//! The Service that `spec.service` asks for.
+
 use serde_json::{Value, json};
 
 use crate::support::lab::*;
 use crate::support::operator::*;
 use crate::support::*;
 
-#[test]
-fn the_primary_service_follows_the_field_and_is_repaired() {
-    let mut lab = Lab::start(Some(Release::Two), "");
-    let asked = "service: {type: NodePort, nodePort: 30432, metadata: {labels: {tier: gold, cluster-name: other}, annotations: {note: a}}}";
+const SERVICE: &str = "/api/v1/namespaces/default/services/db-primary";
+
+fn with_service() -> Lab {
+    let lab = Lab::start(Some(Release::Two), "");
+    let asked = "service: {type: NodePort, nodePort: 30432, metadata: {labels: {tier: gold, \
+        cluster-name: other}, annotations: {note: a}}}";
     lab.pretend_cluster(Release::Two, "db", asked);
-    let path = format!("{CORE}/services/db-primary");
-    let service = lab.api.get(&path);
+    lab
+}
+
+#[test]
+fn the_service_is_as_the_field_asks_and_belongs_to_the_resource() {
+    let lab = with_service();
+    let service = lab.api.get(SERVICE);
     assert_eq!(
         (
             &service["spec"]["type"],
@@ -38,21 +47,37 @@ fn the_primary_service_follows_the_field_and_is_repaired() {
         ),
         (&lab.stored("db")["metadata"]["uid"], &json!(true))
     );
+}
 
+#[test]
+fn a_lost_owner_is_put_back() {
+    let lab = with_service();
+    let metadata = lab.api.get(SERVICE)["metadata"].take();
     lab.api.patch(
-        &path,
+        SERVICE,
         "metadata: {labels: {theirs: kept, tier: drifted}, ownerReferences: null}",
     );
     becomes(
-        || lab.api.get(&path)["metadata"]["ownerReferences"].take(),
+        || lab.api.get(SERVICE)["metadata"]["ownerReferences"].take(),
         metadata["ownerReferences"].clone(),
+    );
+}
+
+#[test]
+fn what_leaves_the_field_leaves_the_service_and_the_labels_of_others_stay() {
+    let lab = with_service();
+    lab.api
+        .patch(SERVICE, "metadata: {labels: {theirs: kept, tier: drifted}}");
+    becomes(
+        || lab.api.get(SERVICE)["metadata"]["labels"]["tier"].take(),
+        "gold",
     );
     lab.api.patch(
         &v1("db"),
         "spec: {service: {type: null, nodePort: null, metadata: null}}",
     );
     lab.await_ready("db");
-    let service = lab.api.get(&path);
+    let service = lab.api.get(SERVICE);
     assert_eq!(
         [
             &service["spec"]["type"],
@@ -67,16 +92,25 @@ fn the_primary_service_follows_the_field_and_is_repaired() {
         ],
         [&Value::Null; 2]
     );
+}
 
-    lab.api.delete(&path);
-    eventually(|| lab.api.get(&path), Value::is_object);
+#[test]
+fn a_deleted_service_comes_back() {
+    let mut lab = with_service();
+    lab.api.delete(SERVICE);
+    eventually(|| lab.api.get(SERVICE), Value::is_object);
     lab.assert_settles();
+}
+
+#[test]
+fn the_service_goes_with_the_field() {
+    let lab = with_service();
     lab.api.patch(&v1("db"), "spec: {service: null}");
     assert_eq!(
         condition(&lab.await_ready("db"), "ServiceReady"),
         &Value::Null
     );
-    assert_eq!(lab.api.get(&path), Value::Null);
+    assert_eq!(lab.api.get(SERVICE), Value::Null);
 }
 
 #[test]
@@ -84,7 +118,10 @@ fn a_name_or_node_port_that_is_taken_stalls_until_it_is_free() {
     let lab = Lab::start(Some(Release::Two), "");
     let theirs = lab.api.create(
         &format!("{CORE}/services"),
-        &yaml("{metadata: {name: db-primary}, spec: {type: NodePort, ports: [{port: 1, nodePort: 30432}]}}"),
+        &yaml(
+            "{metadata: {name: db-primary}, spec: {type: NodePort, ports: [{port: 1, \
+            nodePort: 30432}]}}",
+        ),
     );
     lab.pretend_cluster(Release::Two, "db", "");
     lab.pretend_cluster(Release::Two, "other", "");

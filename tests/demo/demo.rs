@@ -45,7 +45,8 @@ fn legacy_status(lab: &Lab) {
     step("The operator's one word, read as conditions");
     lab.api.create(lab::CLUSTERS, &manifest("old-db", ""));
     lab.overwrite_status("old-db", yaml("PostgresClusterStatus: CreateFailed"));
-    let columns = "STATUS:.status.PostgresClusterStatus,OBSERVED:.status.observedGeneration,CONDITIONS:.status.conditions[*].type,TRUTH:.status.conditions[*].status";
+    let columns = "STATUS:.status.PostgresClusterStatus,OBSERVED:.status.observedGeneration,\
+        CONDITIONS:.status.conditions[*].type,TRUTH:.status.conditions[*].status";
     assert!(show(
         lab,
         &format!("kubectl get postgresqls.v2.acid.zalan.do old-db -o 'custom-columns={columns}'")
@@ -80,7 +81,8 @@ fn switchover(lab: &Lab) {
 
 fn managed_cluster(lab: &Lab) {
     step(
-        "With no operator at all: a cluster that pgwarden runs itself, and a query through its binding",
+        "With no operator at all: a cluster that pgwarden runs itself, \
+        and a query through its binding",
     );
     assert!(show(
         lab,

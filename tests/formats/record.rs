@@ -78,7 +78,13 @@ fn main() {
 /// The tests' small CRD would prune most of the fields in `EVERY_FIELD`.
 fn every_field_allowed() -> Value {
     let spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec";
-    let open = |path: String| json!({"op": "add", "path": path + "/x-kubernetes-preserve-unknown-fields", "value": true});
+    let open = |path: String| {
+        json!({
+            "op": "add",
+            "path": path + "/x-kubernetes-preserve-unknown-fields",
+            "value": true,
+        })
+    };
     json!([
         open(spec.to_owned()),
         open(format!("{spec}/properties/patroni"))

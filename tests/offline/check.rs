@@ -1,3 +1,5 @@
+//! `pgwarden check` and `pgwarden rules`.
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -48,7 +50,8 @@ fn text_points_at_the_place_like_a_compiler_and_counts_what_it_saw() {
         ),
     );
     let expected = "\
-<stdin>:13:5: error: spec.users[ShopApp]: \"ShopApp\" cannot be the name of a user; write it in lower case, as \"shopapp\" [user-name-invalid]
+<stdin>:13:5: error: spec.users[ShopApp]: \"ShopApp\" cannot be the name of a user; \
+write it in lower case, as \"shopapp\" [user-name-invalid]
    13 |     ShopApp: []
       |     ^
 checked 1 manifest: 1 error, 0 warnings; 1 other document passed over
@@ -59,7 +62,8 @@ checked 1 manifest: 1 error, 0 warnings; 1 other document passed over
 #[test]
 fn json_and_sarif_have_their_fields() {
     let findings = yaml(&command("check --output json -", BAD).stdout);
-    let expected = "{file: <stdin>, line: 10, column: 5, kind: postgresql, name: db, rule: user-name-invalid, severity: deny, path: 'spec.users[ShopApp]'}";
+    let expected = "{file: <stdin>, line: 10, column: 5, kind: postgresql, name: db, \
+        rule: user-name-invalid, severity: deny, path: 'spec.users[ShopApp]'}";
     assert_eq!(merged(findings[1].clone(), "message: null"), yaml(expected));
 
     let log = yaml(&command("check --output sarif -", BAD).stdout);
@@ -110,7 +114,9 @@ fn crlf_a_byte_order_mark_and_utf16_give_the_same_result() {
 
 #[test]
 fn offline_it_catches_what_the_api_server_would() {
-    let input = "apiVersion: acid.zalan.do/v1\nkind: postgresql\nmetadata: {name: db}\nspec:\n  teamId: shop\n  numberOfInstance: 2\n  volume: {size: 1Gi}\n  postgresql: {version: 17, parameters: {jit: off}}\n";
+    let input = "apiVersion: acid.zalan.do/v1\nkind: postgresql\nmetadata: {name: db}\nspec:\n  \
+        teamId: shop\n  numberOfInstance: 2\n  volume: {size: 1Gi}\n  postgresql: {version: 17, \
+        parameters: {jit: off}}\n";
     assert_eq!(
         check("-", input).1,
         [
@@ -136,7 +142,11 @@ fn offline_it_catches_what_the_api_server_would() {
 
 #[test]
 fn warnings_fail_only_with_strict_and_lists_are_opened() {
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": [manifest("a", ""), manifest("b", "enableMasterLoadBalancer: true")]});
+    let list = json!({
+        "apiVersion": "v1",
+        "kind": "List",
+        "items": [manifest("a", ""), manifest("b", "enableMasterLoadBalancer: true")],
+    });
     let (code, findings) = check("-", serde_json::to_string_pretty(&list).unwrap());
     assert_eq!(
         (code, findings),
@@ -212,7 +222,8 @@ fn an_unreadable_file_is_named_and_the_others_are_still_checked() {
 
 #[test]
 fn no_secret_is_repeated() {
-    let secrets = "  jwt_secret: hunter2\n  patroni: {pg_hba: ['host all all ldapbindpasswd=hunter2']}\n  env:\n  - {name: SCOPE, value: 2222222}\n";
+    let secrets = "  jwt_secret: hunter2\n  patroni: {pg_hba: ['host all all \
+        ldapbindpasswd=hunter2']}\n  env:\n  - {name: SCOPE, value: 2222222}\n";
     let output = command("check -", BAD.to_owned() + secrets).stdout;
     assert_contains(&output, "[hba-line-malformed]");
     assert_contains(&output, "[wrong-type]");
@@ -241,18 +252,17 @@ fn rules_lists_explains_and_suggests() {
 }
 
 #[test]
-fn the_good_examples_have_no_finding_and_public_manifests_no_false_refusal() {
+fn the_good_examples_have_no_finding() {
     assert_eq!(
         check("--strict manifests/examples/good", ""),
         (0, Vec::new())
     );
-    let Some(data) = outside_data() else {
-        return eprintln!(
-            "PGWARDEN_TEST_DATA is not set, so only the project's own examples were checked"
-        );
-    };
+}
 
-    for case in fs::read_dir(data.join("cases"))
+#[test]
+#[ignore = "needs the reported cases in PGWARDEN_TEST_DATA"]
+fn each_reported_case_gets_its_finding() {
+    for case in fs::read_dir(outside_data("cases"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
     {
@@ -281,10 +291,17 @@ fn the_good_examples_have_no_finding_and_public_manifests_no_false_refusal() {
             "{case:?}"
         );
     }
+}
 
+#[test]
+#[ignore = "needs the public manifests in PGWARDEN_TEST_DATA"]
+fn public_manifests_get_no_false_refusal() {
     let findings = yaml(
         &command(
-            &format!("check --output json {}", data.join("manifests").display()),
+            &format!(
+                "check --output json {}",
+                outside_data("manifests").display()
+            ),
             "",
         )
         .stdout,

@@ -1,3 +1,5 @@
+//! `pgwarden convert`.
+
 use serde_json::{Value, json};
 
 use crate::support::process::{Outcome, pgwarden, run};

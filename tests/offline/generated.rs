@@ -43,7 +43,8 @@ fn the_manifests_are_current() {
             .split_inclusive('\n')
             .filter(|line| !line.contains("caBundle: "))
             .collect();
-        let header = "# Written by scripts/generate. This is what `pgwarden install --url` applies, without the caBundle.\n";
+        let header = "# Written by scripts/generate. This is what `pgwarden install --url` \
+            applies, without the caBundle.\n";
         is_current(
             &format!("manifests/{file}.yaml"),
             &format!("{header}{lines}"),

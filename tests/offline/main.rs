@@ -6,5 +6,6 @@ mod support;
 mod check;
 mod convert;
 mod generated;
+mod layout;
 mod operation;
 mod serve;

@@ -1,3 +1,5 @@
+//! `pgwarden serve` as a process: certificates, shutdown, limits, logs and metrics.
+
 use std::fs;
 
 use rcgen::KeyPair;

@@ -1,3 +1,5 @@
+//! The routes of `pgwarden serve`, with no cluster behind it.
+
 use std::os::unix::fs::PermissionsExt;
 
 use base64::Engine;
@@ -19,7 +21,13 @@ pub fn serve(flags: &str) -> (Server, TempDir) {
 
 pub fn admission(operation: &str, object: &Value, old: &Value) -> Value {
     let kind = json!({"group": "acid.zalan.do", "version": "v1", "kind": "postgresql"});
-    let request = json!({"uid": "the-uid", "kind": kind, "operation": operation, "object": object, "oldObject": old});
+    let request = json!({
+        "uid": "the-uid",
+        "kind": kind,
+        "operation": operation,
+        "object": object,
+        "oldObject": old,
+    });
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
 }
 
@@ -84,7 +92,8 @@ fn with_no_cluster_and_no_certificate_it_serves_both_http_versions_and_keeps_its
         assert_eq!(
             yaml(&answer),
             yaml(
-                "{apiVersion: admission.k8s.io/v1, kind: AdmissionReview, response: {uid: the-uid, allowed: true}}"
+                "{apiVersion: admission.k8s.io/v1, kind: AdmissionReview, \
+                response: {uid: the-uid, allowed: true}}"
             )
         );
     }
@@ -99,7 +108,8 @@ fn one_answer_holds_every_fault_with_422_on_create_and_403_on_update() {
     let (server, _home) = serve("");
     let bad = manifest(
         "shop-db",
-        "numberOfInstances: 1, service: {nodePort: 30432}, patroni: {switchover: {enabled: true, type: Failover}}",
+        "numberOfInstances: 1, service: {nodePort: 30432}, patroni: {switchover: {enabled: true, \
+         type: Failover}}",
     );
     for (operation, old, code, reason) in [
         ("CREATE", Value::Null, 422, "Invalid"),
@@ -121,9 +131,15 @@ fn one_answer_holds_every_fault_with_422_on_create_and_403_on_update() {
         assert_eq!(
             lines,
             [
-                "* spec.patroni.switchover.targetInstance: a Failover needs a target instance; name the pod to promote (shop-db-0), or use type Switchover [failover-needs-target]",
-                "* spec.numberOfInstances: a switchover needs at least two instances, and this cluster has 1; set numberOfInstances to 2 or more, or set spec.patroni.switchover.enabled to false [switchover-needs-two-instances]",
-                "* spec.service.nodePort: nodePort 30432 cannot be set with type ClusterIP; set spec.service.type to NodePort or LoadBalancer, or remove nodePort [node-port-with-cluster-ip]",
+                "* spec.patroni.switchover.targetInstance: a Failover needs a target instance; \
+                 name the pod to promote (shop-db-0), or use type Switchover \
+                 [failover-needs-target]",
+                "* spec.numberOfInstances: a switchover needs at least two instances, \
+                 and this cluster has 1; set numberOfInstances to 2 or more, \
+                 or set spec.patroni.switchover.enabled to false [switchover-needs-two-instances]",
+                "* spec.service.nodePort: nodePort 30432 cannot be set with type ClusterIP; \
+                 set spec.service.type to NodePort or LoadBalancer, \
+                 or remove nodePort [node-port-with-cluster-ip]",
             ]
         );
     }
@@ -267,8 +283,11 @@ fn a_body_of_unknown_length_is_read_or_cut_off_at_the_limit() {
             let mut stream = server.client().connect().await.unwrap();
             stream
                 .write_all(
-                    format!("POST /validate HTTP/1.1\r\nhost: a\r\ntransfer-encoding: chunked\r\n\r\n{body}")
-                        .as_bytes(),
+                    format!(
+                        "POST /validate HTTP/1.1\r\nhost: a\r\ntransfer-encoding: \
+                        chunked\r\n\r\n{body}"
+                    )
+                    .as_bytes(),
                 )
                 .await
                 .unwrap();

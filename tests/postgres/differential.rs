@@ -207,7 +207,8 @@ fn parameter_values_are_judged_as_postgresql_judges_them() {
         .map(|(number, (name, value))| format!("{number}\t{name}\t{value}"))
         .collect();
     // The exception undoes each setting again.
-    let set_up = "create table input (number int, name text, value text)\ncopy input from '../input'\n\
+    let set_up = "create table input (number int, name text, \
+                  value text)\ncopy input from '../input'\n\
         create function fails(name text, value text) returns bool language plpgsql as $$ begin \
         perform set_config(name, value, true); raise sqlstate 'PGOK0'; \
         exception when sqlstate 'PGOK0' then return false; when others then return true; end $$";

@@ -118,9 +118,7 @@ fn a_cluster_comes_back_on_the_notes_that_its_deletion_left_on_the_claims() {
     }
     lab.api
         .create(CLUSTERS, &in_managed_mode(manifest("db", "")));
-    let annotation = |name: &str, key: &str| {
-        lab.api.get(&format!("{CORE}/configmaps/{name}"))["metadata"]["annotations"][key].take()
-    };
+    let annotation = |name: &str, key: &str| lab.annotation(&format!("configmaps/{name}"), key);
     let status = recorded_cluster("db")["status"].take();
     becomes(
         || {

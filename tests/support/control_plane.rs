@@ -113,8 +113,21 @@ impl Api {
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "kind-kind",
-            "contexts": [{"name": "kind-kind", "context": {"cluster": "lab", "user": "lab", "namespace": namespace}}],
-            "clusters": [{"name": "lab", "cluster": {"server": self.url, "certificate-authority-data": BASE64_STANDARD.encode(&self.authority)}}],
+            "contexts": [
+                {
+                    "name": "kind-kind",
+                    "context": {"cluster": "lab", "user": "lab", "namespace": namespace},
+                },
+            ],
+            "clusters": [
+                {
+                    "name": "lab",
+                    "cluster": {
+                        "server": self.url,
+                        "certificate-authority-data": BASE64_STANDARD.encode(&self.authority),
+                    },
+                },
+            ],
             "users": [{"name": "lab", "user": {"token": token}}],
         });
         config.to_string()
@@ -175,8 +188,20 @@ impl ControlPlane {
             "tokens.csv",
             &format!("{token},admin,admin,system:masters\n"),
         );
-        let writes = json!({"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]});
-        write("audit.json", &json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [writes]}).to_string());
+        let writes = json!({
+            "level": "Metadata",
+            "verbs": ["create", "update", "patch", "delete", "deletecollection"],
+        });
+        write(
+            "audit.json",
+            &json!({
+                "apiVersion": "audit.k8s.io/v1",
+                "kind": "Policy",
+                "omitStages": ["RequestReceived"],
+                "rules": [writes],
+            })
+            .to_string(),
+        );
 
         let ports = [free_port(), free_port(), free_port()];
         let url = format!("https://127.0.0.1:{}", ports[0]);
@@ -227,19 +252,29 @@ impl ControlPlane {
         );
         self.launch(
             "etcd",
-            &format!("--data-dir etcd --listen-client-urls {client} --advertise-client-urls {client} --listen-peer-urls {peer}
-                      --initial-advertise-peer-urls {peer} --initial-cluster default={peer} --heartbeat-interval 20 --election-timeout 200"),
+            &format!(
+                "--data-dir etcd --listen-client-urls {client} --advertise-client-urls \
+                      {client} --listen-peer-urls {peer}
+                      --initial-advertise-peer-urls {peer} --initial-cluster default={peer} \
+                      --heartbeat-interval 20 --election-timeout 200"
+            ),
         );
         // The API server insists on addresses that are not loopback; nothing dials these
         // documentation ones.
         self.launch(
             "kube-apiserver",
-            &format!("--etcd-servers={client} --bind-address=127.0.0.1 --secure-port={port} --advertise-address=192.0.2.1
+            &format!(
+                "--etcd-servers={client} --bind-address=127.0.0.1 --secure-port={port} \
+                      --advertise-address=192.0.2.1
                       --endpoint-reconciler-type=none --service-cluster-ip-range=192.0.2.128/25
-                      --tls-cert-file=api.crt --tls-private-key-file=api.key --token-auth-file=tokens.csv --authorization-mode=RBAC
-                      --service-account-issuer=https://kubernetes.default.svc --service-account-key-file=sa.pub
-                      --service-account-signing-key-file=sa.key --disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount
-                      --audit-policy-file=audit.json --audit-log-path=audit.log {api_flags}"),
+                      --tls-cert-file=api.crt --tls-private-key-file=api.key \
+                      --token-auth-file=tokens.csv --authorization-mode=RBAC
+                      --service-account-issuer=https://kubernetes.default.svc \
+                      --service-account-key-file=sa.pub
+                      --service-account-signing-key-file=sa.key \
+                      --disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount
+                      --audit-policy-file=audit.json --audit-log-path=audit.log {api_flags}"
+            ),
         );
         let mut look = || {
             assert!(
@@ -262,7 +297,8 @@ impl ControlPlane {
     pub fn start_controllers(&mut self) {
         self.launch(
             "kube-controller-manager",
-            "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --controllers=statefulset,garbagecollector --kube-api-qps=200 --kube-api-burst=400",
+            "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0 \
+             --controllers=statefulset,garbagecollector --kube-api-qps=200 --kube-api-burst=400",
         );
     }
 

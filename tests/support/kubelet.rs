@@ -140,9 +140,16 @@ impl Node {
         {
             let message =
                 "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector.";
-            return report(
-                json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}]}),
-            );
+            return report(json!({
+                "conditions": [
+                    {
+                        "type": "PodScheduled",
+                        "status": "False",
+                        "reason": "Unschedulable",
+                        "message": message,
+                    },
+                ],
+            }));
         } else if pod["spec"]["nodeName"].is_null() {
             let _ = api.call(
                 "POST",
@@ -160,9 +167,11 @@ impl Node {
             } else {
                 "False"
             };
-            report(
-                json!({"phase": "Running", "podIP": running.address, "conditions": [{"type": "Ready", "status": ready}]}),
-            );
+            report(json!({
+                "phase": "Running",
+                "podIP": running.address,
+                "conditions": [{"type": "Ready", "status": ready}],
+            }));
         }
     }
 }

@@ -247,13 +247,15 @@ impl Lab {
         let rule =
             "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}";
         let spec = format!(
-            "{{matchConstraints: {{resourceRules: [{rule}]}}, validations: [{{expression: 'false', message: no Secrets here}}]}}"
+            "{{matchConstraints: {{resourceRules: [{rule}]}}, \
+            validations: [{{expression: 'false', message: no Secrets here}}]}}"
         );
         self.api.create(
             POLICIES,
             &yaml(&format!("{{metadata: {{name: no-secrets}}, spec: {spec}}}")),
         );
-        let binding = "{metadata: {name: no-secrets}, spec: {policyName: no-secrets, validationActions: [Deny]}}";
+        let binding = "{metadata: {name: no-secrets}, spec: {policyName: no-secrets, \
+            validationActions: [Deny]}}";
         self.api.create(POLICY_BINDINGS, &yaml(binding));
         self.await_refusal_of_secrets();
         format!("{POLICY_BINDINGS}/no-secrets")
@@ -273,7 +275,15 @@ impl Lab {
 
     pub fn bind(&self, name: &str, cluster: &str, user: &str, database: &str) {
         let spec = json!({"cluster": cluster, "user": user, "database": database});
-        self.api.create(BINDINGS, &json!({"apiVersion": "pgwarden.dev/v1", "kind": "PostgresqlBinding", "metadata": {"name": name}, "spec": spec}));
+        self.api.create(
+            BINDINGS,
+            &json!({
+                "apiVersion": "pgwarden.dev/v1",
+                "kind": "PostgresqlBinding",
+                "metadata": {"name": name},
+                "spec": spec,
+            }),
+        );
     }
 
     #[track_caller]
@@ -287,6 +297,11 @@ impl Lab {
     pub fn secret_value(&self, secret: &str, key: &str) -> String {
         let secret = self.api.get(&format!("{CORE}/secrets/{secret}"));
         String::from_utf8(BASE64_STANDARD.decode(text(&secret["data"][key])).unwrap()).unwrap()
+    }
+
+    /// An annotation of the object at `path` in the namespace, such as `pods/db-0`.
+    pub fn annotation(&self, path: &str, key: &str) -> Value {
+        self.api.get(&format!("{CORE}/{path}"))["metadata"]["annotations"][key].take()
     }
 
     pub fn pod_address(&self, pod: &str) -> String {

@@ -11,6 +11,7 @@ pub mod operator;
 pub mod pod;
 pub mod process;
 pub mod server;
+pub mod shared;
 
 use std::fmt::Debug;
 use std::path::PathBuf;
@@ -81,7 +82,8 @@ pub fn manifest(name: &str, spec_change: &str) -> Value {
     let spec =
         "{teamId: shop, numberOfInstances: 2, volume: {size: 5Gi}, postgresql: {version: '17'}}";
     let base = yaml(&format!(
-        "{{apiVersion: acid.zalan.do/v1, kind: postgresql, metadata: {{name: {name}}}, spec: {spec}}}"
+        "{{apiVersion: acid.zalan.do/v1, kind: postgresql, metadata: {{name: {name}}}, \
+         spec: {spec}}}"
     ));
     merged(base, &format!("spec: {{{spec_change}}}"))
 }
@@ -121,9 +123,19 @@ pub fn in_repository(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// Other people's files, which are not part of the project; see docs/development.md.
-pub fn outside_data() -> Option<PathBuf> {
-    std::env::var_os("PGWARDEN_TEST_DATA").map(PathBuf::from)
+pub fn has_outside_data() -> bool {
+    std::env::var_os("PGWARDEN_TEST_DATA").is_some()
+}
+
+/// A path among other people's files, which are not part of the project; see docs/development.md.
+/// A test that needs them is marked `#[ignore]`, so that without them it is reported as not run.
+pub fn outside_data(path: &str) -> PathBuf {
+    let folder = std::env::var_os("PGWARDEN_TEST_DATA").expect("PGWARDEN_TEST_DATA is not set");
+    PathBuf::from(folder).join(path)
+}
+
+pub fn read_yaml(path: PathBuf) -> Value {
+    yaml(&std::fs::read_to_string(path).unwrap())
 }
 
 #[track_caller]

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::control_plane::{Api, Failure};
 use super::lab::{CLUSTERS, CORE, Lab, STATEFUL_SETS, v1};
-use super::{in_repository, manifest, merged, outside_data, text, yaml};
+use super::{
+    has_outside_data, in_repository, manifest, merged, outside_data, read_yaml, text, yaml,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Release {
@@ -18,26 +20,30 @@ pub enum Release {
 pub const RELEASES: [Release; 2] = [Release::One, Release::Two];
 
 impl Release {
+    pub fn real_crd(self) -> Value {
+        read_yaml(outside_data(match self {
+            Self::One => "crds/zalando-1.14.0.yaml",
+            Self::Two => "crds/zalando-2.0.1.yaml",
+        }))
+    }
+
     /// The real CRD where it is at hand, or else a small one with the same obstacles.
     pub fn crd(self) -> Value {
-        let read = |path| yaml(&std::fs::read_to_string(path).unwrap());
-        if let Some(data) = outside_data() {
-            return read(data.join(if self == Self::One {
-                "crds/zalando-1.14.0.yaml"
-            } else {
-                "crds/zalando-2.0.1.yaml"
-            }));
+        if has_outside_data() {
+            return self.real_crd();
         }
-        let mut crd = read(in_repository("tests/fixtures/operator-crd.yaml"));
+        let mut crd = read_yaml(in_repository("tests/fixtures/operator-crd.yaml"));
         let properties = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
         *properties = merged(
             properties.take(),
             match self {
                 Self::One => {
-                    "apiVersion: {type: string, enum: [acid.zalan.do/v1]}, status: {type: object, additionalProperties: {type: string}}"
+                    "apiVersion: {type: string, enum: [acid.zalan.do/v1]}, \
+                    status: {type: object, additionalProperties: {type: string}}"
                 }
                 Self::Two => {
-                    "status: {type: object, required: [PostgresClusterStatus], properties: {PostgresClusterStatus: {type: string}}}"
+                    "status: {type: object, required: [PostgresClusterStatus], \
+                    properties: {PostgresClusterStatus: {type: string}}}"
                 }
             },
         );
@@ -143,7 +149,9 @@ impl Lab {
                 ("replica", "replica")
             };
             let mut pod = yaml(&format!(
-                "{{metadata: {{name: {cluster}-{ordinal}, labels: {{{labels}, spilo-role: {label}}}}}, spec: {{containers: [{{name: postgres, image: spilo}}]}}}}"
+                "{{metadata: {{name: {cluster}-{ordinal}, labels: {{{labels}, \
+                 spilo-role: {label}}}}}, spec: {{containers: [{{name: postgres, \
+                 image: spilo}}]}}}}"
             ));
             pod["metadata"]["annotations"]["status"] =
                 json!({"state": "running", "role": role, "timeline": 1})
@@ -152,7 +160,10 @@ impl Lab {
             self.api.create(&format!("{CORE}/pods"), &pod);
             self.api.patch(
                 &format!("{CORE}/pods/{cluster}-{ordinal}/status"),
-                &format!("status: {{phase: Running, podIP: {address}, conditions: [{{type: Ready, status: 'True'}}]}}"),
+                &format!(
+                    "status: {{phase: Running, podIP: {address}, conditions: [{{type: Ready, \
+                    status: 'True'}}]}}"
+                ),
             );
         }
         for (suffix, annotations) in [
@@ -162,7 +173,8 @@ impl Lab {
             self.api.create(
                 &format!("{CORE}/configmaps"),
                 &yaml(&format!(
-                    "metadata: {{name: {cluster}-{suffix}, labels: {{{labels}}}, annotations: {{{annotations}}}}}"
+                    "metadata: {{name: {cluster}-{suffix}, labels: {{{labels}}}, \
+                     annotations: {{{annotations}}}}}"
                 )),
             );
         }
@@ -185,9 +197,13 @@ impl Lab {
             &yaml("metadata: {name: postgres-pod}"),
         );
         self.kubectl(
-            "create role postgres-pod --verb get,list,watch,create,patch --resource pods,configmaps,endpoints",
+            "create role postgres-pod --verb get,list,watch,create,patch --resource \
+            pods,configmaps,endpoints",
         );
-        self.kubectl("create rolebinding postgres-pod --role postgres-pod --serviceaccount default:postgres-pod");
+        self.kubectl(
+            "create rolebinding postgres-pod --role postgres-pod --serviceaccount \
+            default:postgres-pod",
+        );
         let spec = self.stored(cluster)["spec"].take();
         let declared = spec["users"]
             .as_object()
@@ -246,7 +262,8 @@ fn stateful_set(cluster: &str, replicas: i64, environment: &str) -> Value {
     let labels = labels(cluster);
     let password = |variable: &str, user: &str| {
         format!(
-            "{{name: {variable}, valueFrom: {{secretKeyRef: {{name: {user}.{cluster}.credentials.postgresql.acid.zalan.do, key: password}}}}}}"
+            "{{name: {variable}, valueFrom: {{secretKeyRef: {{name: \
+            {user}.{cluster}.credentials.postgresql.acid.zalan.do, key: password}}}}}}"
         )
     };
     let (superuser, standby) = (
@@ -255,10 +272,15 @@ fn stateful_set(cluster: &str, replicas: i64, environment: &str) -> Value {
     );
     yaml(&format!(
         "{{metadata: {{name: {cluster}, labels: {{{labels}}}}}, spec: {{
-           replicas: {replicas}, serviceName: {cluster}, updateStrategy: {{type: OnDelete}}, selector: {{matchLabels: {{{labels}}}}},
-           volumeClaimTemplates: [{{metadata: {{name: pgdata}}, spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}}}],
-           template: {{metadata: {{labels: {{{labels}}}}}, spec: {{serviceAccountName: postgres-pod, containers: [{{
-             name: postgres, image: spilo, volumeMounts: [{{name: pgdata, mountPath: /home/postgres/pgdata}}],
-             env: [{{name: SCOPE, value: {cluster}}}, {superuser}, {standby}, {environment}]}}]}}}}}}}}"
+           replicas: {replicas}, serviceName: {cluster}, updateStrategy: {{type: OnDelete}}, \
+           selector: {{matchLabels: {{{labels}}}}},
+           volumeClaimTemplates: [{{metadata: {{name: pgdata}}, \
+           spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}}}],
+           template: {{metadata: {{labels: {{{labels}}}}}, \
+           spec: {{serviceAccountName: postgres-pod, containers: [{{
+             name: postgres, image: spilo, volumeMounts: [{{name: pgdata, \
+             mountPath: /home/postgres/pgdata}}],
+             env: [{{name: SCOPE, value: {cluster}}}, {superuser}, {standby}, \
+             {environment}]}}]}}}}}}}}"
     ))
 }

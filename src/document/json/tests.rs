@@ -1,3 +1,5 @@
+//! The JSON reader must agree with serde_json on every input.
+
 use proptest::prelude::*;
 
 use super::*;
@@ -30,8 +32,10 @@ fn assert_agrees(json: &str) {
 
 #[test]
 fn numbers_words_and_punctuation_read_as_in_serde_json() {
-    let values = "0 -0 01 -1 1. .1 1.5 1e3 1E+3 1e999 +1 999999999999999999 18446744073709551615 18446744073709551616 \
-        -9223372036854775809 true tru truee null nul False [] [,] [1,] [1,,2] [1]] [1} {} {,} {\"a\"} {\"a\":} {\"a\":1,} {a:1} \
+    let values = "0 -0 01 -1 1. .1 1.5 1e3 1E+3 1e999 +1 999999999999999999 18446744073709551615 \
+                  18446744073709551616 \
+        -9223372036854775809 true tru truee null nul False [] [,] [1,] [1,,2] [1]] [1} {} {,} \
+        {\"a\"} {\"a\":} {\"a\":1,} {a:1} \
         \"\\ud83d\\ude00\" \"\\ud83d\" \"\\u00e\" \"\\x\" \"é \u{0} 1\u{0}";
     for value in values
         .split(' ')
@@ -81,7 +85,10 @@ fn depth_and_size_are_bounded_in_what_is_read_and_in_what_is_skipped() {
 
 #[test]
 fn bulk_is_left_out_only_where_kubernetes_puts_it() {
-    let object = r#"{"metadata":{"managedFields":[1],"name":"a"},"spec":{"metadata":{"managedFields":[2]}}}"#;
+    let object = concat!(
+        r#"{"metadata":{"managedFields":[1],"name":"a"},"#,
+        r#""spec":{"metadata":{"managedFields":[2]}}}"#
+    );
     let review = format!(r#"{{"request":{{"oldObject":{object}}}}}"#);
     let document = Document::from_json_in(&review, Scope::Review).unwrap();
     assert_eq!(
@@ -90,16 +97,19 @@ fn bulk_is_left_out_only_where_kubernetes_puts_it() {
     );
 }
 
-proptest! {
-    #![proptest_config(seeded(3000))]
-
-    #[test]
-    fn any_json_whole_or_damaged_reads_as_in_serde_json(value in any_json(), place: prop::sample::Index, patch in r#"[\\"{}\[\],: 0e.u-]{0,2}"#) {
-        let embedded = serde_json::json!([value.to_string(), value]).to_string();
-        assert_agrees(&format!("{value:#}"));
-        assert_agrees(&embedded);
-        let (head, tail) = embedded.split_at(embedded.floor_char_boundary(place.index(embedded.len())));
-        assert_agrees(head);
-        assert_agrees(&format!("{head}{patch}{}", &tail[tail.ceil_char_boundary(1)..]));
-    }
+#[proptest::property_test(config = seeded(3000))]
+fn any_json_whole_or_damaged_reads_as_in_serde_json(
+    #[strategy = any_json()] value: serde_json::Value,
+    place: prop::sample::Index,
+    #[strategy = r#"[\\"{}\[\],: 0e.u-]{0,2}"#] patch: String,
+) {
+    let embedded = serde_json::json!([value.to_string(), value]).to_string();
+    assert_agrees(&format!("{value:#}"));
+    assert_agrees(&embedded);
+    let (head, tail) = embedded.split_at(embedded.floor_char_boundary(place.index(embedded.len())));
+    assert_agrees(head);
+    assert_agrees(&format!(
+        "{head}{patch}{}",
+        &tail[tail.ceil_char_boundary(1)..]
+    ));
 }

@@ -122,7 +122,8 @@ mod tests {
     #[test]
     fn a_value_of_the_wrong_type_costs_only_itself_and_is_named() {
         let (spec, unreadable) = Spec::read(&yaml(
-            "{numberOfInstances: 2, env: [{name: A, value: 1}], service: {type: NodePort, nodePort: a}}",
+            "{numberOfInstances: 2, env: [{name: A, value: 1}], service: {type: NodePort, \
+             nodePort: a}}",
         ));
         assert_eq!(unreadable, ["spec.env[0].value", "spec.service.nodePort"]);
         assert_eq!((spec.number_of_instances, &*spec.env[0].name), (2, "A"));
@@ -132,7 +133,8 @@ mod tests {
     #[test]
     fn an_unknown_key_is_a_fault_only_where_a_child_would_lack_it() {
         let (_, unreadable) = Spec::read(&yaml(
-            "{future: 1, patroni: {future: 1}, tolerations: [{kye: a}], volume: {selector: {a: b}}}",
+            "{future: 1, patroni: {future: 1}, tolerations: [{kye: a}], \
+             volume: {selector: {a: b}}}",
         ));
         assert_eq!(
             unreadable,
@@ -158,18 +160,17 @@ mod tests {
         assert_eq!(unreadable.len(), MAX_SINGLE_FAULTS + 1);
     }
 
-    proptest! {
-        #![proptest_config(seeded(500))]
+    const FIELDS: &str =
+        "env|patroni|volume|users|service|standby|nodeAffinity|tolerations|tls|future";
 
-        #[test]
-        fn any_value_in_one_field_leaves_the_others_alone(
-            field in "env|patroni|volume|users|service|standby|nodeAffinity|tolerations|tls|future",
-            value in any_json(),
-        ) {
-            let (spec, unreadable) = Spec::read(&json!({"numberOfInstances": 2, &field: value}));
-            prop_assert_eq!(spec.number_of_instances, 2);
-            let prefix = format!("spec.{field}");
-            prop_assert!(unreadable.iter().all(|path| path.starts_with(&prefix)));
-        }
+    #[proptest::property_test(config = seeded(500))]
+    fn any_value_in_one_field_leaves_the_others_alone(
+        #[strategy = FIELDS] field: String,
+        #[strategy = any_json()] value: Value,
+    ) {
+        let (spec, unreadable) = Spec::read(&json!({"numberOfInstances": 2, &field: value}));
+        prop_assert_eq!(spec.number_of_instances, 2);
+        let prefix = format!("spec.{field}");
+        prop_assert!(unreadable.iter().all(|path| path.starts_with(&prefix)));
     }
 }

@@ -48,45 +48,42 @@ pub fn assess(mut record: Record, operator: &OperatorFacts<'_>, facts: Facts<'_>
             look_again_in: None,
         };
     }
-    let (core, wait, look_again_in) = match generation::answer(
-        &record,
-        operator.wait,
-        operator.patience,
-        facts,
-    ) {
-        Answer::Due { wait, time_left } => {
-            return Assessment {
-                record,
-                wait: Some(wait),
-                is_operator_at_rest: false,
-                look_again_in: Some(time_left),
-            };
-        }
-        Answer::Overdue { wait, until_resync } => {
-            let Unanswered { generation, since } = wait.unanswered;
-            record.progress.unanswered = Some(Unanswered {
-                generation,
-                since: to_seconds(since),
-            });
-            let waiting = Readiness::Underway(Reason::WaitingForOperator.with(format!(
-                "the operator has written no status for generation {generation}; check that it is running"
-            )));
-            (
-                refined_conditions(&cluster.phase, &waiting),
-                Some(wait),
-                until_resync,
-            )
-        }
-        answer @ (Answer::Given | Answer::Inferred) => {
-            if matches!(answer, Answer::Inferred) {
-                record.progress.inferred = true;
-                record.progress.spec_hash = Some(spec_hash(&cluster.stored_spec));
+    let (core, wait, look_again_in) =
+        match generation::answer(&record, operator.wait, operator.patience, facts) {
+            Answer::Due { wait, time_left } => {
+                return Assessment {
+                    record,
+                    wait: Some(wait),
+                    is_operator_at_rest: false,
+                    look_again_in: Some(time_left),
+                };
             }
-            record.observed_generation = Some(cluster.generation);
-            record.progress.unanswered = None;
-            (conditions_of_answer(&record, operator, facts), None, None)
-        }
-    };
+            Answer::Overdue { wait, until_resync } => {
+                let Unanswered { generation, since } = wait.unanswered;
+                record.progress.unanswered = Some(Unanswered {
+                    generation,
+                    since: to_seconds(since),
+                });
+                let waiting = Readiness::Underway(Reason::WaitingForOperator.with(format!(
+                    "the operator has written no status for generation {generation}; \
+                     check that it is running"
+                )));
+                (
+                    refined_conditions(&cluster.phase, &waiting),
+                    Some(wait),
+                    until_resync,
+                )
+            }
+            answer @ (Answer::Given | Answer::Inferred) => {
+                if matches!(answer, Answer::Inferred) {
+                    record.progress.inferred = true;
+                    record.progress.spec_hash = Some(spec_hash(&cluster.stored_spec));
+                }
+                record.observed_generation = Some(cluster.generation);
+                record.progress.unanswered = None;
+                (conditions_of_answer(&record, operator, facts), None, None)
+            }
+        };
     let record = completed(record, core, operator.service.cloned(), facts);
     Assessment {
         record,

@@ -27,7 +27,8 @@ pub fn with_baseline(request: &Request<'_>, mut record: Record, now: Timestamp) 
     });
     if let Some(trigger) = request.trigger {
         let statement = Reason::TriggerNotRun.with(
-            "it was there before pgwarden had a record of this cluster, so it was not run; set a new value to switch over",
+            "it was there before pgwarden had a record of this cluster, so it was not run; \
+                set a new value to switch over",
         );
         let not_run = condition(trigger, Truth::False, statement);
         record.conditions.set(not_run, request.generation, now);

@@ -202,13 +202,21 @@ fn result_of(attempt: &Attempt, primary: &str) -> Condition {
     let (truth, statement) = match attempt.target.as_deref() {
         Some(target) if target != primary => (
             Truth::False,
-            Reason::OtherInstancePromoted.with(format!("{primary} was promoted, and not {target}; set a new value to try again")),
+            Reason::OtherInstancePromoted.with(format!(
+                "{primary} was promoted, and not {target}; set a new value to try again"
+            )),
         ),
         None if attempt.from.as_deref() == Some(primary) => (
             Truth::False,
-            Reason::OtherInstancePromoted.with(format!("{primary} was promoted anew, and is still the primary; set a new value to try again")),
+            Reason::OtherInstancePromoted.with(format!(
+                "{primary} was promoted anew, and is still the primary; \
+                 set a new value to try again"
+            )),
         ),
-        _ => (Truth::True, Reason::SwitchoverCompleted.with(format!("{primary} is now the primary"))),
+        _ => (
+            Truth::True,
+            Reason::SwitchoverCompleted.with(format!("{primary} is now the primary")),
+        ),
     };
     condition(&attempt.trigger, truth, statement)
 }

@@ -26,7 +26,11 @@ fn to(version: Version, object: &Value) -> Value {
 }
 
 fn object(version: Version, status: Value) -> Value {
-    let mut object = json!({"apiVersion": version.api_version(), "kind": "postgresql", "metadata": {"generation": 4, "creationTimestamp": CREATED}});
+    let mut object = json!({
+        "apiVersion": version.api_version(),
+        "kind": "postgresql",
+        "metadata": {"generation": 4, "creationTimestamp": CREATED},
+    });
     if status != json!({}) {
         object["status"] = status;
     }
@@ -118,7 +122,11 @@ fn every_legacy_value_gives_its_row_of_conditions() {
 
 #[test]
 fn conditions_about_another_value_give_way_and_the_generation_stays() {
-    let stored = json!({"PostgresClusterStatus": "UpdateFailed", "observedGeneration": 3, "conditions": recorded("Running", 3)});
+    let stored = json!({
+        "PostgresClusterStatus": "UpdateFailed",
+        "observedGeneration": 3,
+        "conditions": recorded("Running", 3),
+    });
     let status = &to(Version::V2, &object(Version::V1, stored))["status"];
     assert_eq!(status["observedGeneration"], 3);
     assert_eq!(status["conditions"][0]["status"], "False");
@@ -192,6 +200,19 @@ fn any_word() -> impl Strategy<Value = String> {
     prop_oneof![4 => prop::sample::select(&WORDS[..]).prop_map(String::from), 1 => ".{1,8}"]
 }
 
+fn any_recorded() -> impl Strategy<Value = Value> {
+    (any_word(), 0i64..6).prop_map(|(word, generation)| recorded(&word, generation))
+}
+
+/// A field that is absent, holds anything, or, `odds` times as often as that, holds a `usual`
+/// value.
+fn stored_field(
+    odds: u32,
+    usual: impl Strategy<Value = Value>,
+) -> impl Strategy<Value = Option<Value>> {
+    prop::option::of(prop_oneof![odds => usual, 1 => any_json()])
+}
+
 fn with_anything_else(
     version: Version,
     fields: Vec<(&str, Option<Value>)>,
@@ -210,46 +231,75 @@ fn with_anything_else(
     object
 }
 
-proptest! {
-    #![proptest_config(seeded(1024))]
-
-    #[test]
-    fn v1_comes_back_from_v2_unchanged(
-        word in prop::option::of(prop_oneof![6 => any_word().prop_map(Value::from), 1 => any_json()]),
-        generation in prop::option::of(prop_oneof![6 => (0i64..6).prop_map(Value::from), 1 => any_json()]),
-        conditions in prop::option::of(prop_oneof![4 => (any_word(), 0i64..6).prop_map(|(word, at)| recorded(&word, at)), 1 => any_json()]),
-        others in (any_json(), any_json(), any_json()),
-    ) {
-        let mut v1 = with_anything_else(Version::V1, vec![(PHASE_KEY, word), (OBSERVED_GENERATION, generation), (CONDITIONS, conditions)], others);
-        let v2 = to(Version::V2, &v1);
-        prop_assert!(v2["status"]["observedGeneration"].is_i64());
-        prop_assert_eq!(&v2["status"]["conditions"][0]["type"], "Ready");
-        // A generation that stands only in the conditions is a record too, and comes back in both places.
-        if v1["status"].get(OBSERVED_GENERATION).is_none() && v1["status"][CONDITIONS] == v2["status"][CONDITIONS] {
-            v1["status"][OBSERVED_GENERATION] = v1["status"][CONDITIONS][0][OBSERVED_GENERATION].clone();
-        }
-        prop_assert_eq!(to(Version::V1, &v2), v1);
+#[proptest::property_test(config = seeded(1024))]
+fn v1_comes_back_from_v2_unchanged(
+    #[strategy = stored_field(6, any_word().prop_map(Value::from))] word: Option<Value>,
+    #[strategy = stored_field(6, (0i64..6).prop_map(Value::from))] generation: Option<Value>,
+    #[strategy = stored_field(4, any_recorded())] conditions: Option<Value>,
+    #[strategy = (any_json(), any_json(), any_json())] others: (Value, Value, Value),
+) {
+    let mut v1 = with_anything_else(
+        Version::V1,
+        vec![
+            (PHASE_KEY, word),
+            (OBSERVED_GENERATION, generation),
+            (CONDITIONS, conditions),
+        ],
+        others,
+    );
+    let v2 = to(Version::V2, &v1);
+    prop_assert!(v2["status"]["observedGeneration"].is_i64());
+    prop_assert_eq!(&v2["status"]["conditions"][0]["type"], "Ready");
+    // A generation that stands only in the conditions is a record too, and comes back in both
+    // places.
+    if v1["status"].get(OBSERVED_GENERATION).is_none()
+        && v1["status"][CONDITIONS] == v2["status"][CONDITIONS]
+    {
+        v1["status"][OBSERVED_GENERATION] =
+            v1["status"][CONDITIONS][0][OBSERVED_GENERATION].clone();
     }
+    prop_assert_eq!(to(Version::V1, &v2), v1);
+}
 
-    #[test]
-    fn v2_comes_back_from_v1_unchanged(
-        word in any_word(),
-        generation in prop_oneof![0i64..6, any::<i64>()],
-        derived in any::<bool>(),
-        others in (any_json(), any_json(), any_json()),
-    ) {
-        let as_read = to(Version::V2, &object(Version::V1, json!({"PostgresClusterStatus": word})));
-        let conditions = if derived { as_read["status"][CONDITIONS].clone() } else { recorded(&word, generation) };
-        let fields = vec![(PHASE_KEY, Some(word.into())), (OBSERVED_GENERATION, Some(generation.into())), (CONDITIONS, Some(conditions))];
-        let v2 = with_anything_else(Version::V2, fields, others);
-        prop_assert_eq!(to(Version::V2, &to(Version::V1, &v2)), v2);
-    }
+#[proptest::property_test(config = seeded(1024))]
+fn v2_comes_back_from_v1_unchanged(
+    #[strategy = any_word()] word: String,
+    #[strategy = prop_oneof![0i64..6, any::<i64>()]] generation: i64,
+    derived: bool,
+    #[strategy = (any_json(), any_json(), any_json())] others: (Value, Value, Value),
+) {
+    let as_read = to(
+        Version::V2,
+        &object(Version::V1, json!({"PostgresClusterStatus": word})),
+    );
+    let conditions = if derived {
+        as_read["status"][CONDITIONS].clone()
+    } else {
+        recorded(&word, generation)
+    };
+    let fields = vec![
+        (PHASE_KEY, Some(word.into())),
+        (OBSERVED_GENERATION, Some(generation.into())),
+        (CONDITIONS, Some(conditions)),
+    ];
+    let v2 = with_anything_else(Version::V2, fields, others);
+    prop_assert_eq!(to(Version::V2, &to(Version::V1, &v2)), v2);
+}
 
-    #[test]
-    fn any_status_and_any_metadata_convert(status in any_json(), metadata in any_json()) {
-        for (from, other) in [(Version::V1, Version::V2), (Version::V2, Version::V1)] {
-            let converted = to(other, &json!({"apiVersion": from.api_version(), "metadata": metadata, "status": status}));
-            prop_assert_eq!(&converted["metadata"], &metadata);
-        }
+#[proptest::property_test(config = seeded(1024))]
+fn any_status_and_any_metadata_convert(
+    #[strategy = any_json()] status: Value,
+    #[strategy = any_json()] metadata: Value,
+) {
+    for (from, other) in [(Version::V1, Version::V2), (Version::V2, Version::V1)] {
+        let converted = to(
+            other,
+            &json!({
+                "apiVersion": from.api_version(),
+                "metadata": metadata,
+                "status": status,
+            }),
+        );
+        prop_assert_eq!(&converted["metadata"], &metadata);
     }
 }

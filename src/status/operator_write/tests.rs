@@ -10,9 +10,10 @@ struct Stored(Value);
 
 impl Stored {
     fn new() -> Self {
-        Self(
-            json!({"metadata": {"generation": 1, "resourceVersion": "1"}, "spec": {"numberOfInstances": 2}}),
-        )
+        Self(json!({
+            "metadata": {"generation": 1, "resourceVersion": "1"},
+            "spec": {"numberOfInstances": 2},
+        }))
     }
 
     fn running() -> Self {
@@ -25,7 +26,10 @@ impl Stored {
         let generation = self.0["metadata"]["generation"].as_i64().unwrap() + 1;
         json_patch::merge(
             &mut self.0,
-            &json!({"metadata": {"generation": generation, "resourceVersion": generation.to_string()}, "spec": spec}),
+            &json!({
+                "metadata": {"generation": generation, "resourceVersion": generation.to_string()},
+                "spec": spec,
+            }),
         );
         self
     }
@@ -45,7 +49,11 @@ impl Stored {
     }
 
     fn put(&mut self, held: &Value, word: &str) -> Option<String> {
-        self.write(&json!({"metadata": held["metadata"], "spec": held["spec"], "status": {PHASE_KEY: word}}))
+        self.write(&json!({
+            "metadata": held["metadata"],
+            "spec": held["spec"],
+            "status": {PHASE_KEY: word},
+        }))
     }
 
     fn reads(&self) -> (i64, Truth, String) {
@@ -119,7 +127,11 @@ fn a_second_updating_moves_on_but_a_bystanders_write_does_not() {
 #[test]
 fn a_put_of_the_one_field_keeps_ours() {
     let mut stored = Stored::running();
-    let ours = json!({"primary": "db-0", "readyInstances": 2, "patroni": {"timeline": 3, "switchover": "a"}});
+    let ours = json!({
+        "primary": "db-0",
+        "readyInstances": 2,
+        "patroni": {"timeline": 3, "switchover": "a"},
+    });
     json_patch::merge(&mut stored.0["status"], &ours);
     stored.put(&stored.0.clone(), "Updating");
     for (key, value) in ours.as_object().unwrap() {
@@ -154,7 +166,11 @@ fn running_is_not_ready_while_the_reconciler_has_something_to_confirm() {
         json!({"status": {"progress": {"watched": true}}}),
         json!({"status": {"readyInstances": 1}}),
         json!({"spec": {"service": {}}}),
-        json!({"metadata": {"annotations": {TRIGGER_ANNOTATION: "b"}}, "spec": {"patroni": {"switchover": {"enabled": true}}}, "status": {"patroni": {}}}),
+        json!({
+            "metadata": {"annotations": {TRIGGER_ANNOTATION: "b"}},
+            "spec": {"patroni": {"switchover": {"enabled": true}}},
+            "status": {"patroni": {}},
+        }),
     ] {
         let mut stored = Stored::running();
         json_patch::merge(&mut stored.0, &open);

@@ -52,7 +52,8 @@ pub fn given_up(failed: &FailedHandovers) -> Option<Statement> {
     let FailedHandovers { from, count, .. } = failed;
     (*count >= MAX_FAILED_HANDOVERS).then(|| {
         Reason::HandoverFailed.with(format!(
-            "Patroni has failed {count} times to move the primary away from {from}; see the replicas' logs, then run pgwarden switchover"
+            "Patroni has failed {count} times to move the primary away from {from}; \
+             see the replicas' logs, then run pgwarden switchover"
         ))
     })
 }

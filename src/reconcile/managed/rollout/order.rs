@@ -131,7 +131,7 @@ impl<'a> Members<'a> {
         let instance = self.workload.instances.get(pod);
         let is_over =
             match instance.filter(|instance| Some(&instance.uid) == last.replaced_uid.as_ref()) {
-                // If the old Pod is not being deleted, pgwarden was cut off before it took the step.
+                // If the old Pod is not being deleted, pgwarden was cut off before the step.
                 Some(old) => !old.is_terminating,
                 None => is_well(self.workload, pod),
             };
@@ -141,7 +141,8 @@ impl<'a> Members<'a> {
             None
         } else if has_settled && (last.has_failed || elapsed >= self.timeout) {
             Some(Step::Stalled(Reason::MemberNotBack.with(format!(
-                "{pod} has not come back, so no other member is touched; see its log, and mend or undo the change"
+                "{pod} has not come back, so no other member is touched; see its log, \
+                 and mend or undo the change"
             ))))
         } else {
             let message = format!("waiting for {pod} to come back");

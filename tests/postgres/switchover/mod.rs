@@ -1,3 +1,7 @@
+//! Switchovers and failovers of a cluster that the operator runs, on real Patroni.
+
+mod replays;
+
 use serde_json::{Value, json};
 
 use crate::support::lab::*;
@@ -33,98 +37,6 @@ fn await_handled(lab: &Lab, value: &str) -> (String, String) {
     lab.await_streaming("db")
 }
 
-#[test]
-fn a_switchover_keeps_the_data_and_nothing_replays_it() {
-    let mut lab = Lab::with_pods(Some(Release::Two), "");
-    let (first, second) = lab.real_cluster("db", ENABLED, CONFIG_MAPS);
-    let status = lab.stored("db")["status"].take();
-    assert_eq!(
-        (&status["readyInstances"], &status["patroni"]["timeline"]),
-        (&json!(2), &json!(1))
-    );
-    assert_eq!(
-        status["patroni"]["systemIdentifier"],
-        lab.sql(&first, "select system_identifier from pg_control_system()")
-            .unwrap()
-    );
-    lab.sql(&first, "create table orders as select 'before' as note")
-        .unwrap();
-
-    trigger(&lab, "one");
-    assert_eq!(await_handled(&lab, "one").0, second);
-    assert_eq!(
-        (
-            lab.sql(&second, "select note from orders").unwrap(),
-            timeline(&lab, &second)
-        ),
-        ("before".into(), 2)
-    );
-    let object = lab.stored("db");
-    assert_eq!(
-        (
-            state(&object, "SwitchoverSuccessful"),
-            &object["status"]["patroni"]["timeline"]
-        ),
-        ("True SwitchoverCompleted".into(), &json!(2))
-    );
-    assert_eq!(
-        lab.events("db")
-            .iter()
-            .filter(|event| *event == "Normal SwitchoverCompleted")
-            .count(),
-        1
-    );
-
-    assert_contains(
-        &lab.pgwarden(&format!("switchover db --to {first}")).ok(),
-        &format!("{first} is now the primary"),
-    );
-    lab.await_streaming("db");
-    assert_contains(
-        &lab.pgwarden(&format!("switchover db --to {first}")).ok(),
-        "TargetAlreadyPrimary",
-    );
-    assert_eq!(lab.stored("db")["spec"], manifest("db", ENABLED)["spec"]);
-    let nothing_moves = |lab: &Lab| stays(4, || timeline(lab, &first), 3);
-
-    // A revert in Git.
-    trigger(&lab, "one");
-    nothing_moves(&lab);
-
-    // The status is erased, first under the reconciler's eyes, and then while it is away.
-    lab.overwrite_status("db", json!({"PostgresClusterStatus": "Running"}));
-    lab.await_ready("db");
-    nothing_moves(&lab);
-    lab.server.kill();
-    lab.overwrite_status("db", json!({"PostgresClusterStatus": "Running"}));
-    lab.server.start();
-    lab.await_state("db", "SwitchoverSuccessful", "False TriggerNotRun");
-    nothing_moves(&lab);
-    becomes(
-        || {
-            lab.events("db")
-                .iter()
-                .filter(|event| *event == "Warning TriggerNotRun")
-                .count()
-        },
-        1,
-    );
-
-    // A restore from a backup that has a trigger never seen here.
-    lab.api.delete(&v1("db"));
-    lab.api.create(
-        CLUSTERS,
-        &merged(
-            manifest("db", ENABLED),
-            "metadata: {annotations: {pgwarden.dev/trigger-switchover: restored}}",
-        ),
-    );
-    Operator::new(&lab.api, Release::Two, "db").write("Running");
-    lab.await_state("db", "SwitchoverSuccessful", "False TriggerNotRun");
-    nothing_moves(&lab);
-    lab.assert_settles();
-}
-
 /// While it stands, the API server refuses pgwarden's status writes for which `expression` is true.
 /// It also refuses the administrator's dry runs, which shows when it has taken effect.
 struct Barrier<'a>(&'a Lab);
@@ -135,10 +47,16 @@ impl<'a> Barrier<'a> {
 
     fn raise(lab: &'a Lab, expression: &str) -> Self {
         let rule = yaml(
-            "{apiGroups: [acid.zalan.do], apiVersions: [v1], operations: [UPDATE], resources: [postgresqls/status]}",
+            "{apiGroups: [acid.zalan.do], apiVersions: [v1], operations: [UPDATE], \
+            resources: [postgresqls/status]}",
         );
-        let validation = json!({"expression": format!("request.dryRun ? request.userInfo.username != 'admin' : !({expression})"), "message": "the barrier is up"});
-        lab.api.create(Self::POLICIES, &json!({"metadata": {"name": "barrier"}, "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}}));
+        let expression =
+            format!("request.dryRun ? request.userInfo.username != 'admin' : !({expression})");
+        let validation = json!({"expression": expression, "message": "the barrier is up"});
+        lab.api.create(Self::POLICIES, &json!({
+            "metadata": {"name": "barrier"},
+            "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]},
+        }));
         let binding = yaml(
             "{metadata: {name: barrier}, spec: {policyName: barrier, validationActions: [Deny]}}",
         );
@@ -194,9 +112,7 @@ fn the_timeline_rises_by_exactly_one_wherever_pgwarden_is_killed() {
         match step {
             "during-the-call" => {
                 trigger(&lab, step);
-                let is_asked = || {
-                    lab.api.get(&format!("{CORE}/configmaps/db-failover"))["metadata"]["annotations"]["leader"].take()
-                };
+                let is_asked = || lab.annotation("configmaps/db-failover", "leader");
                 eventually(is_asked, Value::is_string);
                 lab.server.kill();
             }
@@ -228,7 +144,8 @@ fn the_timeline_rises_by_exactly_one_wherever_pgwarden_is_killed() {
                     // The call follows the record within a millisecond, so the refused write is
                     // made in its place.
                     let attempt = format!(
-                        "switchoverTimeline: {}, switchoverAttempt: {{trigger: {step}, generation: 1, from: {primary}}}",
+                        "switchoverTimeline: {}, switchoverAttempt: {{trigger: {step}, \
+                         generation: 1, from: {primary}}}",
                         expected - 1
                     );
                     lab.overwrite_status(
@@ -271,23 +188,18 @@ fn the_command_waits_out_a_moment_in_which_no_member_can_take_over() {
     assert_eq!(timeline(&lab, &replica), 2);
 }
 
-#[test]
-fn with_endpoints_a_refusal_is_reported_and_a_failover_works_with_the_leader_dead() {
+/// A cluster whose Patroni keeps its state in Endpoints, and is paused. So it refuses to choose a
+/// candidate, and promotes no one by itself. Returns the lab, the primary and the replica.
+fn paused_cluster() -> (Lab, String, String) {
     let lab = Lab::with_pods(Some(Release::One), "");
     let (primary, replica) = lab.real_cluster(
         "db",
         "service: {type: ClusterIP}",
         "{name: KUBERNETES_LEADER_LABEL_VALUE, value: primary}",
     );
-    assert_eq!(
-        lab.api.get(&format!("{CORE}/services/db-primary"))["spec"]["selector"]["spilo-role"],
-        "primary"
-    );
     lab.sql(&primary, "create table orders as select 'before' as note")
         .unwrap();
 
-    // Paused, Patroni refuses to choose a candidate. It also promotes no one by itself, so the
-    // failover below is ours.
     assert_eq!(
         server::plain_http(
             (lab.pod_address(&primary), 8008),
@@ -298,13 +210,15 @@ fn with_endpoints_a_refusal_is_reported_and_a_failover_works_with_the_leader_dea
         200
     );
     eventually(
-        || {
-            text(
-                &lab.api.get(&format!("{CORE}/pods/{replica}"))["metadata"]["annotations"]["status"],
-            )
-        },
+        || text(&lab.annotation(&format!("pods/{replica}"), "status")),
         |status| status.contains("pause"),
     );
+    (lab, primary, replica)
+}
+
+#[test]
+fn a_refusal_is_reported_and_the_request_is_withdrawn() {
+    let (lab, ..) = paused_cluster();
     let refused = lab.pgwarden("switchover db");
     assert_contains(&refused.stdout, "PatroniRefused");
     assert_contains(&refused.failed(), "withdrawn");
@@ -312,7 +226,15 @@ fn with_endpoints_a_refusal_is_reported_and_a_failover_works_with_the_leader_dea
         lab.await_ready("db")["spec"]["patroni"]["switchover"],
         Value::Null
     );
+}
 
+#[test]
+fn with_endpoints_a_failover_works_with_the_leader_dead() {
+    let (lab, primary, replica) = paused_cluster();
+    assert_eq!(
+        lab.api.get(&format!("{CORE}/services/db-primary"))["spec"]["selector"]["spilo-role"],
+        "primary"
+    );
     lab.node().kill(&primary);
     assert_contains(
         &lab.pgwarden(&format!("switchover db --failover --to {replica}"))

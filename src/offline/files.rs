@@ -1,10 +1,10 @@
-//! Users' files: the one place that reads them.
+//! The one place that finds and reads users' files.
 
 use std::io::Read;
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use crate::document::yaml::ReadError;
 use crate::document::{Node, yaml};
@@ -76,13 +76,42 @@ pub fn policy(config: Option<&Path>) -> Result<Policy> {
     )
 }
 
-/// Reads a time such as `90s` or `30m`, of up to a day.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text
-        .parse::<jiff::SignedDuration>()
-        .ok()
-        .and_then(|duration| Duration::try_from(duration).ok());
-    parsed
-        .filter(|duration| duration.as_secs() <= 86_400)
-        .ok_or_else(|| "write a time of up to 24h, such as 90s or 30m".to_owned())
+/// The file `path`, or the YAML and JSON files below the folder `path`. Hidden folders are left
+/// out.
+pub fn files_in(path: &Path) -> Box<dyn Iterator<Item = Result<PathBuf>>> {
+    if !path.is_dir() {
+        return Box::new([Ok(path.to_owned())].into_iter());
+    }
+    let is_hidden_folder = |entry: &walkdir::DirEntry| {
+        entry.depth() > 0
+            && entry.file_type().is_dir()
+            && entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let is_manifest = |path: &Path| {
+        path.extension().is_some_and(|ending| {
+            ["yaml", "yml", "json"]
+                .iter()
+                .any(|known| ending.eq_ignore_ascii_case(known))
+        })
+    };
+    let entries = WalkDir::new(path)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(move |entry| !is_hidden_folder(entry));
+    Box::new(entries.filter_map(move |entry| {
+        match entry {
+            Ok(entry) => (entry.file_type().is_file() && is_manifest(entry.path()))
+                .then(|| Ok(entry.into_path())),
+            Err(error) if error.loop_ancestor().is_some() => None,
+            Err(error)
+                if error
+                    .path()
+                    .is_some_and(|path| path.is_symlink() && !is_manifest(path)) =>
+            {
+                None
+            }
+            Err(error) => Some(Err(anyhow::anyhow!("cannot read a folder: {error}"))),
+        }
+    }))
 }

@@ -1,40 +1,19 @@
-//! Documents from YAML or JSON text as kubectl reads it, with the position of every value.
+//! Turns the parser's events into documents, with aliases and merge keys expanded within limits.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use granit_parser::{Event, Parser, ScalarStyle, Span, Tag};
-use serde::de::IgnoredAny;
 
-use super::node::Node;
-use super::scalar;
-use super::tree::{Document, MAX_VALUES, Value};
+use super::position::{Position, ReadError, fault};
+use crate::document::node::Node;
+use crate::document::scalar;
+use crate::document::tree::{Document, MAX_VALUES, Value};
 
 const MAX_DEPTH: usize = 100;
 /// Bounds what aliases of long strings can expand to.
 const MAX_TEXT_BYTES: usize = 256 << 20;
-
-/// Line and column, both from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
-    pub line: usize,
-    pub column: usize,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{}:{}: {cause}", position.line, position.column)]
-pub struct ReadError {
-    pub position: Position,
-    pub cause: String,
-}
-
-fn fault<T>(position: Position, cause: impl Into<String>) -> Result<T, ReadError> {
-    Err(ReadError {
-        position,
-        cause: cause.into(),
-    })
-}
 
 pub struct Located<'a> {
     pub document: Document<'a>,
@@ -301,7 +280,7 @@ fn flatten<'a>(
     Some(())
 }
 
-fn read_stream<'a>(
+pub fn read_stream<'a>(
     text: &'a str,
     origin: Position,
     each: &mut impl FnMut(Located<'a>),
@@ -335,175 +314,5 @@ fn read_stream<'a>(
                 }
             }
         }
-    }
-}
-
-/// The ends of the values in `text`, if it is a stream of JSON objects.
-fn json_ends(text: &str) -> Option<Vec<usize>> {
-    if !text.trim_start().starts_with('{') {
-        return None;
-    }
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    std::iter::from_fn(|| Some(values.next()?.ok().map(|_| values.byte_offset()))).collect()
-}
-
-pub fn is_json(text: &str) -> bool {
-    json_ends(text).is_some()
-}
-
-/// Calls `each` with every document that is not empty, up to the first fault.
-pub fn read<'a>(text: &'a str, mut each: impl FnMut(Located<'a>)) -> Result<(), ReadError> {
-    let mut origin = Position { line: 1, column: 1 };
-    let mut start = 0;
-    for end in json_ends(text).unwrap_or_else(|| vec![text.len()]) {
-        let part = &text[start..end];
-        read_stream(part, origin, &mut each)?;
-        origin = position_after(part, origin);
-        start = end;
-    }
-    Ok(())
-}
-
-fn position_after(text: &str, origin: Position) -> Position {
-    match text.rsplit_once('\n') {
-        Some((_, last)) => Position {
-            line: origin.line + text.matches('\n').count(),
-            column: 1 + last.chars().count(),
-        },
-        None => Position {
-            column: origin.column + text.chars().count(),
-            ..origin
-        },
-    }
-}
-
-/// The text of a file in UTF-8 or UTF-16, without its byte-order mark.
-pub fn decode(bytes: Vec<u8>) -> Result<String, ReadError> {
-    let start = Position { line: 1, column: 1 };
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=127, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=127, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes)
-                .map(without_marks)
-                .or_else(|error| {
-                    let valid = String::from_utf8_lossy(
-                        &error.as_bytes()[..error.utf8_error().valid_up_to()],
-                    );
-                    fault(
-                        position_after(&valid, start),
-                        "this is neither UTF-8 nor UTF-16; save the file as UTF-8",
-                    )
-                });
-        }
-    };
-    let (pairs, odd_byte) = bytes.as_chunks::<2>();
-    let mut text = String::new();
-    let whole = char::decode_utf16(pairs.iter().map(|pair| unit(*pair)))
-        .all(|c| c.map(|c| text.push(c)).is_ok());
-    if whole && odd_byte.is_empty() {
-        Ok(without_marks(text))
-    } else {
-        fault(
-            position_after(&text, start),
-            "this is broken UTF-16; save the file as UTF-8",
-        )
-    }
-}
-
-/// Files joined with `cat` have a mark at the start of each.
-fn without_marks(text: String) -> String {
-    if text.contains('\u{feff}') {
-        text.trim_start_matches('\u{feff}')
-            .replace("\n\u{feff}", "\n")
-    } else {
-        text
-    }
-}
-
-/// The first document of `text` as JSON; null if there is none.
-pub fn to_json(text: &str) -> Result<serde_json::Value, ReadError> {
-    let mut first = None;
-    read(text, |located| {
-        first.get_or_insert_with(|| {
-            serde_json::to_value(located.root())
-                .or_else(|error| fault(located.position(0, true), error.to_string()))
-        });
-    })?;
-    first.unwrap_or(Ok(serde_json::Value::Null))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn anchors_merges_and_repeated_keys_read_as_in_kubectl() {
-        let text = "a: &a {x: 1, z: 2}\nb: {x: 0, <<: *a, z: 3}\nc: 1\nc: !!str on\non: '0600'";
-        let expected =
-            json!({"a": {"x": 1, "z": 2}, "b": {"x": 1, "z": 3}, "c": "on", "true": "0600"});
-        assert_eq!(to_json(text).unwrap(), expected);
-    }
-
-    #[test]
-    fn json_streams_keep_their_positions_tabs_and_escapes() {
-        let mut found = Vec::new();
-        read(
-            "{\"a\":\"\\ud83d\\ude00\\/\"}\n{\n\t\"a\": \"b\"}",
-            |located| {
-                let a = located.root().get("a");
-                let Position { line, column } = located.position(a.anchor(), false);
-                found.push((a.text().unwrap().to_owned(), line, column));
-            },
-        )
-        .unwrap();
-        assert_eq!(found, [("😀/".to_owned(), 1, 6), ("b".to_owned(), 3, 7)]);
-    }
-
-    #[test]
-    fn alias_bombs_deep_nesting_and_cycles_are_errors() {
-        let mut bomb = "a0: &a0 [x]\n".to_owned();
-        let mut tower = bomb.clone();
-        for level in 1..200 {
-            if level < 30 {
-                bomb += &format!("a{level}: &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1);
-            }
-            tower += &format!("a{level}: &a{level} [*a{}]\n", level - 1);
-        }
-        let brackets = "[".repeat(150) + &"]".repeat(150);
-        for (text, cause) in [
-            (&*bomb, "aliases expanded"),
-            (&tower, "levels deep"),
-            (&brackets, "levels deep"),
-            ("a: &a [*a]", "alias"),
-        ] {
-            let error = to_json(text).unwrap_err();
-            assert!(error.cause.contains(cause), "{error}");
-        }
-    }
-
-    #[test]
-    fn every_encoding_gives_the_same_text() {
-        let text = "a: é\n";
-        let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
-            format!("{mark}{text}")
-                .encode_utf16()
-                .flat_map(bytes)
-                .collect::<Vec<u8>>()
-        };
-        for bytes in [
-            format!("\u{feff}{text}").into_bytes(),
-            utf16("\u{feff}", u16::to_le_bytes),
-            utf16("\u{feff}", u16::to_be_bytes),
-            utf16("", u16::to_le_bytes),
-        ] {
-            assert_eq!(decode(bytes).unwrap(), text);
-        }
-        assert_eq!(
-            decode(b"a: 1\nb: \xe9".to_vec()).unwrap_err().position,
-            Position { line: 2, column: 4 }
-        );
     }
 }

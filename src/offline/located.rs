@@ -1,0 +1,65 @@
+//! A finding with its place in a file. These fields are the JSON output of `check`.
+
+use serde::Serialize;
+
+use crate::document::yaml::Position;
+use crate::rules::{Finding, Severity, Subject};
+
+pub const MAX_SHOWN_LINE: usize = 160;
+
+#[derive(Serialize)]
+pub struct Located {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    pub kind: &'static str,
+    pub name: String,
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub path: String,
+    pub message: String,
+    #[serde(skip)]
+    pub source: Option<String>,
+}
+
+/// The output lands in the logs of CI, so a line that may hold a secret is not repeated there.
+fn is_safe_to_show(line: &str, path: &str) -> bool {
+    let holds = |text: &str, words: &[&str]| {
+        words
+            .iter()
+            .any(|word| text.to_ascii_lowercase().contains(word))
+    };
+    line.len() <= MAX_SHOWN_LINE
+        && !line.contains(|c: char| c.is_control() && c != '\t')
+        && !holds(
+            line,
+            &[
+                "pass", "secret", "token", "key", "value", "conninfo", "_command", "://",
+            ],
+        )
+        && !holds(path, &["env", "clone"])
+}
+
+impl Located {
+    pub fn new(
+        file: &str,
+        position: Position,
+        source: &str,
+        subject: &Subject<'_>,
+        finding: &Finding,
+    ) -> Self {
+        Self {
+            file: file.to_owned(),
+            line: position.line,
+            column: position.column,
+            kind: subject.kind.name(),
+            name: subject.name.to_owned(),
+            rule: finding.rule,
+            severity: finding.severity,
+            path: finding.path.clone(),
+            message: finding.message.clone(),
+            source: is_safe_to_show(source, &finding.path)
+                .then(|| crate::text::printable(&source.replace('\t', " "), MAX_SHOWN_LINE)),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The work of `check` and `convert` on users' files, with no cluster.
+
+mod check;
+mod convert;
+pub mod files;
+mod located;
+mod old;
+
+pub use check::{Outcome, check_file};
+pub use convert::convert_file;
+pub use located::{Located, MAX_SHOWN_LINE};
+pub use old::Old;

@@ -1,0 +1,118 @@
+//! The three ways to install give the same objects, which a real API server takes.
+
+use super::*;
+
+/// The objects in YAML text, in a fixed order.
+fn objects(text: &str) -> Vec<Value> {
+    let mut objects: Vec<Value> = text
+        .split("\n---")
+        .map(yaml)
+        .filter(Value::is_object)
+        .collect();
+    objects.sort_by_key(|object| {
+        (
+            crate::support::text(&object["kind"]),
+            object["metadata"]["name"].to_string(),
+        )
+    });
+    objects
+}
+
+fn render_chart(plane: &ControlPlane, flags: &str) -> String {
+    let arguments = format!("template pgwarden CHART --kube-version 1.30.0 {flags}");
+    run(&mut helm(plane, &arguments), "").ok()
+}
+
+#[test]
+fn kustomize_the_chart_and_install_give_the_same_objects() {
+    let plane = ControlPlane::start();
+    plane.add_operator_crd(Release::Two);
+    let command = format!("kustomize {}", in_repository("manifests").display());
+    let mut kustomized = objects(&plane.kubectl(&command).ok());
+    assert_eq!(
+        objects(&plane.pgwarden("install --dry-run").ok()),
+        kustomized
+    );
+    kustomized.retain(|object| object["kind"] != "Namespace");
+    let rendered = render_chart(&plane, "--include-crds --no-hooks");
+    assert_eq!(objects(&rendered), kustomized, "run scripts/generate");
+}
+
+#[test]
+fn the_chart_and_install_agree_on_validate_only() {
+    let plane = ControlPlane::start();
+    let cautious = render_chart(&plane, "--no-hooks --set validateOnly=true");
+    let mut installed = objects(&plane.pgwarden("install --dry-run --validate-only").ok());
+    installed.retain(|object| object["kind"] != "Namespace");
+    assert_eq!(objects(&cautious), installed, "run scripts/generate");
+}
+
+#[test]
+fn a_second_install_keeps_the_image_and_the_selector_and_never_goes_back_to_validate_only() {
+    let plane = ControlPlane::start();
+    plane
+        .pgwarden("install --validate-only --image example.com/pgwarden:1 --namespace-selector a=b")
+        .ok();
+    plane.pgwarden("install").ok();
+    assert_contains(
+        &plane.kubectl("get deployment -n pgwarden -o wide").ok(),
+        "example.com/pgwarden:1",
+    );
+    assert_eq!(
+        plane.api.get(VALIDATING)["webhooks"][0]["namespaceSelector"]["matchExpressions"][0]["key"],
+        "a"
+    );
+    assert_contains(
+        &plane.pgwarden("install --validate-only").failed(),
+        "run pgwarden uninstall first",
+    );
+}
+
+#[test]
+fn the_manifests_meet_the_restricted_level_and_leave_the_operators_crd_alone() {
+    let plane = ControlPlane::start();
+    plane.add_operator_crd(Release::Two);
+    let (crd, manifests) = (plane.api.get(CRD), in_repository("manifests"));
+    plane.pgwarden("install").ok();
+    // The namespace warns of anything beyond the restricted Pod Security level.
+    let outcome = plane.kubectl(&format!(
+        "apply --server-side --force-conflicts -k {}",
+        manifests.display()
+    ));
+    assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
+    assert_eq!(plane.api.get(CRD), crd);
+}
+
+#[test]
+fn the_api_server_takes_the_chart_with_every_option_changed() {
+    let plane = ControlPlane::start();
+    plane.kubectl("create namespace pgwarden").ok();
+    let options = [
+        "port=10250",
+        "hostNetwork=true",
+        "networkPolicy=true",
+        "bindings=false",
+        "managedMode=false",
+        "certManagerCertificate=a",
+        "listenAddress=[::]",
+        "imagePullSecrets[0].name=b",
+        "namespaceSelector.matchLabels.a=b",
+    ];
+    let variant = render_chart(&plane, &format!("--set {}", options.join(",")));
+    let apply = "apply --dry-run=server --server-side --force-conflicts -f -";
+    run(&mut plane.command("kubectl", apply), &variant).ok();
+    assert!(variant.contains("--listen=[::]:10250") && !variant.contains("[secrets]"));
+}
+
+#[test]
+fn the_chart_can_add_a_service_monitor_and_alerts() {
+    let plane = ControlPlane::start();
+    let monitored = render_chart(&plane, "--set serviceMonitor=true,prometheusRule=true");
+    assert_eq!(
+        objects(&monitored)
+            .iter()
+            .filter(|object| object["apiVersion"] == "monitoring.coreos.com/v1")
+            .count(),
+        2
+    );
+}
