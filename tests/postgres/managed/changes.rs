@@ -50,22 +50,20 @@ fn replicas_restart_first_for_a_raise_and_last_for_a_lowering() {
 #[test]
 fn restarts_stop_at_a_member_that_does_not_come_back() {
     LAB.with(|lab| {
-let (primary, _) = lab.await_streaming("db");
-    let untouched = start_time(lab, &primary);
-    lab.api.patch(
-        &v1("db"),
-        "spec: {postgresql: {parameters: {shared_preload_libraries: nope}}}",
-    );
-    assert_eq!(
-        lab.await_state("db", "Stalled", "True MemberNotBack")["status"]["PostgresClusterStatus"],
-        "UpdateFailed"
-    );
-    stays(3, || start_time(lab, &primary), untouched);
-    change_spec(
-        lab,
-        "postgresql: {parameters: {shared_preload_libraries: null}}",
-    );
-});
+        let (primary, _) = lab.await_streaming("db");
+        let untouched = start_time(lab, &primary);
+        lab.api.patch(
+            &v1("db"),
+            "spec: {postgresql: {parameters: {shared_preload_libraries: nope}}}",
+        );
+        let stalled = lab.await_state("db", "Stalled", "True MemberNotBack");
+        assert_eq!(stalled["status"]["PostgresClusterStatus"], "UpdateFailed");
+        stays(3, || start_time(lab, &primary), untouched);
+        change_spec(
+            lab,
+            "postgresql: {parameters: {shared_preload_libraries: null}}",
+        );
+    });
 }
 
 #[test]
