@@ -105,7 +105,7 @@ fn must_be_json(answer: Option<Answer>) {
 
 fn must_agree_with_serde_json(json: &str) {
     let theirs = serde_json::from_str::<Value>(json);
-    // Its limit on depth is one level lower.
+    // serde_json's limit on depth is one level lower than ours.
     if !theirs
         .as_ref()
         .is_err_and(|error| error.to_string().starts_with("recursion limit"))
@@ -125,7 +125,7 @@ fn must_agree_with_serde_json(json: &str) {
     }
 }
 
-/// Panics on a find.
+/// Runs one target on `input`, and panics if that shows a fault.
 pub fn feed(target: &str, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     match target {

@@ -8,7 +8,7 @@ use super::zalando::SPEC;
 use crate::model::condition::Conditions;
 use crate::model::resource::{CRD_NAME, GROUP, KIND, PLURAL};
 
-/// Marks a schema as extended, so it cannot change.
+/// This description is how an extended schema is recognised, so it cannot change.
 pub const STATUS_DESCRIPTION: &str =
     "The operator's status, with conditions and observedGeneration from pgwarden.";
 
@@ -36,7 +36,7 @@ const STATUS: Shape = Partial(&[
         .about("In v2 only: stored values that no longer apply, kept for the way back to v1."),
 ]);
 
-/// Keeps unknown keys, as the string map of the operator's releases up to 1.15 does.
+/// The schema of the status. It keeps unknown keys, as the operator's own does up to release 1.15.
 pub fn status_schema() -> Value {
     let mut schema = STATUS.schema(true);
     schema["description"] = STATUS_DESCRIPTION.into();

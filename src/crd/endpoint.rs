@@ -37,7 +37,7 @@ impl Endpoint {
         })
     }
 
-    /// The way by which a request with this `Host` header came.
+    /// The endpoint at which a request with this `Host` header arrived.
     pub fn from_host(authority: &str) -> Self {
         let (host, port) = authority.split_once(':').unwrap_or((authority, "443"));
         match (&host.split('.').collect::<Vec<_>>()[..], port.parse()) {

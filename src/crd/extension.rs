@@ -7,8 +7,8 @@ use super::base::{STATUS_DESCRIPTION, column, ready_column, status_schema};
 use super::shape::OPAQUE;
 use super::zalando::{OUR_SPEC_FIELDS, REPLICATION_TLS_SECRET, SERVICE, SWITCHOVER};
 
-/// Holds, as JSON, what the extension replaced in the v1 schema: pointer to old value, null for
-/// none.
+/// This annotation holds what the extension replaced in the v1 schema. It is a JSON map from each
+/// pointer to the old value, which is null if there was none.
 const REPLACED_ANNOTATION: &str = "pgwarden.dev/replaced-schema";
 
 const COLUMNS: &str = "additionalPrinterColumns";
@@ -124,7 +124,8 @@ pub fn extend(crd: &Value, client_config: &Value) -> Result<Value, Unextendable>
         .filter(|schema| schema["properties"]["spec"].is_object() && crd["metadata"].is_object());
     let replaced = extend_schema(schema.ok_or(Unextendable::NoSchema)?);
 
-    // In both versions: the API server refuses a CRD whose columns a mutating hook has made differ.
+    // The columns go into both versions, because the API server refuses a CRD whose columns a
+    // mutating hook has made differ.
     let columns = v1[COLUMNS]
         .as_array()
         .into_iter()
@@ -168,7 +169,8 @@ pub fn restore(crd: &Value) -> Value {
     let replaced: Map<String, Value> = note
         .and_then(|note| serde_json::from_str(note.as_str()?).ok())
         .unwrap_or_else(|| {
-            // Someone removed the note. A status that keeps every key suits every operator.
+            // Someone has removed the annotation with the old schema. A status that keeps every key
+            // works with every release of the operator.
             let ours = OUR_SPEC_FIELDS.map(|field| {
                 (
                     format!("/properties/spec{}", field.replace('/', "/properties/")),

@@ -14,7 +14,7 @@ pub enum Entries {
     All,
 }
 
-/// The API server keeps one entry for each of these.
+/// What tells two entries apart. The API server keeps only one entry for each identity.
 fn identity(entry: &ManagedFieldsEntry) -> [&Option<String>; 4] {
     [
         &entry.manager,

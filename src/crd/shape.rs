@@ -25,7 +25,7 @@ pub struct Field {
     pub name: &'static str,
     pub shape: Shape,
     pub required: bool,
-    /// The operator tells `false`, `0` or `{}` here from no value at all.
+    /// Whether the operator treats `false`, `0` or `{}` in this field differently from no value.
     pub zero_counts: bool,
     /// Added by pgwarden, and unknown to the operator.
     pub ours: bool,

@@ -294,7 +294,7 @@ pub const SPEC: Shape = Object(&[
     field("usersWithSecretRotation", TEXTS),
     field("usersWithInPlaceSecretRotation", TEXTS),
     field("usersIgnoringSecretRotation", TEXTS),
-    // Removed in 2.0.
+    // The operator has removed these fields in its release 2.0.
     field("init_containers", INIT_CONTAINERS),
     field("pod_priority_class_name", Text),
     field("useLoadBalancer", Flag).zero_counts(),

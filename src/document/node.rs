@@ -134,7 +134,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Like `get`, where a Go program reads keys that no schema has checked.
+    /// Like `get`, but ignoring case, as a Go program does with keys that no schema has checked.
     pub fn get_ignoring_case(&self, name: &'a str) -> Self {
         let exact = self.get(name);
         if exact.is_set() {

@@ -26,7 +26,8 @@ pub(super) struct Entry<'a> {
     /// Place among its siblings.
     pub(super) ordinal: u32,
     pub(super) key_tag: u8,
-    /// Most of what rules ask for is absent, and this shows so without a search.
+    /// A filter over the keys of the children. Most keys that rules ask for are absent, and it
+    /// shows that without a search.
     pub(super) child_keys: KeyFilter,
 }
 

@@ -24,8 +24,8 @@ pub fn fill_if_empty(directory: &Path, hosts: &[String]) -> Result<()> {
     let is_empty = || !FILES.iter().any(|name| directory.join(name).exists());
     fs::create_dir_all(directory)
         .with_context(|| format!("cannot create {}", directory.display()))?;
-    // Two servers may start at once on one folder. Some mounts have no locks, and those are not
-    // shared.
+    // The lock keeps two servers that start at once from mixing their files. A mount without locks
+    // is not shared, so a failure to lock is ignored.
     let lock = fs::File::open(directory)
         .with_context(|| format!("cannot open {}", directory.display()))?;
     let _ = lock.lock();

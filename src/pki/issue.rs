@@ -17,7 +17,7 @@ use x509_parser::extensions::GeneralName;
 pub const YEAR: SignedDuration = SignedDuration::from_hours(365 * 24);
 /// A certificate with less time left is replaced.
 const RENEWAL_MARGIN: SignedDuration = SignedDuration::from_hours(60 * 24);
-/// A peer whose clock is behind must not find a new certificate too young.
+/// A new certificate is valid from this long ago, so that a peer whose clock is behind accepts it.
 const BACKDATING: SignedDuration = SignedDuration::from_hours(1);
 
 /// A certificate and its key, in PEM.
@@ -118,8 +118,8 @@ pub fn expiry(certificate: &CertificateDer<'_>) -> Result<Timestamp> {
     )?)
 }
 
-/// `current` while it is usable. Near its end it gets a new certificate for the same key and name,
-/// under which all that it has signed stays valid.
+/// Keeps the CA `current` while it is usable. Near its expiry it gets a new certificate for the
+/// same key and name, so everything that it has signed stays valid.
 pub fn kept_authority(current: Option<Pair>, now: Timestamp) -> Result<Pair> {
     match current {
         Some(pair) if can_sign(&pair, now) => Ok(pair),
@@ -130,7 +130,7 @@ pub fn kept_authority(current: Option<Pair>, now: Timestamp) -> Result<Pair> {
     }
 }
 
-/// Like `lasts`, with the time to renew it still ahead.
+/// Whether the pair is valid for `hosts` under the authority, and is not yet due for renewal.
 pub fn is_fit(pair: &Pair, authority_pem: &str, hosts: &[String], now: Timestamp) -> bool {
     lasts(pair, authority_pem, hosts, now, RENEWAL_MARGIN)
 }

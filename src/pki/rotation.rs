@@ -11,7 +11,7 @@ use super::issue::{Pair, YEAR};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Shared {
-    /// Every authority that is trusted, with the one that signs first.
+    /// Every authority that is trusted. The first is the one that signs.
     pub bundle: String,
     pub signing_key: String,
     pub server: Pair,

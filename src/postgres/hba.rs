@@ -1,5 +1,5 @@
-//! Lines of `pg_hba.conf`. Whatever cannot be judged from the line alone counts as valid, and as
-//! possibly admitting.
+//! Reads lines of `pg_hba.conf`. What cannot be judged from the line alone counts as valid, and may
+//! admit any connection.
 
 use std::borrow::Cow;
 use std::net::IpAddr;
@@ -41,7 +41,7 @@ type Field<'a> = Vec<Token<'a>>;
 #[derive(Debug)]
 pub enum Line<'a> {
     Blank,
-    /// It reads other files, which could hold anything.
+    /// The line includes other files, which could hold anything.
     Opaque,
     Entry(Entry<'a>),
 }
@@ -69,7 +69,7 @@ pub enum Match {
     Yes,
 }
 
-/// Fields part at white space, and a comma joins tokens into one field.
+/// Splits a line into fields at white space. A comma joins tokens into one field.
 fn fields(line: &str) -> Vec<Field<'_>> {
     let is_blank = |c: char| matches!(c, ' ' | '\t' | '\r');
     let (mut fields, mut rest, mut continues): (Vec<Field<'_>>, _, _) =

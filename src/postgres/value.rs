@@ -1,6 +1,7 @@
-//! Booleans and numbers with units, as PostgreSQL reads them, and where Patroni reads less.
+//! Booleans and numbers with units, as PostgreSQL reads them. Patroni accepts fewer forms, and
+//! those are here too.
 
-/// From the largest down, in bytes and in microseconds.
+/// The units from the largest down: sizes in bytes, and times in microseconds.
 const SIZES: &[(&str, f64)] = &[
     ("TB", 1_099_511_627_776.0),
     ("GB", 1_073_741_824.0),
@@ -71,7 +72,7 @@ impl Unit {
     }
 }
 
-/// Any prefix that tells the words apart will do.
+/// Reads a boolean as PostgreSQL does. It accepts any prefix that tells the words apart.
 pub fn boolean(text: &str) -> Option<bool> {
     let words = [
         ("true", true, 1),
@@ -93,7 +94,7 @@ pub fn boolean(text: &str) -> Option<bool> {
         .map(|(_, value, _)| value)
 }
 
-/// Patroni wants the whole word.
+/// Reads a boolean as Patroni does. It accepts only whole words.
 pub fn patroni_boolean(text: &str) -> Option<bool> {
     boolean(text).filter(|_| {
         ["true", "false", "yes", "no", "on", "off", "1", "0"]

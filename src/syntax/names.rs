@@ -21,7 +21,7 @@ fn is_lower(byte: u8) -> bool {
     byte.is_ascii_lowercase() || byte.is_ascii_digit()
 }
 
-/// RFC 1123.
+/// Whether `name` is a DNS label by RFC 1123.
 pub fn is_dns_label(name: &str) -> bool {
     name.len() <= 63 && is_word(name, is_lower, |byte| byte == b'-')
 }

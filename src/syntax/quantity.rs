@@ -1,6 +1,7 @@
 //! Kubernetes quantities, compared exactly.
 
-/// In thousandths, rounded up as Kubernetes rounds. Amounts beyond all use saturate.
+/// An amount in thousandths, rounded up as Kubernetes rounds. One that is too large to hold becomes
+/// the largest that can be held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quantity(pub i128);
 

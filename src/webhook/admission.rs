@@ -55,8 +55,8 @@ pub struct GroupKind<'a> {
 }
 
 impl<'a> Request<'a, Node<'a>> {
-    /// The request in a review that has been read whole. `None` for anything amiss, which `parse`
-    /// then names.
+    /// The request in a review that has been read whole. If anything is wrong this gives `None`,
+    /// and `parse` can say what.
     pub fn within(review: Node<'a>) -> Option<Self> {
         let request = review.get("request");
         let (kind, dry_run) = (request.get("kind"), request.get("dryRun"));

@@ -12,17 +12,19 @@ use tokio::time::timeout;
 
 pub const ADMISSION_LIMIT: usize = 8 << 20;
 pub const CONVERSION_LIMIT: usize = 256 << 20;
-/// Nearly every review is this small. It never waits for room, so large and slow ones cannot starve
-/// it.
+/// Nearly every review is smaller than this. Such a body never waits for memory, so large and slow
+/// ones cannot hold it up.
 pub const SMALL: usize = 128 << 10;
 const SMALL_POOL: usize = 128 << 20;
 const MEDIUM_POOL: usize = 32 << 20;
 
 pub struct Rejection(pub StatusCode, pub String);
 
-/// Room for the bodies in flight: admission has a pool of its own, which no conversion can fill.
+/// The memory that request bodies may take at one time. Admission has a pool of its own, which no
+/// conversion can fill.
 pub struct Room {
-    /// Charged as bytes arrive, so that announcing a body takes none of it.
+    /// The pool for small bodies. It is charged as bytes arrive, so a body that is only announced
+    /// takes none of it.
     small: Semaphore,
     admission: Arc<Semaphore>,
     medium_conversion: Arc<Semaphore>,
@@ -53,8 +55,8 @@ impl AsRef<[u8]> for Held<Vec<u8>> {
 }
 
 impl Room {
-    /// The API server waits 10 s for admission and 30 s for conversion; later there is no one to
-    /// answer.
+    /// Reads a body of up to `limit` bytes. It gives up when the API server does: after 10 s for
+    /// admission, and 30 s for conversion.
     pub async fn read(&self, mut body: Body, limit: usize) -> Result<Held<Bytes>, Rejection> {
         let patience = Duration::from_secs(if limit > ADMISSION_LIMIT { 30 } else { 10 });
         let late = || {
@@ -67,7 +69,8 @@ impl Room {
             .await
             .unwrap_or_else(|_| Err(late()));
         if matches!(outcome, Err(Rejection(StatusCode::PAYLOAD_TOO_LARGE, _))) {
-            // A client that is still sending would get a reset, and never see the answer.
+            // The rest of the body is read and dropped. Otherwise a client that is still sending
+            // would get a reset, and never see the answer.
             tokio::spawn(timeout(Duration::from_secs(5), async move {
                 while let Some(Ok(_)) = body.frame().await {}
             }));

@@ -8,7 +8,8 @@ use crate::crd::endpoint::Endpoint;
 use crate::crd::extension::extend;
 use crate::model::resource::CRD_NAME;
 
-/// `own_endpoint` is the way by which this call came; it serves where the CRD names no other.
+/// `own_endpoint` is the address at which this call arrived. It is used for conversion if the CRD
+/// names no other.
 pub fn answer(body: &[u8], own_endpoint: &Endpoint) -> Result<Answer, NotAReview> {
     mutate(body, |crd: Option<Value>, old| {
         let crd = crd

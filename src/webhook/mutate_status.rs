@@ -24,7 +24,8 @@ pub fn answer(body: &[u8], now: Timestamp) -> Result<Answer, NotAReview> {
     })
 }
 
-/// In v1, so that a status that is merely derived is not taken for a record.
+/// Converts the object to v1, so that conditions that conversion has derived are not taken for
+/// stored ones.
 fn as_stored(object: Option<&RawValue>, name: &str) -> Result<Resource, String> {
     let object = object.ok_or_else(|| format!("request.{name} is missing"))?;
     let v1 = convert(object.get(), Version::V1)

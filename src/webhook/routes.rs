@@ -45,7 +45,7 @@ impl Shared {
     }
 }
 
-/// From the server's settings, the host that was called and the body.
+/// Makes a route's answer from the server's settings, the host that was called and the body.
 type Handler = fn(&Shared, &str, &[u8]) -> Result<Answer, NotAReview>;
 
 pub fn router(shared: Arc<Shared>) -> Router {

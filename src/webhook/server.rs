@@ -32,9 +32,9 @@ const DRAIN_TIME: Duration = Duration::from_secs(20);
 pub struct Server {
     pub router: Router,
     pub tls: Option<TlsAcceptor>,
-    /// From here on, every answer asks the client to take its next call elsewhere.
+    /// Once this is cancelled, every answer asks the client to take its next call elsewhere.
     pub leaving: CancellationToken,
-    /// From here on, no connection is accepted, and open ones finish their calls.
+    /// Once this is cancelled, no connection is accepted, and open ones finish their calls.
     pub stopping: CancellationToken,
 }
 

@@ -27,7 +27,8 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
     {
         return Ok(review(&request, request.object, request.old_object, policy));
     }
-    // Rare: the envelope may be whole, with an object in it that is too deep or too large to read.
+    // The review cannot be read whole. Its envelope may still be sound, around an object that is
+    // too deep or too large.
     let request = Request::<&RawValue>::parse(body)?;
     let [object, old] = [request.object, request.old_object].map(|raw| {
         raw.map(|raw| Document::from_json_in(raw.get(), Scope::Object))
@@ -61,7 +62,8 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
             }
             .into_answer()
         }
-        // Without the old object there is no telling what is new, and this write may be the repair.
+        // If the old object cannot be read, no finding can be called new, and this write may be the
+        // one that repairs it.
         (object, old) => {
             let would_refuse = old.is_ok();
             let (path, error) = object
@@ -167,7 +169,7 @@ fn review<T>(
 
 /// Flux deletes and re-creates an object whose error says "is immutable" or "immutable field", and
 /// a message may quote such words from the manifest.
-fn defused(text: String) -> String {
+fn without_flux_triggers(text: String) -> String {
     if text.contains("immutable") {
         text.replace("is immutable", "is_immutable")
             .replace("immutable field", "immutable_field")
@@ -176,8 +178,8 @@ fn defused(text: String) -> String {
     }
 }
 
-/// Only a create gets 422: on 422 or 409, `kubectl apply --force` deletes the object, and the
-/// operator its volumes.
+/// A refused create gets 422, and any other refusal 403. On 422 or 409, `kubectl apply --force`
+/// deletes the object, and the operator then deletes its volumes.
 fn refusal<'a>(
     kind: Kind,
     name: &'a str,
@@ -207,8 +209,8 @@ fn refusal<'a>(
     for (path, text) in lines {
         message.extend(["\n* ", path, ": ", &text]);
         causes.push(Cause {
-            field: defused(path.to_owned()),
-            message: defused(text),
+            field: without_flux_triggers(path.to_owned()),
+            message: without_flux_triggers(text),
         });
     }
     let details = Details {
@@ -220,7 +222,7 @@ fn refusal<'a>(
     Status {
         code,
         reason,
-        message: defused(message),
+        message: without_flux_triggers(message),
         details: Some(details),
     }
 }

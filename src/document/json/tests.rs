@@ -22,7 +22,7 @@ fn assert_agrees(json: &str) {
     let theirs: Option<serde_json::Value> = serde_json::from_str(json).ok();
     let (whole, is_skipped) = ours(json);
     assert_eq!(whole, theirs, "{json}");
-    // Neither looks inside an escape that it skips.
+    // Neither reader checks an escape in a string that it skips.
     let they_skip = serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok();
     assert!(
         is_skipped == theirs.is_some() || is_skipped == they_skip,

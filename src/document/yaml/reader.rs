@@ -26,8 +26,8 @@ impl Located<'_> {
         self.document.root()
     }
 
-    /// Where the entry `anchor` stands: a scalar at its value, unless `at_key`; all else at its
-    /// key.
+    /// The position of the entry `anchor`. That is its value's if it is a scalar and `at_key` is
+    /// false, and otherwise its key's.
     pub fn position(&self, anchor: u32, at_key: bool) -> Position {
         let (key, value) = self.positions[anchor as usize];
         let is_scalar = !matches!(

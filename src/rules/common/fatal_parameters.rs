@@ -63,7 +63,7 @@ fn time_zone_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .iter()
         .filter_map(|name| subject.parameter(name))
     {
-        // Anything with a digit may be a POSIX rule.
+        // A name with a digit may be a POSIX time zone rule, which PostgreSQL accepts.
         let name = zone
             .value
             .strip_prefix("posix/")
@@ -159,7 +159,7 @@ fn log_destination_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let Some(destination) = subject.parameter("log_destination") else {
         return;
     };
-    // In any other spelling the name loses against Spilo's own setting.
+    // If the name is spelt in another case, Spilo's own setting wins over it.
     let is_ignored = subject.mode == Operator
         && !subject
             .spec
@@ -332,7 +332,7 @@ fn wal_size_too_small<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .filter_map(|name| subject.parameter(name))
     {
         let segment: f64 = match subject.patroni().get("initdb").get("wal-segsize").text() {
-            // It may turn out to be the smallest.
+            // A size that comes from a variable is unknown, and so may be the smallest.
             Some(size) if subject.is_filled_in(size) => 1.0,
             size => size.and_then(|size| size.parse().ok()).unwrap_or(16.0),
         };

@@ -56,7 +56,7 @@ pub fn hba_list<'a>(subject: &Subject<'a>) -> Node<'a> {
 
 pub fn hba_lines<'s, 'a>(subject: &'s Subject<'a>) -> &'s HbaLines<'a> {
     subject.cache.hba_lines.get_or_init(|| {
-        // With a file of the user's own, Patroni does not write the list.
+        // If the user names a pg_hba file of their own, Patroni does not write the list.
         if subject
             .spec
             .get("postgresql")

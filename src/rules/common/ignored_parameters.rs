@@ -334,7 +334,7 @@ fn is_overridden(subject: &Subject<'_>, parameter: &Parameter<'_>) -> bool {
     }
 }
 
-/// Those whose value reaches Patroni's checks.
+/// The parameters whose values Patroni checks.
 fn checked_by_patroni<'s, 'a>(
     subject: &'s Subject<'a>,
 ) -> impl Iterator<Item = (&'s Parameter<'a>, &'static Definition)> {

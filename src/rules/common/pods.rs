@@ -111,7 +111,7 @@ fn toleration_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     }
 }
 
-/// Those that the operator keeps: the first of each name.
+/// The sidecars that the operator keeps, which are the first of each name.
 pub fn sidecars<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
     let mut seen = HashSet::default();
     subject.spec.get("sidecars").items().filter(move |sidecar| {

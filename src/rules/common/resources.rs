@@ -198,7 +198,7 @@ pub fn resource_sections<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node
         .map(|holder| holder.get("resources"))
 }
 
-/// To the operator, zero means its default.
+/// The amount at `node`, unless it is zero, which the operator replaces with its default.
 pub fn amount(node: Node<'_>) -> Option<Quantity> {
     Quantity::parse(&node.scalar()?).filter(|amount| *amount > Quantity::ZERO)
 }

@@ -57,7 +57,7 @@ pub const NODE_PORT_WITH_CLUSTER_IP: Rule = Rule {
 
 fn node_port_with_cluster_ip<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     for service in services(subject).filter(|service| is_cluster_ip(*service)) {
-        // To pgwarden 0 means none. Crunchy's operator refuses it too.
+        // pgwarden takes the port 0 for no port. Crunchy's operator refuses it.
         let is_a_port = |number: &i64| *number != 0 || subject.kind == Kind::Crunchy;
         if let Some(number) = service.get("nodePort").integer().filter(is_a_port) {
             let remedy = format!(

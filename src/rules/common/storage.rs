@@ -96,7 +96,7 @@ fn volume_class_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     }
 }
 
-/// As the operator counts.
+/// The size in GiB, rounded as the operator rounds it.
 pub fn gibibytes(size: Quantity) -> i128 {
     size.0 / Quantity::bytes(1 << 30).0
 }

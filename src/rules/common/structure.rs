@@ -112,8 +112,8 @@ fn unknown_field<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             .filter(|(key, _)| !shape.fields().is_empty() && shape.field(key).is_none())
         {
             let suggestion = report.suggest(key, shape.fields().iter().map(|field| field.name));
-            // Of a partly known object, only a near miss is worth a word. There, Go reads a key in
-            // any case.
+            // In an object of which only some fields are known, only a likely misspelling is
+            // reported. A key in another case is none, because Go reads it all the same.
             if suggestion.is_some_and(|near| !near.eq_ignore_ascii_case(key))
                 || matches!(shape, Shape::Object(_))
             {

@@ -159,7 +159,7 @@ impl<'a> Subject<'a> {
                 .text()
                 == Some(asked)
         };
-        // A manifest from Git has no status, and there a request that has not changed is long done.
+        // A manifest from Git has no status. There, a request that has not changed counts as done.
         let is_history = |old: &Self, asked| {
             old.offline
                 && !old.object.get("status").is_set()

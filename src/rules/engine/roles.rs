@@ -18,7 +18,7 @@ pub struct Role<'a> {
     pub name: Cow<'a, str>,
     pub origin: Origin,
     pub can_log_in: bool,
-    /// What declares it.
+    /// The place in the manifest that declares the role.
     pub node: Node<'a>,
 }
 
@@ -26,7 +26,8 @@ pub fn has_pooler(spec: Node<'_>) -> bool {
     has_primary_pooler(spec) || spec.get("enableReplicaConnectionPooler").is_true()
 }
 
-/// The section alone turns it on.
+/// Whether the primary has a pooler. The section `connectionPooler` turns it on even without the
+/// flag.
 pub fn has_primary_pooler(spec: Node<'_>) -> bool {
     let flag = spec.get("enableConnectionPooler");
     flag.is_true() || (!flag.is_set() && spec.get("connectionPooler").is_set())
@@ -96,7 +97,8 @@ pub fn declared<'a>(
         }
     };
     for (name, database) in prepared_databases(spec, cluster) {
-        // No name is usable at this length, and every schema would repeat it.
+        // A name of this length is unusable anyway. It is cut, because every schema's roles would
+        // repeat it.
         let name = &name[..name.floor_char_boundary(128)];
         add_family(name, database);
         let schemas = database.get("schemas");

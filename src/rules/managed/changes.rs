@@ -89,7 +89,7 @@ fn mode_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     }
 }
 
-/// A manifest from Git has no status, so offline there is no telling.
+/// Offline, every cluster may have started, because a manifest from Git has no status.
 fn may_have_started(old: &Subject<'_>) -> bool {
     !matches!(old.phase(), Phase::Pending | Phase::Invalid)
         || (old.offline && !old.metadata.get("uid").is_set())

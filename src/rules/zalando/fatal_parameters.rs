@@ -31,7 +31,7 @@ pub const PARAMETER_BREAKS_OPERATOR: Rule = Rule {
 };
 
 fn parameter_breaks_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    // In any other spelling the name loses against Spilo's own setting.
+    // If the name is spelt in another case, Spilo's own setting wins over it.
     let ssl = subject
         .spec
         .get("postgresql")

@@ -308,8 +308,8 @@ struct Volume<'a> {
     path: &'a str,
     /// Its item in `additionalVolumes`; `None` for one made of `spec.tls`.
     entry: Option<Node<'a>>,
-    /// Its path was taken, so it becomes no volume. It is still mounted in the containers that it
-    /// names.
+    /// Another volume has its path, so the operator makes no volume of it. It is still mounted in
+    /// the containers that it names.
     is_skipped: bool,
 }
 
