@@ -15,6 +15,7 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::api::resource;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::api::ObjectMeta;
+use serde_json::Value;
 
 use super::metadata::{labels, pod_selector};
 use super::patroni_config::{CONFIG_MOUNT, DATA_MOUNT, FILE_NAME, RUN_MOUNT, TLS_MOUNTS};
@@ -219,17 +220,18 @@ fn environment(cluster: &Cluster) -> Vec<EnvVar> {
         .spec
         .env
         .iter()
-        .filter(|variable| !variable.name.starts_with("PATRONI_"));
+        .filter(|variable| !variable.name.is_empty() && !variable.name.starts_with("PATRONI_"));
     variables.extend(of_user.cloned());
     variables
 }
 
-/// An amount that is zero or unreadable is left out.
+/// An amount is left out unless it is a string with a quantity above zero.
 fn resources(asked: &Resources) -> ResourceRequirements {
-    let amounts = |list: &BTreeMap<String, String>| {
+    let amounts = |list: &BTreeMap<String, Value>| {
         list.iter()
+            .filter_map(|(key, amount)| Some((key, amount.as_str()?)))
             .filter(|(_, text)| Quantity::parse(text) > Some(Quantity::ZERO))
-            .map(|(key, text)| (key.clone(), resource::Quantity(text.clone())))
+            .map(|(key, text)| (key.clone(), resource::Quantity(text.to_owned())))
             .collect()
     };
     ResourceRequirements {
@@ -330,5 +332,26 @@ fn secret_volume(name: &str, secret: String, files: [(&str, &str); 2]) -> Volume
             ..SecretVolumeSource::default()
         }),
         ..Volume::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::example_cluster;
+
+    #[test]
+    fn an_amount_that_is_a_number_and_a_variable_without_a_name_are_left_out() {
+        let cluster = example_cluster(
+            "resources: {limits: {cpu: '1', nvidia.com/gpu: 1}}, env: [{value: a}]",
+        );
+        assert_eq!(cluster.unreadable_fields, [""; 0]);
+        assert_eq!(
+            json!(resources(&cluster.spec.resources).limits),
+            json!({"cpu": "1"})
+        );
+        assert_eq!(environment(&cluster), environment(&example_cluster("")));
     }
 }

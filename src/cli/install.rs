@@ -73,7 +73,12 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     match endpoint {
         Some(endpoint) if arguments.dry_run => {
-            let client = connect().await.ok();
+            // Making a client can run a login plugin, and only the CRD needs one.
+            let client = if options.validate_only {
+                None
+            } else {
+                connect().await.ok()
+            };
             print(&at_url::objects(client.as_ref(), &endpoint, &options).await?)?;
         }
         Some(endpoint) => {

@@ -110,9 +110,13 @@ async fn put<K: Object + Serialize>(client: &Client, object: &K, say: Say) -> Re
     let (api, name) = (Api::<K>::all(client.clone()), object.name_any());
     let before = retrying_conflicts(async || {
         let before = get(&api, &name).await?;
-        match before {
+        match &before {
             None => create(&api, object).await?,
-            Some(_) => merge(&api, &name, &json!(object)).await?,
+            Some(before) => {
+                let mut merged = json!(before);
+                json_patch::merge(&mut merged, &json!(object));
+                replace(&api, &serde_json::from_value(merged)?).await?
+            }
         };
         Ok(before)
     })

@@ -8,6 +8,8 @@ use kube::Resource;
 use kube::core::Status;
 use serde::de::DeserializeOwned;
 
+use super::queue::await_turn;
+
 const TIME_LIMIT: Duration = Duration::from_secs(35);
 
 /// A kind of object that is known at compile time, and can be read.
@@ -32,6 +34,8 @@ pub async fn call<T>(
     action: impl AsRef<str>,
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T> {
+    // The time in the queue does not count against the limit.
+    let _turn = await_turn().await;
     let outcome = match tokio::time::timeout(TIME_LIMIT, request).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(kube::Error::Api(status))) => Err(Refused(status).into()),
@@ -82,4 +86,36 @@ pub async fn retrying_conflicts<T>(mut attempt: impl AsyncFnMut() -> Result<T>) 
         }
     }
     attempt().await
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::future::join_all;
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+    use crate::kubernetes::queue::{ahead_of_queue, queued};
+
+    async fn slow_call() -> Result<()> {
+        call("get", async {
+            sleep(TIME_LIMIT / 2).await;
+            Ok(())
+        })
+        .await
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_queue_makes_no_call_time_out_and_holds_up_no_call_ahead_of_it() {
+        let start = Instant::now();
+        let urgent = queued(ahead_of_queue(async {
+            slow_call().await.map(|()| start.elapsed())
+        }));
+        let (outcomes, urgent) =
+            tokio::join!(biased; join_all((0..64).map(|_| queued(slow_call()))), urgent);
+        assert!(outcomes.iter().all(Result::is_ok));
+        assert_eq!(
+            (urgent.unwrap(), start.elapsed()),
+            (TIME_LIMIT / 2, TIME_LIMIT * 2)
+        );
+    }
 }

@@ -4,9 +4,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kube::Client;
-use tower::limit::ConcurrencyLimit;
-
-const MAX_CALLS_AT_ONCE: usize = 16;
 
 /// A client from the usual kubeconfig, or from the Pod's service account. This makes no call.
 pub async fn connect() -> Result<Client> {
@@ -32,18 +29,4 @@ pub async fn await_configuration() -> Client {
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
-}
-
-/// The same connection with a queue of its own, so that thousands of passes neither flood the API
-/// server nor hold up the calls of `client`, such as the renewal of the Lease.
-pub fn with_few_calls_at_once(client: &Client) -> Client {
-    let inner = client.clone();
-    let send = tower::service_fn(move |request| {
-        let inner = inner.clone();
-        async move { inner.send(request).await }
-    });
-    Client::new(
-        ConcurrencyLimit::new(send, MAX_CALLS_AT_ONCE),
-        client.default_namespace(),
-    )
 }

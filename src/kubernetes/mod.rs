@@ -4,12 +4,15 @@
 mod call;
 mod connection;
 mod inherit;
+mod queue;
 mod reads;
 mod untyped;
 mod writes;
 
 pub use call::{Object, call, has_code, is_conflict, is_rejection, refusal, retrying_conflicts};
-pub use connection::{await_configuration, connect, with_few_calls_at_once};
+pub use connection::{await_configuration, connect};
+pub(crate) use inherit::inherit_resource;
+pub use queue::{ahead_of_queue, queued};
 pub use reads::{get, get_metadata, list_all};
 pub use untyped::Untyped;
 pub use writes::{
@@ -20,4 +23,3 @@ pub use writes::{
 pub type Crd = Untyped<
     k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 >;
-pub(crate) use inherit::inherit_resource;

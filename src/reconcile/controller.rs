@@ -15,7 +15,7 @@ use tracing::Instrument;
 
 use super::backoff::backoff;
 use super::memory::{Memory, Remembered};
-use crate::kubernetes::{Object, is_conflict};
+use crate::kubernetes::{Object, is_conflict, queued};
 use crate::metrics::METRICS;
 use crate::model::key::Key;
 use crate::observe::Stored;
@@ -87,7 +87,7 @@ async fn run_pass<R: Reconciler>(
     let (result, wake) = if is_stale {
         ("skipped", Some(Duration::from_secs(1)))
     } else {
-        let outcome = Box::pin(reconciler.reconcile(object, &mut remembered)).await;
+        let outcome = queued(Box::pin(reconciler.reconcile(object, &mut remembered))).await;
         remembered.failures = if outcome.is_ok() {
             0
         } else {

@@ -45,12 +45,16 @@ pub enum Outcome {
     Pending,
 }
 
-/// Without the ranges that cannot be read, a load balancer could be open to everyone.
-pub fn unreadable_source_ranges(cluster: &Cluster) -> Option<Outcome> {
-    let mut paths = cluster.unreadable_fields.iter();
-    let path = paths.find(|path| path.starts_with("spec.allowedSourceRanges"))?;
+/// Refuses a Service whose node port or source ranges cannot be read. It would be on another port
+/// than the one asked for, or be a load balancer that is open to everyone.
+pub fn unreadable_field(cluster: &Cluster) -> Option<Outcome> {
+    let kind = cluster.spec.service.as_ref()?.kind.as_deref();
+    let path = cluster.unreadable_fields.iter().find(|path| {
+        *path == "spec.service.nodePort"
+            || (kind == Some("LoadBalancer") && path.starts_with("spec.allowedSourceRanges"))
+    })?;
     Some(Outcome::Refused(format!(
-        "{path} cannot be read; give a list of address ranges"
+        "{path} has the wrong type or is out of range"
     )))
 }
 
@@ -85,5 +89,29 @@ impl Outcome {
             truth,
             reason.with(printable(&message, 500)),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::example_cluster;
+
+    #[test]
+    fn only_an_unreadable_field_that_the_service_needs_refuses_it() {
+        for (spec, is_refused) in [
+            (
+                "service: {type: LoadBalancer}, allowedSourceRanges: [1]",
+                true,
+            ),
+            ("service: {type: NodePort}, allowedSourceRanges: [1]", false),
+            ("service: {type: NodePort, nodePort: 4294967296}", true),
+        ] {
+            assert_eq!(
+                unreadable_field(&example_cluster(spec)).is_some(),
+                is_refused,
+                "{spec}"
+            );
+        }
     }
 }

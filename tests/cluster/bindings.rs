@@ -74,7 +74,7 @@ fn the_secret_has_the_connection_details_and_belongs_to_the_binding() {
 
 #[test]
 fn the_secret_follows_the_password_which_is_never_logged() {
-    let (lab, ..) = bound();
+    let (mut lab, ..) = bound();
     lab.api.patch(
         &format!("{CORE}/secrets/shop-app.db.credentials.postgresql.acid.zalan.do"),
         "stringData: {password: rotated}",
@@ -83,14 +83,17 @@ fn the_secret_follows_the_password_which_is_never_logged() {
         || lab.secret_value("shop", "uri"),
         "postgresql://shop_app:rotated@db.default.svc:5432/orders",
     );
+    lab.assert_settles();
     assert!(!lab.server.log().contains("p@ss") && !lab.server.log().contains("rotated"));
 }
 
 #[test]
 fn a_deleted_secret_comes_back() {
-    let (lab, ..) = bound();
+    let (mut lab, ..) = bound();
     lab.api.delete(&format!("{CORE}/secrets/shop"));
     becomes(|| lab.secret_value("shop", "password"), "p@ss/word");
+    lab.assert_settles();
+    assert!(!lab.server.log().contains("p@ss"));
 }
 
 #[test]

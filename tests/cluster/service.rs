@@ -61,6 +61,7 @@ fn a_lost_owner_is_put_back() {
         || lab.api.get(SERVICE)["metadata"]["ownerReferences"].take(),
         metadata["ownerReferences"].clone(),
     );
+    assert_eq!(lab.api.get(SERVICE)["metadata"]["labels"]["theirs"], "kept");
 }
 
 #[test]

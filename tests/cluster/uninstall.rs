@@ -83,7 +83,10 @@ fn with_pgwarden_killed_uninstall_leaves_a_working_cluster() {
         let mut lab = Lab::before_install(Some(release), "");
         let original = lab.api.get(CRD);
         lab.install();
-        use_and_kill(&mut lab, release);
+        use_and_kill(&mut lab, release)
+            .notice()
+            .write("Updating")
+            .write("Running");
 
         let crd = lab.api.get(CRD);
         lab.pgwarden("uninstall --dry-run").ok();

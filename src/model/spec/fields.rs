@@ -181,11 +181,12 @@ pub struct Tls {
     pub ca_secret_name: Option<String>,
 }
 
+/// Admission lets any value stand under the name of a resource that it does not know.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Resources {
-    pub requests: TextMap,
-    pub limits: TextMap,
+    pub requests: BTreeMap<String, Value>,
+    pub limits: BTreeMap<String, Value>,
 }
 
 /// Reads an empty string as no value, as the operator does.

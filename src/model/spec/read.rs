@@ -1,8 +1,6 @@
 //! Reads a typed spec from a stored one, which may hold anything. A value that does not fit costs
 //! only itself, and its path is reported.
 
-use std::borrow::Cow;
-
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
@@ -22,11 +20,16 @@ const COPIED_INTO_CHILDREN: [&str; 5] = [
     "volume.selector.",
 ];
 
+/// In these maps a null declares its key, such as a user without flags. Elsewhere it is no value.
+const NULL_IS_A_VALUE_IN: [&[&str]; 3] =
+    [&["users"], &["patroni", "initdb"], &["patroni", "slots"]];
+
 impl Spec {
     /// Returns the spec, and the path of each value in it that could not be read, such as
     /// `spec.tolerations[0].key`.
     pub fn read(stored: &Value) -> (Self, Vec<String>) {
-        let (mut rest, mut unreadable) = (Cow::Borrowed(stored), Vec::new());
+        let (mut rest, mut unreadable) = (stored.clone(), Vec::new());
+        drop_nulls(&mut rest, &NULL_IS_A_VALUE_IN);
         loop {
             let mut unknown = Vec::new();
             let mut note_unknown = |path: serde_ignored::Path<'_>| {
@@ -34,24 +37,20 @@ impl Spec {
                     unknown.extend(copied_path(&path));
                 }
             };
-            let reader = serde_ignored::Deserializer::new(&*rest, &mut note_unknown);
+            let reader = serde_ignored::Deserializer::new(&rest, &mut note_unknown);
             // The error's own text is dropped, because it quotes the value, which may be a
             // password.
             let path = match serde_path_to_error::deserialize(reader) {
                 Ok(spec) => return (spec, [unreadable, unknown].concat()),
                 Err(error) => error.path().clone(),
             };
-            if let Cow::Borrowed(stored) = rest {
-                rest = Cow::Owned(without_nulls(stored));
-                continue;
-            }
             let depth = if unreadable.len() < MAX_SINGLE_FAULTS {
                 usize::MAX
             } else {
                 1
             };
             let steps: Vec<&Segment> = path.iter().take(depth).collect();
-            if !remove(rest.to_mut(), &steps) {
+            if !remove(&mut rest, &steps) {
                 return (Self::default(), vec!["spec".to_owned()]);
             }
             unreadable.push(format!("spec.{path}"));
@@ -69,27 +68,20 @@ fn copied_path(path: &serde_ignored::Path<'_>) -> Option<String> {
     is_copied.then(|| format!("spec.{path}"))
 }
 
-/// Null means the same as no value, except in `users`, where it declares a user without flags.
-fn without_nulls(spec: &Value) -> Value {
-    let mut pruned = spec.clone();
-    for (name, value) in pruned.as_object_mut().into_iter().flatten() {
-        if name != "users" {
-            drop_nulls(value);
-        }
-    }
-    if let Value::Object(fields) = &mut pruned {
-        fields.retain(|_, value| !value.is_null());
-    }
-    pruned
-}
-
-fn drop_nulls(value: &mut Value) {
+/// Removes each field that is null, except below the paths in `kept`.
+fn drop_nulls(value: &mut Value, kept: &[&[&str]]) {
     match value {
+        _ if kept.iter().any(|path| path.is_empty()) => {}
         Value::Object(fields) => {
             fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_nulls);
+            for (key, value) in fields {
+                let below = kept
+                    .iter()
+                    .filter_map(|path| path.strip_prefix(&[key.as_str()]));
+                drop_nulls(value, &below.collect::<Vec<_>>());
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_nulls(item, &[])),
         _ => {}
     }
 }
@@ -149,6 +141,17 @@ mod tests {
         ));
         assert_eq!(unreadable, [""; 0]);
         assert_eq!(spec.users, Some([("app".to_owned(), None)].into()));
+    }
+
+    #[test]
+    fn a_null_is_read_the_same_whether_or_not_there_are_others() {
+        for other in ["", "tls: null,"] {
+            let (spec, unreadable) = Spec::read(&yaml(&format!(
+                "{{{other} env: [{{name: HOSTS, value: a,b}}], patroni: {{slots: {{kept: null}}}}}}"
+            )));
+            assert_eq!(unreadable, [""; 0]);
+            assert_eq!(json!(spec.patroni.slots), json!({"kept": null}));
+        }
     }
 
     #[test]

@@ -37,10 +37,8 @@ struct Bindings {
     children: ChildVersions,
 }
 
-/// Watches with `client`, and makes the calls of passes with `client_of_passes`.
 pub async fn run(
     client: &Client,
-    client_of_passes: Client,
     settings: Arc<Settings>,
     clusters: Store<Stored<Postgresql>>,
     changed_clusters: impl Stream<Item = Key> + Send + 'static,
@@ -67,7 +65,7 @@ pub async fn run(
         of_changed_clusters.boxed(),
     ]);
     let reconciler = Bindings {
-        client: client_of_passes,
+        client: client.clone(),
         settings,
         clusters,
         children,

@@ -13,7 +13,7 @@ use crate::crd::base::base_crd;
 use crate::crd::endpoint::Endpoint;
 use crate::crd::extension::extend;
 use crate::crd::registration;
-use crate::kubernetes::{Crd, apply_new, get, get_metadata, is_conflict, replace};
+use crate::kubernetes::{Crd, ahead_of_queue, apply_new, get, get_metadata, is_conflict, replace};
 use crate::model::resource::CRD_NAME;
 use crate::reconcile::backoff::backoff;
 use crate::text::printable;
@@ -70,9 +70,9 @@ impl CrdGuard {
         let mut last = self.last_check.lock().await;
         if last.asked_at < Some(called_at) {
             let asked_at = Instant::now();
-            let current = get_metadata(&self.crds, CRD_NAME).await?;
+            let current = ahead_of_queue(get_metadata(&self.crds, CRD_NAME)).await?;
             if current.is_none_or(|crd| crd.resource_version != last.version) {
-                last.note(self.repair().await?);
+                last.note(ahead_of_queue(self.repair()).await?);
             }
             last.asked_at = Some(asked_at);
         }

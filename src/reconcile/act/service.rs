@@ -11,7 +11,7 @@ use crate::kubernetes::{delete, get, is_conflict, is_rejection, refusal};
 use crate::model::condition::Condition;
 use crate::model::names;
 use crate::reconcile::record::Facts;
-use crate::reconcile::service::{Outcome, leader_role, selected_role, unreadable_source_ranges};
+use crate::reconcile::service::{Outcome, leader_role, selected_role, unreadable_field};
 use crate::text::printable;
 
 /// Returns the condition `ServiceReady`, or `None` if there is no such Service.
@@ -55,7 +55,7 @@ async fn find(children: &Children<'_>, name: &str) -> Result<Option<Service>> {
 
 async fn apply(children: &mut Children<'_>, name: &str, facts: Facts<'_>) -> Result<Outcome> {
     let settings = &facts.policy.operator;
-    if let Some(outcome) = unreadable_source_ranges(facts.cluster) {
+    if let Some(outcome) = unreadable_field(facts.cluster) {
         return Ok(outcome);
     }
     let role = match leader_role(facts.workload) {

@@ -14,7 +14,7 @@ use super::context::Context;
 use super::crd_guard::CrdGuard;
 use super::pass::Pass;
 use super::{binding, managed, operator};
-use crate::kubernetes::{Crd, with_few_calls_at_once};
+use crate::kubernetes::Crd;
 use crate::model::resource::{self, CRD_NAME, Postgresql};
 use crate::observe::{ChildVersions, Observations, Stored, Watches, watch_one, watch_resources};
 use crate::reconcile::controller::{Reconciler, control};
@@ -45,7 +45,7 @@ pub async fn run(
         managed::watch_other_children(&mut children, &mut watches);
     }
     let context = Context {
-        client: with_few_calls_at_once(client),
+        client: client.clone(),
         settings: Arc::clone(&settings),
         crd: Arc::clone(&crd),
         observations: Observations::start(&mut watches, &settings.policy.operator),
@@ -57,12 +57,10 @@ pub async fn run(
     let changed_clusters =
         changed_clusters.inspect(move |key| drop(tell_bindings.unbounded_send(key.clone())));
     let bindings = settings.bindings.then(|| {
-        let (clusters, client_of_passes) = (clusters.clone(), context.client.clone());
         binding::run(
             client,
-            client_of_passes,
             Arc::clone(&settings),
-            clusters,
+            clusters.clone(),
             news_for_bindings,
         )
     });

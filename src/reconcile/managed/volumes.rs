@@ -27,8 +27,37 @@ pub fn has_same_claim_template(live: &StatefulSet, wanted: &StatefulSet) -> bool
         // The API server drops an empty part of a selector, so absent and empty are the same.
         let selector = claim.selector.unwrap_or_default();
         let labels = selector.match_labels.unwrap_or_default();
-        let expressions = selector.match_expressions.unwrap_or_default();
+        let mut expressions = selector.match_expressions.unwrap_or_default();
+        for expression in &mut expressions {
+            expression.values.take_if(|values| values.is_empty());
+        }
         Some((size, claim.storage_class_name, labels, expressions))
     };
     essentials(live) == essentials(wanted)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::yaml;
+
+    #[test]
+    fn an_empty_part_of_a_selector_is_no_change_of_the_claim_template() {
+        let with = |expression: &str| {
+            let selector =
+                format!("{{matchLabels: {{}}, matchExpressions: [{{key: a, {expression}}}]}}");
+            let set =
+                format!("spec: {{volumeClaimTemplates: [{{spec: {{selector: {selector}}}}}]}}");
+            serde_json::from_value::<StatefulSet>(yaml(&set)).unwrap()
+        };
+        let live = with("operator: Exists");
+        assert!(has_same_claim_template(
+            &live,
+            &with("operator: Exists, values: []")
+        ));
+        assert!(!has_same_claim_template(
+            &live,
+            &with("operator: In, values: [b]")
+        ));
+    }
 }

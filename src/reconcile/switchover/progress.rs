@@ -87,7 +87,9 @@ impl Watcher {
             _ if statement == self.latest => true,
             // With these two reasons the record does not name the trigger.
             Reason::WaitingForRoll | Reason::SwitchoverAbandoned => {
-                is_still_set && statement != self.earlier
+                let is_withdrawn =
+                    condition.reason == Reason::SwitchoverAbandoned && self.latest.is_some();
+                (is_still_set || is_withdrawn) && statement != self.earlier
             }
             _ => attempted.or(handled) == Some(&self.trigger),
         }
@@ -101,8 +103,9 @@ impl Watcher {
         };
         let has_just_failed =
             std::mem::replace(&mut self.failures, attempt.failures) < attempt.failures;
+        // A reconciler of format version 1 records no code, so then any refusal may be this one.
         let may_pass = condition.reason == Reason::PatroniRefused
-            && attempt.refused_with == Some(NO_CANDIDATE);
+            && attempt.refused_with.is_none_or(|code| code == NO_CANDIDATE);
         may_pass && (!has_just_failed || attempt.retry_at < Some(self.last_retry))
     }
 }

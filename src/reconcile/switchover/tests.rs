@@ -396,3 +396,27 @@ fn a_watcher_sits_out_only_the_lack_of_a_candidate_and_only_while_there_is_time(
         );
     }
 }
+
+#[test]
+fn a_watcher_sits_out_a_refusal_for_which_an_older_reconciler_has_recorded_no_code() {
+    let mut case = triggered("");
+    let mut watcher = Watcher::new("a", &case.record, case.now + SignedDuration::from_secs(60));
+    assert!(case.calls(0));
+    case.is_answered_with(CallError::Refused {
+        code: 412,
+        text: "no".into(),
+    });
+    let patroni = case.record.patroni.as_mut().unwrap();
+    patroni.switchover_attempt.as_mut().unwrap().refused_with = None;
+    assert_eq!(watcher.look(&case.record, true).0, Progress::Underway);
+}
+
+#[test]
+fn a_watcher_reports_that_its_trigger_was_taken_away() {
+    let mut case = triggered("");
+    let mut watcher = Watcher::new("a", &case.record, case.now);
+    assert!(case.calls(0));
+    watcher.look(&case.record, true);
+    case.trigger("").step(0);
+    assert_eq!(watcher.look(&case.record, false).0, Progress::Failed);
+}

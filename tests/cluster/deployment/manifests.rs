@@ -73,6 +73,7 @@ fn the_manifests_meet_the_restricted_level_and_leave_the_operators_crd_alone() {
     let plane = ControlPlane::start();
     plane.add_operator_crd(Release::Two);
     let (crd, manifests) = (plane.api.get(CRD), in_repository("manifests"));
+    plane.pgwarden("install --validate-only").ok();
     plane.pgwarden("install").ok();
     // The namespace warns of anything beyond the restricted Pod Security level.
     let outcome = plane.kubectl(&format!(

@@ -72,6 +72,7 @@ fn a_changed_child_is_repaired_and_keeps_the_labels_of_others() {
             lab.api.get(PRIMARY_SERVICE)["metadata"]["labels"]["theirs"],
             "kept"
         );
+        assert_settles_without_conflict(lab);
     });
 }
 
@@ -80,6 +81,7 @@ fn a_deleted_child_comes_back() {
     LAB.with(|lab| {
         lab.api.delete(DISRUPTION_BUDGET);
         eventually(|| lab.api.get(DISRUPTION_BUDGET), Value::is_object);
+        assert_settles_without_conflict(lab);
     });
 }
 
@@ -99,17 +101,20 @@ fn a_new_password_reaches_the_role_and_the_binding() {
             || lab.stored("db")["status"]["progress"]["rolesHash"].take(),
             |roles| roles != old_roles,
         );
+        assert_settles_without_conflict(lab);
     });
 }
 
 #[test]
-fn the_cluster_settles_and_no_status_write_has_conflicted() {
-    LAB.with(|lab| {
-        lab.assert_settles();
-        let conflicts = lab
-            .server_writes()
-            .into_iter()
-            .filter(|write| write.starts_with("409") && write.contains("postgresqls/"));
-        assert_eq!(conflicts.collect::<Vec<_>>(), [""; 0]);
-    });
+fn the_cluster_settles() {
+    LAB.with(assert_settles_without_conflict);
+}
+
+fn assert_settles_without_conflict(lab: &mut Lab) {
+    lab.assert_settles();
+    let conflicts = lab
+        .server_writes()
+        .into_iter()
+        .filter(|write| write.starts_with("409") && write.contains("postgresqls/"));
+    assert_eq!(conflicts.collect::<Vec<_>>(), [""; 0]);
 }
