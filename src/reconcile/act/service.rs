@@ -37,7 +37,8 @@ pub async fn keep(pass: &mut Pass<'_>) -> Result<Option<Condition>> {
         }
     }
     let (mut children, facts) = pass.children();
-    let outcome = apply(&mut children, &name, facts).await?;
+    // The box spares the passes that never get here the memory of several whole Services.
+    let outcome = Box::pin(apply(&mut children, &name, facts)).await?;
     if !matches!(outcome, Outcome::Applied) {
         pass.wake_in(POLL_INTERVAL);
     }

@@ -76,6 +76,9 @@ impl Reconciler for Context {
     type Resource = Postgresql;
     const KIND: &'static str = resource::KIND;
 
+    // Hundreds of passes are under way at once, and each takes the memory of its largest branch
+    // unless that branch is boxed.
+    #[deny(clippy::large_futures)]
     async fn reconcile(
         &self,
         object: &Stored<Postgresql>,
@@ -84,7 +87,7 @@ impl Reconciler for Context {
         let mut pass = Pass::new(self, object, memory)?;
         let outcome = match pass.cluster().is_managed() {
             false => operator::run(&mut pass).await,
-            true if self.settings.managed_mode => managed::run(&mut pass).await,
+            true if self.settings.managed_mode => Box::pin(managed::run(&mut pass)).await,
             true => Ok(()),
         };
         let wake = pass.end();
