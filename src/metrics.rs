@@ -10,12 +10,15 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
+type KindLabel = [(&'static str, String); 1];
 
 pub struct Metrics {
     reviews: Family<Labels<2>, Counter>,
     review_seconds: Family<Labels<1>, Histogram, fn() -> Histogram>,
     findings: Family<Labels<2>, Counter>,
     reconciles: Family<Labels<2>, Counter>,
+    unreadable_objects: Family<KindLabel, Counter>,
+    broken_watches: Family<KindLabel, Gauge>,
     pub certificate_expiry: Gauge,
     pub leader: Gauge,
     pub reconciler_enabled: Gauge,
@@ -30,6 +33,8 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         }),
         findings: Family::default(),
         reconciles: Family::default(),
+        unreadable_objects: Family::default(),
+        broken_watches: Family::default(),
         certificate_expiry: Gauge::default(),
         leader: Gauge::default(),
         reconciler_enabled: Gauge::default(),
@@ -55,6 +60,16 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         "reconciles",
         "Passes of the reconciler",
         metrics.reconciles.clone(),
+    );
+    registry.register(
+        "unreadable_objects",
+        "Objects that a watch has passed over because they cannot be read",
+        metrics.unreadable_objects.clone(),
+    );
+    registry.register(
+        "broken_watches",
+        "Watches that keep failing",
+        metrics.broken_watches.clone(),
     );
     registry.register(
         "certificate_expiry_timestamp_seconds",
@@ -94,6 +109,17 @@ impl Metrics {
         self.reconciles
             .get_or_create(&[("kind", kind), ("result", result)])
             .inc();
+    }
+
+    pub fn count_unreadable(&self, kind: &str) {
+        self.unreadable_objects
+            .get_or_create(&[("kind", kind.to_owned())])
+            .inc();
+    }
+
+    pub fn broken_watches(&self, kind: &str) -> Gauge {
+        self.broken_watches
+            .get_or_create_owned(&[("kind", kind.to_owned())])
     }
 
     pub fn render(&self) -> String {

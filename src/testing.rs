@@ -35,6 +35,29 @@ pub fn any_json() -> impl Strategy<Value = Value> {
     })
 }
 
+/// JSON text at the edges of what parsers take: deep, with huge numbers, odd keys or broken escapes.
+pub fn extreme_json() -> impl Strategy<Value = String> {
+    let leaf = prop_oneof![
+        "-?[1-9][0-9]{0,40}(\\.[0-9]{1,30})?(e-?[0-9]{1,4})?",
+        r#""(\\ud800|\\udfff|\\u0000|\\ud83d\\ude00|é){0,3}""#,
+        any_time().prop_map(|time| format!("\"{time}\"")),
+    ];
+    let key = r"\$serde_json::private::(RawValue|Number)|time|managedFields|f:a|";
+    let depth = prop_oneof![0..3_usize, 95..135_usize, Just(5000)];
+    (leaf, key, depth, any::<bool>()).prop_map(|(leaf, key, depth, is_map)| {
+        let (open, close) = match is_map {
+            true => (format!("{{\"{key}\":"), "}"),
+            false => ("[".to_owned(), "]"),
+        };
+        format!("{}{leaf}{}", open.repeat(depth), close.repeat(depth))
+    })
+}
+
+/// A time as the API server writes it, which goes further than jiff reads.
+pub fn any_time() -> impl Strategy<Value = String> {
+    "(0000|0001|1969|2026|9999|10000)-(01-01|12-30|12-31)T(00:00:00|23:59:59)Z"
+}
+
 pub fn yaml(text: &str) -> Value {
     crate::document::yaml::to_json(text).unwrap_or_else(|error| panic!("{error} in {text}"))
 }

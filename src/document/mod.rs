@@ -6,6 +6,6 @@ mod scalar;
 mod tree;
 pub mod yaml;
 
-pub use json::Scope;
+pub use json::{Cursor, JsonError, RawJson, Scope, is_cut, mended};
 pub use node::Node;
 pub use tree::{Document, Value};

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
 };
-use kube::api::{DeleteParams, ObjectMeta};
+use kube::api::{DeleteParams, ObjectMeta, Patch};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
@@ -18,14 +18,14 @@ use crate::crd::managed_fields::{self, Entries};
 use crate::crd::registration::NAME;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
 use crate::kubernetes::{
-    Crd, Object, delete, get, has_code, list_all, merge, patch_params, refusal, replace,
-    retrying_conflicts, set_status,
+    Crd, Object, call, delete, get, has_code, list_all, merge, patch_params, refusal, replace,
+    retrying_conflicts,
 };
 use crate::model::key::Key;
 use crate::model::metadata::{CONTROLLER_ANNOTATION, FINALIZER, MANAGER, annotation};
 use crate::model::phase::Phase;
 use crate::model::record::{self, Record};
-use crate::model::resource::{CRD_NAME, Postgresql};
+use crate::model::resource::{CRD_NAME, KIND, Postgresql};
 
 /// In this time every API server notices a change of the hooks or the CRD, and the reconciler's
 /// last write lands.
@@ -225,10 +225,14 @@ async fn clean(client: &Client, mut resource: Postgresql) -> Result<()> {
     let api = Api::<Postgresql>::namespaced(client.clone(), &namespace);
     if has_our_status(&resource) {
         // An empty status is removed, because the schema of the operator 2.0 requires a key in it.
-        let rest = Some(Record::default().written_over(&resource.status))
-            .filter(|rest| *rest != json!({}));
-        let version = resource.resource_version().unwrap_or_default();
-        resource = set_status(&api, &name, &version, &rest, &patch_params()).await?;
+        let is_all_ours = Record::default().written_over(&resource.status) == json!({});
+        let ours: Value = record::KEYS.iter().map(|key| (*key, Value::Null)).collect();
+        let patch = Patch::Merge(json!({
+            "metadata": {"resourceVersion": resource.resource_version()},
+            "status": if is_all_ours { Value::Null } else { ours },
+        }));
+        let action = format!("write the status of {KIND} {name}");
+        resource = call(action, api.patch_status(&name, &patch_params(), &patch)).await?;
     }
     if let Some(entries) = managed_fields::rewritten(&resource.metadata, Entries::All) {
         let metadata = ObjectMeta {

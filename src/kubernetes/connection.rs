@@ -4,6 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kube::Client;
+use kube::client::ClientBuilder;
+use tower::util::MapResponseLayer;
+
+use super::mending::mend_response;
 
 /// A client from the usual kubeconfig, or from the Pod's service account. This makes no call.
 pub async fn connect() -> Result<Client> {
@@ -12,7 +16,10 @@ pub async fn connect() -> Result<Client> {
         "there is no usable kubeconfig ($KUBECONFIG or ~/.kube/config), and this is not a Pod",
     )?;
     config.connect_timeout = Some(Duration::from_secs(5));
-    Client::try_from(config).context("the kubeconfig cannot be used")
+    let builder = ClientBuilder::try_from(config).context("the kubeconfig cannot be used")?;
+    Ok(builder
+        .with_layer(&MapResponseLayer::new(mend_response))
+        .build())
 }
 
 /// Like `connect`, and waits for as long as there is no kubeconfig.

@@ -24,6 +24,10 @@ macro_rules! inherit_resource {
                 K::plural(&())
             }
 
+            fn metadata_api() -> bool {
+                K::metadata_api()
+            }
+
             fn meta(&self) -> &kube::api::ObjectMeta {
                 &self.metadata
             }

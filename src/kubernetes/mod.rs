@@ -3,7 +3,9 @@
 
 mod call;
 mod connection;
+mod guarded;
 mod inherit;
+mod mending;
 mod queue;
 mod reads;
 mod untyped;
@@ -11,6 +13,7 @@ mod writes;
 
 pub use call::{Object, call, has_code, is_conflict, is_rejection, refusal, retrying_conflicts};
 pub use connection::{await_configuration, connect};
+pub use guarded::Guarded;
 pub(crate) use inherit::inherit_resource;
 pub use queue::{ahead_of_queue, queued};
 pub use reads::{get, get_metadata, list_all};

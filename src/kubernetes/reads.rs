@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use kube::Api;
-use kube::api::{ListParams, ObjectMeta};
+use kube::api::{ListParams, ObjectList, ObjectMeta, Request};
 
 use super::call::{Object, call, has_code};
+use super::guarded::Guarded;
 
 const PAGE_SIZE: u32 = 500;
 
@@ -21,18 +22,21 @@ pub async fn get_metadata<K: Object>(api: &Api<K>, name: &str) -> Result<Option<
     Ok(object.map(|object| object.metadata))
 }
 
-/// Every page of a list. It is empty also where the kind does not exist.
+/// Every page of a list, without the objects that cannot be read. It is empty also where the kind
+/// does not exist.
 pub async fn list_all<K: Object>(api: &Api<K>, label_selector: &str) -> Result<Vec<K>> {
     let mut params = ListParams::default()
         .labels(label_selector)
         .limit(PAGE_SIZE);
-    let mut items = Vec::new();
+    let (client, mut items) = (api.clone().into_client(), Vec::new());
     loop {
-        let page = match call(format!("list {}", K::kind(&())), api.list(&params)).await {
+        let request = Request::new(api.resource_url()).list(&params)?;
+        let page = client.request::<ObjectList<Guarded<K>>>(request);
+        let page = match call(format!("list {}", K::kind(&())), page).await {
             Err(error) if has_code(&error, 404) => return Ok(items),
             outcome => outcome?,
         };
-        items.extend(page.items);
+        items.extend(page.items.into_iter().filter_map(|item| item.object));
         match page.metadata.continue_ {
             Some(token) if !token.is_empty() => params = params.continue_token(&token),
             _ => return Ok(items),

@@ -3,13 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use kube::api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions};
 use kube::{Api, ResourceExt};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::call::{Object, call};
+use crate::document::is_cut;
 use crate::model::metadata::MANAGER;
 
 pub fn patch_params() -> PatchParams {
@@ -89,6 +90,11 @@ pub async fn set_status<K: Object>(
     status: &impl Serialize,
     params: &PatchParams,
 ) -> Result<K> {
+    let status = json!(status);
+    ensure!(
+        !is_cut(&status.to_string()),
+        "the status of {name} is nested too deeply to be written back whole; remove what is deep in it"
+    );
     let patch = Patch::Json::<()>(serde_json::from_value(json!([
         {"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version},
         {"op": "add", "path": "/status", "value": status},

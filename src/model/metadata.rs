@@ -19,6 +19,8 @@ pub const CONTROLLER_ANNOTATION: &str = "acid.zalan.do/controller";
 /// On a child: its owner as `KIND/NAME`. This routes watch events, and lets a child be adopted
 /// again after its owner reference was removed.
 pub const OWNER_ANNOTATION: &str = "pgwarden.dev/owner";
+/// On the Lease: the watches of its holder that keep failing, and why.
+pub const BROKEN_WATCHES_ANNOTATION: &str = "pgwarden.dev/broken-watches";
 
 pub fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     metadata.annotations.as_ref()?.get(key).map(String::as_str)

@@ -7,6 +7,7 @@ mod failures;
 mod index;
 mod patroni_store;
 mod pods;
+mod retry;
 mod stateful_sets;
 mod stored;
 mod watches;
@@ -16,6 +17,7 @@ pub use children::ChildVersions;
 pub use clusters::Observations;
 pub use failures::Failure;
 pub use pods::Instance;
+pub use retry::broken_watches;
 #[cfg(test)]
 pub use stateful_sets::StatefulSetState;
 pub use stored::Stored;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use kube::api::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+use serde_json::Value;
 
 use crate::kubernetes::{Object, inherit_resource};
 use crate::model::cluster::Cluster;
@@ -21,24 +21,20 @@ pub struct Stored<K: Object> {
     pub metadata: ObjectMeta,
     /// Whether an `Update` entry of managedFields names v2.
     pub has_v2_updates: bool,
-    spec: Option<Box<RawValue>>,
-    status: Option<Box<RawValue>>,
+    spec: Box<str>,
+    status: Box<str>,
     kind: PhantomData<K>,
 }
 
 inherit_resource!(Stored);
 
-fn read<T: DeserializeOwned>(part: Option<&RawValue>) -> serde_json::Result<T> {
-    serde_json::from_str(part.map_or("null", RawValue::get))
-}
-
 impl<K: Object> Stored<K> {
     pub fn spec<T: DeserializeOwned>(&self) -> Result<T> {
-        read(self.spec.as_deref()).context("the spec cannot be read")
+        serde_json::from_str(&self.spec).context("the spec cannot be read")
     }
 
     pub fn status<T: DeserializeOwned>(&self) -> Result<T> {
-        read(self.status.as_deref()).context("the status cannot be read")
+        serde_json::from_str(&self.status).context("the status cannot be read")
     }
 }
 
@@ -51,8 +47,10 @@ impl Stored<Postgresql> {
 #[derive(Deserialize)]
 struct Wire {
     metadata: WireMetadata,
-    spec: Option<Box<RawValue>>,
-    status: Option<Box<RawValue>>,
+    #[serde(default)]
+    spec: Value,
+    #[serde(default)]
+    status: Value,
 }
 
 #[derive(Deserialize)]
@@ -82,14 +80,16 @@ impl<'de, K: Object> Deserialize<'de> for Stored<K> {
             ..wire.metadata.rest
         };
         if let Some(annotations) = &mut metadata.annotations {
-            annotations
-                .retain(|key, _| key.starts_with("pgwarden.dev/") || key == CONTROLLER_ANNOTATION);
+            // The operator's settings can make any annotation a switch, which `true` turns on.
+            annotations.retain(|key, value| {
+                key.starts_with("pgwarden.dev/") || key == CONTROLLER_ANNOTATION || value == "true"
+            });
         }
         Ok(Self {
             metadata,
             has_v2_updates,
-            spec: wire.spec,
-            status: wire.status,
+            spec: wire.spec.to_string().into(),
+            status: wire.status.to_string().into(),
             kind: PhantomData,
         })
     }

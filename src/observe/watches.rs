@@ -1,7 +1,6 @@
 //! Starts watches, and turns what they bring into the names of the resources to reconcile.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
@@ -11,49 +10,39 @@ use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Client};
 
 use super::index::{Digest, Index};
+use super::retry::retrying;
 use super::stored::Stored;
-use crate::kubernetes::Object;
+use crate::kubernetes::{Guarded, Object};
 use crate::model::key::Key;
-use crate::text::printable;
 
 /// Small pages keep the peak of memory low when thousands of objects are listed.
 const PAGE_SIZE: u32 = 200;
 
-/// Passes on what succeeds. After an error it pauses, and the watcher then starts over by itself.
-fn skip_errors<K: Object, T: Send + 'static>(
-    results: impl Stream<Item = Result<T, watcher::Error>> + Send + 'static,
-) -> BoxStream<'static, T> {
-    let mut last_error = String::new();
-    let kept = results.filter_map(move |result| {
-        let error = result.as_ref().err().map(ToString::to_string);
-        let is_expired =
-            matches!(&result, Err(watcher::Error::WatchError(status)) if status.code == 410);
-        if let Some(error) = error.filter(|error| *error != last_error && !is_expired) {
-            let (kind, cause) = (K::kind(&()), printable(&error, 300));
-            tracing::warn!(
-                kind = &*kind,
-                "the reconciler is waiting for a watch: {cause}"
-            );
-            last_error = error;
-        }
-        async move {
-            if result.is_err() && !is_expired {
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-            result.ok()
-        }
-    });
-    kept.boxed()
-}
-
 fn watch_all<K: Object>(client: &Client, config: Config) -> BoxStream<'static, Event<K>> {
     let api = Api::all(client.clone());
-    skip_errors::<K, _>(watcher::watcher(api, config.page_size(PAGE_SIZE)))
+    retrying(watcher::watcher(api, config.page_size(PAGE_SIZE)))
 }
 
 /// One object without a namespace, each time it changes. It is `None` while it does not exist.
 pub fn watch_one<K: Object>(client: &Client, name: &str) -> BoxStream<'static, Option<K>> {
-    skip_errors::<K, _>(watcher::watch_object(Api::all(client.clone()), name))
+    let named = Config::default().fields(&format!("metadata.name={name}"));
+    let mut listed = None;
+    let changes = watch_all::<K>(client, named).filter_map(move |event| {
+        std::future::ready(match event {
+            Event::Apply(object) => Some(Some(object)),
+            Event::Delete(_) => Some(None),
+            Event::InitDone => Some(listed.take()),
+            Event::InitApply(object) => {
+                listed = Some(object);
+                None
+            }
+            Event::Init => {
+                listed = None;
+                None
+            }
+        })
+    });
+    changes.boxed()
 }
 
 /// A store of all resources of a kind, and the stream that fills it and names each one that changed
@@ -118,7 +107,8 @@ impl Watches {
         config: Config,
         digest: impl Fn(&K) -> Option<(String, T)> + Send + 'static,
     ) -> Arc<Index<T>> {
-        let (index, changes) = Index::fed_by(watch_all(&self.client, config), digest);
+        let events = watch_all::<Guarded<K>>(&self.client, config);
+        let (index, changes) = Index::fed_by(events, move |item| digest(item.object.as_ref()?));
         self.streams.push(changes.boxed());
         index
     }

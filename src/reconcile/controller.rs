@@ -3,11 +3,12 @@
 
 use std::collections::HashSet;
 use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
-use futures::{Stream, StreamExt};
+use anyhow::{Result, anyhow};
+use futures::{FutureExt, Stream, StreamExt};
 use kube::ResourceExt;
 use kube::runtime::controller::{Action, Config, Controller};
 use kube::runtime::reflector::{ObjectRef, Store};
@@ -25,6 +26,8 @@ use crate::text::printable;
 /// once to hold up another cluster.
 const MAX_PASSES: u16 = 256;
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
+/// A time to wake can come from a tenant's annotation, and timers panic at one that is too far off.
+const MAX_SLEEP: Duration = Duration::from_secs(24 * 3600);
 /// How often the memory of deleted resources is dropped.
 const FORGETTING_INTERVAL: Duration = Duration::from_secs(300);
 
@@ -87,7 +90,10 @@ async fn run_pass<R: Reconciler>(
     let (result, wake) = if is_stale {
         ("skipped", Some(Duration::from_secs(1)))
     } else {
-        let outcome = queued(Box::pin(reconciler.reconcile(object, &mut remembered))).await;
+        // A fault of ours that one resource brings out must not stop the passes of the others.
+        let pass = queued(Box::pin(reconciler.reconcile(object, &mut remembered)));
+        let outcome = AssertUnwindSafe(pass).catch_unwind().await;
+        let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("the pass has panicked")));
         remembered.failures = if outcome.is_ok() {
             0
         } else {
@@ -105,5 +111,39 @@ async fn run_pass<R: Reconciler>(
     };
     METRICS.count_reconcile(R::KIND, result);
     memory.keep(uid, remembered);
-    wake.map_or_else(Action::await_change, Action::requeue)
+    wake.map_or_else(Action::await_change, |wake| {
+        Action::requeue(wake.min(MAX_SLEEP))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::resource::Postgresql;
+
+    struct Faulty;
+
+    impl Reconciler for Faulty {
+        type Resource = Postgresql;
+        const KIND: &'static str = "faulty";
+
+        async fn reconcile(
+            &self,
+            object: &Stored<Postgresql>,
+            _: &mut Remembered,
+        ) -> Result<Option<Duration>> {
+            assert_ne!(object.name_any(), "panics");
+            Ok(Some(Duration::MAX))
+        }
+    }
+
+    #[tokio::test]
+    async fn neither_a_panic_nor_an_endless_wait_gets_out_of_a_pass() {
+        for (name, wake) in [("panics", backoff(1, MAX_BACKOFF)), ("waits", MAX_SLEEP)] {
+            let object = serde_json::json!({"metadata": {"name": name}});
+            let object = serde_json::from_value(object).unwrap();
+            let action = run_pass(&Faulty, &Memory::default(), &object).await;
+            assert_eq!(action, Action::requeue(wake));
+        }
+    }
 }

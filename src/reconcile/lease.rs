@@ -7,10 +7,12 @@ use anyhow::Result;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::kubernetes::{apply_new, get, is_conflict, replace};
+use crate::model::metadata::BROKEN_WATCHES_ANNOTATION;
+use crate::observe::broken_watches;
 
 const NAME: &str = "pgwarden";
 const RELEASE_TIME: Duration = Duration::from_secs(2);
@@ -75,6 +77,7 @@ impl Election {
         spec.holder_identity = Some(self.identity.clone());
         spec.lease_duration_seconds = Some(self.duration.as_secs_f64().ceil() as i32);
         spec.renew_time = Some(now);
+        note_broken_watches(&mut lease);
         match live {
             None => apply_new(&self.leases, lease).await?,
             Some(_) => replace(&self.leases, &lease).await?,
@@ -150,5 +153,15 @@ impl Election {
         if !matches!(timeout(RELEASE_TIME, release).await, Ok(Ok(()))) {
             tracing::warn!("the Lease could not be released, and will expire");
         }
+    }
+}
+
+/// `doctor` cannot reach a replica's metrics, so the holder tells it here.
+fn note_broken_watches(lease: &mut Lease) {
+    let (annotations, broken) = (lease.annotations_mut(), broken_watches());
+    if broken.is_empty() {
+        annotations.remove(BROKEN_WATCHES_ANNOTATION);
+    } else {
+        annotations.insert(BROKEN_WATCHES_ANNOTATION.to_owned(), broken.join("; "));
     }
 }

@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::{RawValue, to_raw_value};
 
 use super::legacy::{agree, core_conditions, implied_phase};
+use crate::document::{Cursor, JsonError, RawJson};
 use crate::model::condition::{ConditionType, Conditions};
 use crate::model::phase::{PHASE_KEY, Phase};
 use crate::model::record::{CONDITIONS, OBSERVED_GENERATION, SUPERSEDED};
@@ -24,38 +23,19 @@ pub enum ConvertError {
     UnknownVersion(String),
     #[error(transparent)]
     Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Unreadable(#[from] JsonError),
 }
 
 /// The top-level fields of an object, in order and unparsed.
-pub struct Object<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
-
-impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Fields;
-        #[derive(Deserialize)]
-        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-        impl<'de> Visitor<'de> for Fields {
-            type Value = Object<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a Kubernetes object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut fields = Vec::with_capacity(5);
-                while let Some((Key(key), value)) = map.next_entry()? {
-                    fields.push((key, value));
-                }
-                Ok(Object(fields))
-            }
-        }
-        deserializer.deserialize_map(Fields)
-    }
-}
+pub struct Object<'a>(Vec<(Cow<'a, str>, RawJson<'a>)>);
 
 impl<'a> Object<'a> {
-    fn get(&self, name: &str) -> Option<&'a RawValue> {
+    pub fn read(cursor: &mut Cursor<'a>) -> Result<Self, JsonError> {
+        cursor.fields().map(Self)
+    }
+
+    fn get(&self, name: &str) -> Option<RawJson<'a>> {
         self.0
             .iter()
             .find(|(key, _)| key == name)
@@ -64,7 +44,10 @@ impl<'a> Object<'a> {
 
     /// Appends this object in version `to`, as JSON.
     pub fn write_as(&self, to: Version, out: &mut Vec<u8>) -> Result<(), ConvertError> {
-        let api_version: String = self.get("apiVersion").and_then(parse).unwrap_or_default();
+        let api_version: String = self
+            .get("apiVersion")
+            .and_then(RawJson::parse)
+            .unwrap_or_default();
         let from = Version::parse(&api_version)
             .ok_or_else(|| ConvertError::UnknownVersion(Quoted(&api_version).to_string()))?;
         let origin = Origin {
@@ -77,98 +60,125 @@ impl<'a> Object<'a> {
             _ => None,
         };
         let mut separator = b'{';
-        let mut write = |key: &str, json: &str| {
-            out.push(std::mem::replace(&mut separator, b','));
-            serde_json::to_writer(&mut *out, key)?;
-            out.push(b':');
-            out.extend_from_slice(json.as_bytes());
-            Ok::<(), serde_json::Error>(())
-        };
         for (key, value) in &self.0 {
+            if key == "status" && converted.is_some() {
+                continue;
+            }
+            write_key(key, &mut separator, out)?;
             match &**key {
-                "apiVersion" => write(key, &format!("\"{}\"", to.api_version()))?,
-                "status" if converted.is_some() => {}
-                _ => write(key, value.get())?,
+                "apiVersion" => serde_json::to_writer(&mut *out, to.api_version())?,
+                _ => out.extend_from_slice(value.text().as_bytes()),
             }
         }
         if let Some(status) = converted.filter(|status| !status.0.is_empty()) {
-            write("status", &serde_json::to_string(&status)?)?;
+            write_key("status", &mut separator, out)?;
+            status.write(out)?;
         }
         out.push(b'}');
         Ok(())
     }
 }
 
+/// Begins a field. `separator` is `{` before the first field of a map.
+fn write_key(key: &str, separator: &mut u8, out: &mut Vec<u8>) -> serde_json::Result<()> {
+    out.push(std::mem::replace(separator, b','));
+    serde_json::to_writer(&mut *out, key)?;
+    out.push(b':');
+    Ok(())
+}
+
 /// `object` in version `to`.
 pub fn convert(object: &str, to: Version) -> Result<String, ConvertError> {
     let mut out = Vec::with_capacity(object.len() + 1024);
-    serde_json::from_str::<Object<'_>>(object)?.write_as(to, &mut out)?;
+    Cursor::read(object, Object::read)?.write_as(to, &mut out)?;
     Ok(String::from_utf8_lossy(&out).into_owned())
 }
 
-fn parse<T: DeserializeOwned>(raw: &RawValue) -> Option<T> {
-    serde_json::from_str(raw.get()).ok()
+fn parse<T: DeserializeOwned>(json: &str) -> Option<T> {
+    serde_json::from_str(json).ok()
 }
 
 /// The metadata from which missing values are derived. It is parsed only when needed, since most
 /// objects lack none.
 struct Origin<'a> {
-    metadata: Option<&'a RawValue>,
+    metadata: Option<RawJson<'a>>,
     parsed: std::cell::OnceCell<(i64, String)>,
 }
 
 impl Origin<'_> {
     fn generation_and_time(&self) -> &(i64, String) {
         self.parsed.get_or_init(|| {
-            let metadata = self
-                .metadata
-                .and_then(|raw| serde_json::from_str::<Object<'_>>(raw.get()).ok());
-            let field = |name| metadata.as_ref()?.get(name);
-            let time = field("creationTimestamp")
-                .and_then(parse)
-                .unwrap_or_else(|| NO_TIME.to_owned());
-            (field("generation").and_then(parse).unwrap_or(0), time)
+            let metadata = Object(self.metadata.and_then(RawJson::fields).unwrap_or_default());
+            let time = metadata.get("creationTimestamp").and_then(RawJson::parse);
+            let generation = metadata.get("generation").and_then(RawJson::parse);
+            (
+                generation.unwrap_or(0),
+                time.unwrap_or_else(|| NO_TIME.to_owned()),
+            )
         })
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Status(BTreeMap<String, Box<RawValue>>);
+/// The JSON text of each field, which is borrowed unless it was changed.
+#[derive(Clone, Default)]
+struct Status<'a>(BTreeMap<Cow<'a, str>, Cow<'a, str>>);
 
-impl Status {
-    fn read(raw: Option<&RawValue>) -> serde_json::Result<Self> {
-        match raw.map(RawValue::get) {
+impl<'a> Status<'a> {
+    fn read(raw: Option<RawJson<'a>>) -> Result<Self, ConvertError> {
+        match raw.map(RawJson::text) {
             None | Some("null") => Ok(Self::default()),
-            Some(json) if json.starts_with('{') => serde_json::from_str(json),
-            Some(_) => {
+            Some(json) if json.starts_with('{') => Ok(Self::from_map(json)?),
+            word => {
                 let mut status = Self::default();
-                status.set(PHASE_KEY, &phase_of(raw).as_ref())?;
+                status.set(PHASE_KEY, &phase_of(word).as_ref())?;
                 Ok(status)
             }
         }
+    }
+
+    fn from_map(json: &'a str) -> Result<Self, JsonError> {
+        let fields = Cursor::read(json, Cursor::fields)?.into_iter();
+        Ok(Self(
+            fields
+                .map(|(key, value)| (key, value.text().into()))
+                .collect(),
+        ))
+    }
+
+    /// There must be at least one field.
+    fn write(&self, out: &mut Vec<u8>) -> serde_json::Result<()> {
+        let mut separator = b'{';
+        for (key, json) in &self.0 {
+            write_key(key, &mut separator, out)?;
+            out.extend_from_slice(json.as_bytes());
+        }
+        out.push(b'}');
+        Ok(())
     }
 
     fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         parse(self.0.get(key)?)
     }
 
+    /// Returns the JSON of the old value.
     fn set(
         &mut self,
-        key: &str,
+        key: &'a str,
         value: &impl Serialize,
-    ) -> serde_json::Result<Option<Box<RawValue>>> {
-        Ok(self.0.insert(key.to_owned(), to_raw_value(value)?))
+    ) -> serde_json::Result<Option<Cow<'a, str>>> {
+        Ok(self
+            .0
+            .insert(key.into(), serde_json::to_string(value)?.into()))
     }
 
     fn phase(&self) -> Phase {
-        phase_of(self.0.get(PHASE_KEY).map(Box::as_ref))
+        phase_of(self.0.get(PHASE_KEY).map(Cow::as_ref))
     }
 
     /// Compares as JSON and not as text, because the API server reorders keys.
-    fn equals(&self, other: &Self) -> bool {
-        let same = |a: &RawValue, b: &RawValue| {
-            a.get() == b.get() || parse::<Value>(a).is_some_and(|a| Some(a) == parse(b))
-        };
+    fn equals(&self, other: &Status<'_>) -> bool {
+        let same =
+            |a: &str, b: &str| a == b || parse::<Value>(a).is_some_and(|a| Some(a) == parse(b));
         self.0.len() == other.0.len()
             && self
                 .0
@@ -178,16 +188,16 @@ impl Status {
     }
 }
 
-fn phase_of(raw: Option<&RawValue>) -> Phase {
-    raw.map_or_else(Phase::default, |raw| {
-        parse(raw).map_or_else(
-            || Phase::Unknown(raw.get().to_owned()),
+fn phase_of(json: Option<&str>) -> Phase {
+    json.map_or_else(Phase::default, |json| {
+        parse(json).map_or_else(
+            || Phase::Unknown(json.to_owned()),
             |value| Phase::from_value(&value),
         )
     })
 }
 
-fn to_v2(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> {
+fn to_v2<'a>(mut status: Status<'a>, origin: &Origin<'_>) -> serde_json::Result<Status<'a>> {
     let phase = status.phase();
     let conditions: Conditions = status.get(CONDITIONS).unwrap_or_default();
     let recorded: Option<i64> = status.get(OBSERVED_GENERATION);
@@ -211,7 +221,7 @@ fn to_v2(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> 
         let old = status.set(OBSERVED_GENERATION, &generation)?;
         superseded
             .0
-            .extend(old.map(|old| (OBSERVED_GENERATION.to_owned(), old)));
+            .extend(old.map(|old| (OBSERVED_GENERATION.into(), old)));
     }
     if !agree(&conditions, &phase) {
         let mut derived = core_conditions(&phase);
@@ -229,19 +239,20 @@ fn to_v2(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> 
             CONDITIONS,
             &derived.iter().chain(others).collect::<Vec<_>>(),
         )?;
-        superseded
-            .0
-            .extend(old.map(|old| (CONDITIONS.to_owned(), old)));
+        superseded.0.extend(old.map(|old| (CONDITIONS.into(), old)));
     }
     if !superseded.0.is_empty() {
         superseded.0.extend(status.0.remove_entry(SUPERSEDED));
-        status.set(SUPERSEDED, &superseded)?;
+        let mut json = Vec::new();
+        superseded.write(&mut json)?;
+        let json = String::from_utf8_lossy(&json).into_owned();
+        status.0.insert(SUPERSEDED.into(), json.into());
     }
     Ok(status)
 }
 
 /// Leaves out as much as `to_v2` would put back exactly.
-fn to_v1(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> {
+fn to_v1<'a>(mut status: Status<'a>, origin: &Origin<'_>) -> serde_json::Result<Status<'a>> {
     let conditions: Conditions = status.get(CONDITIONS).unwrap_or_default();
     if status.phase() == Phase::Pending {
         let implied = implied_phase(&conditions);
@@ -249,13 +260,20 @@ fn to_v1(mut status: Status, origin: &Origin<'_>) -> serde_json::Result<Status> 
             status.set(PHASE_KEY, &implied.as_ref())?;
         }
     }
-    let superseded: Status = status.get(SUPERSEDED).unwrap_or_default();
+    let superseded = status
+        .0
+        .get(SUPERSEDED)
+        .and_then(|json| Status::from_map(json).ok());
+    let superseded = superseded.iter().flat_map(|superseded| &superseded.0);
     for derived in [&[CONDITIONS, OBSERVED_GENERATION][..], &[CONDITIONS], &[]] {
         let mut candidate = status.clone();
         candidate
             .0
-            .retain(|key, _| key != SUPERSEDED && !derived.contains(&key.as_str()));
-        candidate.0.extend(superseded.0.clone());
+            .retain(|key, _| key != SUPERSEDED && !derived.contains(&key.as_ref()));
+        let restored = superseded
+            .clone()
+            .map(|(key, json)| (key.to_string().into(), json.to_string().into()));
+        candidate.0.extend(restored);
         if to_v2(candidate.clone(), origin)?.equals(&status) {
             return Ok(candidate);
         }

@@ -12,6 +12,13 @@ use crate::model::record::Record;
 /// An unknown phase is stored behind this text and read back from there, so it cannot change.
 const UNKNOWN_PREFIX: &str = "the operator reports a status that pgwarden does not know: ";
 
+/// How many bytes of an unknown phase go into a message. Four conditions repeat it.
+const MAX_QUOTED_PHASE: usize = 256;
+
+fn quoted_part(word: &str) -> &str {
+    &word[..word.floor_char_boundary(MAX_QUOTED_PHASE)]
+}
+
 fn meaning(phase: &Phase) -> String {
     match phase {
         Phase::Pending => "the operator has not picked up this cluster yet",
@@ -25,7 +32,7 @@ fn meaning(phase: &Phase) -> String {
             its log has the cause"
         }
         Phase::Invalid => "the operator cannot use this manifest; its log has the cause",
-        Phase::Unknown(word) => return format!("{UNKNOWN_PREFIX}{word}"),
+        Phase::Unknown(word) => return format!("{UNKNOWN_PREFIX}{}", quoted_part(word)),
     }
     .to_owned()
 }
@@ -90,7 +97,7 @@ pub fn implied_phase(conditions: &Conditions) -> Phase {
 /// Whether `conditions` can stand beside `phase` without contradicting it.
 pub fn agree(conditions: &Conditions, phase: &Phase) -> bool {
     if let Some(named) = named_phase(conditions) {
-        return named == *phase;
+        return named == *phase || named.as_ref() == quoted_part(phase.as_ref());
     }
     // Conditions from another writer name no phase. They stand unless they claim too much or too
     // little.

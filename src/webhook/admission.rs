@@ -7,11 +7,10 @@ use base64::prelude::BASE64_STANDARD;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::answer::{Answer, NotAReview, describe};
 use crate::document;
-use crate::document::Node;
+use crate::document::{Cursor, Node, RawJson};
 use crate::model::metadata::MANAGER;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
@@ -19,13 +18,13 @@ const KIND: &str = "AdmissionReview";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Review<'a, T> {
+struct Review<'a> {
     #[serde(borrow)]
     api_version: Cow<'a, str>,
     #[serde(borrow)]
     kind: Cow<'a, str>,
     #[serde(borrow)]
-    request: Request<'a, T>,
+    request: Request<'a, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -39,8 +38,9 @@ pub struct Request<'a, T> {
     pub operation: Cow<'a, str>,
     pub sub_resource: Option<String>,
     pub dry_run: Option<bool>,
-    #[serde(borrow)]
-    options: Option<&'a RawValue>,
+    /// Whether pgwarden itself makes the write.
+    #[serde(skip)]
+    is_ours: bool,
     pub object: Option<T>,
     pub old_object: Option<T>,
 }
@@ -86,14 +86,15 @@ impl<'a> Request<'a, Node<'a>> {
             operation: text(request.get("operation"))?,
             sub_resource: Some(text(request.get("subResource"))?.into()),
             dry_run: Some(dry_run.is_true()),
-            options: None,
+            is_ours: false,
             object: object("object"),
             old_object: object("oldObject"),
         })
     }
 }
 
-impl<'a, T: Deserialize<'a>> Request<'a, T> {
+impl<'a> Request<'a, RawJson<'a>> {
+    /// Reads only the envelope, so the objects may hold anything.
     pub fn parse(body: &'a [u8]) -> Result<Self, NotAReview> {
         let fault = |cause: String| NotAReview {
             expected: "an AdmissionReview",
@@ -101,7 +102,7 @@ impl<'a, T: Deserialize<'a>> Request<'a, T> {
         };
         // One check of the whole body is quicker than serde's check of every string.
         let text = simdutf8::compat::from_utf8(body).map_err(|error| fault(error.to_string()))?;
-        let review: Review<'a, T> =
+        let review: Review<'a> =
             serde_json::from_str(text).map_err(|error| fault(describe(&error)))?;
         if review.api_version != API_VERSION || review.kind != KIND {
             return Err(fault(format!(
@@ -110,14 +111,26 @@ impl<'a, T: Deserialize<'a>> Request<'a, T> {
         } else if review.request.uid.is_empty() {
             return Err(fault("request.uid is empty".to_owned()));
         }
-        Ok(review.request)
-    }
-
-    pub fn is_ours(&self) -> bool {
-        let options = self
-            .options
-            .and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
-        options.is_some_and(|options| options["fieldManager"] == MANAGER)
+        let parts = Cursor::read(text, Cursor::value)
+            .ok()
+            .and_then(|review| review.get("request")?.fields())
+            .ok_or_else(|| fault("it has no request that can be read".to_owned()))?;
+        let part = |name| {
+            let (_, part) = parts.iter().find(|(key, _)| key == name)?;
+            (!part.is_null()).then_some(*part)
+        };
+        let manager = part("options").and_then(|options| options.get("fieldManager")?.parse());
+        let envelope = review.request;
+        Ok(Self {
+            uid: envelope.uid,
+            kind: envelope.kind,
+            operation: envelope.operation,
+            sub_resource: envelope.sub_resource,
+            dry_run: envelope.dry_run,
+            is_ours: manager == Some(MANAGER.to_owned()),
+            object: part("object"),
+            old_object: part("oldObject"),
+        })
     }
 }
 
@@ -206,22 +219,16 @@ impl<'a> Response<'a> {
 
 /// Answers for a mutating hook, which never refuses: what `patch` cannot handle passes with a
 /// warning.
-pub fn mutate<'a, T: Deserialize<'a>>(
+pub fn mutate<'a>(
     body: &'a [u8],
-    patch: impl FnOnce(Option<T>, Option<T>) -> Result<Vec<Value>, String>,
+    patch: impl FnOnce(Option<RawJson<'a>>, Option<RawJson<'a>>) -> Result<Vec<Value>, String>,
 ) -> Result<Answer, NotAReview> {
-    let (uid, outcome) = match Request::<T>::parse(body) {
-        Ok(request) if request.is_ours() => (request.uid, Ok(Vec::new())),
-        Ok(request) => (request.uid, patch(request.object, request.old_object)),
-        Err(fault) => (
-            Request::<IgnoredAny>::parse(body)?.uid,
-            Err(format!(
-                "request.object or request.oldObject cannot be read: {}",
-                fault.cause
-            )),
-        ),
+    let request = Request::parse(body)?;
+    let outcome = match request.is_ours {
+        true => Ok(Vec::new()),
+        false => patch(request.object, request.old_object),
     };
-    let mut response = Response::allow(&uid);
+    let mut response = Response::allow(&request.uid);
     match outcome {
         Ok(operations) if operations.is_empty() => {}
         Ok(operations) => {

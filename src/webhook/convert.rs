@@ -1,13 +1,9 @@
 //! `POST /convert`.
 
-use std::borrow::Cow;
-
-use serde::de::{IgnoredAny, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 use serde_json::json;
-use serde_json::value::RawValue;
 
-use super::answer::{Answer, NotAReview, describe};
+use super::answer::{Answer, NotAReview};
+use crate::document::{Cursor, JsonError};
 use crate::model::resource::{V1, V2, Version};
 use crate::status::convert::Object;
 use crate::text::Quoted;
@@ -19,84 +15,86 @@ const STATUS_BYTES: usize = 1024;
 /// Each object grows by its conditions, so a limit on bytes alone would not bound the answer.
 const MAX_OBJECTS: usize = 200_000;
 
-struct Bounded<T>(Vec<T>);
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Bounded<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self(Vec::new()))
-    }
+#[derive(Default)]
+struct Review<'a> {
+    api_version: Option<String>,
+    kind: Option<String>,
+    uid: Option<String>,
+    desired: Option<String>,
+    objects: Vec<Object<'a>>,
+    /// The first thing that is wrong with `objects`.
+    fault: Option<String>,
 }
 
-impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "a list of at most {MAX_OBJECTS}")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(item) = items.next_element()? {
-            if self.0.len() == MAX_OBJECTS {
-                return Err(serde::de::Error::invalid_length(MAX_OBJECTS + 1, &self));
+impl<'a> Review<'a> {
+    fn read(cursor: &mut Cursor<'a>) -> Result<Self, JsonError> {
+        let mut review = Self::default();
+        cursor.each_field(|key, cursor| {
+            match &*key {
+                "apiVersion" => review.api_version = cursor.value()?.parse(),
+                "kind" => review.kind = cursor.value()?.parse(),
+                "request" if cursor.peek() == b'{' => review.read_request(cursor)?,
+                _ => _ = cursor.value()?,
             }
-            self.0.push(item);
+            Ok(())
+        })?;
+        Ok(review)
+    }
+
+    fn read_request(&mut self, cursor: &mut Cursor<'a>) -> Result<(), JsonError> {
+        cursor.each_field(|key, cursor| {
+            match (&*key, cursor.peek()) {
+                ("uid", _) => self.uid = cursor.value()?.parse(),
+                ("desiredAPIVersion", _) => self.desired = cursor.value()?.parse(),
+                ("objects", b'[') => cursor.each_item(|cursor| self.read_object(cursor))?,
+                (key, _) => {
+                    if !cursor.value()?.is_null() && key == "objects" {
+                        self.fault = Some(not_a_short_list());
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn read_object(&mut self, cursor: &mut Cursor<'a>) -> Result<(), JsonError> {
+        let index = self.objects.len();
+        if self.fault.is_none() && index < MAX_OBJECTS && cursor.peek() == b'{' {
+            self.objects.push(Object::read(cursor)?);
+            return Ok(());
         }
-        Ok(self)
+        self.fault.get_or_insert_with(|| match index {
+            MAX_OBJECTS => not_a_short_list(),
+            _ => format!("request.objects[{index}] is not a Kubernetes object"),
+        });
+        cursor.value().map(drop)
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Review<'a, T> {
-    api_version: Cow<'a, str>,
-    kind: Cow<'a, str>,
-    request: Request<T>,
-}
-
-#[derive(Deserialize)]
-struct Request<T> {
-    uid: String,
-    #[serde(rename = "desiredAPIVersion")]
-    desired: String,
-    objects: Option<T>,
-}
-
-fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<Request<T>, NotAReview> {
-    let fault = |cause: String| NotAReview {
-        expected: "a ConversionReview",
-        cause,
-    };
-    let text = std::str::from_utf8(body).map_err(|error| fault(error.to_string()))?;
-    let review: Review<'a, T> =
-        serde_json::from_str(text).map_err(|error| fault(describe(&error)))?;
-    if review.api_version != API_VERSION || review.kind != KIND {
-        return Err(fault(format!(
-            "apiVersion must be {API_VERSION}, and kind {KIND}"
-        )));
-    }
-    Ok(review.request)
+fn not_a_short_list() -> String {
+    format!("request.objects is not a list of at most {MAX_OBJECTS}")
 }
 
 pub fn answer(body: &[u8]) -> Result<Answer, NotAReview> {
-    let (uid, outcome) = match parse::<Bounded<Object<'_>>>(body) {
-        Ok(request) => {
-            let outcome = converted(&request, body.len());
-            (request.uid, outcome)
-        }
-        Err(_) => {
-            let items = parse::<Bounded<&RawValue>>(body)
-                .ok()
-                .and_then(|request| Some(request.objects?.0))
-                .unwrap_or_default();
-            let cause = match items
-                .iter()
-                .position(|item| serde_json::from_str::<Object<'_>>(item.get()).is_err())
-            {
-                Some(index) => format!("request.objects[{index}] is not a Kubernetes object"),
-                None => format!("request.objects is not a list of at most {MAX_OBJECTS}"),
-            };
-            (parse::<IgnoredAny>(body)?.uid, Err(cause))
-        }
+    let fault = |cause: &dyn ToString| NotAReview {
+        expected: "a ConversionReview",
+        cause: cause.to_string(),
+    };
+    let text = std::str::from_utf8(body).map_err(|error| fault(&error))?;
+    let review = Cursor::read(text, Review::read).map_err(|_| fault(&"it is not a JSON object"))?;
+    if review.api_version.as_deref() != Some(API_VERSION) || review.kind.as_deref() != Some(KIND) {
+        return Err(fault(&format!(
+            "apiVersion must be {API_VERSION}, and kind {KIND}"
+        )));
+    }
+    let (Some(uid), Some(desired)) = (review.uid, review.desired) else {
+        return Err(fault(
+            &"request.uid and request.desiredAPIVersion must be strings",
+        ));
+    };
+    let outcome = match review.fault {
+        Some(cause) => Err(cause),
+        None => converted(&uid, &desired, &review.objects, body.len()),
     };
     let result = if outcome.is_ok() {
         "converted"
@@ -118,23 +116,21 @@ pub fn answer(body: &[u8]) -> Result<Answer, NotAReview> {
 }
 
 fn converted(
-    request: &Request<Bounded<Object<'_>>>,
+    uid: &str,
+    desired: &str,
+    objects: &[Object<'_>],
     request_bytes: usize,
 ) -> Result<Vec<u8>, String> {
-    let version = Version::parse(&request.desired).ok_or_else(|| {
+    let version = Version::parse(desired).ok_or_else(|| {
         format!(
             "request.desiredAPIVersion is {}, and only {V1} and {V2} exist",
-            Quoted(&request.desired)
+            Quoted(desired)
         )
     })?;
-    let objects = request
-        .objects
-        .as_ref()
-        .map_or(&[][..], |objects| &objects.0);
     let mut out = Vec::with_capacity(
         request_bytes + request_bytes.min(STATUS_BYTES * objects.len()) + STATUS_BYTES,
     );
-    let uid = json!(request.uid);
+    let uid = json!(uid);
     let review = format!(r#"{{"apiVersion":"{API_VERSION}","kind":"{KIND}","response":"#);
     let response = format!(r#"{{"uid":{uid},"result":{{"status":"Success"}},"convertedObjects":["#);
     out.extend(review.bytes().chain(response.bytes()));

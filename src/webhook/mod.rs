@@ -7,6 +7,7 @@ mod body;
 pub mod convert;
 pub mod mutate_crd;
 pub mod mutate_status;
+mod oversized;
 mod routes;
 pub mod server;
 pub mod validate;

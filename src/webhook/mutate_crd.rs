@@ -11,7 +11,8 @@ use crate::model::resource::CRD_NAME;
 /// `own_endpoint` is the address at which this call arrived. It is used for conversion if the CRD
 /// names no other.
 pub fn answer(body: &[u8], own_endpoint: &Endpoint) -> Result<Answer, NotAReview> {
-    mutate(body, |crd: Option<Value>, old| {
+    mutate(body, |crd, old| {
+        let [crd, old] = [crd, old].map(|raw| raw?.parse::<Value>());
         let crd = crd
             .filter(Value::is_object)
             .ok_or("request.object is not a CRD")?;

@@ -1,10 +1,9 @@
 //! `POST /validate`.
 
-use serde_json::value::RawValue;
-
 use super::admission::{Cause, Details, Request, Response, Status};
 use super::answer::{Answer, NotAReview};
-use crate::document::{Document, Node, Scope};
+use super::oversized::{new_spec_fault, readable_part};
+use crate::document::{Document, JsonError, Node, Scope};
 use crate::rules::{Finding, Kind, Operation, Policy, Severity, Subject, judge};
 use crate::text::Quoted;
 
@@ -29,9 +28,14 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
     }
     // The review cannot be read whole. Its envelope may still be sound, around an object that is
     // too deep or too large.
-    let request = Request::<&RawValue>::parse(body)?;
-    let [object, old] = [request.object, request.old_object].map(|raw| {
-        raw.map(|raw| Document::from_json_in(raw.get(), Scope::Object))
+    let request = Request::parse(body)?;
+    if let Some(fault) = new_spec_fault(request.object, request.old_object) {
+        return Ok(refuse_unreadable(&request, fault, policy));
+    }
+    let parts = [request.object, request.old_object].map(|raw| raw.map(readable_part));
+    let [object, old] = parts.each_ref().map(|json| {
+        let json = json.as_deref();
+        json.map(|json| Document::from_json_in(json, Scope::Object))
             .transpose()
     });
     Ok(match (object, old) {
@@ -41,51 +45,37 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
             old.as_ref().map(Document::root),
             policy,
         ),
-        (Err(error), Ok(_)) if !policy.warn_only => {
-            let message =
-                format!("{error}, so it cannot be read; make the manifest flatter or smaller");
-            let finding = Finding {
-                rule: "wrong-type",
-                severity: Severity::Deny,
-                path: "object".into(),
-                message,
-                anchor: 0,
-                at_key: false,
-            };
-            let kind =
-                Kind::identify(&request.kind.group, &request.kind.kind).unwrap_or(Kind::Postgresql);
-            let status = refusal(kind, "", request.operation == "CREATE", &[finding], 0);
-            Response {
-                uid: &request.uid,
-                status: Some(status),
-                ..Response::default()
-            }
-            .into_answer()
-        }
-        // If the old object cannot be read, no finding can be called new, and this write may be the
-        // one that repairs it.
-        (object, old) => {
-            let would_refuse = old.is_ok();
-            let (path, error) = object
-                .err()
-                .map_or(("oldObject", old.err()), |error| ("object", Some(error)));
-            let cause = error.map(|error| error.to_string()).unwrap_or_default();
-            let warnings = vec![format!("{path}: {cause}, so pgwarden checked nothing")];
-            let answer = Response {
-                warnings,
-                ..Response::allow(&request.uid)
-            }
-            .into_answer();
-            Answer {
-                result: if would_refuse {
-                    "would-refuse"
-                } else {
-                    answer.result
-                },
-                ..answer
-            }
-        }
+        (Err(fault), _) | (_, Err(fault)) => refuse_unreadable(&request, fault, policy),
     })
+}
+
+fn refuse_unreadable<T>(request: &Request<'_, T>, fault: JsonError, policy: &Policy) -> Answer {
+    let mut response = Response::allow(&request.uid);
+    if policy.warn_only {
+        response.warnings = vec![format!("object: {fault}, so pgwarden checked nothing")];
+        return Answer {
+            result: "would-refuse",
+            ..response.into_answer()
+        };
+    }
+    let finding = Finding {
+        rule: "wrong-type",
+        severity: Severity::Deny,
+        path: "object".into(),
+        message: format!("{fault}, so it cannot be read; make the manifest flatter or smaller"),
+        anchor: 0,
+        at_key: false,
+    };
+    let kind = Kind::identify(&request.kind.group, &request.kind.kind).unwrap_or(Kind::Postgresql);
+    response.allowed = false;
+    response.status = Some(refusal(
+        kind,
+        "",
+        request.operation == "CREATE",
+        &[finding],
+        0,
+    ));
+    response.into_answer()
 }
 
 fn review<T>(

@@ -16,6 +16,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "No replica holds the Lease, so status goes stale and no switchover runs."}
+      - alert: PgwardenWatchBroken
+        expr: max by (kind) (pgwarden_broken_watches) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A watch keeps failing, so status goes stale; pgwarden doctor has the cause."}
       - alert: PgwardenCallsFailing
         expr: sum by (route) (rate(pgwarden_reviews_total{result=~"rejected|failed"}[5m])) > 0
         for: 10m

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::coordination::v1::Lease;
@@ -17,6 +17,7 @@ use crate::crd::registration::NAME;
 use crate::install::probe::{Probed, probe};
 use crate::kubernetes::{call, list_all};
 use crate::model::key::Key;
+use crate::model::metadata::{BROKEN_WATCHES_ANNOTATION, annotation};
 use crate::model::resource::{CRD_NAME, KIND, Postgresql, V2};
 
 const REINSTALL: &str = "run pgwarden install, or apply the manifests or the chart again";
@@ -153,13 +154,18 @@ async fn leader(found: &Installation) -> Result<String> {
         .into_iter()
         .filter(|lease| lease.name_any() == NAME);
     let mut holders = ours.filter_map(|lease| {
+        let broken = annotation(&lease.metadata, BROKEN_WATCHES_ANNOTATION).map(str::to_owned);
         let spec = lease.spec?;
         let is_fresh = Timestamp::now().duration_since(spec.renew_time?.0) < LEASE_AGE_LIMIT;
         spec.holder_identity
             .filter(|holder| is_fresh && !holder.is_empty())
+            .map(|holder| (holder, broken))
     });
-    let holder = holders
+    let (holder, broken) = holders
         .next()
         .context("no replica holds the Lease, so status goes stale")?;
+    if let Some(broken) = broken {
+        bail!("{holder} holds the Lease, but cannot watch, so status goes stale: {broken}");
+    }
     Ok(format!("{holder} holds the Lease"))
 }

@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::document::tree::MAX_VALUES;
 use crate::testing::{any_json, seeded};
 
 /// What the reader makes of `json`, and whether it can skip it.
@@ -12,8 +13,7 @@ fn ours(json: &str) -> (Option<serde_json::Value>, bool) {
         .map(|document| serde_json::to_value(document.root()).unwrap());
     (
         whole,
-        skip(json.as_bytes(), 0, MAX_DEPTH)
-            .is_ok_and(|end| token(json.as_bytes(), end).1 > json.len()),
+        skip(json.as_bytes(), 0, MAX_DEPTH).is_ok_and(|end| is_end(json.as_bytes(), end)),
     )
 }
 
@@ -65,7 +65,7 @@ fn an_escape_is_read_at_every_place_in_a_chunk() {
 }
 
 #[test]
-fn depth_and_size_are_bounded_in_what_is_read_and_in_what_is_skipped() {
+fn depth_and_size_are_bounded_in_what_is_read_and_not_in_what_is_skipped() {
     let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
     assert!(Document::from_json(&nested(128)).is_ok());
     assert_eq!(
@@ -73,9 +73,10 @@ fn depth_and_size_are_bounded_in_what_is_read_and_in_what_is_skipped() {
         JsonError::TooDeep
     );
     let bulk = format!(r#"{{"managedFields":{}}}"#, nested(100_000));
+    assert!(Document::from_json_in(&bulk, Scope::Metadata).is_ok());
     assert_eq!(
-        Document::from_json_in(&bulk, Scope::Metadata).unwrap_err(),
-        JsonError::TooDeep
+        Document::from_json_in(&bulk.replace("[]", "[}"), Scope::Metadata).unwrap_err(),
+        JsonError::Malformed
     );
     assert_eq!(
         Document::from_json(&format!("[{}0]", "0,".repeat(MAX_VALUES))).unwrap_err(),

@@ -1,18 +1,13 @@
-//! Documents from JSON in one pass, and back.
-//!
-//! The reader is our own because a review is mostly text to be skipped, and serde_json takes longer
-//! to skip it than this takes to build the tree. Escapes and unusual numbers are still serde_json's
-//! to decode.
+//! Finds where each token of JSON text ends. Escapes and unusual numbers are serde_json's to decode.
 
 use std::borrow::Cow;
 
-use serde::{Serialize, Serializer};
+use serde::de::IgnoredAny;
 use wide::u8x16;
 
-use super::node::Node;
-use super::tree::{Document, MAX_VALUES, Value};
+use crate::document::tree::{MAX_VALUES, Value};
 
-const MAX_DEPTH: u8 = 128;
+pub const MAX_DEPTH: u8 = 128;
 const CHUNK: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -25,45 +20,7 @@ pub enum JsonError {
     TooLarge,
 }
 
-type Result<T> = std::result::Result<T, JsonError>;
-
-/// Where the reader is, as far as skipping depends on it.
-#[derive(Clone, Copy)]
-pub enum Scope {
-    /// An `AdmissionReview`.
-    Review,
-    Request,
-    /// A Kubernetes object.
-    Object,
-    Metadata,
-    Annotations,
-    Status,
-    /// Nothing is skipped.
-    Whole,
-}
-
-impl Scope {
-    /// The scope of the value under `key`, or `None` for bulk that no rule reads.
-    #[inline]
-    fn enter(self, key: &str) -> Option<Self> {
-        match (self, key) {
-            (Self::Whole, _) => Some(Self::Whole),
-            (Self::Review, "request") => Some(Self::Request),
-            (Self::Request, "object" | "oldObject") => Some(Self::Object),
-            (Self::Object, "metadata") => Some(Self::Metadata),
-            (Self::Object, "status") => Some(Self::Status),
-            (Self::Metadata, "annotations") => Some(Self::Annotations),
-            (
-                Self::Request,
-                "userInfo" | "resource" | "requestKind" | "requestResource" | "options",
-            )
-            | (Self::Metadata, "managedFields")
-            | (Self::Annotations, "kubectl.kubernetes.io/last-applied-configuration")
-            | (Self::Status, "conditions") => None,
-            _ => Some(Self::Whole),
-        }
-    }
-}
+pub type Result<T> = std::result::Result<T, JsonError>;
 
 /// For each of the bytes from `at` on, a bit: whether it is a quote, a backslash, or a control
 /// character. The end of the text counts as a control character.
@@ -124,7 +81,7 @@ fn end_of_escaped_string(bytes: &[u8], mut at: usize) -> Result<usize> {
 
 /// For a string whose opening quote is before `at`: the place after it, and whether it has escapes.
 #[inline(always)]
-fn end_of_string(bytes: &[u8], mut at: usize) -> Result<(usize, bool)> {
+pub fn end_of_string(bytes: &[u8], mut at: usize) -> Result<(usize, bool)> {
     loop {
         let [quotes, backslashes, controls] = classify(bytes, at);
         let special = quotes | backslashes | controls;
@@ -141,7 +98,7 @@ fn end_of_string(bytes: &[u8], mut at: usize) -> Result<(usize, bool)> {
 
 /// The next byte that is not white space, or 0 at the end, and the place after it.
 #[inline(always)]
-fn token(bytes: &[u8], mut at: usize) -> (u8, usize) {
+pub fn token(bytes: &[u8], mut at: usize) -> (u8, usize) {
     loop {
         let byte = bytes.get(at).copied().unwrap_or(0);
         at += 1;
@@ -151,8 +108,13 @@ fn token(bytes: &[u8], mut at: usize) -> (u8, usize) {
     }
 }
 
+/// Whether only white space is left.
+pub fn is_end(bytes: &[u8], at: usize) -> bool {
+    token(bytes, at).1 > bytes.len()
+}
+
 #[inline(always)]
-fn expect(bytes: &[u8], at: usize, wanted: u8) -> Result<usize> {
+pub fn expect(bytes: &[u8], at: usize, wanted: u8) -> Result<usize> {
     let (found, at) = token(bytes, at);
     if found == wanted {
         Ok(at)
@@ -164,7 +126,7 @@ fn expect(bytes: &[u8], at: usize, wanted: u8) -> Result<usize> {
 /// Calls `member` at the start of each member of a list or a map, and gives the place after
 /// `closer`.
 #[inline(always)]
-fn members(
+pub fn members(
     bytes: &[u8],
     mut at: usize,
     closer: u8,
@@ -183,7 +145,7 @@ fn members(
 }
 
 /// A number, a boolean or null, and the place after it.
-fn bare_value(bytes: &[u8], at: usize) -> Result<(Value<'static>, usize)> {
+pub fn bare_value(bytes: &[u8], at: usize) -> Result<(Value<'static>, usize)> {
     let rest = bytes.get(at..).unwrap_or_default();
     let length = rest
         .iter()
@@ -216,19 +178,36 @@ fn bare_value(bytes: &[u8], at: usize) -> Result<(Value<'static>, usize)> {
     Ok((value, at + length))
 }
 
-/// Passes a value, and checks that it is JSON. `room` is how many levels may yet open.
+/// Passes a value of any depth, and checks that it is JSON. `room` is how many more levels may go on
+/// the stack.
 #[inline(always)]
-fn skip(bytes: &[u8], at: usize, room: u8) -> Result<usize> {
+pub fn skip(bytes: &[u8], at: usize, room: u8) -> Result<usize> {
     match token(bytes, at) {
         (b'"', at) => Ok(end_of_string(bytes, at)?.0),
         (b'{', at) if bytes.get(at) == Some(&b'}') => Ok(at + 1),
         (opener @ (b'{' | b'['), at) => skip_members(bytes, at, opener, room),
-        (_, after) => Ok(bare_value(bytes, after - 1)?.1),
+        (_, after) => match bare_value(bytes, after - 1) {
+            Ok((_, end)) => Ok(end),
+            Err(_) => skip_slowly(bytes, after - 1),
+        },
+    }
+}
+
+/// serde_json passes a value without recursion, and a number without regard to its size.
+#[cold]
+pub fn skip_slowly(bytes: &[u8], at: usize) -> Result<usize> {
+    let rest = bytes.get(at..).unwrap_or_default();
+    let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<IgnoredAny>();
+    match values.next() {
+        Some(Ok(_)) => Ok(at + values.byte_offset()),
+        _ => Err(JsonError::Malformed),
     }
 }
 
 fn skip_members(bytes: &[u8], at: usize, opener: u8, room: u8) -> Result<usize> {
-    let room = room.checked_sub(1).ok_or(JsonError::TooDeep)?;
+    let Some(room) = room.checked_sub(1) else {
+        return skip_slowly(bytes, at - 1);
+    };
     if opener == b'[' {
         return members(bytes, at, b']', |at| skip(bytes, at, room));
     }
@@ -239,7 +218,7 @@ fn skip_members(bytes: &[u8], at: usize, opener: u8, room: u8) -> Result<usize> 
 }
 
 #[inline(always)]
-fn string(json: &str, at: usize) -> Result<(Cow<'_, str>, usize)> {
+pub fn string(json: &str, at: usize) -> Result<(Cow<'_, str>, usize)> {
     match end_of_string(json.as_bytes(), at)? {
         (end, false) => Ok((
             json.get(at..end - 1).ok_or(JsonError::Malformed)?.into(),
@@ -253,121 +232,3 @@ fn string(json: &str, at: usize) -> Result<(Cow<'_, str>, usize)> {
 fn unescaped(quoted: &[u8]) -> Result<String> {
     serde_json::from_slice(quoted).map_err(|_| JsonError::Malformed)
 }
-
-/// Where a value is to go.
-#[derive(Clone, Copy)]
-struct Place {
-    parent: u32,
-    ordinal: u32,
-    scope: Scope,
-    room: u8,
-}
-
-impl<'a> Document<'a> {
-    /// Reads all of `json`.
-    pub fn from_json(json: &'a str) -> Result<Self> {
-        Self::from_json_in(json, Scope::Whole)
-    }
-
-    /// Leaves out the bulky parts that no rule reads.
-    pub fn from_json_in(json: &'a str, scope: Scope) -> Result<Self> {
-        let mut document = Self {
-            entries: Vec::with_capacity((json.len() / 32).clamp(128, 4096)),
-        };
-        let end = document.read_value(
-            json,
-            0,
-            "".into(),
-            Place {
-                parent: 0,
-                ordinal: 0,
-                scope,
-                room: MAX_DEPTH,
-            },
-        )?;
-        let (_, after) = token(json.as_bytes(), end);
-        if after > json.len() {
-            Ok(document)
-        } else {
-            Err(JsonError::Malformed)
-        }
-    }
-
-    #[inline(always)]
-    fn read_value(
-        &mut self,
-        json: &'a str,
-        at: usize,
-        key: Cow<'a, str>,
-        place: Place,
-    ) -> Result<usize> {
-        let (first, after) = token(json.as_bytes(), at);
-        let (value, end) = match first {
-            b'"' => string(json, after).map(|(text, end)| (Value::Text(text), end))?,
-            b'{' => (Value::Map, after),
-            b'[' => (Value::List, after),
-            _ => bare_value(json.as_bytes(), after - 1)?,
-        };
-        let parent = self
-            .push(key, value, place.parent, place.ordinal)
-            .ok_or(JsonError::TooLarge)?;
-        match first {
-            b'{' | b'[' => self.read_members(json, end, first, Place { parent, ..place }),
-            _ => Ok(end),
-        }
-    }
-
-    fn read_members(
-        &mut self,
-        json: &'a str,
-        at: usize,
-        opener: u8,
-        within: Place,
-    ) -> Result<usize> {
-        let (bytes, room) = (
-            json.as_bytes(),
-            within.room.checked_sub(1).ok_or(JsonError::TooDeep)?,
-        );
-        let mut place = Place {
-            ordinal: 0,
-            scope: Scope::Whole,
-            room,
-            ..within
-        };
-        let end = if opener == b'[' {
-            members(bytes, at, b']', |at| {
-                let end = self.read_value(json, at, "".into(), place);
-                place.ordinal += 1;
-                end
-            })
-        } else {
-            members(bytes, at, b'}', |at| {
-                let (key, at) = string(json, expect(bytes, at, b'"')?)?;
-                let at = expect(bytes, at, b':')?;
-                match within.scope.enter(&key) {
-                    Some(scope) => self.read_value(json, at, key, Place { scope, ..place }),
-                    None => skip(bytes, at, room),
-                }
-            })
-        };
-        self.close(within.parent);
-        end
-    }
-}
-
-impl Serialize for Node<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        match self.value() {
-            Value::Null => serializer.serialize_unit(),
-            Value::Bool(flag) => serializer.serialize_bool(*flag),
-            Value::Integer(number) => serializer.serialize_i128(*number),
-            Value::Float(number) => serializer.serialize_f64(*number),
-            Value::Text(text) => serializer.serialize_str(text),
-            Value::List => self.items().collect::<Vec<_>>().serialize(serializer),
-            Value::Map => serializer.collect_map(self.fields().collect::<Vec<_>>()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests;
