@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::crd::endpoint::Endpoint;
+use crate::crd::registration::Mode;
 use crate::document::{Document, Scope, yaml};
 use crate::postgres::{hba, parameters};
 use crate::rules::Policy;
@@ -132,7 +133,9 @@ pub fn feed(target: &str, input: &[u8]) {
         "validate" => must_be_json(validate::answer(input, &Policy::default()).ok()),
         "convert" => must_be_json(convert::answer(input).ok()),
         "mutate-status" => must_be_json(mutate_status::answer(input, Timestamp::UNIX_EPOCH).ok()),
-        "mutate-crd" => must_be_json(mutate_crd::answer(input, &Endpoint::url("a")).ok()),
+        "mutate-crd" => {
+            must_be_json(mutate_crd::answer(input, Mode::Conversion, &Endpoint::url("a")).ok())
+        }
         "quantity" => _ = Quantity::parse(&text),
         "parameter" => {
             for name in [
@@ -153,7 +156,9 @@ pub fn feed(target: &str, input: &[u8]) {
         "cron" => _ = cron::check(&text),
         "window" => _ = window::check(&text),
         "json" => must_agree_with_serde_json(&text),
-        "yaml" => _ = yaml::decode(input.to_vec()).and_then(|text| yaml::to_json(&text)),
+        "yaml" => yaml::Parts::new(input)
+            .flatten()
+            .for_each(|part| _ = yaml::to_json(&part.text)),
         _ => panic!("there is no target {target}"),
     }
 }

@@ -43,7 +43,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     let registry = &mut metrics.registry;
     registry.register(
         "reviews",
-        "Calls of the four webhook routes",
+        "Calls of the webhook routes",
         metrics.reviews.clone(),
     );
     registry.register(

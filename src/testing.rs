@@ -35,7 +35,8 @@ pub fn any_json() -> impl Strategy<Value = Value> {
     })
 }
 
-/// JSON text at the edges of what parsers take: deep, with huge numbers, odd keys or broken escapes.
+/// JSON text at the edges of what parsers take: deep, with huge numbers, odd keys or broken
+/// escapes.
 pub fn extreme_json() -> impl Strategy<Value = String> {
     let leaf = prop_oneof![
         "-?[1-9][0-9]{0,40}(\\.[0-9]{1,30})?(e-?[0-9]{1,4})?",

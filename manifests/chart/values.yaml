@@ -7,16 +7,26 @@ resources:
   # Room for the largest conversion that the server accepts; see docs/operations.md.
   limits: {memory: 1Gi}
 
+# These go into the server's Pods, and into that of the Job that uninstalls.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+
 # Where the control plane cannot reach Pods on this port, change it or use the host's network.
 # hostNetwork needs a namespace at the privileged Pod Security level.
 port: 8443
-# "[::]" in a cluster with IPv6.
-listenAddress: 0.0.0.0
+# This takes IPv4 and IPv6, or IPv4 alone on a node without IPv6.
+listenAddress: "[::]"
 metricsPort: 8080
 hostNetwork: false
 
 # Register /validate alone: no v2 and no reconciler.
 validateOnly: false
+# false leaves out v2, so that no read needs pgwarden; see docs/install.md. Use it under Argo CD.
+conversion: true
 # Validate only in the namespaces that match, such as {matchLabels: {pgwarden: "on"}}.
 namespaceSelector: {}
 # Each of these needs rights of its own, Secrets among them, which are left out when it is off.

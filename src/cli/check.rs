@@ -4,17 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use rayon::prelude::*;
 
 use super::findings::{Format, Printer};
 use super::output::complain;
-use crate::offline::files::{self, files_in};
-use crate::offline::{Old, Outcome, check_file};
+use crate::offline::files;
+use crate::offline::{Old, Outcome, check_files};
 use crate::rules::Severity;
-
-/// Files are checked side by side in batches of this size, which keeps the output in order and
-/// memory flat.
-const BATCH: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -65,36 +60,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         .unwrap_or_default();
 
     let (mut printer, mut tally) = (Printer::start(arguments.output)?, Tally::default());
-    let mut paths = arguments
-        .paths
-        .iter()
-        .flat_map(|path| files_in(path))
-        .peekable();
-    while paths.peek().is_some() {
-        let batch: Vec<Result<PathBuf>> = paths.by_ref().take(BATCH).collect();
-        let check = |file: Result<PathBuf>| {
-            file.and_then(|path| check_file(&path, &old, &policy))
-                .unwrap_or_else(|error| Outcome {
-                    errors: vec![error],
-                    ..Outcome::default()
-                })
-        };
-        for outcome in batch.into_par_iter().map(check).collect::<Vec<_>>() {
-            printer.print(&outcome.findings)?;
-            outcome.errors.iter().for_each(complain);
-            let refusals = outcome
-                .findings
-                .iter()
-                .filter(|finding| finding.severity == Severity::Deny)
-                .count();
-            tally.refusals += refusals;
-            tally.warnings += outcome.findings.len() - refusals;
-            tally.checked += outcome.checked;
-            tally.passed_over += outcome.passed_over;
-            tally.unlisted += outcome.unlisted;
-            tally.unreadable += outcome.errors.len();
-        }
-    }
+    check_files(&arguments.paths, &old, &policy, |outcome| {
+        printer.print(&outcome.findings)?;
+        outcome.errors.iter().for_each(complain);
+        tally.add(outcome);
+        Ok(())
+    })?;
     printer.finish(&tally.summary(), tally.unreadable == 0)?;
     let is_refused = tally.refusals > 0 || (arguments.strict && tally.warnings > 0);
     Ok(ExitCode::from(if tally.unreadable > 0 {
@@ -105,6 +76,19 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 impl Tally {
+    fn add(&mut self, outcome: &Outcome) {
+        let findings = outcome.findings.iter();
+        let refusals = findings
+            .filter(|finding| finding.severity == Severity::Deny)
+            .count();
+        self.refusals += refusals;
+        self.warnings += outcome.findings.len() - refusals;
+        self.checked += outcome.checked;
+        self.passed_over += outcome.passed_over;
+        self.unlisted += outcome.unlisted;
+        self.unreadable += outcome.errors.len();
+    }
+
     fn summary(&self) -> String {
         let count = |number: usize, noun: &str| {
             format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::duration::duration;
 use super::output::{emit, say};
 use crate::crd::endpoint::Endpoint;
+use crate::crd::registration::Mode;
 use crate::document::yaml::to_yaml;
 use crate::install::{Options, at_url, in_cluster};
 use crate::kubernetes::connect;
@@ -32,6 +33,10 @@ pub struct Arguments {
     /// Register /validate alone: no v2, no reconciler, and the CRD stays as it is
     #[arg(long, env = "PGWARDEN_VALIDATE_ONLY")]
     validate_only: bool,
+    /// Leave out v2 and its conversion, so that reads never need pgwarden; without this flag, v2 is
+    /// added
+    #[arg(long, env = "PGWARDEN_NO_CONVERSION")]
+    no_conversion: bool,
     /// Validate only in the namespaces with these labels, such as 'team=shop,stage notin (dev)';
     /// '' means all
     #[arg(
@@ -65,6 +70,11 @@ fn authority(url: &str) -> Result<String, String> {
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let options = Options {
         validate_only: arguments.validate_only,
+        mode: if arguments.no_conversion {
+            Mode::NoConversion
+        } else {
+            Mode::Conversion
+        },
         namespace_selector: arguments.namespace_selector,
     };
     let endpoint = match arguments.url.zip(arguments.ca_file) {

@@ -9,6 +9,7 @@ mod install;
 mod output;
 mod rules;
 mod serve;
+mod shared_variables;
 mod switchover;
 mod uninstall;
 

@@ -16,21 +16,22 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::duration::duration;
+use super::shared_variables;
 use crate::offline::files;
 use crate::pki::serving::ServingCertificate;
 use crate::pki::{directory, secret};
 use crate::reconcile;
 use crate::reconcile::Patience;
 use crate::webhook::server::Server;
-use crate::webhook::{Shared, health_router, router};
+use crate::webhook::{Shared, health_router, listen, router};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The address for HTTPS: the webhooks, health and metrics
+    /// The address for HTTPS: the webhooks, health and metrics; [::] takes IPv4 too
     #[arg(
         long,
         env = "PGWARDEN_LISTEN",
-        default_value = "0.0.0.0:8443",
+        default_value = "[::]:8443",
         value_name = "ADDRESS"
     )]
     listen: SocketAddr,
@@ -38,7 +39,7 @@ pub struct Arguments {
     #[arg(
         long,
         env = "PGWARDEN_METRICS_LISTEN",
-        default_value = "0.0.0.0:8080",
+        default_value = "[::]:8080",
         value_name = "ADDRESS"
     )]
     metrics_listen: SocketAddr,
@@ -98,7 +99,7 @@ pub struct Arguments {
     )]
     member_timeout: Duration,
     /// Where the Lease and that Secret are [default: the namespace of the kubeconfig or the Pod]
-    #[arg(long, env = "PGWARDEN_NAMESPACE")]
+    #[arg(long, env = "PGWARDEN_SERVE_NAMESPACE")]
     namespace: Option<String>,
     /// How long after its holder's death the Lease passes on
     #[arg(
@@ -200,12 +201,13 @@ fn certificate_hosts(arguments: &Arguments) -> Vec<String> {
 }
 
 async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    TcpListener::bind(address)
+    listen(address)
         .await
         .with_context(|| format!("cannot listen on {address}; choose another address with {flag}"))
 }
 
-pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
+    arguments.namespace = arguments.namespace.or_else(shared_variables::namespace);
     anyhow::ensure!(
         arguments.lease_duration >= Duration::from_secs(1),
         "--lease-duration must be at least 1s"

@@ -4,26 +4,30 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use clap::error::ErrorKind;
 
 use super::duration::duration;
 use super::output::say;
+use super::shared_variables;
 use crate::kubernetes::connect;
 use crate::model::key::Key;
 use crate::model::spec::SwitchoverType;
 use crate::reconcile::{SwitchoverRequest, request_switchover};
+use crate::text::Quoted;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The postgresql resource
     name: String,
     /// Its namespace, if not that of the kubeconfig
-    #[arg(short, long, env = "PGWARDEN_NAMESPACE")]
+    #[arg(short, long, env = "PGWARDEN_SWITCHOVER_NAMESPACE")]
     namespace: Option<String>,
     /// The Pod to promote; without it, Patroni chooses
-    #[arg(long, env = "PGWARDEN_TO", value_name = "POD")]
+    #[arg(long, env = "PGWARDEN_SWITCHOVER_TO", value_name = "POD")]
     to: Option<String>,
-    /// Promote even without a healthy primary; writes that the target has not received are lost
-    #[arg(long, env = "PGWARDEN_FAILOVER", requires = "to")]
+    /// With --to, promote even without a healthy primary; writes that the target has not received
+    /// are lost
+    #[arg(long, env = "PGWARDEN_FAILOVER")]
     failover: bool,
     /// How long to wait for the result
     #[arg(long, env = "PGWARDEN_TIMEOUT", default_value = "2m", value_parser = duration)]
@@ -31,9 +35,23 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+    let target = arguments.to.or_else(shared_variables::pod);
+    if arguments.failover && target.is_none() {
+        let message = "--failover needs --to <POD>\n";
+        clap::Error::raw(ErrorKind::MissingRequiredArgument, message).exit();
+    }
     let client = connect().await?;
+    let shared_namespace = shared_variables::namespace().filter(|_| arguments.namespace.is_none());
+    if let Some(namespace) = &shared_namespace {
+        say(&format!(
+            "looking in the namespace {}, which PGWARDEN_NAMESPACE names; if that is meant for \
+             serve, give -n",
+            Quoted(namespace)
+        ));
+    }
     let namespace = arguments
         .namespace
+        .or(shared_namespace)
         .unwrap_or_else(|| client.default_namespace().to_owned());
     let request = SwitchoverRequest {
         cluster: Key {
@@ -45,7 +63,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         } else {
             SwitchoverType::Switchover
         },
-        target: arguments.to,
+        target,
         timeout: arguments.timeout,
     };
     request_switchover(client, &request, say).await?;

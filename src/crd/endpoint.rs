@@ -10,6 +10,7 @@ pub const VALIDATE_PATH: &str = "/validate";
 pub const CONVERT_PATH: &str = "/convert";
 pub const STATUS_PATH: &str = "/mutate/status";
 pub const CRD_PATH: &str = "/mutate/crd";
+pub const CRD_WITHOUT_CONVERSION_PATH: &str = "/mutate/crd/no-conversion";
 
 /// A `clientConfig` without its path.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,8 +4,11 @@
 use serde_json::{Map, Value, json};
 
 use super::base::{STATUS_DESCRIPTION, column, ready_column, status_schema};
+use super::endpoint::Endpoint;
+use super::registration::Mode;
 use super::shape::OPAQUE;
 use super::zalando::{OUR_SPEC_FIELDS, REPLICATION_TLS_SECRET, SERVICE, SWITCHOVER};
+use crate::model::record::OBSERVED_GENERATION;
 
 /// This annotation holds what the extension replaced in the v1 schema. It is a JSON map from each
 /// pointer to the old value, which is null if there was none.
@@ -22,6 +25,30 @@ pub enum Unextendable {
     NoSchema,
     #[error("it has a version {0} that pgwarden did not add; only v1 is supported")]
     ForeignVersion(String),
+}
+
+/// What the extended CRD does about v2.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Form {
+    /// v2 is served, with conversion through this `clientConfig`.
+    Converted(Value),
+    /// v2 is listed but not served, so that the `managedFields` that name it can be rewritten.
+    Withdrawing,
+    V1Alone,
+    /// Like `Withdrawing`, but the status has no default, which could never be removed from a
+    /// resource.
+    Uninstalling,
+}
+
+impl Form {
+    /// The form to give the CRD next in `mode`, if it is `current` now.
+    pub fn next(mode: Mode, endpoint: &Endpoint, current: Option<&Value>) -> Self {
+        match mode {
+            Mode::Conversion => Self::Converted(endpoint.for_conversion()),
+            Mode::NoConversion if current.is_some_and(has_v2) => Self::Withdrawing,
+            Mode::NoConversion => Self::V1Alone,
+        }
+    }
 }
 
 fn our_columns() -> [Value; 2] {
@@ -47,6 +74,13 @@ pub fn is_touched(crd: &Value) -> bool {
     versions(crd).iter().any(is_ours)
 }
 
+/// Whether pgwarden's v2 is listed, served or not.
+pub fn has_v2(crd: &Value) -> bool {
+    versions(crd)
+        .iter()
+        .any(|version| version["name"] == "v2" && is_ours(version))
+}
+
 /// Sets or, for null, removes the value at `pointer`, whose parent must exist. Returns the old
 /// value.
 fn swap(root: &mut Value, pointer: &str, value: Value) -> Value {
@@ -61,13 +95,17 @@ fn swap(root: &mut Value, pointer: &str, value: Value) -> Value {
     old.unwrap_or_default()
 }
 
-fn extend_schema(schema: &mut Value) -> Map<String, Value> {
+fn extend_schema(schema: &mut Value, form: &Form) -> Map<String, Value> {
     let mut replaced = Map::new();
     let mut replace = |schema: &mut Value, pointer: String, value: Value| {
         let old = swap(schema, &pointer, value);
         replaced.insert(pointer, old);
     };
     let mut status = status_schema();
+    if matches!(form, Form::Withdrawing | Form::V1Alone) {
+        // Helm and Flux take a resource without a status for finished. In v2, conversion adds one.
+        status["default"] = json!({OBSERVED_GENERATION: 0});
+    }
     let their_status = schema
         .pointer(&format!("{STATUS}/properties"))
         .and_then(Value::as_object);
@@ -106,8 +144,8 @@ fn extend_schema(schema: &mut Value) -> Map<String, Value> {
     replaced
 }
 
-/// The extended CRD, with conversion through `client_config`. Applying it twice changes nothing.
-pub fn extend(crd: &Value, client_config: &Value) -> Result<Value, Unextendable> {
+/// The extended CRD. Applying it twice changes nothing.
+pub fn extend(crd: &Value, form: &Form) -> Result<Value, Unextendable> {
     let mut crd = restore(crd);
     if let Some(other) = versions(&crd)
         .iter()
@@ -122,7 +160,7 @@ pub fn extend(crd: &Value, client_config: &Value) -> Result<Value, Unextendable>
     let schema = v1.pointer_mut("/schema/openAPIV3Schema");
     let schema = schema
         .filter(|schema| schema["properties"]["spec"].is_object() && crd["metadata"].is_object());
-    let replaced = extend_schema(schema.ok_or(Unextendable::NoSchema)?);
+    let replaced = extend_schema(schema.ok_or(Unextendable::NoSchema)?, form);
 
     // The columns go into both versions, because the API server refuses a CRD whose columns a
     // mutating hook has made differ.
@@ -137,11 +175,19 @@ pub fn extend(crd: &Value, client_config: &Value) -> Result<Value, Unextendable>
     v2["name"] = "v2".into();
     v2["storage"] = false.into();
 
-    crd["spec"]["versions"] = json!([v1, v2]);
-    crd["spec"]["conversion"] = json!({
-        "strategy": "Webhook",
-        "webhook": {"clientConfig": client_config, "conversionReviewVersions": ["v1"]},
-    });
+    match form {
+        Form::Converted(client_config) => {
+            crd["spec"]["conversion"] = json!({
+                "strategy": "Webhook",
+                "webhook": {"clientConfig": client_config, "conversionReviewVersions": ["v1"]},
+            });
+        }
+        _ => v2["served"] = false.into(),
+    }
+    crd["spec"]["versions"] = match form {
+        Form::V1Alone => json!([v1]),
+        _ => json!([v1, v2]),
+    };
     if !crd["metadata"]["annotations"].is_object() {
         crd["metadata"]["annotations"] = json!({});
     }
@@ -150,7 +196,7 @@ pub fn extend(crd: &Value, client_config: &Value) -> Result<Value, Unextendable>
 }
 
 /// The CRD with no call to the conversion webhook, so that it works with the server down.
-pub fn without_conversion(crd: &Value) -> Value {
+fn without_conversion(crd: &Value) -> Value {
     let mut crd = crd.clone();
     swap(&mut crd, "/spec/conversion", json!({"strategy": "None"}));
     crd
@@ -217,8 +263,17 @@ mod tests {
 
     const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
-    fn endpoint() -> Value {
-        json!({"url": "https://127.0.0.1:8443/convert"})
+    fn endpoint() -> Form {
+        Form::Converted(json!({"url": "https://127.0.0.1:8443/convert"}))
+    }
+
+    fn any_form() -> impl Strategy<Value = Form> {
+        prop::sample::select(vec![
+            endpoint(),
+            Form::Withdrawing,
+            Form::V1Alone,
+            Form::Uninstalling,
+        ])
     }
 
     /// The base CRD with the traits in which releases differ.
@@ -259,9 +314,16 @@ mod tests {
     }
 
     #[proptest::property_test(config = seeded(48))]
-    fn extending_is_idempotent_and_can_be_undone(#[strategy = any_release()] crd: Value) {
-        let extended = extend(&crd, &endpoint()).unwrap();
-        prop_assert_eq!(&extend(&extended, &endpoint()).unwrap(), &extended);
+    fn extending_can_be_undone_and_leaves_no_trace_of_an_earlier_form(
+        #[strategy = any_release()] crd: Value,
+        #[strategy = any_form()] earlier: Form,
+        #[strategy = any_form()] form: Form,
+    ) {
+        let extended = extend(&crd, &form).unwrap();
+        prop_assert_eq!(
+            &extend(&extend(&crd, &earlier).unwrap(), &form).unwrap(),
+            &extended
+        );
         prop_assert_eq!(restore(&extended), crd);
     }
 

@@ -2,12 +2,14 @@
 
 use k8s_openapi::api::admissionregistration::v1::{
     MatchCondition, MutatingWebhook, MutatingWebhookConfiguration, RuleWithOperations,
-    ValidatingWebhook, ValidatingWebhookConfiguration,
+    ValidatingWebhook, ValidatingWebhookConfiguration, WebhookClientConfig,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::ObjectMeta;
 
-use super::endpoint::{CRD_PATH, Endpoint, STATUS_PATH, VALIDATE_PATH};
+use super::endpoint::{
+    CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, STATUS_PATH, VALIDATE_PATH,
+};
 use crate::model::crunchy;
 use crate::model::metadata::{
     ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGED_BY_LABEL, MANAGER, PROTECT_ANNOTATION,
@@ -19,6 +21,35 @@ use crate::model::resource::{CRD_NAME, GROUP, PLURAL};
 pub const NAME: &str = "pgwarden";
 /// The other policy, `Equivalent`, would put conversion in the path of every call.
 const MATCH_POLICY: &str = "Exact";
+
+/// Whether the CRD is to have v2. It is stored as the path of the CRD hook, where the hook and the
+/// reconciler of every replica see the same value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Conversion,
+    NoConversion,
+}
+
+impl Mode {
+    pub fn registered_in(configuration: &MutatingWebhookConfiguration) -> Self {
+        let mut paths = configuration.webhooks.iter().flatten().filter_map(|hook| {
+            let WebhookClientConfig { url, service, .. } = &hook.client_config;
+            url.as_ref().or_else(|| service.as_ref()?.path.as_ref())
+        });
+        if paths.any(|path| path.ends_with(CRD_WITHOUT_CONVERSION_PATH)) {
+            Self::NoConversion
+        } else {
+            Self::Conversion
+        }
+    }
+
+    pub fn crd_path(self) -> &'static str {
+        match self {
+            Self::Conversion => CRD_PATH,
+            Self::NoConversion => CRD_WITHOUT_CONVERSION_PATH,
+        }
+    }
+}
 
 fn metadata() -> ObjectMeta {
     ObjectMeta {
@@ -126,7 +157,7 @@ pub fn validating(
     }
 }
 
-pub fn mutating(endpoint: &Endpoint) -> MutatingWebhookConfiguration {
+pub fn mutating(endpoint: &Endpoint, mode: Mode) -> MutatingWebhookConfiguration {
     let hook = |name: &str, path, rule, conditions| MutatingWebhook {
         name: format!("{name}.pgwarden.dev"),
         client_config: endpoint.client_config(path),
@@ -159,7 +190,7 @@ pub fn mutating(endpoint: &Endpoint) -> MutatingWebhookConfiguration {
         metadata: metadata(),
         webhooks: Some(vec![
             hook("status", STATUS_PATH, statuses, vec![not_ours.clone()]),
-            hook("crd", CRD_PATH, crds, vec![this_crd, not_ours]),
+            hook("crd", mode.crd_path(), crds, vec![this_crd, not_ours]),
         ]),
     }
 }
@@ -169,13 +200,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_conversion_endpoint_follows_from_the_registration() {
+    fn the_mode_and_the_conversion_endpoint_follow_from_the_registration() {
         for endpoint in [
             Endpoint::url("[::1]:8443").trusting(Some("pem")),
             Endpoint::service("db", "pgwarden", 443),
         ] {
-            let found = Endpoint::registered_in(&mutating(&endpoint)).unwrap();
-            assert_eq!(found.for_conversion(), endpoint.for_conversion());
+            for mode in [Mode::Conversion, Mode::NoConversion] {
+                let configuration = mutating(&endpoint, mode);
+                let found = Endpoint::registered_in(&configuration).unwrap();
+                assert_eq!(found.for_conversion(), endpoint.for_conversion());
+                assert_eq!(Mode::registered_in(&configuration), mode);
+            }
         }
     }
 }

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use kube::api::DeleteParams;
 use kube::client::APIGroupDiscoveryList;
-use kube::{Api, Client, CustomResourceExt, ResourceExt};
+use kube::{Api, Client, CustomResourceExt, Resource, ResourceExt};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -15,13 +16,15 @@ use super::options::{Options, Say};
 use super::probe::{Probed, probe};
 use crate::crd::base::base_crd;
 use crate::crd::endpoint::Endpoint;
-use crate::crd::extension::{extend, restore};
-use crate::crd::registration;
+use crate::crd::extension::{Form, extend, restore};
+use crate::crd::registration::{self, Mode};
 use crate::kubernetes::{Crd, Object, create, delete, get, merge, replace, retrying_conflicts};
 use crate::model::binding::PostgresqlBinding;
 use crate::model::resource::{CRD_NAME, GROUP};
+use crate::reconcile::finish_withdrawal;
 
-/// `timeout` is how long to wait for the API server to reach pgwarden, and then to serve v2.
+/// `timeout` is how long to wait for the API server to reach pgwarden, and then to serve the
+/// right versions.
 pub async fn install(
     client: &Client,
     endpoint: &Endpoint,
@@ -36,24 +39,32 @@ pub async fn install(
     let crds = Api::<Crd>::all(client.clone());
     let current = read_crd(client).await?;
     // Nothing is written if the CRD cannot be extended.
-    extended(current.as_ref(), endpoint)?;
+    extended(current.as_ref(), endpoint, options.mode)?;
     if current.is_none() {
         create(&crds, &Crd::from_json(base_crd())?).await?;
         say(&format!("created the CRD {CRD_NAME}, since there was none"));
     }
     register_if_reachable(client, endpoint, &options, timeout, say).await?;
     put(client, &PostgresqlBinding::crd(), say).await?;
+    put(client, &binding_reader(), say).await?;
     // The hooks come before the CRD, because a running reconciler points the CRD wherever they
     // point.
-    put(client, &registration::mutating(endpoint), say).await?;
+    put(client, &registration::mutating(endpoint, options.mode), say).await?;
     retrying_conflicts(async || {
-        let crd = extended(read_crd(client).await?.as_ref(), endpoint)?;
+        let crd = extended(read_crd(client).await?.as_ref(), endpoint, options.mode)?;
         replace(&crds, &Crd::from_json(crd)?).await
     })
     .await?;
-    await_v2(client, timeout).await?;
+    let outcome = match options.mode {
+        Mode::Conversion => "with v2",
+        Mode::NoConversion => {
+            retrying_conflicts(async || finish_withdrawal(client).await).await?;
+            "without v2"
+        }
+    };
+    await_discovery(client, options.mode, timeout).await?;
     say(&format!(
-        "extended the CRD {CRD_NAME} with v2; kubectl api-resources makes kubectl notice"
+        "extended the CRD {CRD_NAME} {outcome}; kubectl api-resources makes kubectl notice"
     ));
     say(
         "next: set enable_crd_registration: false in the operator's configuration, so that it \
@@ -89,8 +100,9 @@ pub async fn objects(
     Ok(vec![
         validating,
         json!(PostgresqlBinding::crd()),
-        json!(registration::mutating(endpoint)),
-        extended(current.as_ref(), endpoint)?,
+        json!(registration::mutating(endpoint, options.mode)),
+        extended(current.as_ref(), endpoint, options.mode)?,
+        json!(binding_reader()),
     ])
 }
 
@@ -99,9 +111,37 @@ async fn read_crd(client: &Client) -> Result<Option<Value>> {
     Ok(crd.as_ref().map(Crd::to_json))
 }
 
-fn extended(current: Option<&Value>, endpoint: &Endpoint) -> Result<Value> {
-    extend(current.unwrap_or(&base_crd()), &endpoint.for_conversion())
-        .with_context(|| format!("cannot extend the CRD {CRD_NAME}"))
+/// The role by which a servicebinding.io controller may read bindings. Like their CRD, it stays
+/// after `uninstall`. Its name is not the chart's, so that Helm can be installed afterwards.
+fn binding_reader() -> ClusterRole {
+    let list = |words: &[&str]| {
+        words
+            .iter()
+            .map(|word| (*word).to_owned())
+            .collect::<Vec<_>>()
+    };
+    let rule = PolicyRule {
+        api_groups: Some(list(&[&PostgresqlBinding::group(&())])),
+        resources: Some(list(&[&PostgresqlBinding::plural(&())])),
+        verbs: list(&["get", "list", "watch"]),
+        ..PolicyRule::default()
+    };
+    let mut role = ClusterRole {
+        rules: Some(vec![rule]),
+        ..ClusterRole::default()
+    };
+    role.metadata.name = Some(PostgresqlBinding::crd_name().to_owned());
+    role.labels_mut()
+        .insert("servicebinding.io/controller".to_owned(), "true".to_owned());
+    role
+}
+
+fn extended(current: Option<&Value>, endpoint: &Endpoint, mode: Mode) -> Result<Value> {
+    extend(
+        current.unwrap_or(&base_crd()),
+        &Form::next(mode, endpoint, current),
+    )
+    .with_context(|| format!("cannot extend the CRD {CRD_NAME}"))
 }
 
 /// Creates an object, or replaces its content. Labels and annotations of others stay. Returns the
@@ -178,20 +218,25 @@ async fn register_if_reachable(
     Ok(())
 }
 
-/// Waits, so that the next command of a script finds v2 and pgwarden's fields.
-async fn await_v2(client: &Client, timeout: Duration) -> Result<()> {
+/// Waits, so that the next command of a script finds the right versions and pgwarden's fields.
+async fn await_discovery(client: &Client, mode: Mode, timeout: Duration) -> Result<()> {
     // kubectl reads and caches the aggregated list, and that is the last to learn of a new version.
+    let is_current = |list| lists_v2(list) == (mode == Mode::Conversion);
     let waiting = async {
-        while !client.list_api_groups_aggregated().await.is_ok_and(has_v2) {
+        while !client
+            .list_api_groups_aggregated()
+            .await
+            .is_ok_and(is_current)
+        {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
     tokio::time::timeout(timeout, waiting)
         .await
-        .context("the API server does not serve v2 yet")
+        .context("the API server does not serve the changed CRD yet")
 }
 
-fn has_v2(list: APIGroupDiscoveryList) -> bool {
+fn lists_v2(list: APIGroupDiscoveryList) -> bool {
     let ours = list.items.into_iter().filter(|group| {
         group
             .metadata

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::earlier;
 use super::manifests::{self, NAMESPACE};
 use super::options::{Options, Say};
+use crate::crd::endpoint::CRD_PATH;
 use crate::crd::registration::NAME;
 use crate::kubernetes::{call, get, patch_params};
 
@@ -66,6 +67,17 @@ pub fn objects(image: Option<&str>, options: &Options) -> Result<Vec<Value>> {
     for object in &mut objects {
         if let Some((slot, image)) = object.pointer_mut(IMAGE_POINTER).zip(image) {
             *slot = image.into();
+        }
+        for hook in object
+            .get_mut("webhooks")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
+            let path = &mut hook["clientConfig"]["service"]["path"];
+            if *path == CRD_PATH {
+                *path = options.mode.crd_path().into();
+            }
         }
         if let Some(selector) = &options.namespace_selector
             && object["kind"] == "ValidatingWebhookConfiguration"

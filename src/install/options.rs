@@ -2,12 +2,15 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
+use crate::crd::registration::Mode;
+
 /// Is given each line of progress.
 pub type Say = fn(&str);
 
 pub struct Options {
     /// Only `/validate` is registered, so there is no v2 and no reconciler.
     pub validate_only: bool,
+    pub mode: Mode,
     /// The namespaces to validate in. Without one, the selector of an earlier installation stays.
     pub namespace_selector: Option<LabelSelector>,
 }

@@ -13,7 +13,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::options::Say;
-use crate::crd::extension::{extend, is_touched, restore, without_conversion};
+use crate::crd::extension::{Form, extend, is_touched, restore};
 use crate::crd::managed_fields::{self, Entries};
 use crate::crd::registration::NAME;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
@@ -42,7 +42,7 @@ pub async fn uninstall(client: &Client, timeout: Duration, say: Say) -> Result<(
         // Even an overwritten CRD is extended first. The fields that it hides are still stored, and
         // field managers that name v2 cannot be read without a v2.
         change_crd(client, |crd| {
-            extend(crd, &Value::Null).map_or_else(|_| crd.clone(), |crd| without_conversion(&crd))
+            extend(crd, &Form::Uninstalling).unwrap_or_else(|_| crd.clone())
         })
         .await?;
         say(&format!("cleaned {} resources", clean_all(client).await?));
@@ -69,8 +69,8 @@ fn conclude(was_extended: bool, say: &impl Fn(&str)) {
     if was_extended {
         say(&format!("restored the CRD {CRD_NAME}"));
         say(
-            "next: run kubectl api-resources; until then kubectl asks for the v2 that it has \
-             cached, and says NotFound",
+            "next: run kubectl api-resources; until then a kubectl that has cached v2 asks for it, \
+             and says NotFound",
         );
     }
     say(

@@ -93,7 +93,8 @@ pub async fn set_status<K: Object>(
     let status = json!(status);
     ensure!(
         !is_cut(&status.to_string()),
-        "the status of {name} is nested too deeply to be written back whole; remove what is deep in it"
+        "the status of {name} is nested too deeply to be written back whole; \
+         remove what is deep in it"
     );
     let patch = Patch::Json::<()>(serde_json::from_value(json!([
         {"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version},

@@ -95,6 +95,7 @@ pub enum Reason {
     UserCannotLogIn,
     SystemUser,
     CredentialsMissing,
+    SecretInOtherNamespace,
     SecretRefused,
 
     // An Event that follows no condition.

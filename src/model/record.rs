@@ -194,9 +194,13 @@ impl Record {
         fn field<T: DeserializeOwned + Default>(status: &Value, key: &str) -> T {
             T::deserialize(&status[key]).unwrap_or_default()
         }
+        let conditions: Conditions = field(status, CONDITIONS);
+        // A bare 0 is the default of a CRD without conversion, and no record.
+        let observed_generation = field::<Option<i64>>(status, OBSERVED_GENERATION)
+            .filter(|generation| *generation != 0 || !conditions.0.is_empty());
         Self {
-            observed_generation: field(status, OBSERVED_GENERATION),
-            conditions: field(status, CONDITIONS),
+            observed_generation,
+            conditions,
             primary: field(status, "primary"),
             ready_instances: field(status, "readyInstances"),
             patroni: field(status, "patroni"),

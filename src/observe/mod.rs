@@ -20,6 +20,6 @@ pub use pods::Instance;
 pub use retry::broken_watches;
 #[cfg(test)]
 pub use stateful_sets::StatefulSetState;
-pub use stored::Stored;
+pub use stored::{Stored, V2Managers};
 pub use watches::{Watches, watch_one, watch_resources};
 pub use workload::Workload;

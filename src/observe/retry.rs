@@ -16,8 +16,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const MAX_PAUSE: Duration = Duration::from_secs(16);
 /// Fewer failures in a row may be a restart of the API server.
 const FAILURES_UNTIL_BROKEN: u32 = 4;
-/// A watch does not say that it has begun, and may have nothing to tell. It counts as mended once it
-/// has not failed for this long, which is more than an attempt to connect takes.
+/// A watch does not say that it has begun, and may have nothing to tell. It counts as mended once
+/// it has not failed for this long, which is more than an attempt to connect takes.
 const PROBATION: Duration = Duration::from_secs(8);
 
 static BROKEN: Mutex<Vec<Arc<str>>> = Mutex::new(Vec::new());

@@ -14,13 +14,20 @@ use crate::model::cluster::Cluster;
 use crate::model::metadata::CONTROLLER_ANNOTATION;
 use crate::model::resource::{Postgresql, V2};
 
+/// Which entries of managedFields name v2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum V2Managers {
+    None,
+    OnlyApplies,
+    Updates,
+}
+
 /// Spec and status stay JSON text, which takes a tenth of the memory of a parsed tree.
 #[derive(Clone, Debug)]
 pub struct Stored<K: Object> {
     /// It has no labels or managedFields, and only the annotations that the reconciler reads.
     pub metadata: ObjectMeta,
-    /// Whether an `Update` entry of managedFields names v2.
-    pub has_v2_updates: bool,
+    pub v2_managers: V2Managers,
     spec: Box<str>,
     status: Box<str>,
     kind: PhantomData<K>,
@@ -29,6 +36,11 @@ pub struct Stored<K: Object> {
 inherit_resource!(Stored);
 
 impl<K: Object> Stored<K> {
+    /// The length of spec and status as JSON.
+    pub fn size(&self) -> usize {
+        self.spec.len() + self.status.len()
+    }
+
     pub fn spec<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.spec).context("the spec cannot be read")
     }
@@ -72,9 +84,14 @@ struct WireFieldManager {
 impl<'de, K: Object> Deserialize<'de> for Stored<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let wire = Wire::deserialize(deserializer)?;
-        let has_v2_updates = wire.metadata.managed_fields.iter().any(|entry| {
-            entry.api_version.as_deref() == Some(V2) && entry.operation.as_deref() == Some("Update")
-        });
+        let entries = wire.metadata.managed_fields.iter();
+        let v2_managers = entries
+            .filter(|entry| entry.api_version.as_deref() == Some(V2))
+            .map(|entry| match entry.operation.as_deref() {
+                Some("Update") => V2Managers::Updates,
+                _ => V2Managers::OnlyApplies,
+            })
+            .max();
         let mut metadata = ObjectMeta {
             labels: None,
             ..wire.metadata.rest
@@ -87,7 +104,7 @@ impl<'de, K: Object> Deserialize<'de> for Stored<K> {
         }
         Ok(Self {
             metadata,
-            has_v2_updates,
+            v2_managers: v2_managers.unwrap_or(V2Managers::None),
             spec: wire.spec.to_string().into(),
             status: wire.status.to_string().into(),
             kind: PhantomData,

@@ -1,15 +1,22 @@
-//! Judges every manifest in one file.
+//! Judges every manifest in the given files and folders.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 
 use super::files;
 use super::located::Located;
 use super::old::Old;
+use super::walk::files_in;
+use crate::document::yaml::{Part, Position};
 use crate::document::{Document, Node, yaml};
 use crate::rules::{Kind, Operation, Policy, Subject, judge};
 use crate::text::closest;
+
+/// Parts of files are checked side by side in batches of about this size, which keeps the output in
+/// order and memory flat.
+const BATCH_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
 pub struct Outcome {
@@ -21,19 +28,68 @@ pub struct Outcome {
     /// How many findings were beyond the limit for one manifest.
     pub unlisted: usize,
     pub errors: Vec<anyhow::Error>,
+    /// Whether the last error keeps the rest of the file from being read.
+    ends_file: bool,
 }
 
-pub fn check_file(path: &Path, old: &Old, policy: &Policy) -> Result<Outcome> {
-    let (text, file) = (files::read(path)?, files::display_name(path));
+/// Calls `report` with the outcome of each part of each file, in order.
+pub fn check_files(
+    paths: &[PathBuf],
+    old: &Old,
+    policy: &Policy,
+    mut report: impl FnMut(&Outcome) -> Result<()>,
+) -> Result<()> {
+    let files = files_in(paths).into_iter().enumerate();
+    let mut parts = files.flat_map(|(number, file)| {
+        let (path, unlisted) =
+            file.map_or_else(|error| (None, Some(Err(error))), |path| (Some(path), None));
+        let parts = path
+            .into_iter()
+            .flat_map(|path| files::parts(&path).map(move |part| Ok((path.clone(), part?))));
+        parts.chain(unlisted).map(move |part| (number, part))
+    });
+    let check = |(number, part): (usize, Result<(PathBuf, Part)>)| match part {
+        Ok((path, part)) => (number, check_part(&path, &part, old, policy)),
+        Err(error) => (
+            number,
+            Outcome {
+                errors: vec![error],
+                ..Outcome::default()
+            },
+        ),
+    };
+    let mut ended_file = None;
+    loop {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while bytes < BATCH_BYTES
+            && let Some((number, part)) = parts.next()
+        {
+            bytes += part.as_ref().map_or(0, |(_, part)| part.text.len());
+            batch.extend((ended_file != Some(number)).then_some((number, part)));
+        }
+        if batch.is_empty() && bytes == 0 {
+            return Ok(());
+        }
+        for (number, outcome) in batch.into_par_iter().map(check).collect::<Vec<_>>() {
+            if ended_file != Some(number) {
+                report(&outcome)?;
+                ended_file = outcome.ends_file.then_some(number);
+            }
+        }
+    }
+}
+
+fn check_part(path: &Path, part: &Part, old: &Old, policy: &Policy) -> Outcome {
+    let (text, file) = (&part.text, files::display_name(path));
     let lines = std::cell::OnceCell::new();
     let mut outcome = Outcome::default();
-    let read = yaml::read(&text, |located| {
+    let read = yaml::read(text, |located| {
         for object in files::objects(located.root()) {
             let Some(kind) = Kind::of(object) else {
                 outcome.errors.extend(near_miss(object).map(|cause| {
                     anyhow::anyhow!(
                         "{file}:{}: {cause}",
-                        located.position(object.anchor(), true).line
+                        part.lines_before + located.position(object.anchor(), true).line
                     )
                 }));
                 outcome.passed_over += 1;
@@ -67,6 +123,10 @@ pub fn check_file(path: &Path, old: &Old, policy: &Policy) -> Result<Outcome> {
                     .get_or_init(|| text.lines().collect::<Vec<_>>())
                     .get(position.line - 1)
                     .copied();
+                let position = Position {
+                    line: part.lines_before + position.line,
+                    ..position
+                };
                 Located::new(&file, position, line.unwrap_or_default(), &subject, finding)
             }));
             outcome.findings[first..].sort_by_key(|finding| (finding.line, finding.column));
@@ -74,10 +134,13 @@ pub fn check_file(path: &Path, old: &Old, policy: &Policy) -> Result<Outcome> {
             outcome.unlisted += verdict.unlisted_refusals + verdict.unlisted_warnings;
         }
     });
+    if let Err(error) = read {
+        outcome
+            .errors
+            .push(files::located(path, &error.after_lines(part.lines_before)));
+        outcome.ends_file = true;
+    }
     outcome
-        .errors
-        .extend(read.err().map(|error| files::located(path, &error)));
-    Ok(outcome)
 }
 
 /// What is wrong with a document whose kind or apiVersion is one of ours, but misspelt.

@@ -1,17 +1,15 @@
-//! The one place that finds and reads users' files.
+//! The one place that reads users' files.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
 
-use anyhow::{Context, Result};
-use walkdir::WalkDir;
+use anyhow::Result;
 
-use crate::document::yaml::ReadError;
-use crate::document::{Node, yaml};
+use crate::document::Node;
+use crate::document::yaml::{MAX_BYTES, Part, PartError, Parts, ReadError};
 use crate::rules::Policy;
 use crate::text::printable;
-
-const MAX_BYTES: u64 = 512 << 20;
 
 pub fn display_name(path: &Path) -> String {
     if path == "-" {
@@ -30,22 +28,42 @@ pub fn located(path: &Path, error: &ReadError) -> anyhow::Error {
     )
 }
 
-/// The text of a file, or of standard input for `-`.
-pub fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let outcome = if path == "-" {
-        std::io::stdin().take(MAX_BYTES + 1).read_to_end(&mut bytes)
+fn open(path: &Path) -> std::io::Result<Box<dyn BufRead>> {
+    if path == "-" {
+        Ok(Box::new(std::io::stdin().lock()))
     } else {
-        std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        Ok(Box::new(BufReader::new(File::open(path)?)))
+    }
+}
+
+/// A file, or standard input for `-`, a few documents at a time.
+pub fn parts(path: &Path) -> impl Iterator<Item = Result<Part>> + use<> {
+    let (parts, unopened) = match open(path) {
+        Ok(input) => (Some(Parts::new(input)), None),
+        Err(error) => (None, Some(Err(error.into()))),
     };
-    let length = outcome.with_context(|| format!("cannot read {}", display_name(path)))?;
-    anyhow::ensure!(
-        length as u64 <= MAX_BYTES,
-        "cannot read {}: it is larger than {} MiB",
-        display_name(path),
-        MAX_BYTES >> 20
-    );
-    yaml::decode(bytes).map_err(|error| located(path, &error))
+    let path = path.to_owned();
+    let explain = move |error| match error {
+        PartError::Encoding(error) => located(&path, &error),
+        other => anyhow::anyhow!("cannot read {}: {other}", display_name(&path)),
+    };
+    let all = parts.into_iter().flatten().chain(unopened);
+    all.map(move |part| part.map_err(&explain))
+}
+
+/// The whole text of a file, or of standard input for `-`.
+pub fn read(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    for part in parts(path) {
+        text += &part?.text;
+        anyhow::ensure!(
+            text.len() <= MAX_BYTES,
+            "cannot read {}: {}",
+            display_name(path),
+            PartError::TooLarge
+        );
+    }
+    Ok(text)
 }
 
 pub fn is_list(document: Node<'_>) -> bool {
@@ -74,44 +92,4 @@ pub fn policy(config: Option<&Path>) -> Result<Policy> {
         || Ok(Policy::default()),
         |path| crate::rules::config::parse(&read(path)?).map_err(|error| located(path, &error)),
     )
-}
-
-/// The file `path`, or the YAML and JSON files below the folder `path`. Hidden folders are left
-/// out.
-pub fn files_in(path: &Path) -> Box<dyn Iterator<Item = Result<PathBuf>>> {
-    if !path.is_dir() {
-        return Box::new([Ok(path.to_owned())].into_iter());
-    }
-    let is_hidden_folder = |entry: &walkdir::DirEntry| {
-        entry.depth() > 0
-            && entry.file_type().is_dir()
-            && entry.file_name().as_encoded_bytes().starts_with(b".")
-    };
-    let is_manifest = |path: &Path| {
-        path.extension().is_some_and(|ending| {
-            ["yaml", "yml", "json"]
-                .iter()
-                .any(|known| ending.eq_ignore_ascii_case(known))
-        })
-    };
-    let entries = WalkDir::new(path)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(move |entry| !is_hidden_folder(entry));
-    Box::new(entries.filter_map(move |entry| {
-        match entry {
-            Ok(entry) => (entry.file_type().is_file() && is_manifest(entry.path()))
-                .then(|| Ok(entry.into_path())),
-            Err(error) if error.loop_ancestor().is_some() => None,
-            Err(error)
-                if error
-                    .path()
-                    .is_some_and(|path| path.is_symlink() && !is_manifest(path)) =>
-            {
-                None
-            }
-            Err(error) => Some(Err(anyhow::anyhow!("cannot read a folder: {error}"))),
-        }
-    }))
 }

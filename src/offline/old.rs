@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::files::{self, files_in};
+use super::files;
+use super::walk::files_in;
 use crate::document::{Node, yaml};
 use crate::rules::Kind;
 
@@ -26,15 +27,20 @@ fn name_and_namespace(object: Node<'_>) -> (String, Option<String>) {
 impl Old {
     pub fn read(path: &Path) -> Result<Self> {
         let (mut old, mut is_a_list) = (Self::default(), false);
-        for file in files_in(path) {
+        for file in files_in(&[path.to_owned()]) {
             let file = file?;
-            let add = |located: yaml::Located<'_>| {
+            let mut add = |located: yaml::Located<'_>| {
                 is_a_list |= files::is_list(located.root());
                 for object in files::objects(located.root()) {
                     old.add(object);
                 }
             };
-            yaml::read(&files::read(&file)?, add).map_err(|error| files::located(&file, &error))?;
+            for part in files::parts(&file) {
+                let part = part?;
+                yaml::read(&part.text, &mut add).map_err(|error| {
+                    files::located(&file, &error.after_lines(part.lines_before))
+                })?;
+            }
         }
         anyhow::ensure!(
             is_a_list || !old.0.is_empty(),

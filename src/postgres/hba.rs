@@ -30,6 +30,9 @@ const METHODS: [&str; 13] = [
     "oauth",
 ];
 
+/// Bounds the memory that one line takes.
+const MAX_TOKENS: usize = 1000;
+
 #[derive(Debug)]
 struct Token<'a> {
     text: Cow<'a, str>,
@@ -41,7 +44,7 @@ type Field<'a> = Vec<Token<'a>>;
 #[derive(Debug)]
 pub enum Line<'a> {
     Blank,
-    /// The line includes other files, which could hold anything.
+    /// The line includes other files, which could hold anything, or is too long to be read.
     Opaque,
     Entry(Entry<'a>),
 }
@@ -69,12 +72,13 @@ pub enum Match {
     Yes,
 }
 
-/// Splits a line into fields at white space. A comma joins tokens into one field.
-fn fields(line: &str) -> Vec<Field<'_>> {
+/// Splits a line into fields at white space. A comma joins tokens into one field. `None` if
+/// there are too many.
+fn fields(line: &str) -> Option<Vec<Field<'_>>> {
     let is_blank = |c: char| matches!(c, ' ' | '\t' | '\r');
     let (mut fields, mut rest, mut continues): (Vec<Field<'_>>, _, _) =
         (Vec::with_capacity(6), line, false);
-    loop {
+    for _ in 0..MAX_TOKENS {
         rest = rest.trim_start_matches(|c| is_blank(c) || c == ',');
         let mut in_quotes = false;
         let is_end = |c: char| {
@@ -83,7 +87,7 @@ fn fields(line: &str) -> Vec<Field<'_>> {
         };
         let (word, after) = rest.split_at(rest.find(is_end).unwrap_or(rest.len()));
         if word.is_empty() {
-            return fields;
+            return Some(fields);
         }
         let token = Token {
             text: if word.contains('"') {
@@ -99,6 +103,7 @@ fn fields(line: &str) -> Vec<Field<'_>> {
         }
         (rest, continues) = (after, after.starts_with(','));
     }
+    None
 }
 
 fn single<'f>(field: Option<&'f Field<'_>>, what: &str) -> Result<&'f str, String> {
@@ -238,7 +243,9 @@ fn check_option(option: &str, kind: &str, method: &str, major: u32) -> Result<()
 
 /// One logical line, for PostgreSQL `major`. The error completes "this line is malformed: …".
 pub fn parse(line: &str, major: u32) -> Result<Line<'_>, String> {
-    let mut fields = fields(line);
+    let Some(mut fields) = fields(line) else {
+        return Ok(Line::Opaque);
+    };
     let Some(first) = fields.first() else {
         return Ok(Line::Blank);
     };

@@ -21,7 +21,23 @@ pub fn is_bound(status: &BindingStatus, generation: i64) -> bool {
         && status.observed_generation == Some(generation)
 }
 
-/// The name of the Secret that holds the user's password, or why the binding is not served. One
+/// The Secret that holds a user's password.
+pub struct Source {
+    pub name: String,
+    /// Another namespace in which the manifest wants it. The operator may be set to ignore that.
+    elsewhere: Option<String>,
+}
+
+/// Following the manifest there would let its author copy any namespace's password.
+fn in_other_namespace(namespace: &str) -> Readiness {
+    Stalled(Reason::SecretInOtherNamespace.with(format!(
+        "the manifest puts this user's Secret into the namespace {}, and pgwarden reads no Secret \
+         across namespaces; remove secretNamespace, or bind a user whose Secret is here",
+        Quoted(namespace)
+    )))
+}
+
+/// The Secret that holds the user's password, or why the binding is not served. One
 /// that `was_bound` stays so through its cluster's updates and switchovers, since its Secret is as
 /// right during them as before.
 pub fn source_secret(
@@ -29,7 +45,7 @@ pub fn source_secret(
     cluster: Option<&Cluster>,
     was_bound: bool,
     settings: &OperatorSettings,
-) -> Result<String, Readiness> {
+) -> Result<Source, Readiness> {
     let (user, cluster_name) = (Quoted(&spec.user), Quoted(&spec.cluster));
     let source = settings.secret_name(&spec.user, &spec.cluster);
     // Users are compared by their Secrets, because names that differ only in `_` and `-` share one.
@@ -63,18 +79,39 @@ pub fn source_secret(
             let message = format!("{user} is a role that cannot log in; name a user that can");
             Err(Stalled(Reason::UserCannotLogIn.with(message)))
         }
-        Some(_) if !was_bound && !is_reported_ready(cluster) => {
-            let message = format!("waiting for the postgresql {cluster_name} to be Ready");
-            Err(Underway(Reason::ClusterNotReady.with(message)))
+        Some(role) => {
+            // With cross-namespace Secrets, the operator reads a user `NAMESPACE.NAME` likewise.
+            let is_followed = settings.enable_cross_namespace_secret;
+            let prefix = spec
+                .user
+                .split_once('.')
+                .filter(|_| is_followed && role.origin == Origin::Users);
+            let elsewhere = role
+                .secret_namespace
+                .or(prefix.map(|(namespace, _)| namespace));
+            match elsewhere.filter(|other| *other != cluster.key.namespace && !cluster.is_managed())
+            {
+                Some(other) if is_followed => Err(in_other_namespace(other)),
+                _ if !was_bound && !is_reported_ready(cluster) => {
+                    let message = format!("waiting for the postgresql {cluster_name} to be Ready");
+                    Err(Underway(Reason::ClusterNotReady.with(message)))
+                }
+                elsewhere => Ok(Source {
+                    name: source,
+                    elsewhere: elsewhere.map(str::to_owned),
+                }),
+            }
         }
-        Some(_) => Ok(source),
     }
 }
 
 /// The user's name comes from the Secret too, since rotation can make a new role for each password.
-pub fn credentials(source_name: &str, source: Option<&Secret>) -> Result<Credentials, Readiness> {
-    source.and_then(Credentials::read).ok_or_else(|| {
-        let source_name = Quoted(source_name);
+pub fn credentials(source: &Source, secret: Option<&Secret>) -> Result<Credentials, Readiness> {
+    if let (None, Some(namespace)) = (secret, &source.elsewhere) {
+        return Err(in_other_namespace(namespace));
+    }
+    secret.and_then(Credentials::read).ok_or_else(|| {
+        let source_name = Quoted(&source.name);
         Underway(Reason::CredentialsMissing.with(format!(
             "waiting for the Secret {source_name} to hold a username and a password"
         )))
@@ -133,6 +170,38 @@ mod tests {
     use crate::testing::example_cluster;
 
     #[test]
+    fn a_secret_that_the_operator_puts_into_another_namespace_stalls_the_binding() {
+        let cluster = example_cluster(
+            "users: {other.app: [], shop.app: []}, preparedDatabases: {
+             far: {defaultUsers: true, secretNamespace: other, schemas: {s: {defaultUsers: true}}},
+             near: {defaultUsers: true, secretNamespace: shop}}",
+        );
+        let settings = OperatorSettings {
+            enable_cross_namespace_secret: true,
+            ..OperatorSettings::default()
+        };
+        let stalled = [
+            "far_owner_user",
+            "far_s_reader_user",
+            "other.app",
+            "near_owner_user",
+            "shop.app",
+        ]
+        .map(|user| {
+            let spec = BindingSpec {
+                cluster: "shop-db".into(),
+                user: user.into(),
+                database: "far".into(),
+            };
+            let obstacle = source_secret(&spec, Some(&cluster), true, &settings).err();
+            obstacle.is_some_and(|obstacle| {
+                obstacle.statement().reason == Reason::SecretInOtherNamespace
+            })
+        });
+        assert_eq!(stalled, [true, true, true, false, false]);
+    }
+
+    #[test]
     fn only_declared_users_that_can_log_in_are_served() {
         let cluster = example_cluster(
             "users: {shop_app: [], postgres: [], pooler: [], fes-user: [], readers: [NOLOGIN]},
@@ -161,7 +230,9 @@ mod tests {
                 database: "orders".into(),
             };
             let outcome = source_secret(&spec, Some(&cluster), true, &OperatorSettings::default());
-            let outcome = outcome.map_err(|obstacle| obstacle.statement().reason.clone());
+            let outcome = outcome
+                .map(|source| source.name)
+                .map_err(|obstacle| obstacle.statement().reason.clone());
             assert_eq!(outcome, expected, "{user}");
         }
     }

@@ -12,6 +12,7 @@ use futures::{FutureExt, Stream, StreamExt};
 use kube::ResourceExt;
 use kube::runtime::controller::{Action, Config, Controller};
 use kube::runtime::reflector::{ObjectRef, Store};
+use tokio::sync::Semaphore;
 use tracing::Instrument;
 
 use super::backoff::backoff;
@@ -30,6 +31,12 @@ const MAX_BACKOFF: Duration = Duration::from_secs(60);
 const MAX_SLEEP: Duration = Duration::from_secs(24 * 3600);
 /// How often the memory of deleted resources is dropped.
 const FORGETTING_INTERVAL: Duration = Duration::from_secs(300);
+
+/// A resource of more bytes than this, twenty times a big real one, can take much time and memory.
+/// Such resources take turns, with a rest after each, so that they cannot starve the others.
+const LARGE: usize = 256 << 10;
+const REST_AFTER_LARGE: Duration = Duration::from_secs(2);
+static LARGE_TURN: Semaphore = Semaphore::const_new(1);
 
 pub trait Reconciler: Send + Sync + 'static {
     type Resource: Object;
@@ -87,7 +94,9 @@ async fn run_pass<R: Reconciler>(
     let uid = object.uid().unwrap_or_default();
     let mut remembered = memory.take(&uid);
     let is_stale = remembered.is_ahead_of(&object.resource_version().unwrap_or_default());
-    let (result, wake) = if is_stale {
+    let is_large = object.size() > LARGE;
+    let large_turn = is_large.then(|| LARGE_TURN.try_acquire().ok()).flatten();
+    let (result, wake) = if is_stale || (is_large && large_turn.is_none()) {
         ("skipped", Some(Duration::from_secs(1)))
     } else {
         // A fault of ours that one resource brings out must not stop the passes of the others.
@@ -109,6 +118,9 @@ async fn run_pass<R: Reconciler>(
             }
         }
     };
+    if large_turn.is_some() {
+        tokio::time::sleep(REST_AFTER_LARGE).await;
+    }
     METRICS.count_reconcile(R::KIND, result);
     memory.keep(uid, remembered);
     wake.map_or_else(Action::await_change, |wake| {
@@ -135,6 +147,18 @@ mod tests {
             assert_ne!(object.name_any(), "panics");
             Ok(Some(Duration::MAX))
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn large_resources_take_turns_and_hold_up_no_small_one() {
+        let memory = Memory::default();
+        let pass = async |size: usize| {
+            let object = serde_json::json!({"metadata": {}, "spec": "x".repeat(size)});
+            run_pass(&Faulty, &memory, &serde_json::from_value(object).unwrap()).await
+        };
+        let actions = tokio::join!(biased; pass(LARGE), pass(LARGE), pass(10));
+        let [done, put_off] = [MAX_SLEEP, Duration::from_secs(1)].map(Action::requeue);
+        assert_eq!(actions, (done.clone(), put_off, done));
     }
 
     #[tokio::test]

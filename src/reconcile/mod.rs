@@ -25,6 +25,6 @@ mod switchover;
 #[cfg(test)]
 mod tests;
 
-pub use act::{SwitchoverRequest, request_switchover};
+pub use act::{SwitchoverRequest, finish_withdrawal, request_switchover};
 pub use leader::run;
 pub use settings::{Patience, Settings};

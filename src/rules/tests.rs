@@ -174,6 +174,42 @@ fn findings_are_capped_and_the_rest_is_counted() {
     );
 }
 
+#[test]
+fn one_new_mistake_is_found_and_named_behind_thousands_of_old_ones() {
+    let with_ranges = |count: usize| {
+        let mut manifest = example("", "", "").manifest("").unwrap();
+        manifest["spec"]["allowedSourceRanges"] = (0..count).collect();
+        manifest
+    };
+    let (old, policy) = (with_ranges(5000), Policy::default());
+    let unchanged = verdict(When::Always, &old, Some(&old), &policy);
+    assert_eq!(
+        (unchanged.refusals.len(), unchanged.unlisted_refusals),
+        (0, 0)
+    );
+    assert_eq!(unchanged.warnings.len() + unchanged.unlisted_warnings, 5000);
+    let grown = verdict(When::Always, &with_ranges(5001), Some(&old), &policy);
+    let refused: Vec<_> = grown
+        .refusals
+        .iter()
+        .map(|finding| (finding.rule, &*finding.path))
+        .collect();
+    assert_eq!(refused, [("wrong-type", "spec.allowedSourceRanges[5000]")]);
+}
+
+#[test]
+fn a_malformed_line_is_found_at_the_end_of_a_very_long_pg_hba() {
+    let mut manifest = example("", "", "").manifest("").unwrap();
+    let sound = "local all all trust\n".repeat(5000);
+    manifest["spec"]["patroni"] = serde_json::json!({"pg_hba": [sound, "x\n".repeat(5000), "y"]});
+    let verdict = verdict(When::Always, &manifest, None, &Policy::default());
+    let last = verdict.refusals.last().unwrap();
+    assert_eq!(
+        (last.rule, &*last.path),
+        ("hba-line-malformed", "spec.patroni.pg_hba[2]")
+    );
+}
+
 fn pointers(value: &Value, prefix: String, into: &mut Vec<String>) {
     match value {
         Value::Object(fields) => fields.iter().for_each(|(key, child)| {

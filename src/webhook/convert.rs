@@ -1,8 +1,9 @@
 //! `POST /convert`.
 
+use serde::Deserialize;
 use serde_json::json;
 
-use super::answer::{Answer, NotAReview};
+use super::answer::{Answer, NotAReview, describe};
 use crate::document::{Cursor, JsonError};
 use crate::model::resource::{V1, V2, Version};
 use crate::status::convert::Object;
@@ -75,22 +76,37 @@ fn not_a_short_list() -> String {
     format!("request.objects is not a list of at most {MAX_OBJECTS}")
 }
 
+/// Why `text` is no review. serde's errors say more than the cursor's.
+fn explain(text: &str) -> String {
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "only the error is wanted")]
+    struct Envelope {
+        request: Request,
+    }
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "only the error is wanted")]
+    struct Request {
+        uid: String,
+        #[serde(rename = "desiredAPIVersion")]
+        desired: String,
+    }
+    match serde_json::from_str::<Envelope>(text) {
+        Ok(_) => format!("apiVersion must be {API_VERSION}, and kind {KIND}"),
+        Err(error) => describe(&error),
+    }
+}
+
 pub fn answer(body: &[u8]) -> Result<Answer, NotAReview> {
     let fault = |cause: &dyn ToString| NotAReview {
         expected: "a ConversionReview",
         cause: cause.to_string(),
     };
     let text = std::str::from_utf8(body).map_err(|error| fault(&error))?;
-    let review = Cursor::read(text, Review::read).map_err(|_| fault(&"it is not a JSON object"))?;
-    if review.api_version.as_deref() != Some(API_VERSION) || review.kind.as_deref() != Some(KIND) {
-        return Err(fault(&format!(
-            "apiVersion must be {API_VERSION}, and kind {KIND}"
-        )));
-    }
-    let (Some(uid), Some(desired)) = (review.uid, review.desired) else {
-        return Err(fault(
-            &"request.uid and request.desiredAPIVersion must be strings",
-        ));
+    let review = Cursor::read(text, Review::read).unwrap_or_default();
+    let is_of_this_kind =
+        review.api_version.as_deref() == Some(API_VERSION) && review.kind.as_deref() == Some(KIND);
+    let (true, Some(uid), Some(desired)) = (is_of_this_kind, review.uid, review.desired) else {
+        return Err(fault(&explain(text)));
     };
     let outcome = match review.fault {
         Some(cause) => Err(cause),

@@ -5,6 +5,7 @@ mod admission;
 pub mod answer;
 mod body;
 pub mod convert;
+mod listen;
 pub mod mutate_crd;
 pub mod mutate_status;
 mod oversized;
@@ -12,5 +13,6 @@ mod routes;
 pub mod server;
 pub mod validate;
 
+pub use listen::listen;
 pub use routes::{Shared, health_router, router};
 pub use validate::{PROBE_ANNOTATION, PROBE_ANSWER};

@@ -1,16 +1,17 @@
-//! `POST /mutate/crd`.
+//! `POST /mutate/crd` and `POST /mutate/crd/no-conversion`.
 
 use serde_json::{Value, json};
 
 use super::admission::mutate;
 use super::answer::{Answer, NotAReview};
 use crate::crd::endpoint::Endpoint;
-use crate::crd::extension::extend;
+use crate::crd::extension::{Form, extend};
+use crate::crd::registration::Mode;
 use crate::model::resource::CRD_NAME;
 
 /// `own_endpoint` is the address at which this call arrived. It is used for conversion if the CRD
 /// names no other.
-pub fn answer(body: &[u8], own_endpoint: &Endpoint) -> Result<Answer, NotAReview> {
+pub fn answer(body: &[u8], mode: Mode, own_endpoint: &Endpoint) -> Result<Answer, NotAReview> {
     mutate(body, |crd, old| {
         let [crd, old] = [crd, old].map(|raw| raw?.parse::<Value>());
         let crd = crd
@@ -23,11 +24,12 @@ pub fn answer(body: &[u8], own_endpoint: &Endpoint) -> Result<Answer, NotAReview
             .into_iter()
             .flatten()
             .find_map(|crd| crd.pointer("/spec/conversion/webhook/clientConfig"));
-        let client_config = named
-            .cloned()
-            .unwrap_or_else(|| own_endpoint.for_conversion());
-        let extended = extend(&crd, &client_config)
-            .map_err(|cause| format!("the CRD cannot be extended: {cause}"))?;
+        let form = match named.filter(|_| mode == Mode::Conversion) {
+            Some(client_config) => Form::Converted(client_config.clone()),
+            None => Form::next(mode, own_endpoint, old.as_ref()),
+        };
+        let extended =
+            extend(&crd, &form).map_err(|cause| format!("the CRD cannot be extended: {cause}"))?;
         let changed = [
             "/metadata/annotations",
             "/spec/versions",

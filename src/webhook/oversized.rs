@@ -1,5 +1,5 @@
-//! What can still be judged of an object that is too deep or too large to be read whole. One may have
-//! been stored before pgwarden came, and it must be neither exempt from the rules nor stuck.
+//! What can still be judged of an object that is too deep or too large to be read whole. One may
+//! have been stored before pgwarden came, and it must be neither exempt from the rules nor stuck.
 
 use serde_json::json;
 

@@ -11,12 +11,16 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use bytes::Bytes;
 use jiff::Timestamp;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::answer::{Answer, NotAReview};
 use super::body::{ADMISSION_LIMIT, CONVERSION_LIMIT, Held, Rejection, Room, SMALL};
 use super::{convert, mutate_crd, mutate_status, validate};
-use crate::crd::endpoint::{CONVERT_PATH, CRD_PATH, Endpoint, STATUS_PATH, VALIDATE_PATH};
+use crate::crd::endpoint::{
+    CONVERT_PATH, CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, STATUS_PATH, VALIDATE_PATH,
+};
+use crate::crd::registration::Mode;
 use crate::metrics::METRICS;
 use crate::pki::serving::ServingCertificate;
 use crate::rules::{Policy, Severity};
@@ -49,7 +53,7 @@ impl Shared {
 type Handler = fn(&Shared, &str, &[u8]) -> Result<Answer, NotAReview>;
 
 pub fn router(shared: Arc<Shared>) -> Router {
-    let routes: [(&str, usize, Handler); 4] = [
+    let routes: [(&str, usize, Handler); 5] = [
         (VALIDATE_PATH, ADMISSION_LIMIT, |shared, _, body| {
             validate::answer(body, &shared.policy)
         }),
@@ -62,9 +66,17 @@ pub fn router(shared: Arc<Shared>) -> Router {
         (CRD_PATH, ADMISSION_LIMIT, |shared, host, body| {
             mutate_crd::answer(
                 body,
+                Mode::Conversion,
                 &Endpoint::from_host(host).trusting(shared.certificate.authority_pem().as_deref()),
             )
         }),
+        (
+            CRD_WITHOUT_CONVERSION_PATH,
+            ADMISSION_LIMIT,
+            |_, host, body| {
+                mutate_crd::answer(body, Mode::NoConversion, &Endpoint::from_host(host))
+            },
+        ),
     ];
     let router = routes
         .into_iter()
@@ -108,10 +120,18 @@ async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) 
 }
 
 fn review_route(path: &'static str, limit: usize, handler: Handler) -> MethodRouter<Arc<Shared>> {
+    // An object's tree takes up to fifty times its text, so a route reads one large review at a
+    // time. Conversion builds no tree.
+    let turns = if limit == ADMISSION_LIMIT {
+        1
+    } else {
+        Semaphore::MAX_PERMITS
+    };
+    let large_turns = Arc::new(Semaphore::new(turns));
     post(
         async move |State(shared): State<Arc<Shared>>, request: Request| -> Response {
             let started = Instant::now();
-            match review(shared, request, limit, handler).await {
+            match review(shared, request, limit, handler, large_turns).await {
                 Ok(Held {
                     bytes:
                         Answer {
@@ -173,6 +193,7 @@ async fn review(
     request: Request,
     limit: usize,
     handler: Handler,
+    large_turns: Arc<Semaphore>,
 ) -> Result<Held<Answer>, Rejection> {
     let (head, body) = request.into_parts();
     let body = shared.room.read(body, limit).await?;
@@ -194,7 +215,8 @@ async fn review(
         return work();
     }
     // On a thread of its own, a large body does not hold up the small ones behind it.
-    tokio::task::spawn_blocking(work)
+    let turn = large_turns.acquire_owned().await;
+    tokio::task::spawn_blocking(move || (work(), turn).0)
         .await
         .unwrap_or_else(|error| {
             Err(Rejection(

@@ -188,3 +188,23 @@ fn a_refused_secret_is_named_until_it_is_allowed() {
     lab.api.delete(&ban);
     lab.await_binding("late", "True Bound");
 }
+
+#[test]
+fn a_user_whose_secret_is_in_another_namespace_stalls_the_binding_and_nothing_is_copied() {
+    let lab = Lab::start(Some(Release::Two), "");
+    let prepared =
+        "preparedDatabases: {orders: {defaultUsers: true, secretNamespace: kube-system}}";
+    lab.pretend_cluster(Release::Two, "db", prepared);
+    lab.bind("shop", "db", "orders_owner_user", "orders");
+    let binding = lab.await_binding("shop", "False SecretInOtherNamespace");
+    assert_eq!(state(&binding, "Stalled"), "True SecretInOtherNamespace");
+    assert_contains(
+        &text(&condition(&binding, "Stalled")["message"]),
+        "\"kube-system\"",
+    );
+    assert_eq!(lab.api.get(&format!("{CORE}/secrets/shop")), Value::Null);
+
+    // An operator without cross-namespace Secrets ignores the field.
+    lab.add_credentials("db", "orders_owner_user", "p");
+    lab.await_binding("shop", "True Bound");
+}

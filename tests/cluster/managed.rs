@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::support::control_plane::ControlPlane;
 use crate::support::lab::*;
 use crate::support::operator::*;
 use crate::support::*;
@@ -48,4 +49,41 @@ fn patronis_own_history_outranks_an_old_note_on_the_claims() {
         Value::is_object,
     );
     assert_eq!(lab.annotation("configmaps/db-leader", "leader"), "db-1");
+}
+
+#[test]
+fn orphans_are_adopted_again_where_owner_references_are_enforced() {
+    let plane = ControlPlane::with_api_flags(
+        "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+    );
+    let lab = Lab::on(plane, None, "");
+    lab.install();
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("db", "")));
+    eventually(
+        || lab.api.get(&format!("{STATEFUL_SETS}/db")),
+        Value::is_object,
+    );
+    let kinds = "secrets,services,serviceaccounts,roles,rolebindings,pdb,statefulsets";
+    let owners = || {
+        lab.kubectl(&format!(
+            "get {kinds} -o custom-columns=:kind,:metadata.ownerReferences[0].name"
+        ))
+        .ok()
+    };
+    let before = owners();
+    for child in lab
+        .kubectl(&format!(
+            "get {kinds} -o name -l app.kubernetes.io/managed-by"
+        ))
+        .ok()
+        .lines()
+    {
+        lab.kubectl(&format!(
+            r#"patch {child} --type merge -p {{"metadata":{{"ownerReferences":null}}}}"#
+        ))
+        .ok();
+    }
+    assert_contains(&before, "PodDisruptionBudget   db");
+    becomes(owners, before);
 }

@@ -221,6 +221,38 @@ fn an_unreadable_file_is_named_and_the_others_are_still_checked() {
 }
 
 #[test]
+fn a_file_is_checked_once_however_many_links_lead_to_it() {
+    let folder = TempDir::new().unwrap();
+    let level = |number: u32| folder.path().join(format!("level{number}"));
+    for number in 0..20 {
+        fs::create_dir(level(number)).unwrap();
+        for name in ["left", "right"] {
+            std::os::unix::fs::symlink(level((number + 1) % 20), level(number).join(name)).unwrap();
+        }
+    }
+    let file = level(19).join("db.yaml");
+    fs::write(&file, BAD).unwrap();
+    std::os::unix::fs::symlink(&file, level(0).join("alias.yaml")).unwrap();
+    let outcome = command(
+        &format!("check {} {}", folder.path().display(), file.display()),
+        "",
+    );
+    assert_contains(&outcome.stdout, "checked 1 manifest:");
+}
+
+#[test]
+fn lines_are_counted_through_a_long_file_up_to_its_first_fault() {
+    let filler = "---\nkind: Secret\n".repeat(10_000);
+    let outcome = command(
+        "check -",
+        format!("{filler}---\n{BAD}{filler}---\na: b: c\n{filler}---\n{BAD}"),
+    );
+    assert_contains(&outcome.stdout, "<stdin>:20011:5: error");
+    assert_contains(&outcome.stdout, "checked 1 manifest:");
+    assert_contains(&outcome.stderr, "<stdin>:40014:");
+}
+
+#[test]
 fn no_secret_is_repeated() {
     let secrets = "  jwt_secret: hunter2\n  patroni: {pg_hba: ['host all all \
         ldapbindpasswd=hunter2']}\n  env:\n  - {name: SCOPE, value: 2222222}\n";

@@ -7,5 +7,6 @@ mod check;
 mod convert;
 mod generated;
 mod layout;
+mod memory;
 mod operation;
 mod serve;

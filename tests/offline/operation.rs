@@ -259,3 +259,42 @@ fn what_warn_only_mode_lets_through_is_counted_and_logged_apart() {
 fn completions_know_the_commands() {
     assert_contains(&command("completions bash", "").ok(), "--validate-only");
 }
+
+#[test]
+fn by_default_it_listens_on_both_families_even_where_the_host_keeps_them_apart() {
+    let home = tempfile::TempDir::new().unwrap();
+    // In a network namespace of its own, the default addresses reach nobody.
+    let script = "echo 1 >/proc/sys/net/ipv6/bindv6only && exec \"$0\" serve --no-reconciler";
+    let binary = env!("CARGO_BIN_EXE_pgwarden");
+    let mut command = process::isolated("unshare", home.path());
+    command.args(["--map-root-user", "--net", "sh", "-c", script, binary]);
+    let server = process::Process::start(&mut command, home.path().join("log"));
+    eventually(
+        || server.log(),
+        |log| log.contains("[::]:8443") && log.contains("[::]:8080"),
+    );
+
+    for port in [8443, 8080] {
+        let mut rival = process::isolated("nsenter", home.path());
+        let target = server.id().to_string();
+        rival.args([
+            "--target",
+            &target,
+            "--user",
+            "--net",
+            "--preserve-credentials",
+        ]);
+        rival.args([
+            "timeout",
+            "60",
+            binary,
+            "serve",
+            "--listen",
+            &format!("0.0.0.0:{port}"),
+        ]);
+        assert_contains(
+            &process::run(&mut rival, "").failed(),
+            &format!("cannot listen on 0.0.0.0:{port}"),
+        );
+    }
+}

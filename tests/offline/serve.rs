@@ -168,6 +168,52 @@ fn a_body_that_is_not_a_review_gets_400_with_the_cause() {
 }
 
 #[test]
+fn a_stored_object_that_is_too_deep_or_too_large_is_still_judged_and_can_be_mended() {
+    let (server, _home) = serve("");
+    let protected = merged(
+        manifest("db", ""),
+        "metadata: {annotations: {pgwarden.dev/protect: 'true'}}",
+    );
+    let odd = merged(protected.clone(), "spec: {odd: ODD}");
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    for value in [deep, format!("[{}0]", "0,".repeat(1_000_000))] {
+        for (operation, object, refusal) in [
+            ("DELETE", Value::Null, Some("[delete-protected]")),
+            (
+                "UPDATE",
+                merged(odd.clone(), "spec: {numberOfInstances: 3}"),
+                Some("[wrong-type]"),
+            ),
+            (
+                "UPDATE",
+                merged(protected.clone(), "spec: {users: {A b: []}}"),
+                Some("spec.users"),
+            ),
+            (
+                "UPDATE",
+                merged(odd.clone(), "metadata: {annotations: null}"),
+                None,
+            ),
+            ("UPDATE", protected.clone(), None),
+        ] {
+            let review = admission(operation, &object, &odd)
+                .to_string()
+                .replace("\"ODD\"", &value);
+            let response = server.review("/validate", review);
+            assert_eq!(
+                response["allowed"],
+                refusal.is_none(),
+                "{operation} {object}: {response}"
+            );
+            assert_contains(
+                &text(&response["status"]["message"]),
+                refusal.unwrap_or_default(),
+            );
+        }
+    }
+}
+
+#[test]
 fn a_review_with_an_unreadable_object_gets_an_answer_with_its_uid_and_the_path() {
     let (server, _home) = serve("");
     let deep = admission("CREATE", &manifest("db", "env: DEEP"), &Value::Null)

@@ -57,6 +57,17 @@ impl Api {
         } else {
             body.to_string().into_bytes()
         };
+        self.send_bytes(method, path, content_type, body)
+    }
+
+    /// For a body that serde_json cannot hold.
+    pub fn send_bytes(
+        &self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: Vec<u8>,
+    ) -> Result<Value, Failure> {
         let request = hyper::Request::builder()
             .method(method)
             .uri(path)

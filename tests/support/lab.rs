@@ -119,7 +119,7 @@ impl Lab {
         Self::on(ControlPlane::start(), release, flags)
     }
 
-    fn on(plane: ControlPlane, release: Option<Release>, flags: &str) -> Self {
+    pub fn on(plane: ControlPlane, release: Option<Release>, flags: &str) -> Self {
         release.inspect(|release| plane.add_operator_crd(*release));
         Self {
             kubelet: None,
@@ -159,7 +159,12 @@ impl Lab {
     }
 
     pub fn install(&self) {
-        self.pgwarden(&self.server.install_command()).ok();
+        self.install_with("");
+    }
+
+    pub fn install_with(&self, flags: &str) {
+        self.pgwarden(&format!("{} {flags}", self.server.install_command()))
+            .ok();
         // kubectl would go on using the versions that it has cached.
         let _ = std::fs::remove_dir_all(self.path().join(".kube"));
     }

@@ -109,6 +109,18 @@ pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Outcome {
     }
 }
 
+/// The most memory that a running process has had at once, in MB.
+pub fn peak_memory(pid: u32) -> usize {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let (_, rest) = status.split_once("VmHWM:").unwrap();
+    rest.split_whitespace()
+        .next()
+        .unwrap()
+        .parse::<usize>()
+        .unwrap()
+        / 1000
+}
+
 pub fn signal(pid: u32, signal: Signal) {
     let _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
 }
@@ -147,6 +159,11 @@ impl Process {
 
     pub fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    /// The most memory that it has had at once, in MB.
+    pub fn peak_memory(&self) -> usize {
+        peak_memory(self.id())
     }
 
     pub fn signal(&mut self, which: Signal) {

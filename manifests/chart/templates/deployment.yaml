@@ -33,10 +33,10 @@ spec:
     rollingUpdate: {maxUnavailable: {{ ternary 1 0 .Values.hostNetwork }}, maxSurge: 1}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: pgwarden}
-      annotations:
-        # The file is read at the start, so a change must make new Pods.
-        pgwarden.dev/config: {{ toYaml .Values.config | sha256sum | trunc 16 | quote }}
+      labels: {{ include "pgwarden.strings" (merge (dict "app.kubernetes.io/name" "pgwarden") (.Values.podLabels | default dict)) }}
+      # The file is read at the start, so a change must make new Pods.
+      {{- $config := dict "pgwarden.dev/config" (toYaml .Values.config | sha256sum | trunc 16) }}
+      annotations: {{ include "pgwarden.strings" (merge $config (.Values.podAnnotations | default dict)) }}
     spec:
       serviceAccountName: pgwarden
       {{- if .Values.hostNetwork }}

@@ -43,8 +43,9 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
   {{- if or .Values.bindings .Values.managedMode }}
-  # Bindings and managed mode.
-  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch]}
+  # Bindings and managed mode. To adopt a child again is to change its ownerReferences, for which
+  # the admission plugin OwnerReferencesPermissionEnforcement demands `delete`.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
   {{- end }}
   {{- if .Values.bindings }}
   # Bindings.
@@ -57,9 +58,9 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create, patch, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
-  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
   {{- end }}
   {{- end }}
 ---
@@ -70,3 +71,14 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pgwarden}
 subjects:
   - {kind: ServiceAccount, name: pgwarden, namespace: {{ .Release.Namespace }}}
+{{- if and .Values.bindings (not .Values.validateOnly) }}
+---
+# A servicebinding.io controller takes up the roles with this label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pgwarden-service-bindings
+  labels: {servicebinding.io/controller: "true"}
+rules:
+  - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings], verbs: [get, list, watch]}
+{{- end }}

@@ -36,6 +36,9 @@ kind: Job
 spec:
   backoffLimit: 0
   template:
+    metadata:
+      labels: {{ include "pgwarden.strings" .Values.podLabels }}
+      annotations: {{ include "pgwarden.strings" .Values.podAnnotations }}
     spec:
       serviceAccountName: pgwarden-uninstall
       restartPolicy: Never

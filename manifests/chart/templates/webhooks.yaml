@@ -12,7 +12,12 @@
 {{- $_ := set $configuration.metadata "annotations" (dict "cert-manager.io/inject-ca-from" (printf "%s/%s" $.Release.Namespace .)) }}
 {{- end }}
 {{- range $configuration.webhooks }}
-{{- $_ := set . "clientConfig" (dict "service" (dict "namespace" $.Release.Namespace "name" "pgwarden" "port" 443 "path" (urlParse .clientConfig.url).path)) }}
+{{- $path := (urlParse .clientConfig.url).path }}
+{{- /* With --reuse-values, an earlier release's values lack `conversion`. */}}
+{{- if and (eq $path "/mutate/crd") (eq (toString $.Values.conversion) "false") }}
+{{- $path = "/mutate/crd/no-conversion" }}
+{{- end }}
+{{- $_ := set . "clientConfig" (dict "service" (dict "namespace" $.Release.Namespace "name" "pgwarden" "port" 443 "path" $path)) }}
 {{- if and $.Values.namespaceSelector (eq $kind "validating") }}
 {{- $_ := set . "namespaceSelector" $.Values.namespaceSelector }}
 {{- end }}

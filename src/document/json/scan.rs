@@ -1,4 +1,5 @@
-//! Finds where each token of JSON text ends. Escapes and unusual numbers are serde_json's to decode.
+//! Finds where each token of JSON text ends. Escapes and unusual numbers are serde_json's to
+//! decode.
 
 use std::borrow::Cow;
 
@@ -178,8 +179,8 @@ pub fn bare_value(bytes: &[u8], at: usize) -> Result<(Value<'static>, usize)> {
     Ok((value, at + length))
 }
 
-/// Passes a value of any depth, and checks that it is JSON. `room` is how many more levels may go on
-/// the stack.
+/// Passes a value of any depth, and checks that it is JSON. `room` is how many more levels may go
+/// on the stack.
 #[inline(always)]
 pub fn skip(bytes: &[u8], at: usize, room: u8) -> Result<usize> {
     match token(bytes, at) {

@@ -2,13 +2,25 @@
 
 use super::position::{Position, ReadError, fault, position_after};
 
+/// How two bytes make a unit, if the text is in UTF-16.
+fn utf16_unit(bytes: &[u8]) -> Option<fn([u8; 2]) -> u16> {
+    match bytes {
+        [0xff, 0xfe, ..] | [1..=127, 0, ..] => Some(u16::from_le_bytes),
+        [0xfe, 0xff, ..] | [0, 1..=127, ..] => Some(u16::from_be_bytes),
+        _ => None,
+    }
+}
+
+pub fn is_utf16(bytes: &[u8]) -> bool {
+    utf16_unit(bytes).is_some()
+}
+
 /// The text of a file in UTF-8 or UTF-16, without its byte-order mark.
 pub fn decode(bytes: Vec<u8>) -> Result<String, ReadError> {
     let start = Position { line: 1, column: 1 };
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=127, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=127, ..] => u16::from_be_bytes,
-        _ => {
+    let unit = match utf16_unit(&bytes) {
+        Some(unit) => unit,
+        None => {
             return String::from_utf8(bytes)
                 .map(without_marks)
                 .or_else(|error| {

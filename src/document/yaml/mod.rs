@@ -1,28 +1,17 @@
 //! Documents from YAML or JSON text as kubectl reads it, with the position of every value.
 
 mod encoding;
+mod parts;
 mod position;
 mod reader;
 
-pub use encoding::decode;
+pub use parts::is_json;
+use parts::json_ends;
+pub use parts::{MAX_BYTES, Part, PartError, Parts};
 pub use position::{Position, ReadError};
 use position::{fault, position_after};
 pub use reader::Located;
 use reader::read_stream;
-use serde::de::IgnoredAny;
-
-/// The ends of the values in `text`, if it is a stream of JSON objects.
-fn json_ends(text: &str) -> Option<Vec<usize>> {
-    if !text.trim_start().starts_with('{') {
-        return None;
-    }
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    std::iter::from_fn(|| Some(values.next()?.ok().map(|_| values.byte_offset()))).collect()
-}
-
-pub fn is_json(text: &str) -> bool {
-    json_ends(text).is_some()
-}
 
 /// Calls `each` with every document that is not empty, up to the first fault.
 pub fn read<'a>(text: &'a str, mut each: impl FnMut(Located<'a>)) -> Result<(), ReadError> {

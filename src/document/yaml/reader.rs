@@ -58,6 +58,8 @@ struct Reader<'a> {
     /// Where the parser's text starts in the file.
     origin: Position,
     anchors: HashMap<usize, Rc<Tree<'a>>>,
+    /// How many values the document has so far, and how many of them merge keys have brought in.
+    values: usize,
     merged: usize,
 }
 
@@ -102,8 +104,10 @@ impl<'a> Reader<'a> {
         };
         if depth > MAX_DEPTH {
             return too_deep();
+        } else if self.values > MAX_VALUES {
+            return too_large(position);
         }
-        let (value, children, anchor) = match event {
+        let (value, mut children, anchor) = match event {
             Event::Alias(anchor) => {
                 return self.anchors.get(&anchor).cloned().map_or_else(
                     || fault(position, "an alias refers to the value that holds it"),
@@ -125,6 +129,7 @@ impl<'a> Reader<'a> {
         if height > MAX_DEPTH {
             return too_deep();
         }
+        children.shrink_to_fit();
         let tree = Rc::new(Tree {
             value,
             position,
@@ -143,6 +148,7 @@ impl<'a> Reader<'a> {
             match self.next()? {
                 (Event::SequenceEnd, _) => return Ok(items),
                 (event, key_position) => {
+                    self.values += 1;
                     items.push(Child {
                         key: "".into(),
                         key_position,
@@ -160,6 +166,7 @@ impl<'a> Reader<'a> {
             if event == Event::MappingEnd {
                 return Ok(keep_last_of_each_key(fields));
             }
+            self.values += 1;
             let is_merge =
                 matches!(&event, Event::Scalar(text, ScalarStyle::Plain, ..) if text == "<<");
             let key = key_text(&*self.tree(event, key_position, depth + 1)?)?;
@@ -289,13 +296,16 @@ pub fn read_stream<'a>(
         parser: Parser::new_from_str(text),
         origin,
         anchors: HashMap::new(),
+        values: 0,
         merged: 0,
     };
     loop {
         match reader.next()? {
             (Event::StreamEnd, _) => return Ok(()),
             (Event::StreamStart | Event::DocumentStart(..), _) => {}
-            (Event::DocumentEnd, _) => (reader.anchors, reader.merged) = (HashMap::new(), 0),
+            (Event::DocumentEnd, _) => {
+                (reader.anchors, reader.values, reader.merged) = (HashMap::new(), 0, 0);
+            }
             (event, position) => {
                 let root = Child {
                     key: "".into(),
@@ -309,6 +319,7 @@ pub fn read_stream<'a>(
                 if flatten(&root, 0, 0, &mut located, &mut 0).is_none() {
                     return too_large(position);
                 }
+                drop(root);
                 if located.root().is_set() {
                     each(located);
                 }

@@ -12,8 +12,8 @@ use kube::{Api, Client, ResourceExt};
 use super::installation::Installation;
 use super::{certificates, operator, rights};
 use crate::crd::endpoint::Endpoint;
-use crate::crd::extension::extend;
-use crate::crd::registration::NAME;
+use crate::crd::extension::{Form, extend};
+use crate::crd::registration::{Mode, NAME};
 use crate::install::probe::{Probed, probe};
 use crate::kubernetes::{call, list_all};
 use crate::model::key::Key;
@@ -69,7 +69,11 @@ pub async fn examine(client: Client) -> Result<Vec<Check>> {
     if let Some(mutating) = &found.mutating {
         checks.extend([
             check("CRD", crd(found, mutating), SEE_LOG),
-            check("conversion", conversion(&found.client).await, SEE_NETWORK),
+            check(
+                "conversion",
+                conversion(&found.client, mutating).await,
+                SEE_NETWORK,
+            ),
             check("reconciler", leader(found).await, SEE_LOG),
             Check {
                 severity: Severity::Warning,
@@ -121,14 +125,22 @@ fn crd(found: &Installation, mutating: &MutatingWebhookConfiguration) -> Result<
         .with_context(|| format!("there is no CRD {CRD_NAME}"))?;
     let endpoint =
         Endpoint::registered_in(mutating).context("the mutating configuration names no server")?;
+    let form = Form::next(Mode::registered_in(mutating), &endpoint, Some(crd));
     ensure!(
-        extend(crd, &endpoint.for_conversion())? == *crd,
+        extend(crd, &form)? == *crd,
         "it is not extended as this release would extend it, and writes may erase pgwarden's fields"
     );
-    Ok("extended, with v2".to_owned())
+    match form {
+        Form::Converted(_) => Ok("extended, with v2".to_owned()),
+        Form::V1Alone => Ok("extended, without v2".to_owned()),
+        _ => bail!("v2 is no longer served, but stays listed while managedFields name it"),
+    }
 }
 
-async fn conversion(client: &Client) -> Result<String> {
+async fn conversion(client: &Client, mutating: &MutatingWebhookConfiguration) -> Result<String> {
+    if Mode::registered_in(mutating) == Mode::NoConversion {
+        return Ok("turned off".to_owned());
+    }
     let resources = list_all(&Api::<Postgresql>::all(client.clone()), "").await?;
     let Some(first) = resources.first() else {
         return Ok("not tried, since there is no resource".to_owned());

@@ -9,6 +9,7 @@ use kube::{Api, Client};
 use serde::Deserialize;
 
 use super::installation::Installation;
+use crate::crd::registration::NAME;
 use crate::install::manifests;
 use crate::kubernetes::create;
 
@@ -91,7 +92,11 @@ impl Right {
 
 fn all_rights() -> Result<Vec<Right>> {
     let mut rights = Vec::new();
-    for role in manifests::objects(false)? {
+    let objects = manifests::objects(false)?;
+    for role in objects
+        .iter()
+        .filter(|role| role["metadata"]["name"] == NAME)
+    {
         let rules = Option::<Vec<PolicyRule>>::deserialize(&role["rules"])?;
         for rule in rules.into_iter().flatten() {
             for resource in rule.resources.iter().flatten() {

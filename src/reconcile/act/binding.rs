@@ -156,17 +156,17 @@ impl Bindings {
     ) -> Result<Readiness> {
         let key = children.owner.key.clone();
         let cluster = self.cluster(&key.namespace, &spec.cluster).await?;
-        let source_name = match binding::source_secret(
+        let source = match binding::source_secret(
             spec,
             cluster.as_ref(),
             was_bound,
             &self.settings.policy.operator,
         ) {
-            Ok(name) => name,
+            Ok(source) => source,
             Err(obstacle) => return Ok(obstacle),
         };
-        let source = get(&children.api::<Secret>(), &source_name).await?;
-        let credentials = match binding::credentials(&source_name, source.as_ref()) {
+        let secret = get(&children.api::<Secret>(), &source.name).await?;
+        let credentials = match binding::credentials(&source, secret.as_ref()) {
             Ok(credentials) => credentials,
             Err(obstacle) => return Ok(obstacle),
         };

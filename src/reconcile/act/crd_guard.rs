@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use kube::{Api, Client};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
 
+use super::withdrawal::finish_withdrawal;
 use crate::crd::base::base_crd;
 use crate::crd::endpoint::Endpoint;
-use crate::crd::extension::extend;
-use crate::crd::registration;
+use crate::crd::extension::{Form, extend};
+use crate::crd::registration::{self, Mode};
 use crate::kubernetes::{Crd, ahead_of_queue, apply_new, get, get_metadata, is_conflict, replace};
 use crate::model::resource::CRD_NAME;
 use crate::reconcile::backoff::backoff;
@@ -25,12 +26,14 @@ const SETTLING_TIME: Duration = Duration::from_secs(10);
 struct LastCheck {
     /// The resourceVersion at which the CRD was found extended.
     version: Option<String>,
+    mode: Option<Mode>,
     changed_at: Option<Instant>,
     asked_at: Option<Instant>,
 }
 
 impl LastCheck {
-    fn note(&mut self, version: Option<String>) {
+    fn note(&mut self, (version, mode): (Option<String>, Mode)) {
+        self.mode = Some(mode);
         if version != self.version {
             self.version = version;
             self.changed_at = Some(Instant::now());
@@ -51,6 +54,7 @@ pub struct CrdGuard {
     last_check: Mutex<LastCheck>,
     /// Once the CRD has existed, its absence is someone's decision, and is not undone.
     has_existed: AtomicBool,
+    withdrawal_is_due: Notify,
 }
 
 impl CrdGuard {
@@ -60,6 +64,7 @@ impl CrdGuard {
             registrations: Api::all(client.clone()),
             last_check: Mutex::default(),
             has_existed: AtomicBool::new(false),
+            withdrawal_is_due: Notify::new(),
         }
     }
 
@@ -86,7 +91,7 @@ impl CrdGuard {
         for failures in 1.. {
             let outcome = {
                 let mut last = self.last_check.lock().await;
-                self.repair().await.map(|version| last.note(version))
+                self.repair().await.map(|found| last.note(found))
             };
             let Err(error) = outcome else { return };
             if failures > 1 && !is_conflict(&error) {
@@ -97,33 +102,54 @@ impl CrdGuard {
         }
     }
 
-    /// Returns the resourceVersion of the extended CRD.
-    async fn repair(&self) -> Result<Option<String>> {
+    /// The mode that was registered at the latest repair.
+    pub async fn mode(&self) -> Option<Mode> {
+        self.last_check.lock().await.mode
+    }
+
+    /// Takes v2 out whenever a repair has withdrawn it. This can take long, so it runs beside the
+    /// repairs, and never returns.
+    pub async fn finish_withdrawals(&self, client: &Client) {
+        loop {
+            self.withdrawal_is_due.notified().await;
+            for failures in 1.. {
+                let Err(error) = finish_withdrawal(client).await else {
+                    break;
+                };
+                if !is_conflict(&error) {
+                    let cause = printable(&format!("{error:#}"), 500);
+                    tracing::warn!("v2 cannot be taken out of the CRD yet: {cause}");
+                }
+                tokio::time::sleep(backoff(failures, Duration::from_secs(60))).await;
+            }
+        }
+    }
+
+    /// Returns the resourceVersion of the extended CRD, and the mode.
+    async fn repair(&self) -> Result<(Option<String>, Mode)> {
         // The CRD is read first. `uninstall` removes the registration before it restores the CRD,
         // so in this order a restored CRD is never extended again.
         let current = get(&self.crds, CRD_NAME).await?;
-        let configuration = get(&self.registrations, registration::NAME).await?;
-        let endpoint = configuration.as_ref().and_then(Endpoint::registered_in);
-        let endpoint = endpoint.context("pgwarden is not installed")?;
+        let configuration = get(&self.registrations, registration::NAME)
+            .await?
+            .unwrap_or_default();
+        let endpoint =
+            Endpoint::registered_in(&configuration).context("pgwarden is not installed")?;
+        let mode = Mode::registered_in(&configuration);
         ensure!(
             !endpoint.awaits_bundle(),
             "the webhook configuration has no caBundle yet"
         );
 
-        let crd = match current {
+        let before = current.as_ref().map(Crd::to_json);
+        let form = Form::next(mode, &endpoint, before.as_ref());
+        let crd = match current.zip(before) {
             None if self.has_existed.load(Ordering::Relaxed) => {
                 bail!("the CRD {CRD_NAME} was deleted")
             }
-            None => {
-                apply_new(
-                    &self.crds,
-                    Crd::from_json(extend(&base_crd(), &endpoint.for_conversion())?)?,
-                )
-                .await?
-            }
-            Some(current) => {
-                let before = current.to_json();
-                let extended = extend(&before, &endpoint.for_conversion())
+            None => apply_new(&self.crds, Crd::from_json(extend(&base_crd(), &form)?)?).await?,
+            Some((current, before)) => {
+                let extended = extend(&before, &form)
                     .with_context(|| format!("cannot extend the CRD {CRD_NAME}"))?;
                 if extended == before {
                     current
@@ -135,6 +161,9 @@ impl CrdGuard {
             }
         };
         self.has_existed.store(true, Ordering::Relaxed);
-        Ok(crd.metadata.resource_version)
+        if form == Form::Withdrawing {
+            self.withdrawal_is_due.notify_one();
+        }
+        Ok((crd.metadata.resource_version, mode))
     }
 }

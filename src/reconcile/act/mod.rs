@@ -17,6 +17,8 @@ mod resource;
 mod service;
 mod start;
 mod switchover;
+mod withdrawal;
 
 pub use request::{SwitchoverRequest, request_switchover};
 pub use start::run;
+pub use withdrawal::finish_withdrawal;

@@ -9,19 +9,20 @@ use serde_json::{Value, json};
 use super::context::Context;
 use super::crd_guard::{CrdGuard, Extension};
 use crate::crd::managed_fields::{self, Entries};
+use crate::crd::registration::Mode;
 use crate::kubernetes::{get, get_metadata, merge, patch_params, set_status};
 use crate::model::cluster::Cluster;
 use crate::model::metadata::FINALIZER;
-use crate::model::record::Record;
+use crate::model::record::{OBSERVED_GENERATION, Record};
 use crate::model::resource::Postgresql;
-use crate::observe::Stored;
+use crate::observe::{Stored, V2Managers};
 
 pub struct Resource<'a> {
     api: Api<Stored<Postgresql>>,
     crd: &'a CrdGuard,
     /// This follows each read and write.
     pub cluster: Cluster,
-    has_v2_updates: bool,
+    v2_managers: V2Managers,
     /// The resourceVersion that the latest write has made.
     pub last_write: Option<String>,
 }
@@ -33,7 +34,7 @@ impl<'a> Resource<'a> {
             api: context.beside(&cluster),
             crd: &context.crd,
             cluster,
-            has_v2_updates: object.has_v2_updates,
+            v2_managers: object.v2_managers,
             last_write: None,
         })
     }
@@ -62,7 +63,7 @@ impl<'a> Resource<'a> {
             &patch_params().dry_run(),
         )
         .await?;
-        let is_kept = Record::read(&echo.status()?).observed_generation == Some(0);
+        let is_kept = echo.status::<Value>()?[OBSERVED_GENERATION] == 0;
         ensure!(
             is_kept,
             "the API server does not serve the extended CRD yet"
@@ -72,7 +73,7 @@ impl<'a> Resource<'a> {
 
     fn follow(&mut self, object: &Stored<Postgresql>) -> Result<()> {
         self.cluster = object.to_cluster()?;
-        self.has_v2_updates = object.has_v2_updates;
+        self.v2_managers = object.v2_managers;
         Ok(())
     }
 
@@ -152,14 +153,18 @@ impl<'a> Resource<'a> {
     }
 
     /// Makes the `Update` entries of `managedFields` name v1, so that a write needs no conversion.
+    /// Where v2 is not served, the `Apply` entries follow.
     pub async fn rewrite_field_managers(&mut self) -> Result<()> {
-        if !self.has_v2_updates {
-            return Ok(());
-        }
+        let entries = match self.v2_managers {
+            V2Managers::None => return Ok(()),
+            _ if self.crd.mode().await == Some(Mode::NoConversion) => Entries::All,
+            V2Managers::OnlyApplies => return Ok(()),
+            V2Managers::Updates => Entries::UpdatesOnly,
+        };
         let live = get_metadata(&self.api, &self.cluster.key.name)
             .await?
             .unwrap_or_default();
-        let managed_fields = managed_fields::rewritten(&live, Entries::UpdatesOnly);
+        let managed_fields = managed_fields::rewritten(&live, entries);
         if managed_fields.is_some() {
             self.write_metadata(ObjectMeta {
                 managed_fields,

@@ -69,7 +69,12 @@ pub async fn run(
         clusters,
         select(changed_clusters, watches.changes()),
     );
-    tokio::join!(guarding_crd, passes, OptionFuture::from(bindings));
+    tokio::join!(
+        guarding_crd,
+        crd.finish_withdrawals(client),
+        passes,
+        OptionFuture::from(bindings)
+    );
 }
 
 impl Reconciler for Context {

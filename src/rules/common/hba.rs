@@ -35,14 +35,23 @@ pub const HBA_LINE_MALFORMED: Rule = Rule {
     check: hba_line_malformed,
 };
 
+/// A real list has a few dozen lines. Those behind this many are parsed, but not kept.
+const MAX_KEPT_LINES: usize = 1000;
+/// An item of the list can hold many lines. Once this many are malformed, the rest are not read.
+const MAX_FAULTS_IN_ITEM: usize = 20;
+
 fn hba_line_malformed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for (node, line) in hba_lines(subject) {
+    let mut note = |node: Node<'a>, line: &Result<Line<'a>, String>| {
         if let Err(fault) = line {
             report.at(
-                *node,
+                node,
                 format!("PostgreSQL would not start with this line: {fault}"),
             );
         }
+    };
+    match hba_lines(subject) {
+        Some(lines) => lines.iter().for_each(|(node, line)| note(*node, line)),
+        None => read_lines(subject).for_each(|(node, line)| note(node, &line)),
     }
 }
 
@@ -54,48 +63,49 @@ pub fn hba_list<'a>(subject: &Subject<'a>) -> Node<'a> {
     }
 }
 
-pub fn hba_lines<'s, 'a>(subject: &'s Subject<'a>) -> &'s HbaLines<'a> {
-    subject.cache.hba_lines.get_or_init(|| {
-        // If the user names a pg_hba file of their own, Patroni does not write the list.
-        if subject
-            .spec
-            .get("postgresql")
-            .get("parameters")
-            .get_ignoring_case("hba_file")
-            .is_set()
-        {
-            return Vec::new();
+/// `None` if there are too many to keep.
+pub fn hba_lines<'s, 'a>(subject: &'s Subject<'a>) -> Option<&'s HbaLines<'a>> {
+    let first_lines = || read_lines(subject).take(MAX_KEPT_LINES + 1).collect();
+    Some(subject.cache.hba_lines.get_or_init(first_lines))
+        .filter(|lines| lines.len() <= MAX_KEPT_LINES)
+}
+
+fn read_lines<'a>(
+    subject: &Subject<'a>,
+) -> impl Iterator<Item = (Node<'a>, Result<Line<'a>, String>)> {
+    // If the user names a pg_hba file of their own, Patroni does not write the list.
+    let parameters = subject.spec.get("postgresql").get("parameters");
+    let is_written = !parameters.get_ignoring_case("hba_file").is_set();
+    let rules = subject
+        .spec
+        .get("authentication")
+        .get("rules")
+        .items()
+        .filter(|_| subject.kind == Kind::Crunchy);
+    let physical = rules
+        .map(|rule| rule.get("hba"))
+        .chain(hba_list(subject).items())
+        .filter(move |_| is_written)
+        .flat_map(|node| {
+            let lines = node.text().unwrap_or_default().lines().enumerate();
+            lines.map(move |(number, line)| (node, number, line))
+        });
+    let (major, mut is_continued, mut faults) = (subject.major().unwrap_or(u32::MAX), false, 0);
+    physical.filter_map(move |(node, number, line)| {
+        let continues = line.trim_end_matches('\r').ends_with('\\');
+        let is_part = std::mem::replace(&mut is_continued, continues) || continues;
+        if number == 0 {
+            faults = 0;
+        } else if faults == MAX_FAULTS_IN_ITEM {
+            return None;
         }
-        let (major, mut is_continued) = (subject.major().unwrap_or(u32::MAX), false);
-        let rules = subject
-            .spec
-            .get("authentication")
-            .get("rules")
-            .items()
-            .filter(|_| subject.kind == Kind::Crunchy);
-        let physical = rules
-            .map(|rule| rule.get("hba"))
-            .chain(hba_list(subject).items())
-            .flat_map(|node| {
-                node.text()
-                    .unwrap_or_default()
-                    .lines()
-                    .map(move |line| (node, line))
-            });
-        let parse = |(node, line): (Node<'a>, &'a str)| {
-            let continues = line.trim_end_matches('\r').ends_with('\\');
-            let is_part = std::mem::replace(&mut is_continued, continues) || continues;
-            let is_rewritten = subject.is_filled_in(line)
-                || (subject.mode == Crunchy && line.trim_start().starts_with("include"));
-            (
-                node,
-                if is_part || is_rewritten {
-                    Ok(Line::Opaque)
-                } else {
-                    hba::parse(line, major)
-                },
-            )
+        let is_rewritten = subject.is_filled_in(line)
+            || (subject.mode == Crunchy && line.trim_start().starts_with("include"));
+        let parsed = match is_part || is_rewritten {
+            true => Ok(Line::Opaque),
+            false => hba::parse(line, major),
         };
-        physical.map(parse).collect()
+        faults += usize::from(parsed.is_err());
+        Some((node, parsed))
     })
 }

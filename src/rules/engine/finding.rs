@@ -51,6 +51,17 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
+    pub(super) fn new(node: Node<'a>, cause: Cow<'static, str>) -> Self {
+        Self {
+            node,
+            cause,
+            remedy: None,
+            only_warns: false,
+            at_key: false,
+            identity: None,
+        }
+    }
+
     pub fn remedy(&mut self, remedy: impl Into<Cow<'static, str>>) -> &mut Self {
         self.remedy = Some(remedy.into());
         self
@@ -81,50 +92,5 @@ impl<'a> Draft<'a> {
     pub fn in_key(&mut self) -> &mut Self {
         self.at_key = true;
         self.same_while("")
-    }
-}
-
-/// Collects the findings of one rule.
-pub struct Report<'a> {
-    rule_ids: &'static [&'static str],
-    pub(super) drafts: Vec<Draft<'a>>,
-}
-
-impl<'a> Report<'a> {
-    pub(super) fn new(rule_ids: &'static [&'static str]) -> Self {
-        Self {
-            rule_ids,
-            drafts: Vec::new(),
-        }
-    }
-
-    /// The id of every rule, for a check of the ids that a manifest names.
-    pub fn rule_ids(&self) -> &'static [&'static str] {
-        self.rule_ids
-    }
-
-    pub fn at(&mut self, node: Node<'a>, cause: impl Into<Cow<'static, str>>) -> &mut Draft<'a> {
-        let index = self.drafts.len();
-        self.drafts.push(Draft {
-            node,
-            cause: cause.into(),
-            remedy: None,
-            only_warns: false,
-            at_key: false,
-            identity: None,
-        });
-        &mut self.drafts[index]
-    }
-
-    /// The candidate nearest to `word`. The search is costly, so only the first findings of a rule
-    /// get one.
-    pub fn suggest<'c>(
-        &self,
-        word: &str,
-        candidates: impl IntoIterator<Item = &'c str>,
-    ) -> Option<&'c str> {
-        (self.drafts.len() < 50)
-            .then(|| crate::text::closest(word, candidates))
-            .flatten()
     }
 }

@@ -2,8 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::finding::{Draft, Finding, Report, Severity};
+use super::finding::{Draft, Finding, Severity};
 use super::policy::{Level, Policy};
+use super::report::Report;
 use super::rule::{Rule, When};
 use super::subject::{Mode, Operation, Subject};
 use crate::model::metadata::ALLOW_ANNOTATION;
@@ -50,27 +51,29 @@ impl RuleSet {
         }
     }
 
-    fn run<'a>(&'static self, rule: &Rule, subject: &Subject<'a>) -> Vec<Draft<'a>> {
-        let mut report = Report::new(&self.ids);
+    /// The report keeps the text of the findings from number `first` on.
+    fn run<'a>(&'static self, rule: &Rule, subject: &Subject<'a>, first: usize) -> Report<'a> {
+        let mut report = Report::new(&self.ids, first);
         if rule.modes.contains(&subject.mode) && rule.when.holds_for(subject) {
             (rule.check)(subject, &mut report);
         }
-        report.drafts
+        report
     }
 
-    /// Runs every rule that applies, and returns those that have found something.
-    fn run_all<'a>(&'static self, subject: &Subject<'a>) -> Vec<(&'static Rule, Vec<Draft<'a>>)> {
-        let (mut found, mut report) = (Vec::new(), Report::new(&self.ids));
-        for rule in self.by_mode[subject.mode as usize]
-            .iter()
+    /// Runs every rule that applies, and gives those that have found something.
+    fn run_all<'a>(
+        &'static self,
+        subject: &Subject<'a>,
+    ) -> impl Iterator<Item = (&'static Rule, Report<'a>)> {
+        let mut report = Report::new(&self.ids, 0);
+        let rules = self.by_mode[subject.mode as usize].iter();
+        rules
             .filter(|rule| rule.when.holds_for(subject))
-        {
-            (rule.check)(subject, &mut report);
-            if !report.drafts.is_empty() {
-                found.push((*rule, std::mem::take(&mut report.drafts)));
-            }
-        }
-        found
+            .filter_map(move |rule| {
+                (rule.check)(subject, &mut report);
+                let fresh = || Report::new(&self.ids, 0);
+                (!report.is_empty()).then(|| (*rule, std::mem::replace(&mut report, fresh())))
+            })
     }
 
     pub fn judge(&'static self, subject: &Subject<'_>, policy: &Policy) -> Verdict {
@@ -88,28 +91,28 @@ impl RuleSet {
             .text()
             .unwrap_or_default();
         let mut waived = Vec::new();
-        for (rule, drafts) in self.run_all(subject) {
+        for (rule, report) in self.run_all(subject) {
             let level = policy.rules.get(rule.id).copied();
             if level == Some(Level::Off) {
                 continue;
             }
-            let refuses = |draft: &Draft<'_>| {
-                level.map_or(
-                    rule.severity == Severity::Deny && !draft.only_warns,
-                    |level| level == Level::Deny,
-                )
+            let refuses = |only_warns: bool| {
+                level.map_or(rule.severity == Severity::Deny && !only_warns, |level| {
+                    level == Level::Deny
+                })
             };
             let mut were_there = Vec::new();
             let mut is_allowed = false;
-            if drafts.iter().any(refuses) {
+            if report.only_warns().any(refuses) {
                 is_allowed = allowed.split(',').any(|id| id.trim() == rule.id);
                 if let (Some(old), When::Always | When::Offline) = (old, rule.when) {
-                    were_there = inherited(&drafts, &self.run(rule, old));
+                    were_there = inherited(&report, &self.run(rule, old, 0));
                 }
             }
-            for (index, draft) in drafts.iter().enumerate() {
+            let mut later = None;
+            for (index, only_warns) in report.only_warns().enumerate() {
                 let waiver = match () {
-                    () if !refuses(draft) => None,
+                    () if !refuses(only_warns) => None,
                     () if were_there.get(index) == Some(&true) => {
                         Some("not refused, as it was there before")
                     }
@@ -122,7 +125,7 @@ impl RuleSet {
                 };
                 let (severity, list, unlisted) = match waiver {
                     Some(_) => (Severity::Warn, &mut waived, &mut verdict.unlisted_warnings),
-                    None if refuses(draft) => (
+                    None if refuses(only_warns) => (
                         Severity::Deny,
                         &mut verdict.refusals,
                         &mut verdict.unlisted_refusals,
@@ -133,10 +136,15 @@ impl RuleSet {
                         &mut verdict.unlisted_warnings,
                     ),
                 };
-                if list.len() < MAX_FINDINGS {
-                    list.push(finish(rule, draft, severity, waiver));
-                } else {
-                    *unlisted += 1;
+                let has_room = list.len() < MAX_FINDINGS;
+                // A refusal must be shown even if it comes behind thousands of old mistakes.
+                if has_room && severity == Severity::Deny && report.draft(index).is_none() {
+                    later.get_or_insert_with(|| self.run(rule, subject, index));
+                }
+                let draft = report.draft(index).or_else(|| later.as_ref()?.draft(index));
+                match draft.filter(|_| has_room) {
+                    Some(draft) => list.push(finish(rule, draft, severity, waiver)),
+                    None => *unlisted += 1,
                 }
             }
         }
@@ -147,36 +155,25 @@ impl RuleSet {
     }
 }
 
-/// For each draft, whether the old manifest has the same mistake. A mistake may have moved in its
+/// For each finding, whether the old manifest has the same mistake. A mistake may have moved in its
 /// list, but each old one excuses only one new one.
-fn inherited(drafts: &[Draft<'_>], old: &[Draft<'_>]) -> Vec<bool> {
-    let identity = |draft: &Draft<'_>| {
-        let scalar = draft.node.scalar();
-        let value = draft
-            .identity
-            .as_deref()
-            .or(scalar.as_deref())
-            .unwrap_or_default();
-        // Many findings can share one long value, so its start and its length stand for it.
-        (
-            draft.node.path_without_positions(),
-            value[..value.floor_char_boundary(512)].to_owned(),
-            value.len(),
-        )
-    };
-    let mut excuses: HashMap<_, usize> = HashMap::default();
-    for draft in old {
-        *excuses.entry(identity(draft)).or_default() += 1;
+fn inherited(new: &Report<'_>, old: &Report<'_>) -> Vec<bool> {
+    let mut excuses: HashMap<u64, u32> = HashMap::default();
+    let mut old_places = HashSet::default();
+    for mark in old.marks() {
+        *excuses.entry(mark.mistake).or_default() += 1;
+        old_places.insert(mark.place);
     }
-    let old_paths: HashSet<String> = old.iter().map(|draft| draft.node.path()).collect();
-    let mut order: Vec<usize> = (0..drafts.len()).collect();
-    order.sort_by_cached_key(|&index| !old_paths.contains(&drafts[index].node.path()));
-
-    let mut result = vec![false; drafts.len()];
-    for index in order {
-        if let Some(left @ 1..) = excuses.get_mut(&identity(&drafts[index])) {
-            *left -= 1;
-            result[index] = true;
+    let mut result = vec![false; new.only_warns().count()];
+    // A mistake that has stayed in its place has the first claim.
+    for has_stayed in [true, false] {
+        for (mark, is_excused) in new.marks().zip(&mut result) {
+            if old_places.contains(&mark.place) == has_stayed
+                && let Some(left @ 1..) = excuses.get_mut(&mark.mistake)
+            {
+                *left -= 1;
+                *is_excused = true;
+            }
         }
     }
     result

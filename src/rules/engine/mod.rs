@@ -6,6 +6,7 @@ pub mod finding;
 pub mod judge;
 pub mod policy;
 pub mod prelude;
+pub mod report;
 pub mod roles;
 pub mod rule;
 pub mod subject;

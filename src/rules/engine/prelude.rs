@@ -1,8 +1,9 @@
 //! The names that nearly every file of rules needs.
 
 pub use super::example::example;
+pub use super::finding::Draft;
 pub use super::finding::Severity::{Deny, Warn};
-pub use super::finding::{Draft, Report};
+pub use super::report::Report;
 pub use super::rule::{Rule, When};
 pub use super::subject::Mode::{Crunchy, Managed, Operator};
 pub use super::subject::{HbaLines, Kind, Subject};

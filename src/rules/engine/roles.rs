@@ -20,6 +20,8 @@ pub struct Role<'a> {
     pub can_log_in: bool,
     /// The place in the manifest that declares the role.
     pub node: Node<'a>,
+    /// The `secretNamespace` of its prepared database.
+    pub secret_namespace: Option<&'a str>,
 }
 
 pub fn has_pooler(spec: Node<'_>) -> bool {
@@ -71,10 +73,11 @@ pub fn declared<'a>(
             origin: Origin::System,
             can_log_in: true,
             node: spec,
+            secret_namespace: None,
         })
         .collect();
 
-    let mut add_family = |prefix: &str, node: Node<'a>| {
+    let mut add_family = |prefix: &str, node: Node<'a>, database: Node<'a>| {
         let suffixes = [
             "_owner",
             "_reader",
@@ -93,6 +96,7 @@ pub fn declared<'a>(
                 origin: Origin::PreparedDatabase,
                 can_log_in: suffix.ends_with("_user"),
                 node,
+                secret_namespace: database.get("secretNamespace").filled(),
             });
         }
     };
@@ -100,14 +104,14 @@ pub fn declared<'a>(
         // A name of this length is unusable anyway. It is cut, because every schema's roles would
         // repeat it.
         let name = &name[..name.floor_char_boundary(128)];
-        add_family(name, database);
+        add_family(name, database, database);
         let schemas = database.get("schemas");
         if !schemas.has_children() {
-            add_family(&format!("{name}_data"), schemas);
+            add_family(&format!("{name}_data"), schemas, database);
         }
         for (schema_name, schema) in schemas.entries() {
             if !schema.get("defaultRoles").is_set() || schema.get("defaultRoles").is_true() {
-                add_family(&format!("{name}_{schema_name}"), schema);
+                add_family(&format!("{name}_{schema_name}"), schema, database);
             }
         }
     }
@@ -125,6 +129,7 @@ pub fn declared<'a>(
             origin: Origin::Users,
             can_log_in,
             node: flags,
+            secret_namespace: None,
         });
     }
     let mut seen = HashSet::with_capacity(roles.len());

@@ -1,7 +1,8 @@
 //! What a rule is made of.
 
 use super::example::Example;
-use super::finding::{Report, Severity};
+use super::finding::Severity;
+use super::report::Report;
 use super::subject::{Mode, Operation, Subject};
 
 /// The operations for which a rule runs.

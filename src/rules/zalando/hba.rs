@@ -123,7 +123,9 @@ fn surely_refuses(
     database: Option<&str>,
     user: &str,
 ) -> bool {
-    let lines = hba_lines(subject);
+    let Some(lines) = hba_lines(subject) else {
+        return false;
+    };
     let is_refused = |way: &&str| {
         for (_, line) in lines {
             let entry = match line {

@@ -1,6 +1,7 @@
 //! A Helm release with the least rights: what `doctor` says of it, and how it is removed.
 
 use super::*;
+use crate::no_conversion::{apply_through_v2, names_v2, versions};
 
 /// The chart is installed, and no replica runs yet.
 fn installed(plane: &ControlPlane) -> Balancer {
@@ -167,4 +168,22 @@ fn helm_uninstall_restores_the_crd_and_the_status() {
         ),
         (original, json!({"PostgresClusterStatus": "Running"}))
     );
+}
+
+#[test]
+fn the_value_conversion_switches_a_running_release_both_ways() {
+    let (lab, _second) = running(with_operator_crd());
+    apply_through_v2(&lab, "pending");
+    for (conversion, expected) in [(false, &["v1"][..]), (true, &["v1", "v2"])] {
+        // The tests' balancer has taken over the Service, so only the hooks are applied.
+        let template = format!(
+            "template pgwarden CHART -s templates/webhooks.yaml --set conversion={conversion}"
+        );
+        let hooks = run(&mut helm(&lab, &template), "").ok();
+        let apply = "apply --server-side --field-manager helm -f -";
+        run(&mut lab.command("kubectl", apply), hooks).ok();
+        becomes(|| versions(&lab), expected);
+        assert!(!names_v2(&lab));
+        await_healthy(&lab);
+    }
 }

@@ -95,14 +95,15 @@ fn the_api_server_takes_the_chart_with_every_option_changed() {
         "bindings=false",
         "managedMode=false",
         "certManagerCertificate=a",
-        "listenAddress=[::]",
+        "listenAddress=0.0.0.0",
+        "conversion=false",
         "imagePullSecrets[0].name=b",
         "namespaceSelector.matchLabels.a=b",
     ];
     let variant = render_chart(&plane, &format!("--set {}", options.join(",")));
     let apply = "apply --dry-run=server --server-side --force-conflicts -f -";
     run(&mut plane.command("kubectl", apply), &variant).ok();
-    assert!(variant.contains("--listen=[::]:10250") && !variant.contains("[secrets]"));
+    assert!(variant.contains("--listen=0.0.0.0:10250") && !variant.contains("[secrets]"));
 }
 
 #[test]
@@ -116,4 +117,60 @@ fn the_chart_can_add_a_service_monitor_and_alerts() {
             .count(),
         2
     );
+}
+
+#[test]
+fn the_chart_and_install_agree_without_conversion() {
+    let plane = ControlPlane::start();
+    let rendered = render_chart(&plane, "--include-crds --no-hooks --set conversion=false");
+    assert_contains(&rendered, "/mutate/crd/no-conversion");
+    let mut installed = objects(&plane.pgwarden("install --dry-run --no-conversion").ok());
+    installed.retain(|object| object["kind"] != "Namespace");
+    assert_eq!(objects(&rendered), installed);
+}
+
+#[test]
+fn both_pods_of_the_chart_take_the_placement_and_marks_and_fix_no_user() {
+    let plane = ControlPlane::start();
+    plane.kubectl("create namespace pgwarden").ok();
+    let values = yaml(
+        "{nodeSelector: {pool: system}, tolerations: [{operator: Exists}], priorityClassName: high,
+          affinity: {podAntiAffinity: {}}, podLabels: {tier: 1}, podAnnotations: {mesh: false}}",
+    );
+    let file = plane.path().join("values.json");
+    std::fs::write(&file, values.to_string()).unwrap();
+    let rendered = render_chart(&plane, &format!("--values {}", file.display()));
+    let apply = "apply --dry-run=server --server-side -f -";
+    run(&mut plane.command("kubectl", apply), &rendered).ok();
+    let mut pods = objects(&rendered);
+    pods.retain(|object| object["spec"]["template"].is_object());
+    assert_eq!(pods.len(), 2);
+    for pod in pods.iter().map(|object| &object["spec"]["template"]) {
+        for key in [
+            "nodeSelector",
+            "tolerations",
+            "priorityClassName",
+            "affinity",
+        ] {
+            assert_eq!(pod["spec"][key], values[key]);
+        }
+        assert_eq!(pod["metadata"]["labels"]["tier"], "1");
+        assert_eq!(pod["metadata"]["annotations"]["mesh"], "false");
+    }
+    assert!(!rendered.contains("runAsUser") && !rendered.contains("runAsGroup"));
+}
+
+#[test]
+fn every_way_to_install_lets_a_service_binding_controller_read_bindings() {
+    let lab = Lab::start(None, "");
+    let at_url = lab
+        .api
+        .list("/apis/rbac.authorization.k8s.io/v1/clusterroles");
+    for mut objects in [at_url, objects(&render_chart(&lab, ""))] {
+        objects.retain(|role| role["metadata"]["labels"]["servicebinding.io/controller"] == "true");
+        let rules: Vec<&Value> = objects.iter().map(|role| &role["rules"]).collect();
+        let rule = "[{apiGroups: [pgwarden.dev], resources: [postgresqlbindings], \
+            verbs: [get, list, watch]}]";
+        assert_eq!(rules, [&yaml(rule)]);
+    }
 }
