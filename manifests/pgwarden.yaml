@@ -46,8 +46,9 @@ rules:
   - {apiGroups: [""], resources: [configmaps, endpoints], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
-  # Bindings and managed mode.
-  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch]}
+  # Bindings and managed mode. To adopt a child again is to change its ownerReferences, for which
+  # the admission plugin OwnerReferencesPermissionEnforcement demands `delete`.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
   # Bindings.
   - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings], verbs: [list, watch]}
   - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings/status], verbs: [patch]}
@@ -56,9 +57,19 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create, patch, delete]}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
-  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
+---
+# A servicebinding.io controller takes up the roles with this label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pgwarden-service-bindings
+  labels: {servicebinding.io/controller: "true"}
+rules:
+  - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings], verbs: [get, list, watch]}
+
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -67,7 +78,6 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pgwarden}
 subjects:
   - {kind: ServiceAccount, name: pgwarden, namespace: pgwarden}
-
 ---
 # pgwarden creates by server-side apply, for which `create` can be limited by name.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -116,16 +126,16 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: pgwarden}
-      annotations:
-        # The file is read at the start, so a change must make new Pods.
-        pgwarden.dev/config: "44136fa355b3678a"
+      labels: {"app.kubernetes.io/name":"pgwarden"}
+      # The file is read at the start, so a change must make new Pods.
+      annotations: {"pgwarden.dev/config":"44136fa355b3678a"}
     spec:
       serviceAccountName: pgwarden
       terminationGracePeriodSeconds: 40
       # Kubernetes would otherwise set variables that begin with PGWARDEN_.
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+      # The user is the image's, or the one that OpenShift assigns.
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -138,8 +148,8 @@ spec:
           image: "pgwarden:0.1.0"
           args:
             - serve
-            - --listen=0.0.0.0:8443
-            - --metrics-listen=0.0.0.0:8080
+            - --listen=[::]:8443
+            - --metrics-listen=[::]:8080
             - --config=/etc/pgwarden/config/config.yaml
             - --log-format=json
             - --cert-secret=pgwarden-tls

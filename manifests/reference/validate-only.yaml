@@ -91,16 +91,16 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: pgwarden}
-      annotations:
-        # The file is read at the start, so a change must make new Pods.
-        pgwarden.dev/config: "44136fa355b3678a"
+      labels: {"app.kubernetes.io/name":"pgwarden"}
+      # The file is read at the start, so a change must make new Pods.
+      annotations: {"pgwarden.dev/config":"44136fa355b3678a"}
     spec:
       serviceAccountName: pgwarden
       terminationGracePeriodSeconds: 40
       # Kubernetes would otherwise set variables that begin with PGWARDEN_.
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+      # The user is the image's, or the one that OpenShift assigns.
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -113,8 +113,8 @@ spec:
           image: "pgwarden:0.1.0"
           args:
             - serve
-            - --listen=0.0.0.0:8443
-            - --metrics-listen=0.0.0.0:8080
+            - --listen=[::]:8443
+            - --metrics-listen=[::]:8080
             - --config=/etc/pgwarden/config/config.yaml
             - --log-format=json
             - --cert-secret=pgwarden-tls

@@ -7,7 +7,9 @@ use serde_json::{Map, Value, json};
 use super::metadata::metadata;
 use super::services::LEADER_ROLE;
 use crate::model::cluster::Cluster;
-use crate::model::managed::{ADMINISTRATOR, PATRONI_PORT, POSTGRES_PORT, is_owned_parameter};
+use crate::model::managed::{
+    ADMINISTRATOR, Edition, PATRONI_PORT, POSTGRES_PORT, is_owned_parameter,
+};
 use crate::model::names;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::{Patroni, Spec};
@@ -89,22 +91,50 @@ pub fn dynamic(
     config
 }
 
-fn initdb(patroni: &Patroni) -> Value {
-    if patroni.initdb.is_empty() {
-        return json!(["data-checksums", {"encoding": "UTF8"}, {"locale": "C.UTF-8"}]);
+/// The user's options, and each default that they neither set nor contradict.
+fn initdb(patroni: &Patroni, edition: Edition) -> Value {
+    let options = &patroni.initdb;
+    let written = options
+        .iter()
+        .map(|(key, value)| match SWITCHES.contains(&key.as_str()) {
+            true => json!(key),
+            false => json!({key: value}),
+        });
+    if edition == Edition::First && !options.is_empty() {
+        return written.collect();
     }
-    let option = |(key, value): (&String, &Value)| {
-        if SWITCHES.contains(&key.as_str()) {
-            json!(key)
-        } else {
-            json!({key: value})
-        }
+    // initdb takes the start of an option's name for the whole.
+    let given = |name: &str| {
+        let (_, value) = options.iter().find(|(key, _)| name.starts_with(*key))?;
+        Some(
+            value
+                .as_str()
+                .unwrap_or_default()
+                .replace(['-', '_'], "")
+                .to_ascii_lowercase(),
+        )
     };
-    patroni.initdb.iter().map(option).collect()
+    let is_utf8 = match given("encoding") {
+        Some(encoding) => matches!(&*encoding, "utf8" | "unicode"),
+        None => ["locale", "lc-ctype", "lc-collate"]
+            .into_iter()
+            .filter_map(given)
+            .all(|locale| matches!(&*locale, "c" | "posix") || locale.contains("utf8")),
+    };
+    let has_locale = given("locale").or(given("no-locale")).is_some();
+    let defaults = [
+        given("data-checksums")
+            .is_none()
+            .then(|| json!("data-checksums")),
+        (is_utf8 && given("encoding").is_none()).then(|| json!({"encoding": "UTF8"})),
+        // C goes with every encoding.
+        (!has_locale).then(|| json!({"locale": if is_utf8 { "C.UTF-8" } else { "C" }})),
+    ];
+    defaults.into_iter().flatten().chain(written).collect()
 }
 
 /// The file that all members share. What differs from Pod to Pod is in their environment.
-fn file(cluster: &Cluster, settings: &OperatorSettings) -> Value {
+fn file(cluster: &Cluster, settings: &OperatorSettings, edition: Edition) -> Value {
     let binaries = format!(
         "/usr/lib/postgresql/{}/bin",
         cluster.spec.postgresql.major()
@@ -132,7 +162,7 @@ fn file(cluster: &Cluster, settings: &OperatorSettings) -> Value {
         "watchdog": {"mode": "off"},
         "bootstrap": {
             "dcs": dynamic(&cluster.spec, settings, &Map::new()),
-            "initdb": initdb(&cluster.spec.patroni),
+            "initdb": initdb(&cluster.spec.patroni, edition),
             "post_bootstrap": make_administrator,
         },
         "postgresql": {
@@ -160,13 +190,13 @@ fn file(cluster: &Cluster, settings: &OperatorSettings) -> Value {
 }
 
 /// The ConfigMap from which the Pods mount the file.
-pub fn config_map(cluster: &Cluster, settings: &OperatorSettings) -> ConfigMap {
+pub fn config_map(cluster: &Cluster, settings: &OperatorSettings, edition: Edition) -> ConfigMap {
     ConfigMap {
         metadata: metadata(names::patroni(&cluster.key.name), cluster, settings),
         data: Some(
             [(
                 FILE_NAME.to_owned(),
-                format!("{:#}", file(cluster, settings)),
+                format!("{:#}", file(cluster, settings, edition)),
             )]
             .into(),
         ),
@@ -178,6 +208,35 @@ pub fn config_map(cluster: &Cluster, settings: &OperatorSettings) -> ConfigMap {
 mod tests {
     use super::*;
     use crate::testing::{example_cluster, yaml};
+
+    #[test]
+    fn an_initdb_option_displaces_only_the_defaults_that_it_contradicts() {
+        for (given, expected) in [
+            ("", "{encoding: UTF8}, {locale: C.UTF-8}"),
+            (
+                "wal-segsize: '64'",
+                "{encoding: UTF8}, {locale: C.UTF-8}, {wal-segsize: '64'}",
+            ),
+            ("data-checksums: 'true'", ""),
+            ("locale: C", "{encoding: UTF8}, {locale: C}"),
+            ("no-locale: 'true'", "{encoding: UTF8}, no-locale"),
+            ("locale: de_DE.ISO-8859-1", "{locale: de_DE.ISO-8859-1}"),
+            ("lc-ctype: de_DE", "{locale: C}, {lc-ctype: de_DE}"),
+            ("enc: LATIN1", "{locale: C}, {enc: LATIN1}"),
+            ("encoding: utf-8", "{locale: C.UTF-8}, {encoding: utf-8}"),
+            (
+                "locale-provider: icu",
+                "{encoding: UTF8}, {locale: C.UTF-8}, {locale-provider: icu}",
+            ),
+        ] {
+            let cluster = example_cluster(&format!("patroni: {{initdb: {{{given}}}}}"));
+            let expected = match expected {
+                "" => yaml("[{encoding: UTF8}, {locale: C.UTF-8}, data-checksums]"),
+                rest => yaml(&format!("[data-checksums, {rest}]")),
+            };
+            assert_eq!(initdb(&cluster.spec.patroni, Edition::Second), expected);
+        }
+    }
 
     #[test]
     fn a_removed_setting_goes_a_pause_stays_and_our_lines_come_first() {

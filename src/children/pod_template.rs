@@ -1,7 +1,7 @@
 //! The Pod template of a managed cluster.
 //!
-//! Any change to what this file builds would replace the Pods of every running cluster, which an
-//! upgrade of pgwarden must never do. `docs/development.md` says how to bring in a better template.
+//! Any change to what this file builds for a released `Edition` would replace the Pods of running
+//! clusters, which an upgrade of pgwarden must never do. A better template is a new edition.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ use super::patroni_config::{CONFIG_MOUNT, DATA_MOUNT, FILE_NAME, RUN_MOUNT, TLS_
 use super::secrets::{Credentials, PASSWORD_KEY, USERNAME_KEY};
 use super::tls_files::{CLIENT_AUTHORITIES, PairSource, SERVER_AUTHORITIES};
 use crate::model::cluster::Cluster;
-use crate::model::managed::{PATRONI_PORT, POSTGRES_PORT};
+use crate::model::managed::{EDITION_ANNOTATION, Edition, PATRONI_PORT, POSTGRES_PORT};
 use crate::model::names;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::{Resources, Spec};
@@ -36,11 +36,16 @@ const CREDENTIALS_ANNOTATION: &str = "pgwarden.dev/patroni-credentials";
 /// The ids of the user `postgres` in the Spilo image.
 const SPILO_USER: i64 = 101;
 const SPILO_GROUP: i64 = 103;
+/// CRI-O adds the entry itself, and containerd does not.
+const ADD_PASSWD_ENTRY: &str = "id -un >/dev/null 2>&1 || \
+    echo \"pgwarden:x:`id -u`:`id -g`::/home/postgres:/bin/sh\" >>/etc/passwd\n";
+const PATRONICTL_VARIABLE: &str = "PATRONICTL_CONFIG_FILE";
 
 pub fn pod_template(
     cluster: &Cluster,
     patroni_login: &Credentials,
     settings: &OperatorSettings,
+    edition: Edition,
 ) -> PodTemplateSpec {
     let spec = &cluster.spec;
     let mut annotations = spec.pod_annotations.clone();
@@ -48,6 +53,9 @@ pub fn pod_template(
         CREDENTIALS_ANNOTATION.to_owned(),
         fingerprint(patroni_login.password.as_bytes()),
     );
+    if edition >= Edition::Second {
+        annotations.insert(EDITION_ANNOTATION.to_owned(), "2".to_owned());
+    }
     PodTemplateSpec {
         metadata: Some(ObjectMeta {
             labels: Some(labels(cluster, settings)),
@@ -57,21 +65,32 @@ pub fn pod_template(
         spec: Some(PodSpec {
             service_account_name: Some(names::patroni(&cluster.key.name)),
             termination_grace_period_seconds: Some(300),
-            security_context: Some(security_context(spec)),
+            security_context: Some(security_context(spec, edition)),
             affinity: Some(affinity(cluster, settings)),
             tolerations: spec.tolerations.clone(),
             topology_spread_constraints: spec.topology_spread_constraints.clone(),
             priority_class_name: spec.pod_priority_class_name.clone(),
             scheduler_name: spec.scheduler_name.clone(),
-            containers: vec![container(cluster)],
+            containers: vec![container(cluster, edition)],
             volumes: Some(volumes(cluster)),
             ..PodSpec::default()
         }),
     }
 }
 
-fn security_context(spec: &Spec) -> PodSecurityContext {
+/// initdb and libpq need a passwd entry for their user, and Spilo has one only for its own. It lets
+/// the group 0 add another.
+fn needs_passwd_entry(spec: &Spec, edition: Edition) -> bool {
+    edition >= Edition::Second
+        && spec
+            .spilo_run_as_user
+            .is_some_and(|user| user != SPILO_USER)
+        && image(spec).contains("/spilo-")
+}
+
+fn security_context(spec: &Spec, edition: Edition) -> PodSecurityContext {
     PodSecurityContext {
+        supplemental_groups: needs_passwd_entry(spec, edition).then(|| vec![0]),
         run_as_non_root: Some(true),
         run_as_user: Some(spec.spilo_run_as_user.unwrap_or(SPILO_USER)),
         run_as_group: Some(spec.spilo_run_as_group.unwrap_or(SPILO_GROUP)),
@@ -105,7 +124,11 @@ fn affinity(cluster: &Cluster, settings: &OperatorSettings) -> Affinity {
     }
 }
 
-fn container(cluster: &Cluster) -> Container {
+fn container(cluster: &Cluster, edition: Edition) -> Container {
+    let mut script = start_script();
+    if needs_passwd_entry(&cluster.spec, edition) {
+        script.insert_str(0, ADD_PASSWD_ENTRY);
+    }
     let port = |name: &str, number: u16| ContainerPort {
         name: Some(name.to_owned()),
         container_port: number.into(),
@@ -114,8 +137,8 @@ fn container(cluster: &Cluster) -> Container {
     Container {
         name: "postgres".to_owned(),
         image: Some(image(&cluster.spec).to_owned()),
-        command: Some(vec!["/bin/sh".to_owned(), "-c".to_owned(), start_script()]),
-        env: Some(environment(cluster)),
+        command: Some(vec!["/bin/sh".to_owned(), "-c".to_owned(), script]),
+        env: Some(environment(cluster, edition)),
         ports: Some(vec![
             port("postgresql", POSTGRES_PORT),
             port("patroni", PATRONI_PORT),
@@ -166,7 +189,7 @@ exec patroni {CONFIG_MOUNT}/{FILE_NAME}
 
 /// Patroni's variables, then the user's. One of the user's that would configure Patroni is left
 /// out.
-fn environment(cluster: &Cluster) -> Vec<EnvVar> {
+fn environment(cluster: &Cluster, edition: Edition) -> Vec<EnvVar> {
     let variable = |name: &str, value, value_from| EnvVar {
         name: name.to_owned(),
         value,
@@ -216,6 +239,18 @@ fn environment(cluster: &Cluster) -> Vec<EnvVar> {
         from_secret("PATRONI_RESTAPI_USERNAME", USERNAME_KEY),
         from_secret("PATRONI_RESTAPI_PASSWORD", PASSWORD_KEY),
     ];
+    let is_users = cluster
+        .spec
+        .env
+        .iter()
+        .any(|variable| variable.name == PATRONICTL_VARIABLE);
+    if edition >= Edition::Second && !is_users {
+        variables.push(variable(
+            PATRONICTL_VARIABLE,
+            Some(format!("{CONFIG_MOUNT}/{FILE_NAME}")),
+            None,
+        ));
+    }
     let of_user = cluster
         .spec
         .env
@@ -352,6 +387,9 @@ mod tests {
             json!(resources(&cluster.spec.resources).limits),
             json!({"cpu": "1"})
         );
-        assert_eq!(environment(&cluster), environment(&example_cluster("")));
+        assert_eq!(
+            environment(&cluster, Edition::Second),
+            environment(&example_cluster(""), Edition::Second)
+        );
     }
 }

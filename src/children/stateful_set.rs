@@ -12,6 +12,7 @@ use super::metadata::{metadata, pod_selector};
 use super::pod_template::pod_template;
 use super::secrets::Credentials;
 use crate::model::cluster::Cluster;
+use crate::model::managed::Edition;
 use crate::model::names;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::Spec;
@@ -35,6 +36,7 @@ pub fn stateful_set(
     replicas: i64,
     patroni_login: &Credentials,
     settings: &OperatorSettings,
+    edition: Edition,
 ) -> StatefulSet {
     let name = &cluster.key.name;
     let mut set = StatefulSet {
@@ -51,7 +53,7 @@ pub fn stateful_set(
                 type_: Some("OnDelete".to_owned()),
                 rolling_update: None,
             }),
-            template: pod_template(cluster, patroni_login, settings),
+            template: pod_template(cluster, patroni_login, settings, edition),
             volume_claim_templates: Some(vec![claim_template(&cluster.spec)]),
             ..StatefulSetSpec::default()
         },

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::error::ErrorKind;
+use futures::future::select_all;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::duration::duration;
 use super::output::say;
@@ -66,6 +68,18 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         target,
         timeout: arguments.timeout,
     };
-    request_switchover(client, &request, say).await?;
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ];
+    let mut signals = kinds
+        .into_iter()
+        .map(signal)
+        .collect::<Result<Vec<_>, _>>()?;
+    let interruption = async {
+        select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    };
+    request_switchover(client, &request, interruption, say).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -51,6 +51,8 @@ pub enum Reason {
     ObjectRefused,
     CertificateMissing,
     SqlFailed,
+    LoginFailed,
+    ConfigurationNotInForce,
     SpecUnreadable,
 
     // Any resource that has children.

@@ -144,7 +144,7 @@ pub struct Attempt {
     pub trigger: String,
     /// The last generation at which switchover was seen enabled.
     pub generation: i64,
-    /// The leader when the timeline was recorded.
+    /// The leader when the timeline was recorded, or until then, when the trigger was first seen.
     #[serde(skip_serializing_if = "is_default")]
     pub from: Option<String>,
     #[serde(skip_serializing_if = "is_default")]

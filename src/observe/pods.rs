@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use super::index::Digest;
+use crate::model::managed::Edition;
 use crate::patroni::published::MemberState;
 use crate::text::printable;
 
@@ -17,6 +18,11 @@ pub struct Instance {
     pub address: Option<IpAddr>,
     pub is_pod_ready: bool,
     pub is_terminating: bool,
+    /// It has no controller, as when its StatefulSet was deleted and has left it running.
+    pub is_orphan: bool,
+    /// The kubelet reports that no container runs, so what Patroni has published is stale.
+    pub is_stopped: bool,
+    pub edition: Edition,
     pub role_label: Option<String>,
     pub revision: Option<String>,
     pub member: Option<MemberState>,
@@ -56,6 +62,20 @@ impl Instance {
             is_pod_ready: is_up
                 && condition("Ready").is_some_and(|condition| condition.status == "True"),
             is_terminating: pod.metadata.deletion_timestamp.is_some(),
+            is_orphan: pod
+                .owner_references()
+                .iter()
+                .all(|owner| owner.controller != Some(true)),
+            is_stopped: status
+                .container_statuses
+                .as_ref()
+                .is_some_and(|containers| {
+                    let mut states = containers
+                        .iter()
+                        .filter_map(|container| container.state.as_ref());
+                    !states.any(|state| state.running.is_some())
+                }),
+            edition: Edition::of(Some(&pod.metadata)),
             role_label: pod.labels().get(role_label).cloned(),
             revision: pod.labels().get("controller-revision-hash").cloned(),
             member: pod
@@ -82,6 +102,13 @@ impl Instance {
                 .map(|reason| printable(reason, 64))
                 .next(),
         }
+    }
+
+    /// What Patroni says of itself, if it has started and has not been told to stop.
+    pub fn live_member(&self) -> Option<&MemberState> {
+        self.member
+            .as_ref()
+            .filter(|_| self.address.is_some() && !self.is_stopped)
     }
 
     /// The operator's Pods often have no readiness probe, so Patroni has to agree.

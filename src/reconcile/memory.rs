@@ -31,6 +31,8 @@ pub struct Remembered {
     pub children: Matches,
     /// How many passes in a row have failed.
     pub failures: u32,
+    /// In managed mode: when pgwarden last logged in and found all in order.
+    pub last_visit: Option<Instant>,
     last_write: Option<(u64, Instant)>,
 }
 

@@ -7,11 +7,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::managed::roles::inputs_hash;
+use super::managed::stateful_set::in_right_edition;
 use super::switchover::Request;
 use crate::children::drift;
 use crate::children::secrets::Credentials;
 use crate::children::stateful_set::stateful_set;
 use crate::model::cluster::Cluster;
+use crate::model::managed::Edition;
 use crate::model::reason::Reason;
 use crate::model::record::Record;
 use crate::model::settings::OperatorSettings;
@@ -92,17 +94,22 @@ fn the_roles_keep_their_hash() {
 }
 
 #[test]
-fn no_pod_template_changes() {
+fn no_pod_template_changes_until_the_user_changes_it() {
     for name in ["db", "full"] {
         let secret: Secret = recorded("Secret", &format!("{name}-patroni"));
         let login = Credentials::read(&secret).unwrap();
-        let wanted = stateful_set(
-            &recorded_cluster(name),
-            2,
-            &login,
-            &OperatorSettings::default(),
-        );
+        let (mut cluster, settings) = (recorded_cluster(name), OperatorSettings::default());
         let stored: StatefulSet = recorded("StatefulSet", name);
+        let choose = |cluster: &Cluster| {
+            let build = |edition| stateful_set(cluster, 2, &login, &settings, edition);
+            in_right_edition(build, Some(&stored), &Workload::default())
+        };
+        let wanted = choose(&cluster);
+        cluster.spec.docker_image = Some("another".to_owned());
+        assert_eq!(
+            Edition::of(choose(&cluster).spec.template.metadata.as_ref()),
+            Edition::Second
+        );
         // The stored template also has the defaults that the API server has added.
         assert!(
             drift::matches(&stored.spec.template, &wanted.spec.template),

@@ -36,6 +36,8 @@ pub const SECTIONS: &[(&str, &[Rule])] = &[
             managed::fields::MANAGED_FIELD_UNSUPPORTED,
             managed::fields::MANAGED_SETTING_RESERVED,
             managed::fields::MANAGED_POD_REFUSED,
+            managed::image::MANAGED_BACKUP_UNSUPPORTED,
+            managed::image::MANAGED_VERSION_NEEDS_IMAGE,
             managed::changes::MANAGED_VERSION_CHANGED,
             managed::changes::MODE_CHANGED,
             managed::fields::REPLICATION_SECRET_NEEDS_MANAGED_MODE,
@@ -164,6 +166,7 @@ pub const SECTIONS: &[(&str, &[Rule])] = &[
         "Parameters that stop the server",
         &[
             common::fatal_parameters::PARAMETER_NAME_MALFORMED,
+            common::fatal_parameters::PARAMETER_LINE_BREAK,
             common::fatal_parameters::TIME_ZONE_UNKNOWN,
             common::fatal_parameters::DATE_STYLE_INVALID,
             common::fatal_parameters::LOG_DESTINATION_INVALID,

@@ -210,6 +210,30 @@ fn a_malformed_line_is_found_at_the_end_of_a_very_long_pg_hba() {
     );
 }
 
+#[test]
+fn only_the_operator_makes_an_owner_from_its_infrastructure_or_team_roles() {
+    for settings in ["infrastructure_roles: [robot]", "enable_teams_api: true"] {
+        let policy = crate::rules::config::parse(&format!("operator: {{{settings}}}")).unwrap();
+        let refusals = [
+            "",
+            "metadata: {annotations: {acid.zalan.do/controller: pgwarden}},",
+        ]
+        .map(|mode| {
+            let change = format!("{mode} databases: {{orders: robot}}");
+            let manifest = example("", "", "").manifest(&change).unwrap();
+            let refusals = verdict(When::Always, &manifest, None, &policy).refusals;
+            refusals
+                .iter()
+                .map(|finding| format!("{} {}", finding.rule, finding.path))
+                .collect::<String>()
+        });
+        assert_eq!(
+            refusals,
+            ["", "database-owner-unknown spec.databases[orders]"]
+        );
+    }
+}
+
 fn pointers(value: &Value, prefix: String, into: &mut Vec<String>) {
     match value {
         Value::Object(fields) => fields.iter().for_each(|(key, child)| {

@@ -16,4 +16,5 @@ mod no_conversion;
 mod observation;
 mod odd_objects;
 mod service;
+mod switchover_command;
 mod uninstall;

@@ -36,6 +36,7 @@ fn the_manifests_are_current() {
         "chart/crds/binding-crd",
         "chart/files/mutating-webhook",
         "reference/postgresql-crd",
+        "reference/binding-reader",
     ];
     assert_eq!(output.split("---\n").count(), files.len());
     for (file, document) in files.into_iter().zip(output.split("---\n")) {

@@ -102,6 +102,34 @@ impl Postgres {
     }
 }
 
+#[test]
+fn a_line_break_in_a_value_is_a_syntax_error_for_postgresql_and_a_refusal_for_us() {
+    for server in Postgres::each() {
+        let values = ["%m", "%m\n", "a\nb", "a\rb", "a\tb"];
+        let does_not_start = |(_, value): &(usize, &str)| {
+            let file = server.home.path().join("data/postgresql.auto.conf");
+            std::fs::write(file, format!("log_line_prefix = '{value}'\n")).unwrap();
+            server
+                .run("postgres", &["-D", "data", "-C", "port"], "")
+                .code
+                != Some(0)
+        };
+        let theirs: BTreeSet<usize> = values
+            .into_iter()
+            .enumerate()
+            .filter(does_not_start)
+            .map(|(index, _)| index)
+            .collect();
+        let specs =
+            values.map(|value| json!({"postgresql": {"parameters": {"log_line_prefix": value}}}));
+        assert_eq!(
+            server.our_bad(specs.into_iter(), &["parameter-line-break"]),
+            theirs
+        );
+        assert_eq!(theirs.len(), 2);
+    }
+}
+
 fn samples<S: Strategy>(strategy: S, count: usize) -> Vec<S::Value> {
     let mut runner = TestRunner::deterministic();
     (0..count)

@@ -70,6 +70,25 @@ impl Kubelet {
             .for_each(RunningPod::kill);
     }
 
+    /// Sends a signal to the Pod's Patroni, and not to its PostgreSQL.
+    pub fn signal(&self, name: &str, signal: rustix::process::Signal) {
+        let mut node = lock(&self.node);
+        // Its probe would hang, and hold up the other Pods.
+        node.dead.insert(name.to_owned());
+        node.pods
+            .values_mut()
+            .filter(|pod| pod.name == name)
+            .for_each(|pod| pod.signal(signal));
+    }
+
+    /// As `kubectl exec` would run `program`.
+    pub fn command_in(&self, api: &Api, pod: &Value, program: PathBuf) -> std::process::Command {
+        let node = lock(&self.node);
+        node.pods[&text(&pod["metadata"]["uid"])]
+            .command(api, pod, program)
+            .unwrap()
+    }
+
     pub fn revive(&self, name: &str) {
         lock(&self.node).dead.remove(name);
     }

@@ -308,11 +308,26 @@ impl RunningPod {
             .unwrap();
             words = vec!["patroni".into(), "postgres.yml".into()];
         }
-        let mut command = isolated(&words[0], &self.home);
+        let mut command = self.command(api, pod, &words[0])?;
+        command.args(&words[1..]);
+        self.process = Some(Process::start(
+            &mut command,
+            self.home.with_file_name(format!("{}.log", self.name)),
+        ));
+        Some(())
+    }
+
+    /// `program` with the environment and the user of the container.
+    pub fn command(
+        &self,
+        api: &Api,
+        pod: &Value,
+        program: impl AsRef<Path>,
+    ) -> Option<std::process::Command> {
+        let mut command = isolated(program, &self.home);
         command
-            .args(&words[1..])
             .current_dir(&self.home)
-            .envs(environment)
+            .envs(self.environment(api, pod)?)
             .env("KUBECONFIG", self.home.join("kubeconfig"));
         command.env(
             "PATH",
@@ -324,11 +339,11 @@ impl RunningPod {
         if let Some(id) = unprivileged_id() {
             command.uid(id).gid(id);
         }
-        self.process = Some(Process::start(
-            &mut command,
-            self.home.with_file_name(format!("{}.log", self.name)),
-        ));
-        Some(())
+        Some(command)
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        self.process.as_mut().unwrap().signal(signal);
     }
 
     pub fn is_ready(&self, pod: &Value) -> bool {

@@ -1,7 +1,7 @@
 //! The state of one pass over one cluster: the facts that it has gathered, and the record that it
 //! is about to write.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -110,6 +110,10 @@ impl<'a> Pass<'a> {
     /// How many passes in a row have failed before this one.
     pub fn earlier_failures(&self) -> u32 {
         self.memory.failures
+    }
+
+    pub fn last_visit(&mut self) -> &mut Option<Instant> {
+        &mut self.memory.last_visit
     }
 
     pub fn wake_in(&mut self, time: Duration) {

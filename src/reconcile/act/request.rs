@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use kube::{Api, Client};
 use serde_json::{Value, json};
@@ -15,12 +15,15 @@ use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::resource::Postgresql;
 use crate::model::spec::SwitchoverType;
 use crate::observe::Stored;
-use crate::reconcile::switchover::{Progress, Watcher};
+use crate::reconcile::switchover::{Progress, Request, Watcher};
 
 /// How long a refusal that may pass is sat out. By default this covers three of Patroni's loops,
 /// and the reconciler's first five calls.
 const RETRY_TIME: Duration = Duration::from_secs(35);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// How often the withdrawal is tried, a second apart.
+const WITHDRAWALS: u32 = 20;
+const MAY_STILL_MOVE: &str = "a call that Patroni has received may still move the primary";
 
 pub struct SwitchoverRequest {
     pub cluster: Key,
@@ -34,44 +37,72 @@ struct Requester<'a> {
     api: Api<Stored<Postgresql>>,
     cluster: &'a Key,
     trigger: String,
+    /// What it writes to `spec.patroni.switchover`.
+    section: Value,
 }
 
-/// Succeeds if the primary has moved as asked. `say` is given each line of progress.
+/// Succeeds if the primary has moved as asked. `say` is given each line of progress. The request is
+/// withdrawn however this ends, also when `interruption` does.
 pub async fn request_switchover(
     client: Client,
     request: &SwitchoverRequest,
+    interruption: impl Future<Output = ()>,
     say: fn(&str),
 ) -> Result<()> {
+    let (kind, target) = (request.kind.as_ref(), &request.target);
     let requester = Requester {
         api: Api::namespaced(client, &request.cluster.namespace),
         cluster: &request.cluster,
         trigger: Timestamp::now().to_string(),
+        section: json!({"enabled": true, "type": kind, "targetInstance": target}),
     };
-    let before = retrying_conflicts(async || requester.ask(request).await).await?;
-    let primary = before.record.primary.as_deref().unwrap_or("unknown");
-    say(&format!(
-        "asked for a switchover of {}, whose primary is {primary}",
-        request.cluster.name
-    ));
-
-    let progress = requester.follow(&before, request.timeout, say).await?;
+    // This is set before the write, which may take effect even if its answer is lost.
+    let mut before = None;
+    let asking = async {
+        let before = retrying_conflicts(async || requester.ask(&mut before).await).await?;
+        let primary = before.record.primary.as_deref().unwrap_or("unknown");
+        say(&format!(
+            "asked for a switchover of {}, whose primary is {primary}",
+            request.cluster.name
+        ));
+        requester.follow(&before, request.timeout, say).await
+    };
+    let outcome = tokio::select! {
+        outcome = asking => outcome,
+        () = interruption => Err(anyhow!("interrupted; {MAY_STILL_MOVE}")),
+    };
+    // A Failover never stands, since it could lose writes much later, or for another trigger.
     ensure!(
-        progress != Progress::Underway,
+        !matches!(
+            (&outcome, &request.kind),
+            (Ok(Progress::Underway), SwitchoverType::Switchover)
+        ),
         "there is no result yet, and the request stands; follow the condition \
          SwitchoverSuccessful, or set spec.patroni.switchover.enabled to false"
     );
-    let is_handled = matches!(progress, Progress::Succeeded | Progress::EndedOtherwise);
-    retrying_conflicts(async || requester.withdraw(&before, is_handled).await)
-        .await
-        .context("spec.patroni.switchover could not be put back as it was")?;
-    match progress {
+    if let Some(before) = &before {
+        requester.withdraw_insistently(before, say).await?;
+    }
+    match outcome? {
         Progress::Succeeded => Ok(()),
         Progress::EndedOtherwise => bail!("the switchover did not go as asked"),
         Progress::Failed => bail!("the switchover failed; the request is withdrawn"),
-        Progress::Unanswered | Progress::Underway => {
-            bail!("the reconciler did not answer; the request is withdrawn")
+        Progress::Unanswered => bail!("the reconciler did not answer; the request is withdrawn"),
+        Progress::Underway => {
+            bail!("there is no result yet; the request is withdrawn, but {MAY_STILL_MOVE}")
         }
     }
+}
+
+/// `spec.patroni.switchover` with each field named, since a merge patch keeps what it does not
+/// name.
+fn in_full(section: &Value) -> Option<Value> {
+    let fields = ["enabled", "type", "targetInstance"].map(|key| (key, section[key].clone()));
+    section.is_object().then(|| Value::from_iter(fields))
+}
+
+fn section_of(cluster: &Cluster) -> &Value {
+    &cluster.stored_spec["patroni"]["switchover"]
 }
 
 impl Requester<'_> {
@@ -85,21 +116,18 @@ impl Requester<'_> {
 
     /// Replaces the trigger and the whole of `spec.patroni.switchover` in one write. Null removes.
     async fn write(&self, read: &Cluster, trigger: Option<&String>, section: &Value) -> Result<()> {
-        // A merge patch keeps what it does not name, so each field is named even if it is absent.
-        let fields = ["enabled", "type", "targetInstance"].map(|key| (key, section[key].clone()));
-        let section = section.is_object().then(|| Value::from_iter(fields));
         let patch = json!({
             "metadata": {
                 "resourceVersion": read.resource_version,
                 "annotations": {TRIGGER_ANNOTATION: trigger},
             },
-            "spec": {"patroni": {"switchover": section}},
+            "spec": {"patroni": {"switchover": in_full(section)}},
         });
         merge(&self.api, &self.cluster.name, &patch).await.map(drop)
     }
 
-    /// Returns the cluster as it was before the request.
-    async fn ask(&self, request: &SwitchoverRequest) -> Result<Cluster> {
+    /// Returns the cluster as it was before the request, and first puts that into `noted`.
+    async fn ask(&self, noted: &mut Option<Cluster>) -> Result<Cluster> {
         let before = self.read().await?;
         ensure!(
             before.record.patroni.is_some(),
@@ -107,9 +135,9 @@ impl Requester<'_> {
              running, and the cluster created",
             self.cluster.name
         );
-        let (kind, target) = (request.kind.as_ref(), &request.target);
-        let section = json!({"enabled": true, "type": kind, "targetInstance": target});
-        self.write(&before, Some(&self.trigger), &section).await?;
+        *noted = Some(before.clone());
+        self.write(&before, Some(&self.trigger), &self.section)
+            .await?;
         Ok(before)
     }
 
@@ -141,23 +169,50 @@ impl Requester<'_> {
         ending.unwrap_or(Ok(latest))
     }
 
+    async fn withdraw_insistently(&self, before: &Cluster, say: fn(&str)) -> Result<()> {
+        let withdraw = async || retrying_conflicts(async || self.withdraw(before).await).await;
+        for attempt in 1..WITHDRAWALS {
+            match withdraw().await {
+                Ok(()) => return Ok(()),
+                Err(error) if attempt == 1 => {
+                    say(&format!("trying to withdraw the request: {error:#}"))
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        withdraw().await.context(
+            "spec.patroni.switchover could not be put back as it was, and would serve the next \
+             trigger; remove it by hand",
+        )
+    }
+
     /// If the section stayed, a Failover would serve the next trigger too. If a trigger that is not
     /// handled stayed, it would be retried until it moved the primary when no one expects it.
-    async fn withdraw(&self, before: &Cluster, is_handled: bool) -> Result<()> {
-        let current = self.read().await?;
-        if current.trigger() != Some(&self.trigger) {
+    async fn withdraw(&self, before: &Cluster) -> Result<()> {
+        let Some(current) = get(&self.api, &self.cluster.name).await? else {
             return Ok(());
-        }
-        let trigger = if is_handled {
-            Some(&self.trigger)
-        } else {
-            before.annotations.get(TRIGGER_ANNOTATION)
         };
-        self.write(
-            &current,
-            trigger,
-            &before.stored_spec["patroni"]["switchover"],
-        )
-        .await
+        let current = current.to_cluster()?;
+        let is_failover = |section: &Value| section["type"] == SwitchoverType::Failover.as_ref();
+        let source = if current.trigger() == Some(&self.trigger) {
+            let patroni = current.record.patroni.as_ref();
+            let is_handled = patroni.is_some_and(|patroni| patroni.has_handled(&self.trigger));
+            if is_handled { &current } else { before }
+        } else {
+            // Someone else has set a trigger, which must not run as our Failover.
+            let is_still_ours = in_full(section_of(&current)) == in_full(&self.section);
+            if !is_still_ours || !is_failover(&self.section) {
+                return Ok(());
+            }
+            &current
+        };
+        // A Failover that was pending before was another request's, and is superseded.
+        let was_pending = Request::of(before).is_pending(&before.record);
+        let section =
+            Some(section_of(before)).filter(|section| !(was_pending && is_failover(section)));
+        let trigger = source.annotations.get(TRIGGER_ANNOTATION);
+        self.write(&current, trigger, section.unwrap_or(&Value::Null))
+            .await
     }
 }

@@ -34,7 +34,7 @@ pub async fn carry_out(
     loop {
         let request = Request::of(pass.cluster());
         let mut members = Members::new();
-        if needs_members(&request, &pass.record, Timestamp::now()) {
+        if needs_members(&request, &pass.record, &pass.workload, Timestamp::now()) {
             members = ask_members(&pass.workload).await;
         }
         let Decision { record, step } = next_step(

@@ -3,6 +3,7 @@
 
 pub mod certificates;
 pub mod deletion;
+pub mod in_force;
 pub mod patroni_config;
 pub mod roles;
 pub mod rollout;

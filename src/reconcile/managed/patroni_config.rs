@@ -6,10 +6,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
+use super::status::Blocked;
 use crate::children::patroni_config::dynamic;
+use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::Spec;
 use crate::patroni::published::{Annotations, DYNAMIC_CONFIG};
+use crate::text::Quoted;
 
 /// Beside the configuration: the time by which every member has read it.
 const READ_BY_ANNOTATION: &str = "pgwarden.dev/configuration-read-by";
@@ -22,6 +25,20 @@ pub enum Step {
     Write(Annotations),
     AwaitMembers,
     Nothing,
+}
+
+/// A line break would take every member down at its next start, so it is never written, even if it
+/// got past admission.
+pub fn check_writable(spec: &Spec) -> Result<(), Blocked> {
+    let mut parameters = spec.postgresql.parameters.iter();
+    match parameters.find(|(_, value)| value.as_str().is_some_and(|text| text.contains('\n'))) {
+        None => Ok(()),
+        Some((name, _)) => Err(Blocked(Reason::ConfigurationNotInForce.with(format!(
+            "the configuration is not applied, because the parameter {} has a line break; in YAML, \
+             write >- in place of |",
+            Quoted(name)
+        )))),
+    }
 }
 
 /// `stored` are the annotations of `NAME-config`.

@@ -11,7 +11,7 @@ use super::deletion::Note;
 use crate::model::cluster::Cluster;
 use crate::model::names::PatroniStore;
 use crate::model::settings::OperatorSettings;
-use crate::observe::Workload;
+use crate::observe::{Instance, Workload};
 use crate::patroni::published::{Annotations, LeaderLock, SYSTEM_IDENTIFIER};
 
 /// How long the last primary has to come back before another member may take over.
@@ -31,11 +31,33 @@ pub fn belongs_to(object: &ObjectMeta, cluster_name: &str, settings: &OperatorSe
         .all(|(key, value)| labels.get(key) == Some(value))
 }
 
-/// The annotations that reserve the leader lock. `current` are those that it has now.
-pub fn head_start(last_primary: &str, current: &Annotations, now: Timestamp) -> Annotations {
+/// Whether the lock must be kept for `last_primary`, because its Patroni is going or gone and no
+/// other member runs. The next one to start would take over without the last writes.
+pub fn needs_head_start(workload: &Workload, last_primary: &str) -> bool {
+    let is_at_work = |(pod, instance): (&String, &Instance)| {
+        let member = instance.live_member();
+        member.is_some_and(|member| pod == last_primary || member.is_running())
+    };
+    workload.replicas() > 1 && !workload.instances.iter().any(is_at_work)
+}
+
+/// The annotations that reserve the leader lock, or `None` if it is reserved already: to write it
+/// again would make the head start endless. `current` are those that it has now.
+pub fn head_start(
+    last_primary: &str,
+    current: &Annotations,
+    now: Timestamp,
+) -> Option<Annotations> {
+    let lock = LeaderLock::read(current);
+    if lock
+        .as_ref()
+        .is_some_and(|lock| lock.ttl >= Some(HEAD_START))
+    {
+        return None;
+    }
     // A member that never gave up the lock was the last primary, whatever the record says.
-    let holder = LeaderLock::read(current).map(|lock| lock.holder);
-    LeaderLock::annotations(holder.as_deref().unwrap_or(last_primary), HEAD_START, now)
+    let holder = lock.as_ref().map_or(last_primary, |lock| &lock.holder);
+    Some(LeaderLock::annotations(holder, HEAD_START, now))
 }
 
 /// How a cluster comes back on the volumes that an earlier resource of its name has left.
@@ -83,5 +105,44 @@ pub fn store_object(
     ConfigMap {
         metadata,
         ..ConfigMap::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::healthy_workload;
+
+    #[test]
+    fn the_head_start_never_holds_up_a_failover_to_a_running_replica() {
+        let stops: [fn(&mut Instance); 3] = [
+            |instance| instance.address = None,
+            |instance| instance.is_stopped = true,
+            |instance| instance.member = None,
+        ];
+        for stop in stops {
+            for (stopped, expected) in [
+                (&["shop-db-0"][..], false),
+                (&["shop-db-1"], false),
+                (&["shop-db-0", "shop-db-1"], true),
+            ] {
+                let mut workload = healthy_workload();
+                stopped
+                    .iter()
+                    .for_each(|pod| stop(workload.instances.get_mut(*pod).unwrap()));
+                assert_eq!(
+                    needs_head_start(&workload, "shop-db-0"),
+                    expected,
+                    "{stopped:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_head_start_is_given_once() {
+        let reserved = head_start("db-1", &Annotations::new(), Timestamp::UNIX_EPOCH).unwrap();
+        assert_eq!(LeaderLock::read(&reserved).unwrap().holder, "db-1");
+        assert_eq!(head_start("db-1", &reserved, Timestamp::now()), None);
     }
 }

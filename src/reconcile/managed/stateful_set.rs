@@ -3,8 +3,10 @@
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::volumes::has_same_claim_template;
+use crate::children::drift;
+use crate::model::managed::Edition;
 use crate::model::names::ordinal;
-use crate::observe::Workload;
+use crate::observe::{Instance, Workload};
 
 /// How many Pods to run now, where the manifest asks for `wanted`. The Pod of the primary, or of
 /// the last one, is among them until it has handed over.
@@ -27,14 +29,38 @@ pub fn replicas(
     }
 }
 
+/// The StatefulSet that `build` gives for the newest edition, unless the edition alone would then
+/// have Pods replaced.
+pub fn in_right_edition(
+    build: impl Fn(Edition) -> StatefulSet,
+    live: Option<&StatefulSet>,
+    workload: &Workload,
+) -> StatefulSet {
+    let first = build(Edition::First);
+    let stays = match live {
+        Some(live) => {
+            Edition::of(live.spec.template.metadata.as_ref()) == Edition::First
+                && drift::matches(&live.spec.template, &first.spec.template)
+        }
+        None => survivors(workload).any(|instance| instance.edition == Edition::First),
+    };
+    if stays { first } else { build(Edition::Second) }
+}
+
+/// The Pods that outlive their deleted StatefulSet. The garbage collector takes the others.
+fn survivors(workload: &Workload) -> impl Iterator<Item = &Instance> {
+    let instances = workload.instances.values();
+    instances.filter(|instance| instance.is_orphan && !instance.is_terminating)
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Step<'a> {
     /// Kubernetes does not let the claim template change, so the live StatefulSet must be deleted.
     /// Its Pods keep running, and a later pass makes it anew.
     Remove(&'a StatefulSet),
     AwaitRemoval,
-    /// This Pod of a stopped cluster is still shutting down, and would delete the leader lock
-    /// again.
+    /// The StatefulSet was stopped or deleted, and this Pod has yet to go. It would delete the
+    /// leader lock again, and a Pod that started now could take over with old data.
     AwaitPod(&'a str),
     /// The cluster starts from no Pods, so the leader lock must first be reserved for this Pod.
     ApplyWithHeadStart(&'a str),
@@ -53,13 +79,17 @@ pub fn next_step<'a>(
         _ => {}
     }
     let is_stopped = |set: &StatefulSet| set.spec.replicas == Some(0);
-    if is_stopped(wanted) || !live.is_none_or(is_stopped) {
+    let keeps_running = live.map_or_else(
+        || survivors(workload).next().is_some(),
+        |live| !is_stopped(live),
+    );
+    if is_stopped(wanted) || keeps_running {
         return Step::Apply;
     }
     match (workload.instances.keys().next(), last_primary) {
-        (Some(pod), _) if live.is_some() => Step::AwaitPod(pod),
+        (Some(pod), _) => Step::AwaitPod(pod),
         (None, Some(primary)) => Step::ApplyWithHeadStart(primary),
-        _ => Step::Apply,
+        (None, None) => Step::Apply,
     }
 }
 
@@ -89,6 +119,41 @@ pub fn is_taken_up(applied: &StatefulSet, workload: &Workload) -> bool {
 mod tests {
     use super::*;
     use crate::testing::healthy_workload;
+
+    #[test]
+    fn a_deleted_stateful_set_is_made_again_at_once_only_if_it_has_left_pods_running() {
+        let (wanted, mut workload) = (StatefulSet::default(), healthy_workload());
+        workload.instances.remove("shop-db-0");
+        for (is_orphan, is_terminating, expected) in [
+            (false, false, Step::AwaitPod("shop-db-1")),
+            (false, true, Step::AwaitPod("shop-db-1")),
+            (true, true, Step::AwaitPod("shop-db-1")),
+            (true, false, Step::Apply),
+        ] {
+            let instance = workload.instances.get_mut("shop-db-1").unwrap();
+            (instance.is_orphan, instance.is_terminating) = (is_orphan, is_terminating);
+            assert_eq!(
+                next_step(&wanted, None, &workload, Some("shop-db-1")),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn pods_that_are_left_running_keep_their_edition() {
+        let mut workload = healthy_workload();
+        let build = |edition| {
+            let mut set = StatefulSet::default();
+            set.metadata.name = Some(format!("{edition:?}"));
+            set
+        };
+        for (is_orphan, expected) in [(true, Edition::First), (false, Edition::Second)] {
+            for instance in workload.instances.values_mut() {
+                (instance.is_orphan, instance.edition) = (is_orphan, Edition::First);
+            }
+            assert_eq!(in_right_edition(build, None, &workload), build(expected));
+        }
+    }
 
     #[test]
     fn scaling_down_keeps_the_primarys_pod_until_it_has_handed_over() {

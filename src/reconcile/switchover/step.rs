@@ -13,6 +13,7 @@ use crate::model::reason::Reason;
 use crate::model::record::{Attempt, PatroniRecord, Record};
 use crate::observe::Workload;
 use crate::patroni::client::Action;
+use crate::patroni::published::MemberState;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -37,10 +38,18 @@ pub struct Decision {
 }
 
 /// Whether `next_step` needs to know what the members say just now.
-pub fn needs_members(request: &Request<'_>, record: &Record, now: Timestamp) -> bool {
+pub fn needs_members(
+    request: &Request<'_>,
+    record: &Record,
+    workload: &Workload,
+    now: Timestamp,
+) -> bool {
     let is_backing_off = |trigger| {
         record.switchover_attempt().is_some_and(|attempt| {
-            attempt.trigger == trigger && time_to_retry(attempt, request.generation, now).is_some()
+            let has_moved = workload.leader.is_some() && workload.leader != attempt.from;
+            attempt.trigger == trigger
+                && !has_moved
+                && time_to_retry(attempt, request.generation, now).is_some()
         })
     };
     let has_called = record
@@ -74,8 +83,10 @@ pub fn next_step(
         .or_else(|| patroni.switchover_timeline.and(pending).map(new_attempt));
 
     let (step, news) = if let Some(attempt) = &begun
-        && let Some(primary) = promoted_since(&patroni, attempt, workload, members)
-    {
+        && let Some(primary) = promoted_since(&patroni, attempt, workload, members).or_else(|| {
+            promoted_unasked(&patroni, attempt, workload, members)
+                .filter(|_| pending == Some(&attempt.trigger))
+        }) {
         let highest = members.values().filter_map(|member| member.timeline).max();
         patroni.timeline = patroni.timeline.max(highest);
         patroni.mark_handled(&attempt.trigger);
@@ -94,7 +105,10 @@ pub fn next_step(
                     patroni.remember(&superseded.trigger);
                 }
                 patroni.switchover_timeline = None;
-                new_attempt(trigger)
+                Attempt {
+                    from: present_primary(&record, workload, members),
+                    ..new_attempt(trigger)
+                }
             }
         };
         advance(request, &mut patroni, attempt, workload, members, now)
@@ -123,6 +137,9 @@ fn advance(
     let trigger = attempt.trigger.clone();
     let pause = time_to_retry(&attempt, request.generation, now);
     attempt.generation = request.generation;
+    if patroni.switchover_timeline.is_none() {
+        attempt.target = request.target().map(str::to_owned);
+    }
     let has_moved_on = patroni
         .switchover_timeline
         .is_some_and(|recorded| highest_timeline(workload, members) > Some(recorded));
@@ -171,6 +188,43 @@ fn advance(
     (step, news)
 }
 
+fn leading_member(members: &Members) -> Option<(&String, &MemberState)> {
+    let leading = members.iter().filter(|(_, member)| member.leads());
+    leading.max_by_key(|(_, member)| member.timeline)
+}
+
+/// The Pod that a new trigger is to move the primary away from, even if it hangs or has died.
+fn present_primary(record: &Record, workload: &Workload, members: &Members) -> Option<String> {
+    let mut instances = workload.instances.iter();
+    let claimant =
+        instances.find(|(_, instance)| instance.member.as_ref().is_some_and(MemberState::leads));
+    leading_member(members)
+        .map(|(pod, _)| pod.clone())
+        .or_else(|| workload.leader.clone())
+        .or_else(|| workload.last_primary(record))
+        .or_else(|| claimant.map(|(pod, _)| pod.clone()))
+}
+
+/// The new primary, if Patroni has moved it before any call could be made, as it does when the old
+/// one hangs. A call now would move it a second time.
+fn promoted_unasked(
+    patroni: &PatroniRecord,
+    attempt: &Attempt,
+    workload: &Workload,
+    members: &Members,
+) -> Option<String> {
+    let from = attempt
+        .from
+        .as_ref()
+        .filter(|_| patroni.switchover_timeline.is_none())?;
+    let leader = workload.leader.as_ref().filter(|leader| *leader != from)?;
+    // The watch may be behind, so a member that answers must agree.
+    let agrees = members
+        .get(leader)
+        .map_or_else(|| leading_member(members).is_none(), MemberState::leads);
+    agrees.then(|| leader.clone())
+}
+
 /// The new primary, if the cluster has moved on since the attempt's timeline was recorded.
 fn promoted_since(
     patroni: &PatroniRecord,
@@ -179,8 +233,7 @@ fn promoted_since(
     members: &Members,
 ) -> Option<String> {
     let recorded = Some(patroni.switchover_timeline?);
-    let leading = members.iter().filter(|(_, member)| member.leads());
-    if let Some((pod, member)) = leading.max_by_key(|(_, member)| member.timeline) {
+    if let Some((pod, member)) = leading_member(members) {
         // A new leader counts even without a new timeline: a standby cluster keeps its timeline,
         // and a diverged replica can have made the recorded one too high.
         let is_new_leader = match &attempt.from {

@@ -420,3 +420,58 @@ fn a_watcher_reports_that_its_trigger_was_taken_away() {
     case.trigger("").step(0);
     assert_eq!(watcher.look(&case.record, false).0, Progress::Failed);
 }
+
+#[test]
+fn a_failover_from_a_hung_primary_ends_the_trigger_even_though_no_call_was_made() {
+    for (section, has_lock_expired, expected) in [
+        ("", false, Reason::SwitchoverCompleted),
+        ("", true, Reason::SwitchoverCompleted),
+        (
+            "targetInstance: shop-db-1",
+            false,
+            Reason::SwitchoverCompleted,
+        ),
+        (
+            "targetInstance: shop-db-0",
+            false,
+            Reason::OtherInstancePromoted,
+        ),
+    ] {
+        let mut case = triggered(section);
+        let hung = case.members.remove("shop-db-0").unwrap();
+        case.workload.leader.take_if(|_| has_lock_expired);
+        assert!(!case.calls(0));
+
+        case.promote("primary", 4).workload.leader = Some("shop-db-1".into());
+        case.members.insert(
+            "shop-db-0".into(),
+            MemberState {
+                role: "replica".into(),
+                ..hung
+            },
+        );
+        assert!(needs_members(
+            &Request::of(&case.cluster),
+            &case.record,
+            &case.workload,
+            case.now
+        ));
+        assert_eq!(
+            case.step(0),
+            Step::Finished {
+                primary: Some("shop-db-1".into())
+            }
+        );
+        assert_eq!(case.reason(), expected, "{section}");
+        assert!(!case.calls(600));
+    }
+}
+
+#[test]
+fn a_primary_that_comes_back_from_a_hang_is_still_moved() {
+    let mut case = triggered("");
+    let hung = case.members.remove("shop-db-0").unwrap();
+    assert!(!case.calls(0));
+    case.members.insert("shop-db-0".into(), hung);
+    assert!(case.calls(60));
+}

@@ -36,9 +36,13 @@ fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .iter()
         .filter(|role| role.origin != Origin::System)
         .map(|role| &*role.name);
-    let known: HashSet<&str> = declared
-        .chain(settings.infrastructure_roles.iter().map(String::as_str))
-        .collect();
+    // Only the operator makes infrastructure and team roles.
+    let has_operator = subject.mode != Managed;
+    let infrastructure = settings
+        .infrastructure_roles
+        .iter()
+        .filter(|_| has_operator);
+    let known: HashSet<&str> = declared.chain(infrastructure.map(String::as_str)).collect();
     for (name, node) in subject.spec.get("databases").entries() {
         let Some(owner) = node.text().filter(|owner| !known.contains(owner)) else {
             continue;
@@ -63,7 +67,8 @@ fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             ),
         );
         draft.only_warn_if(
-            sql_may_not_be_needed(subject) || (settings.enable_teams_api && !is_reserved),
+            sql_may_not_be_needed(subject)
+                || (has_operator && settings.enable_teams_api && !is_reserved),
         );
         if let Some(near) = suggestion {
             draft.remedy(format!(

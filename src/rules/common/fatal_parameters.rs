@@ -1,7 +1,7 @@
 //! Rules about parameters that Patroni passes on unchecked, and with which PostgreSQL does not
 //! start.
 
-use super::ignored_parameters::patroni_minimum;
+use super::ignored_parameters::{is_overridden, patroni_minimum};
 use crate::postgres::parameters::{Type, is_time_zone};
 use crate::rules::engine::prelude::*;
 use crate::syntax::names::is_identifier;
@@ -38,6 +38,48 @@ fn parameter_name_malformed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) 
                     "this name is a syntax error in postgresql.conf, so PostgreSQL would not start",
                 )
                 .in_key();
+        }
+    }
+}
+
+pub const PARAMETER_LINE_BREAK: Rule = Rule {
+    id: "parameter-line-break",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: FAILS_AT_NEXT_START,
+    remedy: "write the value on one line; in YAML, | and > add a line break at the end, \
+             and >- does not",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.postgresql.parameters[log_line_prefix]",
+            r#"postgresql: {parameters: {log_line_prefix: "%m\n"}}"#,
+            r"postgresql: {parameters: {log_line_prefix: '%m\n'}}",
+        ),
+        example(
+            "spec.postgresql.parameters[work_mem]",
+            r#"postgresql: {parameters: {work_mem: "8MB\n"}}"#,
+            "postgresql: {parameters: {work_mem: '8MB '}}",
+        ),
+    ],
+    check: parameter_line_break,
+};
+
+fn parameter_line_break<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let parameters = subject.parameters().iter();
+    for parameter in parameters.filter(|parameter| parameter.value.contains('\n')) {
+        // Patroni drops what it cannot read, and other rules warn of that.
+        let is_written = match parameter.definition.map(|definition| &definition.kind) {
+            Some(Type::Text) => true,
+            Some(_) => parameter.number().is_some(),
+            None => parameter.name.contains('.'),
+        };
+        if subject.mode == Managed || (is_written && !is_overridden(subject, parameter)) {
+            report.at(
+                parameter.node,
+                "a line break is a syntax error in postgresql.conf, so PostgreSQL would not start",
+            );
         }
     }
 }

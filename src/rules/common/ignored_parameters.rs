@@ -318,7 +318,7 @@ fn is_recovery(name: &str) -> bool {
     RECOVERY.contains(&name) || name.starts_with("recovery_target")
 }
 
-fn is_overridden(subject: &Subject<'_>, parameter: &Parameter<'_>) -> bool {
+pub fn is_overridden(subject: &Subject<'_>, parameter: &Parameter<'_>) -> bool {
     match &*parameter.name {
         "listen_addresses" => !parameter.is("*"),
         "port" => !parameter.is("5432"),

@@ -3,3 +3,4 @@
 pub mod changes;
 mod examples;
 pub mod fields;
+pub mod image;

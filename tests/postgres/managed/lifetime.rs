@@ -65,3 +65,50 @@ fn a_stopped_cluster_starts_on_its_last_primary() {
     lab.node().revive(&last);
     assert_eq!(lab.await_streaming("db").0, last);
 }
+
+/// The replica stops, the primary acknowledges a row, and then `stop_primary` is called. A
+/// finalizer holds the primary's Pod, so the replica's is the first that can start again.
+fn assert_no_row_is_lost(stop_primary: impl Fn(&Lab, &str)) {
+    let (lab, primary, replica) = start_cluster("");
+    let pod = |name: &str| format!("{CORE}/pods/{name}");
+    let hold = |name: &str, finalizers: &str| {
+        lab.api.patch(
+            &pod(name),
+            &format!("metadata: {{finalizers: [{finalizers}]}}"),
+        );
+    };
+    let await_stop = |name: &str| {
+        becomes(
+            || lab.api.get(&pod(name))["metadata"]["deletionGracePeriodSeconds"].take(),
+            0,
+        );
+    };
+    hold(&primary, "example.com/hold");
+    hold(&replica, "example.com/hold");
+    lab.api.delete(&pod(&replica));
+    await_stop(&replica);
+    lab.sql(&primary, "create table kept as select 'yes' as answer")
+        .unwrap();
+    stop_primary(&lab, &primary);
+    await_stop(&primary);
+
+    hold(&replica, "");
+    let is_promoted = || {
+        lab.sql(&replica, "select pg_is_in_recovery()")
+            .is_ok_and(|answer| answer == "f")
+    };
+    stays(12, is_promoted, false);
+    hold(&primary, "");
+    assert_eq!(lab.await_streaming("db").0, primary);
+    assert_eq!(lab.sql(&primary, "select answer from kept").unwrap(), "yes");
+}
+
+#[test]
+fn no_row_is_lost_when_the_stateful_set_is_deleted() {
+    assert_no_row_is_lost(|lab, _| lab.api.delete(STATEFUL_SET));
+}
+
+#[test]
+fn no_row_is_lost_when_every_pod_is_deleted() {
+    assert_no_row_is_lost(|lab, primary| lab.api.delete(&format!("{CORE}/pods/{primary}")));
+}

@@ -1,6 +1,7 @@
 //! Managed mode. The Pods here run the command, environment and files that the reconciler made.
 
 mod changes;
+mod configuration;
 mod crashes;
 mod lifetime;
 mod obstacles;

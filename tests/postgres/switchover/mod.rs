@@ -166,6 +166,21 @@ fn the_timeline_rises_by_exactly_one_wherever_pgwarden_is_killed() {
 }
 
 #[test]
+fn a_trigger_does_not_move_the_primary_again_after_patroni_has_replaced_a_hung_one() {
+    let lab = Lab::with_pods(Some(Release::Two), "");
+    let (primary, replica) = lab.real_cluster("db", ENABLED, CONFIG_MAPS);
+    lab.node().signal(&primary, rustix::process::Signal::STOP);
+    trigger(&lab, "a");
+    lab.await_state("db", "SwitchoverSuccessful", "False PatroniUnreachable");
+    lab.await_state("db", "SwitchoverSuccessful", "True SwitchoverCompleted");
+
+    lab.node().kill(&primary);
+    lab.node().revive(&primary);
+    assert_eq!(await_handled(&lab, "a").0, replica);
+    stays(3, || timeline(&lab, &replica), 2);
+}
+
+#[test]
 fn the_command_waits_out_a_moment_in_which_no_member_can_take_over() {
     let lab = Lab::with_pods(Some(Release::Two), "");
     let (primary, replica) = lab.real_cluster("db", "", CONFIG_MAPS);

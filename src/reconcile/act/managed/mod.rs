@@ -2,6 +2,7 @@
 //! file acts on one subject.
 
 mod claims;
+mod database;
 mod deletion;
 mod objects;
 mod patroni_store;

@@ -26,6 +26,7 @@ pub fn watch_other_children(children: &mut ChildVersions, watches: &mut Watches)
 
 pub async fn keep(children: &mut Children<'_>, facts: Facts<'_>) -> Result<()> {
     let (cluster, settings) = (facts.cluster, &facts.policy.operator);
+    let edition = facts.workload.stateful_set.as_ref().map(|set| set.edition);
     let role = rbac::role(cluster, facts.workload.instances.keys(), settings);
     children
         .ensure(rbac::service_account(cluster, settings))
@@ -35,7 +36,11 @@ pub async fn keep(children: &mut Children<'_>, facts: Facts<'_>) -> Result<()> {
         .ensure(rbac::role_binding(cluster, settings))
         .await?;
     children
-        .ensure(patroni_config::config_map(cluster, settings))
+        .ensure(patroni_config::config_map(
+            cluster,
+            settings,
+            edition.unwrap_or_default(),
+        ))
         .await?;
     for service in services::of_managed_cluster(cluster, settings) {
         children.ensure(service).await?;

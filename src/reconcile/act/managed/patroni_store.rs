@@ -10,7 +10,6 @@ use crate::kubernetes::{annotate, create, get_metadata};
 use crate::model::cluster::Cluster;
 use crate::model::names::PatroniStore;
 use crate::model::reason::{Reason, Statement};
-use crate::patroni::published::Annotations;
 use crate::reconcile::act::children::NameTaken;
 use crate::reconcile::act::context::Context;
 use crate::reconcile::managed::patroni_config::{self, Step};
@@ -61,18 +60,15 @@ pub async fn reserve_lock(context: &Context, cluster: &Cluster, last_primary: &s
         context.operator_settings(),
     );
     let (cluster_name, now) = (&cluster.key.name, Timestamp::now());
-    match get_metadata(&api, &PatroniStore::Leader.name(cluster_name)).await? {
-        Some(live) => {
-            let current = live.annotations.clone().unwrap_or_default();
-            annotate(
-                &api,
-                &live,
-                startup::head_start(last_primary, &current, now),
-            )
-            .await
-        }
-        None => {
-            let lock = startup::head_start(last_primary, &Annotations::new(), now);
+    let live = get_metadata(&api, &PatroniStore::Leader.name(cluster_name)).await?;
+    let current = live.as_ref().and_then(|live| live.annotations.clone());
+    match (
+        startup::head_start(last_primary, &current.unwrap_or_default(), now),
+        live,
+    ) {
+        (None, _) => Ok(()),
+        (Some(lock), Some(live)) => annotate(&api, &live, lock).await,
+        (Some(lock), None) => {
             let object = startup::store_object(PatroniStore::Leader, lock, cluster_name, settings);
             create(&api, &object).await.map(drop)
         }
@@ -91,6 +87,7 @@ pub async fn configure(context: &Context, facts: Facts<'_>) -> Result<Option<Sta
     if workload.state.system_identifier.is_none() {
         return Ok(None);
     }
+    patroni_config::check_writable(&cluster.spec)?;
     let api = context.beside::<ConfigMap>(cluster);
     let live = get_metadata(&api, &PatroniStore::Config.name(&cluster.key.name)).await?;
     let live = live.context("Patroni's configuration has gone")?;

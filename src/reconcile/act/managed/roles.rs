@@ -1,122 +1,32 @@
-//! Connects to the primary of a managed cluster, and makes its users and databases.
+//! Makes the users and databases of a managed cluster.
 
-use std::net::IpAddr;
-use std::time::Duration;
-
-use anyhow::{Context, Result, anyhow};
-use jiff::SignedDuration;
+use anyhow::{Context, Result};
 use postgres_protocol::password::scram_sha_256;
-use tokio_postgres::config::SslMode;
-use tokio_postgres::{Client, Config};
-use tokio_postgres_rustls::MakeRustlsConnect;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_postgres::Client;
 
 use super::secrets::Secrets;
-use crate::model::managed::ADMINISTRATOR;
-use crate::model::reason::{Reason, Statement};
-use crate::pki::{issue, pinned};
-use crate::reconcile::managed::roles::{
-    Role, database_statement, inputs_hash, is_transient, wanted,
-};
-use crate::reconcile::managed::status::Blocked;
+use crate::reconcile::managed::roles::{Role, database_statement, inputs_hash, wanted};
 use crate::reconcile::record::Facts;
-use crate::text::{Quoted, printable};
+use crate::text::Quoted;
 
-const TIME_LIMIT: Duration = Duration::from_secs(60);
-const SESSION_OPTIONS: [&str; 5] = [
-    // In strict synchronous mode a commit would wait for a replica.
-    "-c synchronous_commit=local",
-    // This keeps out the functions and operators that users have defined.
-    "-c search_path=pg_catalog",
-    // These two keep the verifiers of passwords out of the server's log.
-    "-c log_statement=none",
-    "-c log_min_error_statement=panic",
-    "-c default_transaction_read_only=off",
-];
-
-pub enum Outcome {
-    /// The database matches the inputs with this hash. That is the earlier hash while there is no
-    /// primary to ask.
-    InPlace {
-        hash: Option<String>,
-    },
-    Waiting(Statement),
+/// The statements must run again when this changes.
+pub fn hash(secrets: &Secrets, facts: Facts<'_>) -> String {
+    let logins = secrets.logins.values();
+    let versions: Vec<&str> = logins.map(|login| &*login.secret_version).collect();
+    inputs_hash(&facts.cluster.spec, &versions, facts.workload)
 }
 
-/// `last_hash` is the hash of the inputs with which the statements last ran.
-pub async fn keep(
-    secrets: &Secrets,
-    last_hash: Option<String>,
-    facts: Facts<'_>,
-) -> Result<Outcome> {
-    let versions: Vec<&str> = secrets
-        .logins
-        .values()
-        .map(|login| &*login.secret_version)
-        .collect();
-    let hash = Some(inputs_hash(&facts.cluster.spec, &versions, facts.workload));
-    let primary = facts
-        .workload
-        .leading_instance()
-        .filter(|leader| leader.is_ready());
-    let Some(address) = primary
-        .and_then(|primary| primary.address)
-        .filter(|_| hash != last_hash)
-    else {
-        return Ok(Outcome::InPlace { hash: last_hash });
-    };
-    let error =
-        match tokio::time::timeout(TIME_LIMIT, run_statements(address, secrets, facts)).await {
-            Ok(Ok(())) => return Ok(Outcome::InPlace { hash }),
-            Ok(Err(error)) => error,
-            Err(_) => anyhow!("PostgreSQL did not answer in time"),
-        };
-    let cause = match error
-        .downcast_ref()
-        .and_then(tokio_postgres::Error::as_db_error)
-    {
-        Some(refusal) if is_transient(refusal.code().code()) => refusal.message().to_owned(),
-        Some(refusal) => {
-            let message = format!("{error}: {}", refusal.message());
-            return Err(Blocked(Reason::SqlFailed.with(message)).into());
-        }
-        None => error.root_cause().to_string(),
-    };
-    let message = format!("users and databases are not in place yet: {cause}");
-    Ok(Outcome::Waiting(
-        Reason::WaitingForDatabase.with(printable(&message, 500)),
-    ))
-}
-
-async fn run_statements(address: IpAddr, secrets: &Secrets, facts: Facts<'_>) -> Result<()> {
-    let lifetime = SignedDuration::from_hours(1);
-    let identity = issue::leaf(&secrets.authority, ADMINISTRATOR, &[], facts.now, lifetime)?;
-    let tls = MakeRustlsConnect::new(pinned::client_config(
-        &secrets.server_certificate,
-        &identity,
-    )?);
-    let mut config = Config::new();
-    config
-        .host("postgres")
-        .hostaddr(address)
-        .user(ADMINISTRATOR)
-        .dbname("postgres")
-        .ssl_mode(SslMode::Require)
-        .connect_timeout(Duration::from_secs(5))
-        .options(SESSION_OPTIONS.join(" "));
-    let (client, connection) = config.connect(tls).await.context("cannot connect")?;
-    let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
-
+pub async fn set_up(client: &Client, secrets: &Secrets, facts: Facts<'_>) -> Result<()> {
     let spec = &facts.cluster.spec;
     for role in wanted(spec, &facts.policy.operator) {
         let password = secrets
             .logins
             .get(&role.name)
             .map(|login| login.credentials.password.clone());
-        set_up_role(&client, &role, password).await?;
+        set_up_role(client, &role, password).await?;
     }
     for (name, owner) in spec.databases.iter().flatten() {
-        set_up_database(&client, name, owner).await?;
+        set_up_database(client, name, owner).await?;
     }
     Ok(())
 }

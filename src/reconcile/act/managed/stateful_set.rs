@@ -16,7 +16,7 @@ use crate::model::reason::{Reason, Statement};
 use crate::reconcile::act::children::Children;
 use crate::reconcile::act::context::Context;
 use crate::reconcile::managed::stateful_set::{
-    Step, is_taken_up, next_step, replicas, with_live_claim_template,
+    Step, in_right_edition, is_taken_up, next_step, replicas, with_live_claim_template,
 };
 use crate::reconcile::managed::status::Blocked;
 use crate::reconcile::record::Facts;
@@ -59,8 +59,9 @@ pub async fn keep(
         workload,
         last_primary,
     );
-    let wanted = stateful_set(cluster, replicas, patroni_login, &policy.operator);
     let live: Option<StatefulSet> = children.read(&cluster.key.name).await?;
+    let build = |edition| stateful_set(cluster, replicas, patroni_login, &policy.operator, edition);
+    let wanted = in_right_edition(build, live.as_ref(), workload);
     let being_made_anew = Reason::UpdatingStatefulSet
         .with("the StatefulSet is being made anew for the changed volume; its Pods keep running");
     match next_step(&wanted, live.as_ref(), workload, last_primary) {

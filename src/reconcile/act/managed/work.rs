@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::secrets::{self, Secrets};
-use super::{claims, deletion, objects, patroni_store, roles, rollout, stateful_set};
+use super::{claims, database, deletion, objects, patroni_store, rollout, stateful_set};
 use crate::kubernetes::{is_conflict, is_rejection};
 use crate::model::condition::ConditionType;
 use crate::model::metadata::FINALIZER;
@@ -100,6 +100,11 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
     if startup::is_new(pass.cluster(), &pass.workload) {
         prepare_first_start(pass).await?;
     }
+    if let Some(primary) = pass.workload.last_primary(&pass.record)
+        && startup::needs_head_start(&pass.workload, &primary)
+    {
+        patroni_store::reserve_lock(context, pass.cluster(), &primary).await?;
+    }
     let (secrets, unsettled_set) = match keep_children(pass).await {
         Ok(kept) => kept,
         Err(error) => {
@@ -125,15 +130,8 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
         pass.wake_in(STEP_INTERVAL);
         return Ok(outcome);
     }
-    match roles::keep(
-        &secrets,
-        pass.record.progress.roles_hash.clone(),
-        pass.facts(),
-    )
-    .await?
-    {
-        roles::Outcome::InPlace { hash } => pass.record.progress.roles_hash = hash,
-        roles::Outcome::Waiting(statement) => return Ok(underway(pass, statement, LOGIN_INTERVAL)),
+    if let Some(statement) = database::keep(pass, &secrets).await? {
+        return Ok(underway(pass, statement, LOGIN_INTERVAL));
     }
     let awaited = awaited_sync_standby(&pass.cluster().spec.patroni, &pass.workload);
     Ok(awaited.map_or(Outcome::Done, Outcome::Underway))
