@@ -8,7 +8,7 @@ pub mod drift;
 pub mod metadata;
 pub mod ownership;
 pub mod patroni_config;
-mod pod_template;
+pub mod pod_template;
 pub mod rbac;
 pub mod secrets;
 pub mod services;

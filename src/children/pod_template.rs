@@ -161,7 +161,7 @@ fn container(cluster: &Cluster, edition: Edition) -> Container {
     }
 }
 
-fn image(spec: &Spec) -> &str {
+pub fn image(spec: &Spec) -> &str {
     match &spec.docker_image {
         Some(image) => image,
         None if spec.postgresql.major() >= 18 => "ghcr.io/zalando/spilo-18:4.1-p2",

@@ -23,6 +23,8 @@ pub struct Instance {
     /// The kubelet reports that no container runs, so what Patroni has published is stale.
     pub is_stopped: bool,
     pub edition: Edition,
+    /// The image of the first container.
+    pub image: String,
     pub role_label: Option<String>,
     pub revision: Option<String>,
     pub member: Option<MemberState>,
@@ -76,6 +78,11 @@ impl Instance {
                     !states.any(|state| state.running.is_some())
                 }),
             edition: Edition::of(Some(&pod.metadata)),
+            image: pod
+                .spec
+                .as_ref()
+                .and_then(|spec| spec.containers.first()?.image.clone())
+                .unwrap_or_default(),
             role_label: pod.labels().get(role_label).cloned(),
             revision: pod.labels().get("controller-revision-hash").cloned(),
             member: pod

@@ -23,6 +23,14 @@ pub struct Match {
 /// The last match of each child, by its kind and name.
 pub type Matches = HashMap<(TypeId, String), Match>;
 
+/// pgwarden's logins to the database of a managed cluster.
+#[derive(Default)]
+pub struct Visits {
+    /// When one last found all in order.
+    pub last_good: Option<Instant>,
+    pub failing_since: Option<Instant>,
+}
+
 #[derive(Default)]
 pub struct Remembered {
     /// This is put back if the stored record is erased.
@@ -31,8 +39,7 @@ pub struct Remembered {
     pub children: Matches,
     /// How many passes in a row have failed.
     pub failures: u32,
-    /// In managed mode: when pgwarden last logged in and found all in order.
-    pub last_visit: Option<Instant>,
+    pub visits: Visits,
     last_write: Option<(u64, Instant)>,
 }
 

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use crate::document::Document;
+use crate::document::{Document, is_cut};
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::reason::Reason;
 use crate::observe::Workload;
-use crate::rules::{Kind, Operation, Policy, Subject, Verdict, judge};
+use crate::rules::{Finding, Kind, Operation, Policy, Subject, Verdict, judge};
 use crate::text::printable;
 
 const MAX_FINDINGS_SHOWN: usize = 5;
@@ -47,8 +47,16 @@ pub fn judge_stored(cluster: &Cluster, handled_trigger: Option<&str>, policy: &P
     let status = json!({"patroni": {"switchover": handled_trigger}});
     let spec = &cluster.stored_spec;
     let text = format!(r#"{{"metadata":{metadata},"spec":{spec},"status":{status}}}"#);
-    let Ok(document) = Document::from_json(&text) else {
-        return Verdict::default();
+    let unreadable = |finding| Verdict {
+        refusals: vec![finding],
+        ..Verdict::default()
+    };
+    if is_cut(&text) {
+        return unreadable(Finding::unreadable("it is nested too deeply"));
+    }
+    let document = match Document::from_json(&text) {
+        Ok(document) => document,
+        Err(fault) => return unreadable(Finding::unreadable(fault)),
     };
     let subject = Subject::new(
         Kind::Postgresql,

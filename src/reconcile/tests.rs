@@ -7,13 +7,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::managed::roles::inputs_hash;
-use super::managed::stateful_set::in_right_edition;
+use super::managed::stateful_set::edition_in_use;
 use super::switchover::Request;
 use crate::children::drift;
 use crate::children::secrets::Credentials;
 use crate::children::stateful_set::stateful_set;
 use crate::model::cluster::Cluster;
-use crate::model::managed::Edition;
 use crate::model::reason::Reason;
 use crate::model::record::Record;
 use crate::model::settings::OperatorSettings;
@@ -98,18 +97,10 @@ fn no_pod_template_changes_until_the_user_changes_it() {
     for name in ["db", "full"] {
         let secret: Secret = recorded("Secret", &format!("{name}-patroni"));
         let login = Credentials::read(&secret).unwrap();
-        let (mut cluster, settings) = (recorded_cluster(name), OperatorSettings::default());
+        let (cluster, settings) = (recorded_cluster(name), OperatorSettings::default());
         let stored: StatefulSet = recorded("StatefulSet", name);
-        let choose = |cluster: &Cluster| {
-            let build = |edition| stateful_set(cluster, 2, &login, &settings, edition);
-            in_right_edition(build, Some(&stored), &Workload::default())
-        };
-        let wanted = choose(&cluster);
-        cluster.spec.docker_image = Some("another".to_owned());
-        assert_eq!(
-            Edition::of(choose(&cluster).spec.template.metadata.as_ref()),
-            Edition::Second
-        );
+        let edition = edition_in_use(Some(&stored), &Workload::default());
+        let wanted = stateful_set(&cluster, 2, &login, &settings, edition);
         // The stored template also has the defaults that the API server has added.
         assert!(
             drift::matches(&stored.spec.template, &wanted.spec.template),

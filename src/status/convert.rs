@@ -16,6 +16,9 @@ use crate::model::resource::{V1, V2, Version};
 use crate::text::Quoted;
 
 const NO_TIME: &str = "1970-01-01T00:00:00Z";
+/// Superseded conditions of more bytes than this are only set aside, and not shown as well, since
+/// that would double the object.
+const MAX_REPEATED: usize = 32 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConvertError {
@@ -234,7 +237,14 @@ fn to_v2<'a>(mut status: Status<'a>, origin: &Origin<'_>) -> serde_json::Result<
             // recorded generation.
             derived[1].message += &format!(" (generation {generation} is on record)");
         }
-        let others = conditions.0.iter().filter(|condition| !condition.is_core());
+        let is_small = status
+            .0
+            .get(CONDITIONS)
+            .is_none_or(|json| json.len() <= MAX_REPEATED);
+        let others = conditions
+            .0
+            .iter()
+            .filter(|condition| is_small && !condition.is_core());
         let old = status.set(
             CONDITIONS,
             &derived.iter().chain(others).collect::<Vec<_>>(),

@@ -4,7 +4,7 @@ use super::admission::{Cause, Details, Request, Response, Status};
 use super::answer::{Answer, NotAReview};
 use super::oversized::{new_spec_fault, readable_part};
 use crate::document::{Document, JsonError, Node, Scope};
-use crate::rules::{Finding, Kind, Operation, Policy, Severity, Subject, judge};
+use crate::rules::{Finding, Kind, Operation, Policy, Subject, judge};
 use crate::text::Quoted;
 
 /// A dry run that carries this annotation is refused whatever the policy, which shows that calls
@@ -58,21 +58,13 @@ fn refuse_unreadable<T>(request: &Request<'_, T>, fault: JsonError, policy: &Pol
             ..response.into_answer()
         };
     }
-    let finding = Finding {
-        rule: "wrong-type",
-        severity: Severity::Deny,
-        path: "object".into(),
-        message: format!("{fault}, so it cannot be read; make the manifest flatter or smaller"),
-        anchor: 0,
-        at_key: false,
-    };
     let kind = Kind::identify(&request.kind.group, &request.kind.kind).unwrap_or(Kind::Postgresql);
     response.allowed = false;
     response.status = Some(refusal(
         kind,
         "",
         request.operation == "CREATE",
-        &[finding],
+        &[Finding::unreadable(fault)],
         0,
     ));
     response.into_answer()
@@ -241,6 +233,7 @@ fn within_budget(findings: &[Finding], unlisted: usize) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rules::Severity;
 
     #[test]
     fn an_unreadable_object_counts_as_a_refusal_even_in_warn_only_mode() {

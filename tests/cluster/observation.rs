@@ -163,9 +163,10 @@ fn an_unreadable_resource_holds_up_no_other_cluster() {
     lab.overwrite_status("odd", json!({"PostgresClusterStatus": "Running"}));
 
     lab.pretend_cluster(Release::One, "db", "");
+    let command = "get pg odd -o jsonpath={.status.conditions[*].message}";
     eventually(
-        || lab.server.log(),
-        |log| log.contains("the spec cannot be read"),
+        || lab.kubectl(command).ok(),
+        |messages| messages.contains("nested too deeply, so it cannot be read"),
     );
 }
 

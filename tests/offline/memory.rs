@@ -34,10 +34,38 @@ fn three_reviews_at_once_with_a_huge_pg_hba_stay_under_150_mb() {
 }
 
 #[test]
-fn converting_huge_phases_takes_less_than_three_times_the_body_and_keeps_them() {
+fn three_reviews_at_once_with_countless_prepared_databases_stay_under_150_mb() {
     let (mut server, _home) = serve("");
     let mut object = manifest("db", "");
-    object["status"] = json!({"PostgresClusterStatus": "é".repeat(650_000)});
+    let databases = (0..200_000).map(|index| (format!("d{index}"), json!({})));
+    object["spec"]["preparedDatabases"] = databases.collect();
+    let review = admission("CREATE", &object, &Value::Null).to_string();
+    std::thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| assert_eq!(server.review("/validate", &review)["allowed"], true));
+        }
+    });
+    let peak = server.process().peak_memory();
+    assert!(peak < 150, "{peak} MB");
+}
+
+#[test]
+fn converting_huge_phases_takes_less_than_three_times_the_body_and_keeps_them() {
+    assert_converts_frugally(json!({"PostgresClusterStatus": "é".repeat(650_000)}));
+}
+
+#[test]
+fn converting_huge_conditions_takes_less_than_three_times_the_body_and_keeps_them() {
+    let condition = json!({"type": "Theirs", "status": "True", "message": "x".repeat(1_300_000)});
+    assert_converts_frugally(
+        json!({"PostgresClusterStatus": "Running", "conditions": [condition]}),
+    );
+}
+
+fn assert_converts_frugally(status: Value) {
+    let (mut server, _home) = serve("");
+    let mut object = manifest("db", "");
+    object["status"] = status;
     let stored = json!(vec![object; 30]);
     let review = conversion("acid.zalan.do/v2", stored.clone()).to_string();
     let idle = server.process().peak_memory();

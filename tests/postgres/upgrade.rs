@@ -130,3 +130,27 @@ fn a_cluster_comes_back_on_the_notes_that_its_deletion_left_on_the_claims() {
         json!([status["patroni"]["systemIdentifier"], status["primary"]]),
     );
 }
+
+#[test]
+fn a_cluster_gets_the_newest_template_only_with_a_change_that_replaces_its_pods() {
+    let lab = Lab::before_install(None, "");
+    lab.restore_objects();
+    let path = "/apis/apps/v1/namespaces/default/statefulsets/db";
+    let annotations = || lab.api.get(path)["spec"]["template"]["metadata"]["annotations"].take();
+    // Someone else's change makes the stored template differ from the wanted one.
+    let grace = |seconds: u32| {
+        format!("spec: {{template: {{spec: {{terminationGracePeriodSeconds: {seconds}}}}}}}")
+    };
+    lab.api.patch(path, &grace(30));
+    lab.install();
+    becomes(
+        || lab.api.get(path)["spec"]["template"]["spec"]["terminationGracePeriodSeconds"].take(),
+        300,
+    );
+    lab.api.patch(&v1("db"), "spec: {numberOfInstances: 3}");
+    becomes(|| lab.api.get(path)["spec"]["replicas"].take(), 3);
+    assert_eq!(annotations()["pgwarden.dev/template"], Value::Null);
+
+    lab.api.patch(&v1("db"), "spec: {podAnnotations: {a: b}}");
+    becomes(|| annotations()["pgwarden.dev/template"].take(), "2");
+}

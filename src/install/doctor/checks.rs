@@ -19,6 +19,7 @@ use crate::kubernetes::{call, list_all};
 use crate::model::key::Key;
 use crate::model::metadata::{BROKEN_WATCHES_ANNOTATION, annotation};
 use crate::model::resource::{CRD_NAME, KIND, Postgresql, V2};
+use crate::text::printable;
 
 const REINSTALL: &str = "run pgwarden install, or apply the manifests or the chart again";
 const SEE_LOG: &str = "see that a replica is running, and what its log says";
@@ -165,19 +166,28 @@ async fn leader(found: &Installation) -> Result<String> {
         .await?
         .into_iter()
         .filter(|lease| lease.name_any() == NAME);
-    let mut holders = ours.filter_map(|lease| {
-        let broken = annotation(&lease.metadata, BROKEN_WATCHES_ANNOTATION).map(str::to_owned);
-        let spec = lease.spec?;
-        let is_fresh = Timestamp::now().duration_since(spec.renew_time?.0) < LEASE_AGE_LIMIT;
-        spec.holder_identity
-            .filter(|holder| is_fresh && !holder.is_empty())
-            .map(|holder| (holder, broken))
-    });
-    let (holder, broken) = holders
-        .next()
-        .context("no replica holds the Lease, so status goes stale")?;
-    if let Some(broken) = broken {
-        bail!("{holder} holds the Lease, but cannot watch, so status goes stale: {broken}");
+    // After an install at a URL, a tenant's Lease of this name cannot be told from pgwarden's. So
+    // every one is looked at, and none can hide another.
+    let mut holders = Vec::new();
+    for lease in ours {
+        let spec = lease.spec.unwrap_or_default();
+        let age = spec
+            .renew_time
+            .map(|time| Timestamp::now().duration_since(time.0).abs());
+        let holder = printable(&spec.holder_identity.unwrap_or_default(), 200);
+        if holder.is_empty() || age.is_none_or(|age| age >= LEASE_AGE_LIMIT) {
+            continue;
+        }
+        if let Some(broken) = annotation(&lease.metadata, BROKEN_WATCHES_ANNOTATION) {
+            let (key, broken) = (Key::of(&lease.metadata), printable(broken, 1000));
+            bail!(
+                "{holder} holds the Lease {key}, but cannot watch, so status goes stale: {broken}"
+            );
+        }
+        holders.push(holder);
     }
+    let holder = holders
+        .first()
+        .context("no replica holds the Lease, so status goes stale")?;
     Ok(format!("{holder} holds the Lease"))
 }

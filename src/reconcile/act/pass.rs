@@ -1,7 +1,7 @@
 //! The state of one pass over one cluster: the facts that it has gathered, and the record that it
 //! is about to write.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -21,7 +21,7 @@ use crate::model::resource::Postgresql;
 use crate::observe::{Stored, Workload};
 use crate::reconcile::events;
 use crate::reconcile::managed::status::{Outcome, conclude};
-use crate::reconcile::memory::Remembered;
+use crate::reconcile::memory::{Remembered, Visits};
 use crate::reconcile::operator::{OperatorFacts, assess};
 use crate::reconcile::record::{self, Facts};
 
@@ -112,8 +112,8 @@ impl<'a> Pass<'a> {
         self.memory.failures
     }
 
-    pub fn last_visit(&mut self) -> &mut Option<Instant> {
-        &mut self.memory.last_visit
+    pub fn visits(&mut self) -> &mut Visits {
+        &mut self.memory.visits
     }
 
     pub fn wake_in(&mut self, time: Duration) {

@@ -3,7 +3,7 @@
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::volumes::has_same_claim_template;
-use crate::children::drift;
+use crate::model::cluster::Cluster;
 use crate::model::managed::Edition;
 use crate::model::names::ordinal;
 use crate::observe::{Instance, Workload};
@@ -29,22 +29,23 @@ pub fn replicas(
     }
 }
 
-/// The StatefulSet that `build` gives for the newest edition, unless the edition alone would then
-/// have Pods replaced.
-pub fn in_right_edition(
-    build: impl Fn(Edition) -> StatefulSet,
-    live: Option<&StatefulSet>,
-    workload: &Workload,
-) -> StatefulSet {
-    let first = build(Edition::First);
-    let stays = match live {
-        Some(live) => {
-            Edition::of(live.spec.template.metadata.as_ref()) == Edition::First
-                && drift::matches(&live.spec.template, &first.spec.template)
+/// The edition that replaces no Pod.
+pub fn edition_in_use(live: Option<&StatefulSet>, workload: &Workload) -> Edition {
+    match live {
+        Some(live) => Edition::of(live.spec.template.metadata.as_ref()),
+        None => {
+            let editions = survivors(workload).map(|instance| instance.edition);
+            editions.min().unwrap_or_default()
         }
-        None => survivors(workload).any(|instance| instance.edition == Edition::First),
-    };
-    if stays { first } else { build(Edition::Second) }
+    }
+}
+
+/// Whether a change of the user's has the Pods replaced anyway, so that the newest edition costs
+/// nothing. Both templates are as the API server has stored them: another webhook may rewrite each
+/// one, so that none ever equals the wanted one.
+pub fn replaces_pods(cluster: &Cluster, before: &StatefulSet, after: &StatefulSet) -> bool {
+    cluster.record.observed_generation != Some(cluster.generation)
+        && before.spec.template != after.spec.template
 }
 
 /// The Pods that outlive their deleted StatefulSet. The garbage collector takes the others.
@@ -86,8 +87,12 @@ pub fn next_step<'a>(
     if is_stopped(wanted) || keeps_running {
         return Step::Apply;
     }
-    match (workload.instances.keys().next(), last_primary) {
-        (Some(pod), _) => Step::AwaitPod(pod),
+    // A replica that is going has no lock to delete, and on a lost node it may never go.
+    let in_the_way = workload.instances.iter().find(|(pod, instance)| {
+        !instance.is_terminating || last_primary.is_none_or(|primary| primary == *pod)
+    });
+    match (in_the_way, last_primary) {
+        (Some((pod, _)), _) => Step::AwaitPod(pod),
         (None, Some(primary)) => Step::ApplyWithHeadStart(primary),
         (None, None) => Step::Apply,
     }
@@ -140,18 +145,28 @@ mod tests {
     }
 
     #[test]
+    fn a_replica_that_never_finishes_going_does_not_keep_the_cluster_down() {
+        let (wanted, mut workload) = (StatefulSet::default(), healthy_workload());
+        workload.instances.remove("shop-db-0");
+        workload
+            .instances
+            .get_mut("shop-db-1")
+            .unwrap()
+            .is_terminating = true;
+        assert_eq!(
+            next_step(&wanted, None, &workload, Some("shop-db-0")),
+            Step::ApplyWithHeadStart("shop-db-0")
+        );
+    }
+
+    #[test]
     fn pods_that_are_left_running_keep_their_edition() {
         let mut workload = healthy_workload();
-        let build = |edition| {
-            let mut set = StatefulSet::default();
-            set.metadata.name = Some(format!("{edition:?}"));
-            set
-        };
         for (is_orphan, expected) in [(true, Edition::First), (false, Edition::Second)] {
             for instance in workload.instances.values_mut() {
                 (instance.is_orphan, instance.edition) = (is_orphan, Edition::First);
             }
-            assert_eq!(in_right_edition(build, None, &workload), build(expected));
+            assert_eq!(edition_in_use(None, &workload), expected);
         }
     }
 

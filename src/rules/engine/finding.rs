@@ -27,6 +27,18 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// The refusal of an object that no rule can be given.
+    pub fn unreadable(fault: impl fmt::Display) -> Self {
+        Self {
+            rule: "wrong-type",
+            severity: Severity::Deny,
+            path: "object".into(),
+            message: format!("{fault}, so it cannot be read; make the manifest flatter or smaller"),
+            anchor: 0,
+            at_key: false,
+        }
+    }
+
     pub fn line(&self) -> String {
         [&*self.path, ": ", &self.message, " [", self.rule, "]"].concat()
     }

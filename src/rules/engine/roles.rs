@@ -7,6 +7,9 @@ use foldhash::{HashSet, HashSetExt};
 use crate::document::Node;
 use crate::model::settings::OperatorSettings;
 
+/// Prepared databases add no roles past this count. Ten bytes of a manifest declare six of them.
+const MAX_ROLES: usize = 30_000;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
     System,
@@ -36,15 +39,17 @@ pub fn has_primary_pooler(spec: Node<'_>) -> bool {
 }
 
 /// The prepared databases. An empty section stands for one that is named after the cluster.
-pub fn prepared_databases<'a>(spec: Node<'a>, cluster: &str) -> Vec<(Cow<'a, str>, Node<'a>)> {
+fn prepared_databases<'a>(
+    spec: Node<'a>,
+    cluster: &str,
+) -> impl Iterator<Item = (Cow<'a, str>, Node<'a>)> {
     let section = spec.get("preparedDatabases");
-    if section.is_map() && !section.has_children() {
-        return vec![(cluster.replace('-', "_").into(), section)];
-    }
-    section
+    let is_empty = section.is_map() && !section.has_children();
+    let implied = is_empty.then(|| (cluster.replace('-', "_").into(), section));
+    let named = section
         .entries()
-        .map(|(name, database)| (name.into(), database))
-        .collect()
+        .map(|(name, database)| (name.into(), database));
+    named.chain(implied)
 }
 
 /// Each role once. Where names meet, a system role wins over a prepared one, and that over one in
@@ -78,6 +83,9 @@ pub fn declared<'a>(
         .collect();
 
     let mut add_family = |prefix: &str, node: Node<'a>, database: Node<'a>| {
+        if roles.len() >= MAX_ROLES {
+            return;
+        }
         let suffixes = [
             "_owner",
             "_reader",

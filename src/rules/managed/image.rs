@@ -22,6 +22,16 @@ const READ_BY_SCRIPTS: [&str; 11] = [
 ];
 /// The starts of the variables that the archiving tools read themselves, if something runs them.
 const READ_BY_TOOLS: [&str; 3] = ["WALG_", "WALE_", "AZURE_STORAGE_"];
+/// Values of `archive_command` that archive nothing.
+const IDLE_COMMANDS: [&str; 7] = [
+    "",
+    ":",
+    "true",
+    "/bin/true",
+    "/usr/bin/true",
+    "exit 0",
+    "cd .",
+];
 
 pub const MANAGED_BACKUP_UNSUPPORTED: Rule = Rule {
     id: "managed-backup-unsupported",
@@ -42,7 +52,10 @@ pub const MANAGED_BACKUP_UNSUPPORTED: Rule = Rule {
         ),
         example(
             "spec.env[0].name",
-            managed!("env: [{name: WALG_S3_PREFIX, value: a}]"),
+            managed!(
+                "env: [{name: WALG_S3_PREFIX, value: a}], postgresql: {parameters: \
+                 {archive_mode: 'on', archive_command: /bin/true}}"
+            ),
             managed!(
                 "env: [{name: WALG_S3_PREFIX, value: a}], postgresql: {parameters: \
                  {archive_mode: 'on', archive_command: wal-g wal-push %p}}"
@@ -55,7 +68,7 @@ pub const MANAGED_BACKUP_UNSUPPORTED: Rule = Rule {
 fn managed_backup_unsupported<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let command = subject
         .parameter("archive_command")
-        .filter(|command| !command.value.is_empty());
+        .filter(|command| !IDLE_COMMANDS.contains(&command.value.trim()));
     for variable in subject.spec.get("env").items() {
         let name = variable.get("name").text().unwrap_or_default();
         let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));

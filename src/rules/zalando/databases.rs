@@ -189,7 +189,11 @@ pub const DATABASE_DECLARED_TWICE: Rule = Rule {
 };
 
 fn database_declared_twice<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let prepared: HashMap<&str, Node<'_>> = prepared_entries(subject).collect();
+    let plain = subject.spec.get("databases").entries();
+    let plain: HashSet<&str> = plain.map(|(name, _)| name).collect();
+    let prepared: HashMap<&str, Node<'_>> = prepared_entries(subject)
+        .filter(|(name, _)| plain.contains(name))
+        .collect();
     let is_in_doubt =
         !prepared.is_empty() && (!subject.is_create() || sql_may_not_be_needed(subject));
     for (name, owner) in subject.spec.get("databases").entries() {

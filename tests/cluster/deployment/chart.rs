@@ -174,12 +174,14 @@ fn helm_uninstall_restores_the_crd_and_the_status() {
 fn the_value_conversion_switches_a_running_release_both_ways() {
     let (lab, _second) = running(with_operator_crd());
     apply_through_v2(&lab, "pending");
+    let port = lab.api.get(VALIDATING)["webhooks"][0]["clientConfig"]["service"]["port"].take();
     for (conversion, expected) in [(false, &["v1"][..]), (true, &["v1", "v2"])] {
         // The tests' balancer has taken over the Service, so only the hooks are applied.
         let template = format!(
             "template pgwarden CHART -s templates/webhooks.yaml --set conversion={conversion}"
         );
         let hooks = run(&mut helm(&lab, &template), "").ok();
+        let hooks = hooks.replace("port: 443", &format!("port: {port}"));
         let apply = "apply --server-side --field-manager helm -f -";
         run(&mut lab.command("kubectl", apply), hooks).ok();
         becomes(|| versions(&lab), expected);

@@ -163,9 +163,8 @@ fn both_pods_of_the_chart_take_the_placement_and_marks_and_fix_no_user() {
 #[test]
 fn every_way_to_install_lets_a_service_binding_controller_read_bindings() {
     let lab = Lab::start(None, "");
-    let at_url = lab
-        .api
-        .list("/apis/rbac.authorization.k8s.io/v1/clusterroles");
+    let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/postgresqlbindings.pgwarden.dev";
+    let at_url = vec![lab.api.get(path)];
     for mut objects in [at_url, objects(&render_chart(&lab, ""))] {
         objects.retain(|role| role["metadata"]["labels"]["servicebinding.io/controller"] == "true");
         let rules: Vec<&Value> = objects.iter().map(|role| &role["rules"]).collect();

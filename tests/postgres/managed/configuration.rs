@@ -25,13 +25,7 @@ fn a_configuration_that_is_not_in_force_reads_stalled_until_it_is_taken_back() {
             "patroni: {pg_hba: ['hostssl all @admins all scram-sha-256']}".to_owned(),
             "patroni: {pg_hba: null}".to_owned(),
             "ConfigurationNotInForce",
-            "@admins",
-        ),
-        (
-            parameter("lc_monetary: xx_YY"),
-            parameter("lc_monetary: null"),
-            "ConfigurationNotInForce",
-            "lc_monetary",
+            "/admins",
         ),
         (
             parameter(r#"log_line_prefix: "%m\n""#),
@@ -39,7 +33,15 @@ fn a_configuration_that_is_not_in_force_reads_stalled_until_it_is_taken_back() {
             "ConfigurationNotInForce",
             "has a line break",
         ),
+        (
+            // The second setting would have the members restarted.
+            parameter("lc_monetary: xx_YY, max_files_per_process: '999'"),
+            parameter("lc_monetary: null, max_files_per_process: null"),
+            "ConfigurationNotInForce",
+            "lc_monetary",
+        ),
     ] {
+        assert_eq!(started(), before);
         lab.api.patch(&v1("db"), &format!("spec: {{{mistake}}}"));
         let stalled = lab.await_state("db", "Stalled", &format!("True {reason}"));
         assert_eq!(state(&stalled, "Ready"), format!("False {reason}"));
@@ -52,7 +54,6 @@ fn a_configuration_that_is_not_in_force_reads_stalled_until_it_is_taken_back() {
         "patroni: {pg_hba: [hostgssenc all all all reject, hostssl all all all scram-sha-256]}, \
          postgresql: {parameters: {default_text_search_config: of_another_database, app.a: b}}",
     );
-    assert_eq!(started(), before);
 }
 
 #[test]

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DeleteParams, ObjectMeta};
 
-use crate::children::secrets::Credentials;
+use super::database::check_before_disturbing;
+use super::secrets::Secrets;
 use crate::kubernetes::delete;
 use crate::patroni::client::Patroni;
 use crate::reconcile::act::pass::{Pass, Report};
@@ -14,9 +15,13 @@ use crate::reconcile::managed::rollout::{Operation, Plan, Rollout, after_answer,
 use crate::reconcile::managed::status::{Blocked, Outcome};
 
 /// Returns `None` once no member is left to disturb or to wait for.
-pub async fn advance(pass: &mut Pass<'_>, patroni_login: &Credentials) -> Result<Option<Outcome>> {
+pub async fn advance(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<Outcome>> {
+    let patroni_login = &secrets.patroni;
     let member_timeout = pass.context.settings.member_timeout;
     let Rollout { progress, plan } = plan(&pass.record, member_timeout, pass.facts());
+    if matches!(plan, Plan::Disturb(..)) {
+        check_before_disturbing(secrets, pass.facts()).await?;
+    }
     pass.record.progress = progress;
     let (operation, statement) = match plan {
         Plan::Done => return Ok(None),

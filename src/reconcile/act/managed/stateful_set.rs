@@ -12,11 +12,12 @@ use crate::children::stateful_set::{
 };
 use crate::kubernetes::{call, delete, post_params};
 use crate::model::cluster::Cluster;
+use crate::model::managed::Edition;
 use crate::model::reason::{Reason, Statement};
 use crate::reconcile::act::children::Children;
 use crate::reconcile::act::context::Context;
 use crate::reconcile::managed::stateful_set::{
-    Step, in_right_edition, is_taken_up, next_step, replicas, with_live_claim_template,
+    Step, edition_in_use, is_taken_up, next_step, replaces_pods, replicas, with_live_claim_template,
 };
 use crate::reconcile::managed::status::Blocked;
 use crate::reconcile::record::Facts;
@@ -61,7 +62,8 @@ pub async fn keep(
     );
     let live: Option<StatefulSet> = children.read(&cluster.key.name).await?;
     let build = |edition| stateful_set(cluster, replicas, patroni_login, &policy.operator, edition);
-    let wanted = in_right_edition(build, live.as_ref(), workload);
+    let edition = edition_in_use(live.as_ref(), workload);
+    let wanted = build(edition);
     let being_made_anew = Reason::UpdatingStatefulSet
         .with("the StatefulSet is being made anew for the changed volume; its Pods keep running");
     match next_step(&wanted, live.as_ref(), workload, last_primary) {
@@ -79,9 +81,14 @@ pub async fn keep(
         }
         Step::Apply => {}
     }
-    let applied = children
-        .put(with_live_claim_template(wanted, live.as_ref()), live)
-        .await?;
+    let wanted = with_live_claim_template(wanted, live.as_ref());
+    let mut applied = children.put(wanted, live.clone()).await?;
+    if edition < Edition::default()
+        && live.is_some_and(|live| replaces_pods(cluster, &live, &applied))
+    {
+        let newest = with_live_claim_template(build(Edition::default()), Some(&applied));
+        applied = children.put(newest, Some(applied)).await?;
+    }
     let waiting =
         Reason::UpdatingStatefulSet.with("waiting for Kubernetes to take up the StatefulSet");
     Ok((!is_taken_up(&applied, workload)).then_some(waiting))

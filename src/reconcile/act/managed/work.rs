@@ -126,7 +126,7 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
     if let Some(statement) = patroni_store::configure(context, pass.facts()).await? {
         return Ok(underway(pass, statement, STEP_INTERVAL));
     }
-    if let Some(outcome) = rollout::advance(pass, &secrets.patroni).await? {
+    if let Some(outcome) = rollout::advance(pass, &secrets).await? {
         pass.wake_in(STEP_INTERVAL);
         return Ok(outcome);
     }
