@@ -87,7 +87,8 @@ fn a_user_that_the_image_does_not_know_gets_a_passwd_entry_before_patroni_starts
     let passwd = lab.path().join("passwd");
     std::fs::write(&passwd, "postgres:x:101:103::/home/postgres:/bin/bash\n").unwrap();
     let script = text(&pod["containers"][0]["command"][2]).replace("$$", "$");
-    let (start, _) = script.split_once("exec patroni").unwrap();
+    // The loop before Patroni's start would keep the pipes open for ever.
+    let (start, _) = script.split_once("while sleep").unwrap();
     let script = format!(
         "mount --bind {} /etc/passwd || exit\n{start}id -un",
         passwd.display()
