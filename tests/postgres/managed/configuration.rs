@@ -41,19 +41,25 @@ fn a_configuration_that_is_not_in_force_reads_stalled_until_it_is_taken_back() {
             "lc_monetary",
         ),
     ] {
-        assert_eq!(started(), before);
         lab.api.patch(&v1("db"), &format!("spec: {{{mistake}}}"));
         let stalled = lab.await_state("db", "Stalled", &format!("True {reason}"));
         assert_eq!(state(&stalled, "Ready"), format!("False {reason}"));
         assert_contains(&text(&condition(&stalled, "Stalled")["message"]), cause);
+        // While no login works, the next round shows whether there was a restart.
+        if reason != "LoginFailed" {
+            assert_eq!(started(), before);
+        }
         change_spec(&lab, &undone);
     }
+    // Taking back a setting that waits for a restart may cause one.
+    let before = started();
     // None of these keeps a file from being loaded.
     change_spec(
         &lab,
         "patroni: {pg_hba: [hostgssenc all all all reject, hostssl all all all scram-sha-256]}, \
          postgresql: {parameters: {default_text_search_config: of_another_database, app.a: b}}",
     );
+    assert_eq!(started(), before);
 }
 
 #[test]
