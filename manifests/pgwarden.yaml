@@ -49,8 +49,9 @@ rules:
   # Bindings and managed mode. To adopt a child again is to change its ownerReferences, for which
   # the admission plugin OwnerReferencesPermissionEnforcement demands `delete`.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
-  # Bindings.
-  - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings], verbs: [list, watch]}
+  # Bindings, and their CRD, which Helm does not upgrade.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [postgresqlbindings.pgwarden.dev], verbs: [get, list, watch, patch]}
+  - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings], verbs: [get, list, watch]}
   - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings/status], verbs: [patch]}
   # Managed mode. It can grant Patroni `patch` on Pods only because it has that right itself.
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, create, patch, delete]}

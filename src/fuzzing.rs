@@ -154,7 +154,7 @@ pub fn feed(target: &str, input: &[u8]) {
             }
         }
         "cron" => _ = cron::check(&text),
-        "window" => _ = window::check(&text),
+        "window" => _ = window::Window::parse(&text),
         "json" => must_agree_with_serde_json(&text),
         "yaml" => yaml::Parts::new(input)
             .flatten()

@@ -16,6 +16,7 @@ mod metrics;
 mod model;
 mod observe;
 mod offline;
+mod overview;
 mod patroni;
 mod pki;
 mod postgres;

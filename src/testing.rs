@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::model::cluster::Cluster;
 use crate::observe::{Instance, StatefulSetState, Workload};
-use crate::patroni::published::MemberState;
+use crate::patroni::member::MemberState;
 
 pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {

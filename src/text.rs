@@ -53,6 +53,21 @@ pub fn either<T: AsRef<str>>(choices: &[T]) -> String {
     }
 }
 
+/// `a`, `a and b`, `a, b, c, d, e and 2 more`, or `None` if there is nothing to list.
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> Option<String> {
+    const MOST: usize = 5;
+    let mut words: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if words.len() > MOST {
+        let hidden = words.split_off(MOST).len();
+        words.push(format!("{hidden} more"));
+    }
+    let last = words.pop()?;
+    Some(match words.is_empty() {
+        true => last,
+        false => format!("{} and {last}", words.join(", ")),
+    })
+}
+
 /// The candidate that `word` is most likely a misspelling of.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if word.len() > QUOTE_LIMIT {

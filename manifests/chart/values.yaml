@@ -46,5 +46,7 @@ clientCaConfigMap: ""
 # These two need the Prometheus operator.
 serviceMonitor: false
 prometheusRule: false
+# A ConfigMap with the label grafana_dashboard, which Grafana's sidecar loads.
+grafanaDashboard: false
 # Admits connections only to the two ports.
 networkPolicy: false

@@ -412,10 +412,13 @@ spec:
                     description: A change of primary, carried out by pgwarden.
                     properties:
                       enabled:
-                        description: Whether a new value of the annotation pgwarden.dev/trigger-switchover moves the primary.
+                        description: Whether a new value of trigger, or of the annotation pgwarden.dev/trigger-switchover, moves the primary.
                         type: boolean
                       targetInstance:
                         description: The Pod to promote. A Failover needs one; for a Switchover, Patroni can choose.
+                        type: string
+                      trigger:
+                        description: Each new value asks for one switchover. Unlike the annotation, it makes the operator run no update.
                         type: string
                       type:
                         description: Switchover (the default) needs a healthy primary; Failover does not, and can lose recent writes.
@@ -815,6 +818,9 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              postgresVersion:
+                description: The major version of PostgreSQL that runs.
+                type: integer
               primary:
                 description: The Pod that holds Patroni's leader lock.
                 type: string
@@ -1225,10 +1231,13 @@ spec:
                     description: A change of primary, carried out by pgwarden.
                     properties:
                       enabled:
-                        description: Whether a new value of the annotation pgwarden.dev/trigger-switchover moves the primary.
+                        description: Whether a new value of trigger, or of the annotation pgwarden.dev/trigger-switchover, moves the primary.
                         type: boolean
                       targetInstance:
                         description: The Pod to promote. A Failover needs one; for a Switchover, Patroni can choose.
+                        type: string
+                      trigger:
+                        description: Each new value asks for one switchover. Unlike the annotation, it makes the operator run no update.
                         type: string
                       type:
                         description: Switchover (the default) needs a healthy primary; Failover does not, and can lose recent writes.
@@ -1628,6 +1637,9 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              postgresVersion:
+                description: The major version of PostgreSQL that runs.
+                type: integer
               primary:
                 description: The Pod that holds Patroni's leader lock.
                 type: string

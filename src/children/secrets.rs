@@ -5,9 +5,11 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::ObjectMeta;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::tls_files::SERVER_AUTHORITIES;
 use crate::model::binding::BindingSpec;
 use crate::model::key::Key;
 use crate::model::managed::POSTGRES_PORT;
+use crate::model::metadata::GENERATION_ANNOTATION;
 
 pub const USERNAME_KEY: &str = "username";
 pub const PASSWORD_KEY: &str = "password";
@@ -60,24 +62,47 @@ impl Credentials {
     }
 }
 
-/// The Secret of a binding, in the shape that servicebinding.io gives it.
-pub fn of_binding(binding: &Key, spec: &BindingSpec, credentials: &Credentials) -> Secret {
-    let host = format!("{}.{}.svc", spec.cluster, binding.namespace);
+/// The Secret of a binding, in the shape that servicebinding.io gives it. `authorities` is the PEM
+/// by which to verify the server.
+pub fn of_binding(
+    binding: &Key,
+    generation: i64,
+    spec: &BindingSpec,
+    credentials: &Credentials,
+    authorities: Option<&str>,
+) -> Secret {
+    let service = spec.target.unwrap_or_default().service(&spec.cluster);
+    let host = format!("{service}.{}.svc", binding.namespace);
     let [user, password, database] = [&credentials.username, &credentials.password, &spec.database]
         .map(|part| utf8_percent_encode(part, RESERVED_IN_URIS));
-    let uri = format!("postgresql://{user}:{password}@{host}:{POSTGRES_PORT}/{database}");
-    let entries = [
+    let sslmode = spec.sslmode.as_ref().map(AsRef::as_ref);
+    let query = sslmode
+        .map(|mode| format!("?sslmode={mode}"))
+        .unwrap_or_default();
+    let port = POSTGRES_PORT.to_string();
+    let uri = format!("postgresql://{user}:{password}@{host}:{port}/{database}{query}");
+    let mut entries = vec![
         ("type", "postgresql"),
         ("provider", "pgwarden"),
         ("host", &host),
-        ("port", &POSTGRES_PORT.to_string()),
+        ("port", &port),
         ("database", &spec.database),
         (USERNAME_KEY, &credentials.username),
         (PASSWORD_KEY, &credentials.password),
         ("uri", &uri),
     ];
+    entries.extend(sslmode.map(|mode| ("sslmode", mode)));
+    if let Some(pem) = authorities {
+        // Spring Cloud Bindings takes `sslrootcert` for the name of another entry.
+        entries.extend([
+            (SERVER_AUTHORITIES, pem),
+            ("sslrootcert", SERVER_AUTHORITIES),
+        ]);
+    }
+    let note = (GENERATION_ANNOTATION.to_owned(), generation.to_string());
     let metadata = ObjectMeta {
         name: Some(binding.name.clone()),
+        annotations: spec.has_options().then(|| [note].into()),
         ..ObjectMeta::default()
     };
     Secret {
@@ -96,6 +121,7 @@ mod tests {
             cluster: "shop-db".into(),
             user: "a".into(),
             database: "a/b?c".into(),
+            ..BindingSpec::default()
         };
         let credentials = Credentials {
             username: "a@b".into(),
@@ -106,7 +132,7 @@ mod tests {
             name: "b".into(),
         };
         assert_eq!(
-            text_in(&of_binding(&binding, &spec, &credentials), "uri").unwrap(),
+            text_in(&of_binding(&binding, 1, &spec, &credentials, None), "uri").unwrap(),
             "postgresql://a%40b:p%3A%2F%20%25%C3%A9%23@shop-db.shop.svc:5432/a%2Fb%3Fc"
         );
     }

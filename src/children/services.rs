@@ -10,13 +10,12 @@ use kube::api::ObjectMeta;
 use super::metadata::{labels, metadata};
 use crate::model::cluster::Cluster;
 use crate::model::managed::POSTGRES_PORT;
+use crate::model::metadata::GENERATION_ANNOTATION;
 use crate::model::settings::OperatorSettings;
 use crate::model::{names, spec};
 
 /// The role label of the leader's Pod, as Spilo and managed mode set it.
 pub const LEADER_ROLE: &str = "master";
-/// On the extra Service: the last generation of the cluster that asked for it.
-pub const GENERATION_ANNOTATION: &str = "pgwarden.dev/generation";
 
 /// The Services for the primary, for the replicas, and for the Pods' own DNS names.
 pub fn of_managed_cluster(cluster: &Cluster, settings: &OperatorSettings) -> [Service; 3] {

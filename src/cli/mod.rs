@@ -10,6 +10,7 @@ mod output;
 mod rules;
 mod serve;
 mod shared_variables;
+mod status;
 mod switchover;
 mod uninstall;
 
@@ -41,6 +42,8 @@ enum Command {
     Rules(rules::Arguments),
     /// Convert the postgresql resources in a file between v1 and v2
     Convert(convert::Arguments),
+    /// Show the health of clusters: a table of all, or a page about one
+    Status(status::Arguments),
     /// Move a cluster's primary, and wait for the result
     Switchover(switchover::Arguments),
     /// Check an installation, and say how to mend what is wrong
@@ -70,6 +73,7 @@ pub fn run() -> ExitCode {
         Command::Doctor => block_on(doctor::run()),
         Command::Completions { shell } => completions(shell),
         Command::Convert(arguments) => convert::run(&arguments),
+        Command::Status(arguments) => block_on(status::run(arguments)),
         Command::Switchover(arguments) => block_on(switchover::run(arguments)),
     };
     outcome.unwrap_or_else(|error| {

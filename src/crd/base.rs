@@ -30,6 +30,7 @@ const STATUS: Shape = Partial(&[
     field("observedGeneration", Integer).about("The generation that the conditions describe."),
     field("primary", Text).about("The Pod that holds Patroni's leader lock."),
     field("readyInstances", Integer).about("Pods that are ready and run PostgreSQL."),
+    field("postgresVersion", Integer).about("The major version of PostgreSQL that runs."),
     field("patroni", PATRONI_STATUS),
     field("progress", OPAQUE).about("What pgwarden remembers in order to follow the operator."),
     field("superseded", OPAQUE)

@@ -9,8 +9,12 @@ pub const SWITCHOVER: Field = field(
     "switchover",
     Object(&[
         field("enabled", Flag).about(
-            "Whether a new value of the annotation pgwarden.dev/trigger-switchover moves \
-                the primary.",
+            "Whether a new value of trigger, or of the annotation \
+                pgwarden.dev/trigger-switchover, moves the primary.",
+        ),
+        field("trigger", Text).about(
+            "Each new value asks for one switchover. Unlike the annotation, it makes the \
+                operator run no update.",
         ),
         field("type", Text).about(
             "Switchover (the default) needs a healthy primary; Failover does not, \

@@ -3,18 +3,36 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kube::Client;
 use kube::client::ClientBuilder;
+use kube::config::KubeConfigOptions;
+use kube::{Client, Config};
 use tower::util::MapResponseLayer;
 
 use super::mending::mend_response;
+use crate::text::Quoted;
 
 /// A client from the usual kubeconfig, or from the Pod's service account. This makes no call.
 pub async fn connect() -> Result<Client> {
+    connect_to(None).await
+}
+
+/// Like `connect`, with another context of the kubeconfig than its current one.
+pub async fn connect_to(context: Option<&str>) -> Result<Client> {
     // The parser's own error is dropped, because it can quote the kubeconfig's credentials.
-    let mut config = kube::Config::infer().await.ok().context(
-        "there is no usable kubeconfig ($KUBECONFIG or ~/.kube/config), and this is not a Pod",
-    )?;
+    let mut config = match context {
+        None => Config::infer().await.ok().context(
+            "there is no usable kubeconfig ($KUBECONFIG or ~/.kube/config), and this is not a Pod",
+        )?,
+        Some(name) => {
+            let options = KubeConfigOptions {
+                context: Some(name.to_owned()),
+                ..KubeConfigOptions::default()
+            };
+            let config = Config::from_kubeconfig(&options).await.ok();
+            config
+                .with_context(|| format!("no kubeconfig has a usable context {}", Quoted(name)))?
+        }
+    };
     config.connect_timeout = Some(Duration::from_secs(5));
     let builder = ClientBuilder::try_from(config).context("the kubeconfig cannot be used")?;
     Ok(builder

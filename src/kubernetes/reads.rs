@@ -1,13 +1,25 @@
 //! Reads within a time limit, whose errors name the object.
 
 use anyhow::Result;
-use kube::Api;
+use k8s_openapi::NamespaceResourceScope;
 use kube::api::{ListParams, ObjectList, ObjectMeta, Request};
+use kube::{Api, Client};
 
 use super::call::{Object, call, has_code};
 use super::guarded::Guarded;
 
 const PAGE_SIZE: u32 = 500;
+
+/// The objects of kind `K` in one namespace, or in all.
+pub fn within<K>(client: &Client, namespace: Option<&str>) -> Api<K>
+where
+    K: Object<Scope = NamespaceResourceScope>,
+{
+    match namespace {
+        Some(namespace) => Api::namespaced(client.clone(), namespace),
+        None => Api::all(client.clone()),
+    }
+}
 
 pub async fn get<K: Object>(api: &Api<K>, name: &str) -> Result<Option<K>> {
     call(format!("get {} {name}", K::kind(&())), api.get_opt(name)).await
@@ -25,9 +37,12 @@ pub async fn get_metadata<K: Object>(api: &Api<K>, name: &str) -> Result<Option<
 /// Every page of a list, without the objects that cannot be read. It is empty also where the kind
 /// does not exist.
 pub async fn list_all<K: Object>(api: &Api<K>, label_selector: &str) -> Result<Vec<K>> {
-    let mut params = ListParams::default()
-        .labels(label_selector)
-        .limit(PAGE_SIZE);
+    list_where(api, ListParams::default().labels(label_selector)).await
+}
+
+/// `list_all` with any selectors.
+pub async fn list_where<K: Object>(api: &Api<K>, params: ListParams) -> Result<Vec<K>> {
+    let mut params = params.limit(PAGE_SIZE);
     let (client, mut items) = (api.clone().into_client(), Vec::new());
     loop {
         let request = Request::new(api.resource_url()).list(&params)?;

@@ -11,8 +11,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use super::condition::Conditions;
+use super::names;
 
-#[derive(Clone, Debug, CustomResource, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, CustomResource, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "pgwarden.dev",
     version = "v1",
@@ -52,6 +53,57 @@ pub struct BindingSpec {
     /// The database to connect to.
     #[schemars(length(min = 1))]
     pub database: String,
+    /// Where connections go. The default is Primary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
+    /// libpq's sslmode. With it, the Secret also has the cluster's CA, if one is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sslmode: Option<SslMode>,
+}
+
+impl BindingSpec {
+    /// Whether it has a field that the first release's CRD prunes.
+    pub fn has_options(&self) -> bool {
+        self.target.is_some() || self.sslmode.is_some()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Target {
+    #[default]
+    Primary,
+    Replicas,
+    Pooler,
+    ReplicaPooler,
+}
+
+impl Target {
+    pub fn service(self, cluster: &str) -> String {
+        match self {
+            Self::Primary => cluster.to_owned(),
+            Self::Replicas => names::replica_service(cluster),
+            Self::Pooler => names::pooler_service(cluster),
+            Self::ReplicaPooler => names::replica_pooler_service(cluster),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::AsRefStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum SslMode {
+    Disable,
+    Allow,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+impl SslMode {
+    pub fn needs_authority(self) -> bool {
+        matches!(self, Self::VerifyCa | Self::VerifyFull)
+    }
 }
 
 // The status has a default, because Flux and Helm take a resource with no status at all for ready.

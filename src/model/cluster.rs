@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use super::key::Key;
 use super::managed::MAX_INSTANCES;
-use super::metadata::{CONTROLLER_ANNOTATION, MANAGER, TRIGGER_ANNOTATION};
+use super::metadata::{
+    CONTROLLER_ANNOTATION, FAILED_UPGRADE_ANNOTATION, MANAGER, TRIGGER_ANNOTATION,
+};
 use super::phase::Phase;
 use super::record::Record;
 use super::settings::OperatorSettings;
@@ -71,9 +73,19 @@ impl Cluster {
     }
 
     /// The value of the annotation that asks for a switchover.
-    pub fn trigger(&self) -> Option<&str> {
+    pub fn annotated_trigger(&self) -> Option<&str> {
         self.annotation(TRIGGER_ANNOTATION)
             .filter(|trigger| !trigger.is_empty())
+    }
+
+    /// `spec.patroni.switchover.trigger`.
+    pub fn spec_trigger(&self) -> Option<&str> {
+        self.spec.patroni.switchover.as_ref()?.trigger.as_deref()
+    }
+
+    /// Whether the operator has given up on a major version upgrade.
+    pub fn has_failed_upgrade(&self) -> bool {
+        self.annotation(FAILED_UPGRADE_ANNOTATION).is_some()
     }
 
     /// How many instances must be up for the cluster to be ready.

@@ -17,6 +17,8 @@ pub enum ConditionType {
     ServiceReady,
     RestartPending,
     ManifestValid,
+    Available,
+    Paused,
     /// The type of a condition that another program has set.
     #[strum(default, transparent)]
     Other(String),
@@ -31,11 +33,13 @@ impl ConditionType {
         Self::ReconciliationSuccessful,
     ];
     /// Only the reconciler sets these.
-    pub const INFORMATIVE: [Self; 4] = [
+    pub const INFORMATIVE: [Self; 6] = [
         Self::SwitchoverSuccessful,
         Self::ServiceReady,
         Self::RestartPending,
         Self::ManifestValid,
+        Self::Available,
+        Self::Paused,
     ];
 }
 
@@ -123,6 +127,20 @@ impl Conditions {
     pub fn is_true(&self, kind: ConditionType) -> bool {
         self.get(kind)
             .is_some_and(|condition| condition.status == Truth::True)
+    }
+
+    pub fn has_reason(&self, kind: ConditionType, reason: Reason) -> bool {
+        self.get(kind)
+            .is_some_and(|condition| condition.reason == reason)
+    }
+
+    /// Whether the condition holds, or `None` if it is absent or Unknown.
+    pub fn holds(&self, kind: ConditionType) -> Option<bool> {
+        match self.get(kind)?.status {
+            Truth::True => Some(true),
+            Truth::False => Some(false),
+            Truth::Unknown => None,
+        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -16,9 +16,16 @@ pub const PROTECT_ANNOTATION: &str = "pgwarden.dev/protect";
 pub const ALLOW_ANNOTATION: &str = "pgwarden.dev/allow";
 /// Names the controller that runs a cluster. The value `MANAGER` selects managed mode.
 pub const CONTROLLER_ANNOTATION: &str = "acid.zalan.do/controller";
+/// The operator sets this when a major version upgrade fails, and tries no other while it stands.
+pub const FAILED_UPGRADE_ANNOTATION: &str = "last-major-upgrade-failure";
+/// On a Pod: the operator has yet to replace it.
+pub const ROLL_ANNOTATION: &str = "zalando-postgres-operator-rolling-update-required";
 /// On a child: its owner as `KIND/NAME`. This routes watch events, and lets a child be adopted
 /// again after its owner reference was removed.
 pub const OWNER_ANNOTATION: &str = "pgwarden.dev/owner";
+/// On a child that depends on a field which a CRD can prune: the last generation of its owner that
+/// had the field.
+pub const GENERATION_ANNOTATION: &str = "pgwarden.dev/generation";
 /// On the Lease: the watches of its holder that keep failing, and why.
 pub const BROKEN_WATCHES_ANNOTATION: &str = "pgwarden.dev/broken-watches";
 

@@ -32,6 +32,15 @@ pub fn replica_service(cluster: &str) -> String {
     format!("{cluster}-repl")
 }
 
+/// The Services of the operator's poolers.
+pub fn pooler_service(cluster: &str) -> String {
+    format!("{cluster}-pooler")
+}
+
+pub fn replica_pooler_service(cluster: &str) -> String {
+    format!("{cluster}-pooler-repl")
+}
+
 /// The headless Service that gives each Pod a DNS name.
 pub fn headless_service(cluster: &str) -> String {
     format!("{cluster}-config")

@@ -27,11 +27,15 @@ pub enum Reason {
     InstancesNotReady,
     InstancesMissing,
     SwitchoverPending,
+    VersionMismatch,
+    RestartPending,
+    ReplicaNotStreaming,
 
     // Ready, beside the operator.
     Verifying,
     WaitingForOperator,
     InferredFromWorkload,
+    RollPending,
 
     // Ready, while managed mode is at work.
     UpdatingStatefulSet,
@@ -80,6 +84,10 @@ pub enum Reason {
     PatroniRefused,
     OutcomeUnknown,
 
+    // Available and Paused, which also use reasons of Ready.
+    LeaderNotReady,
+    NotPaused,
+
     // RestartPending.
     NothingPending,
     SettingsChanged,
@@ -99,9 +107,12 @@ pub enum Reason {
     CredentialsMissing,
     SecretInOtherNamespace,
     SecretRefused,
+    TargetNotDeclared,
 
-    // An Event that follows no condition.
+    // Only in Events.
     PrimaryChanged,
+    Unavailable,
+    Available,
 
     /// A reason that another program, or a later release of pgwarden, has stored.
     #[strum(default, transparent)]

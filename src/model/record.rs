@@ -15,11 +15,12 @@ pub const CONDITIONS: &str = "conditions";
 /// v1 loses nothing.
 pub const SUPERSEDED: &str = "superseded";
 /// The keys of a status that belong to pgwarden.
-pub const KEYS: [&str; 7] = [
+pub const KEYS: [&str; 8] = [
     OBSERVED_GENERATION,
     CONDITIONS,
     "primary",
     "readyInstances",
+    "postgresVersion",
     "patroni",
     "progress",
     SUPERSEDED,
@@ -40,6 +41,9 @@ pub struct Record {
     pub primary: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub ready_instances: Option<i64>,
+    /// The major version that was last seen to run on the data that `patroni` identifies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub postgres_version: Option<u32>,
     /// `None` until the reconciler has seen this object, or after the status was lost.
     #[serde(skip_serializing_if = "is_default")]
     pub patroni: Option<PatroniRecord>,
@@ -69,6 +73,10 @@ pub struct Progress {
     /// `observedGeneration` rests on the workload, not on the operator's word.
     #[serde(skip_serializing_if = "is_default")]
     pub inferred: bool,
+    /// The users that the last finished generation declared. A binding to one of them need not
+    /// wait for a later generation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub users: Vec<String>,
     /// In managed mode: a hash of the inputs from which the users and databases were last made.
     #[serde(skip_serializing_if = "is_default")]
     pub roles_hash: Option<String>,
@@ -175,6 +183,17 @@ impl PatroniRecord {
         self.earlier_switchovers.truncate(Self::REMEMBERED_TRIGGERS);
     }
 
+    /// Keeps `trigger`, if it was handled, from being forgotten. It is moved up only when it is
+    /// halfway out, since each move is a write.
+    pub fn keep_remembering(&mut self, trigger: &str) {
+        let fingerprint = crate::text::fingerprint(trigger.as_bytes());
+        let earlier = &mut self.earlier_switchovers;
+        let place = earlier.iter().position(|other| *other == fingerprint);
+        if let Some(place) = place.filter(|place| *place >= Self::REMEMBERED_TRIGGERS / 2) {
+            earlier[..=place].rotate_right(1);
+        }
+    }
+
     pub fn mark_handled(&mut self, trigger: &str) {
         if let Some(previous) = self.switchover.replace(trigger.to_owned()) {
             self.remember(&previous);
@@ -203,6 +222,7 @@ impl Record {
             conditions,
             primary: field(status, "primary"),
             ready_instances: field(status, "readyInstances"),
+            postgres_version: field(status, "postgresVersion"),
             patroni: field(status, "patroni"),
             progress: field(status, "progress"),
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 /// Where the operator has the setting, its name and default are those of the operator's Helm chart.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OperatorSettings {
     pub super_username: String,
@@ -29,6 +29,7 @@ pub struct OperatorSettings {
     pub logical_backup_job_prefix: String,
     pub enable_shm_volume: bool,
     pub storage_resize_mode: String,
+    /// Empty while it is not known.
     pub major_version_upgrade_mode: String,
     pub default_cpu_limit: String,
     pub default_memory_limit: String,
@@ -71,7 +72,7 @@ impl Default for OperatorSettings {
             logical_backup_job_prefix: "logical-backup-".into(),
             enable_shm_volume: true,
             storage_resize_mode: "pvc".into(),
-            major_version_upgrade_mode: "manual".into(),
+            major_version_upgrade_mode: String::new(),
             default_cpu_limit: "1".into(),
             default_memory_limit: "500Mi".into(),
             min_cpu_limit: "250m".into(),

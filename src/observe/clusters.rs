@@ -5,34 +5,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Endpoints, Event, Pod};
-use kube::api::{ObjectMeta, PartialObjectMeta};
+use kube::api::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client, ResourceExt};
 
 use super::failures::Failure;
 use super::index::Index;
-use super::patroni_store::{PatroniObject, WatchedLock};
+use super::patroni_store::{PatroniObject, Store, StoreKind};
 use super::pods::Instance;
 use super::stateful_sets::StatefulSetState;
 use super::watches::Watches;
 use super::workload::Workload;
 use crate::kubernetes::{Object, get_metadata};
 use crate::model::key::Key;
-use crate::model::names::ordinal;
 use crate::model::resource::KIND;
 use crate::model::settings::OperatorSettings;
 use crate::patroni::published::LeaderLock;
-
-/// The kind of object in which Patroni keeps its state. The operator's settings choose it.
-#[derive(Clone, Copy, PartialEq)]
-enum StoreKind {
-    ConfigMaps,
-    Endpoints,
-}
 
 pub struct Observations {
     instances: Arc<Index<Instance>>,
@@ -41,19 +32,14 @@ pub struct Observations {
     failures: Arc<Index<Failure>>,
 }
 
-fn label(metadata: &ObjectMeta, key: &str) -> Option<String> {
-    metadata.labels.as_ref()?.get(key).cloned()
-}
-
 fn watch_patroni_store<K: Object>(
     watches: &mut Watches,
     settings: &OperatorSettings,
 ) -> Arc<Index<PatroniObject>> {
-    let name_label = settings.cluster_name_label.clone();
     let labelled = Config::default().labels(&settings.cluster_selector());
+    let settings = settings.clone();
     watches.index(labelled, move |object: &PartialObjectMeta<K>| {
-        let cluster = label(&object.metadata, &name_label)?;
-        PatroniObject::read(&object.metadata, &cluster).map(|digest| (cluster, digest))
+        PatroniObject::with_cluster(&object.metadata, &settings)
     })
 }
 
@@ -62,14 +48,10 @@ impl Observations {
         let labelled = Config::default().labels(&settings.cluster_selector());
         let warnings =
             Config::default().fields(&format!("involvedObject.kind={KIND},type=Warning"));
-        let name_label = settings.cluster_name_label.clone();
-        let role_label = settings.pod_role_label.clone();
+        let of_pods = settings.clone();
         Self {
             instances: watches.index(labelled.clone(), move |pod: &Pod| {
-                let cluster = label(&pod.metadata, &name_label)?;
-                // Poolers and backup jobs can carry the same labels, so the name must fit too.
-                ordinal(&cluster, pod.metadata.name.as_ref()?)?;
-                Some((cluster, Instance::read(pod, &role_label)))
+                Instance::with_cluster(pod, &of_pods)
             }),
             stateful_sets: watches.index(labelled, |set: &StatefulSet| {
                 Some((set.name_any(), StatefulSetState::read(set)))
@@ -95,6 +77,17 @@ impl Observations {
         self.failures.of(cluster).await.into_values().collect()
     }
 
+    /// The lag of the replica that is furthest behind `leader`, by the Pods' annotations as they
+    /// are just now.
+    pub fn worst_lag(&self, cluster: &Key, leader: &str) -> Option<u64> {
+        let workload = Workload {
+            instances: self.instances.so_far(cluster),
+            leader: Some(leader.to_owned()),
+            ..Workload::default()
+        };
+        workload.worst_lag()
+    }
+
     /// With `was_leaderless`, the status says that there is no leader. An old lock that was merely
     /// found in a list, as after a restart of pgwarden, does not overturn that.
     pub async fn workload(
@@ -103,79 +96,46 @@ impl Observations {
         cluster: &Key,
         was_leaderless: bool,
     ) -> Result<Workload> {
-        let mut workload = Workload {
-            stateful_set: self.stateful_sets.of(cluster).await.into_values().next(),
-            instances: self.instances.of(cluster).await,
-            ..Workload::default()
-        };
-        let (mut locks, mut states, mut syncs) = (Vec::new(), Vec::new(), Vec::new());
+        let stateful_set = self.stateful_sets.of(cluster).await.into_values().next();
+        let instances = self.instances.of(cluster).await;
+        let mut objects = Vec::new();
         for (kind, index) in &self.patroni {
-            for (name, object) in index.of(cluster).await {
-                match object {
-                    PatroniObject::Lock(watched) => locks.push((*kind, name, watched)),
-                    PatroniObject::State(state) => states.push((*kind, state)),
-                    PatroniObject::Sync(sync) => syncs.push((*kind, sync)),
-                }
-            }
+            let found = index.of(cluster).await.into_iter();
+            objects.extend(found.map(|(name, object)| (*kind, name, object)));
         }
-        // A cluster that moved from Endpoints to ConfigMaps leaves the old objects behind.
-        let newest = locks
-            .into_iter()
-            .max_by_key(|(_, _, watched)| watched.lock.renewed_at);
-        let kind_in_use = newest.as_ref().map(|(kind, ..)| *kind);
-        let state = states.into_iter().min_by_key(|(kind, state)| {
-            (
-                Some(*kind) != kind_in_use,
-                state.system_identifier.is_none(),
-            )
-        });
-        workload.state = state.map(|(_, state)| state).unwrap_or_default();
+        let store = Store::of(objects);
 
-        let Some((kind, name, watched)) = newest else {
-            return Ok(workload);
-        };
-        workload.lock_expires_in = watched.time_left();
-        let lock = if workload.lock_expires_in == Some(Duration::ZERO) {
+        let (lock, lock_expires_in) = match &store.lock {
+            None => (None, None),
             // The watch may be what has stopped, so the API server is asked whether the lock was
             // renewed.
-            let current = match kind {
-                StoreKind::ConfigMaps => {
-                    read_lock::<ConfigMap>(client, &cluster.namespace, &name).await?
-                }
-                StoreKind::Endpoints => {
-                    read_lock::<Endpoints>(client, &cluster.namespace, &name).await?
-                }
-            };
-            let renewed = current.filter(|current| *current != watched.lock);
-            workload.lock_expires_in = renewed.as_ref().and_then(|lock| lock.ttl);
-            renewed
-        } else if was_leaderless && looks_abandoned(&watched) {
-            None
-        } else {
-            Some(watched.lock)
+            Some((kind, name, watched)) if watched.time_left() == Some(Duration::ZERO) => {
+                let current = match kind {
+                    StoreKind::ConfigMaps => {
+                        read_lock::<ConfigMap>(client, &cluster.namespace, name).await?
+                    }
+                    StoreKind::Endpoints => {
+                        read_lock::<Endpoints>(client, &cluster.namespace, name).await?
+                    }
+                };
+                let renewed = current.filter(|current| *current != watched.lock);
+                let lifetime = renewed.as_ref().and_then(|lock| lock.ttl);
+                (renewed, lifetime)
+            }
+            Some((.., watched)) => {
+                let is_believed = !(was_leaderless && watched.looks_abandoned());
+                (
+                    is_believed.then(|| watched.lock.clone()),
+                    watched.time_left(),
+                )
+            }
         };
-        workload.leader = lock
-            .map(|lock| lock.holder)
-            .filter(|holder| workload.instances.contains_key(holder));
-        syncs.retain(|(place, sync)| *place == kind && workload.is_leader(&sync.leader));
-        workload.sync_standbys = syncs
-            .pop()
-            .map(|(_, sync)| sync.standbys)
-            .unwrap_or_default();
-        Ok(workload)
+        let holder = lock.map(|lock| lock.holder);
+        Ok(Workload {
+            lock_expires_in,
+            ..Workload::new(stateful_set, instances, store, holder)
+        })
     }
-}
-
-/// Whether no renewal of the lock was seen, and by its own times it has expired.
-fn looks_abandoned(watched: &WatchedLock) -> bool {
-    let age = |time| {
-        Timestamp::now()
-            .duration_since(time)
-            .try_into()
-            .unwrap_or(Duration::ZERO)
-    };
-    let age_and_ttl = watched.lock.renewed_at.map(age).zip(watched.lock.ttl);
-    !watched.is_witnessed && age_and_ttl.is_some_and(|(age, ttl)| age > ttl)
 }
 
 async fn read_lock<K: Object<Scope = NamespaceResourceScope>>(

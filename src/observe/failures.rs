@@ -21,18 +21,23 @@ impl Failure {
         let is_ours = event.reporting_component.as_deref() == Some(MANAGER);
         let is_about_its_work =
             matches!(event.reason.as_deref(), Some("Create" | "Update" | "Sync"));
-        let time = event
-            .last_timestamp
-            .as_ref()
-            .or(event.metadata.creation_timestamp.as_ref())?
-            .0;
-        let text = printable(&without_passwords(event.message.as_ref()?), 1000);
+        let (time, text) = time_and_text(event)?;
         (is_about_its_work && !is_ours).then(|| Self {
             cluster_uid: event.involved_object.uid.clone(),
             time,
             text,
         })
     }
+}
+
+/// When an Event last happened, and its message, made fit to show.
+pub fn time_and_text(event: &Event) -> Option<(Timestamp, String)> {
+    let created = event.metadata.creation_timestamp.as_ref();
+    let time = event.last_timestamp.as_ref().or(created)?.0;
+    Some((
+        time,
+        printable(&without_passwords(event.message.as_ref()?), 1000),
+    ))
 }
 
 /// The operator quotes the SQL that failed, password hash included.

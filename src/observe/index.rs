@@ -128,6 +128,11 @@ impl<T: Digest> Index<T> {
     /// The owner's objects by name, once the first list has ended.
     pub async fn of(&self, owner: &Key) -> BTreeMap<String, T> {
         self.listed.cancelled().await;
+        self.so_far(owner)
+    }
+
+    /// Like `of`, without waiting for that list.
+    pub fn so_far(&self, owner: &Key) -> BTreeMap<String, T> {
         self.lock()
             .by_owner
             .get(owner)

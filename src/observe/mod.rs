@@ -5,9 +5,11 @@ mod children;
 mod clusters;
 mod failures;
 mod index;
+mod inquiries;
 mod patroni_store;
 mod pods;
 mod retry;
+mod snapshot;
 mod stateful_sets;
 mod stored;
 mod watches;
@@ -15,9 +17,11 @@ mod workload;
 
 pub use children::ChildVersions;
 pub use clusters::Observations;
-pub use failures::Failure;
+pub use failures::{Failure, time_and_text};
+pub use inquiries::{Inquiries, Question};
 pub use pods::Instance;
 pub use retry::broken_watches;
+pub use snapshot::Snapshot;
 #[cfg(test)]
 pub use stateful_sets::StatefulSetState;
 pub use stored::{Stored, V2Managers};

@@ -7,7 +7,10 @@ use kube::ResourceExt;
 
 use super::index::Digest;
 use crate::model::managed::Edition;
-use crate::patroni::published::MemberState;
+use crate::model::metadata::{ROLL_ANNOTATION, annotation};
+use crate::model::names::ordinal;
+use crate::model::settings::OperatorSettings;
+use crate::patroni::member::MemberState;
 use crate::text::printable;
 
 /// A Pod of the cluster's StatefulSet.
@@ -22,6 +25,10 @@ pub struct Instance {
     pub is_orphan: bool,
     /// The kubelet reports that no container runs, so what Patroni has published is stale.
     pub is_stopped: bool,
+    /// The operator has marked it for replacement.
+    pub awaits_roll: bool,
+    /// Spilo is told to keep Patroni's state in etcd.
+    pub uses_etcd: bool,
     pub edition: Edition,
     /// The image of the first container.
     pub image: String,
@@ -34,10 +41,28 @@ pub struct Instance {
     pub waiting: Option<String>,
 }
 
-impl Digest for Instance {}
+impl Digest for Instance {
+    /// The position in the WAL moves with every write, and that is no reason to reconcile.
+    fn take_over_from(&mut self, old: Option<&Self>, _is_live: bool) -> bool {
+        let mut old = old.cloned();
+        let old_member = old.as_mut().and_then(|old| old.member.as_mut());
+        if let Some((old, new)) = old_member.zip(self.member.as_ref()) {
+            old.position = new.position;
+        }
+        old.as_ref() != Some(self)
+    }
+}
 
 impl Instance {
-    pub fn read(pod: &Pod, role_label: &str) -> Self {
+    /// The name of the Pod's cluster and what is kept of the Pod, if it is an instance of one.
+    pub fn with_cluster(pod: &Pod, settings: &OperatorSettings) -> Option<(String, Self)> {
+        let cluster = pod.labels().get(&settings.cluster_name_label)?;
+        // Poolers and backup jobs can carry the same labels, so the name must fit too.
+        ordinal(cluster, pod.metadata.name.as_ref()?)?;
+        Some((cluster.clone(), Self::read(pod, &settings.pod_role_label)))
+    }
+
+    fn read(pod: &Pod, role_label: &str) -> Self {
         let status = pod.status.clone().unwrap_or_default();
         let condition = |kind: &str| {
             status
@@ -54,6 +79,13 @@ impl Instance {
             .chain(&status.container_statuses)
             .flatten();
         let unscheduled = condition("PodScheduled").filter(|condition| condition.status == "False");
+        let container = pod.spec.as_ref().and_then(|spec| spec.containers.first());
+        let has_variable = |name: &str| {
+            let mut variables = container
+                .iter()
+                .flat_map(|first| first.env.iter().flatten());
+            variables.any(|variable| variable.name == name)
+        };
         Self {
             uid: pod.uid().unwrap_or_default(),
             address: status
@@ -77,11 +109,11 @@ impl Instance {
                         .filter_map(|container| container.state.as_ref());
                     !states.any(|state| state.running.is_some())
                 }),
+            awaits_roll: annotation(&pod.metadata, ROLL_ANNOTATION) == Some("true"),
+            uses_etcd: has_variable("ETCD_HOST") && !has_variable("DCS_ENABLE_KUBERNETES_API"),
             edition: Edition::of(Some(&pod.metadata)),
-            image: pod
-                .spec
-                .as_ref()
-                .and_then(|spec| spec.containers.first()?.image.clone())
+            image: container
+                .and_then(|first| first.image.clone())
                 .unwrap_or_default(),
             role_label: pod.labels().get(role_label).cloned(),
             revision: pod.labels().get("controller-revision-hash").cloned(),
@@ -116,6 +148,25 @@ impl Instance {
         self.member
             .as_ref()
             .filter(|_| self.address.is_some() && !self.is_stopped)
+    }
+
+    /// Spilo writes `master`, and plain Patroni 4 `primary`.
+    pub fn has_leader_label(&self) -> bool {
+        matches!(self.role_label.as_deref(), Some("master" | "primary"))
+    }
+
+    /// Why the Pod is not ready, in words that follow its name.
+    pub fn why_unready(&self) -> String {
+        match (&self.waiting, &self.member) {
+            (Some(reason), _) => format!("is waiting: {reason}"),
+            _ if self.address.is_none() => "is not running".to_owned(),
+            (None, Some(member)) if !member.is_running() => {
+                let state = printable(&member.state, 40);
+                format!("has PostgreSQL in the state {state:?}")
+            }
+            (None, Some(_)) => "fails its readiness probe".to_owned(),
+            (None, None) => "has not joined Patroni yet".to_owned(),
+        }
     }
 
     /// The operator's Pods often have no readiness probe, so Patroni has to agree.

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::kubernetes::{Object, inherit_resource};
 use crate::model::cluster::Cluster;
-use crate::model::metadata::CONTROLLER_ANNOTATION;
+use crate::model::metadata::{CONTROLLER_ANNOTATION, FAILED_UPGRADE_ANNOTATION};
 use crate::model::resource::{Postgresql, V2};
 
 /// Which entries of managedFields name v2.
@@ -99,7 +99,9 @@ impl<'de, K: Object> Deserialize<'de> for Stored<K> {
         if let Some(annotations) = &mut metadata.annotations {
             // The operator's settings can make any annotation a switch, which `true` turns on.
             annotations.retain(|key, value| {
-                key.starts_with("pgwarden.dev/") || key == CONTROLLER_ANNOTATION || value == "true"
+                key.starts_with("pgwarden.dev/")
+                    || [CONTROLLER_ANNOTATION, FAILED_UPGRADE_ANNOTATION].contains(&key.as_str())
+                    || value == "true"
             });
         }
         Ok(Self {

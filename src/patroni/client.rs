@@ -6,6 +6,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use futures::future::join_all;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::{Method, Request, header};
 use hyper_util::rt::TokioIo;
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::published::MemberState;
+use super::member::{MemberState, Members};
 use crate::children::secrets::Credentials;
 use crate::model::managed::PATRONI_PORT;
 use crate::text::printable;
@@ -70,6 +71,14 @@ impl Action {
             Self::Restart { .. } => "/restart",
         }
     }
+}
+
+/// Asks the members in these Pods, all at once, what they say of themselves.
+pub async fn ask_members(pods: &[(String, IpAddr)]) -> Members {
+    let answers = pods
+        .iter()
+        .map(async |(pod, address)| Some((pod.clone(), Patroni::at(*address).state().await.ok()?)));
+    join_all(answers).await.into_iter().flatten().collect()
 }
 
 #[derive(Clone)]

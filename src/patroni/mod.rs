@@ -1,4 +1,5 @@
 //! Patroni's REST API, and what it publishes in Kubernetes objects.
 
 pub mod client;
+pub mod member;
 pub mod published;

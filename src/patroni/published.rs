@@ -1,63 +1,10 @@
-//! What Patroni writes into annotations. Nothing here expires by itself, so a dead member still
-//! looks well.
+//! What Patroni writes into the annotations of its ConfigMaps or Endpoints.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-
-/// A member's own account, from its Pod's `status` annotation or from `GET /patroni`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct MemberState {
-    pub state: String,
-    pub role: String,
-    pub timeline: Option<i64>,
-    pub is_streaming: bool,
-    pub is_paused: bool,
-    pub pending_restart: bool,
-    /// Parameters that wait for the restart, with their old and new values.
-    pub pending_parameters: BTreeMap<String, (String, String)>,
-}
-
-impl MemberState {
-    pub fn read(json: &Value) -> Self {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let reasons = json["pending_restart_reason"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        Self {
-            state: text(&json["state"]),
-            role: text(&json["role"]),
-            timeline: json["timeline"].as_i64(),
-            is_streaming: json["replication_state"] == "streaming",
-            is_paused: json["pause"] == true,
-            pending_restart: json["pending_restart"] == true,
-            pending_parameters: reasons
-                .map(|(name, change)| {
-                    (
-                        name.clone(),
-                        (text(&change["old_value"]), text(&change["new_value"])),
-                    )
-                })
-                .collect(),
-        }
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.state == "running"
-    }
-
-    /// Patroni 3 says `master`.
-    pub fn leads(&self) -> bool {
-        self.is_running() && matches!(&*self.role, "primary" | "master" | "standby_leader")
-    }
-
-    pub fn leads_a_standby(&self) -> bool {
-        self.is_running() && self.role == "standby_leader"
-    }
-}
 
 pub type Annotations = BTreeMap<String, String>;
 
@@ -116,8 +63,74 @@ impl SyncState {
                 .get("sync_standby")?
                 .split(',')
                 .map(|name| name.trim().to_owned())
+                .filter(|name| !name.is_empty())
                 .collect(),
         })
+    }
+}
+
+/// From `NAME-failover`, for the few seconds in which a switchover or a manual failover runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HandoverRequest {
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub scheduled_at: Option<Timestamp>,
+}
+
+impl HandoverRequest {
+    pub fn read(annotations: &Annotations) -> Option<Self> {
+        let text = |key: &str| annotations.get(key).filter(|text| !text.is_empty());
+        let request = Self {
+            from: text("leader").cloned(),
+            to: text("member").cloned(),
+            scheduled_at: text("scheduled_at").and_then(|time| time.parse().ok()),
+        };
+        (request.from.is_some() || request.to.is_some()).then_some(request)
+    }
+
+    /// Whether this asked for the change of leader that is seen `now`.
+    pub fn explains(&self, from: &str, to: &str, now: Timestamp) -> bool {
+        let is_due = self
+            .scheduled_at
+            .is_none_or(|time| time.duration_since(now) < SignedDuration::from_mins(1));
+        let names_it = match &self.from {
+            Some(leader) => leader == from,
+            None => self.to.as_deref() == Some(to),
+        };
+        is_due && names_it
+    }
+}
+
+/// The settings that bear on a failover, from the dynamic configuration. They may differ from the
+/// manifest's, since `patronictl` changes them too.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FailoverSettings {
+    pub is_paused: bool,
+    pub is_synchronous: bool,
+    /// With no synchronous standby, no write is accepted.
+    pub is_strict: bool,
+    /// A replica that is more bytes behind than this is not promoted.
+    pub max_lag: u64,
+}
+
+impl FailoverSettings {
+    const DEFAULT_MAX_LAG: u64 = 1 << 20;
+
+    pub fn read(config: &Value) -> Self {
+        let is_on = |key: &str| match &config[key] {
+            Value::String(word) => ["on", "true", "yes", "1", "quorum"]
+                .iter()
+                .any(|on| word.eq_ignore_ascii_case(on)),
+            other => *other == true || *other == 1,
+        };
+        Self {
+            is_paused: is_on("pause"),
+            is_synchronous: is_on("synchronous_mode"),
+            is_strict: is_on("synchronous_mode") && is_on("synchronous_mode_strict"),
+            max_lag: config["maximum_lag_on_failover"]
+                .as_f64()
+                .map_or(Self::DEFAULT_MAX_LAG, |bytes| bytes as u64),
+        }
     }
 }
 
@@ -129,15 +142,14 @@ pub struct ClusterState {
     pub timeline: Option<i64>,
     /// The member that began that timeline.
     pub promoted: Option<String>,
+    pub settings: Option<FailoverSettings>,
 }
 
 impl ClusterState {
     pub fn read(annotations: &Annotations) -> Self {
+        let json = |key: &str| serde_json::from_str::<Value>(annotations.get(key)?).ok();
         // Each row of the history is a timeline that has ended.
-        let history: Option<Value> = annotations
-            .get("history")
-            .and_then(|json| serde_json::from_str(json).ok());
-        let last = history
+        let last = json("history")
             .and_then(|mut rows| rows.as_array_mut()?.pop())
             .unwrap_or_default();
         Self {
@@ -147,6 +159,7 @@ impl ClusterState {
                 .cloned(),
             timeline: last[0].as_i64().and_then(|ended| ended.checked_add(1)),
             promoted: last[4].as_str().map(str::to_owned),
+            settings: json(DYNAMIC_CONFIG).as_ref().map(FailoverSettings::read),
         }
     }
 }

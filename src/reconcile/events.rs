@@ -24,11 +24,12 @@ pub fn between(before: &Record, after: &Record) -> Vec<Event> {
         .iter()
         .filter(|condition| has_changed(condition, before, after));
     let mut events: Vec<Event> = changed
-        .filter_map(|condition| {
-            Some(Event {
+        .filter_map(|condition| match condition.kind {
+            ConditionType::Available => of_availability(condition, before),
+            _ => Some(Event {
                 kind: event_type(condition, before, after)?,
                 statement: condition.statement(),
-            })
+            }),
         })
         .collect();
     if let Some(primary) = &after.primary
@@ -42,6 +43,19 @@ pub fn between(before: &Record, after: &Record) -> Vec<Event> {
         });
     }
     events
+}
+
+/// The beginning or the end of an outage. A cluster that is stopped on purpose has neither.
+fn of_availability(available: &Condition, before: &Record) -> Option<Event> {
+    let old = before.conditions.get(ConditionType::Available)?;
+    let (kind, reason) = match (old.status, available.status) {
+        _ if [&old.reason, &available.reason].contains(&&Reason::ScaledToZero) => return None,
+        (Truth::True, Truth::False) => (EventType::Warning, Reason::Unavailable),
+        (Truth::False, Truth::True) => (EventType::Normal, Reason::Available),
+        _ => return None,
+    };
+    let statement = reason.with(&available.message);
+    Some(Event { kind, statement })
 }
 
 fn has_changed(condition: &Condition, before: &Record, after: &Record) -> bool {
@@ -79,6 +93,7 @@ fn event_type(condition: &Condition, before: &Record, after: &Record) -> Option<
         (ConditionType::Ready, reason) => while_unready(reason),
         (ConditionType::ServiceReady, Reason::FieldErased) => Some(EventType::Warning),
         (ConditionType::ManifestValid, _) if !is_true => Some(EventType::Warning),
+        (ConditionType::Paused, _) if is_true => Some(EventType::Warning),
         (ConditionType::RestartPending, _) if is_true => Some(EventType::Normal),
         _ => None,
     }

@@ -7,6 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::operator::Wait;
+use super::succession::Succession;
+use super::troubles::Troubles;
 use crate::model::record::Record;
 
 /// After a restore of etcd, resourceVersions run backwards. So a write is awaited only this long.
@@ -36,6 +38,8 @@ pub struct Remembered {
     /// This is put back if the stored record is erased.
     pub record: Option<Record>,
     pub wait: Option<Wait>,
+    pub troubles: Troubles,
+    pub succession: Succession,
     pub children: Matches,
     /// How many passes in a row have failed.
     pub failures: u32,

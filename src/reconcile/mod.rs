@@ -1,30 +1,39 @@
 //! The embedded reconciler. It runs while pgwarden is registered and this replica holds the Lease.
 //!
-//! Each duty is a pure function from facts to a decision: `readiness`, `notices`, `events`,
-//! `service`, `binding`, and the folders `operator`, `switchover` and `managed`. `act` gathers the
-//! facts and carries the decisions out. `controller` calls it when a watch brings news, for as long
-//! as `leader` holds the `lease`.
+//! Each duty is a pure function from facts to a decision: `readiness`, `version`, `availability`,
+//! `succession`, `notices`, `events`, `service`, `binding`, and the folders `operator`,
+//! `switchover` and `managed`. `act` gathers the facts and carries the decisions out. `controller`
+//! calls it when a watch brings news, for as long as `leader` holds the `lease`.
 
 mod act;
+mod availability;
 mod backoff;
 mod binding;
 mod controller;
 mod erasure;
 mod events;
+mod facts;
+mod glance;
 mod leader;
 mod lease;
 mod managed;
 mod memory;
 mod notices;
 mod operator;
+mod question;
 mod readiness;
 mod record;
 mod service;
 mod settings;
+mod succession;
 mod switchover;
 #[cfg(test)]
 mod tests;
+mod troubles;
+mod version;
 
 pub use act::{SwitchoverRequest, finish_withdrawal, request_switchover};
+pub use glance::conditions_at_a_glance;
 pub use leader::run;
+pub use notices::judge_stored;
 pub use settings::{Patience, Settings};

@@ -6,6 +6,7 @@ use crate::document::{Document, is_cut};
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::reason::Reason;
+use crate::model::record::PatroniRecord;
 use crate::observe::Workload;
 use crate::rules::{Finding, Kind, Operation, Policy, Subject, Verdict, judge};
 use crate::text::printable;
@@ -37,14 +38,29 @@ pub fn restart_pending(workload: &Workload) -> Condition {
     Condition::new(ConditionType::RestartPending, true, statement)
 }
 
-/// What the rules say of the manifest as it is stored. `handled_trigger` is the last one that ran.
-pub fn judge_stored(cluster: &Cluster, handled_trigger: Option<&str>, policy: &Policy) -> Verdict {
+pub fn paused(workload: &Workload) -> Condition {
+    let is_paused = workload.is_paused();
+    let statement = match is_paused {
+        true => Reason::Paused.with(
+            "Patroni is paused, so there is no automatic failover; patronictl resume ends that",
+        ),
+        false => Reason::NotPaused.with("no pause of Patroni is seen"),
+    };
+    Condition::new(ConditionType::Paused, is_paused, statement)
+}
+
+/// What the rules say of the manifest as it is stored. `patroni` tells which triggers have run.
+pub fn judge_stored(
+    cluster: &Cluster,
+    patroni: Option<&PatroniRecord>,
+    policy: &Policy,
+) -> Verdict {
     let metadata = json!({
         "name": cluster.key.name,
         "namespace": cluster.key.namespace,
         "annotations": cluster.annotations,
     });
-    let status = json!({"patroni": {"switchover": handled_trigger}});
+    let status = json!({"patroni": patroni});
     let spec = &cluster.stored_spec;
     let text = format!(r#"{{"metadata":{metadata},"spec":{spec},"status":{status}}}"#);
     let unreadable = |finding| Verdict {
@@ -68,7 +84,7 @@ pub fn judge_stored(cluster: &Cluster, handled_trigger: Option<&str>, policy: &P
 }
 
 pub fn manifest_valid(verdict: &Verdict) -> Condition {
-    let total = verdict.findings().count() + verdict.unlisted_refusals + verdict.unlisted_warnings;
+    let total = verdict.total();
     let shown = verdict.findings().take(MAX_FINDINGS_SHOWN);
     let mut lines: Vec<String> = shown.map(ToString::to_string).collect();
     if total > MAX_FINDINGS_SHOWN {

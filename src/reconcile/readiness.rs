@@ -1,40 +1,119 @@
 //! Decides whether a cluster is ready from what runs, whatever its phase says.
 
+use super::facts::Facts;
 use super::switchover::Request;
+use super::troubles::STREAMING_GRACE;
+use super::version;
 use crate::model::cluster::Cluster;
 use crate::model::condition::Readiness::{Ready, Stalled, Underway};
 use crate::model::condition::{Condition, ConditionType, Readiness, Truth};
+use crate::model::managed::PATRONI_PORT;
 use crate::model::reason::Reason;
 use crate::model::record::Record;
 use crate::model::settings::OperatorSettings;
+use crate::model::spec::Spec;
 use crate::observe::{Instance, Workload};
-use crate::text::printable;
+use crate::text::{listed, printable};
 
 /// The readiness of a cluster on which the operator, or managed mode, has finished its work.
 /// `service` is the condition `ServiceReady`, if there is one.
 pub fn of_finished_cluster(
-    cluster: &Cluster,
-    workload: &Workload,
     record: &Record,
     service: Option<&Condition>,
-    settings: &OperatorSettings,
+    facts: Facts<'_>,
 ) -> Readiness {
+    let (cluster, workload, settings) = (facts.cluster, facts.workload, &facts.policy.operator);
     match service {
         Some(service) if service.status == Truth::False => return Stalled(service.statement()),
         Some(service) if service.status == Truth::Unknown => return Underway(service.statement()),
         _ => {}
     }
-    match of_instances(cluster, workload, settings) {
-        Ready(_) if Request::of(cluster).is_pending(record) => {
-            let switchover = record.conditions.get(ConditionType::SwitchoverSuccessful);
-            let progress = switchover.map_or("", |condition| &condition.message);
-            Underway(Reason::SwitchoverPending.with(progress))
+    let mut statement = match of_instances(cluster, workload, settings) {
+        Ready(statement) => statement,
+        // A recent Patroni fails the probe of a replica that does not stream.
+        Underway(statement) if statement.reason == Reason::InstancesNotReady => {
+            return replicas_not_streaming(facts).unwrap_or(Underway(statement));
         }
-        Ready(_) if record.progress.inferred => Ready(Reason::InferredFromWorkload.with(
+        unready => return unready,
+    };
+    if Request::of(cluster).is_pending(record) {
+        let switchover = record.conditions.get(ConditionType::SwitchoverSuccessful);
+        let progress = switchover.map_or("", |condition| &condition.message);
+        return Underway(Reason::SwitchoverPending.with(progress));
+    }
+    if record.progress.inferred {
+        statement = Reason::InferredFromWorkload.with(
             "the operator wrote no status for this generation; \
-                    its resync period has passed, and the workload matches the spec",
+             its resync period has passed, and the workload matches the spec",
+        );
+    }
+    if facts.instances() == 0 {
+        return Ready(statement);
+    }
+    let running = workload.running_version(record);
+    roll_pending(workload)
+        .or_else(|| version::mismatch(cluster, running?, settings, facts.now))
+        .or_else(|| restart_pending(&cluster.spec, workload))
+        .or_else(|| replicas_not_streaming(facts))
+        .unwrap_or_else(|| {
+            statement.message += &reservation(&cluster.spec, workload, running).unwrap_or_default();
+            Ready(statement)
+        })
+}
+
+fn roll_pending(workload: &Workload) -> Option<Readiness> {
+    let marked = workload.instances.iter().filter(|(_, pod)| pod.awaits_roll);
+    let pods = listed(marked.map(|(pod, _)| pod))?;
+    Some(Underway(Reason::RollPending.with(format!(
+        "the operator has put off replacing {pods}, so the change has not taken effect there; it \
+         tries again at its next sync, and its log has the cause"
+    ))))
+}
+
+/// Only the manifest's own parameters count, and only where the manifest's value is not the one in
+/// force. The condition RestartPending tells of the others.
+fn restart_pending(spec: &Spec, workload: &Workload) -> Option<Readiness> {
+    let is_unmet = |name: &str, in_force: &str| {
+        let mut parameters = spec.postgresql.parameters.iter();
+        parameters.any(|(asked, value)| asked.eq_ignore_ascii_case(name) && value != in_force)
+    };
+    workload.instances.iter().find_map(|(pod, instance)| {
+        let pending = instance.member.as_ref()?.pending_parameters.iter();
+        let unmet = pending.filter(|(name, (old, _))| is_unmet(name, old));
+        let names = listed(unmet.map(|(name, _)| printable(name, 63)))?;
+        Some(Underway(Reason::RestartPending.with(format!(
+            "PostgreSQL in {pod} must restart to apply {names}"
+        ))))
+    })
+}
+
+/// The lag is left out of the message, since it changes by itself.
+fn replicas_not_streaming(facts: Facts<'_>) -> Option<Readiness> {
+    let cut_off = facts.workload.instances.iter().filter(|(pod, instance)| {
+        instance.live_member().is_some_and(|own| own.is_cut_off())
+            && facts.troubles.has_long_not_streamed(pod, facts.now)
+    });
+    let pods = listed(cut_off.map(|(pod, _)| pod))?;
+    Some(Underway(Reason::ReplicaNotStreaming.with(format!(
+        "no WAL has been streamed to {pods} for {} s or more; the replica's log has the cause",
+        STREAMING_GRACE.as_secs()
+    ))))
+}
+
+/// What a ready cluster's message must add: what could not be checked, or was let pass.
+fn reservation(spec: &Spec, workload: &Workload, running: Option<u32>) -> Option<String> {
+    let silent = format!("Patroni does not answer on port {PATRONI_PORT}");
+    match (listed(workload.unheard()), running) {
+        (Some(pods), _) => Some(format!(
+            "; {silent} in {pods}, so the role label stands in, and version, restarts, \
+             replication and pause were not checked there"
         )),
-        readiness => readiness,
+        (None, None) => Some(format!("; {silent}, so the version was not checked")),
+        (None, Some(running)) => (running != spec.postgresql.major()).then(|| {
+            format!(
+                "; PostgreSQL {running} runs, to which the operator may have upgraded by itself"
+            )
+        }),
     }
 }
 
@@ -71,7 +150,7 @@ pub fn of_instances(
             "no instance holds Patroni's leader lock ({count}); see the logs of the Pods"
         ))),
         (_, Some((pod, instance))) if ready < wanted || !is_leader_ready => {
-            let message = format!("{count}; the Pod {pod} {}", why_unready(instance));
+            let message = format!("{count}; the Pod {pod} {}", instance.why_unready());
             Underway(Reason::InstancesNotReady.with(message))
         }
         (Some(leader), _) if ready >= wanted && cluster.spec.is_standby() => {
@@ -101,20 +180,5 @@ fn of_stopped_cluster(workload: &Workload) -> Readiness {
         Some(pod) => Underway(Reason::ScalingDown.with(format!(
             "numberOfInstances is 0, and the Pod {pod} is still there"
         ))),
-    }
-}
-
-fn why_unready(instance: &Instance) -> String {
-    match (&instance.waiting, &instance.member) {
-        (Some(reason), _) => format!("is waiting: {reason}"),
-        _ if instance.address.is_none() => "is not running".to_owned(),
-        (None, Some(member)) if !member.is_running() => {
-            format!(
-                "has PostgreSQL in the state {:?}",
-                printable(&member.state, 40)
-            )
-        }
-        (None, Some(_)) => "fails its readiness probe".to_owned(),
-        (None, None) => "has not joined Patroni yet".to_owned(),
     }
 }

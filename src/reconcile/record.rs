@@ -2,23 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::{notices, switchover};
+use super::facts::Facts;
+use super::{availability, notices, switchover};
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::record::{PatroniRecord, Record};
 use crate::observe::Workload;
-use crate::rules::Policy;
 use crate::status::legacy::align_with_phase;
 use crate::status::spec_hash::spec_hash;
-
-/// What every status is made from.
-#[derive(Clone, Copy)]
-pub struct Facts<'a> {
-    pub cluster: &'a Cluster,
-    pub workload: &'a Workload,
-    pub policy: &'a Policy,
-    pub now: Timestamp,
-}
 
 /// The record from which a pass starts: the stored one, with what was erased put back from
 /// `last_seen`. A cluster that is seen for the first time gets a baseline.
@@ -29,6 +20,8 @@ pub fn recovered(cluster: &Cluster, last_seen: Option<&Record>, now: Timestamp) 
         // The status hook has begun a new record over the erased one.
         Some(last_seen) if record.patroni.is_none() => {
             record.patroni.clone_from(&last_seen.patroni);
+            record.postgres_version = last_seen.postgres_version;
+            record.progress.users.clone_from(&last_seen.progress.users);
             for kind in ConditionType::INFORMATIVE {
                 if record.conditions.get(kind.clone()).is_none() {
                     record
@@ -70,15 +63,16 @@ pub fn completed(
         workload,
         policy,
         now,
+        ..
     } = facts;
     let observed_generation = record.observed_generation.unwrap_or(0);
     for condition in core {
         record.conditions.set(condition, observed_generation, now);
     }
 
-    let patroni = record.patroni.get_or_insert_default();
-    follow_timeline(patroni, workload);
-    let verdict = notices::judge_stored(cluster, patroni.switchover.as_deref(), policy);
+    record.postgres_version = workload.running_version(&record);
+    follow_timeline(record.patroni.get_or_insert_default(), workload);
+    let verdict = notices::judge_stored(cluster, record.patroni.as_ref(), policy);
     if service.is_none() {
         record.conditions.remove(ConditionType::ServiceReady);
     }
@@ -86,6 +80,7 @@ pub fn completed(
         service,
         Some(notices::restart_pending(workload)),
         Some(notices::manifest_valid(&verdict)),
+        Some(notices::paused(workload)),
         record
             .conditions
             .get(ConditionType::SwitchoverSuccessful)
@@ -94,9 +89,18 @@ pub fn completed(
     for condition in informative.into_iter().flatten() {
         record.conditions.set(condition, cluster.generation, now);
     }
+    with_availability(record, facts)
+}
 
-    record.primary.clone_from(&workload.leader);
-    record.ready_instances = Some(workload.ready_instances());
+/// The record with the condition Available, the primary and the count of ready instances as they
+/// are now.
+pub fn with_availability(mut record: Record, facts: Facts<'_>) -> Record {
+    if let Some(available) = availability::condition(&record, facts) {
+        let generation = facts.cluster.generation;
+        record.conditions.set(available, generation, facts.now);
+    }
+    record.primary.clone_from(&facts.workload.leader);
+    record.ready_instances = Some(facts.workload.ready_instances());
     record.progress.watched = true;
     record
 }

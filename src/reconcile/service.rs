@@ -10,14 +10,11 @@ use crate::model::settings::OperatorSettings;
 use crate::observe::Workload;
 use crate::text::printable;
 
-/// The role label that the leader's Pod has now. Spilo writes `master`, and plain Patroni 4
-/// `primary`.
+/// The role label that the leader's Pod has now.
 pub fn leader_role(workload: &Workload) -> Option<&str> {
-    let mut roles = workload
-        .instances
-        .values()
-        .filter_map(|instance| instance.role_label.as_deref());
-    roles.find(|role| matches!(*role, LEADER_ROLE | "primary"))
+    let mut instances = workload.instances.values();
+    let labelled = instances.find(|instance| instance.has_leader_label())?;
+    labelled.role_label.as_deref()
 }
 
 /// The role to select while no Pod leads: the one that the `live` Service selects already.

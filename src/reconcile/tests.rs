@@ -78,7 +78,7 @@ fn the_roles_keep_their_hash() {
     let state = ClusterState {
         system_identifier: patroni.system_identifier,
         timeline: patroni.timeline,
-        promoted: None,
+        ..ClusterState::default()
     };
     let workload = Workload {
         state,

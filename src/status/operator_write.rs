@@ -151,22 +151,18 @@ fn only_our_fields_changed(stored: &Resource, written: &Resource, record: &Recor
 /// first create it need not, since the operator has waited for the Pods.
 fn needs_verifying(stored: &Resource, record: &Record) -> bool {
     let (spec, _) = Spec::read(&stored.spec);
-    let trigger = stored.metadata.annotations[TRIGGER_ANNOTATION]
-        .as_str()
-        .filter(|trigger| !trigger.is_empty());
-    let trigger_is_new = trigger
-        .zip(record.patroni.as_ref())
-        .is_some_and(|(trigger, patroni)| !patroni.has_handled(trigger));
+    let section = spec.patroni.switchover.unwrap_or_default();
+    let annotated = stored.metadata.annotations[TRIGGER_ANNOTATION].as_str();
+    let mut triggers = section.trigger.as_deref().into_iter().chain(annotated);
+    let has_new_trigger = record.patroni.as_ref().is_some_and(|patroni| {
+        triggers.any(|trigger| !trigger.is_empty() && !patroni.has_handled(trigger))
+    });
     record.progress.watched
         || record
             .ready_instances
             .is_some_and(|ready| ready < spec.number_of_instances)
         || spec.service.is_some()
-        || (trigger_is_new
-            && spec
-                .patroni
-                .switchover
-                .is_some_and(|section| section.enabled))
+        || (has_new_trigger && section.enabled)
 }
 
 #[cfg(test)]

@@ -1,30 +1,78 @@
 //! A maintenance window of Zalando's operator: `01:00-06:00` or `Sat:01:00-06:00`.
 
-fn minutes(time: &str) -> Option<u32> {
-    let (hour, minute) = time.split_once(':')?;
-    let number = |text: &str, limit: u32| {
-        text.parse::<u32>()
-            .ok()
-            .filter(|number| *number < limit && !text.starts_with('+'))
-    };
-    Some(number(hour, 24)? * 60 + number(minute, 60)?)
-        .filter(|_| hour.len() <= 2 && minute.len() == 2)
+use jiff::civil::{DateTime, Time, Weekday};
+
+const DAYS: [(&str, Weekday); 7] = [
+    ("Mon:", Weekday::Monday),
+    ("Tue:", Weekday::Tuesday),
+    ("Wed:", Weekday::Wednesday),
+    ("Thu:", Weekday::Thursday),
+    ("Fri:", Weekday::Friday),
+    ("Sat:", Weekday::Saturday),
+    ("Sun:", Weekday::Sunday),
+];
+
+pub struct Window {
+    /// `None` for every day.
+    day: Option<Weekday>,
+    start: Time,
+    /// The last minute that is still inside.
+    end: Time,
 }
 
-pub fn check(window: &str) -> Result<(), &'static str> {
-    let days = ["Mon:", "Tue:", "Wed:", "Thu:", "Fri:", "Sat:", "Sun:"];
-    let times = days
-        .iter()
-        .find_map(|day| window.strip_prefix(day))
-        .unwrap_or(window);
-    match times
-        .split_once('-')
-        .and_then(|(start, end)| minutes(start).zip(minutes(end)))
-    {
-        None => Err("is not HH:MM-HH:MM, with or without a day such as Sat: before it"),
-        Some((start, end)) if end < start => {
-            Err("ends before it starts, and a window cannot pass midnight")
+fn time(text: &str) -> Option<Time> {
+    let (hour, minute) = text.split_once(':')?;
+    let number = |text: &str| text.parse().ok().filter(|_| !text.starts_with(['+', '-']));
+    let time = Time::new(number(hour)?, number(minute)?, 0, 0).ok();
+    time.filter(|_| hour.len() <= 2 && minute.len() == 2)
+}
+
+impl Window {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let (day, times) = DAYS
+            .into_iter()
+            .find_map(|(prefix, day)| Some((Some(day), text.strip_prefix(prefix)?)))
+            .unwrap_or((None, text));
+        match times
+            .split_once('-')
+            .and_then(|(start, end)| time(start).zip(time(end)))
+        {
+            None => Err("is not HH:MM-HH:MM, with or without a day such as Sat: before it"),
+            Some((start, end)) if end < start => {
+                Err("ends before it starts, and a window cannot pass midnight")
+            }
+            Some((start, end)) => Ok(Self { day, start, end }),
         }
-        Some(_) => Ok(()),
+    }
+
+    /// When the window next opens or, if it is open `now`, when it opened.
+    pub fn opening(&self, now: DateTime) -> Option<DateTime> {
+        let is_over = (now.hour(), now.minute()) > (self.end.hour(), self.end.minute());
+        let days = now.date().series(jiff::Span::new().days(1));
+        let date = days
+            .skip(is_over.into())
+            .find(|date| self.day.is_none_or(|day| day == date.weekday()))?;
+        Some(date.to_datetime(self.start))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_is_open_through_its_last_minute_and_then_opens_on_its_next_day() {
+        // The 6th is a Saturday.
+        for (window, now, opening) in [
+            ("Sat:01:00-06:00", "01T12:00:00", "06T01:00:00"),
+            ("Sat:01:00-06:00", "06T00:59:59", "06T01:00:00"),
+            ("Sat:01:00-06:00", "06T06:00:59", "06T01:00:00"),
+            ("Sat:01:00-06:00", "06T06:01:00", "13T01:00:00"),
+            ("1:30-02:00", "06T02:01:00", "07T01:30:00"),
+        ] {
+            let in_june = |time: &str| format!("2026-06-{time}").parse().unwrap();
+            let found = Window::parse(window).unwrap().opening(in_june(now));
+            assert_eq!(found, Some(in_june(opening)), "{window} at {now}");
+        }
     }
 }

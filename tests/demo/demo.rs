@@ -76,7 +76,7 @@ fn switchover(lab: &Lab) {
     step("A switchover");
     assert!(show(lab, "pgwarden switchover shop-db"));
     lab.await_streaming("shop-db");
-    assert!(show(lab, "kubectl get pg"));
+    assert!(show(lab, "pgwarden status shop-db"));
 }
 
 fn managed_cluster(lab: &Lab) {
@@ -102,6 +102,7 @@ fn managed_cluster(lab: &Lab) {
         )
         .unwrap();
     println!("$ psql URI-FROM-THE-SECRET -c \"{query}\"\n{answer}");
+    assert!(show(lab, "pgwarden status"));
 }
 
 fn main() {

@@ -243,6 +243,11 @@ impl ControlPlane {
         self.directory.path()
     }
 
+    /// Where the control plane's etcd listens.
+    pub fn etcd_host(&self) -> String {
+        format!("127.0.0.1:{}", self.ports[1])
+    }
+
     fn launch(&mut self, program: &str, flags: &str) {
         let mut command = isolated(tool(program), self.path());
         // Less collecting makes the start a good deal quicker.

@@ -19,7 +19,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::control_plane::Api;
-use super::process::{Process, isolated, signal, tool};
+use super::process::{Process, isolated, signal, tool, tools};
 use super::server::plain_http;
 use super::text;
 
@@ -214,7 +214,14 @@ impl RunningPod {
             format!("{}:8008", self.address),
             format!("{}:5432", self.address),
         );
-        json!({
+        let binaries = match variable("PGVERSION") {
+            Some(major) => tools("initdb")
+                .into_iter()
+                .find(|path| path.to_string_lossy().contains(&format!("postgresql-{major}.")))
+                .unwrap_or_else(|| panic!("PostgreSQL {major} is not installed")),
+            None => tool("initdb"),
+        };
+        let mut configuration = json!({
             "scope": variable("SCOPE"),
             "name": self.name,
             "kubernetes": {
@@ -241,7 +248,7 @@ impl RunningPod {
             "postgresql": {
                 "listen": postgres, "connect_address": postgres, "use_unix_socket": true,
                 "data_dir": self.mounts["/home/postgres/pgdata"].join("data"),
-                "bin_dir": tool("initdb").parent(),
+                "bin_dir": binaries.parent(),
                 "pgpass": self.home.join("pgpass"),
                 "basebackup": [{"checkpoint": "fast"}, "no-sync"],
                 "parameters": {
@@ -267,7 +274,12 @@ impl RunningPod {
                 },
             },
             "watchdog": {"mode": "off"},
-        })
+        });
+        if let Some(host) = variable("ETCD_HOST") {
+            configuration.as_object_mut().unwrap().remove("kubernetes");
+            configuration["etcd3"] = json!({"host": host});
+        }
+        configuration
     }
 
     /// Starts the process, or starts it again. `None` while it cannot start.

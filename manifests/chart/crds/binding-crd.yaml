@@ -50,6 +50,28 @@ spec:
                 description: The database to connect to.
                 minLength: 1
                 type: string
+              sslmode:
+                description: libpq's sslmode. With it, the Secret also has the cluster's CA, if one is known.
+                enum:
+                - disable
+                - allow
+                - prefer
+                - require
+                - verify-ca
+                - verify-full
+                - null
+                nullable: true
+                type: string
+              target:
+                description: Where connections go. The default is Primary.
+                enum:
+                - Primary
+                - Replicas
+                - Pooler
+                - ReplicaPooler
+                - null
+                nullable: true
+                type: string
               user:
                 description: A user that the cluster's manifest declares.
                 minLength: 1

@@ -36,3 +36,43 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "The reconciler keeps failing; its log names the resource."}
+  # These need honor_labels on the scrape, or its own namespace takes the place of the cluster's.
+  - name: pgwarden-clusters
+    rules:
+      - alert: PostgresqlNotAvailable
+        expr: max by (namespace, name) (pgwarden_cluster_available) == 0 and max by (namespace, name) (pgwarden_cluster_instances) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} accepts no writes."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."
+      - alert: PostgresqlNotReady
+        expr: max by (namespace, name) (pgwarden_cluster_ready) == 0
+        # The operator can take its resync period, 30 minutes, to pick a change up.
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} has not been what its manifest asks for in an hour."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."
+      - alert: PostgresqlReplicaDown
+        expr: max by (namespace, name) (pgwarden_cluster_instances - (pgwarden_cluster_ready_instances > 0)) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} lacks {{ $value }} of its instances."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."
+      - alert: PostgresqlReplicaLagging
+        # By Spilo's default, Patroni promotes no replica that is further behind than this.
+        expr: max by (namespace, name) (pgwarden_cluster_replication_lag_bytes) > 32 * 1024 * 1024
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A replica of {{ $labels.namespace }}/{{ $labels.name }} is {{ $value | humanize1024 }}B behind."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."
+      - alert: PostgresqlPaused
+        expr: max by (namespace, name) (pgwarden_cluster_paused) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Patroni in {{ $labels.namespace }}/{{ $labels.name }} has been paused for an hour, and would not fail over."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."

@@ -18,7 +18,8 @@ kind: ServiceMonitor
 spec:
   selector:
     matchLabels: {app.kubernetes.io/name: pgwarden}
-  endpoints: [{port: metrics}]
+  # A cluster's series has that cluster's namespace, which pgwarden's own must not replace.
+  endpoints: [{port: metrics, honorLabels: true}]
 {{- end }}
 {{- if .Values.prometheusRule }}
 ---
@@ -27,4 +28,15 @@ kind: PrometheusRule
 {{- include "pgwarden.metadata" . }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}
+{{- if .Values.grafanaDashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: pgwarden-dashboard
+  namespace: {{ .Release.Namespace }}
+  labels: {app.kubernetes.io/name: pgwarden, grafana_dashboard: "1"}
+data:
+  pgwarden.json: {{ .Files.Get "files/dashboard.json" | quote }}
 {{- end }}

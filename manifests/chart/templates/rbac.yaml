@@ -48,8 +48,9 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
   {{- end }}
   {{- if .Values.bindings }}
-  # Bindings.
-  - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings], verbs: [list, watch]}
+  # Bindings, and their CRD, which Helm does not upgrade.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [postgresqlbindings.pgwarden.dev], verbs: [get, list, watch, patch]}
+  - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings], verbs: [get, list, watch]}
   - {apiGroups: [pgwarden.dev], resources: [postgresqlbindings/status], verbs: [patch]}
   {{- end }}
   {{- if .Values.managedMode }}

@@ -7,7 +7,7 @@ spec:
   teamId: shop
   numberOfInstances: 2
   postgresql:
-    version: "17"
+    version: "18"
   volume:
     size: 5Gi
   users:

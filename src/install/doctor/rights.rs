@@ -5,13 +5,14 @@ use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
 };
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use kube::{Api, Client};
+use kube::{Api, Client, CustomResourceExt};
 use serde::Deserialize;
 
 use super::installation::Installation;
 use crate::crd::registration::NAME;
 use crate::install::manifests;
 use crate::kubernetes::create;
+use crate::model::binding::PostgresqlBinding;
 
 /// One verb on one resource.
 struct Right {
@@ -41,6 +42,7 @@ impl Right {
             ("secrets" | "postgresqlbindings" | "postgresqlbindings/status", _) => {
                 Purpose::Bindings
             }
+            _ if self.name.as_deref() == Some(PostgresqlBinding::crd_name()) => Purpose::Bindings,
             ("statefulsets" | "pods" | "configmaps", "list" | "watch") | ("configmaps", "get") => {
                 Purpose::Reconciler
             }

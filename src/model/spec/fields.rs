@@ -26,6 +26,7 @@ pub struct Spec {
     pub service: Option<ServiceSpec>,
     pub allowed_source_ranges: Option<Vec<String>>,
     pub tls: Tls,
+    pub maintenance_windows: Vec<String>,
     standby: Option<BTreeMap<String, IgnoredAny>>,
 
     #[serde(deserialize_with = "unless_empty")]
@@ -106,6 +107,8 @@ pub struct Switchover {
     #[serde(rename = "type")]
     pub kind: SwitchoverType,
     target_instance: String,
+    #[serde(deserialize_with = "unless_empty")]
+    pub trigger: Option<String>,
 }
 
 impl Switchover {

@@ -11,6 +11,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Api, Client, ResourceExt};
 
+use super::binding_crd::BindingCrd;
 use super::children::{Children, NameTaken};
 use super::events::publish;
 use super::pass::POLL_INTERVAL;
@@ -21,17 +22,22 @@ use crate::model::binding::{BindingSpec, BindingStatus, PostgresqlBinding};
 use crate::model::cluster::Cluster;
 use crate::model::condition::Readiness;
 use crate::model::key::Key;
+use crate::model::metadata::GENERATION_ANNOTATION;
 use crate::model::reason::Reason;
 use crate::model::resource::Postgresql;
 use crate::observe::{ChildVersions, Stored, Watches, watch_resources};
-use crate::reconcile::binding;
+use crate::reconcile::binding::{self, AuthorityFile};
 use crate::reconcile::controller::{Reconciler, control};
 use crate::reconcile::memory::Remembered;
 use crate::reconcile::settings::Settings;
 use crate::text::printable;
 
+/// No watch covers a user's own Secret with a CA, so a binding that carries one looks this often.
+const AUTHORITY_INTERVAL: Duration = Duration::from_secs(60);
+
 struct Bindings {
     client: Client,
+    crd: Arc<BindingCrd>,
     settings: Arc<Settings>,
     clusters: Store<Stored<Postgresql>>,
     children: ChildVersions,
@@ -43,6 +49,10 @@ pub async fn run(
     clusters: Store<Stored<Postgresql>>,
     changed_clusters: impl Stream<Item = Key> + Send + 'static,
 ) {
+    // This comes before any read, since an earlier CRD hides fields. If it fails, the bindings that
+    // do without them are still served, and `keep_current` logs the cause.
+    let crd = Arc::new(BindingCrd::new(client));
+    let _ = crd.bring_up_to_date().await;
     let (bindings, changed_bindings) = watch_resources::<PostgresqlBinding>(client);
     let mut own_secrets = Watches::new(client);
     let mut children = ChildVersions::default();
@@ -66,11 +76,15 @@ pub async fn run(
     ]);
     let reconciler = Bindings {
         client: client.clone(),
+        crd: Arc::clone(&crd),
         settings,
         clusters,
         children,
     };
-    control(reconciler, bindings, changes).await;
+    tokio::join!(
+        control(reconciler, bindings, changes),
+        crd.keep_current(client)
+    );
 }
 
 fn bindings_of(cluster: &Key, bindings: &Store<Stored<PostgresqlBinding>>) -> Vec<Key> {
@@ -109,15 +123,38 @@ impl Reconciler for Bindings {
             owner: owner.clone(),
             matches: &mut memory.children,
         };
-        let was_bound = binding::is_bound(&stored, generation);
-        let readiness = self
-            .keep_secret(&object.spec()?, was_bound, &mut children)
-            .await?;
+        let api = Api::<Stored<PostgresqlBinding>>::namespaced(self.client.clone(), &key.namespace);
+        let mut spec: BindingSpec = object.spec()?;
+        let mut is_erased = false;
+        if let Some(secret) = made_with_options(&spec, &children).await? {
+            // An earlier CRD may only be hiding the fields, and then any write would erase them.
+            if !self.crd.is_settled().await? {
+                return Ok(Some(POLL_INTERVAL));
+            }
+            let fresh = get(&api, &key.name).await?;
+            let Some(fresh) = fresh.filter(|it| it.resource_version() == object.resource_version())
+            else {
+                return Ok(Some(POLL_INTERVAL));
+            };
+            spec = fresh.spec()?;
+            is_erased = !spec.has_options()
+                && children
+                    .is_field_erased(&secret, GENERATION_ANNOTATION, &generation.to_string())
+                    .await?;
+        }
+        let readiness = if is_erased {
+            Readiness::Stalled(Reason::FieldErased.with(
+                "spec.target or spec.sslmode was erased by a write while the CRD lacked it, so the \
+                 Secret is kept as it is; apply a manifest that has one of them",
+            ))
+        } else {
+            let was_bound = binding::is_bound(&stored, generation);
+            self.keep_secret(&spec, generation, was_bound, &mut children)
+                .await?
+        };
 
         let status = binding::status(&stored, &readiness, &key.name, generation, Timestamp::now());
         if status != stored {
-            let api =
-                Api::<Stored<PostgresqlBinding>>::namespaced(self.client.clone(), &key.namespace);
             let version = object.resource_version().unwrap_or_default();
             let written = set_status(&api, &key.name, &version, &status, &patch_params()).await?;
             memory.note_write(&written.resource_version().unwrap_or_default());
@@ -125,8 +162,22 @@ impl Reconciler for Bindings {
                 publish(&self.client, &owner, event).await;
             }
         }
-        Ok(binding::needs_polling(&readiness).then_some(POLL_INTERVAL))
+        let soon = binding::needs_polling(&readiness).then_some(POLL_INTERVAL);
+        Ok(soon.or(spec.sslmode.map(|_| AUTHORITY_INTERVAL)))
     }
+}
+
+/// The binding's Secret, if it was made from options that `spec` does not have.
+async fn made_with_options(spec: &BindingSpec, children: &Children<'_>) -> Result<Option<Secret>> {
+    let name = &children.owner.key.name;
+    if spec.has_options() || !children.is_known::<Secret>(name).await {
+        return Ok(None);
+    }
+    let secret = get(&children.api::<Secret>(), name).await?;
+    Ok(secret.filter(|secret| {
+        children.owner.owns(&secret.metadata)
+            && secret.annotations().contains_key(GENERATION_ANNOTATION)
+    }))
 }
 
 impl Bindings {
@@ -151,6 +202,7 @@ impl Bindings {
     async fn keep_secret(
         &self,
         spec: &BindingSpec,
+        generation: i64,
         was_bound: bool,
         children: &mut Children<'_>,
     ) -> Result<Readiness> {
@@ -170,7 +222,22 @@ impl Bindings {
             Ok(credentials) => credentials,
             Err(obstacle) => return Ok(obstacle),
         };
-        let Err(error) = children.ensure(of_binding(&key, spec, &credentials)).await else {
+        let mut authorities = None;
+        if let Some(cluster) = &cluster {
+            let (target, settings) = (
+                spec.target.unwrap_or_default(),
+                &self.settings.policy.operator,
+            );
+            if let Err(obstacle) = binding::check_target(target, cluster, settings) {
+                return Ok(obstacle);
+            }
+            match authorities_for(spec, cluster, children).await? {
+                Ok(found) => authorities = found,
+                Err(obstacle) => return Ok(obstacle),
+            }
+        }
+        let wanted = of_binding(&key, generation, spec, &credentials, authorities.as_deref());
+        let Err(error) = children.ensure(wanted).await else {
             let message = format!("the Secret {} is up to date", key.name);
             return Ok(Readiness::Ready(Reason::Bound.with(message)));
         };
@@ -183,4 +250,26 @@ impl Bindings {
         };
         Ok(Readiness::Stalled(obstacle))
     }
+}
+
+/// The CA that the binding is to carry, or why it cannot be served without one.
+async fn authorities_for(
+    spec: &BindingSpec,
+    cluster: &Cluster,
+    children: &Children<'_>,
+) -> Result<Result<Option<String>, Readiness>> {
+    let Some(mode) = spec.sslmode else {
+        return Ok(Ok(None));
+    };
+    let file = AuthorityFile::of(cluster);
+    let secret = match &file {
+        Some(file) => get(&children.api::<Secret>(), &file.secret).await?,
+        None => None,
+    };
+    Ok(AuthorityFile::content(
+        file.as_ref(),
+        secret.as_ref(),
+        mode,
+        Timestamp::now(),
+    ))
 }

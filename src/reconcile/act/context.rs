@@ -6,17 +6,20 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client};
 
 use super::crd_guard::CrdGuard;
+use super::health::HealthBoard;
 use crate::kubernetes::Object;
 use crate::model::cluster::Cluster;
 use crate::model::settings::OperatorSettings;
-use crate::observe::{ChildVersions, Observations};
+use crate::observe::{ChildVersions, Inquiries, Observations};
 use crate::reconcile::settings::Settings;
 
 pub struct Context {
     pub client: Client,
     pub settings: Arc<Settings>,
     pub crd: Arc<CrdGuard>,
-    pub observations: Observations,
+    pub observations: Arc<Observations>,
+    pub inquiries: Arc<Inquiries>,
+    pub health: Arc<HealthBoard>,
     pub children: ChildVersions,
 }
 

@@ -20,7 +20,7 @@ use crate::reconcile::backoff::backoff;
 use crate::text::printable;
 
 /// For this long after a change to the CRD, the API server may still serve its earlier form.
-const SETTLING_TIME: Duration = Duration::from_secs(10);
+pub const SETTLING_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 struct LastCheck {

@@ -5,10 +5,12 @@
 //! and one over a binding is in `binding`.
 
 mod binding;
+mod binding_crd;
 mod children;
 mod context;
 mod crd_guard;
 mod events;
+mod health;
 mod managed;
 mod operator;
 mod pass;

@@ -19,7 +19,9 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     if pass.record.patroni.is_none() && !pass.cluster().phase.awaits_creation() {
         pass.read_afresh().await?;
     }
-    pass.observe().await?;
+    if !pass.begin().await? {
+        return Ok(());
+    }
     let service = service::keep(pass).await?;
     let service = service.as_ref();
     if pass.cluster().phase.awaits_creation() {

@@ -19,11 +19,13 @@ use crate::model::reason::Reason;
 use crate::model::record::Record;
 use crate::model::resource::Postgresql;
 use crate::observe::{Stored, Workload};
-use crate::reconcile::events;
+use crate::reconcile::availability::outage;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::managed::status::{Outcome, conclude};
 use crate::reconcile::memory::{Remembered, Visits};
 use crate::reconcile::operator::{OperatorFacts, assess};
-use crate::reconcile::record::{self, Facts};
+use crate::reconcile::question::{interval, question};
+use crate::reconcile::{events, record};
 
 /// How soon to look again at an obstacle whose going no watch would report.
 pub const POLL_INTERVAL: Duration = Duration::from_secs(5);
@@ -54,6 +56,9 @@ pub struct Pass<'a> {
     pub record: Record,
     memory: &'a mut Remembered,
     wake: Option<Duration>,
+    /// Patroni is about to answer, and until then `workload` may be wrong.
+    awaits_answer: bool,
+    has_observed: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -70,6 +75,8 @@ impl<'a> Pass<'a> {
             workload: Workload::default(),
             memory,
             wake: None,
+            awaits_answer: false,
+            has_observed: false,
         })
     }
 
@@ -81,6 +88,7 @@ impl<'a> Pass<'a> {
         Facts {
             cluster: self.cluster(),
             workload: &self.workload,
+            troubles: &self.memory.troubles,
             policy: &self.context.settings.policy,
             now: Timestamp::now(),
         }
@@ -101,6 +109,7 @@ impl<'a> Pass<'a> {
             Facts {
                 cluster,
                 workload: &self.workload,
+                troubles: &self.memory.troubles,
                 policy,
                 now: Timestamp::now(),
             },
@@ -125,6 +134,9 @@ impl<'a> Pass<'a> {
         if let Some(version) = &self.resource.last_write {
             self.memory.note_write(version);
         }
+        if self.has_observed {
+            self.context.health.note(&self.record, self.facts());
+        }
         self.wake
     }
 
@@ -136,24 +148,83 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
+    /// Gathers the facts. It returns false if the pass should end here, because Patroni's answer
+    /// is about to come and will bring another.
+    pub async fn begin(&mut self) -> Result<bool> {
+        self.observe().await?;
+        Ok(!self.awaits_answer)
+    }
+
     pub async fn observe(&mut self) -> Result<()> {
-        let ready = self.record.conditions.get(ConditionType::Ready);
-        let was_leaderless = ready.is_some_and(|ready| ready.reason == Reason::NoLeader);
-        let Context {
-            client,
-            observations,
-            ..
-        } = self.context;
-        self.workload = observations
-            .workload(client, &self.cluster().key, was_leaderless)
+        let (context, key) = (self.context, &self.resource.cluster.key);
+        let conditions = &self.record.conditions;
+        let was_leaderless = [ConditionType::Ready, ConditionType::Available]
+            .into_iter()
+            .any(|kind| conditions.has_reason(kind, Reason::NoLeader));
+        self.workload = context
+            .observations
+            .workload(&context.client, key, was_leaderless)
             .await?;
         if let Some(time) = self.workload.lock_expires_in {
             self.wake_in(time + Duration::from_millis(100));
         }
-        if self.workload.ready_instances() > 0 && self.workload.state.system_identifier.is_none() {
+        let is_bootstrapping =
+            !self.workload.has_external_store && self.workload.state.system_identifier.is_none();
+        if self.workload.ready_instances() > 0 && is_bootstrapping {
             self.wake_in(Duration::from_secs(1));
         }
+        self.ask_patroni();
+        if !self.awaits_answer {
+            self.follow_troubles();
+            self.follow_leader().await;
+            self.has_observed = true;
+        }
         Ok(())
+    }
+
+    fn ask_patroni(&mut self) {
+        let (cluster, workload) = (self.cluster(), &self.workload);
+        let reply = self.context.inquiries.ask(
+            &cluster.key,
+            question(cluster, workload),
+            interval(cluster, workload),
+        );
+        self.workload.take_in(&reply.members);
+        // An upgrade may lie between an earlier question and this one.
+        self.workload.version.take_if(|_| !reply.is_current);
+        self.awaits_answer = reply.worth_waiting.is_some();
+        if let Some(time) = reply.worth_waiting.or(reply.ask_again_in) {
+            self.wake_in(time);
+        }
+    }
+
+    fn follow_troubles(&mut self) {
+        let now = Timestamp::now();
+        let is_down = outage(&self.cluster().spec, &self.workload).is_some();
+        let troubles = &mut self.memory.troubles;
+        troubles.follow(&self.workload, is_down, &self.record, now);
+        if let Some(time) = troubles.look_again_in(now) {
+            self.wake_in(time);
+        }
+    }
+
+    async fn follow_leader(&mut self) {
+        let mut succession = std::mem::take(&mut self.memory.succession);
+        let failover = succession.follow(&self.record, self.facts());
+        self.memory.succession = succession;
+        if let Some(event) = failover {
+            publish(
+                &self.context.client,
+                &Owner::of_cluster(self.cluster()),
+                event,
+            )
+            .await;
+        }
+    }
+
+    /// Notes that Patroni has agreed to move the primary.
+    pub fn expect_handover(&mut self) {
+        self.memory.succession.expect_handover(Timestamp::now());
     }
 
     pub fn recover_record(&mut self) {
@@ -208,7 +279,8 @@ impl<'a> Pass<'a> {
         let cluster = self.cluster();
         let is_erased =
             cluster.record.observed_generation.is_none() && !cluster.phase.is_in_progress();
-        if when == When::Now || assessment.is_operator_at_rest || is_erased {
+        if when == When::Now || assessment.is_operator_at_rest || assessment.is_urgent || is_erased
+        {
             self.save(&self.record.written_over(&cluster.stored_status))
                 .await?;
         }
@@ -234,6 +306,13 @@ impl<'a> Pass<'a> {
                 .conditions
                 .0
                 .retain(|condition| condition.reason != Reason::TriggerNotRun);
+        }
+        if self
+            .memory
+            .succession
+            .has_announced(self.record.primary.as_ref())
+        {
+            before.primary.clone_from(&self.record.primary);
         }
         self.resource.write_status(status).await?;
         self.memory.record = Some(self.record.clone());

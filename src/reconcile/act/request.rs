@@ -6,16 +6,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use kube::{Api, Client};
-use serde_json::{Value, json};
 
-use crate::kubernetes::{get, merge, retrying_conflicts};
+use crate::kubernetes::{get, merge, rehearse_merge, retrying_conflicts};
 use crate::model::cluster::Cluster;
 use crate::model::key::Key;
-use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::resource::Postgresql;
 use crate::model::spec::SwitchoverType;
 use crate::observe::Stored;
-use crate::reconcile::switchover::{Progress, Request, Watcher};
+use crate::reconcile::switchover::{Placement, Progress, Source, Watcher};
 
 /// How long a refusal that may pass is sat out. By default this covers three of Patroni's loops,
 /// and the reconciler's first five calls.
@@ -35,10 +33,8 @@ pub struct SwitchoverRequest {
 
 struct Requester<'a> {
     api: Api<Stored<Postgresql>>,
-    cluster: &'a Key,
+    request: &'a SwitchoverRequest,
     trigger: String,
-    /// What it writes to `spec.patroni.switchover`.
-    section: Value,
 }
 
 /// Succeeds if the primary has moved as asked. `say` is given each line of progress. The request is
@@ -49,23 +45,23 @@ pub async fn request_switchover(
     interruption: impl Future<Output = ()>,
     say: fn(&str),
 ) -> Result<()> {
-    let (kind, target) = (request.kind.as_ref(), &request.target);
     let requester = Requester {
         api: Api::namespaced(client, &request.cluster.namespace),
-        cluster: &request.cluster,
+        request,
         trigger: Timestamp::now().to_string(),
-        section: json!({"enabled": true, "type": kind, "targetInstance": target}),
     };
     // This is set before the write, which may take effect even if its answer is lost.
-    let mut before = None;
+    let mut placed = None;
     let asking = async {
-        let before = retrying_conflicts(async || requester.ask(&mut before).await).await?;
-        let primary = before.record.primary.as_deref().unwrap_or("unknown");
+        retrying_conflicts(async || requester.ask(&mut placed).await).await?;
+        let placement = placed.as_ref().context("nothing was asked")?;
+        let primary = placement.before.record.primary.as_deref();
         say(&format!(
-            "asked for a switchover of {}, whose primary is {primary}",
-            request.cluster.name
+            "asked for a switchover of {}, whose primary is {}",
+            request.cluster.name,
+            primary.unwrap_or("unknown")
         ));
-        requester.follow(&before, request.timeout, say).await
+        requester.follow(placement, say).await
     };
     let outcome = tokio::select! {
         outcome = asking => outcome,
@@ -80,8 +76,8 @@ pub async fn request_switchover(
         "there is no result yet, and the request stands; follow the condition \
          SwitchoverSuccessful, or set spec.patroni.switchover.enabled to false"
     );
-    if let Some(before) = &before {
-        requester.withdraw_insistently(before, say).await?;
+    if let Some(placement) = &placed {
+        requester.withdraw_insistently(placement, say).await?;
     }
     match outcome? {
         Progress::Succeeded => Ok(()),
@@ -94,62 +90,50 @@ pub async fn request_switchover(
     }
 }
 
-/// `spec.patroni.switchover` with each field named, since a merge patch keeps what it does not
-/// name.
-fn in_full(section: &Value) -> Option<Value> {
-    let fields = ["enabled", "type", "targetInstance"].map(|key| (key, section[key].clone()));
-    section.is_object().then(|| Value::from_iter(fields))
-}
-
-fn section_of(cluster: &Cluster) -> &Value {
-    &cluster.stored_spec["patroni"]["switchover"]
-}
-
 impl Requester<'_> {
     async fn read(&self) -> Result<Cluster> {
-        let Key { namespace, name } = self.cluster;
+        let Key { namespace, name } = &self.request.cluster;
         let object = get(&self.api, name).await?;
         object
             .with_context(|| format!("there is no postgresql {name} in the namespace {namespace}"))?
             .to_cluster()
     }
 
-    /// Replaces the trigger and the whole of `spec.patroni.switchover` in one write. Null removes.
-    async fn write(&self, read: &Cluster, trigger: Option<&String>, section: &Value) -> Result<()> {
-        let patch = json!({
-            "metadata": {
-                "resourceVersion": read.resource_version,
-                "annotations": {TRIGGER_ANNOTATION: trigger},
-            },
-            "spec": {"patroni": {"switchover": in_full(section)}},
-        });
-        merge(&self.api, &self.cluster.name, &patch).await.map(drop)
-    }
-
-    /// Returns the cluster as it was before the request, and first puts that into `noted`.
-    async fn ask(&self, noted: &mut Option<Cluster>) -> Result<Cluster> {
-        let before = self.read().await?;
+    /// Puts the request into `placed`, and then on the resource.
+    async fn ask(&self, placed: &mut Option<Placement>) -> Result<()> {
+        let (before, name) = (self.read().await?, &self.request.cluster.name);
         ensure!(
             before.record.patroni.is_some(),
-            "pgwarden's reconciler has no record of {} yet; it must be installed in full and \
-             running, and the cluster created",
-            self.cluster.name
+            "pgwarden's reconciler has no record of {name} yet; it must be installed in full and \
+             running, and the cluster created"
         );
-        *noted = Some(before.clone());
-        self.write(&before, Some(&self.trigger), &self.section)
-            .await?;
-        Ok(before)
+        let mut placement = Placement {
+            before,
+            source: Source::Spec,
+            trigger: self.trigger.clone(),
+            kind: self.request.kind.clone(),
+            target: self.request.target.clone(),
+        };
+        // The CRD of an earlier release prunes the field. The write would then only enable
+        // switchover, and so run an annotation that someone has left.
+        let rehearsal = rehearse_merge(&self.api, name, &placement.request()).await?;
+        if rehearsal.to_cluster()?.spec_trigger().is_none() {
+            placement.source = Source::Annotation;
+        }
+        let patch = placed.insert(placement).request();
+        merge(&self.api, name, &patch).await.map(drop)
     }
 
-    /// How far the trigger has come when it ends, or when `timeout` has passed.
-    async fn follow(&self, before: &Cluster, timeout: Duration, say: fn(&str)) -> Result<Progress> {
+    /// How far the trigger has come when it ends, or when the time is up.
+    async fn follow(&self, placement: &Placement, say: fn(&str)) -> Result<Progress> {
+        let timeout = self.request.timeout;
         let last_retry = Timestamp::now().checked_add(RETRY_TIME.min(timeout / 2))?;
-        let mut watcher = Watcher::new(&self.trigger, &before.record, last_retry);
+        let mut watcher = Watcher::new(&self.trigger, &placement.before.record, last_retry);
         let mut latest = Progress::Unanswered;
         let following = async {
             loop {
                 let cluster = self.read().await?;
-                let is_still_set = cluster.trigger() == Some(&self.trigger);
+                let is_still_set = placement.is_alone_in(&cluster);
                 let (progress, news) = watcher.look(&cluster.record, is_still_set);
                 if let Some(line) = news {
                     say(&line);
@@ -169,8 +153,8 @@ impl Requester<'_> {
         ending.unwrap_or(Ok(latest))
     }
 
-    async fn withdraw_insistently(&self, before: &Cluster, say: fn(&str)) -> Result<()> {
-        let withdraw = async || retrying_conflicts(async || self.withdraw(before).await).await;
+    async fn withdraw_insistently(&self, placement: &Placement, say: fn(&str)) -> Result<()> {
+        let withdraw = async || retrying_conflicts(async || self.withdraw(placement).await).await;
         for attempt in 1..WITHDRAWALS {
             match withdraw().await {
                 Ok(()) => return Ok(()),
@@ -187,32 +171,13 @@ impl Requester<'_> {
         )
     }
 
-    /// If the section stayed, a Failover would serve the next trigger too. If a trigger that is not
-    /// handled stayed, it would be retried until it moved the primary when no one expects it.
-    async fn withdraw(&self, before: &Cluster) -> Result<()> {
-        let Some(current) = get(&self.api, &self.cluster.name).await? else {
-            return Ok(());
-        };
-        let current = current.to_cluster()?;
-        let is_failover = |section: &Value| section["type"] == SwitchoverType::Failover.as_ref();
-        let source = if current.trigger() == Some(&self.trigger) {
-            let patroni = current.record.patroni.as_ref();
-            let is_handled = patroni.is_some_and(|patroni| patroni.has_handled(&self.trigger));
-            if is_handled { &current } else { before }
-        } else {
-            // Someone else has set a trigger, which must not run as our Failover.
-            let is_still_ours = in_full(section_of(&current)) == in_full(&self.section);
-            if !is_still_ours || !is_failover(&self.section) {
-                return Ok(());
-            }
-            &current
-        };
-        // A Failover that was pending before was another request's, and is superseded.
-        let was_pending = Request::of(before).is_pending(&before.record);
-        let section =
-            Some(section_of(before)).filter(|section| !(was_pending && is_failover(section)));
-        let trigger = source.annotations.get(TRIGGER_ANNOTATION);
-        self.write(&current, trigger, section.unwrap_or(&Value::Null))
-            .await
+    async fn withdraw(&self, placement: &Placement) -> Result<()> {
+        let name = &self.request.cluster.name;
+        if let Some(current) = get(&self.api, name).await?
+            && let Some(patch) = placement.withdrawal(&current.to_cluster()?)
+        {
+            merge(&self.api, name, &patch).await?;
+        }
+        Ok(())
     }
 }

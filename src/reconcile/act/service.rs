@@ -6,11 +6,12 @@ use kube::api::DeleteParams;
 
 use super::children::{Children, NameTaken};
 use super::pass::{POLL_INTERVAL, Pass};
-use crate::children::services::{GENERATION_ANNOTATION, extra_primary};
+use crate::children::services::extra_primary;
 use crate::kubernetes::{delete, get, is_conflict, is_rejection, refusal};
 use crate::model::condition::Condition;
+use crate::model::metadata::GENERATION_ANNOTATION;
 use crate::model::names;
-use crate::reconcile::record::Facts;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::service::{Outcome, leader_role, selected_role, unreadable_field};
 use crate::text::printable;
 

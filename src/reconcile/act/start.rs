@@ -9,14 +9,18 @@ use futures::stream::select;
 use futures::{Stream, StreamExt};
 use k8s_openapi::api::core::v1::Service;
 use kube::Client;
+use kube::runtime::reflector::ObjectRef;
 
 use super::context::Context;
 use super::crd_guard::CrdGuard;
+use super::health::HealthBoard;
 use super::pass::Pass;
 use super::{binding, managed, operator};
 use crate::kubernetes::Crd;
 use crate::model::resource::{self, CRD_NAME, Postgresql};
-use crate::observe::{ChildVersions, Observations, Stored, Watches, watch_one, watch_resources};
+use crate::observe::{
+    ChildVersions, Inquiries, Observations, Stored, Watches, watch_one, watch_resources,
+};
 use crate::reconcile::controller::{Reconciler, control};
 use crate::reconcile::memory::Remembered;
 use crate::reconcile::settings::Settings;
@@ -44,18 +48,30 @@ pub async fn run(
     if settings.managed_mode {
         managed::watch_other_children(&mut children, &mut watches);
     }
+    let (clusters, changed_clusters) = watch_resources::<Postgresql>(client);
+    let observations = Arc::new(Observations::start(&mut watches, &settings.policy.operator));
+    let (inquiries, answered) = Inquiries::start();
+    let health = HealthBoard::exported(clusters.clone(), Arc::clone(&observations));
     let context = Context {
         client: client.clone(),
         settings: Arc::clone(&settings),
         crd: Arc::clone(&crd),
-        observations: Observations::start(&mut watches, &settings.policy.operator),
+        observations,
+        inquiries: Arc::clone(&inquiries),
+        health: Arc::clone(&health),
         children,
     };
 
-    let (clusters, changed_clusters) = watch_resources::<Postgresql>(client);
     let (tell_bindings, news_for_bindings) = futures::channel::mpsc::unbounded();
-    let changed_clusters =
-        changed_clusters.inspect(move |key| drop(tell_bindings.unbounded_send(key.clone())));
+    let existing = clusters.clone();
+    let changed_clusters = changed_clusters.inspect(move |key| {
+        let _ = tell_bindings.unbounded_send(key.clone());
+        let cluster = ObjectRef::new(&key.name).within(&key.namespace);
+        if existing.get(&cluster).is_none() {
+            inquiries.forget(key);
+            health.forget(key);
+        }
+    });
     let bindings = settings.bindings.then(|| {
         binding::run(
             client,
@@ -67,7 +83,7 @@ pub async fn run(
     let passes = control(
         context,
         clusters,
-        select(changed_clusters, watches.changes()),
+        select(changed_clusters, select(watches.changes(), answered)),
     );
     tokio::join!(
         guarding_crd,

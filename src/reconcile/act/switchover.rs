@@ -3,26 +3,17 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::pass::{Pass, Report};
 use crate::children::secrets::Credentials;
-use crate::observe::Workload;
-use crate::patroni::client::Patroni;
+use crate::patroni::client::{Patroni, ask_members};
+use crate::patroni::member::Members;
 use crate::reconcile::switchover::{
-    Decision, Members, Request, Step, needs_members, next_step, with_answer,
+    Decision, Request, Step, likely_cause, needs_members, next_step, with_answer,
 };
 
 const SHORTEST_WAIT: Duration = Duration::from_millis(100);
-
-async fn ask_members(workload: &Workload) -> Members {
-    let answers = workload.instances.iter().map(async |(pod, instance)| {
-        let state = Patroni::at(instance.address?).state().await.ok()?;
-        Some((pod.clone(), state))
-    });
-    join_all(answers).await.into_iter().flatten().collect()
-}
 
 /// Takes steps until one must wait. Each status on the way also says what is in `report`.
 pub async fn carry_out(
@@ -32,10 +23,11 @@ pub async fn carry_out(
 ) -> Result<()> {
     let mut saved = pass.record.clone();
     loop {
-        let request = Request::of(pass.cluster());
+        let request = Request::of(&pass.resource.cluster);
         let mut members = Members::new();
         if needs_members(&request, &pass.record, &pass.workload, Timestamp::now()) {
-            members = ask_members(&pass.workload).await;
+            members = ask_members(&pass.workload.addresses()).await;
+            pass.workload.take_in(&members);
         }
         let Decision { record, step } = next_step(
             &request,
@@ -46,6 +38,7 @@ pub async fn carry_out(
         );
         pass.record = record;
         if let Step::Finished { primary } = &step {
+            pass.context.inquiries.doubt(&pass.cluster().key);
             // The watches may be a moment behind what the members have just said.
             pass.observe().await?;
             pass.workload.leader = primary.clone().or(pass.workload.leader.take());
@@ -64,12 +57,14 @@ pub async fn carry_out(
             }
             Step::Call { address, action } => {
                 let answer = Patroni::at(address).logged_in(login).act(&action).await;
-                if let Err(error) = &answer {
-                    tracing::warn!("POST {}: {error}", action.path());
+                match &answer {
+                    Ok(()) => pass.expect_handover(),
+                    Err(error) => tracing::warn!("POST {}: {error}", action.path()),
                 }
+                let cause = likely_cause(&action, &pass.cluster().spec, &pass.workload, &members);
                 pass.observe().await?;
-                let request = Request::of(pass.cluster());
-                pass.record = with_answer(&request, pass.record.clone(), answer, Timestamp::now());
+                let (request, record) = (Request::of(pass.cluster()), pass.record.clone());
+                pass.record = with_answer(&request, record, answer, cause, Timestamp::now());
             }
         }
     }

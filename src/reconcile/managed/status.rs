@@ -5,8 +5,9 @@ use crate::model::condition::Readiness;
 use crate::model::phase::Phase;
 use crate::model::reason::{Reason, Statement};
 use crate::model::record::Record;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
-use crate::reconcile::record::{Facts, completed};
+use crate::reconcile::record::completed;
 use crate::status::legacy::{is_reported_ready, refined_conditions};
 use crate::text::printable;
 
@@ -56,16 +57,9 @@ pub fn after_failure(cluster: &Cluster, earlier_failures: u32, error: &str) -> O
 
 /// The record with the outcome on it, and the phase to write with it.
 pub fn conclude(mut record: Record, outcome: &Outcome, facts: Facts<'_>) -> (Record, Phase) {
-    let Facts {
-        cluster,
-        workload,
-        policy,
-        ..
-    } = facts;
+    let (cluster, workload) = (facts.cluster, facts.workload);
     let readiness = match outcome {
-        Outcome::Done => {
-            readiness::of_finished_cluster(cluster, workload, &record, None, &policy.operator)
-        }
+        Outcome::Done => readiness::of_finished_cluster(&record, None, facts),
         Outcome::Underway(statement) => Readiness::Underway(statement.clone()),
         Outcome::Failed(statement) => Readiness::Stalled(statement.clone()),
     };

@@ -8,8 +8,8 @@ use crate::model::phase::Phase;
 use crate::model::record::{Record, Unanswered};
 use crate::model::settings::OperatorSettings;
 use crate::observe::Workload;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
-use crate::reconcile::record::Facts;
 use crate::reconcile::settings::Patience;
 use crate::status::spec_hash::spec_hash;
 
@@ -47,6 +47,7 @@ pub fn answer(
         workload,
         policy,
         now,
+        ..
     } = facts;
     let observed_generation = record.observed_generation;
     if observed_generation == Some(cluster.generation) {

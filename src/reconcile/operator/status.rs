@@ -11,8 +11,10 @@ use crate::model::phase::Phase;
 use crate::model::reason::Reason;
 use crate::model::record::{Record, Unanswered};
 use crate::observe::Failure;
+use crate::reconcile::binding::users_to_record;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
-use crate::reconcile::record::{Facts, completed};
+use crate::reconcile::record::{completed, with_availability};
 use crate::reconcile::settings::Patience;
 use crate::status::legacy::{core_conditions, refined_conditions};
 use crate::status::spec_hash::spec_hash;
@@ -35,28 +37,44 @@ pub struct Assessment {
     pub wait: Option<Wait>,
     /// False while the operator is writing the status, or is about to.
     pub is_operator_at_rest: bool,
+    /// Available has changed, which is written whatever the operator is doing.
+    pub is_urgent: bool,
     pub look_again_in: Option<Duration>,
+}
+
+/// While the operator is at work, the record changes only when Available does. If the status hook
+/// is skipped, any write of ours costs the operator its final status.
+fn while_operator_works(
+    record: Record,
+    wait: Option<Wait>,
+    look_again_in: Option<Duration>,
+    facts: Facts<'_>,
+) -> Assessment {
+    let current = with_availability(record.clone(), facts);
+    let is_urgent =
+        match [&record, &current].map(|it| it.conditions.holds(ConditionType::Available)) {
+            // A status without a record is a sign of a skipped hook, so good news can wait.
+            [None, Some(true)] => facts.cluster.record.observed_generation.is_some(),
+            [before, after] => before != after,
+        };
+    Assessment {
+        record: if is_urgent { current } else { record },
+        wait,
+        is_operator_at_rest: false,
+        is_urgent,
+        look_again_in,
+    }
 }
 
 pub fn assess(mut record: Record, operator: &OperatorFacts<'_>, facts: Facts<'_>) -> Assessment {
     let cluster = facts.cluster;
     if cluster.phase.is_in_progress() {
-        return Assessment {
-            record,
-            wait: operator.wait,
-            is_operator_at_rest: false,
-            look_again_in: None,
-        };
+        return while_operator_works(record, operator.wait, None, facts);
     }
     let (core, wait, look_again_in) =
         match generation::answer(&record, operator.wait, operator.patience, facts) {
             Answer::Due { wait, time_left } => {
-                return Assessment {
-                    record,
-                    wait: Some(wait),
-                    is_operator_at_rest: false,
-                    look_again_in: Some(time_left),
-                };
+                return while_operator_works(record, Some(wait), Some(time_left), facts);
             }
             Answer::Overdue { wait, until_resync } => {
                 let Unanswered { generation, since } = wait.unanswered;
@@ -81,6 +99,9 @@ pub fn assess(mut record: Record, operator: &OperatorFacts<'_>, facts: Facts<'_>
                 }
                 record.observed_generation = Some(cluster.generation);
                 record.progress.unanswered = None;
+                if cluster.phase == Phase::Running && facts.instances() > 0 {
+                    record.progress.users = users_to_record(cluster, &facts.policy.operator);
+                }
                 (conditions_of_answer(&record, operator, facts), None, None)
             }
         };
@@ -89,6 +110,7 @@ pub fn assess(mut record: Record, operator: &OperatorFacts<'_>, facts: Facts<'_>
         record,
         wait,
         is_operator_at_rest: true,
+        is_urgent: false,
         look_again_in,
     }
 }
@@ -99,20 +121,9 @@ fn conditions_of_answer(
     operator: &OperatorFacts<'_>,
     facts: Facts<'_>,
 ) -> [Condition; 4] {
-    let Facts {
-        cluster,
-        workload,
-        policy,
-        ..
-    } = facts;
+    let cluster = facts.cluster;
     if cluster.phase == Phase::Running {
-        let readiness = readiness::of_finished_cluster(
-            cluster,
-            workload,
-            record,
-            operator.service,
-            &policy.operator,
-        );
+        let readiness = readiness::of_finished_cluster(record, operator.service, facts);
         return refined_conditions(&cluster.phase, &readiness);
     }
     let mut core = core_conditions(&cluster.phase);

@@ -11,8 +11,12 @@ use crate::model::condition::ConditionType;
 use crate::model::phase::Phase;
 use crate::model::record::Record;
 use crate::observe::{Failure, Instance, Workload};
-use crate::reconcile::record::{Facts, recovered};
+use crate::patroni::member::MemberState;
+use crate::reconcile::availability::outage;
+use crate::reconcile::facts::Facts;
+use crate::reconcile::record::recovered;
 use crate::reconcile::settings::Patience;
+use crate::reconcile::troubles::Troubles;
 use crate::rules::Policy;
 use crate::status::spec_hash::spec_hash;
 use crate::testing::{change_spec, example_cluster, healthy_workload};
@@ -23,6 +27,9 @@ struct Case {
     failures: Vec<Failure>,
     record: Record,
     wait: Option<Wait>,
+    troubles: Troubles,
+    /// Whether the last assessment would have been written.
+    has_written: bool,
     now: Timestamp,
 }
 
@@ -36,6 +43,8 @@ fn running(change: &str) -> Case {
         workload: healthy_workload(),
         failures: Vec::new(),
         wait: None,
+        troubles: Troubles::default(),
+        has_written: false,
         now,
     }
 }
@@ -58,13 +67,18 @@ impl Case {
                 resync_period: Duration::from_secs(1800),
             },
         };
+        let is_down = outage(&self.cluster.spec, &self.workload).is_some();
+        self.troubles
+            .follow(&self.workload, is_down, &self.record, self.now);
         let facts = Facts {
+            troubles: &self.troubles,
             cluster: &self.cluster,
             workload: &self.workload,
             policy: &Policy::default(),
             now: self.now,
         };
         let assessment = assess(self.record.clone(), &operator, facts);
+        self.has_written = assessment.record != self.record;
         (self.record, self.wait) = (assessment.record, assessment.wait);
         let ready = self.record.conditions.get(ConditionType::Ready).unwrap();
         format!(
@@ -76,6 +90,31 @@ impl Case {
         )
     }
 
+    /// The status and reason of Available.
+    fn available_after(&mut self, seconds: i64) -> String {
+        self.after(seconds);
+        let available = self.record.conditions.get(ConditionType::Available);
+        available.map_or_else(String::new, |it| {
+            format!("{:?} {}", it.status, it.reason.as_ref())
+        })
+    }
+
+    fn member(&mut self) -> &mut MemberState {
+        self.replica().member.as_mut().unwrap()
+    }
+
+    fn cut_off(&mut self) {
+        (
+            self.member().is_streaming,
+            self.member().should_report_streaming,
+        ) = (false, true);
+    }
+
+    fn await_restart(&mut self, in_force: &str) {
+        let change = (in_force.to_owned(), "300".to_owned());
+        self.member().pending_parameters = [("max_connections".to_owned(), change)].into();
+    }
+
     fn replica(&mut self) -> &mut Instance {
         self.workload.instances.get_mut("shop-db-1").unwrap()
     }
@@ -84,7 +123,26 @@ impl Case {
 #[test]
 fn ready_follows_the_workload_whatever_the_operator_says() {
     type Damage = fn(&mut Case);
-    let table: [(&str, Damage, &str); 10] = [
+    let parameter = "postgresql: {parameters: {Max_Connections: '200'}}";
+    let table: [(&str, Damage, &str); 16] = [
+        (
+            "",
+            |case| case.replica().awaits_roll = true,
+            "False RollPending",
+        ),
+        (
+            "",
+            |case| case.workload.version = Some(13),
+            "False VersionMismatch",
+        ),
+        (
+            parameter,
+            |case| case.await_restart("100"),
+            "False RestartPending",
+        ),
+        (parameter, |case| case.await_restart("200"), "True Running"),
+        ("", |case| case.await_restart("100"), "True Running"),
+        ("", |case| case.member().is_paused = true, "True Running"),
         ("", |_| {}, "True Running"),
         ("standby: {standby_host: a}", |_| {}, "True Standby"),
         ("", |case| case.workload.leader = None, "False NoLeader"),
@@ -217,4 +275,119 @@ fn a_late_answer_covers_a_later_change_that_the_operator_cannot_see() {
     case.record.observed_generation = Some(3);
     case.record.progress.spec_hash = Some(spec_hash(&case.cluster.stored_spec));
     assert_eq!(case.after(1), "true 4 True Running");
+}
+
+#[test]
+fn a_replica_must_not_stream_for_30_s_and_a_restart_of_pgwarden_takes_nothing_back() {
+    let mut case = running("");
+    for _ in 0..2 {
+        case.member().is_streaming = true;
+        case.after(0);
+        case.cut_off();
+        assert_eq!([case.after(0), case.after(29)], ["true 2 True Running"; 2]);
+    }
+    assert_eq!(case.after(1), "true 2 False ReplicaNotStreaming");
+    case.troubles = Troubles::default();
+    case.replica().is_pod_ready = false;
+    assert_eq!(case.after(0), "true 2 False ReplicaNotStreaming");
+}
+
+#[test]
+fn the_version_on_record_holds_while_patroni_is_silent_until_the_data_is_another() {
+    let mut case = running("");
+    case.workload.state.system_identifier = Some("1".into());
+    case.workload.version = Some(13);
+    case.after(0);
+    case.workload.version = None;
+    assert_eq!(case.after(0), "true 2 False VersionMismatch");
+    case.workload.state.system_identifier = Some("2".into());
+    assert_eq!(case.after(0), "true 2 True Running");
+    let ready = case.record.conditions.get(ConditionType::Ready).unwrap();
+    assert!(ready.message.ends_with("the version was not checked"));
+    assert_eq!(case.record.postgres_version, None);
+}
+
+#[test]
+fn available_turns_false_after_15_s_whatever_the_operator_says() {
+    type Damage = fn(&mut Case);
+    let strict = "patroni: {synchronous_mode: true, synchronous_mode_strict: true}";
+    let table: [(&str, Damage, &str); 6] = [
+        ("", |case| case.workload.leader = None, "False NoLeader"),
+        (
+            "",
+            |case| {
+                case.workload
+                    .instances
+                    .get_mut("shop-db-0")
+                    .unwrap()
+                    .is_pod_ready = false
+            },
+            "False LeaderNotReady",
+        ),
+        (
+            "",
+            |case| case.replica().is_pod_ready = false,
+            "True Running",
+        ),
+        (
+            strict,
+            |case| case.workload.sync_standbys.clear(),
+            "False NoSynchronousStandby",
+        ),
+        (strict, Case::cut_off, "False NoSynchronousStandby"),
+        (
+            "patroni: {synchronous_mode: true}",
+            Case::cut_off,
+            "True Running",
+        ),
+    ];
+    for phase in [Phase::Running, Phase::Updating, Phase::UpdateFailed] {
+        for (change, damage, expected) in table {
+            let mut case = running(change);
+            case.workload.sync_standbys = vec!["shop-db-1".into()];
+            case.after(0);
+            case.cluster.phase = phase.clone();
+            damage(&mut case);
+            let seen = [0, 14, 1].map(|seconds| case.available_after(seconds));
+            assert_eq!(
+                seen,
+                ["True Running", "True Running", expected],
+                "{phase:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn during_an_update_the_record_changes_only_with_available() {
+    let mut case = running("");
+    case.after(0);
+    let mut case = case.change(json!({"dockerImage": "spilo:new"}));
+    case.cluster.phase = Phase::Updating;
+    let mut writes = Vec::new();
+    let (first, second) = (Some("shop-db-0"), Some("shop-db-1"));
+    for (seconds, leader) in [
+        (0, None),
+        (9, second),
+        (9, None),
+        (15, None),
+        (9, None),
+        (9, first),
+    ] {
+        case.workload.leader = leader.map(Into::into);
+        case.after(seconds);
+        writes.push(case.has_written);
+    }
+    assert_eq!(writes, [false, false, false, true, false, true]);
+}
+
+#[test]
+fn a_cluster_without_instances_is_unavailable_at_once_and_makes_no_warning() {
+    let mut case = running("");
+    case.after(0);
+    let mut case = case.change(json!({"numberOfInstances": 0}));
+    let before = case.record.clone();
+    case.workload = Workload::default();
+    assert_eq!(case.available_after(0), "False ScaledToZero");
+    assert_eq!(crate::reconcile::events::between(&before, &case.record), []);
 }

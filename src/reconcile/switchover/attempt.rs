@@ -21,11 +21,15 @@ pub fn with_baseline(request: &Request<'_>, mut record: Record, now: Timestamp) 
     if record.patroni.is_some() {
         return record;
     }
-    record.patroni = Some(PatroniRecord {
-        switchover: request.trigger.map(str::to_owned),
+    let mut triggers = request.triggers();
+    let first = triggers.next();
+    let mut patroni = PatroniRecord {
+        switchover: first.map(str::to_owned),
         ..PatroniRecord::default()
-    });
-    if let Some(trigger) = request.trigger {
+    };
+    triggers.for_each(|other| patroni.remember(other));
+    record.patroni = Some(patroni);
+    if let Some(trigger) = first {
         let statement = Reason::TriggerNotRun.with(
             "it was there before pgwarden had a record of this cluster, so it was not run; \
                 set a new value to switch over",
@@ -52,6 +56,7 @@ pub fn with_answer(
     request: &Request<'_>,
     mut record: Record,
     answer: Result<(), CallError>,
+    likely_cause: Option<String>,
     now: Timestamp,
 ) -> Record {
     let attempt = record
@@ -75,7 +80,19 @@ pub fn with_answer(
         }
         CallError::NoResult(_) => (Truth::Unknown, Reason::OutcomeUnknown),
     };
-    let failed = condition(&attempt.trigger, truth, reason.with(error.to_string()));
+    let message = match (&error, likely_cause) {
+        (
+            CallError::Refused {
+                code: 400 | 412 | 503,
+                ..
+            },
+            Some(cause),
+        ) => {
+            format!("{error}; the likely cause: {cause}")
+        }
+        _ => error.to_string(),
+    };
+    let failed = condition(&attempt.trigger, truth, reason.with(message));
     record.conditions.set(failed, request.generation, now);
     record
 }

@@ -5,15 +5,18 @@
 //! killed.
 
 mod attempt;
+mod placement;
 mod plan;
 mod progress;
+mod refusal;
 mod request;
 mod step;
 #[cfg(test)]
 mod tests;
 
 pub use attempt::{deferred, with_answer, with_baseline};
-pub use plan::Members;
+pub use placement::{Placement, Source};
 pub use progress::{Progress, Watcher};
+pub use refusal::likely_cause;
 pub use request::Request;
 pub use step::{Decision, Step, needs_members, next_step};

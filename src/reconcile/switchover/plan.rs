@@ -1,6 +1,5 @@
 //! Chooses the call to Patroni for a request, or says why none can be made.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use super::request::Request;
@@ -9,12 +8,8 @@ use crate::model::reason::{Reason, Statement};
 use crate::model::spec::SwitchoverType;
 use crate::observe::Workload;
 use crate::patroni::client::Action;
-use crate::patroni::published::MemberState;
+use crate::patroni::member::Members;
 use crate::text::Quoted;
-
-/// What each member has just said of itself, by its Pod's name. One that did not answer is left
-/// out.
-pub type Members = BTreeMap<String, MemberState>;
 
 pub enum Plan {
     /// `timeline` is the one on which the cluster is before the call.

@@ -50,7 +50,7 @@ impl Watcher {
     }
 
     /// How far the trigger has come, and a line about it if there is news. `is_still_set` says
-    /// whether the annotation still has this trigger.
+    /// whether the manifest still has this trigger.
     pub fn look(&mut self, record: &Record, is_still_set: bool) -> (Progress, Option<String>) {
         let ours = switchover_condition(record)
             .filter(|condition| self.is_about_trigger(condition, record, is_still_set));

@@ -9,7 +9,8 @@ use crate::model::spec::{Switchover, SwitchoverType};
 use crate::text::Quoted;
 
 pub struct Request<'a> {
-    pub trigger: Option<&'a str>,
+    /// The values of the spec's field and of the annotation.
+    triggers: [Option<&'a str>; 2],
     /// `spec.patroni.switchover`.
     pub section: Option<&'a Switchover>,
     pub generation: i64,
@@ -20,7 +21,7 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     pub fn of(cluster: &'a Cluster) -> Self {
         Self {
-            trigger: cluster.trigger(),
+            triggers: [cluster.spec_trigger(), cluster.annotated_trigger()],
             section: cluster.spec.patroni.switchover.as_ref(),
             generation: cluster.generation,
             cluster_name: &cluster.key.name,
@@ -28,11 +29,20 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// The trigger, if switchover is enabled and the record shows that it has not been handled.
+    /// The values that stand, with that of the spec first.
+    pub fn triggers(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.triggers.into_iter().flatten()
+    }
+
+    /// The trigger to run, if switchover is enabled and the record shows one that has not been
+    /// handled. One that has come since an attempt began takes its place.
     pub fn pending_trigger(&self, record: &Record) -> Option<&'a str> {
-        let trigger = self.trigger?;
-        let is_new = !record.patroni.as_ref()?.has_handled(trigger);
-        (is_new && self.section?.enabled).then_some(trigger)
+        let patroni = record.patroni.as_ref()?;
+        let attempted = record.switchover_attempt().map(|attempt| &*attempt.trigger);
+        let is_enabled = self.section?.enabled;
+        self.triggers()
+            .filter(|trigger| is_enabled && !patroni.has_handled(trigger))
+            .min_by_key(|trigger| Some(*trigger) == attempted)
     }
 
     pub fn is_pending(&self, record: &Record) -> bool {

@@ -6,14 +6,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::attempt::{SETTLING_TIME, count_failure, time_to_retry};
-use super::plan::{Members, Plan, highest_timeline, plan};
+use super::plan::{Plan, highest_timeline, plan};
 use super::request::{Request, condition};
 use crate::model::condition::{Condition, ConditionType, Truth};
 use crate::model::reason::Reason;
 use crate::model::record::{Attempt, PatroniRecord, Record};
 use crate::observe::Workload;
 use crate::patroni::client::Action;
-use crate::patroni::published::MemberState;
+use crate::patroni::member::{MemberState, Members};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -69,6 +69,11 @@ pub fn next_step(
     members: &Members,
     now: Timestamp,
 ) -> Decision {
+    if let Some(patroni) = &mut record.patroni {
+        request
+            .triggers()
+            .for_each(|standing| patroni.keep_remembering(standing));
+    }
     let pending = request.pending_trigger(&record);
     let mut patroni = record.patroni.clone().unwrap_or_default();
     let new_attempt = |trigger: &str| Attempt {
@@ -111,6 +116,12 @@ pub fn next_step(
                 }
             }
         };
+        // Two new values at once are one switchover.
+        for other in request.triggers() {
+            if other != trigger && !patroni.has_handled(other) {
+                patroni.remember(other);
+            }
+        }
         advance(request, &mut patroni, attempt, workload, members, now)
     } else {
         return Decision {

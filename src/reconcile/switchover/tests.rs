@@ -11,7 +11,7 @@ use crate::model::reason::Reason;
 use crate::model::record::{PatroniRecord, Record};
 use crate::observe::Workload;
 use crate::patroni::client::CallError;
-use crate::patroni::published::MemberState;
+use crate::patroni::member::{MemberState, Members};
 use crate::testing::{change_spec, example_cluster, healthy_workload};
 
 struct Case {
@@ -68,7 +68,7 @@ impl Case {
 
     fn is_answered_with(&mut self, error: CallError) {
         let request = Request::of(&self.cluster);
-        self.record = with_answer(&request, self.record.clone(), Err(error), self.now);
+        self.record = with_answer(&request, self.record.clone(), Err(error), None, self.now);
     }
 
     fn calls(&mut self, seconds_later: i64) -> bool {

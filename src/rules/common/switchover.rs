@@ -1,10 +1,11 @@
-//! Rules about `spec.patroni.switchover` and the trigger annotation.
+//! Rules about `spec.patroni.switchover` and its two triggers.
 
 use crate::model::crunchy;
 use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::names::{self, ordinal};
 use crate::model::spec::SwitchoverType;
 use crate::rules::engine::prelude::*;
+use crate::text::fingerprint;
 
 pub const FAILOVER_NEEDS_TARGET: Rule = Rule {
     id: "failover-needs-target",
@@ -172,13 +173,10 @@ fn switchover_target_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>)
                 format!("{} is not a Pod of this cluster", Quoted(target)),
             )
             .remedy(format!("name {}", pod_names(subject)));
-        draft.only_warn_if(is_left_over).same_while(format!(
-            "{target} {}",
-            subject
-                .annotation(TRIGGER_ANNOTATION)
-                .text()
-                .unwrap_or_default()
-        ));
+        let [in_spec, annotated] = triggers(subject).map(|node| node.text().unwrap_or_default());
+        draft
+            .only_warn_if(is_left_over)
+            .same_while(format!("{target} {in_spec} {annotated}"));
     }
 }
 
@@ -188,28 +186,61 @@ pub const TRIGGER_WHILE_DISABLED: Rule = Rule {
     modes: &[Operator, Managed],
     when: When::Always,
     why: "The trigger does nothing now, and moves the primary as soon as switchover is enabled.",
-    remedy: "set spec.patroni.switchover.enabled to true, or remove the annotation",
+    remedy: "set spec.patroni.switchover.enabled to true, or remove the trigger",
     legitimate_if: None,
-    examples: &[example(
-        "metadata.annotations[pgwarden.dev/trigger-switchover]",
-        "metadata: {annotations: {pgwarden.dev/trigger-switchover: a}}",
-        "metadata: {annotations: {pgwarden.dev/trigger-switchover: a}}, status: {patroni: \
+    examples: &[
+        example(
+            "metadata.annotations[pgwarden.dev/trigger-switchover]",
+            "metadata: {annotations: {pgwarden.dev/trigger-switchover: a}}",
+            "metadata: {annotations: {pgwarden.dev/trigger-switchover: a}}, status: {patroni: \
          {switchover: a}}",
-    )],
+        ),
+        example(
+            "spec.patroni.switchover.trigger",
+            "patroni: {switchover: {trigger: abc}}",
+            "patroni: {switchover: {trigger: abc}}, status: {patroni: {switchover: later, \
+         earlierSwitchovers: [ba7816bf8f01cfea414140de]}}",
+        ),
+    ],
     check: trigger_while_disabled,
 };
 
 fn trigger_while_disabled<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if !is_enabled(subject)
-        && subject
-            .pending(TRIGGER_ANNOTATION, &["patroni", "switchover"])
-            .is_some()
-    {
-        report.at(
-            subject.annotation(TRIGGER_ANNOTATION),
-            "switchover is not enabled, so this trigger does nothing until it is",
-        );
+    if is_enabled(subject) {
+        return;
     }
+    for (source, node) in triggers(subject).into_iter().enumerate() {
+        let Some(trigger) = node.filled() else {
+            continue;
+        };
+        // A manifest from Git has no status. There, a trigger that has not changed counts as done.
+        let was_done = subject.old().is_some_and(|old| {
+            let is_history = old.offline && !old.object.get("status").is_set();
+            has_handled(old, trigger) || (is_history && triggers(old)[source].same_as(node))
+        });
+        if !was_done && !has_handled(subject, trigger) {
+            report.at(
+                node,
+                "switchover is not enabled, so this trigger does nothing until it is",
+            );
+        }
+    }
+}
+
+/// The field of the spec, and the annotation.
+fn triggers<'a>(subject: &Subject<'a>) -> [Node<'a>; 2] {
+    [
+        switchover_section(subject).get("trigger"),
+        subject.annotation(TRIGGER_ANNOTATION),
+    ]
+}
+
+fn has_handled(subject: &Subject<'_>, trigger: &str) -> bool {
+    let record = subject.object.get("status").get("patroni");
+    let fingerprint = fingerprint(trigger.as_bytes());
+    let mut earlier = record.get("earlierSwitchovers").items();
+    record.get("switchover").text() == Some(trigger)
+        || earlier.any(|other| other.text() == Some(&fingerprint))
 }
 
 /// Crunchy's operator looks at the section only while a trigger is pending, so until then a fault
@@ -254,9 +285,9 @@ fn pod_names(subject: &Subject<'_>) -> String {
 }
 
 fn has_new_trigger(subject: &Subject<'_>) -> bool {
-    let trigger = subject.annotation(TRIGGER_ANNOTATION);
-    trigger.filled().is_some()
-        && subject
-            .old()
-            .is_none_or(|old| !old.annotation(TRIGGER_ANNOTATION).same_as(trigger))
+    let old = subject.old().map(triggers);
+    let mut sources = triggers(subject).into_iter().enumerate();
+    sources.any(|(source, trigger)| {
+        trigger.filled().is_some() && old.is_none_or(|old| !old[source].same_as(trigger))
+    })
 }

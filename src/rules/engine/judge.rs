@@ -28,6 +28,11 @@ impl Verdict {
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.refusals.iter().chain(&self.warnings)
     }
+
+    /// How many findings there are, listed or not.
+    pub fn total(&self) -> usize {
+        self.findings().count() + self.unlisted_refusals + self.unlisted_warnings
+    }
 }
 
 /// Rules, sorted once by the mode in which they run.

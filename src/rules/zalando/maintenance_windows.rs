@@ -28,7 +28,9 @@ pub const MAINTENANCE_WINDOW_INVALID: Rule = Rule {
 
 fn maintenance_window_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     for node in subject.spec.get("maintenanceWindows").items() {
-        if let Some((text, Err(fault))) = node.text().map(|text| (text, window::check(text))) {
+        if let Some((text, Err(fault))) =
+            node.text().map(|text| (text, window::Window::parse(text)))
+        {
             report.at(node, format!("{} {fault}", Quoted(text)));
         }
     }

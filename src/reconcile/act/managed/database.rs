@@ -18,11 +18,12 @@ use crate::model::reason::{Reason, Statement};
 use crate::observe::Workload;
 use crate::pki::{issue, pinned};
 use crate::reconcile::act::pass::Pass;
+use crate::reconcile::binding::users_to_record;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::managed::in_force;
 use crate::reconcile::managed::roles::is_transient;
 use crate::reconcile::managed::status::Blocked;
 use crate::reconcile::memory::Visits;
-use crate::reconcile::record::Facts;
 use crate::status::legacy::is_reported_ready;
 use crate::text::printable;
 
@@ -66,6 +67,8 @@ pub async fn keep(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<State
     let error = match visit(address, secrets, are_roles_due, pass.facts()).await {
         Ok(()) => {
             pass.record.progress.roles_hash = hash;
+            pass.record.progress.users =
+                users_to_record(pass.cluster(), pass.context.operator_settings());
             *pass.visits() = Visits {
                 last_good: Some(Instant::now()),
                 failing_since: None,

@@ -11,7 +11,7 @@ use crate::children::{patroni_config, rbac, services};
 use crate::model::resource::Postgresql;
 use crate::observe::{ChildVersions, Watches};
 use crate::reconcile::act::children::Children;
-use crate::reconcile::record::Facts;
+use crate::reconcile::facts::Facts;
 
 /// Watches every kind of child but Services, which are watched in both modes.
 pub fn watch_other_children(children: &mut ChildVersions, watches: &mut Watches) {

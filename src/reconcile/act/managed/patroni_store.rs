@@ -12,9 +12,9 @@ use crate::model::names::PatroniStore;
 use crate::model::reason::{Reason, Statement};
 use crate::reconcile::act::children::NameTaken;
 use crate::reconcile::act::context::Context;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::managed::patroni_config::{self, Step};
 use crate::reconcile::managed::startup;
-use crate::reconcile::record::Facts;
 
 /// Before the first Pod: makes sure that Patroni's names are free, and tells Patroni of data that
 /// is already there. Returns the last primary of that data.

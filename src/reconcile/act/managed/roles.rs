@@ -5,8 +5,8 @@ use postgres_protocol::password::scram_sha_256;
 use tokio_postgres::Client;
 
 use super::secrets::Secrets;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::managed::roles::{Role, database_statement, inputs_hash, wanted};
-use crate::reconcile::record::Facts;
 use crate::text::Quoted;
 
 /// The statements must run again when this changes.

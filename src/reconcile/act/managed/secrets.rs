@@ -13,8 +13,8 @@ use crate::kubernetes::get;
 use crate::model::names;
 use crate::pki::issue::Pair;
 use crate::reconcile::act::children::Children;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::managed::{certificates, roles};
-use crate::reconcile::record::Facts;
 
 const PATRONI_USER: &str = "patroni";
 

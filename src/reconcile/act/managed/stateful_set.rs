@@ -16,11 +16,11 @@ use crate::model::managed::Edition;
 use crate::model::reason::{Reason, Statement};
 use crate::reconcile::act::children::Children;
 use crate::reconcile::act::context::Context;
+use crate::reconcile::facts::Facts;
 use crate::reconcile::managed::stateful_set::{
     Step, edition_in_use, is_taken_up, next_step, replaces_pods, replicas, with_live_claim_template,
 };
 use crate::reconcile::managed::status::Blocked;
-use crate::reconcile::record::Facts;
 
 /// If an erased field were taken for the user's wish, a load balancer would lose its address, or
 /// every Pod would be replaced.

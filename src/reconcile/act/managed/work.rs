@@ -35,7 +35,9 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
         return finalize(pass).await;
     }
     pass.resource.add_finalizer().await?;
-    pass.observe().await?;
+    if !pass.begin().await? {
+        return Ok(());
+    }
     pass.recover_record();
     if pass.cluster().phase == Phase::Pending {
         // From this write on, admission holds the mode and the version fixed.

@@ -1,6 +1,6 @@
 //! Decides whether the primary of a rollout is moved by the rollout itself or by a user's trigger.
 
-use super::members::{is_outdated, is_paused, is_well};
+use super::members::{is_outdated, is_well};
 use crate::model::condition::ConditionType;
 use crate::model::reason::{Reason, Statement};
 use crate::model::record::{FailedHandovers, Record};
@@ -29,7 +29,7 @@ pub fn holds_trigger(
             && workload.instances.keys().all(|pod| is_well(workload, pod)));
     will_roll
         && can_go_on
-        && !is_paused(workload)
+        && !workload.is_paused()
         && record.switchover_attempt().is_none()
         && *request.kind() != SwitchoverType::Failover
         && !record.conditions.is_true(ConditionType::Stalled)

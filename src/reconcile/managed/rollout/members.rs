@@ -24,14 +24,6 @@ pub fn is_outdated(workload: &Workload, instance: &Instance) -> bool {
     revision.is_some() && instance.revision.as_ref() != revision && !instance.is_terminating
 }
 
-pub fn is_paused(workload: &Workload) -> bool {
-    let mut members = workload
-        .instances
-        .values()
-        .filter_map(|instance| instance.member.as_ref());
-    members.any(|member| member.is_paused)
-}
-
 /// Patroni names a synchronous standby a loop or two after a replica is up. Until then a commit is
 /// on one instance only, and no replica can be promoted.
 pub fn awaited_sync_standby(patroni: &Patroni, workload: &Workload) -> Option<Statement> {

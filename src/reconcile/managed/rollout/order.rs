@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::members::{awaited_sync_standby, is_outdated, is_paused, is_well};
+use super::members::{awaited_sync_standby, is_outdated, is_well};
 use crate::model::names;
 use crate::model::reason::{Reason, Statement};
 use crate::model::record::Disruption;
@@ -66,7 +66,7 @@ pub fn next_step(members: Members<'_>, last: Option<Disruption>) -> (Step, Optio
     match step {
         // A paused Patroni does not start PostgreSQL in a new Pod.
         Step::Replace(_) | Step::Restart(_) | Step::Switchover { .. }
-            if is_paused(members.workload) =>
+            if members.workload.is_paused() =>
         {
             let message = "Patroni is paused, so no member is touched; run patronictl resume";
             (Step::Wait(Reason::Paused.with(message)), last)

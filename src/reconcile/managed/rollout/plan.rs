@@ -10,8 +10,8 @@ use super::order::{Members, Step, next_step};
 use crate::model::reason::{Reason, Statement};
 use crate::model::record::{Disruption, FailedHandovers, Progress, Record};
 use crate::patroni::client::{Action, CallError};
+use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
-use crate::reconcile::record::Facts;
 use crate::reconcile::switchover::Request;
 
 pub enum Operation {
@@ -49,6 +49,7 @@ pub fn plan(record: &Record, member_timeout: Duration, facts: Facts<'_>) -> Roll
         workload,
         policy,
         now,
+        ..
     } = facts;
     let members = Members {
         cluster_name: &cluster.key.name,

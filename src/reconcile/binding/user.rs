@@ -1,24 +1,50 @@
-//! Decides whether a `PostgresqlBinding` may be served, and what its status says.
+//! Decides whether a binding's user may be handed out yet, and from which Secret.
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 
-use super::events::{Event, EventType};
 use crate::children::secrets::Credentials;
 use crate::document::Document;
-use crate::model::binding::{BindingSpec, BindingStatus, BoundSecret};
+use crate::model::binding::BindingSpec;
 use crate::model::cluster::Cluster;
 use crate::model::condition::Readiness::{Stalled, Underway};
 use crate::model::condition::{ConditionType, Readiness};
+use crate::model::phase::Phase;
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
 use crate::rules::roles::{self, Origin};
-use crate::status::legacy::is_reported_ready;
 use crate::text::Quoted;
 
-pub fn is_bound(status: &BindingStatus, generation: i64) -> bool {
-    status.conditions.is_true(ConditionType::Ready)
-        && status.observed_generation == Some(generation)
+/// This bounds the record. A binding to a further user waits for the current generation.
+const MAX_RECORDED_USERS: usize = 200;
+
+/// The users that can be bound, for the record of a generation that is finished.
+pub fn users_to_record(cluster: &Cluster, settings: &OperatorSettings) -> Vec<String> {
+    let text = cluster.stored_spec.to_string();
+    let document = Document::from_json(&text).unwrap_or_default();
+    let roles = roles::declared(document.root(), &cluster.key.name, settings).into_iter();
+    // PostgreSQL cuts a longer name short.
+    let users = roles
+        .filter(|role| role.can_log_in && role.origin != Origin::System && role.name.len() < 64);
+    let names = users.map(|role| role.name.into_owned());
+    names.take(MAX_RECORDED_USERS).collect()
+}
+
+/// What a new binding waits for: that the cluster serves, and that the user has been made. A later
+/// change, which may be about something else, is not waited for.
+fn awaited(cluster: &Cluster, user: &str) -> Option<String> {
+    let (record, name) = (&cluster.record, Quoted(&cluster.key.name));
+    let is_finished =
+        cluster.phase == Phase::Running && record.observed_generation == Some(cluster.generation);
+    if !record.conditions.is_true(ConditionType::Available) {
+        Some(format!("waiting for the postgresql {name} to be Available"))
+    } else if !is_finished && !record.progress.users.iter().any(|made| made == user) {
+        let user = Quoted(user);
+        Some(format!(
+            "waiting for a generation of {name} that declares {user} to be finished"
+        ))
+    } else {
+        None
+    }
 }
 
 /// The Secret that holds a user's password.
@@ -89,14 +115,14 @@ pub fn source_secret(
             let elsewhere = role
                 .secret_namespace
                 .or(prefix.map(|(namespace, _)| namespace));
-            match elsewhere.filter(|other| *other != cluster.key.namespace && !cluster.is_managed())
-            {
-                Some(other) if is_followed => Err(in_other_namespace(other)),
-                _ if !was_bound && !is_reported_ready(cluster) => {
-                    let message = format!("waiting for the postgresql {cluster_name} to be Ready");
+            let elsewhere =
+                elsewhere.filter(|other| *other != cluster.key.namespace && !cluster.is_managed());
+            match (elsewhere, awaited(cluster, &spec.user)) {
+                (Some(other), _) if is_followed => Err(in_other_namespace(other)),
+                (_, Some(message)) if !was_bound => {
                     Err(Underway(Reason::ClusterNotReady.with(message)))
                 }
-                elsewhere => Ok(Source {
+                _ => Ok(Source {
                     name: source,
                     elsewhere: elsewhere.map(str::to_owned),
                 }),
@@ -116,52 +142,6 @@ pub fn credentials(source: &Source, secret: Option<&Secret>) -> Result<Credentia
             "waiting for the Secret {source_name} to hold a username and a password"
         )))
     })
-}
-
-/// The status of the binding `name`, which is also the name of its Secret.
-pub fn status(
-    stored: &BindingStatus,
-    readiness: &Readiness,
-    name: &str,
-    generation: i64,
-    now: Timestamp,
-) -> BindingStatus {
-    let mut conditions = stored.conditions.clone();
-    for condition in readiness.conditions() {
-        conditions.set(condition, generation, now);
-    }
-    // A Secret that was once made stays, since an application that mounts it could not start
-    // without it.
-    let is_kept = stored.binding.is_some() && readiness.statement().reason != Reason::NameTaken;
-    BindingStatus {
-        observed_generation: Some(generation),
-        conditions,
-        binding: (readiness.is_ready() || is_kept).then(|| BoundSecret {
-            name: Some(name.to_owned()),
-        }),
-    }
-}
-
-/// The Event for a change from the `stored` status, if the reason is new.
-pub fn event(stored: &BindingStatus, readiness: &Readiness) -> Option<Event> {
-    let statement = readiness.statement().clone();
-    let old = stored.conditions.get(ConditionType::Ready);
-    let kind = if matches!(readiness, Stalled(_)) {
-        EventType::Warning
-    } else {
-        EventType::Normal
-    };
-    old.is_none_or(|old| old.reason != statement.reason)
-        .then_some(Event { kind, statement })
-}
-
-/// Whether the obstacle can go unnoticed by every watch, as a Secret without the cluster's labels
-/// can.
-pub fn needs_polling(readiness: &Readiness) -> bool {
-    matches!(
-        readiness.statement().reason,
-        Reason::NameTaken | Reason::SecretRefused | Reason::CredentialsMissing
-    )
 }
 
 #[cfg(test)]
@@ -192,6 +172,7 @@ mod tests {
                 cluster: "shop-db".into(),
                 user: user.into(),
                 database: "far".into(),
+                ..BindingSpec::default()
             };
             let obstacle = source_secret(&spec, Some(&cluster), true, &settings).err();
             obstacle.is_some_and(|obstacle| {
@@ -228,6 +209,7 @@ mod tests {
                 cluster: "shop-db".into(),
                 user: user.into(),
                 database: "orders".into(),
+                ..BindingSpec::default()
             };
             let outcome = source_secret(&spec, Some(&cluster), true, &OperatorSettings::default());
             let outcome = outcome

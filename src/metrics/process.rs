@@ -1,4 +1,5 @@
-//! Prometheus metrics. Every label value is a constant of the program, so their number is bounded.
+//! The metrics of this process. Every label value is a constant of the program, so their number is
+//! bounded.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -8,6 +9,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+
+use super::clusters::Clusters;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 type KindLabel = [(&'static str, String); 1];
@@ -86,6 +89,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         "1 while this replica holds the Lease or stands by for it",
         metrics.reconciler_enabled.clone(),
     );
+    registry.register_collector(Box::new(Clusters));
     metrics
 });
 

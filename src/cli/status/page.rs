@@ -1,0 +1,176 @@
+//! All about one cluster.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::layout::{
+    BAD, COMMAND, Cell, DOUBTFUL, FAINT, GOOD, HEADING, PLAIN, bytes, cell, columns, known,
+};
+use crate::model::condition::{Condition, ConditionType, Truth};
+use crate::model::phase::Phase;
+use crate::model::reason::Reason;
+use crate::overview::{Member, RecentEvent, Summary, next_steps};
+use crate::rules::Severity;
+
+type Rows = Vec<Vec<Cell>>;
+
+/// A section with nothing in it is left out.
+pub fn page(cluster: &Summary, events: &[RecentEvent], now: Timestamp) -> Result<String> {
+    let sections = [
+        (
+            &*format!("Cluster {}/{}", cluster.namespace, cluster.name),
+            facts(cluster),
+        ),
+        ("Conditions", conditions(cluster, now)),
+        ("Members", members(&cluster.members)),
+        ("Findings", findings(cluster)),
+        (
+            "Recent Events",
+            events.iter().map(|it| event(it, now)).collect(),
+        ),
+        ("What to do next", advice(cluster)),
+    ];
+    let mut parts = Vec::new();
+    for (title, rows) in sections.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+        parts.push(columns("", [vec![cell(HEADING, title)]])? + &columns("  ", rows)?);
+    }
+    Ok(parts.join("\n"))
+}
+
+fn facts(cluster: &Summary) -> Rows {
+    let run_by = match &cluster.phase {
+        _ if cluster.is_managed => "pgwarden".to_owned(),
+        Phase::Pending => "the operator, which has said nothing yet".to_owned(),
+        phase => format!("the operator, which says {}", phase.as_ref()),
+    };
+    let version = match (cluster.version.running, cluster.version.wanted) {
+        (Some(running), Some(wanted)) if running != wanted => cell(
+            DOUBTFUL,
+            format!("{running}, and the manifest asks for {wanted}"),
+        ),
+        (None, Some(wanted)) => cell(PLAIN, format!("not known; the manifest asks for {wanted}")),
+        (running, _) => known(running),
+    };
+    let instances = cluster.ready_instances;
+    let instances = instances.map(|ready| format!("{ready} of {} ready", cluster.instances));
+    let facts = [
+        ("Run by", cell(PLAIN, run_by)),
+        ("PostgreSQL", version),
+        ("Primary", known(cluster.primary.as_ref())),
+        ("Instances", known(instances)),
+    ];
+    facts
+        .map(|(label, value)| vec![cell(PLAIN, label), value])
+        .into()
+}
+
+/// Available and Ready are always shown, and the others only where they have news.
+fn conditions(cluster: &Summary, now: Timestamp) -> Rows {
+    use ConditionType::{
+        Available, Paused, Ready, RestartPending, ServiceReady, SwitchoverSuccessful,
+    };
+    let is_stalled = cluster.conditions.is_true(ConditionType::Stalled);
+    let headline = |condition: &Condition| {
+        Some(match (&condition.kind, condition.status) {
+            (Available, Truth::True) => cell(GOOD, "Available"),
+            (Available, _) if condition.reason == Reason::ScaledToZero => cell(PLAIN, "Stopped"),
+            (Available, _) => cell(BAD, "Not available"),
+            (Ready, Truth::True) => cell(GOOD, "Ready"),
+            (Ready, _) if is_stalled => cell(BAD, "Not ready, and stalled"),
+            (Ready, _) => cell(DOUBTFUL, "Not ready"),
+            (Paused, Truth::True) => cell(DOUBTFUL, "Paused"),
+            (RestartPending, Truth::True) => cell(DOUBTFUL, "Restart pending"),
+            (ServiceReady, Truth::False | Truth::Unknown) => cell(DOUBTFUL, "No Service"),
+            (SwitchoverSuccessful, Truth::True) => cell(PLAIN, "Switched over"),
+            (SwitchoverSuccessful, Truth::Unknown) => cell(DOUBTFUL, "Switching over"),
+            (SwitchoverSuccessful, Truth::False) => cell(DOUBTFUL, "Not switched over"),
+            _ => return None,
+        })
+    };
+    let row = |kind| {
+        let condition = cluster.conditions.get(kind)?;
+        let since = condition.last_transition_time.parse().ok();
+        let age = since.map(|time| age(time, now)).unwrap_or_default();
+        Some(vec![
+            headline(condition)?,
+            cell(FAINT, age),
+            cell(PLAIN, &condition.message),
+        ])
+    };
+    let kinds = [
+        Available,
+        Ready,
+        Paused,
+        RestartPending,
+        ServiceReady,
+        SwitchoverSuccessful,
+    ];
+    kinds.into_iter().filter_map(row).collect()
+}
+
+fn members(members: &[Member]) -> Rows {
+    let header = ["NAME", "ROLE", "STATE", "TIMELINE", "LAG"].map(|title| cell(FAINT, title));
+    let rows = members.iter().map(|member| {
+        let state = member.state.as_deref().unwrap_or("unknown");
+        vec![
+            cell(PLAIN, &member.name),
+            known(member.role.as_ref().map(AsRef::<str>::as_ref)),
+            cell(if member.is_well { GOOD } else { BAD }, state),
+            known(member.timeline),
+            bytes(member.lag_bytes),
+            cell(DOUBTFUL, member.remarks.join(", ")),
+        ]
+    });
+    let header = (!members.is_empty()).then(|| header.into());
+    header.into_iter().chain(rows).collect()
+}
+
+fn findings(cluster: &Summary) -> Rows {
+    let rows = cluster.findings.iter().map(|finding| {
+        let level = match finding.severity {
+            Severity::Deny => cell(BAD, "error"),
+            Severity::Warn => cell(DOUBTFUL, "warning"),
+        };
+        let text = format!("{}: {} [{}]", finding.path, finding.message, finding.rule);
+        vec![level, cell(PLAIN, text)]
+    });
+    rows.collect()
+}
+
+fn event(event: &RecentEvent, now: Timestamp) -> Vec<Cell> {
+    let (style, kind) = match event.is_warning {
+        true => (DOUBTFUL, "Warning"),
+        false => (PLAIN, "Normal"),
+    };
+    vec![
+        cell(FAINT, format!("{} ago", age(event.time, now))),
+        cell(style, kind),
+        cell(style, &event.reason),
+        cell(PLAIN, &event.message),
+    ]
+}
+
+fn advice(cluster: &Summary) -> Rows {
+    let mut rows = Vec::new();
+    for step in next_steps(cluster) {
+        rows.push(vec![cell(PLAIN, step.what)]);
+        rows.extend(
+            step.command
+                .map(|line| vec![cell(COMMAND, format!("  {line}"))]),
+        );
+    }
+    if rows.is_empty() {
+        rows.push(vec![cell(PLAIN, "Nothing.")]);
+    }
+    rows
+}
+
+/// As kubectl gives it, such as `90s` or `5h`.
+fn age(time: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(time).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}

@@ -1,0 +1,68 @@
+//! Decides the condition Available: whether a client can connect and write, or read from a standby
+//! cluster. The operator's word has no part in it.
+
+use super::facts::Facts;
+use crate::model::condition::{Condition, ConditionType};
+use crate::model::reason::{Reason, Statement};
+use crate::model::record::Record;
+use crate::model::spec::Spec;
+use crate::observe::Workload;
+
+/// Why the cluster serves no one just now, if that is so.
+pub fn outage(spec: &Spec, workload: &Workload) -> Option<Statement> {
+    let Some((pod, leader)) = workload.leader.as_ref().zip(workload.leading_instance()) else {
+        return Some(Reason::NoLeader.with("no instance holds Patroni's leader lock"));
+    };
+    if !leader.is_ready() {
+        let message = format!("the leader {pod} {}", leader.why_unready());
+        return Some(Reason::LeaderNotReady.with(message));
+    }
+    let is_awaited = workload.failover_settings(&spec.patroni).is_strict
+        && !spec.is_standby()
+        && workload.unheard().is_empty();
+    // Patroni names the standbys anew only in its next loop, and not at all while it is paused.
+    let confirms_commits = |standby: &String| {
+        let member = workload.instances.get(standby);
+        let member = member.and_then(|instance| instance.live_member());
+        member.is_some_and(|member| member.is_running() && !member.is_cut_off())
+    };
+    (is_awaited && !workload.sync_standbys.iter().any(confirms_commits)).then(|| {
+        Reason::NoSynchronousStandby.with(
+            "no replica is synchronous, and with synchronous_mode_strict every commit waits for one",
+        )
+    })
+}
+
+/// The condition as it is to stand. A cluster that has never served has none while it is created,
+/// so that a create raises no alarm.
+pub fn condition(record: &Record, facts: Facts<'_>) -> Option<Condition> {
+    let (cluster, old) = (
+        facts.cluster,
+        record.conditions.get(ConditionType::Available),
+    );
+    let available =
+        |holds: bool, statement| Condition::new(ConditionType::Available, holds, statement);
+    // The message names no Pod, so that a handover leaves it alone.
+    let Some(outage) = outage(&cluster.spec, facts.workload) else {
+        let statement = match cluster.spec.is_standby() {
+            true => Reason::Standby.with("the leader of this standby cluster accepts reads"),
+            false => Reason::Running.with("the primary accepts connections and writes"),
+        };
+        return Some(available(true, statement));
+    };
+    if facts.instances() == 0 {
+        let statement = Reason::ScaledToZero.with("numberOfInstances is 0");
+        return Some(available(false, statement));
+    }
+    let has_lasted = facts.troubles.has_outage_lasted(facts.now);
+    let is_told = match record.conditions.holds(ConditionType::Available) {
+        Some(was_available) => has_lasted || !was_available,
+        None if cluster.phase.awaits_creation() => false,
+        None => has_lasted || !cluster.phase.is_in_progress(),
+    };
+    if is_told {
+        Some(available(false, outage))
+    } else {
+        old.cloned()
+    }
+}

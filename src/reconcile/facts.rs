@@ -1,0 +1,24 @@
+//! What every status is made from.
+
+use jiff::Timestamp;
+
+use super::troubles::Troubles;
+use crate::model::cluster::Cluster;
+use crate::observe::Workload;
+use crate::rules::Policy;
+
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub cluster: &'a Cluster,
+    pub workload: &'a Workload,
+    pub troubles: &'a Troubles,
+    pub policy: &'a Policy,
+    pub now: Timestamp,
+}
+
+impl Facts<'_> {
+    /// How many instances the cluster is to have.
+    pub fn instances(&self) -> i64 {
+        self.cluster.instances(&self.policy.operator)
+    }
+}

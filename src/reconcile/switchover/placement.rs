@@ -1,0 +1,123 @@
+//! What `pgwarden switchover` writes into a manifest, and what it puts back afterwards.
+
+use serde_json::{Value, json};
+
+use super::request::Request;
+use crate::model::cluster::Cluster;
+use crate::model::metadata::TRIGGER_ANNOTATION;
+use crate::model::spec::SwitchoverType;
+
+/// Where the trigger goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Spec,
+    /// For a CRD that prunes the spec's field. The operator runs an update for it.
+    Annotation,
+}
+
+/// One request by the command, and the manifest as it was before.
+pub struct Placement {
+    pub before: Cluster,
+    pub source: Source,
+    pub trigger: String,
+    pub kind: SwitchoverType,
+    pub target: Option<String>,
+}
+
+fn section_of(cluster: &Cluster) -> &Value {
+    &cluster.stored_spec["patroni"]["switchover"]
+}
+
+fn is_failover(section: &Value) -> bool {
+    section["type"] == SwitchoverType::Failover.as_ref()
+}
+
+/// The merge patch that gives the cluster that was `read` this section and annotation. Each field
+/// is named, since a merge patch keeps what it does not name.
+fn patch(read: &Cluster, section: &Value, annotation: Option<&String>) -> Value {
+    let keys = ["enabled", "type", "targetInstance", "trigger"];
+    let fields = keys.map(|key| (key, section[key].clone()));
+    let mut patch = json!({
+        "metadata": {"resourceVersion": read.resource_version},
+        "spec": {"patroni": {"switchover": section.is_object().then(|| Value::from_iter(fields))}},
+    });
+    if annotation != read.annotations.get(TRIGGER_ANNOTATION) {
+        patch["metadata"]["annotations"] = json!({TRIGGER_ANNOTATION: annotation});
+    }
+    patch
+}
+
+impl Placement {
+    /// The values of the spec's field and of the annotation while the request stands.
+    fn triggers(&self) -> (Option<&str>, Option<&str>) {
+        match self.source {
+            Source::Spec => (Some(&self.trigger), self.before.annotated_trigger()),
+            Source::Annotation => (None, Some(&self.trigger)),
+        }
+    }
+
+    /// Enabling switchover wakes an annotation that has not run. The trigger comes in the same
+    /// write, so the two are one switchover.
+    pub fn request(&self) -> Value {
+        let (in_spec, _) = self.triggers();
+        let section = json!({
+            "enabled": true,
+            "type": self.kind.as_ref(),
+            "targetInstance": self.target,
+            "trigger": in_spec,
+        });
+        let annotation = match self.source {
+            Source::Spec => self.before.annotations.get(TRIGGER_ANNOTATION),
+            Source::Annotation => Some(&self.trigger),
+        };
+        patch(&self.before, &section, annotation)
+    }
+
+    fn stands_in(&self, current: &Cluster) -> bool {
+        Request::of(current)
+            .triggers()
+            .any(|trigger| trigger == self.trigger)
+    }
+
+    /// Whether the trigger stands, and no one has set another beside it.
+    pub fn is_alone_in(&self, current: &Cluster) -> bool {
+        let (in_spec, annotated) = self.triggers();
+        let is_known = |trigger| [in_spec, annotated].contains(&Some(trigger));
+        self.stands_in(current) && Request::of(current).triggers().all(is_known)
+    }
+
+    /// The patch that takes the request back, if there is anything to take back. If the section
+    /// stayed, a Failover would serve the next trigger too. If a trigger that is not handled
+    /// stayed, it would be retried until it moved the primary when no one expects it.
+    pub fn withdrawal(&self, current: &Cluster) -> Option<Value> {
+        let (before, now) = (&self.before, section_of(current));
+        let is_our_failover = is_failover(now)
+            && self.kind == SwitchoverType::Failover
+            && now["targetInstance"] == json!(self.target);
+        if !self.stands_in(current) && !is_our_failover {
+            return None;
+        }
+        // A Failover that was pending before was another request's, and is superseded.
+        let is_superseded =
+            Request::of(before).is_pending(&before.record) && is_failover(section_of(before));
+        let mut section = match is_superseded {
+            true => Value::Null,
+            false => section_of(before).clone(),
+        };
+        if let Some(theirs) = current.spec_trigger().filter(|set| *set != self.trigger) {
+            json_patch::merge(&mut section, &json!({"trigger": theirs}));
+        }
+        let patroni = current.record.patroni.as_ref();
+        let is_handled = patroni.is_some_and(|patroni| patroni.has_handled(&self.trigger));
+        // To take back a handled annotation would cost the operator another update.
+        let annotated = match current.annotated_trigger() == Some(&self.trigger) && !is_handled {
+            true => before,
+            false => current,
+        };
+        Some(patch(
+            current,
+            &section,
+            annotated.annotations.get(TRIGGER_ANNOTATION),
+        ))
+    }
+}

@@ -1,0 +1,79 @@
+//! Remembers since when a cluster has been out of service, and since when each replica has not
+//! streamed. The status tells of either only once it has lasted, so that a planned handover or a
+//! short break changes nothing.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::model::condition::ConditionType;
+use crate::model::reason::Reason;
+use crate::model::record::Record;
+use crate::observe::Workload;
+
+const OUTAGE_GRACE: SignedDuration = SignedDuration::from_secs(15);
+pub const STREAMING_GRACE: SignedDuration = SignedDuration::from_secs(30);
+
+/// Each time is the one at which the trouble will have lasted long enough.
+#[derive(Clone, Default)]
+pub struct Troubles {
+    has_looked: bool,
+    outage: Option<Timestamp>,
+    not_streaming: BTreeMap<String, Timestamp>,
+}
+
+impl Troubles {
+    /// For a single look, which cannot tell how long anything has lasted.
+    pub fn without_grace(workload: &Workload) -> Self {
+        let pods = replicas_not_streaming(workload);
+        Self {
+            has_looked: true,
+            outage: Some(Timestamp::UNIX_EPOCH),
+            not_streaming: pods
+                .map(|pod| (pod.clone(), Timestamp::UNIX_EPOCH))
+                .collect(),
+        }
+    }
+
+    pub fn follow(&mut self, workload: &Workload, is_down: bool, record: &Record, now: Timestamp) {
+        let after = |grace| now.checked_add(grace).unwrap_or(now);
+        self.outage = is_down.then(|| self.outage.unwrap_or(after(OUTAGE_GRACE)));
+
+        // What an earlier holder of the Lease has reported is not taken back for 30 s.
+        let conditions = &record.conditions;
+        let is_reported = conditions.has_reason(ConditionType::Ready, Reason::ReplicaNotStreaming);
+        let due = match is_reported && !self.has_looked {
+            true => now,
+            false => after(STREAMING_GRACE),
+        };
+        self.not_streaming = replicas_not_streaming(workload)
+            .map(|pod| (pod.clone(), *self.not_streaming.get(pod).unwrap_or(&due)))
+            .collect();
+        self.has_looked = true;
+    }
+
+    pub fn has_outage_lasted(&self, now: Timestamp) -> bool {
+        self.outage.is_some_and(|due| due <= now)
+    }
+
+    pub fn has_long_not_streamed(&self, pod: &str, now: Timestamp) -> bool {
+        self.not_streaming.get(pod).is_some_and(|due| *due <= now)
+    }
+
+    /// How long it is until the next trouble has lasted long enough.
+    pub fn look_again_in(&self, now: Timestamp) -> Option<Duration> {
+        let times = self.outage.iter().chain(self.not_streaming.values());
+        let next = times.filter(|due| **due > now).min()?;
+        next.duration_since(now).try_into().ok()
+    }
+}
+
+/// A replica that is down counts too, so that a restart does not begin its 30 s anew.
+fn replicas_not_streaming(workload: &Workload) -> impl Iterator<Item = &String> {
+    let replicas = workload.instances.iter().filter(|(pod, instance)| {
+        let streams = instance.live_member().is_some_and(|own| own.is_streaming);
+        !workload.is_leader(pod) && !streams
+    });
+    replicas.map(|(pod, _)| pod)
+}
