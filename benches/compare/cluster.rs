@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::inputs;
 use crate::measure::{cpu_seconds, header, peak_megabytes, quantile, spread};
 use crate::support::lab::{CLUSTERS, Lab, POLICIES, POLICY_BINDINGS};
+use crate::support::operator::Release;
 use crate::support::*;
 
 const THREE_RULES: [&str; 3] = [
@@ -103,15 +104,24 @@ pub fn reconciler() {
         "its CPU seconds",
         "peak MB",
         "writes in the next 10 s",
+        "seconds for one more",
     ]);
-    for count in [500, 5_000] {
+    for (count, do_patronis_hang) in [(500, false), (5_000, false), (5_000, true)] {
+        // Nothing takes this socket's connections. At the other address they are refused at once.
+        let (hanging, _reservation) = pod::free_address();
+        let _listener = std::net::TcpListener::bind((&*hanging, 8008)).unwrap();
+        let address = if do_patronis_hang {
+            &hanging
+        } else {
+            "127.0.2.1"
+        };
         let mut lab = Lab::start(None, "--no-reconciler");
         std::thread::scope(|scope| {
             for lane in 0..16 {
                 let lab = &lab;
                 scope.spawn(move || {
                     for name in (lane..count).step_by(16).map(|index| format!("db{index}")) {
-                        lab.add_pretend_workload(&name, &["127.0.2.1", "127.0.2.2"]);
+                        lab.add_pretend_workload(&name, &[address; 2]);
                         lab.api.create(
                             CLUSTERS,
                             &merged(
@@ -128,26 +138,18 @@ pub fn reconciler() {
         lab.server.flags = lab.server.flags.replace("--no-reconciler", "");
         let start = Instant::now();
         lab.server.start();
-        let passes = || {
+        let ready = || {
             let metrics = lab.server.plain_get("/metrics").1;
-            metrics
-                .lines()
-                .find_map(|line| {
-                    line.strip_prefix(
-                        r#"pgwarden_reconciles_total{kind="postgresql",result="ok"} "#,
-                    )?
-                    .parse::<usize>()
-                    .ok()
-                })
-                .unwrap_or(0)
+            let is_ready =
+                |line: &&str| line.starts_with("pgwarden_cluster_ready{") && line.ends_with('1');
+            metrics.lines().filter(is_ready).count()
         };
-        // Each cluster takes two passes: one that writes, and one that sees the write.
-        while passes() < 2 * count {
+        while ready() < count {
             assert!(
                 start.elapsed() < Duration::from_secs(900),
                 "it does not settle"
             );
-            std::thread::sleep(Duration::from_millis(100));
+            std::thread::sleep(Duration::from_millis(500));
         }
         let (seconds, writes) = (start.elapsed().as_secs_f64(), lab.server_writes().len());
         std::thread::sleep(Duration::from_secs(10));
@@ -155,10 +157,20 @@ pub fn reconciler() {
             lab.server.process().id(),
             lab.server_writes().len() - writes,
         );
+        let (cpu, peak) = (cpu_seconds(pid), peak_megabytes(pid).unwrap());
+        let start = Instant::now();
+        lab.pretend_cluster(Release::One, "newcomer", "");
+        let (one_more, kind) = (
+            start.elapsed().as_secs_f64(),
+            if do_patronis_hang {
+                ", all hanging"
+            } else {
+                ""
+            },
+        );
         println!(
-            "| {count} | {seconds:.1} | {:.1} | {:.0} | {later_writes} |",
-            cpu_seconds(pid),
-            peak_megabytes(pid).unwrap()
+            "| {count}{kind} | {seconds:.1} | {cpu:.1} | {peak:.0} | {later_writes} | \
+             {one_more:.1} |"
         );
         assert_eq!(
             lab.api
@@ -166,7 +178,7 @@ pub fn reconciler() {
                 .iter()
                 .filter(|cluster| state(cluster, "Ready") == "True Running")
                 .count(),
-            count
+            count + 1
         );
     }
 }

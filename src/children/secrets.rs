@@ -14,6 +14,9 @@ use crate::model::metadata::GENERATION_ANNOTATION;
 pub const USERNAME_KEY: &str = "username";
 pub const PASSWORD_KEY: &str = "password";
 
+/// On a binding's Secret. A key too many is no drift, so without this a CA that is gone would stay.
+const HAS_CA_ANNOTATION: &str = "pgwarden.dev/has-ca";
+
 const RESERVED_IN_URIS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
@@ -99,10 +102,16 @@ pub fn of_binding(
             ("sslrootcert", SERVER_AUTHORITIES),
         ]);
     }
-    let note = (GENERATION_ANNOTATION.to_owned(), generation.to_string());
+    let notes = [
+        (GENERATION_ANNOTATION.to_owned(), generation.to_string()),
+        (
+            HAS_CA_ANNOTATION.to_owned(),
+            authorities.is_some().to_string(),
+        ),
+    ];
     let metadata = ObjectMeta {
         name: Some(binding.name.clone()),
-        annotations: spec.has_options().then(|| [note].into()),
+        annotations: spec.has_options().then(|| notes.into()),
         ..ObjectMeta::default()
     };
     Secret {

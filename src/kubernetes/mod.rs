@@ -16,7 +16,7 @@ pub use connection::{await_configuration, connect, connect_to};
 pub use guarded::Guarded;
 pub(crate) use inherit::inherit_resource;
 pub use queue::{ahead_of_queue, queued};
-pub use reads::{get, get_metadata, list_all, list_where, within};
+pub use reads::{get, get_metadata, list_all, list_where, server_time, within};
 pub use untyped::Untyped;
 pub use writes::{
     annotate, apply, apply_new, create, delete, merge, patch_params, post_params, rehearse_merge,

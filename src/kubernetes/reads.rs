@@ -1,6 +1,8 @@
 //! Reads within a time limit, whose errors name the object.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use k8s_openapi::NamespaceResourceScope;
 use kube::api::{ListParams, ObjectList, ObjectMeta, Request};
 use kube::{Api, Client};
@@ -57,4 +59,13 @@ pub async fn list_where<K: Object>(api: &Api<K>, params: ListParams) -> Result<V
             _ => return Ok(items),
         }
     }
+}
+
+/// The time by the API server's clock, to the second.
+pub async fn server_time(client: &Client) -> Result<Timestamp> {
+    let request = hyper::Request::get("/version").body(Vec::new().into())?;
+    let response = call("get the API server's time", client.send(request)).await?;
+    let date = response.headers().get(hyper::header::DATE);
+    let date = date.context("the API server does not tell its time")?;
+    Ok(DateTimeParser::new().parse_timestamp(date)?)
 }

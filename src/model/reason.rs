@@ -27,6 +27,7 @@ pub enum Reason {
     InstancesNotReady,
     InstancesMissing,
     SwitchoverPending,
+    NotPromoted,
     VersionMismatch,
     RestartPending,
     ReplicaNotStreaming,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Endpoints, Event, Pod};
@@ -123,7 +124,7 @@ impl Observations {
                 (renewed, lifetime)
             }
             Some((.., watched)) => {
-                let is_believed = !(was_leaderless && watched.looks_abandoned());
+                let is_believed = !(was_leaderless && watched.looks_abandoned(Timestamp::now()));
                 (
                     is_believed.then(|| watched.lock.clone()),
                     watched.time_left(),

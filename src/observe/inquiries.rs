@@ -1,6 +1,6 @@
 //! Asks the members of clusters what only Patroni's REST API can tell. The asking is done beside
-//! the passes, and clusters that were slow to answer have a queue of their own. So a Patroni that
-//! hangs takes up neither a pass nor the turn of one that answers.
+//! the passes, in a queue for each kind of experience with a cluster. So a Patroni that hangs takes
+//! up neither a pass nor the turn of one that answers.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use futures::{Stream, StreamExt, stream};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use crate::model::key::Key;
 use crate::patroni::client::ask_members;
@@ -17,15 +17,23 @@ use crate::patroni::member::{MemberState, Members};
 
 /// How many clusters of each queue are asked at once.
 const WIDTH: usize = 96;
+/// A cluster that takes longer than this is slow.
+const PROMPT: Duration = Duration::from_millis(500);
 /// How long a status waits for the answer to a new question. A call times out before this.
 const MAX_WAIT: Duration = Duration::from_secs(4);
-const SLOW: Duration = Duration::from_secs(1);
+/// The same for a first answer without which nothing is known. In this time, thousands of clusters
+/// that hang have had their first try.
+const MAX_FIRST_WAIT: Duration = Duration::from_secs(30);
+/// A member's answer stands until it has been silent this often in a row.
+const MAX_SILENCES: u8 = 3;
 
 #[derive(Clone, PartialEq)]
 pub struct Question {
     pub pods: Vec<(String, IpAddr)>,
     /// A hash of all whose change may change the answer.
     pub occasion: u64,
+    /// No watch tells anything about these members.
+    pub is_only_source: bool,
 }
 
 pub struct Reply {
@@ -37,41 +45,61 @@ pub struct Reply {
     pub ask_again_in: Option<Duration>,
 }
 
+/// How a cluster has answered so far. Each has its queue.
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    /// It was there when the reconciler started, as thousands may be.
+    Untried,
+    Prompt,
+    Slow,
+}
+
+struct Answer {
+    pod: String,
+    member: MemberState,
+    silences: u8,
+}
+
 struct Inquiry {
     question: Question,
     /// A `Vec`, since thousands of maps with one entry each would take megabytes.
-    answers: Vec<(String, MemberState)>,
+    answers: Vec<Answer>,
     /// Since when the question has been new and unanswered.
     open_since: Option<Instant>,
-    answered_at: Instant,
-    is_queued: bool,
-    was_slow: bool,
+    answered_at: Option<Instant>,
+    pace: Pace,
+    queued_as: Option<Pace>,
     /// How many times in a row some member has not told its version.
     failures: u32,
 }
 
 pub struct Inquiries {
     by_cluster: Mutex<HashMap<Key, Inquiry>>,
-    quick: UnboundedSender<Key>,
-    slow: UnboundedSender<Key>,
+    /// In the order of `Pace`.
+    queues: [UnboundedSender<Key>; 3],
 }
 
 impl Inquiries {
     /// The stream does the asking, and names each cluster that has an answer.
     pub fn start() -> (Arc<Self>, impl Stream<Item = Key> + Send + 'static) {
-        let ((quick, quick_queue), (slow, slow_queue)) = (unbounded(), unbounded());
+        let (untried, prompt, slow) = (unbounded(), unbounded(), unbounded());
         let inquiries = Arc::new(Self {
             by_cluster: Mutex::default(),
-            quick,
-            slow,
+            queues: [untried.0, prompt.0, slow.0],
         });
-        let work_off = |queue: UnboundedReceiver<Key>| {
+        let work_off = |queue: UnboundedReceiver<Key>, pace| {
             let inquiries = Arc::clone(&inquiries);
             queue
-                .map(move |cluster| Arc::clone(&inquiries).answer(cluster))
+                .map(move |cluster| Arc::clone(&inquiries).answer(cluster, pace))
                 .buffer_unordered(WIDTH)
+                .filter_map(std::future::ready)
+                .boxed()
         };
-        let answered = stream::select(work_off(quick_queue), work_off(slow_queue));
+        let answered = stream::select_all([
+            work_off(untried.1, Pace::Untried),
+            work_off(prompt.1, Pace::Prompt),
+            work_off(slow.1, Pace::Slow),
+        ]);
         (inquiries, answered)
     }
 
@@ -81,47 +109,37 @@ impl Inquiries {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn enqueue(&self, cluster: &Key, inquiry: &mut Inquiry) {
+        if inquiry.queued_as.replace(inquiry.pace) != Some(inquiry.pace) {
+            let _ = self.queues[inquiry.pace as usize].unbounded_send(cluster.clone());
+        }
+    }
+
     /// Returns what is known at once. The members are asked if the question is new, or if the last
     /// answer is older than `interval`.
     pub fn ask(&self, cluster: &Key, question: Question, interval: Duration) -> Reply {
-        let (now, mut all) = (Instant::now(), self.lock());
-        let is_first = !all.contains_key(cluster);
+        let mut all = self.lock();
         let inquiry = all.entry(cluster.clone()).or_insert_with(|| Inquiry {
             question: question.clone(),
             answers: Vec::new(),
-            open_since: None,
-            answered_at: now,
-            is_queued: false,
-            was_slow: false,
+            open_since: Some(Instant::now()),
+            answered_at: None,
+            pace: Pace::Untried,
+            queued_as: None,
             failures: 0,
         });
-        let is_new = is_first || inquiry.question != question;
-        if is_new {
-            let is_asked = |pod: &str| question.pods.iter().any(|(asked, _)| asked == pod);
-            inquiry.answers.retain(|(pod, _)| is_asked(pod));
-            inquiry.open_since.get_or_insert(now);
-            inquiry.question = question;
+        if inquiry.question != question {
+            inquiry.pose(question);
         }
         if inquiry.question.pods.is_empty() {
             inquiry.open_since = None;
             return inquiry.reply(None);
         }
-
-        let pause = match inquiry.failures {
-            0 => interval,
-            failures => Duration::from_secs(1 << failures.min(16)).min(interval),
-        };
-        let time_left = pause.saturating_sub(inquiry.answered_at.elapsed());
-        let is_due = inquiry.open_since.is_some() || time_left.is_zero();
-        // A cluster that changes while it waits among the untried ones moves to the quick queue.
-        let moves_up = is_new && !inquiry.was_slow && inquiry.open_since < Some(now);
-        if is_due && (!inquiry.is_queued || moves_up) {
-            inquiry.is_queued = true;
-            let is_doubtful = is_first || inquiry.was_slow;
-            let queue = if is_doubtful { &self.slow } else { &self.quick };
-            let _ = queue.unbounded_send(cluster.clone());
+        let time_left = inquiry.time_until_due(interval);
+        if time_left.is_none() {
+            self.enqueue(cluster, inquiry);
         }
-        inquiry.reply((!is_due).then_some(time_left))
+        inquiry.reply(time_left)
     }
 
     /// Makes the next question count as new, after pgwarden itself has changed the answer.
@@ -135,48 +153,137 @@ impl Inquiries {
         self.lock().remove(cluster);
     }
 
-    async fn answer(self: Arc<Self>, cluster: Key) -> Key {
-        let queued = |inquiry: &Inquiry| inquiry.is_queued.then(|| inquiry.question.clone());
-        let Some(question) = self.lock().get(&cluster).and_then(queued) else {
-            return cluster;
+    /// Returns the cluster if there is news of it.
+    async fn answer(self: Arc<Self>, cluster: Key, queue: Pace) -> Option<Key> {
+        let question = {
+            let all = self.lock();
+            let inquiry = all.get(&cluster).filter(|it| it.queued_as == Some(queue))?;
+            inquiry.question.clone()
+        };
+        let limit = match queue {
+            Pace::Untried => PROMPT,
+            Pace::Prompt | Pace::Slow => Duration::MAX,
         };
         let started = Instant::now();
-        let members = ask_members(&question.pods).await;
-        if let Some(inquiry) = self.lock().get_mut(&cluster) {
-            inquiry.is_queued = false;
-            inquiry.was_slow = started.elapsed() >= SLOW;
-            if inquiry.question == question {
-                inquiry.take(members);
-            }
+        let members = timeout(limit, ask_members(&question.pods)).await;
+
+        let mut all = self.lock();
+        let inquiry = all
+            .get_mut(&cluster)
+            .filter(|it| it.queued_as == Some(queue))?;
+        inquiry.queued_as = None;
+        inquiry.pace = match started.elapsed() < PROMPT {
+            true => Pace::Prompt,
+            false => Pace::Slow,
+        };
+        let Ok(members) = members else {
+            self.enqueue(&cluster, inquiry);
+            return None;
+        };
+        if inquiry.question == question {
+            inquiry.take(members);
         }
-        cluster
+        Some(cluster)
     }
 }
 
 impl Inquiry {
+    fn pose(&mut self, question: Question) {
+        let is_asked = |answer: &Answer| question.pods.iter().any(|(pod, _)| *pod == answer.pod);
+        self.answers.retain(is_asked);
+        self.open_since.get_or_insert_with(Instant::now);
+        self.question = question;
+        // Someone is likely to be waiting for a cluster that changes.
+        if self.pace == Pace::Untried {
+            self.pace = Pace::Prompt;
+        }
+    }
+
+    /// `None` if the members are to be asked now.
+    fn time_until_due(&self, interval: Duration) -> Option<Duration> {
+        let pause = match self.failures {
+            0 => interval,
+            failures => Duration::from_secs(1 << failures.min(16)).min(interval),
+        };
+        let answered_at = self.answered_at.filter(|_| self.open_since.is_none())?;
+        pause.checked_sub(answered_at.elapsed())
+    }
+
     fn take(&mut self, members: Members) {
         let told = members.values().filter_map(|member| member.major_version);
-        let is_whole = told.count() == self.question.pods.len();
-        self.failures = if is_whole {
-            0
-        } else {
-            self.failures.saturating_add(1)
+        self.failures = match told.count() == self.question.pods.len() {
+            true => 0,
+            false => self.failures.saturating_add(1),
         };
-        self.answers = members.into_iter().collect();
+        // One lost call must not change a status, as long as nothing else has changed.
+        let is_repeat = self.open_since.is_none();
+        self.answers.retain_mut(|old| {
+            old.silences += 1;
+            is_repeat && !members.contains_key(&old.pod) && old.silences < MAX_SILENCES
+        });
+        let fresh = members.into_iter().map(|(pod, member)| Answer {
+            pod,
+            member,
+            silences: 0,
+        });
+        self.answers.extend(fresh);
         self.answers.shrink_to_fit();
-        (self.open_since, self.answered_at) = (None, Instant::now());
+        (self.open_since, self.answered_at) = (None, Some(Instant::now()));
     }
 
     fn reply(&self, ask_again_in: Option<Duration>) -> Reply {
-        let is_hopeless = self.was_slow && self.answers.is_empty();
+        let patience = match self.answered_at {
+            None if self.question.is_only_source => MAX_FIRST_WAIT,
+            Some(_) if self.pace == Pace::Slow && self.answers.is_empty() => Duration::ZERO,
+            _ => MAX_WAIT,
+        };
+        let answers = self.answers.iter();
         Reply {
-            members: self.answers.iter().cloned().collect(),
+            members: answers
+                .map(|it| (it.pod.clone(), it.member.clone()))
+                .collect(),
             is_current: self.open_since.is_none(),
             worth_waiting: self
                 .open_since
-                .filter(|_| !is_hopeless)
-                .and_then(|since| MAX_WAIT.checked_sub(since.elapsed())),
+                .and_then(|since| patience.checked_sub(since.elapsed()))
+                .filter(|left| !left.is_zero()),
             ask_again_in,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_outlasts_two_lost_calls_but_no_new_question() {
+        let question = |occasion| Question {
+            pods: vec![("db-0".into(), [127, 0, 1, 1].into())],
+            occasion,
+            is_only_source: true,
+        };
+        let (inquiries, _) = Inquiries::start();
+        let cluster = Key::of(&Default::default());
+        let is_known_after = |occasion, answers: bool| {
+            inquiries.ask(&cluster, question(occasion), Duration::ZERO);
+            let members = answers.then(|| ("db-0".into(), MemberState::default()));
+            let mut all = inquiries.lock();
+            let inquiry = all.get_mut(&cluster).unwrap();
+            inquiry.take(members.into_iter().collect());
+            !inquiry.reply(None).members.is_empty()
+        };
+        let rounds = [
+            (1, true),
+            (1, false),
+            (1, false),
+            (1, false),
+            (1, true),
+            (2, false),
+        ];
+        assert_eq!(
+            rounds.map(|(occasion, answers)| is_known_after(occasion, answers)),
+            [true, true, true, false, true, false]
+        );
     }
 }

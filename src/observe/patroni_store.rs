@@ -54,8 +54,8 @@ impl WatchedLock {
     }
 
     /// Whether no renewal of the lock was seen, and by its own times it has expired.
-    pub fn looks_abandoned(&self) -> bool {
-        let age = |time| Timestamp::now().duration_since(time).try_into();
+    pub fn looks_abandoned(&self, now: Timestamp) -> bool {
+        let age = |time| now.duration_since(time).try_into();
         let age = self.lock.renewed_at.and_then(|time| age(time).ok());
         let age_and_ttl: Option<(Duration, _)> = age.zip(self.lock.ttl);
         !self.is_witnessed && age_and_ttl.is_some_and(|(age, ttl)| age > ttl)

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
+use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Endpoints, Pod};
 use kube::api::ObjectMeta;
@@ -12,9 +13,10 @@ use super::patroni_store::{PatroniObject, Store, StoreKind};
 use super::pods::Instance;
 use super::stateful_sets::StatefulSetState;
 use super::workload::Workload;
-use crate::kubernetes::{list_all, within};
+use crate::kubernetes::{list_all, server_time, within};
 use crate::model::key::Key;
 use crate::model::settings::OperatorSettings;
+use crate::patroni::member::Members;
 
 #[derive(Default)]
 struct Parts {
@@ -23,8 +25,12 @@ struct Parts {
     store: Vec<(StoreKind, String, PatroniObject)>,
 }
 
-#[derive(Default)]
-pub struct Snapshot(HashMap<Key, Parts>);
+pub struct Snapshot {
+    /// With one look, only a clock can tell whether a lock has expired. This is the API server's,
+    /// from before the lists, so that neither a laptop's clock nor a long list makes one look old.
+    taken_at: Timestamp,
+    by_cluster: HashMap<Key, Parts>,
+}
 
 impl Snapshot {
     /// Without a `namespace` or a `cluster`, it covers all.
@@ -38,10 +44,11 @@ impl Snapshot {
             Some(name) => settings.selector_of(name),
             None => settings.cluster_selector(),
         };
-        let mut snapshot = Self::default();
-        // The locks come first, and are judged at once, so that long lists make none look old.
-        let config_maps = list_all(&within::<ConfigMap>(client, namespace), &selector).await?;
-        for object in config_maps {
+        let mut snapshot = Self {
+            taken_at: server_time(client).await?,
+            by_cluster: HashMap::new(),
+        };
+        for object in list_all(&within::<ConfigMap>(client, namespace), &selector).await? {
             snapshot.add_to_store(StoreKind::ConfigMaps, &object.metadata, settings);
         }
         for object in list_all(&within::<Endpoints>(client, namespace), &selector).await? {
@@ -65,16 +72,11 @@ impl Snapshot {
             name: cluster,
             ..Key::of(child)
         };
-        self.0.entry(key).or_default()
+        self.by_cluster.entry(key).or_default()
     }
 
     fn add_to_store(&mut self, kind: StoreKind, object: &ObjectMeta, settings: &OperatorSettings) {
-        if let Some((cluster, mut part)) = PatroniObject::with_cluster(object, settings) {
-            if let PatroniObject::Lock(watched) = &mut part
-                && watched.looks_abandoned()
-            {
-                watched.lock.holder.clear();
-            }
+        if let Some((cluster, part)) = PatroniObject::with_cluster(object, settings) {
             let name = Key::of(object).name;
             self.parts_of(cluster, object)
                 .store
@@ -82,11 +84,15 @@ impl Snapshot {
         }
     }
 
-    /// With one look, only this machine's clock can tell whether a lock has expired.
+    /// No member has been asked, so with an external store the role labels stand in.
     pub fn take_workload(&mut self, cluster: &Key) -> Workload {
-        let parts = self.0.remove(cluster).unwrap_or_default();
+        let parts = self.by_cluster.remove(cluster).unwrap_or_default();
         let store = Store::of(parts.store);
-        let holder = store.lock.as_ref().map(|(.., it)| it.lock.holder.clone());
-        Workload::new(parts.stateful_set, parts.instances, store, holder)
+        let lock = store.lock.as_ref().map(|(.., watched)| watched);
+        let held = lock.filter(|watched| !watched.looks_abandoned(self.taken_at));
+        let holder = held.map(|watched| watched.lock.holder.clone());
+        let mut workload = Workload::new(parts.stateful_set, parts.instances, store, holder);
+        workload.take_in(&Members::new());
+        workload
     }
 }

@@ -44,11 +44,19 @@ pub fn next_steps(cluster: &Summary) -> Vec<Step> {
     match outage.map(|condition| &condition.reason) {
         None | Some(Reason::ScaledToZero) => {}
         Some(Reason::NoSynchronousStandby) => steps.push(step(
-            "Bring a replica back, or turn synchronous_mode_strict off, so that commits go through.",
+            "Bring a replica back, or turn synchronous_mode_strict off.",
             logs(suspect),
         )),
-        Some(Reason::LeaderNotReady) => steps.push(step("Find out why the leader is down.", logs(leader))),
-        Some(_) if suspect.is_some() => steps.push(step("Find out why no member leads.", logs(suspect))),
+        Some(Reason::NotPromoted) => steps.push(step(
+            "Promote the cluster, or put spec.standby back.",
+            patronictl("edit-config --force --set standby_cluster=null"),
+        )),
+        Some(Reason::LeaderNotReady) => {
+            steps.push(step("Find out why the leader is down.", logs(leader)))
+        }
+        Some(_) if suspect.is_some() => {
+            steps.push(step("Find out why no member leads.", logs(suspect)))
+        }
         Some(_) => {}
     }
     if cluster.paused == Some(true) {
@@ -58,7 +66,7 @@ pub fn next_steps(cluster: &Summary) -> Vec<Step> {
     let is_stalled = cluster.conditions.is_true(ConditionType::Stalled);
     steps.extend(match cluster.reason {
         _ if cluster.ready == Some(true) => None,
-        Reason::NoLeader => None,
+        Reason::NoLeader | Reason::NotPromoted => None,
         Reason::PodUnschedulable | Reason::InstancesNotReady | Reason::MemberNotBack => Some(step(
             "See what holds the Pod up.",
             suspect.and_then(|pod| kubectl(format!("describe pod {pod}"))),
@@ -82,7 +90,8 @@ pub fn next_steps(cluster: &Summary) -> Vec<Step> {
             operator_log(),
         )),
         Reason::VersionMismatch if !is_stalled => Some(step(
-            "Wait for the upgrade. To have it sooner, add a maintenance window that is open.",
+            "The condition Ready says what holds the upgrade back. If that is a maintenance \
+             window, wait for it, or add one that is open.",
             operator_log(),
         )),
         Reason::SwitchoverPending => Some(step(

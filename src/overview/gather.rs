@@ -20,7 +20,7 @@ use crate::model::managed::PATRONI_PORT;
 use crate::model::resource::{KIND, Postgresql};
 use crate::observe::{Snapshot, Stored, Workload, time_and_text};
 use crate::patroni::client::Patroni;
-use crate::patroni::member::{MemberState, Members};
+use crate::patroni::member::MemberState;
 use crate::rules::Policy;
 use crate::text::Quoted;
 
@@ -94,8 +94,6 @@ async fn ask_for_the_rest(client: &Client, cluster: &Cluster, workload: &mut Wor
     if !workload.has_external_store && workload.running_version(&cluster.record).is_some() {
         return;
     }
-    // The role labels stand in, should the time run out.
-    workload.take_in(&Members::new());
     let answers = workload
         .worth_asking()
         .into_iter()

@@ -12,6 +12,7 @@ use crate::model::resource::KIND;
 use crate::observe::{Instance, Workload};
 use crate::reconcile::{conditions_at_a_glance, judge_stored};
 use crate::rules::{Policy, Severity};
+use crate::text::printable;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -180,7 +181,7 @@ impl Member {
         Self {
             name: pod.to_owned(),
             role,
-            state: state.map(str::to_owned),
+            state: state.map(|state| printable(state, 64)),
             timeline: member.and_then(|member| member.timeline),
             lag_bytes: workload.lag_of(pod),
             is_well: instance.is_ready() && !is_stale && !is_cut_off,

@@ -7,6 +7,23 @@ use crate::model::reason::{Reason, Statement};
 use crate::model::record::Record;
 use crate::model::spec::Spec;
 use crate::observe::Workload;
+use crate::patroni::member::MemberState;
+
+fn is_read_only(workload: &Workload) -> bool {
+    workload
+        .leading_member()
+        .is_some_and(MemberState::leads_a_standby)
+}
+
+/// Says so if the manifest no longer asks for a standby cluster, and this still is one.
+pub fn not_promoted(spec: &Spec, workload: &Workload) -> Option<Statement> {
+    (is_read_only(workload) && !spec.may_be_standby()).then(|| {
+        Reason::NotPromoted.with(
+            "the manifest has no spec.standby, but the leader is still a read-only standby; \
+             patronictl edit-config --set standby_cluster=null promotes it",
+        )
+    })
+}
 
 /// Why the cluster serves no one just now, if that is so.
 pub fn outage(spec: &Spec, workload: &Workload) -> Option<Statement> {
@@ -17,19 +34,21 @@ pub fn outage(spec: &Spec, workload: &Workload) -> Option<Statement> {
         let message = format!("the leader {pod} {}", leader.why_unready());
         return Some(Reason::LeaderNotReady.with(message));
     }
+    if is_read_only(workload) {
+        return not_promoted(spec, workload);
+    }
     let is_awaited = workload.failover_settings(&spec.patroni).is_strict
         && !spec.is_standby()
         && workload.unheard().is_empty();
     // Patroni names the standbys anew only in its next loop, and not at all while it is paused.
     let confirms_commits = |standby: &String| {
-        let member = workload.instances.get(standby);
-        let member = member.and_then(|instance| instance.live_member());
+        let ready = workload.instances.get(standby).filter(|it| it.is_pod_ready);
+        let member = ready.and_then(|instance| instance.live_member());
         member.is_some_and(|member| member.is_running() && !member.is_cut_off())
     };
     (is_awaited && !workload.sync_standbys.iter().any(confirms_commits)).then(|| {
-        Reason::NoSynchronousStandby.with(
-            "no replica is synchronous, and with synchronous_mode_strict every commit waits for one",
-        )
+        Reason::NoSynchronousStandby
+            .with("no replica is synchronous, and in strict mode every commit waits for one")
     })
 }
 
@@ -44,7 +63,7 @@ pub fn condition(record: &Record, facts: Facts<'_>) -> Option<Condition> {
         |holds: bool, statement| Condition::new(ConditionType::Available, holds, statement);
     // The message names no Pod, so that a handover leaves it alone.
     let Some(outage) = outage(&cluster.spec, facts.workload) else {
-        let statement = match cluster.spec.is_standby() {
+        let statement = match is_read_only(facts.workload) || cluster.spec.is_standby() {
             true => Reason::Standby.with("the leader of this standby cluster accepts reads"),
             false => Reason::Running.with("the primary accepts connections and writes"),
         };

@@ -107,6 +107,7 @@ fn while_unready(reason: &Reason) -> Option<EventType> {
         | Reason::Updating
         | Reason::ApplyingConfiguration
         | Reason::Restarting
+        | Reason::RollPending
         | Reason::ReplacingPod
         | Reason::MovingPrimary
         | Reason::ScalingDown => Some(EventType::Normal),

@@ -59,9 +59,7 @@ pub fn conditions_at_a_glance(
         }
         found.extend(availability::condition(&record, facts));
         found.push(notices::restart_pending(workload));
-        if workload.unheard().is_empty() || workload.is_paused() {
-            found.push(notices::paused(workload));
-        }
+        found.extend(notices::paused(&record, workload));
     }
 
     let mut conditions = record.conditions;

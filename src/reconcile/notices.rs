@@ -6,7 +6,7 @@ use crate::document::{Document, is_cut};
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::reason::Reason;
-use crate::model::record::PatroniRecord;
+use crate::model::record::{PatroniRecord, Record};
 use crate::observe::Workload;
 use crate::rules::{Finding, Kind, Operation, Policy, Subject, Verdict, judge};
 use crate::text::printable;
@@ -38,15 +38,19 @@ pub fn restart_pending(workload: &Workload) -> Condition {
     Condition::new(ConditionType::RestartPending, true, statement)
 }
 
-pub fn paused(workload: &Workload) -> Condition {
+/// Where only the members could tell, and none answers, what is on `record` stays.
+pub fn paused(record: &Record, workload: &Workload) -> Option<Condition> {
     let is_paused = workload.is_paused();
+    if !is_paused && workload.unheard().len() == workload.addresses().len().max(1) {
+        return record.conditions.get(ConditionType::Paused).cloned();
+    }
     let statement = match is_paused {
         true => Reason::Paused.with(
             "Patroni is paused, so there is no automatic failover; patronictl resume ends that",
         ),
         false => Reason::NotPaused.with("no pause of Patroni is seen"),
     };
-    Condition::new(ConditionType::Paused, is_paused, statement)
+    Some(Condition::new(ConditionType::Paused, is_paused, statement))
 }
 
 /// What the rules say of the manifest as it is stored. `patroni` tells which triggers have run.

@@ -22,6 +22,7 @@ pub fn question(cluster: &Cluster, workload: &Workload) -> Question {
     Question {
         pods: workload.worth_asking(),
         occasion: hasher.finish(),
+        is_only_source: workload.has_external_store,
     }
 }
 

@@ -1,8 +1,8 @@
 //! Decides whether a cluster is ready from what runs, whatever its phase says.
 
+use super::availability::not_promoted;
 use super::facts::Facts;
 use super::switchover::Request;
-use super::troubles::STREAMING_GRACE;
 use super::version;
 use crate::model::cluster::Cluster;
 use crate::model::condition::Readiness::{Ready, Stalled, Underway};
@@ -51,7 +51,9 @@ pub fn of_finished_cluster(
         return Ready(statement);
     }
     let running = workload.running_version(record);
-    roll_pending(workload)
+    not_promoted(&cluster.spec, workload)
+        .map(Underway)
+        .or_else(|| roll_pending(workload))
         .or_else(|| version::mismatch(cluster, running?, settings, facts.now))
         .or_else(|| restart_pending(&cluster.spec, workload))
         .or_else(|| replicas_not_streaming(facts))
@@ -65,8 +67,8 @@ fn roll_pending(workload: &Workload) -> Option<Readiness> {
     let marked = workload.instances.iter().filter(|(_, pod)| pod.awaits_roll);
     let pods = listed(marked.map(|(pod, _)| pod))?;
     Some(Underway(Reason::RollPending.with(format!(
-        "the operator has put off replacing {pods}, so the change has not taken effect there; it \
-         tries again at its next sync, and its log has the cause"
+        "the operator has yet to replace {pods}, so the change has not taken effect there; if it \
+         has put that off until its next sync, its log has the cause"
     ))))
 }
 
@@ -95,14 +97,13 @@ fn replicas_not_streaming(facts: Facts<'_>) -> Option<Readiness> {
     });
     let pods = listed(cut_off.map(|(pod, _)| pod))?;
     Some(Underway(Reason::ReplicaNotStreaming.with(format!(
-        "no WAL has been streamed to {pods} for {} s or more; the replica's log has the cause",
-        STREAMING_GRACE.as_secs()
+        "no WAL is streamed to {pods}; the log there has the cause"
     ))))
 }
 
 /// What a ready cluster's message must add: what could not be checked, or was let pass.
 fn reservation(spec: &Spec, workload: &Workload, running: Option<u32>) -> Option<String> {
-    let silent = format!("Patroni does not answer on port {PATRONI_PORT}");
+    let silent = format!("Patroni has not answered on port {PATRONI_PORT}");
     match (listed(workload.unheard()), running) {
         (Some(pods), _) => Some(format!(
             "; {silent} in {pods}, so the role label stands in, and version, restarts, \

@@ -80,7 +80,7 @@ pub fn completed(
         service,
         Some(notices::restart_pending(workload)),
         Some(notices::manifest_valid(&verdict)),
-        Some(notices::paused(workload)),
+        notices::paused(&record, workload),
         record
             .conditions
             .get(ConditionType::SwitchoverSuccessful)

@@ -13,7 +13,7 @@ use crate::model::record::Record;
 use crate::observe::Workload;
 
 const OUTAGE_GRACE: SignedDuration = SignedDuration::from_secs(15);
-pub const STREAMING_GRACE: SignedDuration = SignedDuration::from_secs(30);
+const STREAMING_GRACE: SignedDuration = SignedDuration::from_secs(30);
 
 /// Each time is the one at which the trouble will have lasted long enough.
 #[derive(Clone, Default)]

@@ -106,6 +106,21 @@ fn a_binding_is_left_alone_while_its_cluster_is_updated() {
 }
 
 #[test]
+fn a_new_binding_waits_only_for_the_generation_that_declares_its_user() {
+    let (lab, mut operator, _) = bound();
+    lab.api.patch(&v1("db"), "spec: {users: {newcomer: []}}");
+    operator.notice().write("Updating").write("UpdateFailed");
+    lab.add_credentials("db", "newcomer", "p");
+    lab.bind("new", "db", "newcomer", "orders");
+    lab.bind("old", "db", "shop_app", "orders");
+    lab.await_binding("old", "True Bound");
+    let waiting = lab.await_binding("new", "False ClusterNotReady");
+    assert_contains(&message(&waiting, "Ready"), "that declares \"newcomer\"");
+    operator.write("Running");
+    lab.await_binding("new", "True Bound");
+}
+
+#[test]
 fn system_users_and_undeclared_users_are_refused() {
     let lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "users: {app: [], postgres: []}");

@@ -4,6 +4,8 @@
 mod support;
 
 mod admission;
+mod availability;
+mod binding_options;
 mod bindings;
 mod crd;
 mod deployment;
@@ -12,9 +14,11 @@ mod generations;
 mod install;
 mod leadership;
 mod managed;
+mod monitoring;
 mod no_conversion;
 mod observation;
 mod odd_objects;
 mod service;
+mod status_command;
 mod switchover_command;
 mod uninstall;

@@ -4,6 +4,7 @@
 mod support;
 
 mod differential;
+mod health;
 mod managed;
 mod switchover;
 mod upgrade;

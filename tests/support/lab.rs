@@ -10,7 +10,7 @@ use super::control_plane::ControlPlane;
 use super::kubelet::Kubelet;
 use super::operator::Release;
 use super::process::{isolated, run, tool};
-use super::server::Server;
+use super::server::{Server, plain_http};
 use super::{becomes, eventually, manifest, state, stays, text, yaml};
 
 pub const CLUSTERS: &str = "/apis/acid.zalan.do/v1/namespaces/default/postgresqls";
@@ -224,6 +224,41 @@ impl Lab {
             .collect()
     }
 
+    pub fn count_events(&self, name: &str, kind: &str) -> usize {
+        self.events(name)
+            .iter()
+            .filter(|event| *event == kind)
+            .count()
+    }
+
+    /// What `pgwarden status NAME -o json` says.
+    pub fn summary(&self, name: &str) -> Value {
+        let output = self.pgwarden(&format!("status {name} -o json")).ok();
+        serde_json::from_str::<Value>(&output).unwrap()[0].take()
+    }
+
+    /// Merges `change` into Patroni's dynamic configuration, as `patronictl edit-config` does.
+    #[track_caller]
+    pub fn configure_patroni(&self, pod: &str, change: &str) {
+        let (address, change) = (
+            (self.pod_address(pod), 8008),
+            yaml(&format!("{{{change}}}")),
+        );
+        assert_eq!(
+            plain_http(address, "PATCH /config", &change.to_string()).0,
+            200
+        );
+    }
+
+    /// Replaces what a pretend member has published. `account` is the inside of a YAML map.
+    pub fn publish_member(&self, pod: &str, account: &str) {
+        let status = yaml(&format!("{{{account}}}")).to_string();
+        let patch = json!({"metadata": {"annotations": {"status": status}}});
+        self.api
+            .call("PATCH", &format!("{CORE}/pods/{pod}"), &patch)
+            .unwrap();
+    }
+
     pub fn server_writes(&self) -> Vec<String> {
         self.writes_by("serviceaccount:pgwarden")
     }
@@ -279,7 +314,13 @@ impl Lab {
     }
 
     pub fn bind(&self, name: &str, cluster: &str, user: &str, database: &str) {
-        let spec = json!({"cluster": cluster, "user": user, "database": database});
+        self.bind_as(
+            name,
+            json!({"cluster": cluster, "user": user, "database": database}),
+        );
+    }
+
+    pub fn bind_as(&self, name: &str, spec: Value) {
         self.api.create(
             BINDINGS,
             &json!({

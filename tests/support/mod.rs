@@ -109,6 +109,10 @@ pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
+pub fn message(object: &Value, kind: &str) -> String {
+    text(&condition(object, kind)["message"])
+}
+
 /// Such as `True Running`.
 pub fn state(object: &Value, kind: &str) -> String {
     let condition = condition(object, kind);

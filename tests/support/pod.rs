@@ -217,7 +217,10 @@ impl RunningPod {
         let binaries = match variable("PGVERSION") {
             Some(major) => tools("initdb")
                 .into_iter()
-                .find(|path| path.to_string_lossy().contains(&format!("postgresql-{major}.")))
+                .find(|path| {
+                    path.to_string_lossy()
+                        .contains(&format!("postgresql-{major}."))
+                })
                 .unwrap_or_else(|| panic!("PostgreSQL {major} is not installed")),
             None => tool("initdb"),
         };

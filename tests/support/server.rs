@@ -131,6 +131,16 @@ impl Server {
         plain_http(("127.0.0.1", self.http_port), &format!("GET {path}"), "")
     }
 
+    /// The gauge `pgwarden_cluster_GAUGE` of a cluster in the default namespace.
+    pub fn gauge(&self, gauge: &str, cluster: &str) -> Option<u64> {
+        let series =
+            format!(r#"pgwarden_cluster_{gauge}{{namespace="default",name="{cluster}"}} "#);
+        let metrics = self.plain_get("/metrics").1;
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix(&series)?.parse().ok())
+    }
+
     pub fn is_leader(&self) -> bool {
         self.plain_get("/metrics").1.contains("\npgwarden_leader 1")
     }

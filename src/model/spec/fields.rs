@@ -51,6 +51,11 @@ impl Spec {
     pub fn is_standby(&self) -> bool {
         self.standby.is_some()
     }
+
+    /// Spilo's own variables can make a standby cluster too.
+    pub fn may_be_standby(&self) -> bool {
+        self.is_standby() || self.env.iter().any(|it| it.name.starts_with("STANDBY_"))
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -9,7 +9,7 @@ use futures::StreamExt;
 use kube::{Api, Client, CustomResourceExt};
 use serde_json::{Value, json};
 
-use super::crd_guard::SETTLING_TIME;
+use super::crd_guard::{SETTLING_TIME, TIME_TO_NOTICE};
 use crate::kubernetes::{Crd, get, is_conflict, merge};
 use crate::model::binding::PostgresqlBinding;
 use crate::observe::watch_one;
@@ -61,6 +61,7 @@ impl BindingCrd {
             });
             merge(&self.crds, name, &patch).await?;
             tracing::info!("brought the CRD {name} up to date");
+            tokio::time::sleep(TIME_TO_NOTICE).await;
         }
         self.current_since().get_or_insert_with(Instant::now);
         Ok(())

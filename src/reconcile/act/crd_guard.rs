@@ -22,6 +22,10 @@ use crate::text::printable;
 /// For this long after a change to the CRD, the API server may still serve its earlier form.
 pub const SETTLING_TIME: Duration = Duration::from_secs(10);
 
+/// The API server mostly notices a change to a CRD within milliseconds. A watch that began before
+/// that would cache resources without the new fields, so it is given this long.
+pub const TIME_TO_NOTICE: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 struct LastCheck {
     /// The resourceVersion at which the CRD was found extended.
@@ -54,6 +58,7 @@ pub struct CrdGuard {
     last_check: Mutex<LastCheck>,
     /// Once the CRD has existed, its absence is someone's decision, and is not undone.
     has_existed: AtomicBool,
+    has_rewritten: AtomicBool,
     withdrawal_is_due: Notify,
 }
 
@@ -64,6 +69,7 @@ impl CrdGuard {
             registrations: Api::all(client.clone()),
             last_check: Mutex::default(),
             has_existed: AtomicBool::new(false),
+            has_rewritten: AtomicBool::new(false),
             withdrawal_is_due: Notify::new(),
         }
     }
@@ -85,6 +91,14 @@ impl CrdGuard {
             Some(time) if time.elapsed() < SETTLING_TIME => Extension::Recent,
             _ => Extension::Settled,
         })
+    }
+
+    /// This comes before any watch.
+    pub async fn prepare(&self) {
+        self.repair_until_extended().await;
+        if self.has_rewritten.load(Ordering::Relaxed) {
+            tokio::time::sleep(TIME_TO_NOTICE).await;
+        }
     }
 
     pub async fn repair_until_extended(&self) {
@@ -155,6 +169,7 @@ impl CrdGuard {
                     current
                 } else {
                     let written = replace(&self.crds, &Crd::from_json(extended)?).await?;
+                    self.has_rewritten.store(true, Ordering::Relaxed);
                     tracing::info!("extended the CRD {CRD_NAME}");
                     written
                 }

@@ -13,7 +13,7 @@ use crate::model::resource::Postgresql;
 use crate::observe::{Observations, Stored};
 use crate::reconcile::availability;
 use crate::reconcile::facts::Facts;
-use crate::reconcile::notices::judge_stored;
+use crate::reconcile::notices::{judge_stored, paused};
 use crate::status::legacy::is_reported_ready;
 
 struct LastPass {
@@ -57,7 +57,7 @@ impl HealthBoard {
             name: cluster.key.name.clone(),
             is_ready: is_reported_ready(cluster),
             is_available: available.map(|condition| condition.status == Truth::True),
-            is_paused: workload.is_paused(),
+            is_paused: paused(record, workload).is_some_and(|it| it.status == Truth::True),
             instances: facts.instances(),
             ready_instances: workload.ready_instances(),
             lag_bytes: workload.worst_lag(),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use kube::{Api, Client};
 
-use crate::kubernetes::{get, merge, rehearse_merge, retrying_conflicts};
+use crate::kubernetes::{get, is_rejection, merge, rehearse_merge, retrying_conflicts};
 use crate::model::cluster::Cluster;
 use crate::model::key::Key;
 use crate::model::resource::Postgresql;
@@ -154,7 +154,8 @@ impl Requester<'_> {
     }
 
     async fn withdraw_insistently(&self, placement: &Placement, say: fn(&str)) -> Result<()> {
-        let withdraw = async || retrying_conflicts(async || self.withdraw(placement).await).await;
+        let withdraw =
+            async || retrying_conflicts(async || self.withdraw(placement, say).await).await;
         for attempt in 1..WITHDRAWALS {
             match withdraw().await {
                 Ok(()) => return Ok(()),
@@ -171,13 +172,23 @@ impl Requester<'_> {
         )
     }
 
-    async fn withdraw(&self, placement: &Placement) -> Result<()> {
+    async fn withdraw(&self, placement: &Placement, say: fn(&str)) -> Result<()> {
         let name = &self.request.cluster.name;
-        if let Some(current) = get(&self.api, name).await?
-            && let Some(patch) = placement.withdrawal(&current.to_cluster()?)
-        {
+        let Some(current) = get(&self.api, name).await? else {
+            return Ok(());
+        };
+        let Some(mut patch) = placement.withdrawal(&current.to_cluster()?) else {
+            return Ok(());
+        };
+        let outcome = merge(&self.api, name, &patch).await.map(drop);
+        // An old mistake, such as a target from before a scale-down, is refused when it comes back.
+        let section = &mut patch["spec"]["patroni"]["switchover"];
+        if outcome.as_ref().is_err_and(is_rejection) && section["enabled"] == true {
+            section["enabled"] = false.into();
             merge(&self.api, name, &patch).await?;
+            say("spec.patroni.switchover is put back disabled: admission refuses it as it was");
+            return Ok(());
         }
-        Ok(())
+        outcome
     }
 }

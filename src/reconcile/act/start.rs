@@ -35,7 +35,7 @@ pub async fn run(
     // This comes before any read, because a CRD without pgwarden's fields hides them in every
     // resource.
     let crd = Arc::new(CrdGuard::new(client));
-    crd.repair_until_extended().await;
+    crd.prepare().await;
     let crd_changes = select(
         watch_one::<Crd>(client, CRD_NAME).map(drop),
         registration_changes,

@@ -103,6 +103,11 @@ impl Case {
         self.replica().member.as_mut().unwrap()
     }
 
+    fn lead_as_standby(&mut self) {
+        let leader = self.workload.instances.get_mut("shop-db-0").unwrap();
+        leader.member.as_mut().unwrap().role = "standby_leader".into();
+    }
+
     fn cut_off(&mut self) {
         (
             self.member().is_streaming,
@@ -124,7 +129,8 @@ impl Case {
 fn ready_follows_the_workload_whatever_the_operator_says() {
     type Damage = fn(&mut Case);
     let parameter = "postgresql: {parameters: {Max_Connections: '200'}}";
-    let table: [(&str, Damage, &str); 16] = [
+    let table: [(&str, Damage, &str); 17] = [
+        ("", Case::lead_as_standby, "False NotPromoted"),
         (
             "",
             |case| case.replica().awaits_roll = true,
@@ -311,7 +317,18 @@ fn the_version_on_record_holds_while_patroni_is_silent_until_the_data_is_another
 fn available_turns_false_after_15_s_whatever_the_operator_says() {
     type Damage = fn(&mut Case);
     let strict = "patroni: {synchronous_mode: true, synchronous_mode_strict: true}";
-    let table: [(&str, Damage, &str); 6] = [
+    let table: [(&str, Damage, &str); 9] = [
+        ("", Case::lead_as_standby, "False NotPromoted"),
+        (
+            "env: [{name: STANDBY_HOST}]",
+            Case::lead_as_standby,
+            "True Standby",
+        ),
+        (
+            strict,
+            |case| case.replica().is_pod_ready = false,
+            "False NoSynchronousStandby",
+        ),
         ("", |case| case.workload.leader = None, "False NoLeader"),
         (
             "",
@@ -349,11 +366,11 @@ fn available_turns_false_after_15_s_whatever_the_operator_says() {
             case.cluster.phase = phase.clone();
             damage(&mut case);
             let seen = [0, 14, 1].map(|seconds| case.available_after(seconds));
-            assert_eq!(
-                seen,
-                ["True Running", "True Running", expected],
-                "{phase:?}"
-            );
+            let is_true = |state: &str| state.starts_with("True");
+            assert!(is_true(&seen[0]) && is_true(&seen[1]), "{seen:?} {phase:?}");
+            // During an update, a new reason alone is not written.
+            let is_left = phase == Phase::Updating && is_true(expected);
+            assert_eq!(seen[2], if is_left { "True Running" } else { expected });
         }
     }
 }

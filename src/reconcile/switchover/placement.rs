@@ -104,11 +104,23 @@ impl Placement {
             true => Value::Null,
             false => section_of(before).clone(),
         };
+        let has_handled = |trigger: &str| {
+            let patroni = current.record.patroni.as_ref();
+            patroni.is_some_and(|patroni| patroni.has_handled(trigger))
+        };
+        let is_handled = has_handled(&self.trigger);
         if let Some(theirs) = current.spec_trigger().filter(|set| *set != self.trigger) {
             json_patch::merge(&mut section, &json!({"trigger": theirs}));
+        } else if is_handled
+            && section["enabled"] == true
+            && before
+                .spec_trigger()
+                .is_some_and(|earlier| !has_handled(earlier))
+        {
+            // The reconciler had not begun the trigger that ours replaced. It would now move the
+            // primary a second time.
+            section["trigger"] = Value::Null;
         }
-        let patroni = current.record.patroni.as_ref();
-        let is_handled = patroni.is_some_and(|patroni| patroni.has_handled(&self.trigger));
         // To take back a handled annotation would cost the operator another update.
         let annotated = match current.annotated_trigger() == Some(&self.trigger) && !is_handled {
             true => before,
@@ -119,5 +131,37 @@ impl Placement {
             &section,
             annotated.annotations.get(TRIGGER_ANNOTATION),
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::record::Record;
+    use crate::testing::{change_spec, example_cluster};
+
+    #[test]
+    fn a_trigger_that_was_replaced_comes_back_unless_it_would_run_after_ours() {
+        for (enabled, ours_has_run, expected) in [
+            (true, false, json!("theirs")),
+            (false, true, json!("theirs")),
+            (true, true, Value::Null),
+        ] {
+            let section =
+                format!("patroni: {{switchover: {{enabled: {enabled}, trigger: theirs}}}}");
+            let placement = Placement {
+                before: example_cluster(&section),
+                source: Source::Spec,
+                trigger: "ours".into(),
+                kind: SwitchoverType::Switchover,
+                target: None,
+            };
+            let mut current = placement.before.clone();
+            change_spec(&mut current, &placement.request()["spec"]);
+            let handled = ours_has_run.then_some("ours");
+            current.record = Record::read(&json!({"patroni": {"switchover": handled}}));
+            let patch = placement.withdrawal(&current).unwrap();
+            assert_eq!(patch["spec"]["patroni"]["switchover"]["trigger"], expected);
+        }
     }
 }

@@ -475,3 +475,50 @@ fn a_primary_that_comes_back_from_a_hang_is_still_moved() {
     case.members.insert("shop-db-0".into(), hung);
     assert!(case.calls(60));
 }
+
+/// Naming the primary as the target ends a trigger in one step.
+fn with_spec_trigger(case: &mut Case, value: &str) -> Step {
+    let section = json!({"enabled": true, "targetInstance": "shop-db-0", "trigger": value});
+    case.set_section(section).step(0)
+}
+
+#[test]
+fn two_new_values_at_once_are_one_switchover_and_a_baseline_covers_both() {
+    let mut case = triggered("trigger: b");
+    assert!(case.calls(0));
+    case.promote("primary", 4).step(999);
+    assert_eq!(case.patroni().switchover.as_deref(), Some("b"));
+    assert_eq!(case.step(999), Step::Nothing);
+
+    let mut case = triggered("trigger: b");
+    case.record = with_baseline(&Request::of(&case.cluster), Record::default(), case.now);
+    assert_eq!(case.step(0), Step::Nothing);
+}
+
+#[test]
+fn a_new_annotation_takes_the_place_of_an_attempt_for_the_specs_trigger() {
+    let mut case = triggered("trigger: b, targetInstance: shop-db-9");
+    case.step(0);
+    for _ in 0..2 {
+        case.trigger("c").step(999);
+        assert_eq!(case.record.switchover_attempt().unwrap().trigger, "c");
+    }
+}
+
+#[test]
+fn a_value_that_stands_is_remembered_however_many_others_have_run() {
+    let mut case = triggered("");
+    with_spec_trigger(&mut case, "in-git");
+    for round in 0..200 {
+        // As `pgwarden switchover` does, this puts the earlier value back afterwards.
+        assert_ne!(
+            with_spec_trigger(&mut case, &round.to_string()),
+            Step::Nothing
+        );
+        assert_eq!(
+            with_spec_trigger(&mut case, "in-git"),
+            Step::Nothing,
+            "{round}"
+        );
+    }
+}

@@ -285,9 +285,11 @@ fn pod_names(subject: &Subject<'_>) -> String {
 }
 
 fn has_new_trigger(subject: &Subject<'_>) -> bool {
-    let old = subject.old().map(triggers);
-    let mut sources = triggers(subject).into_iter().enumerate();
-    sources.any(|(source, trigger)| {
-        trigger.filled().is_some() && old.is_none_or(|old| !old[source].same_as(trigger))
-    })
+    let is_new = |(source, node): (usize, Node<'_>)| {
+        node.filled().is_some_and(|trigger| {
+            let is_old = |old| triggers(old)[source].same_as(node) || has_handled(old, trigger);
+            !subject.old().is_some_and(is_old)
+        })
+    };
+    triggers(subject).into_iter().enumerate().any(is_new)
 }

@@ -1,6 +1,7 @@
 //! What holds for a cluster that one manifest has made. No test here changes the spec.
 
 use super::*;
+use crate::health::{cut_off_replicas, reconnect_replicas};
 
 static LAB: SharedLab = SharedLab::new(|| {
     let (lab, ..) = start_cluster(SHOP);
@@ -117,4 +118,43 @@ fn assert_settles_without_conflict(lab: &mut Lab) {
         .into_iter()
         .filter(|write| write.starts_with("409") && write.contains("postgresqls/"));
     assert_eq!(conflicts.collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn a_binding_to_the_replicas_verifies_the_server_by_the_ca_that_it_carries() {
+    LAB.with(|lab| {
+        let (_, replica) = lab.await_streaming("db");
+        let spec = "{cluster: db, user: shop-app, database: postgres, target: Replicas, \
+            sslmode: verify-full}";
+        lab.bind_as("reader", yaml(spec));
+        lab.await_binding("reader", "True Bound");
+        let file = lab.path().join("reader.crt");
+        std::fs::write(&file, lab.secret_value("reader", "ca.crt")).unwrap();
+        let uri = format!(
+            "{}&sslrootcert={}",
+            lab.secret_value("reader", "uri"),
+            file.display()
+        );
+        let answer = lab.psql(
+            &uri,
+            &lab.pod_address(&replica),
+            "select pg_is_in_recovery()",
+        );
+        assert_eq!(answer.unwrap(), "t");
+    });
+}
+
+#[test]
+fn a_replica_that_is_cut_off_ends_ready_and_leaves_the_replicas_service() {
+    LAB.with(|lab| {
+        let (primary, replica) = lab.await_streaming("db");
+        cut_off_replicas(lab, &primary);
+        let object = lab.await_state("db", "Ready", "False ReplicaNotStreaming");
+        assert_eq!(state(&object, "Available"), "True Running");
+        assert_eq!(object["status"]["postgresVersion"], 18);
+        let pod = lab.api.get(&format!("{CORE}/pods/{replica}"));
+        assert_eq!(condition(&pod, "Ready")["status"], "False");
+        reconnect_replicas(lab, &primary);
+        lab.await_streaming("db");
+    });
 }

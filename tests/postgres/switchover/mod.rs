@@ -184,21 +184,19 @@ fn a_trigger_does_not_move_the_primary_again_after_patroni_has_replaced_a_hung_o
 fn the_command_waits_out_a_moment_in_which_no_member_can_take_over() {
     let lab = Lab::with_pods(Some(Release::Two), "");
     let (primary, replica) = lab.real_cluster("db", "", CONFIG_MAPS);
-    let configure = |change: &str| {
-        assert_eq!(
-            server::plain_http((lab.pod_address(&primary), 8008), "PATCH /config", change).0,
-            200
-        );
-    };
-    configure(r#"{"synchronous_mode": true, "synchronous_node_count": 0}"#);
+    lab.configure_patroni(
+        &primary,
+        "synchronous_mode: true, synchronous_node_count: 0",
+    );
     let outcome = std::thread::scope(|scope| {
         let command = scope.spawn(|| lab.pgwarden("switchover db"));
         lab.await_state("db", "SwitchoverSuccessful", "False PatroniRefused");
-        configure(r#"{"synchronous_node_count": 1}"#);
+        lab.configure_patroni(&primary, "synchronous_node_count: 1");
         command.join().unwrap()
     });
     let output = outcome.ok();
     assert_contains(&output, "can not find sync_standby");
+    assert_contains(&output, "the likely cause: there is no synchronous standby");
     assert_contains(&output, &format!("{replica} is now the primary"));
     assert_eq!(timeline(&lab, &replica), 2);
 }
@@ -215,15 +213,7 @@ fn paused_cluster() -> (Lab, String, String) {
     lab.sql(&primary, "create table orders as select 'before' as note")
         .unwrap();
 
-    assert_eq!(
-        server::plain_http(
-            (lab.pod_address(&primary), 8008),
-            "PATCH /config",
-            r#"{"pause": true}"#
-        )
-        .0,
-        200
-    );
+    lab.configure_patroni(&primary, "pause: true");
     eventually(
         || text(&lab.annotation(&format!("pods/{replica}"), "status")),
         |status| status.contains("pause"),

@@ -24,13 +24,6 @@ fn assert_nothing_moves(lab: &mut Lab, primary: &str, disturb: impl FnOnce(&mut 
     stays(4, || timeline(lab, primary), before);
 }
 
-fn count_events(lab: &Lab, kind: &str) -> usize {
-    lab.events("db")
-        .iter()
-        .filter(|event| *event == kind)
-        .count()
-}
-
 fn erase_record(lab: &Lab) {
     lab.overwrite_status("db", json!({"PostgresClusterStatus": "Running"}));
 }
@@ -57,7 +50,7 @@ fn a_switchover_keeps_the_data_and_is_reported_once() {
         lab.sql(&primary, "create table orders as select 'before' as note")
             .unwrap();
         let next_timeline = timeline(lab, &primary) + 1;
-        let events = count_events(lab, "Normal SwitchoverCompleted");
+        let events = lab.count_events("db", "Normal SwitchoverCompleted");
 
         let promoted = switch_over(lab, "once");
         assert_eq!(
@@ -71,7 +64,10 @@ fn a_switchover_keeps_the_data_and_is_reported_once() {
             "True SwitchoverCompleted"
         );
         assert_eq!(object["status"]["patroni"]["timeline"], next_timeline);
-        assert_eq!(count_events(lab, "Normal SwitchoverCompleted"), events + 1);
+        assert_eq!(
+            lab.count_events("db", "Normal SwitchoverCompleted"),
+            events + 1
+        );
     });
 }
 
@@ -116,14 +112,17 @@ fn a_record_that_is_erased_while_the_reconciler_watches_moves_nothing() {
 fn a_record_that_is_erased_while_the_reconciler_is_away_moves_nothing() {
     LAB.with(|lab| {
         let primary = switch_over(lab, "unwatched");
-        let events = count_events(lab, "Warning TriggerNotRun");
+        let events = lab.count_events("db", "Warning TriggerNotRun");
         assert_nothing_moves(lab, &primary, |lab| {
             lab.server.kill();
             erase_record(lab);
             lab.server.start();
             lab.await_state("db", "SwitchoverSuccessful", "False TriggerNotRun");
         });
-        becomes(|| count_events(lab, "Warning TriggerNotRun"), events + 1);
+        becomes(
+            || lab.count_events("db", "Warning TriggerNotRun"),
+            events + 1,
+        );
     });
 }
 
