@@ -32,6 +32,17 @@ fn child_versions(lab: &Lab) -> Vec<String> {
     children.map(version).collect()
 }
 
+/// A status without what format version 1 did not have.
+fn without_additions(mut status: Value) -> Value {
+    let conditions = status["conditions"].as_array_mut().unwrap();
+    conditions.retain(|it| it["type"] != "Available" && it["type"] != "Paused");
+    for condition in conditions {
+        let unchecked = "; Patroni has not answered on port 8008, so the version was not checked";
+        condition["message"] = text(&condition["message"]).replace(unchecked, "").into();
+    }
+    merged(status, "progress: {users: null}")
+}
+
 fn pod_uids(lab: &Lab) -> [Value; 2] {
     ["db-0", "db-1"].map(|pod| lab.api.get(&format!("{CORE}/pods/{pod}"))["metadata"]["uid"].take())
 }
@@ -74,7 +85,8 @@ fn an_upgrade_changes_no_child_replaces_no_pod_and_replays_no_trigger() {
         "second"
     );
     for name in ["theirs", "full"] {
-        assert_eq!(lab.stored(name)["status"], recorded_cluster(name)["status"]);
+        let status = without_additions(lab.stored(name)["status"].take());
+        assert_eq!(status, recorded_cluster(name)["status"]);
     }
     let binding = lab.api.get(&format!("{BINDINGS}/shop"));
     assert_eq!(
