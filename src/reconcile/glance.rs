@@ -50,7 +50,7 @@ pub fn conditions_at_a_glance(
         let facts = Facts {
             cluster: &cluster,
             workload,
-            troubles: &Troubles::without_grace(workload),
+            troubles: &Troubles::at_a_glance(workload, &record),
             policy,
             now,
         };

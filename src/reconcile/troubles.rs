@@ -24,15 +24,20 @@ pub struct Troubles {
 }
 
 impl Troubles {
-    /// For a single look, which cannot tell how long anything has lasted.
-    pub fn without_grace(workload: &Workload) -> Self {
+    /// For a single look, which cannot tell how long anything has lasted. But a replica reports
+    /// streaming a little after it is ready, so a reconciler's fresh Ready is not contradicted.
+    pub fn at_a_glance(workload: &Workload, record: &Record) -> Self {
+        let ready = record.conditions.get(ConditionType::Ready);
+        let due = ready
+            .filter(|_| record.progress.watched)
+            .and_then(|ready| ready.last_transition_time.parse::<Timestamp>().ok())
+            .and_then(|since| since.checked_add(STREAMING_GRACE).ok())
+            .unwrap_or(Timestamp::UNIX_EPOCH);
         let pods = replicas_not_streaming(workload);
         Self {
             has_looked: true,
             outage: Some(Timestamp::UNIX_EPOCH),
-            not_streaming: pods
-                .map(|pod| (pod.clone(), Timestamp::UNIX_EPOCH))
-                .collect(),
+            not_streaming: pods.map(|pod| (pod.clone(), due)).collect(),
         }
     }
 
@@ -76,4 +81,28 @@ fn replicas_not_streaming(workload: &Workload) -> impl Iterator<Item = &String> 
         !workload.is_leader(pod) && !streams
     });
     replicas.map(|(pod, _)| pod)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::condition::Readiness;
+
+    #[test]
+    fn a_glance_gives_a_replica_time_only_after_a_fresh_ready_of_the_reconcilers() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let mut workload = Workload::default();
+        workload.instances.insert("db-1".into(), Default::default());
+        let mut record = Record::default();
+        for condition in Readiness::Ready(Reason::Running.with("")).conditions() {
+            record.conditions.set(condition, 1, at(1000));
+        }
+        for (is_watched, now, expected) in
+            [(true, 1029, false), (true, 1030, true), (false, 1000, true)]
+        {
+            record.progress.watched = is_watched;
+            let troubles = Troubles::at_a_glance(&workload, &record);
+            assert_eq!(troubles.has_long_not_streamed("db-1", at(now)), expected);
+        }
+    }
 }
