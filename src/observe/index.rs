@@ -97,11 +97,10 @@ impl<T: Digest> Index<T> {
         let left_behind = old_owner.filter(|old_owner| *old_owner != owner);
         let matters =
             digest.take_over_from(old.as_ref().filter(|_| left_behind.is_none()), is_live);
-        state
-            .by_owner
-            .entry(owner.clone())
-            .or_insert_with(|| Vec::with_capacity(1))
-            .push((object.name.clone(), digest));
+        let siblings = state.by_owner.entry(owner.clone()).or_default();
+        // Most owners have one or two objects, and a `Vec` would make room for four.
+        siblings.reserve_exact(1);
+        siblings.push((object.name.clone(), digest));
         let listing = state.listing;
         state.owners.insert(object, (owner_name, listing));
         // Nothing is reconciled before the first list has ended, and then everything is.

@@ -67,20 +67,21 @@ impl Remembered {
     }
 }
 
-/// Resources are remembered by uid, so that a new one with an old name inherits nothing.
+/// Resources are remembered by uid, so that a new one with an old name inherits nothing. The box
+/// keeps the table's empty slots small.
 #[derive(Default)]
-pub struct Memory(Mutex<HashMap<String, Remembered>>);
+pub struct Memory(Mutex<HashMap<String, Box<Remembered>>>);
 
 impl Memory {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Remembered>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Box<Remembered>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn take(&self, uid: &str) -> Remembered {
+    pub fn take(&self, uid: &str) -> Box<Remembered> {
         self.lock().remove(uid).unwrap_or_default()
     }
 
-    pub fn keep(&self, uid: String, remembered: Remembered) {
+    pub fn keep(&self, uid: String, remembered: Box<Remembered>) {
         self.lock().insert(uid, remembered);
     }
 
