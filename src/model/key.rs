@@ -1,6 +1,8 @@
 //! The namespace and name by which an object is found.
 
+use kube::Resource;
 use kube::api::ObjectMeta;
+use kube::runtime::reflector::ObjectRef;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -14,6 +16,11 @@ impl Key {
             namespace: metadata.namespace.clone().unwrap_or_default(),
             name: metadata.name.clone().unwrap_or_default(),
         }
+    }
+
+    /// The same as kube's caches and controllers name it.
+    pub fn object_ref<K: Resource<DynamicType = ()>>(&self) -> ObjectRef<K> {
+        ObjectRef::new(&self.name).within(&self.namespace)
     }
 }
 

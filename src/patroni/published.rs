@@ -6,6 +6,8 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::postgres::value::patroni_boolean;
+
 pub type Annotations = BTreeMap<String, String>;
 
 /// On `NAME-config`: the dynamic configuration, as JSON.
@@ -118,9 +120,9 @@ impl FailoverSettings {
 
     pub fn read(config: &Value) -> Self {
         let is_on = |key: &str| match &config[key] {
-            Value::String(word) => ["on", "true", "yes", "1", "quorum"]
-                .iter()
-                .any(|on| word.eq_ignore_ascii_case(on)),
+            Value::String(word) => {
+                patroni_boolean(word).unwrap_or_else(|| word.eq_ignore_ascii_case("quorum"))
+            }
             other => *other == true || *other == 1,
         };
         Self {

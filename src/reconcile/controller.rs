@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow};
 use futures::{FutureExt, Stream, StreamExt};
 use kube::ResourceExt;
 use kube::runtime::controller::{Action, Config, Controller};
-use kube::runtime::reflector::{ObjectRef, Store};
+use kube::runtime::reflector::Store;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
@@ -69,7 +69,7 @@ pub async fn control<R: Reconciler>(
     };
     let passes = Controller::for_stream(futures::stream::pending(), store.clone())
         .with_config(Config::default().concurrency(MAX_PASSES))
-        .reconcile_on(changes.map(|key| ObjectRef::new(&key.name).within(&key.namespace)))
+        .reconcile_on(changes.map(|key| key.object_ref()))
         .run(pass, |_, _, _| Action::await_change(), Arc::clone(&shared))
         .for_each(|_| std::future::ready(()));
     let forgetting = async {

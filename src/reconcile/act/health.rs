@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use kube::runtime::reflector::{ObjectRef, Store};
+use kube::runtime::reflector::Store;
 
 use crate::metrics::{ClusterHealth, ClusterSource, export_clusters};
 use crate::model::condition::Truth;
@@ -77,10 +77,7 @@ impl ClusterSource for HealthBoard {
     fn clusters(&self) -> Vec<ClusterHealth> {
         let mut all = self.lock();
         // A pass can end after its cluster has gone.
-        all.retain(|key, _| {
-            let cluster = ObjectRef::new(&key.name).within(&key.namespace);
-            self.clusters.get(&cluster).is_some()
-        });
+        all.retain(|key, _| self.clusters.get(&key.object_ref()).is_some());
         // A change of lag causes no pass, so it is read now.
         let current = |(key, last): (&Key, &LastPass)| {
             let leader = last.leader.as_deref();

@@ -9,7 +9,6 @@ use futures::stream::select;
 use futures::{Stream, StreamExt};
 use k8s_openapi::api::core::v1::Service;
 use kube::Client;
-use kube::runtime::reflector::ObjectRef;
 
 use super::context::Context;
 use super::crd_guard::CrdGuard;
@@ -66,8 +65,7 @@ pub async fn run(
     let existing = clusters.clone();
     let changed_clusters = changed_clusters.inspect(move |key| {
         let _ = tell_bindings.unbounded_send(key.clone());
-        let cluster = ObjectRef::new(&key.name).within(&key.namespace);
-        if existing.get(&cluster).is_none() {
+        if existing.get(&key.object_ref()).is_none() {
             inquiries.forget(key);
             health.forget(key);
         }

@@ -1,5 +1,6 @@
 //! The rule against going back to an older major version.
 
+use crate::model::metadata::FAILED_UPGRADE_ANNOTATION;
 use crate::rules::common::versions::{image_major, version_field};
 use crate::rules::engine::prelude::*;
 
@@ -24,7 +25,7 @@ pub const VERSION_DOWNGRADE: Rule = Rule {
 fn version_downgrade<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let Some(old) = subject
         .old()
-        .filter(|old| !old.annotation("last-major-upgrade-failure").is_set())
+        .filter(|old| !old.annotation(FAILED_UPGRADE_ANNOTATION).is_set())
     else {
         return;
     };
