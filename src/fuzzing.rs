@@ -7,7 +7,7 @@ use crate::crd::endpoint::Endpoint;
 use crate::crd::registration::Mode;
 use crate::document::{Document, Scope, yaml};
 use crate::postgres::{hba, parameters};
-use crate::rules::Policy;
+use crate::rules::Policies;
 use crate::syntax::quantity::Quantity;
 use crate::syntax::{cron, window};
 use crate::webhook::answer::Answer;
@@ -130,7 +130,9 @@ fn must_agree_with_serde_json(json: &str) {
 pub fn feed(target: &str, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     match target {
-        "validate" => must_be_json(validate::answer(input, &Policy::default()).ok()),
+        "validate" => must_be_json(
+            validate::answer(input, validate::Circumstances::alone(&Policies::default())).ok(),
+        ),
         "convert" => must_be_json(convert::answer(input).ok()),
         "mutate-status" => must_be_json(mutate_status::answer(input, Timestamp::UNIX_EPOCH).ok()),
         "mutate-crd" => {

@@ -10,6 +10,7 @@ mod document;
 pub mod fuzzing;
 #[cfg(all(test, not(fuzzing)))]
 mod fuzzing;
+mod impact;
 mod install;
 mod kubernetes;
 mod metrics;

@@ -33,6 +33,11 @@ namespaceSelector: {}
 bindings: true
 managedMode: true
 
+# Where Zalando's operator runs, such as [postgres-operator]. Its settings are read from there.
+operatorNamespaces: []
+# Read the objects around a manifest; see docs/surroundings.md. false also takes away those rights.
+lookups: true
+
 # The file behind --config; see docs/configuration.md.
 config: {}
 extraArgs: []

@@ -28,6 +28,22 @@ metadata:
 data:
   config.yaml: "{}"
 ---
+# Secrets are not among these. They are looked up only where bindings or managed mode have the right.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pgwarden-lookups
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, services], verbs: [get, list]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  # The Pods tell whose claim is the primary's.
+  - {apiGroups: [""], resources: [resourcequotas, limitranges, pods], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
+  - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list]}
+  - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: [get, list]}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -35,6 +51,15 @@ metadata:
 rules:
   # The caBundles.
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pgwarden-lookups
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pgwarden-lookups}
+subjects:
+  - {kind: ServiceAccount, name: pgwarden, namespace: pgwarden}
+
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -216,3 +241,152 @@ webhooks:
     - postgresclusters
   sideEffects: None
   timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: pgwarden
+      namespace: pgwarden
+      path: /validate/protected-namespace
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  matchPolicy: Exact
+  name: protected-namespaces.pgwarden.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: pgwarden.dev/protect
+      operator: In
+      values:
+      - "true"
+  rules:
+  - apiGroups:
+    - acid.zalan.do
+    apiVersions:
+    - v1
+    - v2
+    operations:
+    - DELETE
+    resources:
+    - postgresqls
+  - apiGroups:
+    - postgres-operator.crunchydata.com
+    apiVersions:
+    - v1beta1
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - postgresclusters
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: pgwarden
+      namespace: pgwarden
+      path: /validate
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: oldObject == null || object.?spec.orValue({}) != oldObject.?spec.orValue({})
+    name: changes-spec
+  matchPolicy: Exact
+  name: postgresqlbindings.pgwarden.dev
+  rules:
+  - apiGroups:
+    - pgwarden.dev
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - postgresqlbindings
+  sideEffects: None
+  timeoutSeconds: 2
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: pgwarden
+      namespace: pgwarden
+      path: /validate
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  matchPolicy: Exact
+  name: namespaces.pgwarden.dev
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - namespaces
+  sideEffects: None
+  timeoutSeconds: 2
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: pgwarden
+      namespace: pgwarden
+      path: /validate
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: oldObject.metadata.name in ['postgresqls.acid.zalan.do', 'postgresclusters.postgres-operator.crunchydata.com']
+    name: of-clusters
+  matchPolicy: Exact
+  name: crds.pgwarden.dev
+  rules:
+  - apiGroups:
+    - apiextensions.k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - customresourcedefinitions
+  sideEffects: None
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: pgwarden
+      namespace: pgwarden
+      path: /validate
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: oldObject.metadata.name.startsWith('pgdata-') || 'postgres-operator.crunchydata.com/instance'
+      in oldObject.metadata.?labels.orValue({})
+    name: of-an-instance
+  matchPolicy: Exact
+  name: claims.pgwarden.dev
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - persistentvolumeclaims
+  sideEffects: None
+  timeoutSeconds: 2

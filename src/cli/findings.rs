@@ -25,7 +25,7 @@ pub enum Format {
     Sarif,
 }
 
-fn level(finding: &Located) -> &'static str {
+pub fn level(finding: &Located) -> &'static str {
     if finding.severity == Severity::Deny {
         "error"
     } else {

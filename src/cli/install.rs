@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
-use super::duration::duration;
+use super::flag_values::{duration, namespace};
 use super::output::{emit, say};
 use crate::crd::endpoint::Endpoint;
 use crate::crd::registration::Mode;
@@ -33,8 +33,8 @@ pub struct Arguments {
     /// Register /validate alone: no v2, no reconciler, and the CRD stays as it is
     #[arg(long, env = "PGWARDEN_VALIDATE_ONLY")]
     validate_only: bool,
-    /// Leave out v2 and its conversion, so that reads never need pgwarden; without this flag, v2 is
-    /// added
+    /// Leave out v2 and its conversion, so that reads never need pgwarden; without this flag, v2
+    /// is added
     #[arg(long, env = "PGWARDEN_NO_CONVERSION")]
     no_conversion: bool,
     /// Validate only in the namespaces with these labels, such as 'team=shop,stage notin (dev)';
@@ -46,6 +46,15 @@ pub struct Arguments {
         value_parser = selector::parse
     )]
     namespace_selector: Option<LabelSelector>,
+    /// Without --url: have the server read the operator's settings in this namespace; repeatable
+    #[arg(
+        long,
+        env = "PGWARDEN_OPERATOR_NAMESPACE",
+        value_name = "NAME",
+        value_delimiter = ',',
+        value_parser = namespace
+    )]
+    operator_namespace: Vec<String>,
     /// Print the objects as YAML, and change nothing
     #[arg(long, env = "PGWARDEN_DRY_RUN")]
     dry_run: bool,
@@ -76,6 +85,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
             Mode::Conversion
         },
         namespace_selector: arguments.namespace_selector,
+        operator_namespaces: arguments.operator_namespace,
     };
     let endpoint = match arguments.url.zip(arguments.ca_file) {
         Some((url, ca_file)) => Some(Endpoint::url(&url).trusting(Some(&read_bundle(&ca_file)?))),

@@ -3,15 +3,19 @@
 mod check;
 mod convert;
 mod doctor;
-mod duration;
 mod findings;
+mod flag_values;
 mod install;
+mod layout;
 mod output;
+mod plan;
 mod rules;
 mod serve;
 mod shared_variables;
+mod sources;
 mod status;
 mod switchover;
+mod tally;
 mod uninstall;
 
 use std::process::ExitCode;
@@ -38,6 +42,8 @@ enum Command {
     Uninstall(uninstall::Arguments),
     /// Check manifests with the webhook's rules; exits 0, 1 (refused) or 2 (could not read)
     Check(check::Arguments),
+    /// Say what applying manifests will do to the running clusters; exits as check does
+    Plan(plan::Arguments),
     /// List the rules, or explain one
     Rules(rules::Arguments),
     /// Convert the postgresql resources in a file between v1 and v2
@@ -58,7 +64,7 @@ pub fn run() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let failure = if matches!(
         command,
-        Command::Convert(_) | Command::Check(_) | Command::Rules(_)
+        Command::Convert(_) | Command::Check(_) | Command::Plan(_) | Command::Rules(_)
     ) {
         2
     } else {
@@ -69,6 +75,7 @@ pub fn run() -> ExitCode {
         Command::Install(arguments) => block_on(install::run(arguments)),
         Command::Uninstall(arguments) => block_on(uninstall::run(arguments)),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Plan(arguments) => plan::run(&arguments),
         Command::Rules(arguments) => rules::run(&arguments),
         Command::Doctor => block_on(doctor::run()),
         Command::Completions { shell } => completions(shell),

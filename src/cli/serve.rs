@@ -15,13 +15,13 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use super::duration::duration;
+use super::flag_values::{duration, namespace};
 use super::shared_variables;
+use crate::observe::Environment;
 use crate::offline::files;
 use crate::pki::serving::ServingCertificate;
 use crate::pki::{directory, secret};
 use crate::reconcile;
-use crate::reconcile::Patience;
 use crate::webhook::server::Server;
 use crate::webhook::{Shared, health_router, listen, router};
 
@@ -79,6 +79,18 @@ pub struct Arguments {
     /// Rule severities and the operator's settings, in YAML
     #[arg(long, env = "PGWARDEN_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Read the settings of Zalando's operator from its Deployment in this namespace; repeatable
+    #[arg(
+        long,
+        env = "PGWARDEN_OPERATOR_NAMESPACE",
+        value_name = "NAME",
+        value_delimiter = ',',
+        value_parser = namespace
+    )]
+    operator_namespace: Vec<String>,
+    /// Judge by the manifest alone, and read no object around it
+    #[arg(long, env = "PGWARDEN_NO_LOOKUPS")]
+    no_lookups: bool,
     /// Serve the webhooks alone
     #[arg(long, env = "PGWARDEN_NO_RECONCILER")]
     no_reconciler: bool,
@@ -119,15 +131,14 @@ pub struct Arguments {
         value_name = "TIME"
     )]
     operator_answer_time: Duration,
-    /// The operator's resync_period
+    /// The operator's resync_period [default: the operator's own setting, or 30m]
     #[arg(
         long,
         env = "PGWARDEN_OPERATOR_RESYNC_PERIOD",
-        default_value = "30m",
         value_parser = duration,
         value_name = "TIME"
     )]
-    operator_resync_period: Duration,
+    operator_resync_period: Option<Duration>,
     /// How long to go on serving after SIGTERM, while clients are steered elsewhere
     #[arg(
         long,
@@ -213,7 +224,12 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
         "--lease-duration must be at least 1s"
     );
     start_logging(&arguments);
-    let policy = Arc::new(files::policy(arguments.config.as_deref())?);
+    let environment = Environment::new(
+        files::policy(arguments.config.as_deref())?,
+        arguments.operator_namespace.clone(),
+        !arguments.no_lookups,
+    );
+    tokio::spawn(Arc::clone(&environment).follow());
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
@@ -252,7 +268,7 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
     );
     tracing::info!(https = %https.local_addr()?, http = %http.local_addr()?, "serving");
     let (leaving, stopping) = (CancellationToken::new(), CancellationToken::new());
-    let shared = Shared::new(Arc::clone(&policy), certificate, leaving.clone());
+    let shared = Shared::new(Arc::clone(&environment), certificate, leaving.clone());
     let webhooks = Server {
         router: router(Arc::clone(&shared)),
         tls: Some(tls),
@@ -269,13 +285,11 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
 
     let drained = CancellationToken::new();
     let settings = reconcile::Settings {
-        policy,
+        environment,
         namespace: arguments.namespace,
         lease_duration: arguments.lease_duration,
-        patience: Patience {
-            answer_time: arguments.operator_answer_time,
-            resync_period: arguments.operator_resync_period,
-        },
+        operator_answer_time: arguments.operator_answer_time,
+        operator_resync_period: arguments.operator_resync_period,
         bindings: !arguments.no_bindings,
         managed_mode: !arguments.no_managed_mode,
         member_timeout: arguments.member_timeout,

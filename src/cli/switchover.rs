@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use futures::future::select_all;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::duration::duration;
+use super::flag_values::duration;
 use super::output::say;
 use super::shared_variables;
 use crate::kubernetes::connect;

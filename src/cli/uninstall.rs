@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::duration::duration;
+use super::flag_values::duration;
 use super::output::say;
 use crate::install::{preview_uninstall, uninstall};
 use crate::kubernetes::connect;

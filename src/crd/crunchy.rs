@@ -111,7 +111,7 @@ const PATRONI: Shape = Object(&[
     ),
 ]);
 
-const SPEC: Shape = Object(&[
+pub const SPEC: Shape = Object(&[
     field("postgresVersion", Integer).required(),
     field("instances", List(&INSTANCE_SET)).required(),
     field(

@@ -4,18 +4,19 @@ use k8s_openapi::api::admissionregistration::v1::{
     MatchCondition, MutatingWebhook, MutatingWebhookConfiguration, RuleWithOperations,
     ValidatingWebhook, ValidatingWebhookConfiguration, WebhookClientConfig,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use kube::api::ObjectMeta;
 
 use super::endpoint::{
-    CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, STATUS_PATH, VALIDATE_PATH,
+    CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, PROTECTED_PATH, STATUS_PATH, VALIDATE_PATH,
 };
-use crate::model::crunchy;
 use crate::model::metadata::{
     ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGED_BY_LABEL, MANAGER, PROTECT_ANNOTATION,
     TRIGGER_ANNOTATION,
 };
+use crate::model::names::DATA_VOLUME;
 use crate::model::resource::{CRD_NAME, GROUP, PLURAL};
+use crate::model::{binding, crunchy};
 
 /// The name of both configurations.
 pub const NAME: &str = "pgwarden";
@@ -77,6 +78,13 @@ fn condition(name: &str, expression: impl Into<String>) -> MatchCondition {
     }
 }
 
+fn not_being_deleted() -> MatchCondition {
+    condition(
+        "not-being-deleted",
+        "oldObject == null || !has(oldObject.metadata.deletionTimestamp)",
+    )
+}
+
 /// These conditions keep from the webhook every write that must still work during an outage of
 /// pgwarden. `annotations` are those that the rules read.
 fn needs_a_verdict(annotations: &[&str]) -> Vec<MatchCondition> {
@@ -92,10 +100,7 @@ fn needs_a_verdict(annotations: &[&str]) -> Vec<MatchCondition> {
     );
     let protection = annotation("oldObject", &format!("'{PROTECT_ANNOTATION}'"));
     vec![
-        condition(
-            "not-being-deleted",
-            "oldObject == null || !has(oldObject.metadata.deletionTimestamp)",
-        ),
+        not_being_deleted(),
         condition(
             "update-changes-spec-or-annotations",
             format!("request.operation != 'UPDATE' || {changes_spec} || {changes_annotation}"),
@@ -107,28 +112,136 @@ fn needs_a_verdict(annotations: &[&str]) -> Vec<MatchCondition> {
     ]
 }
 
-/// With a `namespace_selector`, only resources in the namespaces that match are checked.
-pub fn validating(
+/// A hook that fails closed.
+fn hook(
     endpoint: &Endpoint,
-    namespace_selector: Option<&LabelSelector>,
-) -> ValidatingWebhookConfiguration {
-    let hook = |group, versions: &[&str], plural, annotations: &[&str]| ValidatingWebhook {
-        name: format!("{plural}.pgwarden.dev"),
+    name: &str,
+    rules: Vec<RuleWithOperations>,
+    conditions: Vec<MatchCondition>,
+) -> ValidatingWebhook {
+    ValidatingWebhook {
+        name: format!("{name}.pgwarden.dev"),
         client_config: endpoint.client_config(VALIDATE_PATH),
-        rules: Some(vec![rule(
-            group,
-            versions,
-            plural,
-            &["CREATE", "UPDATE", "DELETE"],
-        )]),
-        match_conditions: Some(needs_a_verdict(annotations)),
+        rules: Some(rules),
+        match_conditions: Some(conditions),
         match_policy: Some(MATCH_POLICY.to_owned()),
-        namespace_selector: namespace_selector.cloned(),
+        namespace_selector: None,
         object_selector: None,
         admission_review_versions: vec!["v1".to_owned()],
         side_effects: "None".to_owned(),
         failure_policy: Some("Fail".to_owned()),
         timeout_seconds: Some(10),
+    }
+}
+
+/// The hooks that only work by lookups. They fail open, so that an outage of pgwarden holds up
+/// nothing that is not a cluster.
+fn hooks_with_lookups(endpoint: &Endpoint) -> [ValidatingWebhook; 4] {
+    let open = |name, rule, more: Option<MatchCondition>, seconds| ValidatingWebhook {
+        failure_policy: Some("Ignore".to_owned()),
+        timeout_seconds: Some(seconds),
+        ..hook(
+            endpoint,
+            name,
+            vec![rule],
+            [not_being_deleted()].into_iter().chain(more).collect(),
+        )
+    };
+    let deletes = |group, resource| rule(group, &["v1"], resource, &["DELETE"]);
+    let new_spec = "oldObject == null || object.?spec.orValue({}) != oldObject.?spec.orValue({})";
+    let our_crds = format!(
+        "oldObject.metadata.name in ['{CRD_NAME}', '{}']",
+        crunchy::CRD_NAME
+    );
+    let of_instance = format!(
+        "oldObject.metadata.name.startsWith('{DATA_VOLUME}-') || '{}' in \
+         oldObject.metadata.?labels.orValue({{}})",
+        crunchy::INSTANCE_LABEL
+    );
+    let bindings = rule(
+        binding::GROUP,
+        &["v1"],
+        binding::PLURAL,
+        &["CREATE", "UPDATE"],
+    );
+    [
+        open(
+            binding::PLURAL,
+            bindings,
+            Some(condition("changes-spec", new_spec)),
+            2,
+        ),
+        open("namespaces", deletes("", "namespaces"), None, 2),
+        open(
+            "crds",
+            deletes("apiextensions.k8s.io", "customresourcedefinitions"),
+            Some(condition("of-clusters", our_crds)),
+            5,
+        ),
+        open(
+            "claims",
+            deletes("", "persistentvolumeclaims"),
+            Some(condition("of-an-instance", of_instance)),
+            2,
+        ),
+    ]
+}
+
+/// The hook for deletes of clusters in a Namespace with the label that protects them.
+fn hook_for_protected_namespaces(endpoint: &Endpoint) -> ValidatingWebhook {
+    let rules = vec![
+        rule(GROUP, &["v1", "v2"], PLURAL, &["DELETE"]),
+        rule(
+            crunchy::GROUP,
+            &["v1beta1", "v1"],
+            crunchy::PLURAL,
+            &["DELETE"],
+        ),
+    ];
+    let is_protected = LabelSelectorRequirement {
+        key: PROTECT_ANNOTATION.to_owned(),
+        operator: "In".to_owned(),
+        values: Some(vec!["true".to_owned()]),
+    };
+    ValidatingWebhook {
+        client_config: endpoint.client_config(PROTECTED_PATH),
+        namespace_selector: Some(LabelSelector {
+            match_expressions: Some(vec![is_protected]),
+            match_labels: None,
+        }),
+        ..hook(
+            endpoint,
+            "protected-namespaces",
+            rules,
+            vec![not_being_deleted()],
+        )
+    }
+}
+
+/// Narrows every hook to the namespaces that match `selector`.
+pub fn narrow(configuration: &mut ValidatingWebhookConfiguration, selector: &LabelSelector) {
+    for hook in configuration.webhooks.iter_mut().flatten() {
+        let own = hook.namespace_selector.replace(selector.clone());
+        if let Some((own, narrowed)) = own
+            .and_then(|it| it.match_expressions)
+            .zip(hook.namespace_selector.as_mut())
+        {
+            narrowed
+                .match_expressions
+                .get_or_insert_default()
+                .extend(own);
+        }
+    }
+}
+
+/// With a `namespace_selector`, only resources in the namespaces that match are checked.
+pub fn validating(
+    endpoint: &Endpoint,
+    namespace_selector: Option<&LabelSelector>,
+) -> ValidatingWebhookConfiguration {
+    let of_clusters = |group, versions: &[&str], plural, annotations: &[&str]| {
+        let writes = rule(group, versions, plural, &["CREATE", "UPDATE", "DELETE"]);
+        hook(endpoint, plural, vec![writes], needs_a_verdict(annotations))
     };
     let of_zalando = [
         TRIGGER_ANNOTATION,
@@ -143,18 +256,26 @@ pub fn validating(
         PROTECT_ANNOTATION,
         ALLOW_ANNOTATION,
     ];
-    ValidatingWebhookConfiguration {
+    // The first hook is the one from which the user's selector and the server's place are read.
+    let mut hooks = vec![
+        of_clusters(GROUP, &["v1", "v2"], PLURAL, &of_zalando),
+        of_clusters(
+            crunchy::GROUP,
+            &["v1beta1", "v1"],
+            crunchy::PLURAL,
+            &of_crunchy,
+        ),
+        hook_for_protected_namespaces(endpoint),
+    ];
+    hooks.extend(hooks_with_lookups(endpoint));
+    let mut configuration = ValidatingWebhookConfiguration {
         metadata: metadata(),
-        webhooks: Some(vec![
-            hook(GROUP, &["v1", "v2"], PLURAL, &of_zalando),
-            hook(
-                crunchy::GROUP,
-                &["v1beta1", "v1"],
-                crunchy::PLURAL,
-                &of_crunchy,
-            ),
-        ]),
+        webhooks: Some(hooks),
+    };
+    if let Some(selector) = namespace_selector {
+        narrow(&mut configuration, selector);
     }
+    configuration
 }
 
 pub fn mutating(endpoint: &Endpoint, mode: Mode) -> MutatingWebhookConfiguration {

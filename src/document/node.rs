@@ -146,11 +146,42 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Equal in content and in the order of keys, as two unchanged objects from an API server are.
+    /// This is much quicker than `same_as`.
+    pub fn is_identical(&self, other: Node<'_>) -> bool {
+        let (Some(ours), Some(theirs)) = (self.entry(), other.entry()) else {
+            return !self.is_set() && !other.is_set();
+        };
+        let (here, there) = (self.index, other.index);
+        let below_ours = &self.entries[here as usize + 1..ours.end as usize];
+        let below_theirs = &other.entries[there as usize + 1..theirs.end as usize];
+        ours.value == theirs.value
+            && below_ours.len() == below_theirs.len()
+            && below_ours
+                .iter()
+                .zip(below_theirs)
+                .all(|(a, b)| a.end - here == b.end - there && a.value == b.value && a.key == b.key)
+    }
+
+    /// A place without a value, and without a path of any use.
+    pub fn absent(&self) -> Self {
+        Self {
+            missing_count: 1,
+            ..*self
+        }
+    }
+
+    /// The value at the end of these fields.
+    pub fn at(&self, path: &[&'a str]) -> Self {
+        path.iter().fold(*self, |node, key| node.get(key))
+    }
+
     /// Equal in content, where an empty string is the same as none.
     pub fn same_as(&self, other: Node<'_>) -> bool {
         match (self.value(), other.value()) {
             (Value::Map | Value::List, _) => {
-                serde_json::to_value(self).ok() == serde_json::to_value(other).ok()
+                self.is_identical(other)
+                    || serde_json::to_value(self).ok() == serde_json::to_value(other).ok()
             }
             (Value::Null, Value::Text(text)) | (Value::Text(text), Value::Null) => text.is_empty(),
             (ours, theirs) => ours == theirs,

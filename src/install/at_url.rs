@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::earlier;
+use super::operator_settings::propose;
 use super::options::{Options, Say};
 use super::probe::{Probed, probe};
 use crate::crd::base::base_crd;
@@ -33,9 +34,24 @@ pub async fn install(
     say: Say,
 ) -> Result<()> {
     let options = earlier::take_up(client, options, None).await?;
-    if options.validate_only {
-        return register_if_reachable(client, endpoint, &options, timeout, say).await;
+    match options.validate_only {
+        true => register_if_reachable(client, endpoint, &options, timeout, say).await?,
+        false => install_in_full(client, endpoint, &options, timeout, say).await?,
     }
+    if !options.operator_namespaces.is_empty() {
+        say("warning: with --url, it is pgwarden serve that needs --operator-namespace");
+    }
+    propose(client, "pgwarden serve", say).await;
+    Ok(())
+}
+
+async fn install_in_full(
+    client: &Client,
+    endpoint: &Endpoint,
+    options: &Options,
+    timeout: Duration,
+    say: Say,
+) -> Result<()> {
     let crds = Api::<Crd>::all(client.clone());
     let current = read_crd(client).await?;
     // Nothing is written if the CRD cannot be extended.
@@ -44,7 +60,7 @@ pub async fn install(
         create(&crds, &Crd::from_json(base_crd())?).await?;
         say(&format!("created the CRD {CRD_NAME}, since there was none"));
     }
-    register_if_reachable(client, endpoint, &options, timeout, say).await?;
+    register_if_reachable(client, endpoint, options, timeout, say).await?;
     put(client, &PostgresqlBinding::crd(), say).await?;
     put(client, &binding_reader(), say).await?;
     // The hooks come before the CRD, because a running reconciler points the CRD wherever they
@@ -195,7 +211,7 @@ async fn register_if_reachable(
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     match probe(client, selector, timeout).await {
-        Ok(Probed::Reached) => say("the API server reaches pgwarden"),
+        Ok(Probed::Reached(_)) => say("the API server reaches pgwarden"),
         Ok(Probed::NothingToTry) => say("there is no CRD or namespace to try the webhook with yet"),
         Err(error) => {
             let api = Api::<ValidatingWebhookConfiguration>::all(client.clone());

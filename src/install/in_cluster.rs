@@ -1,17 +1,19 @@
 //! Deploys pgwarden inside the cluster, from the manifests that the binary carries.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{Container, Namespace};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::earlier;
 use super::manifests::{self, NAMESPACE};
+use super::operator_settings::{FLAG, propose, rights_in};
 use super::options::{Options, Say};
 use crate::crd::endpoint::CRD_PATH;
-use crate::crd::registration::NAME;
-use crate::kubernetes::{call, get, patch_params};
+use crate::crd::registration::{NAME, narrow};
+use crate::kubernetes::{call, get, get_metadata, patch_params};
 
 /// The hooks come last, so that the time in which they fail closed with no server is short.
 const ORDER_OF_KINDS: [&str; 13] = [
@@ -30,6 +32,7 @@ const ORDER_OF_KINDS: [&str; 13] = [
     "MutatingWebhookConfiguration",
 ];
 const IMAGE_POINTER: &str = "/spec/template/spec/containers/0/image";
+const ARGUMENTS_POINTER: &str = "/spec/template/spec/containers/0/args";
 
 /// Without an `image`, that of an earlier installation stays.
 pub async fn install(
@@ -38,8 +41,25 @@ pub async fn install(
     options: Options,
     say: Say,
 ) -> Result<()> {
-    let options = earlier::take_up(client, options, Some(NAMESPACE)).await?;
-    let image = image.or(current_image(client).await?);
+    let mut options = earlier::take_up(client, options, Some(NAMESPACE)).await?;
+    let server = current_server(client).await?.unwrap_or_default();
+    let image = image.or(server.image);
+    if options.operator_namespaces.is_empty() {
+        let given = server
+            .args
+            .iter()
+            .flatten()
+            .filter_map(|it| it.strip_prefix(FLAG));
+        options.operator_namespaces = given.map(str::to_owned).collect();
+    }
+    // Nothing is written if a Role could not be.
+    for namespace in &options.operator_namespaces {
+        let found = get_metadata(&Api::<Namespace>::all(client.clone()), namespace).await?;
+        ensure!(
+            found.is_some() || namespace == NAMESPACE,
+            "nothing was changed: there is no namespace {namespace} for --operator-namespace"
+        );
+    }
     if image.is_none() {
         say(
             "warning: no --image is given, so the nodes must already have an image named \
@@ -53,12 +73,18 @@ pub async fn install(
         "until a replica is ready, no spec can change: run kubectl -n {NAMESPACE} rollout status \
          deployment/pgwarden, then pgwarden doctor"
     ));
+    if options.operator_namespaces.is_empty() {
+        propose(client, "pgwarden install again", say).await;
+    }
     Ok(())
 }
 
 /// What `install` writes, in its order.
 pub fn objects(image: Option<&str>, options: &Options) -> Result<Vec<Value>> {
     let mut objects = manifests::objects(options.validate_only)?;
+    for namespace in &options.operator_namespaces {
+        objects.extend(rights_in(namespace)?);
+    }
     objects.sort_by_key(|object| {
         ORDER_OF_KINDS
             .iter()
@@ -67,6 +93,10 @@ pub fn objects(image: Option<&str>, options: &Options) -> Result<Vec<Value>> {
     for object in &mut objects {
         if let Some((slot, image)) = object.pointer_mut(IMAGE_POINTER).zip(image) {
             *slot = image.into();
+        }
+        if let Some(Value::Array(arguments)) = object.pointer_mut(ARGUMENTS_POINTER) {
+            let namespaces = options.operator_namespaces.iter();
+            arguments.extend(namespaces.map(|namespace| format!("{FLAG}{namespace}").into()));
         }
         for hook in object
             .get_mut("webhooks")
@@ -82,22 +112,22 @@ pub fn objects(image: Option<&str>, options: &Options) -> Result<Vec<Value>> {
         if let Some(selector) = &options.namespace_selector
             && object["kind"] == "ValidatingWebhookConfiguration"
         {
-            for hook in object["webhooks"].as_array_mut().into_iter().flatten() {
-                hook["namespaceSelector"] = json!(selector);
-            }
+            let mut configuration = serde_json::from_value(object.take())?;
+            narrow(&mut configuration, selector);
+            *object = json!(configuration);
         }
     }
     Ok(objects)
 }
 
-async fn current_image(client: &Client) -> Result<Option<String>> {
+async fn current_server(client: &Client) -> Result<Option<Container>> {
     let deployment = get(
         &Api::<Deployment>::namespaced(client.clone(), NAMESPACE),
         NAME,
     )
     .await?;
     let pod = deployment.and_then(|deployment| deployment.spec.template.spec);
-    Ok(pod.and_then(|pod| pod.containers.into_iter().next()?.image))
+    Ok(pod.and_then(|pod| pod.containers.into_iter().next()))
 }
 
 async fn apply(client: &Client, object: DynamicObject, say: Say) -> Result<()> {

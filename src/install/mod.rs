@@ -5,6 +5,7 @@ pub mod doctor;
 mod earlier;
 pub mod in_cluster;
 mod manifests;
+mod operator_settings;
 mod options;
 mod probe;
 mod uninstall;

@@ -13,4 +13,6 @@ pub struct Options {
     pub mode: Mode,
     /// The namespaces to validate in. Without one, the selector of an earlier installation stays.
     pub namespace_selector: Option<LabelSelector>,
+    /// Where the operator runs. Without any, those of an earlier installation stay.
+    pub operator_namespaces: Vec<String>,
 }

@@ -13,13 +13,14 @@ use tokio::time::{Instant, sleep};
 
 use crate::kubernetes::{Crd, call, get, list_all, post_params, refusal};
 use crate::model::resource::{CRD_NAME, KIND, Postgresql, V1};
-use crate::webhook::{PROBE_ANNOTATION, PROBE_ANSWER};
+use crate::webhook::probe::{PROBE_ANNOTATION, PROBE_ANSWER, REPORT_PROBE, Report};
 
-const VERSIONS_POINTER: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties\
-                                /postgresql/properties/version/enum";
+const VERSIONS_POINTER: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/\
+                                properties/postgresql/properties/version/enum";
 
 pub enum Probed {
-    Reached,
+    /// With what the server says of itself, unless it is of the first release.
+    Reached(Option<Report>),
     /// There is no CRD, or no namespace that the hook selects.
     NothingToTry,
 }
@@ -51,7 +52,9 @@ pub async fn probe(
             Ok(_) => "the API server did not call it".to_owned(),
             Err(error) => match refusal(&error) {
                 Some(status) if status.message.contains(PROBE_ANSWER) => {
-                    return Ok(Probed::Reached);
+                    let report = status.message.split_once(&format!("{PROBE_ANSWER}: "));
+                    let report = report.and_then(|(_, json)| serde_json::from_str(json).ok());
+                    return Ok(Probed::Reached(report));
                 }
                 Some(status) => status.message.clone(),
                 None => return Err(error),
@@ -96,7 +99,7 @@ fn manifest(crd: &Value) -> Postgresql {
         kind: KIND.to_owned(),
         metadata: ObjectMeta {
             generate_name: Some("pgwarden-probe-".to_owned()),
-            annotations: Some([(PROBE_ANNOTATION.to_owned(), "true".to_owned())].into()),
+            annotations: Some([(PROBE_ANNOTATION.to_owned(), REPORT_PROBE.to_owned())].into()),
             ..ObjectMeta::default()
         },
         spec: json!({

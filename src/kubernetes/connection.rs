@@ -40,14 +40,14 @@ pub async fn connect_to(context: Option<&str>) -> Result<Client> {
         .build())
 }
 
-/// Like `connect`, and waits for as long as there is no kubeconfig.
-pub async fn await_configuration() -> Client {
+/// Like `connect`, and waits for as long as there is no kubeconfig. `who` is named in the log.
+pub async fn await_configuration(who: &str) -> Client {
     let mut has_logged = false;
     loop {
         match connect().await {
             Ok(client) => return client,
             Err(error) if !has_logged => {
-                tracing::info!("the reconciler is waiting for a cluster: {error:#}");
+                tracing::info!("{who} is waiting for a cluster: {error:#}");
                 has_logged = true;
             }
             Err(_) => {}

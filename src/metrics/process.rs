@@ -19,6 +19,7 @@ pub struct Metrics {
     reviews: Family<Labels<2>, Counter>,
     review_seconds: Family<Labels<1>, Histogram, fn() -> Histogram>,
     findings: Family<Labels<2>, Counter>,
+    lookups: Family<Labels<2>, Counter>,
     reconciles: Family<Labels<2>, Counter>,
     unreadable_objects: Family<KindLabel, Counter>,
     broken_watches: Family<KindLabel, Gauge>,
@@ -35,6 +36,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
             Histogram::new(exponential_buckets(0.000_1, 4.0, 10))
         }),
         findings: Family::default(),
+        lookups: Family::default(),
         reconciles: Family::default(),
         unreadable_objects: Family::default(),
         broken_watches: Family::default(),
@@ -58,6 +60,11 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         "findings",
         "Findings given in admission",
         metrics.findings.clone(),
+    );
+    registry.register(
+        "lookups",
+        "Reads of the objects around a manifest",
+        metrics.lookups.clone(),
     );
     registry.register(
         "reconciles",
@@ -106,6 +113,12 @@ impl Metrics {
     pub fn count_finding(&self, rule: &'static str, severity: &'static str) {
         self.findings
             .get_or_create(&[("rule", rule), ("severity", severity)])
+            .inc();
+    }
+
+    pub fn count_lookup(&self, kind: &'static str, result: &'static str) {
+        self.lookups
+            .get_or_create(&[("kind", kind), ("result", result)])
             .inc();
     }
 

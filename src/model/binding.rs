@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::condition::Conditions;
 use super::names;
 
+pub const GROUP: &str = "pgwarden.dev";
+pub const PLURAL: &str = "postgresqlbindings";
+
 #[derive(Clone, Debug, Default, CustomResource, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "pgwarden.dev",

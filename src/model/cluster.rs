@@ -64,8 +64,12 @@ impl Cluster {
         self.annotations.get(key).map(String::as_str)
     }
 
+    pub fn controller(&self) -> Option<&str> {
+        self.annotation(CONTROLLER_ANNOTATION)
+    }
+
     pub fn is_managed(&self) -> bool {
-        self.annotation(CONTROLLER_ANNOTATION) == Some(MANAGER)
+        self.controller() == Some(MANAGER)
     }
 
     pub fn has_finalizer(&self, name: &str) -> bool {

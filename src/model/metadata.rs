@@ -10,7 +10,8 @@ pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
 /// Each new value of this annotation asks for one switchover.
 pub const TRIGGER_ANNOTATION: &str = "pgwarden.dev/trigger-switchover";
-/// The value `true` protects a cluster from deletion.
+/// The value `true` protects a cluster from deletion. As a label on a Namespace, it protects all
+/// clusters there.
 pub const PROTECT_ANNOTATION: &str = "pgwarden.dev/protect";
 /// Lists the rules that only warn for this resource.
 pub const ALLOW_ANNOTATION: &str = "pgwarden.dev/allow";

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::StatefulSet;
@@ -27,10 +27,17 @@ use crate::model::settings::OperatorSettings;
 use crate::patroni::published::LeaderLock;
 
 pub struct Observations {
+    /// Operators can differ in their labels, and managed mode has those of the config file.
+    schemes: Vec<Labelled>,
+    failures: Arc<Index<Failure>>,
+}
+
+/// What is found by one set of labels.
+struct Labelled {
+    settings: OperatorSettings,
     instances: Arc<Index<Instance>>,
     stateful_sets: Arc<Index<StatefulSetState>>,
     patroni: [(StoreKind, Arc<Index<PatroniObject>>); 2],
-    failures: Arc<Index<Failure>>,
 }
 
 fn watch_patroni_store<K: Object>(
@@ -44,13 +51,12 @@ fn watch_patroni_store<K: Object>(
     })
 }
 
-impl Observations {
-    pub fn start(watches: &mut Watches, settings: &OperatorSettings) -> Self {
+impl Labelled {
+    fn start(watches: &mut Watches, settings: &OperatorSettings) -> Self {
         let labelled = Config::default().labels(&settings.cluster_selector());
-        let warnings =
-            Config::default().fields(&format!("involvedObject.kind={KIND},type=Warning"));
         let of_pods = settings.clone();
         Self {
+            settings: settings.clone(),
             instances: watches.index(labelled.clone(), move |pod: &Pod| {
                 Instance::with_cluster(pod, &of_pods)
             }),
@@ -67,6 +73,19 @@ impl Observations {
                     watch_patroni_store::<Endpoints>(watches, settings),
                 ),
             ],
+        }
+    }
+}
+
+impl Observations {
+    pub fn start(watches: &mut Watches, schemes: &[OperatorSettings]) -> Self {
+        let warnings =
+            Config::default().fields(&format!("involvedObject.kind={KIND},type=Warning"));
+        Self {
+            schemes: schemes
+                .iter()
+                .map(|it| Labelled::start(watches, it))
+                .collect(),
             failures: watches.index(warnings, |event: &Event| {
                 Some((event.involved_object.name.clone()?, Failure::read(event)?))
             }),
@@ -81,8 +100,9 @@ impl Observations {
     /// The lag of the replica that is furthest behind `leader`, by the Pods' annotations as they
     /// are just now.
     pub fn worst_lag(&self, cluster: &Key, leader: &str) -> Option<u64> {
+        let mut found = self.schemes.iter().map(|it| it.instances.so_far(cluster));
         let workload = Workload {
-            instances: self.instances.so_far(cluster),
+            instances: found.find(|instances| instances.contains_key(leader))?,
             leader: Some(leader.to_owned()),
             ..Workload::default()
         };
@@ -95,12 +115,23 @@ impl Observations {
         &self,
         client: &Client,
         cluster: &Key,
+        settings: &OperatorSettings,
         was_leaderless: bool,
     ) -> Result<Workload> {
-        let stateful_set = self.stateful_sets.of(cluster).await.into_values().next();
-        let instances = self.instances.of(cluster).await;
+        let labelled = self
+            .schemes
+            .iter()
+            .find(|it| it.settings.has_same_labels(settings));
+        let labelled = labelled.context("the operator's new labels are not watched yet")?;
+        let stateful_set = labelled
+            .stateful_sets
+            .of(cluster)
+            .await
+            .into_values()
+            .next();
+        let instances = labelled.instances.of(cluster).await;
         let mut objects = Vec::new();
-        for (kind, index) in &self.patroni {
+        for (kind, index) in &labelled.patroni {
             let found = index.of(cluster).await.into_iter();
             objects.extend(found.map(|(name, object)| (*kind, name, object)));
         }

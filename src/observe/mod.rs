@@ -1,11 +1,15 @@
-//! Reads the state of the Kubernetes cluster: watches, and the small digests that are kept of the
-//! objects that they bring.
+//! Reads the state of the Kubernetes cluster: watches, the small digests that are kept of the
+//! objects that they bring, and lookups.
 
 mod children;
 mod clusters;
+mod environment;
 mod failures;
 mod index;
 mod inquiries;
+mod lookups;
+mod namespaces;
+mod operators;
 mod patroni_store;
 mod pods;
 mod retry;
@@ -17,8 +21,11 @@ mod workload;
 
 pub use children::ChildVersions;
 pub use clusters::Observations;
+pub use environment::Environment;
 pub use failures::{Failure, time_and_text};
 pub use inquiries::{Inquiries, Question};
+pub use lookups::look_up;
+pub use operators::{find_operators, namespaces_with_operator, sight};
 pub use pods::Instance;
 pub use retry::broken_watches;
 pub use snapshot::Snapshot;

@@ -18,7 +18,10 @@ use crate::model::key::Key;
 /// Small pages keep the peak of memory low when thousands of objects are listed.
 const PAGE_SIZE: u32 = 200;
 
-fn watch_all<K: Object>(client: &Client, config: Config) -> BoxStream<'static, Event<K>> {
+pub(super) fn watch_all<K: Object>(
+    client: &Client,
+    config: Config,
+) -> BoxStream<'static, Event<K>> {
     let api = Api::all(client.clone());
     retrying(watcher::watcher(api, config.page_size(PAGE_SIZE)))
 }

@@ -6,8 +6,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::walk::files_in;
 use crate::document::Node;
-use crate::document::yaml::{MAX_BYTES, Part, PartError, Parts, ReadError};
+use crate::document::yaml::{self, MAX_BYTES, Part, PartError, Parts, ReadError};
 use crate::rules::Policy;
 use crate::text::printable;
 
@@ -85,6 +86,23 @@ pub fn objects(document: Node<'_>) -> Vec<Node<'_>> {
     } else {
         vec![document]
     }
+}
+
+/// Calls `each` with every document in the files at or below `path`, and its place.
+pub fn each_document(path: &Path, mut each: impl FnMut(Node<'_>, &Path, usize)) -> Result<()> {
+    for file in files_in(&[path.to_owned()]) {
+        let file = file?;
+        for part in parts(&file) {
+            let part = part?;
+            let line =
+                |document: &yaml::Located<'_>| part.lines_before + document.position(0, true).line;
+            yaml::read(&part.text, |document| {
+                each(document.root(), &file, line(&document))
+            })
+            .map_err(|error| located(&file, &error.after_lines(part.lines_before)))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn policy(config: Option<&Path>) -> Result<Policy> {

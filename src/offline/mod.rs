@@ -1,13 +1,19 @@
-//! The work of `check` and `convert` on users' files, with no cluster.
+//! The work of `check`, `plan` and `convert` on users' files. Only with `--live` is a cluster read.
 
 mod check;
 mod convert;
 pub mod files;
+mod live;
 mod located;
 mod old;
+mod plan;
 mod walk;
+mod world;
 
-pub use check::{Outcome, check_files};
+pub use check::{Outcome, Run};
 pub use convert::convert_file;
+pub use live::Live;
 pub use located::{Located, MAX_SHOWN_LINE};
 pub use old::Old;
+pub use plan::{Plan, prune};
+pub use world::World;

@@ -21,7 +21,7 @@ use crate::model::resource::{KIND, Postgresql};
 use crate::observe::{Snapshot, Stored, Workload, time_and_text};
 use crate::patroni::client::Patroni;
 use crate::patroni::member::MemberState;
-use crate::rules::Policy;
+use crate::rules::Policies;
 use crate::text::Quoted;
 
 /// Members that have not answered after this long, all clusters together, stay unknown.
@@ -42,7 +42,7 @@ pub async fn gather(
     client: &Client,
     namespace: Option<&str>,
     name: Option<&str>,
-    policy: &Policy,
+    policies: &Policies,
 ) -> Result<Overview> {
     let api = within::<Stored<Postgresql>>(client, namespace);
     let resources = match name {
@@ -53,20 +53,30 @@ pub async fn gather(
         })?],
     };
     let mut notes = Vec::new();
-    let mut snapshot = Snapshot::take(client, namespace, name, &policy.operator)
-        .await
-        .inspect_err(|error| notes.push(format!("only the stored status is shown: {error:#}")))
-        .ok();
+    let mut snapshots = Vec::new();
+    for labels in policies.label_schemes() {
+        match Snapshot::take(client, namespace, name, &labels).await {
+            Ok(snapshot) => snapshots.push((labels, snapshot)),
+            Err(error) => notes.push(format!("only the stored status is shown: {error:#}")),
+        }
+    }
+    notes.dedup();
+    let policy_of =
+        |cluster: &Cluster| policies.of_cluster(&cluster.key.namespace, cluster.controller());
     let mut found = Vec::new();
     for resource in resources {
         let cluster = resource.to_cluster()?;
-        let mut workload = snapshot.as_mut().map(|all| all.take_workload(&cluster.key));
+        let settings = &policy_of(&cluster).operator;
+        let snapshot = snapshots
+            .iter_mut()
+            .find(|(labels, _)| labels.has_same_labels(settings));
+        let mut workload = snapshot.map(|(_, all)| all.take_workload(&cluster.key));
         let has_instances = cluster.record.ready_instances > Some(0);
         let is_hidden = |it: &mut Workload| it.stateful_set.is_none() && it.instances.is_empty();
         if has_instances && workload.take_if(is_hidden).is_some() {
             notes.push(format!(
                 "only the stored status of {} is shown, since no Pod has its labels; if the \
-                 operator sets others, name them with --config",
+                 operator sets others, give --operator-namespace, or name them with --config",
                 cluster.key
             ));
         }
@@ -84,7 +94,7 @@ pub async fn gather(
     let now = Timestamp::now();
     let mut clusters: Vec<Summary> = found
         .iter()
-        .map(|(cluster, workload)| Summary::of(cluster, workload.as_ref(), policy, now))
+        .map(|(cluster, workload)| Summary::of(cluster, workload.as_ref(), policy_of(cluster), now))
         .collect();
     clusters.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
     Ok(Overview { clusters, notes })

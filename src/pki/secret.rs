@@ -55,7 +55,7 @@ struct Keeper {
 
 pub async fn keep(settings: Settings, serving: Arc<ServingCertificate>) {
     let mut keeper = Keeper {
-        client: await_configuration().await,
+        client: await_configuration("the certificate's keeper").await,
         settings,
         serving,
         served: Shared::default(),

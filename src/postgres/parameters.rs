@@ -27,6 +27,8 @@ pub struct Definition {
     pub name: &'static str,
     pub kind: Type,
     pub unit: Option<Unit>,
+    /// A new value takes effect only when the server starts.
+    pub needs_restart: bool,
     majors: Vec<u32>,
 }
 
@@ -47,7 +49,8 @@ fn of_other_builds(name: &str) -> &'static [&'static str] {
 }
 
 fn read_row(row: &'static str) -> Option<Definition> {
-    let [name, kind, unit, min, max, values, majors] = row.split('\t').collect::<Vec<_>>()[..]
+    let [name, kind, unit, min, max, values, restart, majors] =
+        row.split('\t').collect::<Vec<_>>()[..]
     else {
         return None;
     };
@@ -73,6 +76,7 @@ fn read_row(row: &'static str) -> Option<Definition> {
         name,
         kind,
         unit: Unit::of_setting(unit),
+        needs_restart: !restart.is_empty(),
         majors: majors
             .split(',')
             .filter_map(|major| major.parse().ok())

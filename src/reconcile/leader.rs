@@ -41,7 +41,10 @@ pub async fn run(settings: Settings, stop: CancellationToken) {
 }
 
 async fn run_on_this_thread(settings: Arc<Settings>, stop: CancellationToken) {
-    let Some(client) = stop.run_until_cancelled(await_configuration()).await else {
+    let Some(client) = stop
+        .run_until_cancelled(await_configuration("the reconciler"))
+        .await
+    else {
         return;
     };
     let namespace = settings
@@ -91,8 +94,8 @@ async fn lead_while_installed(
     loop {
         if !*is_installed.borrow() {
             tracing::info!(
-                "the reconciler is waiting until it reaches a cluster in which pgwarden \
-                is installed"
+                "the reconciler is waiting until it reaches a cluster in which pgwarden is \
+                 installed"
             );
         }
         let _ = is_installed.wait_for(|is_installed| *is_installed).await;

@@ -36,4 +36,4 @@ pub use act::{SwitchoverRequest, finish_withdrawal, request_switchover};
 pub use glance::conditions_at_a_glance;
 pub use leader::run;
 pub use notices::judge_stored;
-pub use settings::{Patience, Settings};
+pub use settings::Settings;

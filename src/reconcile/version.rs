@@ -2,13 +2,12 @@
 //! holds an upgrade back.
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use crate::model::cluster::Cluster;
 use crate::model::condition::Readiness::{self, Stalled, Underway};
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
-use crate::syntax::window::Window;
+use crate::syntax::window;
 
 /// `None` if `running` may be what is asked for.
 pub fn mismatch(
@@ -52,32 +51,15 @@ pub fn mismatch(
             "major_version_upgrade_mode is off, so run Spilo's inplace_upgrade.py in the primary",
         ))
     } else {
-        Underway(because(&closed_window(cluster, settings, now).unwrap_or_else(|| {
-            "the operator upgrades at a sync in which every replica streams; its log says why it \
-             has not"
-                .to_owned()
-        })))
+        let windows = settings.windows(&cluster.spec.maintenance_windows);
+        Underway(because(&window::awaited(windows, now).unwrap_or_else(
+            || {
+                "the operator upgrades at a sync in which every replica streams; its log says why \
+                 it has not"
+                    .to_owned()
+            },
+        )))
     })
-}
-
-/// Names the window that opens next, unless one is open or there is none. The operator goes by its
-/// own clock, which in its image shows UTC.
-fn closed_window(cluster: &Cluster, settings: &OperatorSettings, now: Timestamp) -> Option<String> {
-    let own = &cluster.spec.maintenance_windows;
-    let windows = if own.is_empty() {
-        &settings.maintenance_windows
-    } else {
-        own
-    };
-    let now = TimeZone::UTC.to_datetime(now);
-    let openings = windows
-        .iter()
-        .filter_map(|text| Some((Window::parse(text).ok()?.opening(now)?, text)));
-    let (opening, window) = openings.min().filter(|(opening, _)| *opening > now)?;
-    Some(format!(
-        "the upgrade waits for the maintenance window {window}, which next opens at {}",
-        opening.strftime("%Y-%m-%dT%H:%M:%SZ")
-    ))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::engine::judge::{RuleSet, Verdict};
 use super::engine::policy::Policy;
 use super::engine::rule::Rule;
 use super::engine::subject::Subject;
-use super::{common, crunchy, managed, zalando};
+use super::{bindings, common, crunchy, managed, zalando};
 
 /// The rules under the headings of `docs/rules.md`, in the order in which their findings are shown.
 pub const SECTIONS: &[(&str, &[Rule])] = &[
@@ -260,9 +260,82 @@ pub const SECTIONS: &[(&str, &[Rule])] = &[
             crunchy::backups::PGO_BACKREST_OPTION_FORBIDDEN,
         ],
     ),
+    (
+        "The operator's settings",
+        &[
+            zalando::settings::NO_OPERATOR,
+            zalando::settings::NAME_LACKS_TEAM_PREFIX,
+            zalando::settings::INSTANCES_BOUNDED,
+            zalando::settings::REQUEST_ABOVE_MAXIMUM,
+            zalando::settings::USER_NAMESPACE_UNUSABLE,
+            zalando::settings::UPGRADE_TURNED_OFF,
+            zalando::settings::FIELD_TURNED_OFF,
+        ],
+    ),
+    (
+        "Storage classes and claims",
+        &[
+            common::claims::STORAGE_CLASS_MISSING,
+            common::claims::STORAGE_CLASS_NO_DEFAULT,
+            common::claims::VOLUME_CANNOT_GROW,
+            common::claims::VOLUME_BELOW_ITS_CLAIMS,
+            common::claims::CLAIMS_LEFT_OVER,
+        ],
+    ),
+    (
+        "Objects that a manifest names",
+        &[
+            common::missing_objects::OBJECT_MISSING,
+            common::missing_objects::KEY_MISSING,
+            zalando::sources::CLONE_SOURCE_MISSING,
+            zalando::sources::STANDBY_SECRETS_MISSING,
+            crunchy::sources::PGO_DATA_SOURCE_UNUSABLE,
+        ],
+    ),
+    (
+        "What the namespace allows",
+        &[
+            common::quotas::QUOTA_EXCEEDED,
+            common::quotas::QUOTA_NEEDS_AMOUNT,
+            common::limit_ranges::LIMIT_RANGE_VIOLATED,
+            common::pod_security::POD_SECURITY_VIOLATED,
+        ],
+    ),
+    (
+        "Clashes with others",
+        &[
+            common::clashes::NODE_PORT_TAKEN,
+            common::clashes::CHILD_NAME_TAKEN,
+            common::clashes::BACKUP_PATH_SHARED,
+        ],
+    ),
+    (
+        "Bindings",
+        &[
+            bindings::BINDING_CLUSTER_UNKNOWN,
+            bindings::BINDING_USER_UNKNOWN,
+            bindings::BINDING_DATABASE_UNKNOWN,
+        ],
+    ),
+    ("House rules", HOUSE_RULES),
 ];
 
-static RULES: LazyLock<RuleSet> = LazyLock::new(|| RuleSet::new(all().collect()));
+/// These are off until the config file gives them a level.
+const HOUSE_RULES: &[Rule] = &[
+    common::house::SINGLE_INSTANCE,
+    common::house::NO_BACKUPS,
+    common::house::NO_RESOURCES,
+    common::house::UNPROTECTED,
+    common::house::IMAGE_NOT_PINNED,
+    common::house::SUPERUSER_DECLARED,
+    common::house::LOAD_BALANCER_OPEN,
+];
+
+static RULES: LazyLock<RuleSet> = LazyLock::new(|| RuleSet::new(all().collect(), HOUSE_RULES));
+
+pub fn is_house_rule(id: &str) -> bool {
+    RULES.is_house_rule(id)
+}
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     SECTIONS.iter().flat_map(|(_, rules)| *rules)

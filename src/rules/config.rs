@@ -1,12 +1,16 @@
 //! Reads the file behind `--config`. Nothing in it is passed over in silence.
 
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::ParseExpressionError;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::engine::policy::{Level, Policy};
+use super::engine::policy::{Level, Levels, Override, Policy};
 use crate::document::yaml::{Located, ReadError};
 use crate::document::{Node, yaml};
-use crate::model::settings::OperatorSettings;
+use crate::model::settings::{OperatorSettings, Values};
 use crate::syntax::quantity::Quantity;
 use crate::text::{Quoted, closest};
 
@@ -57,24 +61,65 @@ fn known_fields<'a>(
 }
 
 fn policy(root: Node<'_>) -> Result<Policy, Fault<'_>> {
-    known_fields(root, &["warnOnly", "rules", "operator"], "setting")?;
+    known_fields(
+        root,
+        &["warnOnly", "rules", "overrides", "operator"],
+        "setting",
+    )?;
     let warn_only = root.get("warnOnly");
     if warn_only.is_set() && *warn_only.value() != crate::document::Value::Bool(warn_only.is_true())
     {
         return Err((warn_only, "warnOnly must be true or false".to_owned()));
     }
-    let mut policy = Policy {
+    let overrides = root.get("overrides");
+    if overrides.is_set() && *overrides.value() != crate::document::Value::List {
+        return Err((overrides, "overrides must be a list".to_owned()));
+    }
+    let configured = operator(root.get("operator"))?;
+    Ok(Policy {
         warn_only: warn_only.is_true(),
-        operator: operator(root.get("operator"))?,
-        ..Policy::default()
-    };
-    for (id, node) in known_fields(
-        root.get("rules"),
-        &crate::rules::catalog::all()
-            .map(|rule| rule.id)
-            .collect::<Vec<_>>(),
-        "rule",
-    )? {
+        rules: levels(root.get("rules"))?,
+        overrides: overrides
+            .items()
+            .map(read_override)
+            .collect::<Result<_, _>>()?,
+        operator: OperatorSettings::default().with(&configured),
+        configured,
+        possible_settings: Vec::new(),
+    })
+}
+
+fn read_override(entry: Node<'_>) -> Result<Override, Fault<'_>> {
+    known_fields(entry, &["namespaceSelector", "rules"], "field")?;
+    let node = entry.get("namespaceSelector");
+    if !node.is_set() {
+        let cause = "an override needs a namespaceSelector; {} selects every namespace";
+        return Err((entry, cause.to_owned()));
+    }
+    known_fields(node, &["matchLabels", "matchExpressions"], "field")?;
+    for expression in node.get("matchExpressions").items() {
+        known_fields(expression, &["key", "operator", "values"], "field")?;
+    }
+    let unusable = |cause: String| (node, format!("namespaceSelector: {cause}"));
+    let written = LabelSelector::deserialize(json!(node)).map_err(|it| unusable(it.to_string()))?;
+    let labels = written.match_labels.iter().flat_map(BTreeMap::keys);
+    let expressions = written.match_expressions.iter().flatten();
+    Ok(Override {
+        keys: labels
+            .chain(expressions.map(|it| &it.key))
+            .cloned()
+            .collect(),
+        selector: written
+            .try_into()
+            .map_err(|it: ParseExpressionError| unusable(it.0))?,
+        rules: levels(entry.get("rules"))?,
+    })
+}
+
+fn levels(section: Node<'_>) -> Result<Levels, Fault<'_>> {
+    let ids: Vec<&str> = crate::rules::catalog::all().map(|rule| rule.id).collect();
+    let mut levels = Levels::new();
+    for (id, node) in known_fields(section, &ids, "rule")? {
         let level = match node.scalar().as_deref() {
             Some("deny") => Level::Deny,
             Some("warn") => Level::Warn,
@@ -82,40 +127,33 @@ fn policy(root: Node<'_>) -> Result<Policy, Fault<'_>> {
             Some("off" | "false") => Level::Off,
             _ => return Err((node, format!("the level of {id} must be deny, warn or off"))),
         };
-        policy.rules.insert(id.to_owned(), level);
+        levels.insert(id.to_owned(), level);
     }
-    Ok(policy)
+    Ok(levels)
 }
 
-fn operator(section: Node<'_>) -> Result<OperatorSettings, Fault<'_>> {
-    let mut settings = json!(OperatorSettings::default());
-    let names: Vec<String> = settings
-        .as_object()
-        .into_iter()
-        .flat_map(|fields| fields.keys().cloned())
-        .collect();
-    for (key, node) in known_fields(
-        section,
-        &names.iter().map(String::as_str).collect::<Vec<_>>(),
-        "operator setting",
-    )? {
-        let value = match (&settings[key], node.scalar()) {
+fn operator(section: Node<'_>) -> Result<Values, Fault<'_>> {
+    let defaults = OperatorSettings::default().values();
+    let names: Vec<&str> = defaults.keys().map(String::as_str).collect();
+    let mut settings = Values::new();
+    for (key, node) in known_fields(section, &names, "operator setting")? {
+        let value = match (&defaults[key], node.scalar()) {
             (Value::String(_), Some(text)) if text == "false" => "off".into(),
             (Value::String(_), Some(text)) => text.into(),
             _ => serde_json::to_value(node).unwrap_or_default(),
         };
         OperatorSettings::deserialize(json!({key: value}))
             .map_err(|error| (node, format!("{key}: {error}")))?;
-        if key.ends_with("_limit")
+        if (key.ends_with("_limit") || key.ends_with("_request"))
             && value
                 .as_str()
                 .is_some_and(|text| !text.is_empty() && Quantity::parse(text).is_none())
         {
             return Err((node, format!("{key} must be an amount such as 500m or 1Gi")));
         }
-        settings[key] = value;
+        settings.insert(key.to_owned(), value);
     }
-    OperatorSettings::deserialize(settings).map_err(|error| (section, error.to_string()))
+    Ok(settings)
 }
 
 #[cfg(test)]
@@ -156,6 +194,18 @@ operator: {infrastructure_roles: [robot], spilo_fsgroup: 103, service_node_port_
             (
                 "rules: [a]",
                 "1:1: this must be a map, with a rule for each key",
+            ),
+            (
+                "overrides:\n- rules: {no-backups: deny}",
+                "2:3: an override needs a namespaceSelector; {} selects every namespace",
+            ),
+            (
+                "overrides:\n- namespaceSelector: {tier: a}",
+                "2:23: there is no field \"tier\"",
+            ),
+            (
+                "overrides:\n- namespaceSelector: {}\n  rules: {no-backup: deny}",
+                "3:11: there is no rule \"no-backup\"; did you mean no-backups?",
             ),
             (
                 "operator:\n  max_instance: 3",

@@ -3,54 +3,72 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::catalog::judge;
-use super::engine::example::Example;
+use super::catalog::{is_house_rule, judge};
+use super::config;
+use super::engine::example::{Example, NAMESPACE};
 use super::engine::finding::Severity;
 use super::engine::judge::{Verdict, how_to_allow};
-use super::engine::policy::Policy;
+use super::engine::policy::{Level, Policy};
 use super::engine::rule::{Rule, When};
-use super::engine::subject::{Mode, Operation, Subject};
+use super::engine::subject::{Kind, Mode, Operation, Subject};
+use super::zalando::settings::NO_OPERATOR;
 use crate::document::Document;
+use crate::model::inventory::Inventory;
 use crate::model::metadata::ALLOW_ANNOTATION;
+use crate::model::surroundings::{Question, Surroundings};
 
 /// The verdict on `new`, in the circumstances in which a rule of `when` runs.
-pub fn verdict(when: When, new: &Value, old: Option<&Value>, policy: &Policy) -> Result<Verdict> {
+pub fn verdict(
+    when: When,
+    (new, old): (&Value, Option<&Value>),
+    inventory: &Inventory,
+    policy: &Policy,
+) -> Result<Verdict> {
     let (new, old) = (new.to_string(), old.map(Value::to_string));
     let (new, old) = (
         Document::from_json(&new)?,
         old.as_deref().map(Document::from_json).transpose()?,
     );
-    let operation = if when == When::Delete {
-        Operation::Delete
-    } else {
-        Operation::Create
+    let operation = match when {
+        When::Delete => Operation::Delete,
+        _ => Operation::Create,
     };
-    let mut subject = Subject::new(
-        crate::rules::engine::subject::Kind::of(new.root()).unwrap_or(super::Kind::Postgresql),
-        operation,
-        new.root(),
-        &policy.operator,
-    );
-    if let Some(old) = &old {
-        subject = subject.replacing(old.root());
+    let kind = Kind::of(new.root()).unwrap_or(Kind::Postgresql);
+    let answer = |question: &Question| inventory.answer(question, NAMESPACE, None);
+    let answers = |questions: &[Question]| questions.iter().map(answer).collect();
+    Ok(Surroundings::settle(answers, |surroundings| {
+        let mut subject = Subject::new(kind, operation, new.root(), &policy.operator)
+            .within(NAMESPACE, surroundings);
+        if let Some(old) = &old {
+            subject = subject.replacing(old.root());
+        }
+        if when == When::Offline {
+            subject = subject.offline();
+        }
+        judge(&subject, policy)
+    }))
+}
+
+pub fn policy_of(rule: &Rule, example: &Example) -> Result<Policy> {
+    let settings = example.settings.unwrap_or_default();
+    let mut policy = config::parse(&format!("operator: {{{settings}}}"))?;
+    policy.operator.are_read = example.settings.is_some();
+    // No setting says this, but the lack of an operator.
+    policy.operator.have_no_operator = rule.id == NO_OPERATOR.id;
+    if is_house_rule(rule.id) {
+        policy.rules.insert(rule.id.to_owned(), Level::Deny);
     }
-    Ok(judge(
-        &if when == When::Offline {
-            subject.offline()
-        } else {
-            subject
-        },
-        policy,
-    ))
+    Ok(policy)
 }
 
 pub fn on_example(rule: &Rule, example: &Example, change: &str) -> Result<Verdict> {
     let old = example.old.map(|old| example.manifest(old)).transpose()?;
+    let manifests = (&example.manifest(change)?, old.as_ref());
     verdict(
         rule.when,
-        &example.manifest(change)?,
-        old.as_ref(),
-        &Policy::default(),
+        manifests,
+        &example.inventory()?,
+        &policy_of(rule, example)?,
     )
 }
 
@@ -60,18 +78,19 @@ pub fn summary(rule: &Rule) -> String {
         Mode::Operator => "operator",
         Mode::Managed => "managed",
         Mode::Crunchy => "Crunchy",
+        Mode::Binding => "binding",
     });
     let when = match rule.when {
-        When::Always => "",
+        When::Always | When::Touching(_) => "",
         When::Create => ", on create",
         When::Update => ", on update",
         When::Delete => ", on delete",
         When::Offline => ", in check only",
     };
-    let severity = if rule.severity == Severity::Deny {
-        "deny"
-    } else {
-        "warn"
+    let severity = match rule.severity {
+        _ if is_house_rule(rule.id) => "off",
+        Severity::Deny => "deny",
+        Severity::Warn => "warn",
     };
     format!("{severity}{when}: {}", modes.collect::<Vec<_>>().join(", "))
 }
@@ -84,10 +103,14 @@ pub fn explanation(rule: &Rule) -> Result<String> {
         let finding = verdict
             .findings()
             .find(|finding| finding.rule == rule.id && finding.path == example.path);
-        let before = example
-            .old
-            .map(|old| format!("before: {{{old}}}\n"))
-            .unwrap_or_default();
+        let circumstances = [
+            example
+                .settings
+                .map(|settings| format!("under:  {{{settings}}}\n")),
+            (!example.among.is_empty()).then(|| format!("among:  [{}]\n", example.among)),
+            example.old.map(|old| format!("before: {{{old}}}\n")),
+        ];
+        let before: String = circumstances.into_iter().flatten().collect();
         text += &format!(
             "```yaml\n{before}fails:  {{{}}}\npasses: {{{}}}\n```\n\n",
             example.fails, example.passes

@@ -3,6 +3,7 @@
 //! `engine` says what a rule is and runs it. A rule lives in `zalando`, `crunchy` or `managed` if
 //! it is about that mode alone, and otherwise in `common`. `catalog` lists them all.
 
+mod bindings;
 mod catalog;
 mod common;
 pub mod config;
@@ -10,6 +11,7 @@ mod crunchy;
 mod engine;
 pub mod explain;
 mod managed;
+mod policies;
 #[cfg(test)]
 mod tests;
 mod zalando;
@@ -20,6 +22,7 @@ pub use engine::example::example;
 pub use engine::finding::{Finding, Severity};
 pub use engine::judge::Verdict;
 pub use engine::policy::Policy;
-pub use engine::roles;
 pub use engine::rule::Rule;
-pub use engine::subject::{Kind, Operation, Subject};
+pub use engine::subject::{Kind, Mode, Operation, Subject};
+pub use engine::{pods, roles};
+pub use policies::{Policies, within};

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::*;
+use crate::model::inventory::Inventory;
 use crate::rules::engine::example::{Example, example};
 use crate::rules::engine::judge::Verdict;
 use crate::rules::engine::policy::{Level, Policy};
@@ -13,7 +14,16 @@ use crate::rules::engine::rule::When;
 use crate::testing::{any_json, seeded};
 
 fn verdict(when: When, new: &Value, old: Option<&Value>, policy: &Policy) -> Verdict {
-    explain::verdict(when, new, old, policy).unwrap()
+    explain::verdict(when, (new, old), &Inventory::default(), policy).unwrap()
+}
+
+fn in_circumstances_of(
+    (rule, example): (&Rule, &Example),
+    when: When,
+    manifests: (&Value, Option<&Value>),
+) -> Verdict {
+    let policy = explain::policy_of(rule, example).unwrap();
+    explain::verdict(when, manifests, &example.inventory().unwrap(), &policy).unwrap()
 }
 
 fn on_example(rule: &Rule, example: &Example, change: &str) -> Verdict {
@@ -78,9 +88,9 @@ fn no_rule_refuses_an_update_that_changes_nothing() {
         all().flat_map(|rule| rule.examples.iter().map(move |example| (rule, example)))
     {
         let manifest = example.manifest(example.fails).unwrap();
-        let refusals =
-            verdict(When::Always, &manifest, Some(&manifest), &Policy::default()).refusals;
-        assert_eq!(refusals, [], "on an example of {}", rule.id);
+        let verdict =
+            in_circumstances_of((rule, example), When::Always, (&manifest, Some(&manifest)));
+        assert_eq!(verdict.refusals, [], "on an example of {}", rule.id);
     }
 }
 
@@ -265,7 +275,9 @@ fn any_value_anywhere_gives_messages_of_one_printable_line(
         .pointer_mut(&places[place.index(places.len())])
         .unwrap() = value;
     let old = example.old.map(|old| example.manifest(old).unwrap());
-    for finding in verdict(rule.when, &manifest, old.as_ref(), &Policy::default()).findings() {
+    for finding in
+        in_circumstances_of((rule, example), rule.when, (&manifest, old.as_ref())).findings()
+    {
         prop_assert!(
             !finding.to_string().contains(char::is_control),
             "{finding:?}"

@@ -16,6 +16,14 @@ impl Quantity {
         Self(count * 1000)
     }
 
+    pub fn plus(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+
+    pub fn times(self, count: i64) -> Self {
+        Self(self.0.saturating_mul(count.into()))
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let (whole, rest) =
             leading_digits(text.strip_prefix(['+', '-']).unwrap_or(text).as_bytes());
@@ -62,6 +70,32 @@ impl Quantity {
     }
 }
 
+/// In the largest unit that shows it exactly, such as `250m`, `2` or `5Gi`.
+impl std::fmt::Display for Quantity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.0 % 1000 != 0 {
+            return write!(f, "{}m", self.0);
+        }
+        let whole = self.0 / 1000;
+        let units = [
+            ("Ti", 1 << 40),
+            ("T", 10i128.pow(12)),
+            ("Gi", 1 << 30),
+            ("G", 10i128.pow(9)),
+            ("Mi", 1 << 20),
+            ("M", 10i128.pow(6)),
+            ("Ki", 1 << 10),
+        ];
+        match units
+            .iter()
+            .find(|(_, size)| whole != 0 && whole % size == 0)
+        {
+            Some((unit, size)) => write!(f, "{}{unit}", whole / size),
+            None => write!(f, "{whole}"),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -80,6 +114,9 @@ mod tests {
             ("1e999", i128::MAX),
         ] {
             assert_eq!(Quantity::parse(text), Some(Quantity(thousandths)), "{text}");
+        }
+        for text in ["0", "250m", "2", "1500Mi", "5G", "1Ti"] {
+            assert_eq!(Quantity::parse(text).unwrap().to_string(), text);
         }
         for text in ["", "1K", "1e3Gi", "1GB", "1 Gi", "1.2.3", "Gi", "1gi", "1e"] {
             assert_eq!(Quantity::parse(text), None, "{text}");

@@ -1,6 +1,8 @@
 //! A maintenance window of Zalando's operator: `01:00-06:00` or `Sat:01:00-06:00`.
 
+use jiff::Timestamp;
 use jiff::civil::{DateTime, Time, Weekday};
+use jiff::tz::TimeZone;
 
 const DAYS: [(&str, Weekday); 7] = [
     ("Mon:", Weekday::Monday),
@@ -54,6 +56,20 @@ impl Window {
             .find(|date| self.day.is_none_or(|day| day == date.weekday()))?;
         Some(date.to_datetime(self.start))
     }
+}
+
+/// Names the window that opens next, unless one is open or there is none. The operator goes by its
+/// own clock, which in its image shows UTC.
+pub fn awaited(windows: &[String], now: Timestamp) -> Option<String> {
+    let now = TimeZone::UTC.to_datetime(now);
+    let openings = windows
+        .iter()
+        .filter_map(|text| Some((Window::parse(text).ok()?.opening(now)?, text)));
+    let (opening, window) = openings.min().filter(|(opening, _)| *opening > now)?;
+    Some(format!(
+        "the upgrade waits for the maintenance window {window}, which next opens at {}",
+        opening.strftime("%Y-%m-%dT%H:%M:%SZ")
+    ))
 }
 
 #[cfg(test)]

@@ -34,6 +34,7 @@ pub struct Request<'a, T> {
     pub uid: Cow<'a, str>,
     #[serde(borrow, default)]
     pub kind: GroupKind<'a>,
+    pub namespace: Option<Cow<'a, str>>,
     #[serde(borrow, default)]
     pub operation: Cow<'a, str>,
     pub sub_resource: Option<String>,
@@ -83,6 +84,7 @@ impl<'a> Request<'a, Node<'a>> {
                 group: text(kind.get("group"))?,
                 kind: text(kind.get("kind"))?,
             },
+            namespace: Some(text(request.get("namespace"))?),
             operation: text(request.get("operation"))?,
             sub_resource: Some(text(request.get("subResource"))?.into()),
             dry_run: Some(dry_run.is_true()),
@@ -124,6 +126,7 @@ impl<'a> Request<'a, RawJson<'a>> {
         Ok(Self {
             uid: envelope.uid,
             kind: envelope.kind,
+            namespace: envelope.namespace,
             operation: envelope.operation,
             sub_resource: envelope.sub_resource,
             dry_run: envelope.dry_run,
@@ -213,6 +216,7 @@ impl<'a> Response<'a> {
             uid: self.uid.to_owned(),
             result,
             findings: Vec::new(),
+            namespace: String::new(),
         }
     }
 }

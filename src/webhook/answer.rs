@@ -6,6 +6,8 @@ pub struct Answer {
     pub uid: String,
     pub result: &'static str,
     pub findings: Vec<(&'static str, crate::rules::Severity)>,
+    /// Where the questions that the review has asked are to be looked up.
+    pub namespace: String,
 }
 
 /// The body is not a review, so there is no uid to answer to.

@@ -128,6 +128,7 @@ pub fn answer(body: &[u8]) -> Result<Answer, NotAReview> {
         uid,
         result,
         findings: Vec::new(),
+        namespace: String::new(),
     })
 }
 

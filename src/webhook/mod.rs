@@ -1,18 +1,20 @@
 //! The HTTPS server and its routes. Each POST route is a pure function of its request and the
-//! clock.
+//! clock, and `/validate` also of what has been looked up for it.
 
 mod admission;
 pub mod answer;
 mod body;
 pub mod convert;
+mod guards;
 mod listen;
 pub mod mutate_crd;
 pub mod mutate_status;
 mod oversized;
+pub mod probe;
 mod routes;
 pub mod server;
 pub mod validate;
+mod wording;
 
 pub use listen::listen;
 pub use routes::{Shared, health_router, router};
-pub use validate::{PROBE_ANNOTATION, PROBE_ANSWER};

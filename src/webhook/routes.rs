@@ -1,7 +1,7 @@
 //! Ties the routes to HTTP: bodies in, answers out, metrics and the log.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Body;
@@ -16,18 +16,23 @@ use tokio_util::sync::CancellationToken;
 
 use super::answer::{Answer, NotAReview};
 use super::body::{ADMISSION_LIMIT, CONVERSION_LIMIT, Held, Rejection, Room, SMALL};
+use super::probe::Flags;
+use super::validate::Circumstances;
 use super::{convert, mutate_crd, mutate_status, validate};
 use crate::crd::endpoint::{
-    CONVERT_PATH, CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, STATUS_PATH, VALIDATE_PATH,
+    CONVERT_PATH, CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, PROTECTED_PATH, STATUS_PATH,
+    VALIDATE_PATH,
 };
 use crate::crd::registration::Mode;
 use crate::metrics::METRICS;
+use crate::model::surroundings::{Selection, Surroundings};
+use crate::observe::Environment;
 use crate::pki::serving::ServingCertificate;
-use crate::rules::{Policy, Severity};
+use crate::rules::Severity;
 use crate::text::printable;
 
 pub struct Shared {
-    policy: Arc<Policy>,
+    environment: Arc<Environment>,
     certificate: Arc<ServingCertificate>,
     /// Cancelled at SIGTERM, some seconds before the server stops.
     leaving: CancellationToken,
@@ -36,12 +41,12 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(
-        policy: Arc<Policy>,
+        environment: Arc<Environment>,
         certificate: Arc<ServingCertificate>,
         leaving: CancellationToken,
     ) -> Arc<Self> {
         Arc::new(Self {
-            policy,
+            environment,
             certificate,
             leaving,
             room: Room::default(),
@@ -49,34 +54,81 @@ impl Shared {
     }
 }
 
-/// Makes a route's answer from the server's settings, the host that was called and the body.
-type Handler = fn(&Shared, &str, &[u8]) -> Result<Answer, NotAReview>;
+/// All lookups of one review share this time, which leaves the rest of half a second to spare.
+const LOOKUP_TIME: Duration = Duration::from_millis(450);
+/// For the delete of a CRD, every cluster in every namespace is listed.
+const CRD_LOOKUP_TIME: Duration = Duration::from_secs(4);
+
+/// One call, with what has been looked up for it so far.
+struct Call {
+    head: axum::http::request::Parts,
+    body: Held<Bytes>,
+    surroundings: Surroundings,
+}
+
+impl Call {
+    fn host(&self) -> &str {
+        let authority = self
+            .head
+            .uri
+            .authority()
+            .map(|authority| authority.as_str());
+        let header = || self.head.headers.get(header::HOST)?.to_str().ok();
+        authority.or_else(header).unwrap_or("localhost")
+    }
+
+    fn validate(
+        &self,
+        shared: &Shared,
+        is_in_protected_namespace: bool,
+    ) -> Result<Answer, NotAReview> {
+        let environment = &shared.environment;
+        let circumstances = Circumstances {
+            policies: &environment.policies(),
+            surroundings: &self.surroundings,
+            is_in_protected_namespace,
+            flags: Flags {
+                operator_namespaces: &environment.operator_namespaces,
+                looks_up: environment.looks_up,
+            },
+            now: Timestamp::now(),
+        };
+        validate::answer(&self.body.bytes, circumstances)
+    }
+}
+
+/// Makes a route's answer.
+type Handler = fn(&Shared, &Call) -> Result<Answer, NotAReview>;
 
 pub fn router(shared: Arc<Shared>) -> Router {
-    let routes: [(&str, usize, Handler); 5] = [
-        (VALIDATE_PATH, ADMISSION_LIMIT, |shared, _, body| {
-            validate::answer(body, &shared.policy)
+    let routes: [(&str, usize, Handler); 6] = [
+        (VALIDATE_PATH, ADMISSION_LIMIT, |shared, call| {
+            call.validate(shared, false)
         }),
-        (CONVERT_PATH, CONVERSION_LIMIT, |_, _, body| {
-            convert::answer(body)
+        (PROTECTED_PATH, ADMISSION_LIMIT, |shared, call| {
+            call.validate(shared, true)
         }),
-        (STATUS_PATH, ADMISSION_LIMIT, |_, _, body| {
-            mutate_status::answer(body, Timestamp::now())
+        (CONVERT_PATH, CONVERSION_LIMIT, |_, call| {
+            convert::answer(&call.body.bytes)
         }),
-        (CRD_PATH, ADMISSION_LIMIT, |shared, host, body| {
+        (STATUS_PATH, ADMISSION_LIMIT, |_, call| {
+            mutate_status::answer(&call.body.bytes, Timestamp::now())
+        }),
+        (CRD_PATH, ADMISSION_LIMIT, |shared, call| {
             mutate_crd::answer(
-                body,
+                &call.body.bytes,
                 Mode::Conversion,
-                &Endpoint::from_host(host).trusting(shared.certificate.authority_pem().as_deref()),
+                &Endpoint::from_host(call.host())
+                    .trusting(shared.certificate.authority_pem().as_deref()),
             )
         }),
-        (
-            CRD_WITHOUT_CONVERSION_PATH,
-            ADMISSION_LIMIT,
-            |_, host, body| {
-                mutate_crd::answer(body, Mode::NoConversion, &Endpoint::from_host(host))
-            },
-        ),
+        (CRD_WITHOUT_CONVERSION_PATH, ADMISSION_LIMIT, |_, call| {
+            mutate_crd::answer(
+                &call.body.bytes,
+                Mode::NoConversion,
+                &Endpoint::from_host(call.host()),
+            )
+        }),
     ];
     let router = routes
         .into_iter()
@@ -139,6 +191,7 @@ fn review_route(path: &'static str, limit: usize, handler: Handler) -> MethodRou
                             uid,
                             result,
                             findings,
+                            ..
                         },
                     permit,
                 }) => {
@@ -196,27 +249,62 @@ async fn review(
     large_turns: Arc<Semaphore>,
 ) -> Result<Held<Answer>, Rejection> {
     let (head, body) = request.into_parts();
-    let body = shared.room.read(body, limit).await?;
-    let is_small = body.bytes.len() <= SMALL;
-    let work = move || {
-        let host = head
-            .uri
-            .authority()
-            .map(|authority| authority.as_str())
-            .or_else(|| head.headers.get(header::HOST)?.to_str().ok());
-        let answer = handler(&shared, host.unwrap_or("localhost"), &body.bytes)
-            .map_err(|fault| Rejection(StatusCode::BAD_REQUEST, fault.to_string()))?;
-        Ok(Held {
-            bytes: answer,
-            permit: body.permit,
-        })
+    let environment = &shared.environment;
+    let mut call = Call {
+        head,
+        body: shared.room.read(body, limit).await?,
+        surroundings: if environment.can_look_up() {
+            Surroundings::open()
+        } else {
+            Surroundings::default()
+        },
     };
-    if is_small {
-        return work();
+    let mut deadline = None;
+    loop {
+        let answer;
+        (call, answer) = handle(&shared, call, handler, &large_turns).await?;
+        let questions = call.surroundings.take_questions();
+        if questions.is_empty() {
+            return Ok(Held {
+                bytes: answer,
+                permit: call.body.permit,
+            });
+        }
+        let is_for_crd = answer.namespace.is_empty()
+            && questions
+                .iter()
+                .any(|it| it.selection == Selection::Outlines);
+        let time = if is_for_crd {
+            CRD_LOOKUP_TIME
+        } else {
+            LOOKUP_TIME
+        };
+        let deadline = *deadline.get_or_insert_with(|| tokio::time::Instant::now() + time);
+        // The box keeps the future of a review small.
+        let answers = Box::pin(environment.answer(&questions, &answer.namespace, deadline)).await;
+        call.surroundings.learn(questions, answers);
+    }
+}
+
+async fn handle(
+    shared: &Arc<Shared>,
+    call: Call,
+    handler: Handler,
+    large_turns: &Arc<Semaphore>,
+) -> Result<(Call, Answer), Rejection> {
+    let work = move |shared: &Shared, call: Call| match handler(shared, &call) {
+        Ok(answer) => Ok((call, answer)),
+        Err(fault) => Err(Rejection(StatusCode::BAD_REQUEST, fault.to_string())),
+    };
+    if call.body.bytes.len() <= SMALL {
+        return work(shared, call);
     }
     // On a thread of its own, a large body does not hold up the small ones behind it.
-    let turn = large_turns.acquire_owned().await;
-    tokio::task::spawn_blocking(move || (work(), turn).0)
+    let (turn, shared) = (
+        Arc::clone(large_turns).acquire_owned().await,
+        Arc::clone(shared),
+    );
+    tokio::task::spawn_blocking(move || (work(&shared, call), turn).0)
         .await
         .unwrap_or_else(|error| {
             Err(Rejection(

@@ -1,22 +1,48 @@
 //! `POST /validate`.
 
-use super::admission::{Cause, Details, Request, Response, Status};
+use jiff::Timestamp;
+
+use super::admission::{Request, Response, Status};
 use super::answer::{Answer, NotAReview};
+use super::guards::{Guarded, Objection};
 use super::oversized::{new_spec_fault, readable_part};
+use super::probe::{Flags, PROBE_ANNOTATION, PROBE_ANSWER, REPORT_PROBE, Report};
+use super::wording::{refusal, within_budget};
 use crate::document::{Document, JsonError, Node, Scope};
-use crate::rules::{Finding, Kind, Operation, Policy, Subject, judge};
-use crate::text::Quoted;
+use crate::impact;
+use crate::model::metadata::PROTECT_ANNOTATION;
+use crate::model::neighbour::{self, Neighbour};
+use crate::model::surroundings::Surroundings;
+use crate::rules::{Finding, Kind, Operation, Policies, Policy, Severity, Subject, Verdict, judge};
 
-/// A dry run that carries this annotation is refused whatever the policy, which shows that calls
-/// arrive.
-pub const PROBE_ANNOTATION: &str = "pgwarden.dev/probe";
-pub const PROBE_ANSWER: &str = "pgwarden received this probe";
+/// What a review is judged by.
+#[derive(Clone, Copy)]
+pub struct Circumstances<'a> {
+    pub policies: &'a Policies,
+    pub surroundings: &'a Surroundings,
+    /// Whether the call came by the hook that selects protected Namespaces.
+    pub is_in_protected_namespace: bool,
+    pub flags: Flags<'a>,
+    pub now: Timestamp,
+}
 
-/// Past 4,096 characters in all, the API server cuts every warning short. Some room is left for
-/// others.
-const WARNING_BUDGET: usize = 3_800;
+#[cfg(any(test, fuzzing))]
+impl<'a> Circumstances<'a> {
+    /// Those of a server that has no cluster.
+    pub fn alone(policies: &'a Policies) -> Self {
+        Self {
+            policies,
+            surroundings: &crate::model::surroundings::UNKNOWN,
+            is_in_protected_namespace: false,
+            flags: Flags::default(),
+            now: Timestamp::UNIX_EPOCH,
+        }
+    }
+}
 
-pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
+/// An answer for which `surroundings` has noted questions is not the last word.
+pub fn answer(body: &[u8], circumstances: Circumstances<'_>) -> Result<Answer, NotAReview> {
+    let policy = circumstances.policies.configured();
     let whole = simdutf8::basic::from_utf8(body)
         .ok()
         .and_then(|json| Document::from_json_in(json, Scope::Review).ok());
@@ -24,7 +50,12 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
         .as_ref()
         .and_then(|whole| Request::within(whole.root()))
     {
-        return Ok(review(&request, request.object, request.old_object, policy));
+        return Ok(review(
+            &request,
+            request.object,
+            request.old_object,
+            circumstances,
+        ));
     }
     // The review cannot be read whole. Its envelope may still be sound, around an object that is
     // too deep or too large.
@@ -43,7 +74,7 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
             &request,
             object.as_ref().map(Document::root),
             old.as_ref().map(Document::root),
-            policy,
+            circumstances,
         ),
         (Err(fault), _) | (_, Err(fault)) => refuse_unreadable(&request, fault, policy),
     })
@@ -51,6 +82,11 @@ pub fn answer(body: &[u8], policy: &Policy) -> Result<Answer, NotAReview> {
 
 fn refuse_unreadable<T>(request: &Request<'_, T>, fault: JsonError, policy: &Policy) -> Answer {
     let mut response = Response::allow(&request.uid);
+    // Only a cluster is refused for its size.
+    let kind = Kind::identify(&request.kind.group, &request.kind.kind);
+    if kind == Some(Kind::Binding) || (kind.is_none() && request.operation == "DELETE") {
+        return response.into_answer();
+    }
     if policy.warn_only {
         response.warnings = vec![format!("object: {fault}, so pgwarden checked nothing")];
         return Answer {
@@ -58,7 +94,7 @@ fn refuse_unreadable<T>(request: &Request<'_, T>, fault: JsonError, policy: &Pol
             ..response.into_answer()
         };
     }
-    let kind = Kind::identify(&request.kind.group, &request.kind.kind).unwrap_or(Kind::Postgresql);
+    let kind = kind.unwrap_or(Kind::Postgresql);
     response.allowed = false;
     response.status = Some(refusal(
         kind,
@@ -74,48 +110,133 @@ fn review<T>(
     request: &Request<'_, T>,
     object: Option<Node<'_>>,
     old: Option<Node<'_>>,
-    policy: &Policy,
+    circumstances: Circumstances<'_>,
 ) -> Answer {
     let absent = Document::default();
     let (object, old) = (
         object.unwrap_or(absent.root()),
         old.unwrap_or(absent.root()),
     );
+    let (operation, manifest) = match &*request.operation {
+        _ if request
+            .sub_resource
+            .as_ref()
+            .is_some_and(|it| !it.is_empty()) =>
+        {
+            return Response::allow(&request.uid).into_answer();
+        }
+        "CREATE" => (Operation::Create, object),
+        "UPDATE" => (Operation::Update, object),
+        "DELETE" => (Operation::Delete, old),
+        _ => return Response::allow(&request.uid).into_answer(),
+    };
+    let namespace = manifest.at(&["metadata", "namespace"]).filled();
+    let namespace = namespace
+        .or(request.namespace.as_deref())
+        .unwrap_or_default();
+    let Circumstances {
+        policies,
+        surroundings,
+        ..
+    } = circumstances;
     let kind = Kind::identify(&request.kind.group, &request.kind.kind)
         .or_else(|| Kind::of(object))
         .or_else(|| Kind::of(old));
-    let is_main_resource = request
-        .sub_resource
-        .as_deref()
-        .unwrap_or_default()
-        .is_empty();
-    let subject = match (kind.filter(|_| is_main_resource), &*request.operation) {
-        (Some(kind), "CREATE") => Subject::new(kind, Operation::Create, object, &policy.operator),
-        (Some(kind), "UPDATE") => {
-            Subject::new(kind, Operation::Update, object, &policy.operator).replacing(old)
-        }
-        (Some(kind), "DELETE") => Subject::new(kind, Operation::Delete, old, &policy.operator),
-        _ => return Response::allow(&request.uid).into_answer(),
-    };
-    if request.dry_run == Some(true)
-        && subject.operation == Operation::Create
-        && subject.annotation(PROBE_ANNOTATION).is_set()
-    {
-        let status = Status {
-            code: 403,
-            reason: "Forbidden",
-            message: PROBE_ANSWER.to_owned(),
-            details: None,
+    let Some(kind) = kind else {
+        let guarded = Guarded::identify(&request.kind.group, &request.kind.kind);
+        let guarded = guarded.filter(|_| operation == Operation::Delete);
+        let objection = guarded.and_then(|it| it.objection(old, policies, surroundings));
+        return Answer {
+            namespace: guarded
+                .map(|it| it.namespace(old))
+                .unwrap_or_default()
+                .to_owned(),
+            ..respond_to_objection(&request.uid, objection)
         };
-        return Response {
-            uid: &request.uid,
-            status: Some(status),
-            ..Response::default()
-        }
-        .into_answer();
+    };
+    let labelled = circumstances
+        .is_in_protected_namespace
+        .then(|| in_protected_namespace(namespace, surroundings));
+    let policy = policies.of_manifest(kind, namespace, manifest);
+    let mut subject = Subject::new(kind, operation, manifest, &policy.operator)
+        .within(namespace, labelled.as_ref().unwrap_or(surroundings));
+    if operation == Operation::Update {
+        subject = subject.replacing(old);
     }
+    let probe = subject.annotation(PROBE_ANNOTATION);
+    let answer =
+        match request.dry_run == Some(true) && operation == Operation::Create && probe.is_set() {
+            true if probe.text() == Some(REPORT_PROBE) => {
+                let report = Report::new(policies, surroundings, circumstances.flags);
+                forbidden(
+                    &request.uid,
+                    format!("{PROBE_ANSWER}: {}", serde_json::json!(report)),
+                )
+            }
+            true => forbidden(&request.uid, PROBE_ANSWER.to_owned()),
+            false => respond(
+                &request.uid,
+                &subject,
+                judge(&subject, policy),
+                circumstances.now,
+            ),
+        };
+    Answer {
+        namespace: namespace.to_owned(),
+        ..answer
+    }
+}
 
-    let verdict = judge(&subject, policy);
+/// The Namespace has the label even if it cannot be read, or was read a moment too early.
+fn in_protected_namespace(name: &str, surroundings: &Surroundings) -> Surroundings {
+    let read = surroundings
+        .named(neighbour::Kind::Namespace, name)
+        .present();
+    let mut labels = read.map(|it| it.labels.clone()).unwrap_or_default();
+    labels.insert(PROTECT_ANNOTATION.to_owned(), "true".to_owned());
+    Surroundings::of_namespace(Neighbour::namespace(name, labels))
+}
+
+fn forbidden(uid: &str, message: String) -> Answer {
+    let status = Status {
+        code: 403,
+        reason: "Forbidden",
+        message,
+        details: None,
+    };
+    Response {
+        uid,
+        status: Some(status),
+        ..Response::default()
+    }
+    .into_answer()
+}
+
+fn respond_to_objection(uid: &str, objection: Option<Objection>) -> Answer {
+    let Some(Objection {
+        message,
+        finding,
+        would_refuse,
+    }) = objection
+    else {
+        return Response::allow(uid).into_answer();
+    };
+    let mut answer = match finding.severity {
+        Severity::Deny => forbidden(uid, message),
+        Severity::Warn => Response {
+            warnings: vec![message],
+            ..Response::allow(uid)
+        }
+        .into_answer(),
+    };
+    answer.findings.push((finding.rule, finding.severity));
+    if would_refuse {
+        answer.result = "would-refuse";
+    }
+    answer
+}
+
+fn respond(uid: &str, subject: &Subject<'_>, verdict: Verdict, now: Timestamp) -> Answer {
     let is_create = subject.operation == Operation::Create;
     let status = (!verdict.refusals.is_empty()).then(|| {
         refusal(
@@ -126,9 +247,16 @@ fn review<T>(
             verdict.unlisted_refusals,
         )
     });
-    let warnings = within_budget(&verdict.warnings, verdict.unlisted_warnings);
+    // A change that is refused has no effect, and neither has one to a cluster that is going.
+    let takes_effect = status.is_none() && !subject.metadata.get("deletionTimestamp").is_set();
+    let effects = takes_effect.then(|| impact::warnings(subject, now));
+    let warnings = within_budget(
+        effects.unwrap_or_default(),
+        &verdict.warnings,
+        verdict.unlisted_warnings,
+    );
     let response = Response {
-        uid: &request.uid,
+        uid,
         allowed: status.is_none(),
         status,
         warnings,
@@ -149,91 +277,9 @@ fn review<T>(
     }
 }
 
-/// Flux deletes and re-creates an object whose error says "is immutable" or "immutable field", and
-/// a message may quote such words from the manifest.
-fn without_flux_triggers(text: String) -> String {
-    if text.contains("immutable") {
-        text.replace("is immutable", "is_immutable")
-            .replace("immutable field", "immutable_field")
-    } else {
-        text
-    }
-}
-
-/// A refused create gets 422, and any other refusal 403. On 422 or 409, `kubectl apply --force`
-/// deletes the object, and the operator then deletes its volumes.
-fn refusal<'a>(
-    kind: Kind,
-    name: &'a str,
-    is_create: bool,
-    findings: &[Finding],
-    unlisted: usize,
-) -> Status<'a> {
-    let mut lines: Vec<(&str, String)> = findings
-        .iter()
-        .map(|finding| {
-            (
-                &*finding.path,
-                format!("{} [{}]", finding.message, finding.rule),
-            )
-        })
-        .collect();
-    if unlisted > 0 {
-        lines.push(("spec", format!("{unlisted} more findings are not shown")));
-    }
-    let (code, reason, heading) = if is_create {
-        (422, "Invalid", "is invalid")
-    } else {
-        (403, "Forbidden", "was left as it is")
-    };
-    let mut message = format!("the {} {} {heading}:", kind.name(), Quoted(name));
-    let mut causes = Vec::with_capacity(lines.len());
-    for (path, text) in lines {
-        message.extend(["\n* ", path, ": ", &text]);
-        causes.push(Cause {
-            field: without_flux_triggers(path.to_owned()),
-            message: without_flux_triggers(text),
-        });
-    }
-    let details = Details {
-        group: kind.group(),
-        kind: kind.name(),
-        name,
-        causes,
-    };
-    Status {
-        code,
-        reason,
-        message: without_flux_triggers(message),
-        details: Some(details),
-    }
-}
-
-fn within_budget(findings: &[Finding], unlisted: usize) -> Vec<String> {
-    let mut left = WARNING_BUDGET;
-    let fits = |line: &String| {
-        left.checked_sub(line.chars().count())
-            .map(|rest| left = rest)
-            .is_some()
-    };
-    let mut warnings: Vec<String> = findings
-        .iter()
-        .map(Finding::line)
-        .take_while(fits)
-        .collect();
-    let rest = findings.len() - warnings.len() + unlisted;
-    if rest > 0 {
-        warnings.push(format!(
-            "{rest} more warnings are not shown; pgwarden check lists them"
-        ));
-    }
-    warnings
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::Severity;
 
     #[test]
     fn an_unreadable_object_counts_as_a_refusal_even_in_warn_only_mode() {
@@ -245,54 +291,18 @@ mod tests {
         });
         let body = body.to_string().replace("\"DEEP\"", &deep);
         let results = [false, true].map(|warn_only| {
+            let policy = Policy {
+                warn_only,
+                ..Policy::default()
+            };
             answer(
                 body.as_bytes(),
-                &Policy {
-                    warn_only,
-                    ..Policy::default()
-                },
+                Circumstances::alone(&Policies::new(policy.into(), Vec::new(), None)),
             )
             .ok()
             .unwrap()
             .result
         });
         assert_eq!(results, ["refused", "would-refuse"]);
-    }
-
-    fn finding(message: &str) -> Finding {
-        Finding {
-            rule: "r",
-            severity: Severity::Warn,
-            path: "spec".into(),
-            message: message.into(),
-            anchor: 0,
-            at_key: false,
-        }
-    }
-
-    #[test]
-    fn warnings_fit_the_budget_and_the_rest_is_counted() {
-        let warnings = within_budget(&vec![finding(&"x".repeat(190)); 40], 5);
-        assert!(warnings.concat().len() <= 4096);
-        assert_eq!(
-            warnings[19],
-            "26 more warnings are not shown; pgwarden check lists them"
-        );
-    }
-
-    #[test]
-    fn a_refusal_never_holds_the_words_on_which_flux_deletes() {
-        let status = refusal(
-            Kind::Postgresql,
-            "db",
-            false,
-            &[finding("\"is immutable field\" is wrong")],
-            0,
-        );
-        let status = serde_json::to_string(&status).unwrap();
-        assert!(
-            !status.contains("is immutable") && !status.contains("immutable field"),
-            "{status}"
-        );
     }
 }

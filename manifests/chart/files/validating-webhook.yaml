@@ -62,3 +62,131 @@ webhooks:
     - postgresclusters
   sideEffects: None
   timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    url: https://pgwarden.example.com:8443/validate/protected-namespace
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  matchPolicy: Exact
+  name: protected-namespaces.pgwarden.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: pgwarden.dev/protect
+      operator: In
+      values:
+      - "true"
+  rules:
+  - apiGroups:
+    - acid.zalan.do
+    apiVersions:
+    - v1
+    - v2
+    operations:
+    - DELETE
+    resources:
+    - postgresqls
+  - apiGroups:
+    - postgres-operator.crunchydata.com
+    apiVersions:
+    - v1beta1
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - postgresclusters
+  sideEffects: None
+  timeoutSeconds: 10
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    url: https://pgwarden.example.com:8443/validate
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: oldObject == null || object.?spec.orValue({}) != oldObject.?spec.orValue({})
+    name: changes-spec
+  matchPolicy: Exact
+  name: postgresqlbindings.pgwarden.dev
+  rules:
+  - apiGroups:
+    - pgwarden.dev
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - postgresqlbindings
+  sideEffects: None
+  timeoutSeconds: 2
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    url: https://pgwarden.example.com:8443/validate
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  matchPolicy: Exact
+  name: namespaces.pgwarden.dev
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - namespaces
+  sideEffects: None
+  timeoutSeconds: 2
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    url: https://pgwarden.example.com:8443/validate
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: oldObject.metadata.name in ['postgresqls.acid.zalan.do', 'postgresclusters.postgres-operator.crunchydata.com']
+    name: of-clusters
+  matchPolicy: Exact
+  name: crds.pgwarden.dev
+  rules:
+  - apiGroups:
+    - apiextensions.k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - customresourcedefinitions
+  sideEffects: None
+  timeoutSeconds: 5
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    url: https://pgwarden.example.com:8443/validate
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: oldObject.metadata.name.startsWith('pgdata-') || 'postgres-operator.crunchydata.com/instance' in oldObject.metadata.?labels.orValue({})
+    name: of-an-instance
+  matchPolicy: Exact
+  name: claims.pgwarden.dev
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - persistentvolumeclaims
+  sideEffects: None
+  timeoutSeconds: 2

@@ -78,6 +78,12 @@ spec:
             {{- if not .Values.managedMode }}
             - --no-managed-mode
             {{- end }}
+            {{- if not (include "pgwarden.lookups" .) }}
+            - --no-lookups
+            {{- end }}
+            {{- range .Values.operatorNamespaces }}
+            - --operator-namespace={{ . }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -11,6 +11,14 @@
 {{- with $.Values.certManagerCertificate }}
 {{- $_ := set $configuration.metadata "annotations" (dict "cert-manager.io/inject-ca-from" (printf "%s/%s" $.Release.Namespace .)) }}
 {{- end }}
+{{- /* The validating hooks that fail open are those that work only by lookups. */}}
+{{- if and (eq $kind "validating") (not (include "pgwarden.lookups" $)) }}
+{{- $kept := list }}
+{{- range $configuration.webhooks }}
+{{- if eq .failurePolicy "Fail" }}{{ $kept = append $kept . }}{{ end }}
+{{- end }}
+{{- $_ := set $configuration "webhooks" $kept }}
+{{- end }}
 {{- range $configuration.webhooks }}
 {{- $path := (urlParse .clientConfig.url).path }}
 {{- /* With --reuse-values, an earlier release's values lack `conversion`. */}}
@@ -19,7 +27,11 @@
 {{- end }}
 {{- $_ := set . "clientConfig" (dict "service" (dict "namespace" $.Release.Namespace "name" "pgwarden" "port" 443 "path" $path)) }}
 {{- if and $.Values.namespaceSelector (eq $kind "validating") }}
-{{- $_ := set . "namespaceSelector" $.Values.namespaceSelector }}
+{{- $selector := deepCopy $.Values.namespaceSelector }}
+{{- with .namespaceSelector }}
+{{- $_ := set $selector "matchExpressions" (concat ($selector.matchExpressions | default list) .matchExpressions) }}
+{{- end }}
+{{- $_ := set . "namespaceSelector" $selector }}
 {{- end }}
 {{- end }}
 ---

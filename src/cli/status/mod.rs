@@ -1,6 +1,5 @@
 //! `pgwarden status`.
 
-mod layout;
 mod page;
 mod table;
 
@@ -12,8 +11,10 @@ use jiff::Timestamp;
 
 use super::output::{emit, emit_styled, remark};
 use crate::kubernetes::connect_to;
+use crate::observe::find_operators;
 use crate::offline::files;
 use crate::overview::{Overview, gather, recent_events};
+use crate::rules::Policies;
 use crate::syntax::names::is_dns_subdomain;
 use crate::text::Quoted;
 
@@ -50,6 +51,15 @@ pub struct Arguments {
     /// The context of the kubeconfig, if not its current one
     #[arg(long, env = "PGWARDEN_CONTEXT")]
     context: Option<String>,
+    /// Where the operator is [default: the only namespace that has one]
+    #[arg(
+        long,
+        env = "PGWARDEN_OPERATOR_NAMESPACE",
+        value_name = "NAME",
+        value_delimiter = ',',
+        value_parser = super::flag_values::namespace
+    )]
+    operator_namespace: Vec<String>,
     /// Rule severities and the operator's settings, as for serve
     #[arg(long, env = "PGWARDEN_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -71,7 +81,13 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
             Quoted(word)
         );
     }
-    let Overview { clusters, notes } = gather(&client, namespace, name, &policy).await?;
+    // Most users may not list every Deployment, and then the settings are assumed.
+    let operators = match find_operators(&client, &arguments.operator_namespace).await {
+        Err(_) if arguments.operator_namespace.is_empty() => Vec::new(),
+        found => found?,
+    };
+    let policies = Policies::new(policy.into(), operators, None);
+    let Overview { clusters, notes } = gather(&client, namespace, name, &policies).await?;
     notes.iter().for_each(|note| remark(note));
     match (arguments.output, &clusters[..]) {
         (Format::Json, _) => emit(&(serde_json::to_string_pretty(&clusters)? + "\n"))?,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::layout::{
+use crate::cli::layout::{
     BAD, COMMAND, Cell, DOUBTFUL, FAINT, GOOD, HEADING, PLAIN, bytes, cell, columns, known,
 };
 use crate::model::condition::{Condition, ConditionType, Truth};

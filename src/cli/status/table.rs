@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::layout::{
+use crate::cli::layout::{
     BAD, Cell, DOUBTFUL, FAINT, GOOD, HEADING, PLAIN, bytes, cell, columns, known,
 };
 use crate::model::reason::Reason;

@@ -10,7 +10,7 @@ use kube::api::{ApiResource, DynamicObject};
 use kube::{Api, Client, ResourceExt};
 
 use super::installation::Installation;
-use super::{certificates, operator, rights};
+use super::{certificates, operator, rights, surroundings};
 use crate::crd::endpoint::Endpoint;
 use crate::crd::extension::{Form, extend};
 use crate::crd::registration::{Mode, NAME};
@@ -20,11 +20,16 @@ use crate::model::key::Key;
 use crate::model::metadata::{BROKEN_WATCHES_ANNOTATION, annotation};
 use crate::model::resource::{CRD_NAME, KIND, Postgresql, V2};
 use crate::text::printable;
+use crate::webhook::probe::Report;
 
 const REINSTALL: &str = "run pgwarden install, or apply the manifests or the chart again";
 const SEE_LOG: &str = "see that a replica is running, and what its log says";
 const SEE_NETWORK: &str = "see that a replica is ready, and that no firewall stands between the \
                            control plane and its port (the chart has port and hostNetwork)";
+const GRANT_LOOKUPS: &str =
+    "give the server the rights of the ClusterRole pgwarden-lookups, as install and the chart do";
+const NAME_OPERATOR: &str = "name the operator's namespace with install --operator-namespace, the \
+                             chart's operatorNamespaces, or serve --operator-namespace";
 const RENEW: &str = "renew the certificate; pgwarden's own is renewed by any running replica";
 const CONFIGURE_OPERATOR: &str =
     "set enable_crd_registration: false in the operator's configuration";
@@ -55,18 +60,34 @@ fn check(name: &'static str, outcome: Result<String>, remedy: &'static str) -> C
     }
 }
 
+fn warning(name: &'static str, outcome: Result<String>, remedy: &'static str) -> Check {
+    Check {
+        severity: Severity::Warning,
+        ..check(name, outcome, remedy)
+    }
+}
+
 pub async fn examine(client: Client) -> Result<Vec<Check>> {
     let found = &Installation::read(client).await?;
     let mut checks = vec![check("registrations", registrations(found), REINSTALL)];
     if checks.iter().any(|check| check.outcome.is_err()) {
         return Ok(checks);
     }
+    let mut report = None;
     checks.extend([
         check("bundles", certificates::bundles(found), SEE_LOG),
         check("expiry", certificates::expiry(found).await, RENEW),
         check("RBAC", rights::check(found).await, REINSTALL),
-        check("dry-run refusal", dry_run(found).await, SEE_NETWORK),
+        check(
+            "dry-run refusal",
+            dry_run(found, &mut report).await,
+            SEE_NETWORK,
+        ),
     ]);
+    if let Some(report) = &report {
+        checks.extend(of_report(&found.client, report).await);
+    }
+    let trusted = report.map(|it| it.operator_namespaces).unwrap_or_default();
     if let Some(mutating) = &found.mutating {
         checks.extend([
             check("CRD", crd(found, mutating), SEE_LOG),
@@ -76,17 +97,41 @@ pub async fn examine(client: Client) -> Result<Vec<Check>> {
                 SEE_NETWORK,
             ),
             check("reconciler", leader(found).await, SEE_LOG),
-            Check {
-                severity: Severity::Warning,
-                ..check(
-                    "operator",
-                    operator::check(&found.client).await,
-                    CONFIGURE_OPERATOR,
-                )
-            },
+            warning(
+                "operator",
+                operator::check(&found.client, &trusted).await,
+                CONFIGURE_OPERATOR,
+            ),
         ]);
     }
     Ok(checks)
+}
+
+async fn of_report(client: &Client, report: &Report) -> Vec<Check> {
+    let settings = surroundings::operator_settings(client, report).await;
+    let mut checks = vec![
+        warning("lookups", surroundings::lookups(report), GRANT_LOOKUPS),
+        warning("operator settings", settings, NAME_OPERATOR),
+    ];
+    // These are worth a line only if something is wrong.
+    let faults = [
+        (
+            surroundings::restart(report),
+            "restart the operator's Deployment",
+        ),
+        (
+            surroundings::agreement(report),
+            "take those settings out of the config file",
+        ),
+    ];
+    for (outcome, remedy) in faults {
+        checks.extend(
+            outcome
+                .err()
+                .map(|error| warning("operator settings", Err(error), remedy)),
+        );
+    }
+    checks
 }
 
 fn registrations(found: &Installation) -> Result<String> {
@@ -108,12 +153,16 @@ fn registrations(found: &Installation) -> Result<String> {
     Ok("validation only".to_owned())
 }
 
-async fn dry_run(found: &Installation) -> Result<String> {
+/// `report` is given what the server says of itself.
+async fn dry_run(found: &Installation, report: &mut Option<Report>) -> Result<String> {
     let selector = found
         .validating_hook()
         .and_then(|hook| hook.namespace_selector.as_ref());
     let detail = match probe(&found.client, selector, Duration::from_secs(2)).await? {
-        Probed::Reached => "the API server reaches pgwarden",
+        Probed::Reached(told) => {
+            *report = told;
+            "the API server reaches pgwarden"
+        }
         Probed::NothingToTry => "not tried, since there is no CRD or no selected namespace",
     };
     Ok(detail.to_owned())
@@ -129,7 +178,8 @@ fn crd(found: &Installation, mutating: &MutatingWebhookConfiguration) -> Result<
     let form = Form::next(Mode::registered_in(mutating), &endpoint, Some(crd));
     ensure!(
         extend(crd, &form)? == *crd,
-        "it is not extended as this release would extend it, and writes may erase pgwarden's fields"
+        "it is not extended as this release would extend it, and writes may erase pgwarden's \
+         fields"
     );
     match form {
         Form::Converted(_) => Ok("extended, with v2".to_owned()),

@@ -5,5 +5,6 @@ mod checks;
 mod installation;
 mod operator;
 mod rights;
+mod surroundings;
 
 pub use checks::{Check, Severity, examine};

@@ -25,6 +25,7 @@ use crate::model::key::Key;
 use crate::model::metadata::GENERATION_ANNOTATION;
 use crate::model::reason::Reason;
 use crate::model::resource::Postgresql;
+use crate::model::settings::OperatorSettings;
 use crate::observe::{ChildVersions, Stored, Watches, watch_resources};
 use crate::reconcile::binding::{self, AuthorityFile};
 use crate::reconcile::controller::{Reconciler, control};
@@ -46,6 +47,7 @@ struct Bindings {
 pub async fn run(
     client: &Client,
     settings: Arc<Settings>,
+    label_schemes: &[OperatorSettings],
     clusters: Store<Stored<Postgresql>>,
     changed_clusters: impl Stream<Item = Key> + Send + 'static,
 ) {
@@ -60,11 +62,12 @@ pub async fn run(
 
     // A rotated password counts as a change of its cluster.
     let mut passwords = Watches::new(client);
-    let operator = &settings.policy.operator;
-    let name_label = operator.cluster_name_label.clone();
-    passwords.versions::<Secret>(&operator.cluster_selector(), move |secret| {
-        secret.labels.as_ref()?.get(&name_label).cloned()
-    });
+    for operator in label_schemes {
+        let name_label = operator.cluster_name_label.clone();
+        passwords.versions::<Secret>(&operator.cluster_selector(), move |secret| {
+            secret.labels.as_ref()?.get(&name_label).cloned()
+        });
+    }
     let store = bindings.clone();
     let of_changed_clusters = select(changed_clusters, passwords.changes())
         .flat_map(move |cluster| stream::iter(bindings_of(&cluster, &store)));
@@ -144,8 +147,8 @@ impl Reconciler for Bindings {
         }
         let readiness = if is_erased {
             Readiness::Stalled(Reason::FieldErased.with(
-                "spec.target or spec.sslmode was erased by a write while the CRD lacked it, so the \
-                 Secret is kept as it is; apply a manifest that has one of them",
+                "spec.target or spec.sslmode was erased by a write while the CRD lacked it, so \
+                 the Secret is kept as it is; apply a manifest that has one of them",
             ))
         } else {
             let was_bound = binding::is_bound(&stored, generation);
@@ -208,15 +211,16 @@ impl Bindings {
     ) -> Result<Readiness> {
         let key = children.owner.key.clone();
         let cluster = self.cluster(&key.namespace, &spec.cluster).await?;
-        let source = match binding::source_secret(
-            spec,
-            cluster.as_ref(),
-            was_bound,
-            &self.settings.policy.operator,
-        ) {
-            Ok(source) => source,
-            Err(obstacle) => return Ok(obstacle),
-        };
+        let controller = cluster.as_ref().and_then(Cluster::controller);
+        let policy = self
+            .settings
+            .environment
+            .policy_of(&key.namespace, controller);
+        let source =
+            match binding::source_secret(spec, cluster.as_ref(), was_bound, &policy.operator) {
+                Ok(source) => source,
+                Err(obstacle) => return Ok(obstacle),
+            };
         let secret = get(&children.api::<Secret>(), &source.name).await?;
         let credentials = match binding::credentials(&source, secret.as_ref()) {
             Ok(credentials) => credentials,
@@ -224,10 +228,7 @@ impl Bindings {
         };
         let mut authorities = None;
         if let Some(cluster) = &cluster {
-            let (target, settings) = (
-                spec.target.unwrap_or_default(),
-                &self.settings.policy.operator,
-            );
+            let (target, settings) = (spec.target.unwrap_or_default(), &policy.operator);
             if let Err(obstacle) = binding::check_target(target, cluster, settings) {
                 return Ok(obstacle);
             }

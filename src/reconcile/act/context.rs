@@ -12,10 +12,13 @@ use crate::model::cluster::Cluster;
 use crate::model::settings::OperatorSettings;
 use crate::observe::{ChildVersions, Inquiries, Observations};
 use crate::reconcile::settings::Settings;
+use crate::rules::Policy;
 
 pub struct Context {
     pub client: Client,
     pub settings: Arc<Settings>,
+    /// The config file's policy.
+    pub configured: Arc<Policy>,
     pub crd: Arc<CrdGuard>,
     pub observations: Arc<Observations>,
     pub inquiries: Arc<Inquiries>,
@@ -24,8 +27,9 @@ pub struct Context {
 }
 
 impl Context {
+    /// The settings by which the children of managed clusters are named and labelled.
     pub fn operator_settings(&self) -> &OperatorSettings {
-        &self.settings.policy.operator
+        &self.configured.operator
     }
 
     /// The objects of kind `K` in the cluster's namespace.

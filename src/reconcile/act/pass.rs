@@ -1,6 +1,7 @@
 //! The state of one pass over one cluster: the facts that it has gathered, and the record that it
 //! is about to write.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -26,6 +27,7 @@ use crate::reconcile::memory::{Remembered, Visits};
 use crate::reconcile::operator::{OperatorFacts, assess};
 use crate::reconcile::question::{interval, question};
 use crate::reconcile::{events, record};
+use crate::rules::Policy;
 
 /// How soon to look again at an obstacle whose going no watch would report.
 pub const POLL_INTERVAL: Duration = Duration::from_secs(5);
@@ -51,6 +53,8 @@ pub enum When {
 pub struct Pass<'a> {
     pub context: &'a Context,
     pub resource: Resource<'a>,
+    /// With the settings of the operator that takes the cluster.
+    pub policy: Arc<Policy>,
     pub workload: Workload,
     /// What the status is to say.
     pub record: Record,
@@ -68,8 +72,10 @@ impl<'a> Pass<'a> {
         memory: &'a mut Remembered,
     ) -> Result<Self> {
         let resource = Resource::new(context, object)?;
+        let (cluster, environment) = (&resource.cluster, &context.settings.environment);
         Ok(Self {
             context,
+            policy: environment.policy_of(&cluster.key.namespace, cluster.controller()),
             record: resource.cluster.record.clone(),
             resource,
             workload: Workload::default(),
@@ -89,7 +95,7 @@ impl<'a> Pass<'a> {
             cluster: self.cluster(),
             workload: &self.workload,
             troubles: &self.memory.troubles,
-            policy: &self.context.settings.policy,
+            policy: &self.policy,
             now: Timestamp::now(),
         }
     }
@@ -103,7 +109,7 @@ impl<'a> Pass<'a> {
             owner: Owner::of_cluster(cluster),
             matches: &mut self.memory.children,
         };
-        let policy = &self.context.settings.policy;
+        let policy = &*self.policy;
         (
             children,
             Facts {
@@ -163,7 +169,7 @@ impl<'a> Pass<'a> {
             .any(|kind| conditions.has_reason(kind, Reason::NoLeader));
         self.workload = context
             .observations
-            .workload(&context.client, key, was_leaderless)
+            .workload(&context.client, key, &self.policy.operator, was_leaderless)
             .await?;
         if let Some(time) = self.workload.lock_expires_in {
             self.wake_in(time + Duration::from_millis(100));
@@ -268,7 +274,7 @@ impl<'a> Pass<'a> {
             failures: &failures,
             service,
             wait: self.memory.wait,
-            patience: self.context.settings.patience,
+            patience: self.context.settings.patience(&self.policy.operator),
         };
         let assessment = assess(self.record.clone(), &operator, self.facts());
         self.record = assessment.record;

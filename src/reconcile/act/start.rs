@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::OptionFuture;
-use futures::stream::select;
+use futures::stream::{self, select};
 use futures::{Stream, StreamExt};
 use k8s_openapi::api::core::v1::Service;
 use kube::Client;
@@ -16,7 +16,9 @@ use super::health::HealthBoard;
 use super::pass::Pass;
 use super::{binding, managed, operator};
 use crate::kubernetes::Crd;
+use crate::model::key::Key;
 use crate::model::resource::{self, CRD_NAME, Postgresql};
+use crate::model::settings::OperatorSettings;
 use crate::observe::{
     ChildVersions, Inquiries, Observations, Stored, Watches, watch_one, watch_resources,
 };
@@ -31,6 +33,7 @@ pub async fn run(
     settings: Arc<Settings>,
     registration_changes: impl Stream<Item = ()>,
 ) {
+    let environment = &settings.environment;
     // This comes before any read, because a CRD without pgwarden's fields hides them in every
     // resource.
     let crd = Arc::new(CrdGuard::new(client));
@@ -41,6 +44,30 @@ pub async fn run(
     );
     let guarding_crd = crd_changes.for_each(|()| crd.repair_until_extended());
 
+    let reconciling = async {
+        environment.first_look().await;
+        // A watch cannot change its selector, so all begin anew when an operator's labels change.
+        loop {
+            let mut policies = environment.changes();
+            let schemes = policies.borrow_and_update().label_schemes();
+            let is_unwatched =
+                |now: &OperatorSettings| !schemes.iter().any(|it| it.has_same_labels(now));
+            tokio::select! {
+                biased;
+                _ = policies.wait_for(|now| now.label_schemes().iter().any(is_unwatched)) => {}
+                () = reconcile_all(client, &settings, &crd, &schemes) => return,
+            }
+        }
+    };
+    tokio::join!(guarding_crd, crd.finish_withdrawals(client), reconciling);
+}
+
+async fn reconcile_all(
+    client: &Client,
+    settings: &Arc<Settings>,
+    crd: &Arc<CrdGuard>,
+    schemes: &[OperatorSettings],
+) {
     let mut watches = Watches::new(client);
     let mut children = ChildVersions::default();
     children.watch::<Postgresql, Service>(&mut watches);
@@ -48,18 +75,27 @@ pub async fn run(
         managed::watch_other_children(&mut children, &mut watches);
     }
     let (clusters, changed_clusters) = watch_resources::<Postgresql>(client);
-    let observations = Arc::new(Observations::start(&mut watches, &settings.policy.operator));
+    let observations = Arc::new(Observations::start(&mut watches, schemes));
     let (inquiries, answered) = Inquiries::start();
     let health = HealthBoard::exported(clusters.clone(), Arc::clone(&observations));
     let context = Context {
         client: client.clone(),
-        settings: Arc::clone(&settings),
-        crd: Arc::clone(&crd),
+        settings: Arc::clone(settings),
+        configured: Arc::clone(settings.environment.policies().configured()),
+        crd: Arc::clone(crd),
         observations,
         inquiries: Arc::clone(&inquiries),
         health: Arc::clone(&health),
         children,
     };
+
+    // New settings, or new labels on a Namespace, can change the verdict on any manifest.
+    let stored = clusters.clone();
+    let to_judge_again = stream::unfold(settings.environment.changes(), async |mut changes| {
+        changes.changed().await.ok().map(|()| ((), changes))
+    })
+    .flat_map(move |()| stream::iter(stored.state()).map(|it| Key::of(&it.metadata)));
+    let changed_clusters = select(changed_clusters, to_judge_again);
 
     let (tell_bindings, news_for_bindings) = futures::channel::mpsc::unbounded();
     let existing = clusters.clone();
@@ -73,7 +109,8 @@ pub async fn run(
     let bindings = settings.bindings.then(|| {
         binding::run(
             client,
-            Arc::clone(&settings),
+            Arc::clone(settings),
+            schemes,
             clusters.clone(),
             news_for_bindings,
         )
@@ -83,12 +120,7 @@ pub async fn run(
         clusters,
         select(changed_clusters, select(watches.changes(), answered)),
     );
-    tokio::join!(
-        guarding_crd,
-        crd.finish_withdrawals(client),
-        passes,
-        OptionFuture::from(bindings)
-    );
+    tokio::join!(passes, OptionFuture::from(bindings));
 }
 
 impl Reconciler for Context {

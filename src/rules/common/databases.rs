@@ -43,6 +43,24 @@ fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .iter()
         .filter(|_| has_operator);
     let known: HashSet<&str> = declared.chain(infrastructure.map(String::as_str)).collect();
+    let has_unseen_roles =
+        settings.enable_teams_api || !settings.infrastructure_roles_secret_name.is_empty();
+    // No role is dropped when it leaves the manifest, so one that was made can go on owning.
+    let has_run = subject
+        .old()
+        .filter(|old| old.phase().has_run() && !old.runs_no_sql());
+    let made = has_run.filter(|_| {
+        subject
+            .changed_fields()
+            .iter()
+            .any(|it| matches!(*it, "users" | "preparedDatabases"))
+    });
+    let made: HashSet<&str> = made
+        .iter()
+        .flat_map(|old| old.roles())
+        .filter(|role| role.origin != Origin::System)
+        .map(|role| &*role.name)
+        .collect();
     for (name, node) in subject.spec.get("databases").entries() {
         let Some(owner) = node.text().filter(|owner| !known.contains(owner)) else {
             continue;
@@ -50,6 +68,21 @@ fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         if owner == settings.super_username
             && (subject.mode == Managed || matches!(name, "postgres" | "template0" | "template1"))
         {
+            continue;
+        }
+        if made.contains(owner)
+            && has_run.is_some_and(|old| old.spec.get("databases").get(name).same_as(node))
+        {
+            report
+                .at(
+                    node,
+                    format!(
+                        "the owner {} is no longer declared, so a new cluster would lack this \
+                         database",
+                        Quoted(owner)
+                    ),
+                )
+                .only_warn_if(true);
             continue;
         }
         let suggestion = report.suggest(owner, known.iter().copied().take(1000));
@@ -67,8 +100,7 @@ fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             ),
         );
         draft.only_warn_if(
-            sql_may_not_be_needed(subject)
-                || (has_operator && settings.enable_teams_api && !is_reserved),
+            sql_may_not_be_needed(subject) || (has_operator && has_unseen_roles && !is_reserved),
         );
         if let Some(near) = suggestion {
             draft.remedy(format!(

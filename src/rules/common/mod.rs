@@ -3,15 +3,23 @@
 
 pub mod allowed_rules;
 pub mod backups;
+pub mod claims;
+pub mod clashes;
 pub mod databases;
 pub mod fatal_parameters;
 pub mod hba;
+pub mod house;
 pub mod ignored_parameters;
 pub mod initdb;
+pub mod limit_ranges;
+pub mod missing_objects;
 pub mod names;
 pub mod patroni;
+pub mod pod_security;
 pub mod pods;
 pub mod protection;
+pub mod quotas;
+pub mod references;
 pub mod resources;
 pub mod services;
 pub mod standbys;
@@ -21,3 +29,4 @@ pub mod switchover;
 pub mod tls;
 pub mod users;
 pub mod versions;
+pub mod volumes;

@@ -73,7 +73,7 @@ pub const PATRONI_TIMINGS_ADJUSTED: Rule = Rule {
 fn patroni_timings_adjusted<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let section = subject.spec.get("patroni");
     let nodes = match subject.kind {
-        Kind::Postgresql => [
+        Kind::Postgresql | Kind::Binding => [
             section.get("ttl"),
             section.get("retry_timeout"),
             section.get("loop_wait"),

@@ -1,4 +1,4 @@
-//! Rules about the annotation that protects a cluster from deletion.
+//! Rules about the annotation and the label that protect a cluster from deletion.
 
 use crate::model::metadata::PROTECT_ANNOTATION;
 use crate::rules::engine::prelude::*;
@@ -8,7 +8,9 @@ pub const DELETE_PROTECTED: Rule = Rule {
     severity: Deny,
     modes: &[Operator, Managed, Crunchy],
     when: When::Delete,
-    why: "When the resource goes, the operator deletes the cluster's volumes and Secrets.",
+    why: "When the resource goes, the operator deletes the cluster's volumes and Secrets. A \
+          protected cluster also keeps its namespace, its CRD and its primary's claim from being \
+          deleted.",
     remedy: "to delete it, remove the annotation first",
     legitimate_if: None,
     examples: &[
@@ -33,6 +35,18 @@ fn delete_protected<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             subject.annotation(PROTECT_ANNOTATION),
             "this cluster is protected from deletion",
         );
+    } else if subject
+        .own_namespace()
+        .is_some_and(Neighbour::protects_its_clusters)
+    {
+        report
+            .at(
+                subject.metadata.get("namespace"),
+                "the clusters of this namespace are protected from deletion",
+            )
+            .remedy(format!(
+                "to delete it, remove the Namespace's label {PROTECT_ANNOTATION} first"
+            ));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Rules about Services, node ports, labels and annotations.
 
+use crate::model::names;
 use crate::rules::engine::prelude::*;
 use crate::rules::engine::roles::has_primary_pooler;
 use crate::syntax::names::{is_annotation_key, is_label_key, is_label_value};
@@ -275,7 +276,7 @@ fn annotation_key_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
 }
 
 /// The sections that have a `type` and a `nodePort`.
-fn services<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
+pub fn services<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
     const PATHS: [&[&str]; 4] = [
         &["service"],
         &["replicaService"],
@@ -319,7 +320,7 @@ pub fn operator_services<'a>(
 }
 
 /// Every node port that is asked for by number, ours last.
-fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
+pub fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
     let theirs = operator_services(subject)
         .filter(|[enabled, ..]| enabled.is_true())
         .map(|[.., port]| port);
@@ -329,5 +330,87 @@ fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
     theirs
         .chain(in_sections)
         .filter_map(|port| Some((port, port.integer().filter(|number| *number != 0)?)))
+        .collect()
+}
+
+/// The field that asks for each load balancer, or that would turn off one of the operator's
+/// settings.
+pub fn load_balancers<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
+    let settings = subject.settings;
+    let by_default = [
+        (
+            "enableMasterLoadBalancer",
+            settings.enable_master_load_balancer,
+        ),
+        (
+            "enableReplicaLoadBalancer",
+            settings.enable_replica_load_balancer,
+        ),
+        (
+            "enableMasterPoolerLoadBalancer",
+            settings.enable_master_pooler_load_balancer,
+        ),
+        (
+            "enableReplicaPoolerLoadBalancer",
+            settings.enable_replica_pooler_load_balancer,
+        ),
+    ];
+    let is_on = |flag: Node<'_>| match flag.is_set() {
+        true => flag.is_true(),
+        false => by_default
+            .iter()
+            .any(|(key, is_on)| *is_on && flag.path().ends_with(key)),
+    };
+    let theirs = operator_services(subject)
+        .filter(|[node_port, balancer, _]| !node_port.is_true() && is_on(*balancer))
+        .map(|[_, balancer, _]| balancer);
+    let types = services(subject).map(|service| service.get("type"));
+    theirs
+        .chain(types.filter(|kind| kind.text() == Some("LoadBalancer")))
+        .collect()
+}
+
+/// The names of the Services that are made for the cluster.
+pub fn service_names(subject: &Subject<'_>) -> Vec<String> {
+    let (name, spec) = (subject.name, subject.spec);
+    let is_theirs = subject.mode == Operator;
+    let named = |suffix: &str| format!("{name}-{suffix}");
+    let services = match subject.mode {
+        Crunchy => vec![
+            (named("ha"), true),
+            (named("ha-config"), true),
+            (named("primary"), true),
+            (named("replicas"), true),
+            (named("pods"), true),
+            (
+                named("pgbouncer"),
+                spec.at(&["proxy", "pgBouncer"]).is_set(),
+            ),
+            (
+                named("pgadmin"),
+                spec.at(&["userInterface", "pgAdmin"]).is_set(),
+            ),
+        ],
+        _ => vec![
+            (name.to_owned(), true),
+            (names::replica_service(name), true),
+            (names::headless_service(name), true),
+            (
+                names::extra_primary_service(name),
+                is_theirs && spec.get("service").is_set(),
+            ),
+            (
+                names::pooler_service(name),
+                is_theirs && has_primary_pooler(spec),
+            ),
+            (
+                names::replica_pooler_service(name),
+                is_theirs && spec.get("enableReplicaConnectionPooler").is_true(),
+            ),
+        ],
+    };
+    services
+        .into_iter()
+        .filter_map(|(name, is_made)| is_made.then_some(name))
         .collect()
 }

@@ -1,6 +1,7 @@
 //! Rules about the size and class of the data volume.
 
 use super::resources::amount;
+use super::volumes::{Shrinking, shrinking, volumes};
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
 
@@ -35,12 +36,24 @@ pub const VOLUME_SHRINK: Rule = Rule {
           disk that may be too small for the data.",
     remedy: "keep the old size; to shrink, clone into a new cluster",
     legitimate_if: Some("this undoes a growth that failed"),
-    examples: &[example(
-        "spec.volume.size",
-        "volume: {size: 5G}",
-        "volume: {size: 5120Mi}",
-    )
-    .after("volume: {size: 5Gi}")],
+    examples: &[
+        example(
+            "spec.volume.size",
+            "volume: {size: 5G}",
+            "volume: {size: 5120Mi}",
+        )
+        .after("volume: {size: 5Gi}"),
+        example(
+            "spec.volume.size",
+            "volume: {size: 4Gi}",
+            "volume: {size: 5Gi}",
+        )
+        .after("volume: {size: 8Gi}")
+        .among(
+            "{kind: PersistentVolumeClaim, metadata: {name: pgdata-shop-db-0}, spec: {resources: \
+             {requests: {storage: 5Gi}}}}",
+        ),
+    ],
     check: volume_shrink,
 };
 
@@ -54,11 +67,20 @@ fn volume_shrink<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             "a volume cannot shrink from {}",
             Quoted(volume_size(old).text().unwrap_or_default())
         );
+        let claims = volumes(subject)
+            .first()
+            .map(|volume| shrinking(subject, volume, to));
         // A growth that the storage class refused fails every sync, and going back is the cure.
-        let may_never_have_grown = (old.phase().is_failed() && old.phase() != Phase::Invalid)
-            || (subject.mode == Operator
-                && (subject.settings.storage_resize_mode == "off"
-                    || gibibytes(from) == gibibytes(to)));
+        let may_never_have_grown = match claims {
+            Some(Shrinking::Nothing) => return,
+            Some(Shrinking::PendingGrowth) => true,
+            Some(Shrinking::RealVolume) => false,
+            _ => {
+                (old.phase().is_failed() && old.phase() != Phase::Invalid)
+                    || (subject.mode == Operator && subject.settings.storage_resize_mode == "off")
+            }
+        } || (subject.mode == Operator
+            && gibibytes(from) == gibibytes(to));
         report
             .at(volume_size(subject), cause)
             .only_warn_if(may_never_have_grown);

@@ -2,8 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::state::{instance_sets, never_bootstrapped};
+use super::state::never_bootstrapped;
 use crate::model::crunchy::TRIGGER_ANNOTATION;
+use crate::rules::common::volumes::instance_sets;
 use crate::rules::engine::prelude::*;
 
 pub const PGO_INSTANCE_NAME_TOO_LONG: Rule = Rule {

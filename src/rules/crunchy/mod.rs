@@ -4,6 +4,7 @@ pub mod access;
 pub mod backups;
 pub mod configuration;
 pub mod instances;
+pub mod sources;
 mod state;
 pub mod storage;
 pub mod versions;

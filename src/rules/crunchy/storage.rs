@@ -1,10 +1,8 @@
 //! Rules about changes to volume claims.
 
-use foldhash::HashMap;
-
-use super::state::{instance_sets, never_bootstrapped};
-use crate::rules::common::backups::repos;
+use super::state::never_bootstrapped;
 use crate::rules::common::resources::amount;
+use crate::rules::common::volumes::{Shrinking, pairs, shrinking};
 use crate::rules::engine::prelude::*;
 
 pub const PGO_VOLUME_SHRINK: Rule = Rule {
@@ -28,29 +26,34 @@ pub const PGO_VOLUME_SHRINK: Rule = Rule {
 
 fn pgo_volume_shrink<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let Some(old) = subject.old() else { return };
-    for (before, after) in claim_pairs(old, subject) {
-        let [(was, had_limit), (is, has_limit)] = [before, after].map(|claim| {
-            (
-                claim.get("resources").get("requests").get("storage"),
-                claim.get("resources").get("limits").is_set(),
-            )
-        });
-        if amount(is).is_some_and(|size| Some(size) < amount(was)) {
-            // With a limit, the volume grows by itself and the request is not its size.
-            let is_in_doubt = had_limit
-                || has_limit
-                || never_bootstrapped(old)
-                || is.path().contains("tablespaceVolumes");
-            report
-                .at(
-                    is,
-                    format!(
-                        "a volume cannot shrink from {}",
-                        Quoted(&was.scalar().unwrap_or_default())
-                    ),
-                )
-                .only_warn_if(is_in_doubt);
+    for (before, after) in pairs(Some(old), subject) {
+        let Some((before, size)) = before.zip(amount(after.size)) else {
+            continue;
+        };
+        if Some(size) >= amount(before.size) {
+            continue;
         }
+        let may_be_smaller = match shrinking(subject, &after, size) {
+            Shrinking::Nothing => continue,
+            Shrinking::PendingGrowth => true,
+            Shrinking::RealVolume | Shrinking::Unknown => false,
+        };
+        // With a limit, the volume grows by itself and the request is not its size.
+        let has_limit = [&before, &after]
+            .iter()
+            .any(|it| it.section.at(&["resources", "limits"]).is_set());
+        let was = before.size.scalar().unwrap_or_default();
+        report
+            .at(
+                after.size,
+                format!("a volume cannot shrink from {}", Quoted(&was)),
+            )
+            .only_warn_if(
+                may_be_smaller
+                    || has_limit
+                    || never_bootstrapped(old)
+                    || after.size.path().contains("tablespaceVolumes"),
+            );
     }
 }
 
@@ -74,11 +77,9 @@ pub const PGO_VOLUME_IMMUTABLE_FIELD: Rule = Rule {
 };
 
 fn pgo_volume_immutable_field<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for (before, after) in subject
-        .old()
-        .iter()
-        .flat_map(|old| claim_pairs(old, subject))
-    {
+    for (before, after) in pairs(subject.old(), subject) {
+        let Some(before) = before else { continue };
+        let (before, after) = (before.section, after.section);
         for key in ["storageClassName", "accessModes"]
             .into_iter()
             .filter(|key| !after.get(key).same_as(before.get(key)))
@@ -89,40 +90,4 @@ fn pgo_volume_immutable_field<'a>(subject: &Subject<'a>, report: &mut Report<'a>
             );
         }
     }
-}
-
-/// Each claim, under a key that stays the same when its list is reordered.
-fn claims<'a>(subject: &Subject<'a>) -> Vec<(String, Node<'a>)> {
-    let name = |node: Node<'a>| node.get("name").text().unwrap_or_default();
-    let mut claims: Vec<_> = repos(subject)
-        .map(|repo| {
-            (
-                format!("repo {}", name(repo)),
-                repo.get("volume").get("volumeClaimSpec"),
-            )
-        })
-        .collect();
-    for (set_name, set) in instance_sets(subject) {
-        let set_name = printable(&set_name, 64);
-        claims.extend(
-            ["dataVolumeClaimSpec", "walVolumeClaimSpec"]
-                .map(|key| (format!("{key} {set_name}"), set.get(key))),
-        );
-        claims.extend(set.get("tablespaceVolumes").items().map(|space| {
-            (
-                format!("tablespace {set_name} {}", name(space)),
-                space.get("dataVolumeClaimSpec"),
-            )
-        }));
-    }
-    claims.retain(|(_, claim)| claim.is_set());
-    claims
-}
-
-fn claim_pairs<'a>(old: &Subject<'a>, new: &Subject<'a>) -> Vec<(Node<'a>, Node<'a>)> {
-    let mut before: HashMap<_, _> = claims(old).into_iter().collect();
-    claims(new)
-        .into_iter()
-        .filter_map(|(key, after)| Some((before.remove(&key)?, after)))
-        .collect()
 }

@@ -35,7 +35,7 @@ impl<'a> Subject<'a> {
 
     fn read_major(&self) -> Option<u32> {
         match self.kind {
-            Kind::Postgresql => self
+            Kind::Postgresql | Kind::Binding => self
                 .spec
                 .get("postgresql")
                 .get("version")
@@ -192,7 +192,9 @@ impl<'a> Subject<'a> {
                 return Vec::new();
             };
             let maps = match self.kind {
-                Kind::Postgresql => vec![self.spec.get("postgresql").get("parameters")],
+                Kind::Postgresql | Kind::Binding => {
+                    vec![self.spec.get("postgresql").get("parameters")]
+                }
                 Kind::Crunchy => {
                     vec![
                         self.spec.get("config").get("parameters"),

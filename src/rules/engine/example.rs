@@ -1,9 +1,14 @@
 //! A rule's examples, which are both its tests and its documentation.
 
+use anyhow::Context;
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
 use super::subject::Kind;
+use crate::document::Document;
 use crate::document::yaml::{self, ReadError};
+use crate::model::inventory::Inventory;
+use crate::model::neighbour;
 
 const MINIMAL_POSTGRESQL: &str = "
 apiVersion: acid.zalan.do/v1
@@ -16,6 +21,15 @@ apiVersion: postgres-operator.crunchydata.com/v1beta1
 kind: PostgresCluster
 metadata: {name: shop-db}
 spec: {postgresVersion: 17, instances: [{name: pg, replicas: 2}]}";
+
+const MINIMAL_BINDING: &str = "
+apiVersion: pgwarden.dev/v1
+kind: PostgresqlBinding
+metadata: {name: shop}
+spec: {cluster: shop-db, user: app, database: orders}";
+
+/// The namespace in which examples are judged.
+pub const NAMESPACE: &str = "shop";
 
 /// Manifests as YAML changes to a minimal one. `metadata` and `status` go to the top, all else into
 /// `spec`.
@@ -30,6 +44,10 @@ pub struct Example {
     pub passes: &'static str,
     /// For an update, the manifest before it.
     pub old: Option<&'static str>,
+    /// The objects around it, as the inside of a YAML list. They need no `apiVersion`.
+    pub among: &'static str,
+    /// The operator's settings, as the inside of a YAML map. They count as read from the operator.
+    pub settings: Option<&'static str>,
 }
 
 pub const fn example(path: &'static str, fails: &'static str, passes: &'static str) -> Example {
@@ -39,6 +57,8 @@ pub const fn example(path: &'static str, fails: &'static str, passes: &'static s
         fails,
         passes,
         old: None,
+        among: "",
+        settings: None,
     }
 }
 
@@ -50,6 +70,24 @@ impl Example {
         }
     }
 
+    pub const fn binding(self) -> Self {
+        Self {
+            kind: Kind::Binding,
+            ..self
+        }
+    }
+
+    pub const fn among(self, among: &'static str) -> Self {
+        Self { among, ..self }
+    }
+
+    pub const fn under(self, settings: &'static str) -> Self {
+        Self {
+            settings: Some(settings),
+            ..self
+        }
+    }
+
     pub const fn after(self, old: &'static str) -> Self {
         Self {
             old: Some(old),
@@ -57,11 +95,25 @@ impl Example {
         }
     }
 
+    /// The objects of `among`.
+    pub fn inventory(&self) -> anyhow::Result<Inventory> {
+        let mut objects = yaml::to_json(&format!("[{}]", self.among))?;
+        let mut inventory = Inventory::default();
+        for object in objects.as_array_mut().into_iter().flatten() {
+            let kind = neighbour::Kind::iter().find(|kind| object["kind"] == kind.as_ref());
+            let (group, version, _) = kind.context("an example has an unknown kind")?.resource();
+            object["apiVersion"] = format!("{group}/{version}").trim_start_matches('/').into();
+            inventory.add_existing(Document::from_json(&object.to_string())?.root());
+        }
+        Ok(inventory)
+    }
+
     /// The whole manifest for `fails`, `passes` or `old`.
     pub fn manifest(&self, change: &str) -> Result<Value, ReadError> {
         let mut manifest = yaml::to_json(match self.kind {
             Kind::Postgresql => MINIMAL_POSTGRESQL,
             Kind::Crunchy => MINIMAL_CRUNCHY,
+            Kind::Binding => MINIMAL_BINDING,
         })?;
         if let Value::Object(fields) = yaml::to_json(&format!("{{{change}}}"))? {
             for (key, value) in fields {

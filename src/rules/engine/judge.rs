@@ -1,13 +1,18 @@
 //! Runs the rules and settles the severity of each finding.
 
+use std::borrow::Cow;
+
 use foldhash::{HashMap, HashSet};
 
 use super::finding::{Draft, Finding, Severity};
-use super::policy::{Level, Policy};
+use super::policy::{Level, Levels, Policy, UNPROTECTED};
 use super::report::Report;
 use super::rule::{Rule, When};
 use super::subject::{Mode, Operation, Subject};
 use crate::model::metadata::ALLOW_ANNOTATION;
+use crate::model::neighbour::Kind;
+use crate::model::settings::OperatorSettings;
+use crate::model::surroundings::Fact;
 
 /// How many findings of each severity are listed. An answer has to fit in a terminal and in an
 /// audit log.
@@ -39,21 +44,67 @@ impl Verdict {
 pub struct RuleSet {
     ids: Vec<&'static str>,
     by_mode: [Vec<&'static Rule>; Mode::ALL.len()],
+    /// These run only where the policy gives them a level.
+    house_rules: &'static [Rule],
 }
 
 impl RuleSet {
-    pub fn new(rules: Vec<&'static Rule>) -> Self {
+    /// `rules` are all, the `house_rules` among them.
+    pub fn new(rules: Vec<&'static Rule>, house_rules: &'static [Rule]) -> Self {
         let of_mode = |mode| {
             rules
                 .iter()
                 .copied()
                 .filter(|rule| rule.modes.contains(&mode))
+                .filter(|rule| house_rules.iter().all(|house| house.id != rule.id))
                 .collect()
         };
         Self {
             ids: rules.iter().map(|rule| rule.id).collect(),
             by_mode: Mode::ALL.map(of_mode),
+            house_rules,
         }
+    }
+
+    pub fn is_house_rule(&self, id: &str) -> bool {
+        self.house_rules.iter().any(|rule| rule.id == id)
+    }
+
+    fn levels<'p>(&self, subject: &Subject<'_>, policy: &'p Policy) -> Cow<'p, Levels> {
+        if !policy.depends_on_namespace() {
+            return Cow::Borrowed(&policy.rules);
+        }
+        let namespace = subject.neighbour(Kind::Namespace, subject.namespace);
+        let mut levels = policy.levels(subject.namespace, namespace.present(), |id| {
+            !self.is_house_rule(id)
+        });
+        // A Namespace that could not be read may be a protected one.
+        let was_sought =
+            subject.surroundings.can_tell() && !subject.offline && !subject.namespace.is_empty();
+        let was_unread = was_sought && matches!(namespace, Fact::Unknown);
+        if was_unread && levels.contains_key(UNPROTECTED) {
+            levels.to_mut().remove(UNPROTECTED);
+        }
+        levels
+    }
+
+    /// For each finding, whether the rule would not refuse it under one of the `possible` settings.
+    fn in_doubt(
+        &'static self,
+        (rule, report): (&Rule, &Report<'_>),
+        subject: &Subject<'_>,
+        possible: &[OperatorSettings],
+        refuses: impl Fn(bool) -> bool,
+    ) -> Vec<bool> {
+        let refused_under = |settings| {
+            let subject = subject.under(settings);
+            let report = self.run(rule, &subject, 0);
+            let refused = report.marks().filter(|mark| refuses(mark.only_warns));
+            refused.map(|mark| mark.place).collect::<HashSet<u32>>()
+        };
+        let places: Vec<_> = possible.iter().map(refused_under).collect();
+        let is_in_doubt = |place| places.iter().any(|refused| !refused.contains(&place));
+        report.marks().map(|mark| is_in_doubt(mark.place)).collect()
     }
 
     /// The report keeps the text of the findings from number `first` on.
@@ -69,15 +120,23 @@ impl RuleSet {
     fn run_all<'a>(
         &'static self,
         subject: &Subject<'a>,
+        levels: &Levels,
     ) -> impl Iterator<Item = (&'static Rule, Report<'a>)> {
         let mut report = Report::new(&self.ids, 0);
-        let rules = self.by_mode[subject.mode as usize].iter();
+        let rules = self.by_mode[subject.mode as usize].iter().copied();
+        let turned_on = self
+            .house_rules
+            .iter()
+            .filter(|rule| levels.contains_key(rule.id) && rule.modes.contains(&subject.mode));
         rules
+            .chain(turned_on)
             .filter(|rule| rule.when.holds_for(subject))
+            // A rule that is off must cause no lookup.
+            .filter(|rule| levels.is_empty() || levels.get(rule.id) != Some(&Level::Off))
             .filter_map(move |rule| {
                 (rule.check)(subject, &mut report);
                 let fresh = || Report::new(&self.ids, 0);
-                (!report.is_empty()).then(|| (*rule, std::mem::replace(&mut report, fresh())))
+                (!report.is_empty()).then(|| (rule, std::mem::replace(&mut report, fresh())))
             })
     }
 
@@ -96,22 +155,26 @@ impl RuleSet {
             .text()
             .unwrap_or_default();
         let mut waived = Vec::new();
-        for (rule, report) in self.run_all(subject) {
-            let level = policy.rules.get(rule.id).copied();
-            if level == Some(Level::Off) {
-                continue;
-            }
+        let levels = self.levels(subject, policy);
+        for (rule, report) in self.run_all(subject, &levels) {
+            let level = levels.get(rule.id).copied();
             let refuses = |only_warns: bool| {
                 level.map_or(rule.severity == Severity::Deny && !only_warns, |level| {
                     level == Level::Deny
                 })
             };
-            let mut were_there = Vec::new();
+            let (mut were_there, mut in_doubt) = (Vec::new(), Vec::new());
             let mut is_allowed = false;
             if report.only_warns().any(refuses) {
                 is_allowed = allowed.split(',').any(|id| id.trim() == rule.id);
-                if let (Some(old), When::Always | When::Offline) = (old, rule.when) {
+                if let (Some(old), When::Always | When::Touching(_) | When::Offline) =
+                    (old, rule.when)
+                {
                     were_there = inherited(&report, &self.run(rule, old, 0));
+                }
+                if subject.mode == Mode::Operator && !policy.possible_settings.is_empty() {
+                    let possible = &policy.possible_settings;
+                    in_doubt = self.in_doubt((rule, &report), subject, possible, refuses);
                 }
             }
             let mut later = None;
@@ -120,6 +183,9 @@ impl RuleSet {
                     () if !refuses(only_warns) => None,
                     () if were_there.get(index) == Some(&true) => {
                         Some("not refused, as it was there before")
+                    }
+                    () if in_doubt.get(index) == Some(&true) => {
+                        Some("not refused, as the operator may be running with other settings")
                     }
                     () if is_allowed => Some("allowed by annotation"),
                     () if policy.warn_only => {

@@ -4,6 +4,7 @@ mod effective;
 pub mod example;
 pub mod finding;
 pub mod judge;
+pub mod pods;
 pub mod policy;
 pub mod prelude;
 pub mod report;

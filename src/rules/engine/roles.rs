@@ -39,7 +39,7 @@ pub fn has_primary_pooler(spec: Node<'_>) -> bool {
 }
 
 /// The prepared databases. An empty section stands for one that is named after the cluster.
-fn prepared_databases<'a>(
+pub fn prepared_databases<'a>(
     spec: Node<'a>,
     cluster: &str,
 ) -> impl Iterator<Item = (Cow<'a, str>, Node<'a>)> {

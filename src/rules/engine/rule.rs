@@ -11,6 +11,9 @@ pub enum When {
     /// The rule looks at one manifest alone. An update is not refused for a mistake that the old
     /// manifest has too.
     Always,
+    /// Like `Always`, for a rule that looks at the surroundings. At admission it runs on an update
+    /// only if that changes one of these fields of the spec.
+    Touching(&'static [&'static str]),
     Create,
     /// The rule looks at the step from the old manifest to the new one.
     Update,
@@ -24,6 +27,17 @@ impl When {
     pub fn holds_for(self, subject: &Subject<'_>) -> bool {
         match self {
             Self::Always => subject.operation != Operation::Delete,
+            Self::Touching(fields) => {
+                let is_touched = || {
+                    subject
+                        .changed_fields()
+                        .iter()
+                        .any(|it| fields.contains(it))
+                };
+                subject.surroundings.can_tell()
+                    && subject.operation != Operation::Delete
+                    && (subject.baseline().is_none() || is_touched())
+            }
             Self::Offline => subject.offline,
             Self::Create => subject.operation == Operation::Create,
             Self::Update => subject.operation == Operation::Update,

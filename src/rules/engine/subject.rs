@@ -1,13 +1,18 @@
-//! The manifest under review, with the manifest that it replaces and the operator's settings.
+//! The manifest under review, with the manifest that it replaces, the operator's settings and what
+//! is known of its surroundings.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+use foldhash::HashMap;
+
 use super::roles::Role;
-use crate::document::Node;
+use crate::document::{Document, Node};
 use crate::model::metadata::{CONTROLLER_ANNOTATION, MANAGER};
-use crate::model::resource;
+use crate::model::neighbour::{self, Neighbour};
 use crate::model::settings::OperatorSettings;
+use crate::model::surroundings::{Fact, Surroundings, UNKNOWN};
+use crate::model::{binding, resource};
 use crate::postgres::hba;
 use crate::postgres::parameters::Definition;
 use crate::postgres::value::patroni_boolean;
@@ -16,11 +21,12 @@ use crate::postgres::value::patroni_boolean;
 pub enum Kind {
     Postgresql,
     Crunchy,
+    Binding,
 }
 
 impl Kind {
     pub fn identify(group: &str, kind: &str) -> Option<Self> {
-        [Self::Postgresql, Self::Crunchy]
+        [Self::Postgresql, Self::Crunchy, Self::Binding]
             .into_iter()
             .find(|known| known.group() == group && known.name() == kind)
     }
@@ -36,6 +42,7 @@ impl Kind {
         match self {
             Self::Postgresql => resource::GROUP,
             Self::Crunchy => crate::model::crunchy::GROUP,
+            Self::Binding => binding::GROUP,
         }
     }
 
@@ -43,7 +50,22 @@ impl Kind {
         match self {
             Self::Postgresql => resource::KIND,
             Self::Crunchy => "PostgresCluster",
+            Self::Binding => "PostgresqlBinding",
         }
+    }
+
+    /// The kind under which clusters of this kind, or those that it binds, are looked up.
+    pub fn of_clusters(self) -> neighbour::Kind {
+        match self {
+            Self::Postgresql | Self::Binding => neighbour::Kind::Postgresql,
+            Self::Crunchy => neighbour::Kind::PostgresCluster,
+        }
+    }
+}
+
+impl serde::Serialize for Kind {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
     }
 }
 
@@ -65,10 +87,12 @@ pub enum Mode {
     Managed,
     /// Crunchy's operator runs a `PostgresCluster`.
     Crunchy,
+    /// The manifest is no cluster, but a `PostgresqlBinding`.
+    Binding,
 }
 
 impl Mode {
-    pub const ALL: [Self; 3] = [Self::Operator, Self::Managed, Self::Crunchy];
+    pub const ALL: [Self; 4] = [Self::Operator, Self::Managed, Self::Crunchy, Self::Binding];
 }
 
 /// A PostgreSQL parameter that the manifest sets.
@@ -111,6 +135,7 @@ pub struct Cache<'a> {
     pub(super) roles: OnceCell<Vec<Role<'a>>>,
     pub(super) parameters: OnceCell<Vec<Parameter<'a>>>,
     pub(super) basics: OnceCell<Basics>,
+    changed_fields: OnceCell<Vec<&'a str>>,
     pub hba_lines: OnceCell<HbaLines<'a>>,
 }
 
@@ -125,7 +150,10 @@ pub struct Subject<'a> {
     pub spec: Node<'a>,
     /// Empty while the API server has yet to generate it.
     pub name: &'a str,
+    /// Empty for a manifest in a file that names none.
+    pub namespace: &'a str,
     pub settings: &'a OperatorSettings,
+    pub surroundings: &'a Surroundings,
     annotations: Node<'a>,
     old: Option<Box<Self>>,
     pub cache: Cache<'a>,
@@ -142,6 +170,7 @@ impl<'a> Subject<'a> {
         let annotations = metadata.get("annotations");
         let mode = match (kind, annotations.get(CONTROLLER_ANNOTATION).text()) {
             (Kind::Crunchy, _) => Mode::Crunchy,
+            (Kind::Binding, _) => Mode::Binding,
             (_, Some(MANAGER)) => Mode::Managed,
             _ => Mode::Operator,
         };
@@ -155,16 +184,39 @@ impl<'a> Subject<'a> {
             metadata,
             spec: object.get("spec"),
             name,
+            namespace: metadata.get("namespace").text().unwrap_or_default(),
             settings,
+            surroundings: &UNKNOWN,
             annotations,
             old: None,
             cache: Cache::default(),
         }
     }
 
+    /// This comes before `replacing`.
+    pub fn within(self, namespace: &'a str, surroundings: &'a Surroundings) -> Self {
+        Self {
+            namespace,
+            surroundings,
+            ..self
+        }
+    }
+
+    /// The same manifests under other settings.
+    pub fn under<'b>(&'b self, settings: &'b OperatorSettings) -> Subject<'b> {
+        Subject {
+            offline: self.offline,
+            old: self.old().map(|old| Box::new(old.under(settings))),
+            ..Subject::new(self.kind, self.operation, self.object, settings)
+                .within(self.namespace, self.surroundings)
+        }
+    }
+
     pub fn replacing(self, old: Node<'a>) -> Self {
         let old = Self {
             offline: self.offline,
+            namespace: self.namespace,
+            surroundings: self.surroundings,
             ..Self::new(self.kind, Operation::Inspect, old, self.settings)
         };
         Self {
@@ -185,6 +237,71 @@ impl<'a> Subject<'a> {
     /// The manifest that an update replaces.
     pub fn old(&self) -> Option<&Self> {
         self.old.as_deref()
+    }
+
+    /// The old manifest, where only what is new since then is worth a lookup. Offline, all is.
+    pub fn baseline(&self) -> Option<&Self> {
+        self.old().filter(|_| !self.offline)
+    }
+
+    /// The fields of the spec that an update may have changed.
+    pub fn changed_fields(&self) -> &[&'a str] {
+        self.cache.changed_fields.get_or_init(|| {
+            let Some(old) = self.old() else {
+                return Vec::new();
+            };
+            // Both have their fields in one order, unless they come from files.
+            let mut pairs = self.spec.fields().zip(old.spec.fields());
+            let has_same_fields = self.spec.fields().count() == old.spec.fields().count()
+                && pairs.all(|((ours, _), (theirs, _))| ours == theirs);
+            if has_same_fields {
+                let pairs = self.spec.fields().zip(old.spec.fields());
+                let changed = pairs.filter(|((_, new), (_, old))| !new.is_identical(*old));
+                return changed.map(|((key, _), _)| key).collect();
+            }
+            let mut before: HashMap<&str, Node<'a>> = old.spec.fields().collect();
+            let mut changed: Vec<&str> = self
+                .spec
+                .fields()
+                .filter(|(key, new)| !before.remove(key).is_some_and(|old| old.is_identical(*new)))
+                .map(|(key, _)| key)
+                .collect();
+            let keys = old.spec.fields().map(|(key, _)| key);
+            changed.extend(keys.filter(|key| before.contains_key(key)));
+            changed
+        })
+    }
+
+    /// The object of this kind and name in the manifest's namespace.
+    pub fn neighbour(&self, kind: neighbour::Kind, name: &str) -> Fact<&'a Neighbour> {
+        self.surroundings.named(kind, name)
+    }
+
+    /// Whether a cluster of this name is among the surroundings, as more than a manifest to apply.
+    pub fn exists_already(&self) -> bool {
+        let found = self.neighbour(self.kind.of_clusters(), self.name).present();
+        found.is_some_and(|cluster| !cluster.is_coming)
+    }
+
+    pub fn own_namespace(&self) -> Option<&'a Neighbour> {
+        self.neighbour(neighbour::Kind::Namespace, self.namespace)
+            .present()
+    }
+
+    /// What `read` makes of another cluster's manifest, under this one's settings.
+    pub fn read_other<T>(
+        &self,
+        other: &Neighbour,
+        read: impl FnOnce(&Subject<'_>) -> T,
+    ) -> Option<T> {
+        let document = Document::from_json(other.manifest()).ok()?;
+        let (object, kind) = (document.root(), Kind::of(document.root())?);
+        Some(read(&Subject::new(
+            kind,
+            Operation::Inspect,
+            object,
+            self.settings,
+        )))
     }
 
     pub fn annotation(&self, key: &'a str) -> Node<'a> {

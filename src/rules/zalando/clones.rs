@@ -159,7 +159,7 @@ fn clone_with_standby<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
 }
 
 /// The cluster to copy from while it runs, as opposed to from its archive.
-fn live_source<'a>(subject: &Subject<'a>) -> Option<&'a str> {
+pub fn live_source<'a>(subject: &Subject<'a>) -> Option<&'a str> {
     let clone = subject.spec.get("clone");
     clone
         .get("cluster")

@@ -14,6 +14,8 @@ pub mod pooler;
 pub mod removed_fields;
 pub mod resources;
 pub mod services;
+pub mod settings;
+pub mod sources;
 pub mod standbys;
 pub mod storage;
 pub mod users;

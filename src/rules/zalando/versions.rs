@@ -13,12 +13,20 @@ pub const VERSION_DOWNGRADE: Rule = Rule {
           manifest misstates it. Going back after a failed upgrade is let through.",
     remedy: "keep the old version",
     legitimate_if: Some("the upgrade has not run yet"),
-    examples: &[example(
-        "spec.postgresql.version",
-        "postgresql: {version: '16'}",
-        "postgresql: {version: '18'}",
-    )
-    .after("")],
+    examples: &[
+        example(
+            "spec.postgresql.version",
+            "postgresql: {version: '16'}",
+            "postgresql: {version: '18'}",
+        )
+        .after(""),
+        example(
+            "spec.postgresql.version",
+            "postgresql: {version: '15'}",
+            "postgresql: {version: '16'}",
+        )
+        .after("status: {postgresVersion: 16}"),
+    ],
     check: version_downgrade,
 };
 
@@ -29,12 +37,18 @@ fn version_downgrade<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     else {
         return;
     };
+    // The upgrade has not happened, so this only takes the request back.
+    let running = old.object.at(&["status", "postgresVersion"]).integer();
+    if running.is_some_and(|running| Some(running) <= subject.major().map(i64::from)) {
+        return;
+    }
     if let Some((from, to)) = old
         .major()
         .zip(subject.major())
         .filter(|(from, to)| to < from)
     {
         let may_not_have_run = old.phase() == Phase::CreateFailed
+            || (old.phase().is_failed() && old.phase() != Phase::Invalid && running.is_none())
             || old.is_standby()
             || old.instances() == 0
             || old.spec.get("maintenanceWindows").has_children()

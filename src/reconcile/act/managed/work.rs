@@ -145,7 +145,7 @@ fn underway(pass: &mut Pass<'_>, statement: Statement, look_again_in: Duration) 
 }
 
 async fn prepare_first_start(pass: &mut Pass<'_>) -> Result<()> {
-    let verdict = judge_stored(pass.cluster(), None, &pass.context.settings.policy);
+    let verdict = judge_stored(pass.cluster(), None, &pass.policy);
     if let Some(finding) = verdict.refusals.first() {
         return Err(Blocked(Reason::Invalid.with(finding.to_string())).into());
     }

@@ -1,6 +1,8 @@
-//! The value of a flag that is a time.
+//! The values of flags that several commands have.
 
 use std::time::Duration;
+
+use crate::syntax::names::is_dns_label;
 
 /// Reads a time such as `90s` or `30m`, of up to a day.
 pub fn duration(text: &str) -> Result<Duration, String> {
@@ -11,4 +13,10 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     parsed
         .filter(|duration| duration.as_secs() <= 86_400)
         .ok_or_else(|| "write a time of up to 24h, such as 90s or 30m".to_owned())
+}
+
+pub fn namespace(text: &str) -> Result<String, &'static str> {
+    is_dns_label(text)
+        .then(|| text.to_owned())
+        .ok_or("this cannot be the name of a namespace")
 }

@@ -1,4 +1,4 @@
-//! Cells, colours and columns, which the table and the page share.
+//! Cells, colours and columns, which the commands share.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -20,6 +20,12 @@ pub const COMMAND: Style = AnsiColor::Cyan.on_default();
 
 /// Text that is safe for a terminal, in a style. All that is shown passes through here.
 pub struct Cell(String);
+
+impl Display for Cell {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 pub fn cell(style: Style, text: impl Display) -> Cell {
     let text = printable(&text.to_string(), 1000);

@@ -1,0 +1,25 @@
+{{- if include "pgwarden.lookups" . }}
+# Secrets are not among these. They are looked up only where bindings or managed mode have the right.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pgwarden-lookups
+rules:
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims, services], verbs: [get, list]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  # The Pods tell whose claim is the primary's.
+  - {apiGroups: [""], resources: [resourcequotas, limitranges, pods], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
+  - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list]}
+  - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: [get, list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pgwarden-lookups
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pgwarden-lookups}
+subjects:
+  - {kind: ServiceAccount, name: pgwarden, namespace: {{ .Release.Namespace }}}
+{{- end }}

@@ -1,0 +1,93 @@
+//! `pgwarden plan`.
+
+mod markdown;
+mod text;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jiff::Timestamp;
+use strum::VariantNames;
+
+use super::output::{complain, emit, emit_styled, remark};
+use super::sources::{Sources, remark_on_unread};
+use super::tally::Tally;
+use crate::impact::Effect;
+use crate::offline::{Plan, Run, prune};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("before").args(["old", "live"]).required(true))]
+pub struct Arguments {
+    #[command(flatten)]
+    sources: Sources,
+    /// Count a cluster that the input lacks as deleted; with --live, in the input's namespaces
+    #[arg(long, env = "PGWARDEN_PRUNE")]
+    prune: bool,
+    /// Exit with 1 if an effect is this grave, or graver
+    #[arg(
+        long,
+        env = "PGWARDEN_FAIL_ON",
+        value_name = "EFFECT",
+        value_parser = PossibleValuesParser::new(Effect::VARIANTS).try_map(|name| name.parse::<Effect>())
+    )]
+    fail_on: Option<Effect>,
+    /// The form of the plan
+    #[arg(
+        short,
+        long,
+        env = "PGWARDEN_PLAN_OUTPUT",
+        value_enum,
+        default_value = "text"
+    )]
+    output: Format,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let (sources, now) = (&arguments.sources, Timestamp::now());
+    let mut run = Run {
+        planned_at: Some(now),
+        ..sources.read()?
+    };
+    let (mut plans, mut tally) = (Vec::new(), Tally::default());
+    run.check(&sources.paths, |outcome| {
+        outcome.errors.iter().for_each(complain);
+        tally.add(&outcome);
+        plans.extend(outcome.plans);
+        Ok(())
+    })?;
+    match (arguments.prune, run.old.unmatched().count()) {
+        (true, _) if tally.was_all_read() => prune(&mut plans, &run.old, &run.world, now)?,
+        (true, _) => {
+            remark("nothing is pruned, as a cluster may be in the input that could not be read")
+        }
+        (false, 0) => {}
+        (false, count) => remark(&format!(
+            "the input lacks {count} of the clusters in --old; --prune shows them as deleted, \
+             with their data"
+        )),
+    }
+    remark_on_unread(&run);
+    plans.retain(Plan::is_worth_listing);
+    plans
+        .iter()
+        .for_each(|plan| tally.add_findings(&plan.findings));
+    let totals = format!("Plan: {}; {}", text::totals(&plans), tally.summary());
+    match arguments.output {
+        Format::Text => emit_styled(&text::page(&plans, &totals))?,
+        Format::Markdown => emit(&markdown::comment(&plans, &totals))?,
+        Format::Json => {
+            emit(&(serde_json::to_string_pretty(&plans)? + "\n"))?;
+            remark(&totals);
+        }
+    }
+    let is_too_grave = |limit| plans.iter().any(|plan| plan.effect >= limit);
+    Ok(tally.exit_code(sources.strict, arguments.fail_on.is_some_and(is_too_grave)))
+}

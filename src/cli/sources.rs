@@ -1,0 +1,91 @@
+//! The flags by which `check` and `plan` learn of the old manifests and of the surroundings.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::flag_values::namespace;
+use super::output::remark;
+use crate::offline::{Live, Old, Run, World, files};
+use crate::text::listed;
+
+#[derive(clap::Args)]
+pub struct Sources {
+    /// YAML or JSON files, folders of them, or - for standard input
+    #[arg(required = true, value_name = "FILE|DIR|-")]
+    pub paths: Vec<PathBuf>,
+    /// What is live; a manifest with a counterpart there is an update of it
+    #[arg(long, env = "PGWARDEN_OLD", value_name = "FILE|DIR")]
+    pub old: Option<PathBuf>,
+    /// Read the old manifests, the objects around them and the operator's settings from the
+    /// cluster
+    #[arg(long, env = "PGWARDEN_LIVE", conflicts_with = "old")]
+    pub live: bool,
+    /// Objects around the manifests, and the operator's configuration; repeatable
+    #[arg(long, env = "PGWARDEN_WITH", value_name = "FILE|DIR")]
+    with: Vec<PathBuf>,
+    /// The namespace of a manifest that names none [default with --live: the kubeconfig's]
+    #[arg(short, long, env = "PGWARDEN_MANIFEST_NAMESPACE", value_parser = namespace)]
+    namespace: Option<String>,
+    /// With --live, the context of the kubeconfig, if not its current one
+    #[arg(long, env = "PGWARDEN_CONTEXT")]
+    context: Option<String>,
+    /// With --live, where the operator is [default: the only namespace that has one]
+    #[arg(
+        long,
+        env = "PGWARDEN_OPERATOR_NAMESPACE",
+        value_name = "NAME",
+        value_delimiter = ',',
+        value_parser = namespace
+    )]
+    operator_namespace: Vec<String>,
+    /// Rule severities and the operator's settings, as for serve
+    #[arg(long, env = "PGWARDEN_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Exit with 1 on warnings too
+    #[arg(long, env = "PGWARDEN_STRICT")]
+    pub strict: bool,
+}
+
+impl Sources {
+    pub fn read(&self) -> Result<Run> {
+        let files = self
+            .paths
+            .iter()
+            .chain(&self.old)
+            .chain(&self.with)
+            .chain(&self.config);
+        ensure!(
+            files.filter(|path| *path == "-").count() <= 1,
+            "standard input can be read only once"
+        );
+        let policy = files::policy(self.config.as_deref())?;
+        let old = self.old.as_deref().map(Old::read).transpose()?;
+        let live = self
+            .live
+            .then(|| Live::connect(self.context.as_deref()))
+            .transpose()?;
+        let world = World::read(
+            policy,
+            &self.with,
+            live,
+            self.namespace.as_deref(),
+            &self.operator_namespace,
+        )?;
+        world.remarks.iter().for_each(|line| remark(line));
+        Ok(Run {
+            old: old.unwrap_or_default(),
+            world,
+            planned_at: None,
+        })
+    }
+}
+
+/// Says what `--live` could not see.
+pub fn remark_on_unread(run: &Run) {
+    if let Some(kinds) = listed(run.world.live.iter().flat_map(Live::unread_kinds)) {
+        remark(&format!(
+            "{kinds} could not be read, so the rules about them were silent"
+        ));
+    }
+}

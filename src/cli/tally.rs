@@ -1,0 +1,71 @@
+//! The counts by which `check` and `plan` sum up and choose their exit code.
+
+use std::process::ExitCode;
+
+use crate::offline::{Located, Outcome};
+use crate::rules::Severity;
+
+#[derive(Default)]
+pub struct Tally {
+    checked: usize,
+    passed_over: usize,
+    refusals: usize,
+    warnings: usize,
+    unlisted: usize,
+    unreadable: usize,
+}
+
+impl Tally {
+    pub fn add_findings(&mut self, findings: &[Located]) {
+        let refusals = findings
+            .iter()
+            .filter(|it| it.severity == Severity::Deny)
+            .count();
+        self.refusals += refusals;
+        self.warnings += findings.len() - refusals;
+    }
+
+    pub fn was_all_read(&self) -> bool {
+        self.unreadable == 0
+    }
+
+    /// `fails` says whether something other than a finding calls for the code 1.
+    pub fn exit_code(&self, is_strict: bool, fails: bool) -> ExitCode {
+        let is_refused = fails || self.refusals > 0 || (is_strict && self.warnings > 0);
+        ExitCode::from(if self.was_all_read() {
+            u8::from(is_refused)
+        } else {
+            2
+        })
+    }
+
+    pub fn add(&mut self, outcome: &Outcome) {
+        self.add_findings(&outcome.findings);
+        self.checked += outcome.checked;
+        self.passed_over += outcome.passed_over;
+        self.unlisted += outcome.unlisted;
+        self.unreadable += outcome.errors.len();
+    }
+
+    pub fn summary(&self) -> String {
+        let count = |number: usize, noun: &str| {
+            format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+        };
+        let mut summary = format!(
+            "checked {}: {}, {}",
+            count(self.checked, "manifest"),
+            count(self.refusals, "error"),
+            count(self.warnings, "warning")
+        );
+        for (number, noun, fate) in [
+            (self.unlisted, "more finding", "not shown"),
+            (self.passed_over, "other document", "passed over"),
+            (self.unreadable, "input", "could not be read"),
+        ] {
+            if number > 0 {
+                summary += &format!("; {} {fate}", count(number, noun));
+            }
+        }
+        summary
+    }
+}

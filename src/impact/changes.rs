@@ -1,0 +1,208 @@
+//! Puts the differences of an update together with their effects, for a plan and for admission.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::diff::{Difference, Pair, Walk};
+use super::effect::{Effect, Outcome};
+use super::managed::Trials;
+use super::shared::{Update, of_trigger};
+use super::values::{Values, values};
+use super::{crunchy, operator};
+use crate::crd;
+use crate::crd::shape::{Shape, TEXT_MAP, field};
+use crate::model::metadata::{CONTROLLER_ANNOTATION, TRIGGER_ANNOTATION};
+use crate::rules::{Mode, Operation, Subject};
+use crate::text::listed;
+
+/// For one cluster. The gravest are kept.
+const MAX_CHANGES: usize = 200;
+const METADATA: Shape =
+    Shape::Partial(&[field("labels", TEXT_MAP), field("annotations", TEXT_MAP)]);
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub path: String,
+    pub effect: Effect,
+    pub detail: String,
+    #[serde(skip)]
+    pub values: Values,
+}
+
+/// Calls `each` with every difference between `subject` and the manifest that it replaces.
+fn compare<'a>(
+    subject: &Subject<'a>,
+    now: Timestamp,
+    mut each: impl FnMut(&Difference<'a>, Outcome),
+) {
+    let Some(old) = subject.old().filter(|_| subject.mode != Mode::Binding) else {
+        return;
+    };
+    let (update, mut trials) = (Update { old, new: subject }, Trials::default());
+    let mut report = |difference: &Difference<'a>, outcome: Outcome| {
+        let touches_pods = matches!(
+            outcome.effect,
+            Effect::Restart | Effect::Roll | Effect::Upgrade
+        );
+        let is_stopped = || {
+            old.instances() == 0 && outcome.effect != Effect::Upgrade || subject.instances() == 0
+        };
+        match touches_pods && is_stopped() {
+            true => each(
+                difference,
+                Effect::None.because("it takes effect when instances next start"),
+            ),
+            false => each(difference, outcome),
+        }
+    };
+    let specs = Pair {
+        old: old.spec,
+        new: subject.spec,
+    };
+    let mut walk = Walk::below("spec", specs, |difference: &Difference<'a>| {
+        let outcome = match subject.mode {
+            Mode::Managed => trials.of_field(difference, update),
+            Mode::Crunchy | Mode::Binding => crunchy::of_field(difference),
+            Mode::Operator => operator::of_field(difference, update, now)
+                .unwrap_or_else(|| Effect::Unknown.because("pgwarden does not know this field")),
+        };
+        report(difference, outcome);
+    });
+    let shape = if subject.mode == Mode::Crunchy {
+        crd::crunchy::SPEC
+    } else {
+        crd::zalando::SPEC
+    };
+    for key in subject.changed_fields() {
+        walk.field(key, shape);
+    }
+    let metadata = Pair {
+        old: old.metadata,
+        new: subject.metadata,
+    };
+    let mut walk = Walk::below("metadata", metadata, |difference: &Difference<'a>| {
+        if let Some(outcome) = of_metadata(difference, update) {
+            report(difference, outcome);
+        }
+    });
+    walk.field("labels", METADATA);
+    walk.field("annotations", METADATA);
+}
+
+/// `None` for what is not worth a line: tools add labels and annotations that a file lacks.
+fn of_metadata(difference: &Difference<'_>, update: Update<'_, '_>) -> Option<Outcome> {
+    let (mode, key) = (update.new.mode, *difference.keys.get(2)?);
+    let of_operator = (mode == Mode::Operator).then(|| operator::of_metadata(difference, update));
+    of_operator.flatten().or_else(|| match key {
+        TRIGGER_ANNOTATION if mode != Mode::Crunchy => Some(of_trigger(difference, update)),
+        CONTROLLER_ANNOTATION => {
+            Some(Effect::Unknown.because("another controller takes the cluster over"))
+        }
+        _ if key.starts_with("pgwarden.dev/") => {
+            Some(Effect::None.because("only pgwarden reads it"))
+        }
+        _ if difference.is_removal() || key.starts_with("kubectl.kubernetes.io/") => None,
+        _ if key.starts_with(crate::model::crunchy::GROUP) => Some(crunchy::of_field(difference)),
+        _ => Some(Effect::None.because("the database does not depend on it")),
+    })
+}
+
+/// What an effect means for this cluster's users.
+fn consequence(outcome: &Outcome, subject: &Subject<'_>) -> &'static str {
+    let is_alone =
+        subject.instances() == 1 || subject.old().is_some_and(|old| old.instances() == 1);
+    match outcome.effect {
+        _ if !outcome.is_about_instances => "",
+        Effect::Restart if is_alone => "; the only instance restarts, which is an outage",
+        Effect::Restart => "; each instance restarts, and its connections are dropped",
+        Effect::Roll if is_alone => "; the only Pod is replaced, which is an outage",
+        Effect::Roll => "; Pods are replaced, with a switchover",
+        _ => "",
+    }
+}
+
+/// For a cluster that comes or goes.
+fn of_whole(subject: &Subject<'_>) -> Option<Outcome> {
+    let keeps_volumes = match subject.mode {
+        Mode::Binding => return None,
+        Mode::Managed => true,
+        Mode::Operator => !subject.settings.enable_persistent_volume_claim_deletion,
+        Mode::Crunchy => false,
+    };
+    let has_source = !subject.runs_initdb() || subject.spec.get("dataSource").is_set();
+    Some(match subject.operation {
+        Operation::Update => return None,
+        Operation::Delete if keeps_volumes => Effect::Delete
+            .because("the cluster is deleted, and its data stays behind in its claims"),
+        Operation::Delete => {
+            Effect::Delete.because("the cluster is deleted with its volumes, so its data goes")
+        }
+        _ if has_source => Effect::Create.because("a new cluster, with the data of its source"),
+        _ => Effect::Create.because("a new, empty cluster"),
+    })
+}
+
+/// The changes, gravest first, and how many more there are.
+pub fn changes(subject: &Subject<'_>, now: Timestamp) -> (Vec<Change>, usize) {
+    if let Some(Outcome { effect, why, .. }) = of_whole(subject) {
+        let change = Change {
+            path: "spec".to_owned(),
+            effect,
+            detail: why.into(),
+            values: Values::Whole,
+        };
+        return (vec![change], 0);
+    }
+    let (mut changes, mut count) = (Vec::<Change>::new(), 0_usize);
+    let keep_gravest = |changes: &mut Vec<Change>| {
+        changes.sort_by_key(|change| std::cmp::Reverse(change.effect));
+        changes.truncate(MAX_CHANGES);
+    };
+    compare(subject, now, |difference, outcome| {
+        count += 1;
+        changes.push(Change {
+            path: difference.path(),
+            effect: outcome.effect,
+            detail: [&outcome.why, consequence(&outcome, subject)].concat(),
+            values: values(difference),
+        });
+        if changes.len() > 2 * MAX_CHANGES {
+            keep_gravest(&mut changes);
+        }
+    });
+    keep_gravest(&mut changes);
+    (changes, count.saturating_sub(MAX_CHANGES))
+}
+
+/// A line for each effect from `restart` up, gravest first.
+pub fn warnings(subject: &Subject<'_>, now: Timestamp) -> Vec<String> {
+    const MAX_PATHS: usize = 3;
+    let mut found: Vec<(Outcome, Vec<String>, usize)> = Vec::new();
+    compare(subject, now, |difference, outcome| {
+        if outcome.effect < Effect::Restart {
+            return;
+        }
+        let is_alike = |it: &Outcome| {
+            (it.effect, it.is_about_instances) == (outcome.effect, outcome.is_about_instances)
+        };
+        match found.iter_mut().find(|(earlier, ..)| is_alike(earlier)) {
+            Some((_, paths, _)) if paths.len() < MAX_PATHS => paths.push(difference.path()),
+            Some((.., more)) => *more += 1,
+            None => found.push((outcome, vec![difference.path()], 0)),
+        }
+    });
+    found.sort_by_key(|(outcome, ..)| std::cmp::Reverse(outcome.effect));
+    let line = |(outcome, mut paths, more): (Outcome, Vec<String>, usize)| {
+        let first = paths.remove(0);
+        paths.extend((more > 0).then(|| format!("{more} more")));
+        let others = listed(paths).map(|paths| format!("; likewise {paths}"));
+        format!(
+            "{first}: {}: {}{}{}",
+            outcome.effect.as_ref(),
+            outcome.why,
+            consequence(&outcome, subject),
+            others.unwrap_or_default()
+        )
+    };
+    found.into_iter().map(line).collect()
+}

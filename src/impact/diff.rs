@@ -1,0 +1,253 @@
+//! Finds the values in which two manifests differ.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::crd::shape::Shape;
+use crate::document::{Node, Value};
+
+/// The last key of a list whose items have only changed places.
+pub const ORDER: &str = "[order]";
+
+/// What an API server fills in by the operators' CRDs, after the last keys of its path. A live
+/// object has these, and a file need not.
+const SCHEMA_DEFAULTS: [(&[&str], &str); 19] = [
+    (&["protocol"], "TCP"),
+    (&["optional"], "false"),
+    (&["grpc", "service"], ""),
+    (&["autoGrow", "trigger"], "75"),
+    (&["restore", "enabled"], "false"),
+    (&["stanza"], "db"),
+    (&["replicas"], "1"),
+    (&["leaderLeaseDurationSeconds"], "30"),
+    (&["syncPeriodSeconds"], "10"),
+    (&["logging", "level"], "INFO"),
+    (&["patroni", "port"], "8008"),
+    (&["spec", "port"], "5432"),
+    (&["pgBouncer", "port"], "5432"),
+    (&["switchover", "type"], "Switchover"),
+    (&["service", "type"], "ClusterIP"),
+    (&["replicaService", "type"], "ClusterIP"),
+    (&["standby", "enabled"], "true"),
+    (&["password", "type"], "ASCII"),
+    (&["batches", "maxDelay"], "200ms"),
+];
+
+/// One place in both manifests.
+#[derive(Clone, Copy)]
+pub struct Pair<'a> {
+    pub old: Node<'a>,
+    pub new: Node<'a>,
+}
+
+/// The way to a value that differs.
+#[derive(Default)]
+pub struct Difference<'a> {
+    /// From `spec` or `metadata` on. An item of a list stands here by its name.
+    pub keys: Vec<&'a str>,
+    /// The values at each of the `keys`.
+    pub pairs: Vec<Pair<'a>>,
+}
+
+impl<'a> Difference<'a> {
+    pub fn leaf(&self) -> Pair<'a> {
+        self.pairs[self.pairs.len() - 1]
+    }
+
+    pub fn is_removal(&self) -> bool {
+        !self.leaf().new.is_set()
+    }
+
+    pub fn path(&self) -> String {
+        let Pair { old, new } = self.leaf();
+        if new.is_set() { new.path() } else { old.path() }
+    }
+}
+
+pub struct Walk<'a, F> {
+    trail: Difference<'a>,
+    found: usize,
+    visit: F,
+}
+
+impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
+    /// `visit` is called with each difference below `key`, whose values are `top`.
+    pub fn below(key: &'a str, top: Pair<'a>, visit: F) -> Self {
+        let trail = Difference {
+            keys: vec![key],
+            pairs: vec![top],
+        };
+        Self {
+            trail,
+            found: 0,
+            visit,
+        }
+    }
+
+    /// Compares one field of the object that has `shape`.
+    pub fn field(&mut self, key: &'a str, shape: Shape) {
+        let Pair { old, new } = self.trail.leaf();
+        self.child(
+            key,
+            Pair {
+                old: old.get(key),
+                new: new.get(key),
+            },
+            shape,
+        );
+    }
+
+    fn child(&mut self, key: &'a str, pair: Pair<'a>, parent: Shape) {
+        if pair.old.is_identical(pair.new) {
+            return;
+        }
+        let field = parent.fields().iter().find(|field| field.name == key);
+        let (shape, zero_counts) = match (parent, field) {
+            (Shape::Map(inner) | Shape::List(inner), _) => (*inner, true),
+            (_, Some(field)) => (field.shape, field.zero_counts || field.required),
+            (_, None) => (Shape::Any, true),
+        };
+        self.trail.keys.push(key);
+        self.trail.pairs.push(pair);
+        let found = self.found;
+        // An item that comes or goes is one change, whatever it holds.
+        let is_whole_item =
+            matches!(parent, Shape::List(_)) && pair.old.is_set() != pair.new.is_set();
+        let is_opened = !is_whole_item && (self.map(pair, shape) || self.named_items(pair, shape));
+        let has_come_or_gone = pair.old.is_set() != pair.new.is_set();
+        let differs = match is_opened {
+            true => {
+                found == self.found
+                    && has_come_or_gone
+                    && zero_counts
+                    && self.counts_when_empty(pair)
+            }
+            false => !self.is_same_value(pair, zero_counts),
+        };
+        if differs {
+            self.found += 1;
+            (self.visit)(&self.trail);
+        }
+        self.trail.keys.pop();
+        self.trail.pairs.pop();
+    }
+
+    /// An empty list is the same as none, unless it declares a user.
+    fn counts_when_empty(&self, Pair { old, new }: Pair<'a>) -> bool {
+        old.is_map() || new.is_map() || matches!(self.trail.keys[..], ["spec", "users", _])
+    }
+
+    /// Compares the fields, if both are maps or absent.
+    fn map(&mut self, Pair { old, new }: Pair<'a>, shape: Shape) -> bool {
+        if ![old, new].iter().all(|it| it.is_map() || !it.is_set()) {
+            return false;
+        }
+        let children = |node: Node<'a>| -> Vec<_> {
+            match shape {
+                Shape::Map(_) => node.entries().collect(),
+                _ => node.fields().collect(),
+            }
+        };
+        self.children(children(old), children(new), shape);
+        true
+    }
+
+    /// Compares the items by their names, if both are lists of things with names, or absent.
+    fn named_items(&mut self, Pair { old, new }: Pair<'a>, shape: Shape) -> bool {
+        let named = |list: Node<'a>| {
+            let is_list = *list.value() == Value::List || !list.is_set();
+            let mut seen = HashSet::default();
+            let name = |item: Node<'a>| {
+                item.get("name")
+                    .filled()
+                    .filter(|name| seen.insert(*name))
+                    .zip(Some(item))
+            };
+            list.items()
+                .map(name)
+                .collect::<Option<Vec<_>>>()
+                .filter(|_| is_list)
+        };
+        let Some((before, after)) = named(old).zip(named(new)) else {
+            return false;
+        };
+        let kept = |items: &[(&'a str, Node<'a>)], others: &[(&'a str, Node<'a>)]| {
+            let others: HashSet<&str> = others.iter().map(|(name, _)| *name).collect();
+            items
+                .iter()
+                .map(|(name, _)| *name)
+                .filter(|name| others.contains(name))
+                .collect::<Vec<_>>()
+        };
+        if kept(&before, &after) != kept(&after, &before) {
+            self.trail.keys.push(ORDER);
+            self.found += 1;
+            (self.visit)(&self.trail);
+            self.trail.keys.pop();
+        }
+        let shape = if matches!(shape, Shape::List(_)) {
+            shape
+        } else {
+            Shape::List(&Shape::Any)
+        };
+        self.children(before, after, shape);
+        true
+    }
+
+    fn children(
+        &mut self,
+        before: Vec<(&'a str, Node<'a>)>,
+        after: Vec<(&'a str, Node<'a>)>,
+        shape: Shape,
+    ) {
+        let absent = self.trail.leaf().new.absent();
+        // Mostly the keys are the same, and in the same order.
+        let shared = before
+            .iter()
+            .zip(&after)
+            .take_while(|(a, b)| a.0 == b.0)
+            .count();
+        for ((key, old), (_, new)) in before.iter().zip(&after).take(shared) {
+            self.child(
+                key,
+                Pair {
+                    old: *old,
+                    new: *new,
+                },
+                shape,
+            );
+        }
+        let mut left: HashMap<&str, Node<'a>> = before[shared..].iter().copied().collect();
+        for (key, new) in &after[shared..] {
+            let old = left.remove(key).unwrap_or(absent);
+            self.child(key, Pair { old, new: *new }, shape);
+        }
+        for (key, old) in before[shared..]
+            .iter()
+            .filter(|(key, _)| left.contains_key(key))
+        {
+            self.child(
+                key,
+                Pair {
+                    old: *old,
+                    new: absent,
+                },
+                shape,
+            );
+        }
+    }
+
+    fn is_same_value(&self, Pair { old, new }: Pair<'a>, zero_counts: bool) -> bool {
+        if old.is_set() && new.is_set() {
+            return old.same_as(new)
+                || old
+                    .scalar()
+                    .is_some_and(|value| Some(value) == new.scalar());
+        }
+        let value = if old.is_set() { old } else { new }.scalar();
+        let is_default = |(keys, default): &(&[&str], &str)| {
+            self.trail.keys.ends_with(keys) && value.as_deref() == Some(default)
+        };
+        (!zero_counts && matches!(value.as_deref(), Some("" | "0" | "false")))
+            || SCHEMA_DEFAULTS.iter().any(is_default)
+    }
+}

@@ -1,0 +1,20 @@
+//! What a change to a manifest does to the running cluster. No I/O.
+//!
+//! `diff` finds each value that differs. `operator`, `managed` and `crunchy` give it an effect.
+
+mod changes;
+mod crunchy;
+mod diff;
+mod effect;
+mod managed;
+mod operator;
+mod parameters;
+mod pod_fields;
+mod shared;
+#[cfg(test)]
+mod tests;
+mod values;
+
+pub use changes::{Change, changes, warnings};
+pub use effect::Effect;
+pub use values::Values;

@@ -1,0 +1,100 @@
+//! Effects that are the same whether the operator or pgwarden runs a `postgresql`.
+
+use super::diff::{Difference, Pair};
+use super::effect::{Effect, Outcome};
+use crate::model::names::ordinal;
+use crate::rules::Subject;
+use crate::syntax::quantity::Quantity;
+
+/// The old and the new manifest.
+#[derive(Clone, Copy)]
+pub struct Update<'s, 'a> {
+    pub old: &'s Subject<'a>,
+    pub new: &'s Subject<'a>,
+}
+
+impl<'a> Update<'_, 'a> {
+    pub fn differs_in<T: PartialEq>(self, read: impl Fn(&Subject<'a>) -> T) -> bool {
+        read(self.old) != read(self.new)
+    }
+}
+
+pub fn quantity(node: crate::document::Node<'_>) -> Option<Quantity> {
+    Quantity::parse(&node.scalar()?)
+}
+
+pub fn of_instances(Update { old, new }: Update<'_, '_>) -> Outcome {
+    let (had, has) = (old.instances(), new.instances());
+    let primary = old.object.at(&["status", "primary"]).text();
+    match primary.and_then(|pod| ordinal(old.name, pod)) {
+        _ if had == has => Effect::None.because("the operator's bounds keep the number as it is"),
+        _ if has == 0 => Effect::Stop.because("every instance is shut down, and the volumes stay"),
+        _ if has > had => Effect::Online.because("instances are added"),
+        Some(primary) if primary < has => Effect::Online
+            .because("replicas are removed with their sessions, and the primary stays"),
+        Some(_) => Effect::Roll.because("the primary's Pod is among those that are removed"),
+        None => Effect::Unknown.because(
+            "the last Pods are removed; if the primary is among them, there is a switchover",
+        ),
+    }
+}
+
+pub fn of_size(Pair { old, new }: Pair<'_>) -> Outcome {
+    match quantity(new).cmp(&quantity(old)) {
+        std::cmp::Ordering::Greater => Effect::Online.because("the volumes grow in place"),
+        std::cmp::Ordering::Equal => Effect::None.because("it is the same size"),
+        std::cmp::Ordering::Less => Effect::None.because("the existing volumes keep their size"),
+    }
+}
+
+pub fn of_users(difference: &Difference<'_>) -> Outcome {
+    match difference.is_removal() {
+        true => Effect::None.because("nothing is dropped from the database"),
+        false => Effect::Online.because("it is done by SQL"),
+    }
+}
+
+pub fn of_trigger(difference: &Difference<'_>, update: Update<'_, '_>) -> Outcome {
+    let is_enabled = update
+        .new
+        .spec
+        .at(&["patroni", "switchover", "enabled"])
+        .is_true();
+    match is_enabled && difference.leaf().new.filled().is_some() {
+        true => Outcome {
+            is_about_instances: false,
+            ..Effect::Restart.because("the primary moves, and the old one restarts as a replica")
+        },
+        false => Effect::None.because("no switchover is asked for"),
+    }
+}
+
+pub fn closes_a_way_in() -> Outcome {
+    Effect::Unknown.because(
+        "PostgreSQL runs on, and the network decides whether connections that came this way \
+         survive",
+    )
+}
+
+/// For `spec.service` and `spec.allowedSourceRanges`.
+pub fn of_service(difference: &Difference<'_>) -> Outcome {
+    let (section, Pair { old, new }) = (difference.pairs[1], difference.leaf());
+    let loses_a_range = || {
+        let kept: foldhash::HashSet<_> = new.items().map(|range| range.text()).collect();
+        old.items().any(|range| !kept.contains(&range.text()))
+    };
+    let closes = match difference.keys[1..] {
+        ["allowedSourceRanges", ..] => loses_a_range(),
+        _ if !section.new.is_set() => true,
+        [_, "nodePort"] => old.is_set() && new.is_set(),
+        [_, "type"] => {
+            old.filled().is_some_and(|kind| kind != "ClusterIP")
+                && new.text() != Some("LoadBalancer")
+        }
+        _ => false,
+    };
+    match closes {
+        true => closes_a_way_in(),
+        false => Effect::Online.because("the Service is changed in place"),
+    }
+}

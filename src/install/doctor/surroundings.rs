@@ -1,0 +1,78 @@
+//! Checks what the server says of its lookups and of the operator's settings.
+
+use anyhow::{Result, bail, ensure};
+use kube::Client;
+
+use crate::install::operator_settings::proposal;
+use crate::webhook::probe::Report;
+
+/// Without the right to Secrets, which only bindings and managed mode bring, all else is in order.
+pub fn lookups(report: &Report) -> Result<String> {
+    if !report.looks_up {
+        return Ok("turned off".to_owned());
+    }
+    let kinds = |do_work: bool| {
+        let all = report.lookups.iter().filter(|(_, works)| *works == do_work);
+        all.map(|(kind, _)| kind.as_str())
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    match (&*kinds(true), &*kinds(false)) {
+        (working, "") => Ok(format!("all work: {working}")),
+        (working, "secrets") => Ok(format!("secrets cannot be read; these work: {working}")),
+        ("", _) => bail!("none works, so the rules about other objects are silent"),
+        (working, failing) => bail!(
+            "{failing} cannot be read, so the rules about them are silent; these work: {working}"
+        ),
+    }
+}
+
+pub async fn operator_settings(client: &Client, report: &Report) -> Result<String> {
+    if report.operator_namespaces.is_empty() {
+        let hint = proposal(client).await.map(|flags| format!("; try {flags}"));
+        bail!(
+            "no --operator-namespace is set, so they are assumed{}",
+            hint.unwrap_or_default()
+        );
+    }
+    if let Some(fault) = &report.fault {
+        bail!("findings that rest on them only warn: {fault}");
+    }
+    let namespaces = report.operator_namespaces.join(", ");
+    ensure!(
+        !report.operators.is_empty(),
+        "no operator was found in {namespaces}, so they are assumed"
+    );
+    let sources: Vec<&str> = report
+        .operators
+        .iter()
+        .map(|it| it.source.as_str())
+        .collect();
+    Ok(format!("read from the {}", sources.join(" and the ")))
+}
+
+pub fn restart(report: &Report) -> Result<()> {
+    match report.operators.iter().find(|it| it.must_restart) {
+        Some(it) => bail!(
+            "the operator has yet to restart since the {} changed, so findings that rest on its \
+             settings only warn",
+            it.source
+        ),
+        None => Ok(()),
+    }
+}
+
+pub fn agreement(report: &Report) -> Result<()> {
+    match report
+        .operators
+        .iter()
+        .find(|it| !it.contradictions.is_empty())
+    {
+        Some(it) => bail!(
+            "--config contradicts the {}, and wins: {}",
+            it.source,
+            it.contradictions.join("; ")
+        ),
+        None => Ok(()),
+    }
+}

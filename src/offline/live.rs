@@ -1,0 +1,83 @@
+//! The cluster that `--live` reads, with the user's own rights.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use futures::future::join_all;
+use kube::Client;
+use tokio::runtime::Runtime;
+
+use crate::kubernetes::{connect_to, server_time};
+use crate::model::neighbour::Neighbour;
+use crate::model::operator::Operator;
+use crate::model::surroundings::{Answer, Question};
+use crate::observe::{find_operators, look_up};
+
+pub struct Live {
+    client: Client,
+    runtime: Runtime,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    /// By the namespace and the question, since many manifests ask the same.
+    answers: HashMap<(String, Question), Answer>,
+    unread_kinds: BTreeSet<&'static str>,
+}
+
+impl Live {
+    /// Fails if the cluster does not answer, so that no manifest passes for a new one.
+    pub fn connect(context: Option<&str>) -> Result<Self> {
+        let runtime = Runtime::new()?;
+        let client = runtime.block_on(connect_to(context))?;
+        runtime.block_on(server_time(&client))?;
+        Ok(Self {
+            client,
+            runtime,
+            memory: Mutex::default(),
+        })
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub fn operators(&self, namespaces: &[String]) -> Result<Vec<Operator>> {
+        self.runtime
+            .block_on(find_operators(&self.client, namespaces))
+    }
+
+    pub fn read(&self, question: &Question, namespace: &str) -> Result<Vec<Neighbour>> {
+        self.runtime
+            .block_on(look_up(&self.client, question, namespace))
+    }
+
+    pub fn answer(&self, questions: &[Question], namespace: &str) -> Vec<Answer> {
+        let answer = async |question: &Question| {
+            let key = (namespace.to_owned(), question.clone());
+            if let Some(known) = self.memory().answers.get(&key) {
+                return known.clone();
+            }
+            let answer = look_up(&self.client, question, namespace).await.ok();
+            let mut memory = self.memory();
+            if answer.is_none() && !question.is_about_other_namespaces() {
+                memory.unread_kinds.insert(question.kind.resource().2);
+            }
+            memory.answers.insert(key, answer.clone());
+            answer
+        };
+        self.runtime
+            .block_on(join_all(questions.iter().map(answer)))
+    }
+
+    /// The kinds of which a read has failed.
+    pub fn unread_kinds(&self) -> Vec<&'static str> {
+        self.memory().unread_kinds.iter().copied().collect()
+    }
+}

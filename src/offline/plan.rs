@@ -1,0 +1,125 @@
+//! What applying one manifest, or pruning one cluster, will do. These fields are the JSON output of
+//! `plan`.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::live::Live;
+use super::located::Located;
+use super::old::Old;
+use super::world::World;
+use crate::document::Document;
+use crate::document::yaml::Position;
+use crate::impact::{self, Change, Effect};
+use crate::rules::{Kind, Operation, Subject, judge};
+use crate::text::{Quoted, listed};
+
+#[derive(Serialize)]
+pub struct Plan {
+    pub kind: Kind,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub effect: Effect,
+    pub changes: Vec<Change>,
+    pub findings: Vec<Located>,
+    /// How many milder changes there are than those listed.
+    #[serde(skip)]
+    pub unlisted_changes: usize,
+}
+
+impl Plan {
+    /// Its findings are yet to be added.
+    pub fn of(subject: &Subject<'_>, now: Timestamp) -> Self {
+        let (changes, unlisted_changes) = impact::changes(subject, now);
+        Self {
+            kind: subject.kind,
+            namespace: Some(subject.namespace.to_owned()).filter(|it| !it.is_empty()),
+            name: subject.name.to_owned(),
+            effect: changes
+                .first()
+                .map_or(Effect::None, |gravest| gravest.effect),
+            changes,
+            findings: Vec::new(),
+            unlisted_changes,
+        }
+    }
+
+    /// A binding does nothing to a database, and stands here only for its findings.
+    pub fn is_worth_listing(&self) -> bool {
+        self.kind != Kind::Binding || !self.findings.is_empty()
+    }
+
+    fn could_be_renamed_from(&self, gone: &Self) -> bool {
+        self.effect == Effect::Create
+            && self.kind == gone.kind
+            && (self.namespace == gone.namespace || self.name == gone.name)
+    }
+}
+
+/// The live clusters in the namespaces of the `plans`, with those marked that have a plan.
+fn live_clusters(plans: &[Plan], live: &Live, default_namespace: &str) -> Result<Old> {
+    let mut namespaces: BTreeSet<&str> = plans
+        .iter()
+        .filter_map(|it| it.namespace.as_deref())
+        .collect();
+    namespaces.extend(plans.is_empty().then_some(default_namespace));
+    let old = Old::list(live, &namespaces)?;
+    for plan in plans {
+        old.counterpart(
+            plan.kind,
+            plan.namespace.as_deref().unwrap_or_default(),
+            &plan.name,
+        )?;
+    }
+    Ok(old)
+}
+
+/// Adds the deletion of each cluster that only `old`, or the live cluster, has.
+pub fn prune(plans: &mut Vec<Plan>, old: &Old, world: &World, now: Timestamp) -> Result<()> {
+    let live = world
+        .live
+        .as_ref()
+        .map(|live| live_clusters(plans, live, &world.default_namespace));
+    let live = live.transpose()?;
+    let old = live.as_ref().unwrap_or(old);
+    let mut deletions = Vec::new();
+    for manifest in old.unmatched() {
+        let document = Document::from_json(&manifest.json)?;
+        let position = Position {
+            line: manifest.line,
+            column: 1,
+        };
+        deletions.push(world.examine(
+            (manifest.kind, Operation::Delete),
+            (document.root(), None),
+            |subject, policy| {
+                let locate = |finding| Located {
+                    source: None,
+                    ..Located::new(&manifest.file, position, "", subject, finding)
+                };
+                let verdict = judge(subject, policy);
+                Plan {
+                    findings: verdict.findings().map(locate).collect(),
+                    ..Plan::of(subject, now)
+                }
+            },
+        ));
+    }
+    for plan in plans.iter_mut() {
+        let gone = deletions
+            .iter()
+            .filter(|gone| plan.could_be_renamed_from(gone));
+        if let Some((names, change)) =
+            listed(gone.map(|it| Quoted(&it.name))).zip(plan.changes.first_mut())
+        {
+            change.detail += &format!(
+                "; a rename is a delete and a create, so it gets none of the data of {names}"
+            );
+        }
+    }
+    plans.extend(deletions);
+    Ok(())
+}

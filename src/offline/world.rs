@@ -1,0 +1,201 @@
+//! What `--with` and `--live` tell of the objects around the manifests, and of the operator.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::apps::v1::Deployment;
+use serde_json::{Value, json};
+
+use super::files;
+use super::live::Live;
+use crate::document::Node;
+use crate::model::inventory::Inventory;
+use crate::model::operator::{Configuration, ConfigurationKind, Launch, Operator};
+use crate::model::surroundings::{Question, Surroundings, UNKNOWN};
+use crate::rules::{Kind, Operation, Policies, Policy, Subject};
+use crate::text::{listed, printable};
+
+pub struct World {
+    policies: Policies,
+    /// `None` where nothing is known of the surroundings.
+    inventory: Option<Inventory>,
+    pub live: Option<Live>,
+    /// For a manifest that names none.
+    pub(super) default_namespace: String,
+    /// What the user should know of how all this was read.
+    pub remarks: Vec<String>,
+}
+
+impl World {
+    pub fn read(
+        policy: Policy,
+        with: &[PathBuf],
+        live: Option<Live>,
+        namespace: Option<&str>,
+        operator_namespaces: &[String],
+    ) -> Result<Self> {
+        let (mut inventory, mut parts) = (Inventory::default(), OperatorParts::default());
+        for path in with {
+            files::each_document(path, |document, _, _| {
+                for object in files::objects(document) {
+                    inventory.add_existing(object);
+                    parts.add(object);
+                }
+            })?;
+        }
+        let (mut operators, mut remarks) = (parts.operators()?, Vec::new());
+        if let Some(live) = live.as_ref().filter(|_| operators.is_empty()) {
+            match live.operators(operator_namespaces) {
+                Ok(found) => operators = found,
+                Err(error) if operator_namespaces.is_empty() => remarks.push(format!(
+                    "the operator's settings are assumed, as {error:#}; name its namespace with \
+                     --operator-namespace"
+                )),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Self {
+            policies: Policies::new(policy.into(), operators, None),
+            inventory: (live.is_some() || !with.is_empty()).then_some(inventory),
+            default_namespace: namespace
+                .or(live.as_ref().map(Live::default_namespace))
+                .unwrap_or_default()
+                .to_owned(),
+            live,
+            remarks,
+        })
+    }
+
+    /// Where the objects that are applied along with the manifests are to be added, if they matter.
+    pub fn inventory(&mut self) -> Option<&mut Inventory> {
+        self.inventory.as_mut()
+    }
+
+    pub fn namespace_of<'a>(&'a self, object: Node<'a>) -> &'a str {
+        object
+            .at(&["metadata", "namespace"])
+            .filled()
+            .unwrap_or(&self.default_namespace)
+    }
+
+    /// What `work` makes of a manifest once all that it asks has been answered.
+    pub fn examine<T>(
+        &self,
+        (kind, operation): (Kind, Operation),
+        (object, old): (Node<'_>, Option<Node<'_>>),
+        work: impl Fn(&Subject<'_>, &Policy) -> T,
+    ) -> T {
+        // A manifest in Git often has no namespace, and the one that it updates has.
+        let namespace = Some(self.namespace_of(object)).filter(|it| !it.is_empty());
+        let namespace = namespace
+            .or(old.map(|old| self.namespace_of(old)))
+            .unwrap_or_default();
+        let policy = self.policies.of_manifest(kind, namespace, object);
+        let work = |surroundings: &Surroundings| {
+            let subject = Subject::new(kind, operation, object, &policy.operator)
+                .within(namespace, surroundings)
+                .offline();
+            match old {
+                Some(old) => work(&subject.replacing(old), policy),
+                None => work(&subject, policy),
+            }
+        };
+        let Some(inventory) = &self.inventory else {
+            return work(&UNKNOWN);
+        };
+        let answer = |questions: &[Question]| {
+            let live = self
+                .live
+                .as_ref()
+                .map(|live| live.answer(questions, namespace));
+            let mut live = live.into_iter().flatten();
+            questions
+                .iter()
+                .map(|it| inventory.answer(it, namespace, live.next().flatten()))
+                .collect()
+        };
+        Surroundings::settle(answer, work)
+    }
+}
+
+/// The objects among which an operator's Deployment and its configuration may be.
+#[derive(Default)]
+struct OperatorParts {
+    launches: Vec<Launch>,
+    /// Each with its namespace and its name.
+    configurations: Vec<(ConfigurationKind, [String; 2], Configuration)>,
+}
+
+impl OperatorParts {
+    fn add(&mut self, object: Node<'_>) {
+        let kind = match object.get("kind").text() {
+            Some("OperatorConfiguration") => ConfigurationKind::OperatorConfiguration,
+            Some("ConfigMap") => ConfigurationKind::ConfigMap,
+            Some("Deployment") => {
+                let deployment = serde_json::from_value::<Deployment>(json!(object)).ok();
+                return self
+                    .launches
+                    .extend(deployment.as_ref().and_then(Launch::of));
+            }
+            _ => return,
+        };
+        let place = ["namespace", "name"].map(|key| {
+            object
+                .at(&["metadata", key])
+                .text()
+                .unwrap_or_default()
+                .to_owned()
+        });
+        let settings: Value = json!({kind.field(): object.get(kind.field())});
+        self.configurations
+            .push((kind, place, Configuration::read(kind, &settings)));
+    }
+
+    fn operators(&self) -> Result<Vec<Operator>> {
+        let of_launch = |launch: &Launch| {
+            let wanted = &launch.configuration;
+            let (.., configuration) =
+                self.configurations
+                    .iter()
+                    .rfind(|(kind, [namespace, name], _)| {
+                        let is_near = [namespace, &wanted.namespace]
+                            .iter()
+                            .any(|it| it.is_empty())
+                            || *namespace == wanted.namespace;
+                        *kind == launch.kind && *name == wanted.name && is_near
+                    })?;
+            Some(launch.operator(configuration))
+        };
+        let launched: Vec<Operator> = self.launches.iter().filter_map(of_launch).collect();
+        if !launched.is_empty() {
+            return Ok(launched);
+        }
+        let alone = self
+            .configurations
+            .iter()
+            .filter(|(kind, [_, name], configuration)| {
+                // Any program may have a ConfigMap with a key such as docker_image.
+                let (known, all) = configuration.known_keys();
+                *kind == ConfigurationKind::OperatorConfiguration
+                    || name == "postgres-operator"
+                    || known >= 3
+                    || (known > 0 && (known == all || name.contains("operator")))
+            });
+        let mut alone: Vec<Operator> = alone
+            .map(|(kind, [_, name], it)| {
+                Operator::configured_by(
+                    format!("the {} {}", kind.as_ref(), printable(name, 100)),
+                    it,
+                )
+            })
+            .collect();
+        alone.dedup_by(|a, b| a.settings == b.settings);
+        ensure!(
+            alone.len() <= 1,
+            "--with has several configurations of an operator, {}; give one, or give their \
+             Deployments too",
+            listed(alone.iter().map(|it| &it.source)).unwrap_or_default()
+        );
+        Ok(alone)
+    }
+}

@@ -1,0 +1,389 @@
+//! House rules: about manifests that work, and that an organisation may not want. Each is off until
+//! the config file gives it a level.
+
+use super::backups::repos;
+use super::resources::amount;
+use super::services::{load_balancers, services};
+use crate::model::metadata::PROTECT_ANNOTATION;
+use crate::rules::engine::prelude::*;
+
+pub const SINGLE_INSTANCE: Rule = Rule {
+    id: "single-instance",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "With one instance there is no failover, and every roll is an outage.",
+    remedy: "run two or more",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.numberOfInstances",
+            "numberOfInstances: 1",
+            "numberOfInstances: 0",
+        ),
+        example(
+            "spec.instances",
+            "instances: [{name: a}]",
+            "instances: [{name: a}, {name: b}]",
+        )
+        .crunchy(),
+    ],
+    check: single_instance,
+};
+
+fn single_instance<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if subject.instances() == 1 {
+        let field = if subject.mode == Crunchy {
+            "instances"
+        } else {
+            "numberOfInstances"
+        };
+        report
+            .at(subject.spec.get(field), "the cluster has one instance")
+            .same_while("");
+    }
+}
+
+pub const NO_BACKUPS: Rule = Rule {
+    id: "no-backups",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "The cluster has neither logical backups nor a WAL archive. Variables that the manifest \
+          does not show are taken to set up an archive. Managed mode has one only by \
+          archive_command.",
+    remedy: "set enableLogicalBackup, or set up a WAL archive",
+    legitimate_if: None,
+    examples: &[
+        example("spec.enableLogicalBackup", "", "enableLogicalBackup: true"),
+        example(
+            "spec.enableLogicalBackup",
+            "env: [{name: WALG_DISABLE_S3_SSE, value: 'true'}]",
+            "env: [{name: WAL_S3_BUCKET, value: a}]",
+        ),
+        example(
+            "spec.backups",
+            "",
+            "backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}]}}",
+        )
+        .crunchy(),
+    ],
+    check: no_backups,
+};
+
+fn no_backups<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let (spec, settings) = (subject.spec, subject.settings);
+    let cause = "nothing backs this cluster up";
+    let has_command = subject.parameter("archive_command").is_some();
+    let names_archive = |variable: Node<'_>| {
+        let name = variable
+            .get("name")
+            .text()
+            .unwrap_or_default()
+            .to_ascii_uppercase();
+        let endings = ["_BUCKET", "_PREFIX", "_ACCOUNT"];
+        name.starts_with("WAL")
+            && !name.contains("SCOPE")
+            && endings.iter().any(|it| name.ends_with(it))
+    };
+    let buckets = [
+        &settings.wal_s3_bucket,
+        &settings.wal_gs_bucket,
+        &settings.wal_az_storage_account,
+    ];
+    let has_archive = || {
+        buckets.iter().any(|bucket| !bucket.is_empty())
+            || spec.get("env").items().any(names_archive)
+            || subject.has_unseen_variables()
+    };
+    match subject.mode {
+        Crunchy if repos(subject).next().is_none() => {
+            report
+                .at(spec.get("backups"), cause)
+                .remedy("add a repo")
+                .same_while("");
+        }
+        Managed if !has_command => {
+            report
+                .at(spec, cause)
+                .remedy("set the parameters archive_mode and archive_command");
+        }
+        Operator
+            if !spec.get("enableLogicalBackup").is_true() && !has_command && !has_archive() =>
+        {
+            report
+                .at(spec.get("enableLogicalBackup"), cause)
+                .same_while("");
+        }
+        _ => {}
+    }
+}
+
+pub const NO_RESOURCES: Rule = Rule {
+    id: "no-resources",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "The manifest gives PostgreSQL neither a request nor a limit for CPU, or for memory. It \
+          then gets the operator's defaults, or nothing.",
+    remedy: "set requests and limits",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.resources",
+            "resources: {requests: {cpu: 500m}}",
+            "resources: {requests: {cpu: 500m}, limits: {memory: 1Gi}}",
+        ),
+        example(
+            "spec.instances[0].resources",
+            "",
+            "instances: [{resources: {limits: {cpu: 1, memory: 1Gi}}}]",
+        )
+        .crunchy(),
+    ],
+    check: no_resources,
+};
+
+fn no_resources<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let holders = subject
+        .spec
+        .get("instances")
+        .items()
+        .filter(|_| subject.mode == Crunchy);
+    for holder in holders.chain((subject.mode != Crunchy).then_some(subject.spec)) {
+        let resources = holder.get("resources");
+        let lacks = |key: &&'static str| {
+            ["requests", "limits"]
+                .iter()
+                .all(|list| amount(resources.at(&[list, key])).is_none())
+        };
+        let lacking: Vec<&str> = ["cpu", "memory"].into_iter().filter(lacks).collect();
+        if !lacking.is_empty() {
+            report.at(
+                resources,
+                format!("no amount of {} is set", either(&lacking)),
+            );
+        }
+    }
+}
+
+pub const UNPROTECTED: Rule = Rule {
+    id: "unprotected",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "One delete removes the cluster and its data. The label of that name on the Namespace \
+          satisfies this rule too.",
+    remedy: "set the annotation to \"true\"",
+    legitimate_if: Some("the cluster is about to be deleted"),
+    examples: &[example(
+        "metadata.annotations[pgwarden.dev/protect]",
+        "",
+        "metadata: {annotations: {pgwarden.dev/protect: 'true'}}",
+    )
+    .among("{kind: Namespace, metadata: {name: shop}}")],
+    check: unprotected,
+};
+
+fn unprotected<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let annotation = subject.annotation(PROTECT_ANNOTATION);
+    if annotation.text() != Some("true") {
+        report
+            .at(annotation, "the cluster is not protected from deletion")
+            .same_while("");
+    }
+}
+
+pub const IMAGE_NOT_PINNED: Rule = Rule {
+    id: "image-not-pinned",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "An image with no tag, or with the tag latest, can be another one at each restart. An \
+          image that the manifest leaves to the operator is not judged.",
+    remedy: "name a version or a digest",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.dockerImage",
+            "dockerImage: 'example.com:5000/spilo'",
+            "dockerImage: 'example.com/spilo:4.0'",
+        ),
+        example(
+            "spec.sidecars[0].image",
+            "sidecars: [{name: a, image: 'a:latest'}]",
+            "sidecars: [{name: a, image: 'a:latest@sha256:0f'}]",
+        ),
+        example("spec.image", "image: postgres", "image: 'postgres:17.2'").crunchy(),
+    ],
+    check: image_not_pinned,
+};
+
+fn image_not_pinned<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    const FIELDS: [&[&str]; 7] = [
+        &["dockerImage"],
+        &["connectionPooler", "dockerImage"],
+        &["image"],
+        &["backups", "pgbackrest", "image"],
+        &["proxy", "pgBouncer", "image"],
+        &["userInterface", "pgAdmin", "image"],
+        &["monitoring", "pgmonitor", "exporter", "image"],
+    ];
+    let spec = subject.spec;
+    let lists = ["sidecars", "initContainers", "init_containers"].map(|key| spec.get(key));
+    let lists = lists.into_iter().chain(
+        spec.get("instances")
+            .items()
+            .map(|set| set.get("containers")),
+    );
+    let of_containers = lists
+        .flat_map(|list| list.items())
+        .map(|it| it.get("image"));
+    for node in FIELDS.iter().map(|path| spec.at(path)).chain(of_containers) {
+        let Some(image) = node.filled().filter(|image| !image.contains('@')) else {
+            continue;
+        };
+        let tag = image
+            .rsplit('/')
+            .next()
+            .and_then(|name| name.split_once(':'));
+        if matches!(tag, None | Some((_, "latest"))) {
+            report.at(node, format!("{} names no fixed version", Quoted(image)));
+        }
+    }
+}
+
+pub const SUPERUSER_DECLARED: Rule = Rule {
+    id: "superuser-declared",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "A superuser can read every database, and run programs in the Pod.",
+    remedy: "grant only what it needs, such as createdb",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.users[app]",
+            "users: {app: [SuperUser]}",
+            "users: {app: [nosuperuser], postgres: [superuser]}",
+        ),
+        example(
+            "spec.users[0]",
+            "users: [{name: app, options: LOGIN SUPERUSER}]",
+            "users: [{name: app, options: NOSUPERUSER}]",
+        )
+        .crunchy(),
+    ],
+    check: superuser_declared,
+};
+
+fn superuser_declared<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let is_superuser = |word: &str| word.eq_ignore_ascii_case("superuser");
+    let users = subject.spec.get("users");
+    for (name, flags) in users
+        .entries()
+        .filter(|(name, _)| !subject.settings.is_reserved_user(name))
+    {
+        if flags
+            .items()
+            .filter_map(|flag| flag.text())
+            .any(is_superuser)
+        {
+            report
+                .at(flags, format!("{} is a superuser", Quoted(name)))
+                .in_key();
+        }
+    }
+    for user in users.items() {
+        let [name, options] =
+            ["name", "options"].map(|key| user.get(key).text().unwrap_or_default());
+        if name == "postgres" || options.split_whitespace().any(is_superuser) {
+            report
+                .at(user, format!("{} is a superuser", Quoted(name)))
+                .same_while(name);
+        }
+    }
+}
+
+pub const LOAD_BALANCER_OPEN: Rule = Rule {
+    id: "load-balancer-open",
+    severity: Deny,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Always,
+    why: "The load balancer admits every address. One with an annotation that has the word \
+          internal, or that sets source ranges, is not judged.",
+    remedy: "list only the clients' networks in allowedSourceRanges",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.allowedSourceRanges[0]",
+            "enableMasterLoadBalancer: true, allowedSourceRanges: [0.0.0.0/0]",
+            "allowedSourceRanges: [0.0.0.0/0]",
+        ),
+        example(
+            "spec.service.type",
+            "service: {type: LoadBalancer}",
+            "service: {type: LoadBalancer}, allowedSourceRanges: [10.0.0.0/8]",
+        ),
+        example(
+            "spec.service.type",
+            "service: {type: LoadBalancer}",
+            "service: {type: LoadBalancer, metadata: {annotations: \
+             {networking.gke.io/load-balancer-type: Internal}}}",
+        )
+        .crunchy(),
+    ],
+    check: load_balancer_open,
+};
+
+fn load_balancer_open<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let ranges = subject.spec.get("allowedSourceRanges");
+    let mut everyone = ranges
+        .items()
+        .find(|range| range.text().is_some_and(|it| it.ends_with("/0")));
+    for field in load_balancers(subject) {
+        let is_section = field.text().is_some();
+        // The operator's own load balancers are closed until ranges are listed.
+        let is_open = everyone.is_some() || (is_section && !ranges.has_children());
+        if !is_open || annotations_of(subject, field).into_iter().any(narrows) {
+            continue;
+        }
+        let draft = report.at(
+            everyone.take().unwrap_or(field),
+            "the load balancer admits every address",
+        );
+        if subject.mode == Crunchy {
+            draft.remedy(
+                "make it an internal one, or set the annotation \
+                 service.beta.kubernetes.io/load-balancer-source-ranges",
+            );
+        }
+    }
+}
+
+/// The annotations of the Service that `field` makes a load balancer.
+fn annotations_of<'a>(subject: &Subject<'a>, field: Node<'a>) -> Vec<Node<'a>> {
+    let mut sections = services(subject);
+    if let Some(section) =
+        sections.find(|it| field.is_set() && it.get("type").anchor() == field.anchor())
+    {
+        return vec![section.at(&["metadata", "annotations"])];
+    }
+    let of_role = match field.path().contains("Replica") {
+        true => "replicaServiceAnnotations",
+        false => "masterServiceAnnotations",
+    };
+    vec![
+        subject.spec.get("serviceAnnotations"),
+        subject.spec.get(of_role),
+    ]
+}
+
+fn narrows(annotations: Node<'_>) -> bool {
+    annotations.fields().any(|(key, value)| {
+        let value = value.text().unwrap_or_default().to_ascii_lowercase();
+        (key.contains("internal") && value != "false")
+            || value == "internal"
+            || (key.ends_with("source-ranges") && !value.contains("/0"))
+    })
+}

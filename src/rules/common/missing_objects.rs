@@ -1,0 +1,208 @@
+//! Rules about objects and keys that a manifest names, and that are not there.
+
+use foldhash::HashSet;
+
+use super::references::{FIELDS, Reference, references};
+use crate::model::names;
+use crate::rules::engine::prelude::*;
+
+/// Kubernetes makes these itself.
+const BUILT_IN: [&str; 3] = [
+    "system-cluster-critical",
+    "system-node-critical",
+    "kube-root-ca.crt",
+];
+/// What follows the cluster's name in the Secrets and ConfigMaps that Crunchy's operator makes.
+const CRUNCHY_SUFFIXES: [&str; 7] = [
+    "-pguser-",
+    "-cluster-cert",
+    "-replication-cert",
+    "-pgbackrest-config",
+    "-monitoring",
+    "-exporter-queries-config",
+    "-exporter-web-config",
+];
+
+pub const OBJECT_MISSING: Rule = Rule {
+    id: "object-missing",
+    severity: Warn,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Touching(FIELDS),
+    why: "Without the Secret, ConfigMap, claim or PriorityClass, a Pod does not start. In an \
+          update, that stops the roll with one instance down. The same commit may still create it.",
+    remedy: "create it first, or correct the name",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.tls.secretName",
+            "spiloFSGroup: 103, tls: {secretName: shop-cert}",
+            "spiloFSGroup: 103, tls: {secretName: shop-tls}",
+        )
+        .among("{kind: Secret, metadata: {name: shop-tls}, data: {tls.crt: '', tls.key: ''}}"),
+        example(
+            "spec.sidecars[0].env[0].valueFrom.secretKeyRef.name",
+            "sidecars: [{name: a, image: a, env: [{name: A, valueFrom: {secretKeyRef: {name: a, \
+             key: a}}}]}]",
+            "sidecars: [{name: a, image: a, env: [{name: A, valueFrom: {secretKeyRef: {name: \
+             postgres.shop-db.credentials.postgresql.acid.zalan.do, key: password}}}]}]",
+        )
+        .among("{kind: Secret, metadata: {name: shop-tls}, data: {tls.crt: '', tls.key: ''}}"),
+        example(
+            "spec.envFrom[0].configMapRef.name",
+            "envFrom: [{configMapRef: {name: b}}]",
+            "envFrom: [{configMapRef: {name: b, optional: true}}]",
+        )
+        .among("{kind: ConfigMap, metadata: {name: b, namespace: other}}"),
+        example(
+            "spec.podPriorityClassName",
+            "podPriorityClassName: higher",
+            "podPriorityClassName: system-node-critical",
+        )
+        .among("{kind: PriorityClass, metadata: {name: high}}"),
+        example("spec", "", "podPriorityClassName: high")
+            .among("{kind: PriorityClass, metadata: {name: high}}")
+            .under("pod_priority_class_name: db"),
+        example(
+            "spec.additionalVolumes[0].volumeSource.persistentVolumeClaim.claimName",
+            "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {persistentVolumeClaim: \
+             {claimName: b}}}]",
+            "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {persistentVolumeClaim: \
+             {claimName: a}}}]",
+        )
+        .among(
+            "{kind: PersistentVolumeClaim, metadata: {name: a}, spec: {storageClassName: slow, \
+             resources: {requests: {storage: 1Gi}}}}",
+        ),
+        example(
+            "spec.config.files[0].secret.name",
+            "config: {files: [{secret: {name: a}}]}",
+            "config: {files: [{secret: {name: shop-db-pguser-app}}]}",
+        )
+        .among("{kind: Secret, metadata: {name: shop-tls}, data: {tls.crt: '', tls.key: ''}}")
+        .crunchy(),
+    ],
+    check: object_missing,
+};
+
+fn object_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let old = subject.baseline().map(references).unwrap_or_default();
+    let mut seen: HashSet<_> = old.iter().map(|it| (it.kind, it.name)).collect();
+    for reference in references(subject) {
+        let Reference { kind, name, .. } = reference;
+        if !seen.insert((kind, name))
+            || is_made_for_it(subject, name)
+            || !subject.neighbour(kind, name).is_absent()
+        {
+            continue;
+        }
+        let mut cause = format!("there is no {} {}", kind.as_ref(), Quoted(name));
+        if kind.is_namespaced() {
+            cause += " in this namespace";
+        }
+        match reference.setting {
+            None => report.at(reference.node, cause),
+            Some(setting) => report
+                .at(
+                    reference.node,
+                    format!("{cause}, and the operator's {setting} names it"),
+                )
+                .remedy("create it first"),
+        };
+    }
+}
+
+pub const KEY_MISSING: Rule = Rule {
+    id: "key-missing",
+    severity: Warn,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Touching(FIELDS),
+    why: "The Secret or ConfigMap is there, but lacks a key that is read from it, so a Pod or \
+          PostgreSQL does not start.",
+    remedy: "add the key, or name one that is there",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.tls.caFile",
+            "spiloFSGroup: 103, tls: {secretName: shop-tls, caFile: ca.crt}",
+            "spiloFSGroup: 103, tls: {secretName: shop-tls, caFile: /ca/ca.crt}",
+        )
+        .among("{kind: Secret, metadata: {name: shop-tls}, data: {tls.crt: '', tls.key: ''}}"),
+        example(
+            "spec.env[0].valueFrom.secretKeyRef.key",
+            "env: [{name: A, valueFrom: {secretKeyRef: {name: shop-tls, key: tls.cert}}}]",
+            "env: [{name: A, valueFrom: {secretKeyRef: {name: shop-tls, key: tls.crt}}}]",
+        )
+        .among("{kind: Secret, metadata: {name: shop-tls}, data: {tls.crt: '', tls.key: ''}}"),
+        example(
+            "spec.proxy.pgBouncer.customTLSSecret.name",
+            "proxy: {pgBouncer: {customTLSSecret: {name: shop-tls}}}",
+            "proxy: {pgBouncer: {customTLSSecret: {name: shop-tls, items: [{key: tls.crt, path: \
+             ca.crt}]}}}",
+        )
+        .among("{kind: Secret, metadata: {name: shop-tls}, data: {tls.crt: '', tls.key: ''}}")
+        .crunchy(),
+    ],
+    check: key_missing,
+};
+
+fn key_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let old = subject.baseline().map(references).unwrap_or_default();
+    let keys_of = |it: &Reference<'a>| {
+        it.keys
+            .iter()
+            .map(|(key, _)| (it.kind, it.name, *key))
+            .collect::<Vec<_>>()
+    };
+    let mut seen: HashSet<_> = old.iter().flat_map(keys_of).collect();
+    for Reference {
+        kind, name, keys, ..
+    } in references(subject)
+    {
+        for (key, node) in keys
+            .into_iter()
+            .filter(|(key, _)| seen.insert((kind, name, key)))
+        {
+            let Some(object) = subject.neighbour(kind, name).present() else {
+                break;
+            };
+            // A Secret in a commit is often an empty shell that a controller fills.
+            let is_shell = object.is_coming && object.keys().is_empty();
+            if !is_shell && !object.keys().iter().any(|there| there == key) {
+                let near = report.suggest(key, object.keys().iter().map(String::as_str));
+                let cause = format!(
+                    "the {} {} has no key {}",
+                    kind.as_ref(),
+                    Quoted(name),
+                    Quoted(key)
+                );
+                report
+                    .at(node, cause)
+                    .or_suggest(near.filter(|_| node.text() == Some(key)));
+            }
+        }
+    }
+}
+
+/// Whether the object comes into being with the cluster, or with Kubernetes.
+fn is_made_for_it(subject: &Subject<'_>, name: &str) -> bool {
+    let cluster = subject.name;
+    let is_credentials = || {
+        // The first test spares a manifest with many roles the second.
+        let mut roles = subject.roles().iter().take(1000);
+        name.contains(cluster)
+            && roles.any(|role| subject.settings.secret_name(&role.name, cluster) == name)
+    };
+    BUILT_IN.contains(&name)
+        || match subject.mode {
+            Crunchy => {
+                let suffix = name.strip_prefix(cluster).unwrap_or_default();
+                name == "pgo-root-cacert"
+                    || matches!(suffix, "-pgbackrest" | "-pgbouncer" | "-config")
+                    || CRUNCHY_SUFFIXES
+                        .iter()
+                        .any(|known| suffix.starts_with(known))
+            }
+            Managed => name == names::certificates_secret(cluster) || is_credentials(),
+            _ => is_credentials(),
+        }
+}

@@ -1,0 +1,337 @@
+//! Rules about a namespace's ResourceQuotas.
+
+use std::collections::BTreeMap;
+
+use super::limit_ranges::{FIELDS, admitted, total};
+use super::resources::amount;
+use super::services::{load_balancers, service_names};
+use super::volumes::volumes;
+use crate::model::neighbour::{Quota, QuotaScope};
+use crate::rules::engine::pods::Pods;
+use crate::rules::engine::prelude::*;
+use crate::syntax::quantity::Quantity;
+
+pub const QUOTA_EXCEEDED: Rule = Rule {
+    id: "quota-exceeded",
+    severity: Warn,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Touching(FIELDS),
+    why: "Kubernetes refuses the Pod or the claim that would pass the quota, so the cluster stays \
+          short of instances or of space. What an update adds is counted on top of what is used.",
+    remedy: "ask for less, or have the quota raised",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.resources.limits.memory",
+            "resources: {limits: {memory: 2Gi}}",
+            "resources: {limits: {memory: 1Gi}}",
+        )
+        .among(
+            "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {limits.memory: 4Gi}}, \
+             status: {used: {limits.memory: 2Gi}}}",
+        ),
+        example(
+            "spec.numberOfInstances",
+            "numberOfInstances: 4",
+            "numberOfInstances: 3",
+        )
+        .after("")
+        .among(
+            "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {pods: 3}}, status: \
+             {used: {pods: 2}}}",
+        ),
+        example(
+            "spec.resources.requests.cpu",
+            "enableConnectionPooler: true",
+            "",
+        )
+        .among("{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {cpu: 1}}}"),
+        example(
+            "spec.volume.size",
+            "volume: {storageClass: fast}",
+            "volume: {storageClass: slow}",
+        )
+        .among(
+            "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: \
+             {fast.storageclass.storage.k8s.io/requests.storage: 9Gi}}}",
+        ),
+        example(
+            "spec.numberOfInstances",
+            "podPriorityClassName: high",
+            "podPriorityClassName: low",
+        )
+        .among(
+            "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {pods: 1}, scopeSelector: \
+             {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [high]}]}}}",
+        ),
+        example(
+            "spec.enableMasterLoadBalancer",
+            "enableMasterLoadBalancer: true, allowedSourceRanges: [10.0.0.0/8]",
+            "",
+        )
+        .among(
+            "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {services.loadbalancers: \
+             0}}}",
+        ),
+        example(
+            "spec.instances[0].dataVolumeClaimSpec.resources.requests.storage",
+            "instances: [{name: pg, dataVolumeClaimSpec: {resources: {requests: {storage: 8Gi}}}}]",
+            "instances: [{name: pg, dataVolumeClaimSpec: {resources: {requests: {storage: 5Gi}}}}]",
+        )
+        .among(
+            "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {requests.storage: 5Gi}}}",
+        )
+        .crunchy(),
+    ],
+    check: quota_exceeded,
+};
+
+fn quota_exceeded<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let ranges = subject
+        .surroundings
+        .all(neighbour::Kind::LimitRange)
+        .unwrap_or_default();
+    for (name, quota) in quotas(subject) {
+        let before = subject.old().map(|old| demand(old, quota, ranges));
+        // What exists is in `used` already.
+        let is_counted = before.is_none()
+            && subject.offline
+            && (!subject.is_create() || subject.exists_already());
+        let wanted = demand(subject, quota, ranges);
+        for (key, hard) in &quota.hard {
+            let Some((wants, node)) = wanted.get(usual_name(key)).copied() else {
+                continue;
+            };
+            let had = before
+                .as_ref()
+                .and_then(|it| it.get(usual_name(key)))
+                .map(|it| it.0);
+            let had = if is_counted {
+                wants
+            } else {
+                had.unwrap_or(Quantity::ZERO)
+            };
+            let used = quota.used.get(key).copied().unwrap_or(Quantity::ZERO);
+            let of_others = Quantity(used.0.saturating_sub(had.0).max(0));
+            if (wants > had || subject.offline)
+                && wants > Quantity::ZERO
+                && of_others.plus(wants) > *hard
+            {
+                let left = Quantity(hard.0.saturating_sub(of_others.0).max(0));
+                report.at(
+                    node,
+                    format!(
+                        "the cluster needs {wants} of {}, and the ResourceQuota {} leaves it \
+                         {left}",
+                        printable(key, 100),
+                        Quoted(name)
+                    ),
+                );
+            }
+        }
+    }
+}
+
+pub const QUOTA_NEEDS_AMOUNT: Rule = Rule {
+    id: "quota-needs-amount",
+    severity: Warn,
+    modes: &[Operator, Managed, Crunchy],
+    when: When::Touching(FIELDS),
+    why: "Under a quota on CPU or memory, Kubernetes refuses a Pod in which any container lacks \
+          that amount, unless a LimitRange fills it in.",
+    remedy: "set it, or give the namespace a LimitRange with defaults",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.initContainers[0].resources.limits.memory",
+            "initContainers: [{name: a, image: a}]",
+            "initContainers: [{name: a, image: a, resources: {limits: {memory: 1Gi}}}]",
+        )
+        .among(
+            "{kind: LimitRange}, {kind: ResourceQuota, metadata: {name: team}, spec: {hard: \
+             {limits.memory: 8Gi}}}",
+        ),
+        example(
+            "spec.resources.requests.cpu",
+            "",
+            "resources: {limits: {cpu: '1'}}",
+        )
+        .among(
+            "{kind: LimitRange}, {kind: ResourceQuota, metadata: {name: team}, spec: {hard: \
+             {requests.cpu: 8}}}",
+        )
+        .under("default_cpu_request: '', default_cpu_limit: '', min_cpu_limit: ''"),
+        example(
+            "spec.instances[0].sidecars.replicaCertCopy.resources.requests.cpu",
+            "instances: [{resources: {requests: {cpu: 1}}}]",
+            "instances: [{resources: {requests: {cpu: 1}}, sidecars: {replicaCertCopy: \
+             {resources: {limits: {cpu: 5m}}}}}]",
+        )
+        .among(
+            "{kind: LimitRange}, {kind: ResourceQuota, metadata: {name: team}, spec: {hard: {cpu: \
+             8}}}",
+        )
+        .crunchy(),
+    ],
+    check: quota_needs_amount,
+};
+
+fn quota_needs_amount<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    // Files that hold a quota would hold the LimitRange beside it too.
+    let ranges = subject.surroundings.all(neighbour::Kind::LimitRange);
+    let (Some(ranges), quotas) = (ranges.or(subject.offline.then_some(&[])), quotas(subject))
+    else {
+        return;
+    };
+    if quotas.is_empty() {
+        return;
+    }
+    for pods in admitted(subject, ranges) {
+        for container in &pods.containers {
+            let lacking = COMPUTE.iter().filter_map(|(key, [list, resource])| {
+                let amounts = if *list == "limits" {
+                    &container.limits
+                } else {
+                    &container.requests
+                };
+                let demands = |quota: &Quota| {
+                    covers(quota, &pods) && quota.hard.keys().any(|it| usual_name(it) == *key)
+                };
+                let (name, _) = quotas.iter().find(|(_, quota)| demands(quota))?;
+                (!amounts.contains_key(*resource)).then_some((*key, [*list, *resource], *name))
+            });
+            let lacking: Vec<_> = lacking.collect();
+            if let Some((_, path, quota)) = lacking.first() {
+                let keys = either(&lacking.iter().map(|(key, ..)| *key).collect::<Vec<_>>());
+                let (container_name, quota) = (Quoted(container.name), Quoted(quota));
+                report.at(
+                    container.resources.at(path),
+                    format!(
+                        "the container {container_name} has no {keys}, which the ResourceQuota \
+                         {quota} demands"
+                    ),
+                );
+            }
+        }
+    }
+}
+
+/// Each key of a quota on CPU or memory, with its path below `resources`.
+const COMPUTE: [(&str, [&str; 2]); 4] = [
+    ("requests.cpu", ["requests", "cpu"]),
+    ("requests.memory", ["requests", "memory"]),
+    ("limits.cpu", ["limits", "cpu"]),
+    ("limits.memory", ["limits", "memory"]),
+];
+
+fn quotas<'a>(subject: &Subject<'a>) -> Vec<(&'a str, &'a Quota)> {
+    let all = subject
+        .surroundings
+        .all(neighbour::Kind::ResourceQuota)
+        .unwrap_or_default();
+    all.iter()
+        .filter_map(|it| Some((&*it.name, it.quota()?)))
+        .collect()
+}
+
+/// A quota can name most things in two ways.
+fn usual_name(key: &str) -> &str {
+    match key {
+        "cpu" => "requests.cpu",
+        "memory" => "requests.memory",
+        "hugepages-2Mi" => "requests.hugepages-2Mi",
+        "hugepages-1Gi" => "requests.hugepages-1Gi",
+        "count/pods" | "count/persistentvolumeclaims" | "count/services" | "count/secrets" => {
+            &key["count/".len()..]
+        }
+        _ => key,
+    }
+}
+
+fn covers(quota: &Quota, pods: &Pods<'_>) -> bool {
+    let is_best_effort = pods.containers.iter().all(|it| it.requests.is_empty());
+    quota.scopes.iter().all(
+        |QuotaScope {
+             name,
+             operator,
+             values,
+         }| {
+            let is_listed = values
+                .iter()
+                .any(|class| Some(&**class) == pods.priority_class);
+            match (&**name, &**operator) {
+                ("NotTerminating", _) => true,
+                ("BestEffort", _) => is_best_effort,
+                ("NotBestEffort", _) => !is_best_effort,
+                ("PriorityClass", "In") => is_listed,
+                // A Pod that names no class may get a default one.
+                ("PriorityClass", "NotIn") => !is_listed && pods.priority_class.is_some(),
+                ("PriorityClass", "Exists") => pods.priority_class.is_some(),
+                _ => false,
+            }
+        },
+    )
+}
+
+/// The least that the cluster takes of each thing, and the field to point at.
+fn demand<'a>(
+    subject: &Subject<'a>,
+    quota: &Quota,
+    ranges: &[Neighbour],
+) -> BTreeMap<String, (Quantity, Node<'a>)> {
+    let mut demand = BTreeMap::new();
+    let mut add = |key: String, amount: Quantity, node| {
+        let (sum, _) = demand.entry(key).or_insert((Quantity::ZERO, node));
+        *sum = amount.plus(*sum);
+    };
+    let count = |number: i64| Quantity::bytes(number.into());
+    for pods in admitted(subject, ranges)
+        .iter()
+        .filter(|pods| covers(quota, pods))
+    {
+        add("pods".to_owned(), count(pods.count), pods.count_field);
+        let resources = pods
+            .containers
+            .first()
+            .map_or(subject.spec, |first| first.resources);
+        for (list, amounts) in [
+            ("requests", total(pods, |it| &it.requests)),
+            ("limits", total(pods, |it| &it.limits)),
+        ] {
+            for (key, amount) in amounts {
+                let known = ["cpu", "memory"].into_iter().find(|known| *known == key);
+                let node = known.map_or(resources, |key| resources.at(&[list, key]));
+                add(format!("{list}.{key}"), amount.times(pods.count), node);
+            }
+        }
+    }
+    if !quota.scopes.is_empty() {
+        return demand;
+    }
+    for volume in volumes(subject) {
+        let size = amount(volume.size)
+            .unwrap_or(Quantity::ZERO)
+            .times(volume.count);
+        let of_class = volume
+            .class
+            .filled()
+            .map(|class| format!("{class}.storageclass.storage.k8s.io/"));
+        for prefix in of_class.into_iter().chain([String::new()]) {
+            add(format!("{prefix}requests.storage"), size, volume.size);
+            add(
+                format!("{prefix}persistentvolumeclaims"),
+                count(volume.count),
+                volume.section,
+            );
+        }
+    }
+    add(
+        "services".to_owned(),
+        count(service_names(subject).len() as i64),
+        subject.spec,
+    );
+    for field in load_balancers(subject) {
+        add("services.loadbalancers".to_owned(), count(1), field);
+    }
+    demand
+}

@@ -1,0 +1,283 @@
+//! Finds where a manifest names a Secret, a ConfigMap, a claim or a PriorityClass, and which keys
+//! it needs there.
+
+use crate::model::neighbour::Kind::{ConfigMap, PersistentVolumeClaim, PriorityClass, Secret};
+use crate::rules::engine::pods::priority_class;
+use crate::rules::engine::prelude::*;
+
+/// The fields of the spec that can hold a reference.
+pub const FIELDS: &[&str] = &[
+    "tls",
+    "patroni",
+    "env",
+    "envFrom",
+    "sidecars",
+    "initContainers",
+    "init_containers",
+    "additionalVolumes",
+    "podPriorityClassName",
+    "pod_priority_class_name",
+    "instances",
+    "backups",
+    "config",
+    "proxy",
+    "userInterface",
+    "monitoring",
+    "instrumentation",
+    "dataSource",
+    "databaseInitSQL",
+    "imagePullSecrets",
+    "customTLSSecret",
+    "customReplicationTLSSecret",
+];
+const CERTIFICATE_KEYS: [&str; 3] = ["tls.crt", "tls.key", "ca.crt"];
+
+pub struct Reference<'a> {
+    pub kind: neighbour::Kind,
+    pub name: &'a str,
+    pub node: Node<'a>,
+    /// The operator's setting that names it, if the manifest does not.
+    pub setting: Option<&'static str>,
+    /// Each key that must be there, with the place that asks for it.
+    pub keys: Vec<(&'a str, Node<'a>)>,
+}
+
+struct Found<'a>(Vec<Reference<'a>>);
+
+impl<'a> Found<'a> {
+    fn add(
+        &mut self,
+        kind: neighbour::Kind,
+        node: Node<'a>,
+        keys: impl IntoIterator<Item = (&'a str, Node<'a>)>,
+    ) {
+        // The kubelet fills no variable into a name, so any text is taken as it is.
+        self.0.extend(node.filled().map(|name| Reference {
+            kind,
+            name,
+            node,
+            setting: None,
+            keys: keys.into_iter().collect(),
+        }));
+    }
+
+    /// `{name, key}`, `{name, items}` or only `{name}`, unless it is optional.
+    fn add_source(&mut self, kind: neighbour::Kind, source: Node<'a>) {
+        if source.is_set() && !source.get("optional").is_true() {
+            let keys = source
+                .get("items")
+                .items()
+                .chain([source])
+                .map(|it| it.get("key"));
+            let name = Some(source.get("secretName")).filter(Node::is_set);
+            let keys = keys.filter_map(|key| Some((key.filled()?, key)));
+            self.add(kind, name.unwrap_or(source.get("name")), keys);
+        }
+    }
+
+    fn add_variables(&mut self, variables: Node<'a>) {
+        for source in variables.items().map(|variable| variable.get("valueFrom")) {
+            self.add_source(Secret, source.get("secretKeyRef"));
+            self.add_source(ConfigMap, source.get("configMapKeyRef"));
+        }
+    }
+
+    fn add_container(&mut self, container: Node<'a>) {
+        self.add_variables(container.get("env"));
+        for source in container.get("envFrom").items() {
+            self.add_source(Secret, source.get("secretRef"));
+            self.add_source(ConfigMap, source.get("configMapRef"));
+        }
+    }
+
+    /// The source of a volume, or of one part of a projected one.
+    fn add_files(&mut self, source: Node<'a>) {
+        self.add_source(Secret, source.get("secret"));
+        self.add_source(ConfigMap, source.get("configMap"));
+    }
+
+    /// One of Crunchy's Secrets with certificates, whose `items` may give the `files` other keys.
+    fn add_certificates(&mut self, source: Node<'a>, files: &[&'static str]) {
+        if source.get("items").has_children() || source.get("optional").is_true() {
+            return self.add_source(Secret, source);
+        }
+        let name = source.get("name");
+        self.add(Secret, name, files.iter().map(|file| (*file, name)));
+    }
+}
+
+pub fn references<'a>(subject: &Subject<'a>) -> Vec<Reference<'a>> {
+    let mut found = Found(Vec::new());
+    match subject.mode {
+        Crunchy => of_crunchy(subject, &mut found),
+        _ => of_postgresql(subject, &mut found),
+    }
+    if subject.mode == Operator {
+        of_settings(subject, &mut found);
+    }
+    found.0
+}
+
+fn of_postgresql<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
+    let (spec, tls) = (subject.spec, subject.spec.get("tls"));
+    let secret = tls.get("secretName");
+    // A path leads out of the Secret's mount.
+    let file = |field, default: Option<&'a str>| {
+        let named = tls.get(field).filled().map(|key| (key, tls.get(field)));
+        named
+            .or(default.map(|key| (key, secret)))
+            .filter(|(key, _)| !key.contains('/'))
+    };
+    let pair = [
+        file("certificateFile", Some("tls.crt")),
+        file("privateKeyFile", Some("tls.key")),
+    ];
+    found.add(Secret, secret, pair.into_iter().flatten());
+    if secret.filled().is_some() && tls.get("caFile").filled().is_some() {
+        let own = Some(tls.get("caSecretName")).filter(|name| name.filled().is_some());
+        found.add(Secret, own.unwrap_or(secret), file("caFile", None));
+    }
+    if subject.mode == Managed {
+        found.add_certificates(
+            spec.at(&["patroni", "replicationTLSSecret"]),
+            &CERTIFICATE_KEYS,
+        );
+    }
+    found.add_container(spec);
+    // The operator drops a sidecar's `envFrom`.
+    for sidecar in spec.get("sidecars").items() {
+        found.add_variables(sidecar.get("env"));
+    }
+    for container in spec
+        .get("initContainers")
+        .items()
+        .chain(spec.get("init_containers").items())
+    {
+        found.add_container(container);
+    }
+    for source in spec
+        .get("additionalVolumes")
+        .items()
+        .map(|it| it.get("volumeSource"))
+    {
+        found.add_files(source);
+        source
+            .at(&["projected", "sources"])
+            .items()
+            .for_each(|part| found.add_files(part));
+        found.add(
+            PersistentVolumeClaim,
+            source.at(&["persistentVolumeClaim", "claimName"]),
+            [],
+        );
+    }
+    for key in ["podPriorityClassName", "pod_priority_class_name"] {
+        found.add(PriorityClass, spec.get(key), []);
+    }
+}
+
+/// What the operator's settings demand of every namespace that holds a cluster.
+fn of_settings<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
+    let settings = subject.settings;
+    let class = priority_class(subject).filter(|class| *class == settings.pod_priority_class_name);
+    let has_own_class = found
+        .0
+        .iter()
+        .any(|reference| reference.kind == PriorityClass);
+    for (kind, setting, name) in [
+        (
+            Secret,
+            "pod_environment_secret",
+            &*settings.pod_environment_secret,
+        ),
+        (
+            Secret,
+            "additional_secret_mount",
+            &*settings.additional_secret_mount,
+        ),
+        (
+            PriorityClass,
+            "pod_priority_class_name",
+            class.filter(|_| !has_own_class).unwrap_or_default(),
+        ),
+    ] {
+        found.0.extend((!name.is_empty()).then(|| Reference {
+            kind,
+            name,
+            node: subject.spec,
+            setting: Some(setting),
+            keys: Vec::new(),
+        }));
+    }
+}
+
+fn of_crunchy<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
+    let spec = subject.spec;
+    let (backups, bouncer) = (
+        spec.at(&["backups", "pgbackrest"]),
+        spec.at(&["proxy", "pgBouncer"]),
+    );
+    let (admin, exporter) = (
+        spec.at(&["userInterface", "pgAdmin"]),
+        spec.at(&["monitoring", "pgmonitor", "exporter"]),
+    );
+    let (telemetry, origin) = (spec.get("instrumentation"), spec.get("dataSource"));
+    // These are read only until the cluster has its first data.
+    let is_new = !subject
+        .object
+        .at(&["status", "patroni", "systemIdentifier"])
+        .is_set();
+    let restores = ["postgresCluster", "pgbackrest"].map(|key| origin.get(key));
+    let restores = restores.into_iter().filter(|_| is_new);
+
+    found.add_certificates(spec.get("customTLSSecret"), &CERTIFICATE_KEYS);
+    found.add_certificates(bouncer.get("customTLSSecret"), &CERTIFICATE_KEYS);
+    found.add_certificates(exporter.get("customTLSSecret"), &CERTIFICATE_KEYS[..2]);
+    // The operator ignores the `items` of this one.
+    let replication = spec.at(&["customReplicationTLSSecret", "name"]);
+    found.add(
+        Secret,
+        replication,
+        CERTIFICATE_KEYS.map(|key| (key, replication)),
+    );
+
+    let files = [spec, bouncer, admin, telemetry].map(|holder| holder.at(&["config", "files"]));
+    let configured = [backups, exporter].into_iter().chain(restores.clone());
+    for list in files
+        .into_iter()
+        .chain(configured.map(|holder| holder.get("configuration")))
+    {
+        list.items().for_each(|source| found.add_files(source));
+    }
+    if !subject.object.at(&["status", "databaseInitSQL"]).is_set() {
+        found.add_source(ConfigMap, spec.get("databaseInitSQL"));
+    }
+    for added in telemetry.at(&["metrics", "customQueries", "add"]).items() {
+        found.add_source(ConfigMap, added.get("queries"));
+    }
+    found.add_source(Secret, admin.at(&["config", "ldapBindPassword"]));
+    found.add_variables(telemetry.at(&["config", "environmentVariables"]));
+    spec.get("imagePullSecrets")
+        .items()
+        .for_each(|source| found.add_source(Secret, source));
+
+    let of_backups = ["repoHost", "jobs", "restore"].map(|key| backups.get(key));
+    for pods in spec
+        .get("instances")
+        .items()
+        .chain([bouncer, admin])
+        .chain(of_backups)
+        .chain(restores)
+    {
+        found.add(PriorityClass, pods.get("priorityClassName"), []);
+        pods.get("containers")
+            .items()
+            .for_each(|container| found.add_container(container));
+        for volume in pods.at(&["volumes", "additional"]).items() {
+            found.add(PersistentVolumeClaim, volume.get("claimName"), []);
+        }
+    }
+    for (_, volume) in origin.get("volumes").fields().filter(|_| is_new) {
+        found.add(PersistentVolumeClaim, volume.get("pvcName"), []);
+    }
+}

@@ -1,0 +1,200 @@
+//! The volumes that a manifest asks for, and the claims that exist for them.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+
+use super::backups::repos;
+use crate::model::crunchy::{
+    CLUSTER_LABEL, DATA_LABEL, INSTANCE_SET_LABEL, REPO_LABEL, ROLE_LABEL,
+};
+use crate::model::names::{DATA_VOLUME, pod};
+use crate::rules::engine::prelude::*;
+use crate::syntax::quantity::Quantity;
+
+/// The claims of a `postgresql` are read one by one, and so only the first ones.
+const MAX_CLAIMS: i64 = 16;
+
+/// This stays the same when a list in the manifest is reordered.
+#[derive(PartialEq, Eq, Hash)]
+enum Purpose<'a> {
+    /// The one volume of a `postgresql`'s instances.
+    Data,
+    /// The labels that Crunchy's operator puts on its claims.
+    Labelled(Vec<(&'static str, Cow<'a, str>)>),
+}
+
+pub struct Volume<'a> {
+    purpose: Purpose<'a>,
+    /// `spec.volume`, or the spec of a claim.
+    pub section: Node<'a>,
+    pub size: Node<'a>,
+    pub class: Node<'a>,
+    /// How many claims are made for it.
+    pub count: i64,
+}
+
+/// Each of Crunchy's instance sets with its name. One without a name is named by its position.
+pub fn instance_sets<'a>(
+    subject: &Subject<'a>,
+) -> impl Iterator<Item = (Cow<'a, str>, Node<'a>)> + use<'a> {
+    let sets = subject.spec.get("instances").items().enumerate();
+    sets.map(|(index, set)| {
+        let name = set.get("name").filled();
+        (
+            name.map_or_else(|| format!("{index:02}").into(), Cow::from),
+            set,
+        )
+    })
+}
+
+pub fn volumes<'a>(subject: &Subject<'a>) -> Vec<Volume<'a>> {
+    if subject.kind != Kind::Crunchy {
+        let section = subject.spec.get("volume");
+        return vec![Volume {
+            purpose: Purpose::Data,
+            section,
+            size: section.get("size"),
+            class: section.get("storageClass"),
+            count: subject.instances(),
+        }];
+    }
+    let name = |node: Node<'a>| Cow::from(node.get("name").text().unwrap_or_default());
+    let volume = |labels, section: Node<'a>, count| Volume {
+        purpose: Purpose::Labelled(labels),
+        section,
+        size: section.at(&["resources", "requests", "storage"]),
+        class: section.get("storageClassName"),
+        count,
+    };
+    let of_repo = |repo: Node<'a>| {
+        volume(
+            vec![(REPO_LABEL, name(repo))],
+            repo.at(&["volume", "volumeClaimSpec"]),
+            1,
+        )
+    };
+    let mut volumes: Vec<Volume<'a>> = repos(subject).map(of_repo).collect();
+    for (set_name, set) in instance_sets(subject) {
+        let count = set.get("replicas").integer().unwrap_or(1);
+        // No label is longer, and each tablespace would repeat it.
+        let set_name = printable(&set_name, 64);
+        let labels = |role: &'static str| {
+            vec![
+                (INSTANCE_SET_LABEL, set_name.clone().into()),
+                (ROLE_LABEL, role.into()),
+            ]
+        };
+        volumes.push(volume(
+            labels("pgdata"),
+            set.get("dataVolumeClaimSpec"),
+            count,
+        ));
+        volumes.push(volume(
+            labels("pgwal"),
+            set.get("walVolumeClaimSpec"),
+            count,
+        ));
+        for space in set.get("tablespaceVolumes").items() {
+            let labels = [labels("tablespace"), vec![(DATA_LABEL, name(space))]].concat();
+            volumes.push(volume(labels, space.get("dataVolumeClaimSpec"), count));
+        }
+    }
+    volumes.retain(|volume| volume.section.is_set());
+    volumes
+}
+
+/// Each volume of `new`, after the same one in `old` if there is one.
+pub fn pairs<'a>(
+    old: Option<&Subject<'a>>,
+    new: &Subject<'a>,
+) -> Vec<(Option<Volume<'a>>, Volume<'a>)> {
+    let before = old.map(volumes).unwrap_or_default();
+    let after = volumes(new);
+    let places: HashMap<&Purpose<'a>, usize> = before
+        .iter()
+        .enumerate()
+        .map(|(index, volume)| (&volume.purpose, index))
+        .collect();
+    let places: Vec<_> = after
+        .iter()
+        .map(|it| places.get(&it.purpose).copied())
+        .collect();
+    let mut before: Vec<_> = before.into_iter().map(Some).collect();
+    let earlier = places.into_iter().map(|place| before[place?].take());
+    earlier.zip(after).collect()
+}
+
+/// A claim that exists.
+pub struct Claim<'a> {
+    pub name: &'a str,
+    pub facts: &'a neighbour::Claim,
+}
+
+impl Claim<'_> {
+    /// Less than its request while a growth has not come about.
+    pub fn real_size(&self) -> Quantity {
+        let requested = self.facts.requested;
+        self.facts
+            .capacity
+            .map_or(requested, |capacity| capacity.min(requested))
+    }
+}
+
+/// The claims that the cluster has, or would take over, for `volume`. `None` if they are not known.
+pub fn claims<'a>(subject: &Subject<'a>, volume: &Volume<'_>) -> Option<Vec<Claim<'a>>> {
+    const KIND: neighbour::Kind = neighbour::Kind::PersistentVolumeClaim;
+    let found: Vec<&Neighbour> = match &volume.purpose {
+        Purpose::Data => {
+            let count = volume
+                .count
+                .max(subject.old().map_or(0, Subject::instances));
+            let names = (0..count.clamp(1, MAX_CLAIMS))
+                .map(|ordinal| format!("{DATA_VOLUME}-{}", pod(subject.name, ordinal)));
+            let facts: Vec<_> = names.map(|name| subject.neighbour(KIND, &name)).collect();
+            if facts.iter().any(|fact| matches!(fact, Fact::Unknown)) {
+                return None;
+            }
+            facts.into_iter().filter_map(Fact::present).collect()
+        }
+        Purpose::Labelled(labels) => {
+            let of_cluster = Selection::Labelled(CLUSTER_LABEL.to_owned(), subject.name.to_owned());
+            let all = subject.surroundings.select(KIND, of_cluster)?.iter();
+            all.filter(|claim| {
+                labels
+                    .iter()
+                    .all(|(key, value)| claim.label(key) == Some(value))
+            })
+            .collect()
+        }
+    };
+    let claim = |found: &'a Neighbour| {
+        Some(Claim {
+            name: &found.name,
+            facts: found.claim()?,
+        })
+    };
+    Some(found.into_iter().filter_map(claim).collect())
+}
+
+/// What the claims say of a size that is below the old manifest's.
+#[derive(PartialEq)]
+pub enum Shrinking {
+    /// No claim asks for more, so the manifest only goes back to what is there.
+    Nothing,
+    /// A claim asks for more, and has not got it.
+    PendingGrowth,
+    RealVolume,
+    /// The claims are not known, or there are none.
+    Unknown,
+}
+
+pub fn shrinking(subject: &Subject<'_>, volume: &Volume<'_>, size: Quantity) -> Shrinking {
+    let claims = claims(subject, volume).unwrap_or_default();
+    match () {
+        () if claims.is_empty() => Shrinking::Unknown,
+        () if claims.iter().any(|claim| claim.real_size() > size) => Shrinking::RealVolume,
+        () if claims.iter().any(|claim| claim.facts.requested > size) => Shrinking::PendingGrowth,
+        () => Shrinking::Nothing,
+    }
+}

@@ -1,0 +1,149 @@
+//! Rules about what a clone or a standby needs of its source.
+
+use super::clones::live_source;
+use crate::model::neighbour::Kind::{Postgresql, Secret, Service};
+use crate::rules::engine::prelude::*;
+use crate::text::listed;
+
+pub const CLONE_SOURCE_MISSING: Rule = Rule {
+    id: "clone-source-missing",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Touching(&["clone"]),
+    why: "A clone without a timestamp copies from the source's Service, with the password in the \
+          source's replication Secret. Its Pods need that Secret at every start, for as long as \
+          the section stays.",
+    remedy: "name a cluster that runs in this namespace, or add a timestamp to restore from an \
+             archive",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.clone.cluster",
+            "clone: {cluster: biling}",
+            "clone: {cluster: billing}",
+        )
+        .among(
+            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, \
+             postgresql: {version: '17'}}}, {kind: Secret, metadata: {name: \
+             standby.billing.credentials.postgresql.acid.zalan.do}}",
+        ),
+        example("spec.clone.cluster", "clone: {cluster: billing}", "").among(
+            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 0, \
+             postgresql: {version: '17'}}}",
+        ),
+        example(
+            "spec.clone.cluster",
+            "clone: {cluster: billing}, postgresql: {version: '16'}",
+            "clone: {cluster: billing}, postgresql: {version: '18'}",
+        )
+        .among(
+            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, \
+             postgresql: {version: '17'}}}",
+        ),
+    ],
+    check: clone_source_missing,
+};
+
+fn clone_source_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let Some(source) = live_source(subject).filter(|source| *source != subject.name) else {
+        return;
+    };
+    let secret_name = subject
+        .settings
+        .secret_name(&subject.settings.replication_username, source);
+    let (cluster, secret) = (
+        subject.neighbour(Postgresql, source),
+        subject.neighbour(Secret, &secret_name),
+    );
+    let (service, source) = (subject.neighbour(Service, source), Quoted(source));
+    let facts = cluster
+        .present()
+        .and_then(|it| subject.read_other(it, |other| (other.instances(), other.major())));
+    let (node, is_new) = (subject.spec.at(&["clone", "cluster"]), subject.is_create());
+    match facts {
+        Some((0, _)) if is_new => {
+            report
+                .at(
+                    node,
+                    format!("the cluster {source} has no instance to copy from"),
+                )
+                .remedy("scale it up first");
+        }
+        Some((_, Some(theirs))) if is_new && subject.major().is_some_and(|ours| ours < theirs) => {
+            report
+                .at(
+                    node,
+                    format!(
+                        "the cluster {source} has PostgreSQL {theirs}, and a clone cannot be older"
+                    ),
+                )
+                .remedy("ask for that version, or a newer one");
+        }
+        // Its Secret comes with it.
+        Some(_) => {}
+        // The source may be any server behind a Service.
+        None if is_new
+            && cluster.is_absent()
+            && service.present().is_none()
+            && (service.is_absent() || secret.present().is_none()) =>
+        {
+            report.at(
+                node,
+                format!("there is no cluster {source} in this namespace"),
+            );
+        }
+        None if secret.is_absent() => {
+            let secret_name = printable(&secret_name, 253);
+            let draft = report.at(
+                node,
+                format!("there is no Secret {secret_name}, so no Pod starts"),
+            );
+            if !is_new {
+                draft.remedy("remove spec.clone, which has done its work");
+            }
+        }
+        None => {}
+    }
+}
+
+pub const STANDBY_SECRETS_MISSING: Rule = Rule {
+    id: "standby-secrets-missing",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Create,
+    why: "A standby has its source's passwords. Where a Secret is absent the operator makes up a \
+          new one, which fits nothing: streaming fails, and so do the standby's own replicas.",
+    remedy: "copy them from the source first",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.standby",
+        "standby: {standby_host: billing}",
+        "metadata: {name: copy}, standby: {standby_host: billing}",
+    )
+    .among(
+        "{kind: Secret, metadata: {name: standby.copy.credentials.postgresql.acid.zalan.do}}, \
+         {kind: Secret, metadata: {name: postgres.copy.credentials.postgresql.acid.zalan.do}}",
+    )],
+    check: standby_secrets_missing,
+};
+
+fn standby_secrets_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let (standby, settings) = (subject.spec.get("standby"), subject.settings);
+    // One instance that only replays an archive never logs in anywhere.
+    if !standby.is_set()
+        || (standby.get("standby_host").filled().is_none() && subject.instances() < 2)
+    {
+        return;
+    }
+    let users = [&settings.replication_username, &settings.super_username];
+    let names = users.map(|user| settings.secret_name(user, subject.name));
+    let absent = names
+        .iter()
+        .filter(|name| subject.neighbour(Secret, name).is_absent());
+    if let Some(names) = listed(absent.map(|name| printable(name, 253))) {
+        report.at(
+            standby,
+            format!("the source's passwords must be in {names}, which this namespace lacks"),
+        );
+    }
+}
