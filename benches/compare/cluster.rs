@@ -19,7 +19,7 @@ const THREE_RULES: [&str; 3] = [
 ];
 
 pub fn write_latency() {
-    let lab = Lab::before_install(None, "--no-reconciler");
+    let lab = Lab::before_install(None, "--no-reconciler --no-lookups");
     let namespaces = ["unchecked", "webhook", "policy"];
     for namespace in namespaces {
         lab.api.create(
@@ -48,8 +48,8 @@ pub fn write_latency() {
         &json!({"metadata": {"name": "three"}, "spec": spec}),
     );
     let binding = "{metadata: {name: three}, spec: {policyName: three, validationActions: [Deny], \
-        matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: \
-        policy}}}}}";
+                   matchResources: {namespaceSelector: {matchLabels: \
+                   {kubernetes.io/metadata.name: policy}}}}}";
     lab.api.create(POLICY_BINDINGS, &yaml(binding));
 
     let create = |namespace: &str, object: &Value| {

@@ -50,8 +50,8 @@ pub fn stored(object: &Value) -> Value {
     let mut stored = merged(
         object.clone(),
         "status: {PostgresClusterStatus: Running},
-         metadata: {namespace: shop, uid: 5d2b6f0e-8a51-4c3e-9a77-0f6c1e2d3b4a, \
-         resourceVersion: '123456', generation: 7, creationTimestamp: '2026-01-02T03:04:05Z'}",
+         metadata: {namespace: shop, uid: 5d2b6f0e-8a51-4c3e-9a77-0f6c1e2d3b4a, resourceVersion: \
+         '123456', generation: 7, creationTimestamp: '2026-01-02T03:04:05Z'}",
     );
     let fields = json!({"f:spec": owned_fields(&object["spec"])});
     stored["metadata"]["annotations"] =
@@ -89,19 +89,20 @@ fn of_size<T>(bytes: usize, length: impl Fn(&T) -> usize, make: impl Fn(usize) -
 }
 
 fn update(size: usize) -> Bytes {
+    update_with(size, "spec: {volume: {size: 200Gi}}")
+}
+
+fn update_with(size: usize, change: &str) -> Bytes {
     let warned = merged(
         ordinary("shop-db", size),
         "spec: {enableMasterLoadBalancer: true, postgresql: {parameters: {max_wal_senders: '2'}}}",
     );
-    review(
-        &stored(&merged(warned.clone(), "spec: {volume: {size: 200Gi}}")),
-        &stored(&warned),
-    )
+    review(&stored(&merged(warned.clone(), change)), &stored(&warned))
 }
 
 pub fn reviews() -> [(&'static str, Bytes); 4] {
-    let wrong = "spec: {numberOfInstances: 1, service: {type: null}, \
-        patroni: {switchover: {type: Failover}}}";
+    let wrong = "spec: {numberOfInstances: 1, service: {type: null}, patroni: {switchover: {type: \
+                 Failover}}}";
     [
         (
             "2 kB create",
@@ -118,6 +119,23 @@ pub fn reviews() -> [(&'static str, Bytes); 4] {
         ),
         ("110 kB update", of_size(110_000, Bytes::len, update)),
     ]
+}
+
+pub fn without_lookups() -> [(&'static str, Bytes); 2] {
+    [
+        ("11 kB update of work_mem", "work_mem: 8MB"),
+        (
+            "11 kB update of max_connections, which warns",
+            "max_connections: '300'",
+        ),
+    ]
+    .map(|(name, parameter)| {
+        let change = format!("spec: {{postgresql: {{parameters: {{{parameter}}}}}}}");
+        (
+            name,
+            of_size(11_000, Bytes::len, |size| update_with(size, &change)),
+        )
+    })
 }
 
 pub fn conversion(count: usize) -> Bytes {

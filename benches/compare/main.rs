@@ -8,6 +8,7 @@ mod cluster;
 mod floor;
 mod inputs;
 mod load;
+mod lookups;
 mod measure;
 mod offline;
 mod reaction;
@@ -23,11 +24,13 @@ fn main() {
     {
         return floor::serve(port.parse().unwrap());
     }
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 8] = [
         ("reviews", reviews::reviews),
         ("conversion", reviews::conversion),
         ("check", offline::check),
         ("api-server", cluster::write_latency),
+        ("lookups", lookups::lookups),
+        ("baseline", reviews::baseline),
         ("reconciler", cluster::reconciler),
         ("reaction", reaction::reaction),
     ];

@@ -171,9 +171,14 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The value at the end of these fields.
+    /// The value at the end of these fields. Where more are absent than a path can hold, it ends
+    /// early.
     pub fn at(&self, path: &[&'a str]) -> Self {
-        path.iter().fold(*self, |node, key| node.get(key))
+        let has_room = |node: &Self| usize::from(node.missing_count) < MAX_MISSING;
+        path.iter().fold(
+            *self,
+            |node, key| if has_room(&node) { node.get(key) } else { node },
+        )
     }
 
     /// Equal in content, where an empty string is the same as none.

@@ -112,7 +112,7 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
         // An item that comes or goes is one change, whatever it holds.
         let is_whole_item =
             matches!(parent, Shape::List(_)) && pair.old.is_set() != pair.new.is_set();
-        let is_opened = !is_whole_item && (self.map(pair, shape) || self.named_items(pair, shape));
+        let is_opened = !is_whole_item && (self.map(pair, shape) || self.items(pair, shape));
         let has_come_or_gone = pair.old.is_set() != pair.new.is_set();
         let differs = match is_opened {
             true => {
@@ -151,8 +151,8 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
         true
     }
 
-    /// Compares the items by their names, if both are lists of things with names, or absent.
-    fn named_items(&mut self, Pair { old, new }: Pair<'a>, shape: Shape) -> bool {
+    /// Compares the items one by one, if both are lists of things that can be paired.
+    fn items(&mut self, Pair { old, new }: Pair<'a>, shape: Shape) -> bool {
         let named = |list: Node<'a>| {
             let is_list = *list.value() == Value::List || !list.is_set();
             let mut seen = HashSet::default();
@@ -167,8 +167,22 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
                 .collect::<Option<Vec<_>>>()
                 .filter(|_| is_list)
         };
+        let shape = if matches!(shape, Shape::List(_)) {
+            shape
+        } else {
+            Shape::List(&Shape::Any)
+        };
         let Some((before, after)) = named(old).zip(named(new)) else {
-            return false;
+            // Things without names are told apart by their places, while there are as many.
+            let are_things = |list: Node<'_>| {
+                list.has_children() && !list.is_map() && list.items().all(|it| it.is_map())
+            };
+            let are_pairs =
+                are_things(old) && are_things(new) && old.items().count() == new.items().count();
+            for (old, new) in old.items().zip(new.items()).filter(|_| are_pairs) {
+                self.child("[]", Pair { old, new }, shape);
+            }
+            return are_pairs;
         };
         let kept = |items: &[(&'a str, Node<'a>)], others: &[(&'a str, Node<'a>)]| {
             let others: HashSet<&str> = others.iter().map(|(name, _)| *name).collect();
@@ -184,11 +198,6 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
             (self.visit)(&self.trail);
             self.trail.keys.pop();
         }
-        let shape = if matches!(shape, Shape::List(_)) {
-            shape
-        } else {
-            Shape::List(&Shape::Any)
-        };
         self.children(before, after, shape);
         true
     }

@@ -74,10 +74,11 @@ pub fn of_field<'a>(
             "usersWithSecretRotation"
             | "usersWithInPlaceSecretRotation"
             | "usersIgnoringSecretRotation",
+            ..,
         ] => online("it bears on later rotations of passwords"),
         ["patroni", "initdb" | "pg_hba", ..] => in_a_variable(),
         ["patroni", "switchover", "trigger"] => shared::of_trigger(difference, update),
-        ["patroni", "switchover" | "replicationTLSSecret", ..] | ["maintenanceWindows"] => {
+        ["patroni", "switchover" | "replicationTLSSecret", ..] | ["maintenanceWindows", ..] => {
             Effect::None.because("it bears only on later changes")
         }
         [

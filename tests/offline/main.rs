@@ -9,4 +9,5 @@ mod generated;
 mod layout;
 mod memory;
 mod operation;
+mod plan;
 mod serve;

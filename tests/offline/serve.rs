@@ -92,8 +92,8 @@ fn with_no_cluster_and_no_certificate_it_serves_both_http_versions_and_keeps_its
         assert_eq!(
             yaml(&answer),
             yaml(
-                "{apiVersion: admission.k8s.io/v1, kind: AdmissionReview, \
-                response: {uid: the-uid, allowed: true}}"
+                "{apiVersion: admission.k8s.io/v1, kind: AdmissionReview, response: {uid: \
+                 the-uid, allowed: true}}"
             )
         );
     }
@@ -134,12 +134,12 @@ fn one_answer_holds_every_fault_with_422_on_create_and_403_on_update() {
                 "* spec.patroni.switchover.targetInstance: a Failover needs a target instance; \
                  name the pod to promote (shop-db-0), or use type Switchover \
                  [failover-needs-target]",
-                "* spec.numberOfInstances: a switchover needs at least two instances, \
-                 and this cluster has 1; set numberOfInstances to 2 or more, \
-                 or set spec.patroni.switchover.enabled to false [switchover-needs-two-instances]",
-                "* spec.service.nodePort: nodePort 30432 cannot be set with type ClusterIP; \
-                 set spec.service.type to NodePort or LoadBalancer, \
-                 or remove nodePort [node-port-with-cluster-ip]",
+                "* spec.numberOfInstances: a switchover needs at least two instances, and this \
+                 cluster has 1; set numberOfInstances to 2 or more, or set \
+                 spec.patroni.switchover.enabled to false [switchover-needs-two-instances]",
+                "* spec.service.nodePort: nodePort 30432 cannot be set with type ClusterIP; set \
+                 spec.service.type to NodePort or LoadBalancer, or remove nodePort \
+                 [node-port-with-cluster-ip]",
             ]
         );
     }
@@ -331,7 +331,7 @@ fn a_body_of_unknown_length_is_read_or_cut_off_at_the_limit() {
                 .write_all(
                     format!(
                         "POST /validate HTTP/1.1\r\nhost: a\r\ntransfer-encoding: \
-                        chunked\r\n\r\n{body}"
+                         chunked\r\n\r\n{body}"
                     )
                     .as_bytes(),
                 )
@@ -392,4 +392,41 @@ fn the_crd_hook_points_a_new_crd_at_the_way_it_was_called_and_leaves_other_crds_
             Value::Null
         );
     }
+}
+
+#[test]
+fn an_api_server_that_hangs_refuses_nothing_and_holds_up_no_answer() {
+    let (home, silent) = (
+        TempDir::new().unwrap(),
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    let kubeconfig = home.path().join("kubeconfig");
+    let config = format!(
+        "{{current-context: a, contexts: [{{name: a, context: {{cluster: a}}}}], \
+         clusters: [{{name: a, cluster: {{server: 'http://{}'}}}}]}}",
+        silent.local_addr().unwrap()
+    );
+    std::fs::write(&kubeconfig, config).unwrap();
+    let server = Server::new(
+        home.path(),
+        Some(&kubeconfig),
+        "--no-reconciler --operator-namespace db",
+    )
+    .started();
+    let review = |change| {
+        let cluster = merged(manifest("db", change), "metadata: {namespace: shop}");
+        server.review("/validate", admission("CREATE", &cluster, &Value::Null))
+    };
+    let timed_out = r#"pgwarden_lookups_total{kind="Secret",result="timeout"}"#;
+    let response = eventually(
+        || review("envFrom: [{secretRef: {name: a}}]"),
+        |_| server.plain_get("/metrics").1.contains(timed_out),
+    );
+    assert_eq!(response, json!({"uid": "the-uid", "allowed": true}));
+    // The operator's settings could excuse the one mistake, and not the other.
+    assert_contains(
+        &review("databases: {orders: nobody}")["warnings"].to_string(),
+        "other settings",
+    );
+    assert_eq!(review("service: {nodePort: 30432}")["allowed"], false);
 }

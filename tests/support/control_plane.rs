@@ -27,6 +27,8 @@ pub struct Api {
     authority: String,
 }
 
+pub const STORAGE_CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
+
 impl Api {
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value, Failure> {
         let content_type = match (method, body) {
@@ -236,6 +238,11 @@ impl ControlPlane {
             directory,
         };
         plane.boot();
+        // Nearly every real cluster has one, and a manifest gets a warning where there is none.
+        let class = "{metadata: {name: standard, annotations: \
+                     {storageclass.kubernetes.io/is-default-class: 'true'}}, provisioner: \
+                     example.com/disk}";
+        plane.api.create(STORAGE_CLASSES, &super::yaml(class));
         plane
     }
 
@@ -269,10 +276,10 @@ impl ControlPlane {
         self.launch(
             "etcd",
             &format!(
-                "--data-dir etcd --listen-client-urls {client} --advertise-client-urls \
-                      {client} --listen-peer-urls {peer}
+                "--data-dir etcd --listen-client-urls {client} --advertise-client-urls {client} \
+                 --listen-peer-urls {peer}
                       --initial-advertise-peer-urls {peer} --initial-cluster default={peer} \
-                      --heartbeat-interval 20 --election-timeout 200"
+                 --heartbeat-interval 20 --election-timeout 200"
             ),
         );
         // The API server insists on addresses that are not loopback; nothing dials these

@@ -108,6 +108,41 @@ impl ControlPlane {
         path
     }
 
+    /// Applies objects, given as the inside of a YAML list. One of the core group needs no
+    /// `apiVersion`.
+    #[track_caller]
+    pub fn put(&self, objects: &str) {
+        let mut items = yaml(&format!("[{objects}]"));
+        for item in items.as_array_mut().unwrap() {
+            item.as_object_mut()
+                .unwrap()
+                .entry("apiVersion")
+                .or_insert("v1".into());
+        }
+        self.kubectl_with(
+            "apply",
+            &json!({"apiVersion": "v1", "kind": "List", "items": items}),
+        )
+        .ok();
+    }
+
+    /// `RULE PATH` for each finding on a dry run of `object`, after `refused` if that is.
+    pub fn findings(&self, object: &Value) -> Vec<String> {
+        let outcome = self.kubectl_with("apply --dry-run=server", object);
+        let finding = |line: &str| {
+            let (text, rule) = line.strip_suffix(']')?.rsplit_once(" [")?;
+            let path = text
+                .split([' ', '*'])
+                .find(|word| word.starts_with("spec") || word.starts_with("metadata"))?;
+            Some(format!("{rule} {}", path.trim_end_matches(':')))
+        };
+        let refused = (outcome.code != Some(0)).then(|| "refused".to_owned());
+        refused
+            .into_iter()
+            .chain(outcome.stderr.lines().filter_map(finding))
+            .collect()
+    }
+
     pub fn server(&self, flags: &str) -> Server {
         Server::new(self.path(), Some(&self.server_kubeconfig()), flags)
     }
@@ -287,15 +322,15 @@ impl Lab {
         let rule =
             "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [secrets]}";
         let spec = format!(
-            "{{matchConstraints: {{resourceRules: [{rule}]}}, \
-            validations: [{{expression: 'false', message: no Secrets here}}]}}"
+            "{{matchConstraints: {{resourceRules: [{rule}]}}, validations: [{{expression: \
+             'false', message: no Secrets here}}]}}"
         );
         self.api.create(
             POLICIES,
             &yaml(&format!("{{metadata: {{name: no-secrets}}, spec: {spec}}}")),
         );
         let binding = "{metadata: {name: no-secrets}, spec: {policyName: no-secrets, \
-            validationActions: [Deny]}}";
+                       validationActions: [Deny]}}";
         self.api.create(POLICY_BINDINGS, &yaml(binding));
         self.await_refusal_of_secrets();
         format!("{POLICY_BINDINGS}/no-secrets")

@@ -36,7 +36,7 @@ pub struct Arguments {
         long,
         env = "PGWARDEN_FAIL_ON",
         value_name = "EFFECT",
-        value_parser = PossibleValuesParser::new(Effect::VARIANTS).try_map(|name| name.parse::<Effect>())
+        value_parser = effect()
     )]
     fail_on: Option<Effect>,
     /// The form of the plan
@@ -48,6 +48,10 @@ pub struct Arguments {
         default_value = "text"
     )]
     output: Format,
+}
+
+fn effect() -> impl TypedValueParser<Value = Effect> {
+    PossibleValuesParser::new(Effect::VARIANTS).try_map(|name| name.parse())
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {

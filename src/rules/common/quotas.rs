@@ -162,7 +162,7 @@ pub const QUOTA_NEEDS_AMOUNT: Rule = Rule {
         )
         .under("default_cpu_request: '', default_cpu_limit: '', min_cpu_limit: ''"),
         example(
-            "spec.instances[0].sidecars.replicaCertCopy.resources.requests.cpu",
+            "spec.instances[0].sidecars.replicaCertCopy.resources.requests",
             "instances: [{resources: {requests: {cpu: 1}}}]",
             "instances: [{resources: {requests: {cpu: 1}}, sidecars: {replicaCertCopy: \
              {resources: {limits: {cpu: 5m}}}}}]",

@@ -134,7 +134,8 @@ fn both_pods_of_the_chart_take_the_placement_and_marks_and_fix_no_user() {
     let plane = ControlPlane::start();
     plane.kubectl("create namespace pgwarden").ok();
     let values = yaml(
-        "{nodeSelector: {pool: system}, tolerations: [{operator: Exists}], priorityClassName: high,
+        "{nodeSelector: {pool: system}, tolerations: [{operator: Exists}], priorityClassName: \
+         high,
           affinity: {podAntiAffinity: {}}, podLabels: {tier: 1}, podAnnotations: {mesh: false}}",
     );
     let file = plane.path().join("values.json");
@@ -168,8 +169,59 @@ fn every_way_to_install_lets_a_service_binding_controller_read_bindings() {
     for mut objects in [at_url, objects(&render_chart(&lab, ""))] {
         objects.retain(|role| role["metadata"]["labels"]["servicebinding.io/controller"] == "true");
         let rules: Vec<&Value> = objects.iter().map(|role| &role["rules"]).collect();
-        let rule = "[{apiGroups: [pgwarden.dev], resources: [postgresqlbindings], \
-            verbs: [get, list, watch]}]";
+        let rule = "[{apiGroups: [pgwarden.dev], resources: [postgresqlbindings], verbs: [get, \
+                    list, watch]}]";
         assert_eq!(rules, [&yaml(rule)]);
     }
+}
+
+#[test]
+fn lookups_add_no_right_to_secrets_and_one_value_takes_them_away() {
+    let plane = ControlPlane::start();
+    let rendered = |flags: &str| objects(&render_chart(&plane, &format!("--no-hooks {flags}")));
+    let of_kind = |objects: &[Value], kind: &str| {
+        json!(
+            objects
+                .iter()
+                .filter(|it| it["kind"] == kind)
+                .collect::<Vec<_>>()
+        )
+        .to_string()
+    };
+    for flags in [
+        "--set validateOnly=true",
+        "--set bindings=false,managedMode=false",
+    ] {
+        let rights = of_kind(&rendered(flags), "ClusterRole");
+        assert!(
+            rights.contains("storageclasses") && !rights.contains("secrets"),
+            "{rights}"
+        );
+    }
+    let without = rendered("--set lookups=false");
+    assert!(!json!(without).to_string().contains("pgwarden-lookups"));
+    assert_contains(&of_kind(&without, "Deployment"), "--no-lookups");
+    let hooks = of_kind(&without, "ValidatingWebhookConfiguration");
+    assert!(
+        hooks.contains("protected-namespaces") && !hooks.contains("Ignore"),
+        "{hooks}"
+    );
+
+    let mut by_chart = rendered(
+        "--include-crds --set \
+         operatorNamespaces={a,b},namespaceSelector.matchExpressions[0].key=on,namespaceSelector.\
+         matchExpressions[0].operator=In,namespaceSelector.matchExpressions[0].values={it}",
+    );
+    let flags = "install --dry-run --operator-namespace a,b --namespace-selector on=it";
+    let mut by_install = objects(&plane.pgwarden(flags).ok());
+    by_install.retain(|object| object["kind"] != "Namespace");
+    for objects in [&mut by_chart, &mut by_install] {
+        objects.sort_by_key(Value::to_string);
+    }
+    assert_eq!(by_chart, by_install);
+    assert_contains(&of_kind(&by_chart, "Deployment"), "--operator-namespace=b");
+    assert_contains(
+        &of_kind(&by_chart, "ValidatingWebhookConfiguration"),
+        r#""values":["it"]},{"key":"pgwarden.dev/protect""#,
+    );
 }
