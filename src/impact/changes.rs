@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::diff::{Difference, Pair, Walk};
 use super::effect::{Effect, Outcome};
 use super::managed::Trials;
-use super::shared::{Update, of_trigger};
+use super::shared::{Update, of_switchover};
 use super::values::{Values, values};
 use super::{crunchy, operator};
 use crate::crd;
@@ -17,6 +17,8 @@ use crate::text::listed;
 
 /// For one cluster. The gravest are kept.
 const MAX_CHANGES: usize = 200;
+/// Working out an effect can mean a search of the manifest, so this bounds the time of a review.
+const MAX_FOLLOWED: usize = 2000;
 const METADATA: Shape =
     Shape::Partial(&[field("labels", TEXT_MAP), field("annotations", TEXT_MAP)]);
 
@@ -55,12 +57,17 @@ fn compare<'a>(
             false => each(difference, outcome),
         }
     };
+    let mut count = 0;
     let specs = Pair {
         old: old.spec,
         new: subject.spec,
     };
     let mut walk = Walk::below("spec", specs, |difference: &Difference<'a>| {
+        count += 1;
         let outcome = match subject.mode {
+            _ if count > MAX_FOLLOWED => {
+                Effect::Unknown.because("there are too many changes to follow")
+            }
             Mode::Managed => trials.of_field(difference, update),
             Mode::Crunchy | Mode::Binding => crunchy::of_field(difference),
             Mode::Operator => operator::of_field(difference, update, now)
@@ -73,7 +80,14 @@ fn compare<'a>(
     } else {
         crd::zalando::SPEC
     };
-    for key in subject.changed_fields() {
+    // No CRD has so many fields, and each is searched for.
+    let is_known = |key: &&&str| shape.fields().iter().any(|field| field.name == **key);
+    let changed = subject.changed_fields().iter();
+    let others = changed
+        .clone()
+        .filter(|key| !is_known(key))
+        .take(MAX_CHANGES);
+    for key in changed.filter(is_known).chain(others) {
         walk.field(key, shape);
     }
     let metadata = Pair {
@@ -81,7 +95,7 @@ fn compare<'a>(
         new: subject.metadata,
     };
     let mut walk = Walk::below("metadata", metadata, |difference: &Difference<'a>| {
-        if let Some(outcome) = of_metadata(difference, update) {
+        if let Some(outcome) = of_metadata(difference, update, now) {
             report(difference, outcome);
         }
     });
@@ -90,11 +104,16 @@ fn compare<'a>(
 }
 
 /// `None` for what is not worth a line: tools add labels and annotations that a file lacks.
-fn of_metadata(difference: &Difference<'_>, update: Update<'_, '_>) -> Option<Outcome> {
+fn of_metadata(
+    difference: &Difference<'_>,
+    update: Update<'_, '_>,
+    now: Timestamp,
+) -> Option<Outcome> {
     let (mode, key) = (update.new.mode, *difference.keys.get(2)?);
-    let of_operator = (mode == Mode::Operator).then(|| operator::of_metadata(difference, update));
+    let of_operator =
+        (mode == Mode::Operator).then(|| operator::of_metadata(difference, update, now));
     of_operator.flatten().or_else(|| match key {
-        TRIGGER_ANNOTATION if mode != Mode::Crunchy => Some(of_trigger(difference, update)),
+        TRIGGER_ANNOTATION if mode != Mode::Crunchy => Some(of_switchover(difference, update)),
         CONTROLLER_ANNOTATION => {
             Some(Effect::Unknown.because("another controller takes the cluster over"))
         }

@@ -12,7 +12,7 @@ pub const ORDER: &str = "[order]";
 /// object has these, and a file need not.
 const SCHEMA_DEFAULTS: [(&[&str], &str); 19] = [
     (&["protocol"], "TCP"),
-    (&["optional"], "false"),
+    (&["fileKeyRef", "optional"], "false"),
     (&["grpc", "service"], ""),
     (&["autoGrow", "trigger"], "75"),
     (&["restore", "enabled"], "false"),
@@ -103,6 +103,8 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
         let field = parent.fields().iter().find(|field| field.name == key);
         let (shape, zero_counts) = match (parent, field) {
             (Shape::Map(inner) | Shape::List(inner), _) => (*inner, true),
+            // Even an empty one gives the Pods an affinity.
+            (_, Some(field)) if key == "nodeAffinity" => (field.shape, true),
             (_, Some(field)) => (field.shape, field.zero_counts || field.required),
             (_, None) => (Shape::Any, true),
         };
@@ -252,11 +254,13 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
                     .scalar()
                     .is_some_and(|value| Some(value) == new.scalar());
         }
-        let value = if old.is_set() { old } else { new }.scalar();
+        let node = if old.is_set() { old } else { new };
+        let value = node.scalar();
+        let is_zero = matches!(node.value(), Value::Bool(false) | Value::Integer(0))
+            || node.text() == Some("");
         let is_default = |(keys, default): &(&[&str], &str)| {
             self.trail.keys.ends_with(keys) && value.as_deref() == Some(default)
         };
-        (!zero_counts && matches!(value.as_deref(), Some("" | "0" | "false")))
-            || SCHEMA_DEFAULTS.iter().any(is_default)
+        (!zero_counts && is_zero) || SCHEMA_DEFAULTS.iter().any(is_default)
     }
 }

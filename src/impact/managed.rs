@@ -34,9 +34,11 @@ impl<'a> Trials<'a> {
             ["volume", "size"] => shared::of_size(leaf),
             ["users" | "databases", ..] => shared::of_users(difference),
             ["service" | "allowedSourceRanges", ..] => shared::of_service(difference),
-            ["patroni", "switchover", "trigger"] => shared::of_trigger(difference, update),
-            ["resources", ..] if is_stored_alike(leaf) => {
-                Effect::None.because("it is the same amount")
+            ["patroni", "switchover", ..] => shared::of_switchover(difference, update),
+            ["resources", ..]
+                if quantity(leaf.old).is_some_and(|was| Some(was) == quantity(leaf.new)) =>
+            {
+                of_respelling(leaf)
             }
             [section @ ("patroni" | "volume"), field, ..] => self.tried(&[section, field], update),
             [field, ..] => self.tried(&[field], update),
@@ -54,10 +56,16 @@ impl<'a> Trials<'a> {
 }
 
 /// The API server writes an amount in its shortest form, but keeps to powers of two or of ten.
-fn is_stored_alike(Pair { old, new }: Pair<'_>) -> bool {
-    let [old, new] =
-        [old, new].map(|node| (quantity(node), node.text().map(|text| text.ends_with('i'))));
-    old.0.is_some() && old == new
+fn of_respelling(Pair { old, new }: Pair<'_>) -> Outcome {
+    let [was_binary, is_binary] =
+        [old, new].map(|node| node.text().map(|text| text.ends_with('i')));
+    match was_binary == is_binary {
+        true => Effect::None.because("it is the same amount"),
+        false => Effect::Unknown.because(
+            "it is the same amount, but the next write of the StatefulSet may replace the Pods \
+             for it",
+        ),
+    }
 }
 
 /// Compares the children of two clusters that have only the field at `path`, as it was and as it

@@ -77,10 +77,12 @@ pub fn of_field<'a>(
             ..,
         ] => online("it bears on later rotations of passwords"),
         ["patroni", "initdb" | "pg_hba", ..] => in_a_variable(),
-        ["patroni", "switchover", "trigger"] => shared::of_trigger(difference, update),
-        ["patroni", "switchover" | "replicationTLSSecret", ..] | ["maintenanceWindows", ..] => {
-            Effect::None.because("it bears only on later changes")
+        ["patroni", "switchover", ..] => shared::of_switchover(difference, update),
+        ["patroni", "replicationTLSSecret", ..] => {
+            Effect::None.because("only managed mode uses it")
         }
+        ["maintenanceWindows", ..] => of_waiting_upgrade(update, now),
+        ["podAnnotations", ..] => of_pod_annotation(update),
         [
             "patroni",
             "ttl" | "loop_wait" | "retry_timeout" | "maximum_lag_on_failover",
@@ -130,7 +132,11 @@ pub fn of_field<'a>(
 }
 
 /// For a label or an annotation.
-pub fn of_metadata(difference: &Difference<'_>, update: Update<'_, '_>) -> Option<Outcome> {
+pub fn of_metadata(
+    difference: &Difference<'_>,
+    update: Update<'_, '_>,
+    now: Timestamp,
+) -> Option<Outcome> {
     let settings = update.new.settings;
     match difference.keys[1..] {
         ["labels", key]
@@ -140,6 +146,21 @@ pub fn of_metadata(difference: &Difference<'_>, update: Update<'_, '_>) -> Optio
                 .any(|inherited| inherited == key) =>
         {
             Some(Effect::Roll.because("the Pods inherit this label, at the operator's next sync"))
+        }
+        ["annotations", key]
+            if settings
+                .inherited_annotations
+                .iter()
+                .any(|inherited| inherited == key) =>
+        {
+            Some(of_pod_annotation(update))
+        }
+        // The operator sets this, so a file that lacks it takes nothing from the live resource.
+        ["annotations", FAILED_UPGRADE_ANNOTATION]
+            if difference.is_removal()
+                && !update.differs_in(|it| it.metadata.get("uid").is_set()) =>
+        {
+            Some(of_waiting_upgrade(update, now))
         }
         ["annotations", key] if key == settings.ignore_instance_limits_annotation_key => {
             Some(shared::of_instances(update))
@@ -178,7 +199,7 @@ fn of_version(Update { old, new }: Update<'_, '_>, now: Timestamp) -> Outcome {
     let own: Vec<String> = windows.map(str::to_owned).collect();
     let windows = new.settings.windows(&own);
     let timing = match window::awaited(windows, now) {
-        Some(awaited) => format!("; {awaited}"),
+        Some(awaited) => format!("; {awaited}, though the Pods can be replaced before"),
         None if windows.is_empty() => String::new(),
         None => "; a maintenance window is open now, and outside one the upgrade waits".to_owned(),
     };
@@ -188,49 +209,77 @@ fn of_version(Update { old, new }: Update<'_, '_>, now: Timestamp) -> Outcome {
     ))
 }
 
+/// For what can hold back an upgrade that the old manifest has asked for already.
+fn of_waiting_upgrade(update: Update<'_, '_>, now: Timestamp) -> Outcome {
+    let upgrade = of_version(update, now);
+    match upgrade.effect == Effect::Upgrade && !update.differs_in(Subject::major) {
+        true => upgrade,
+        false => Effect::None.because("it bears only on major version upgrades"),
+    }
+}
+
 fn of_streams(Update { old, new }: Update<'_, '_>) -> Outcome {
-    let has_streams = |it: &Subject<'_>| it.spec.get("streams").has_children();
-    let was_logical = has_streams(old)
-        || old
-            .parameter("wal_level")
-            .is_some_and(|it| it.is("logical"));
-    match has_streams(new) && !was_logical {
+    // The operator sets wal_level to logical for as long as there is a stream.
+    let is_logical = |it: &Subject<'_>| {
+        let written = it.parameter("wal_level").map(|level| level.is("logical"));
+        it.spec
+            .get("streams")
+            .has_children()
+            .then_some(true)
+            .or(written)
+    };
+    match is_logical(new).is_some_and(|is| is != (is_logical(old) == Some(true))) {
         true => Effect::Restart.because(
-            "the first stream sets wal_level to logical, which PostgreSQL reads only at its start",
+            "streams need the wal_level logical, which PostgreSQL reads only at its start",
         ),
         false => Effect::Online.because("publications and slots are changed by SQL"),
     }
 }
 
-fn of_pooler<'a>(difference: &Difference<'a>, Update { old, new }: Update<'_, 'a>) -> Outcome {
-    let poolers = |it: &Subject<'_>| {
-        [
-            roles::has_primary_pooler(it.spec),
-            it.spec.get("enableReplicaConnectionPooler").is_true(),
-        ]
-    };
-    let pairs = || poolers(old).into_iter().zip(poolers(new));
-    let drops = |what: &str| Outcome {
+/// For the primary's pooler and the replicas', whether it was there and whether it is.
+fn poolers(Update { old, new }: Update<'_, '_>) -> [(bool, bool); 2] {
+    let of_replicas = |it: &Subject<'_>| it.spec.get("enableReplicaConnectionPooler").is_true();
+    [
+        (
+            roles::has_primary_pooler(old.spec),
+            roles::has_primary_pooler(new.spec),
+        ),
+        (of_replicas(old), of_replicas(new)),
+    ]
+}
+
+fn drops_pooled(what: &str) -> Outcome {
+    Outcome {
         is_about_instances: false,
         ..Effect::Restart.because(format!(
             "{what}, which drops the connections through it; PostgreSQL runs on"
         ))
-    };
-    let leaf = difference.leaf();
+    }
+}
+
+fn of_pod_annotation(update: Update<'_, '_>) -> Outcome {
+    match poolers(update).contains(&(true, true)) {
+        true => drops_pooled("the pooler's Pods get it too, and are replaced"),
+        false => Effect::Online.because("the operator patches the running Pods"),
+    }
+}
+
+fn of_pooler<'a>(difference: &Difference<'a>, update: Update<'_, 'a>) -> Outcome {
     let is_replaced = match difference.keys[1..] {
-        ["connectionPooler", "resources", ..] => {
-            amounts_differ(&pods::pooler(old), &pods::pooler(new), leaf)
-        }
+        ["connectionPooler", "resources", ..] => amounts_differ(
+            &pods::pooler(update.old),
+            &pods::pooler(update.new),
+            difference.leaf(),
+        ),
         // Each Pod is told its share of the connections, so even their number counts.
         ["connectionPooler", _, ..] => true,
         _ => false,
     };
+    let any = |was_and_is| poolers(update).contains(&was_and_is);
     match () {
-        () if pairs().any(|(was, is)| was && !is) => drops("a pooler is removed"),
-        () if is_replaced && pairs().any(|(was, is)| was && is) => {
-            drops("the pooler's Pods are replaced")
-        }
-        () if pairs().any(|(was, is)| is && !was) => Effect::Online.because("a pooler is added"),
+        () if any((true, false)) => drops_pooled("a pooler is removed"),
+        () if any((true, true)) && is_replaced => drops_pooled("the pooler's Pods are replaced"),
+        () if any((false, true)) => Effect::Online.because("a pooler is added"),
         () => Effect::None.because("the poolers stay as they are"),
     }
 }

@@ -37,6 +37,22 @@ pub fn amounts_differ(old: &Container<'_>, new: &Container<'_>, leaf: Pair<'_>) 
     (&old.requests, &old.limits) != (&new.requests, &new.limits) && !is_same_amount
 }
 
+fn of_amounts(
+    old: Container<'_>,
+    new: Container<'_>,
+    leaf: Pair<'_>,
+    update: Update<'_, '_>,
+) -> Outcome {
+    let is_respelt = quantity(leaf.old) == quantity(leaf.new);
+    match amounts_differ(&old, &new, leaf) {
+        false if !is_respelt && !update.new.settings.are_read => Effect::Unknown.because(
+            "it rolls, unless the operator has the defaults and bounds of its Helm chart; give \
+             pgwarden its settings",
+        ),
+        differs => rolls_if(differs),
+    }
+}
+
 /// `None` for a field that is not about the Pods.
 pub fn of_pod_field<'a>(difference: &Difference<'a>, update: Update<'_, 'a>) -> Option<Outcome> {
     let (Update { old, new }, leaf) = (update, difference.leaf());
@@ -46,11 +62,7 @@ pub fn of_pod_field<'a>(difference: &Difference<'a>, update: Update<'_, 'a>) -> 
     };
     Some(match difference.keys[1..] {
         ["teamId"] => Effect::Roll.because("it is a label of the Pods"),
-        ["resources", ..] => rolls_if(amounts_differ(
-            &pods::postgres(old),
-            &pods::postgres(new),
-            leaf,
-        )),
+        ["resources", ..] => of_amounts(pods::postgres(old), pods::postgres(new), leaf, update),
         ["dockerImage"] if update.differs_in(Subject::image) => of_image(update),
         ["dockerImage"] | ["env", ORDER] | [_, _, "env", ORDER] => rolls_if(false),
         [
@@ -59,18 +71,19 @@ pub fn of_pod_field<'a>(difference: &Difference<'a>, update: Update<'_, 'a>) -> 
         ] => rolls(),
         ["sidecars", _, "resources", ..] => {
             let sidecar = difference.pairs[2];
-            let (was, is) = (
+            of_amounts(
                 pods::sidecar(old, sidecar.old),
                 pods::sidecar(new, sidecar.new),
-            );
-            rolls_if(amounts_differ(&was, &is, leaf))
+                leaf,
+                update,
+            )
         }
         [
             "sidecars" | "initContainers" | "init_containers",
             _,
             "image",
         ] => of_image(update),
-        ["sidecars", _, "env" | "ports", ..] => rolls(),
+        ["sidecars", _, "name" | "env" | "ports", ..] => rolls(),
         ["sidecars", _, "command"] => not_compared(),
         ["sidecars", _, _, ..] => {
             Effect::None.because("the operator drops this field of a sidecar")
@@ -79,8 +92,8 @@ pub fn of_pod_field<'a>(difference: &Difference<'a>, update: Update<'_, 'a>) -> 
             rolls_if(quantity(leaf.old).is_none() || quantity(leaf.old) != quantity(leaf.new))
         }
         ["initContainers" | "init_containers", _, field, ..] => match field {
-            "env" | "envFrom" | "ports" | "securityContext" | "volumeMounts" | "readinessProbe"
-            | "livenessProbe" => rolls(),
+            "name" | "env" | "envFrom" | "ports" | "securityContext" | "volumeMounts"
+            | "readinessProbe" | "livenessProbe" => rolls(),
             _ => not_compared(),
         },
         ["additionalVolumes", _, "volumeSource", ..] | ["schedulerName"] => not_compared(),
@@ -94,8 +107,10 @@ pub fn of_pod_field<'a>(difference: &Difference<'a>, update: Update<'_, 'a>) -> 
                 .any(|it| it.spec.at(&["tls", "caFile"]).is_set()),
         ),
         ["tls", ..] | ["volume", "subPath" | "isSubPathExpr"] => rolls(),
-        ["tolerations", ..]
-            if update.differs_in(|it| it.spec.get("tolerations").items().count()) =>
+        // Only their number is compared.
+        ["tolerations"] | ["tolerations", _]
+            if leaf.old.is_set() != leaf.new.is_set()
+                || leaf.old.items().count() != leaf.new.items().count() =>
         {
             rolls()
         }
@@ -109,7 +124,6 @@ pub fn of_pod_field<'a>(difference: &Difference<'a>, update: Update<'_, 'a>) -> 
         ["enableShmVolume"] => {
             rolls_if(!settings.enable_shm_volume && leaf.old.is_true() != leaf.new.is_true())
         }
-        ["podAnnotations", ..] => Effect::Online.because("the operator patches the running Pods"),
         _ => return None,
     })
 }

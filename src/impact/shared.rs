@@ -1,8 +1,14 @@
 //! Effects that are the same whether the operator or pgwarden runs a `postgresql`.
 
+use serde::Deserialize;
+use serde_json::json;
+
 use super::diff::{Difference, Pair};
 use super::effect::{Effect, Outcome};
+use crate::document::Node;
+use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::names::ordinal;
+use crate::model::record::PatroniRecord;
 use crate::rules::Subject;
 use crate::syntax::quantity::Quantity;
 
@@ -19,7 +25,7 @@ impl<'a> Update<'_, 'a> {
     }
 }
 
-pub fn quantity(node: crate::document::Node<'_>) -> Option<Quantity> {
+pub fn quantity(node: Node<'_>) -> Option<Quantity> {
     Quantity::parse(&node.scalar()?)
 }
 
@@ -54,13 +60,21 @@ pub fn of_users(difference: &Difference<'_>) -> Outcome {
     }
 }
 
-pub fn of_trigger(difference: &Difference<'_>, update: Update<'_, '_>) -> Outcome {
-    let is_enabled = update
-        .new
-        .spec
-        .at(&["patroni", "switchover", "enabled"])
-        .is_true();
-    match is_enabled && difference.leaf().new.filled().is_some() {
+/// For the annotation with a trigger, and for each field of `spec.patroni.switchover`.
+pub fn of_switchover(difference: &Difference<'_>, Update { old, new }: Update<'_, '_>) -> Outcome {
+    let section = new.spec.at(&["patroni", "switchover"]);
+    let triggers = match difference.keys.last() {
+        // A trigger that has been waiting runs now.
+        Some(&"enabled") => vec![section.get("trigger"), new.annotation(TRIGGER_ANNOTATION)],
+        Some(&("trigger" | TRIGGER_ANNOTATION)) => vec![difference.leaf().new],
+        _ => Vec::new(),
+    };
+    let record = || {
+        PatroniRecord::deserialize(json!(old.object.at(&["status", "patroni"]))).unwrap_or_default()
+    };
+    let mut triggers = triggers.iter().filter_map(Node::filled);
+    match section.get("enabled").is_true() && triggers.any(|trigger| !record().has_handled(trigger))
+    {
         true => Outcome {
             is_about_instances: false,
             ..Effect::Restart.because("the primary moves, and the old one restarts as a replica")

@@ -25,7 +25,8 @@ fn between<T>(
     settings: &str,
     read: impl Fn(&Subject<'_>, Timestamp) -> T,
 ) -> T {
-    let policy = config::parse(&format!("operator: {{{settings}}}")).unwrap();
+    let mut policy = config::parse(&format!("operator: {{{settings}}}")).unwrap();
+    policy.operator.are_read = !settings.is_empty();
     let (old, new) = (old.to_string(), new.to_string());
     let (old, new) = (
         Document::from_json(&old).unwrap(),
@@ -99,7 +100,7 @@ fn other_fields_have_their_effects_in_both_modes() {
             None,
             None,
         ),
-        ("", "resources: {limits: {memory: 500Mi}}", None, Roll),
+        ("", "resources: {limits: {memory: 500Mi}}", Unknown, Roll),
         ("", "podAnnotations: {a: b}", Online, Roll),
         ("", "teamId: billing", Roll, Roll),
         ("", "patroni: {ttl: 40}", Online, Online),
@@ -107,6 +108,25 @@ fn other_fields_have_their_effects_in_both_modes() {
         ("", "patroni: {initdb: {locale: C}}", Roll, None),
         ("", "patroni: {replicationTLSSecret: {name: a}}", None, Roll),
         ("", trigger, Restart, Restart),
+        (
+            "patroni: {switchover: {trigger: a}}",
+            trigger,
+            Restart,
+            Restart,
+        ),
+        (
+            "patroni: {switchover: {trigger: a}}, status: {patroni: {switchover: a}}",
+            trigger,
+            None,
+            None,
+        ),
+        (
+            "env: [{name: A}]",
+            "env: [{name: A, value: 'false'}]",
+            Roll,
+            Roll,
+        ),
+        ("", "nodeAffinity: {}", Roll, Roll),
         (
             "tls: {secretName: a}",
             "tls: {secretName: a, caFile: ca.crt}",
@@ -213,6 +233,47 @@ fn the_operators_settings_change_effects() {
 }
 
 #[test]
+fn a_change_can_reach_further_than_its_own_field() {
+    use Effect::{None, Online, Restart, Roll, Upgrade};
+    let (stream, pooler) = ("streams: [{database: a}]", "enableConnectionPooler: true");
+    let (replica, waiting) = (
+        parameter("wal_level: replica"),
+        "status: {postgresVersion: 16}",
+    );
+    let failed = "metadata: {annotations: {last-major-upgrade-failure: a}}";
+    for (old, new, expected) in [
+        (
+            &*format!("{waiting}, maintenanceWindows: ['01:00-02:00']"),
+            "",
+            Upgrade,
+        ),
+        (&format!("{waiting}, {failed}"), "", Upgrade),
+        ("maintenanceWindows: ['01:00-02:00']", "", None),
+        (
+            pooler,
+            &format!("{pooler}, podAnnotations: {{a: b}}"),
+            Restart,
+        ),
+        (pooler, "", Restart),
+        ("", stream, Restart),
+        (stream, "", Online),
+        (&format!("{stream}, {replica}"), &replica, Restart),
+        (
+            "sidecars: [{image: a}]",
+            "sidecars: [{name: a, image: a}]",
+            Roll,
+        ),
+        (
+            "tolerations: [{key: a}]",
+            "tolerations: [{key: a}, {key: b}]",
+            Roll,
+        ),
+    ] {
+        assert_eq!(effect(old, new, ""), Some(expected), "{old} to {new}");
+    }
+}
+
+#[test]
 fn what_means_the_same_is_no_change() {
     for (old, new) in [
         (
@@ -254,7 +315,7 @@ fn the_detail_tells_of_an_outage_and_of_a_closed_window() {
     );
     assert!(
         detail("", upgrade, window)
-            .ends_with("Sat:01:00-02:00, which next opens at 2027-01-02T01:00:00Z")
+            .contains("Sat:01:00-02:00, which next opens at 2027-01-02T01:00:00Z")
     );
     assert!(!detail("", upgrade, "").contains("window"));
 }
@@ -339,8 +400,9 @@ fn no_secret_is_shown_and_ordinary_values_are() {
         sidecars: [{name: a, command: [run, hunter2], env: [{name: B, value: hunter2}]}], \
         initContainers: [{name: b, args: [hunter2]}], \
         patroni: {pg_hba: ['host all all all ldap ldapbindpasswd=hunter2']}, \
-        podAnnotations: {example.com/api-key: hunter2}, \
-        livenessProbe: {httpGet: {httpHeaders: [{name: A, value: hunter2}]}}, \
+        podAnnotations: {example.com/api-key: hunter2, dsn: 'a:hunter2@b'}, \
+        users: {a: [as hunter2]}, \
+        livenessProbe: {httpGet: {path: '/?a=hunter2', httpHeaders: [{name: A, value: hunter2}]}}, \
         postgresql: {parameters: {app.jwt: hunter2, primary_conninfo: password=hunter2, \
         archive_command: push hunter2}}";
     let changed = secrets.replace("hunter2", "hunter22");

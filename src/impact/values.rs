@@ -130,7 +130,11 @@ fn shown(keys: &[&str], node: Node<'_>) -> String {
 
 fn has_secret_word(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
-    SECRET_WORDS.iter().any(|word| text.contains(word))
+    let has_login = text
+        .split_once('@')
+        .is_some_and(|(user, host)| user.contains(':') && !host.starts_with("sha"));
+    let has_query = text.contains('?') && text.contains('=');
+    has_login || has_query || SECRET_WORDS.iter().any(|word| text.contains(word))
 }
 
 fn may_be_secret(keys: &[&str], value: &str) -> bool {
@@ -158,7 +162,7 @@ fn may_be_secret(keys: &[&str], value: &str) -> bool {
         _ if keys.iter().any(|key| key.ends_with("nnotations")) => {
             has_secret_word(last) || has_secret_word(value) || value.len() > 24
         }
-        [_, field, ..] if field.starts_with("users") && !is_free_text => false,
+        [_, field, ..] if field.starts_with("users") && !is_free_text => value.contains(' '),
         [_, "databases", _] => false,
         _ if last == "name" || (NAMING_KEYS.contains(&last) && (is_reference || !is_free_text)) => {
             false

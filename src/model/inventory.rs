@@ -26,6 +26,11 @@ impl Inventory {
         self.add(object, true);
     }
 
+    /// Takes back that all objects of this kind are here.
+    pub fn leave_open(&mut self, kind: Kind) {
+        self.complete.remove(&kind);
+    }
+
     fn add(&mut self, object: Node<'_>, is_coming: bool) {
         if let Some(kind) = Kind::of(object) {
             self.objects.entry(kind).or_default().push(Neighbour {

@@ -67,7 +67,7 @@ pub type Labels = BTreeMap<String, String>;
 /// Amounts by the name of their resource, such as `cpu` or `requests.storage`.
 pub type Amounts = BTreeMap<String, Quantity>;
 
-pub fn amounts(map: Node<'_>) -> Amounts {
+fn amounts(map: Node<'_>) -> Amounts {
     let read =
         |(key, node): (&str, Node<'_>)| Some((key.to_owned(), Quantity::parse(&node.scalar()?)?));
     map.fields().filter_map(read).collect()
@@ -217,6 +217,10 @@ impl Neighbour {
             Details::StorageClass(class) => Some(class),
             _ => None,
         }
+    }
+
+    pub fn is_default_class(&self) -> bool {
+        self.storage_class().is_some_and(|class| class.is_default)
     }
 
     pub fn claim(&self) -> Option<&Claim> {

@@ -25,7 +25,7 @@ pub use environment::Environment;
 pub use failures::{Failure, time_and_text};
 pub use inquiries::{Inquiries, Question};
 pub use lookups::look_up;
-pub use operators::{find_operators, namespaces_with_operator, sight};
+pub use operators::{NoConfiguration, find_operators, namespaces_with_operator, sight};
 pub use pods::Instance;
 pub use retry::broken_watches;
 pub use snapshot::Snapshot;

@@ -15,8 +15,11 @@ use crate::model::resource::GROUP;
 use crate::text::listed;
 
 #[derive(Debug, thiserror::Error)]
-#[error("the Deployment {0} names the {1}, which does not exist")]
-pub struct NoConfiguration(Key, String);
+#[error("the Deployment {deployment} names the {named}, which does not exist")]
+pub struct NoConfiguration {
+    deployment: Key,
+    pub named: String,
+}
 
 /// One look at an operator.
 #[derive(Clone)]
@@ -115,7 +118,10 @@ async fn sight_one(client: &Client, deployment: &Deployment, launch: &Launch) ->
         api.get_opt(&launch.configuration.name),
     )
     .await?
-    .ok_or_else(|| NoConfiguration(key.clone(), source.clone()))?;
+    .ok_or_else(|| NoConfiguration {
+        deployment: key.clone(),
+        named: source.clone(),
+    })?;
     let selector = Selector::try_from(deployment.spec.selector.clone())?.to_string();
     let pods = list_all(&within::<Pod>(client, Some(&key.namespace)), &selector).await?;
     let configuration = Configuration::read(launch.kind, &object.data);

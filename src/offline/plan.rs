@@ -53,9 +53,7 @@ impl Plan {
     }
 
     fn could_be_renamed_from(&self, gone: &Self) -> bool {
-        self.effect == Effect::Create
-            && self.kind == gone.kind
-            && (self.namespace == gone.namespace || self.name == gone.name)
+        self.kind == gone.kind && (self.namespace == gone.namespace || self.name == gone.name)
     }
 }
 
@@ -108,12 +106,15 @@ pub fn prune(plans: &mut Vec<Plan>, old: &Old, world: &World, now: Timestamp) ->
             },
         ));
     }
-    for plan in plans.iter_mut() {
+    for plan in plans
+        .iter_mut()
+        .filter(|plan| plan.effect == Effect::Create)
+    {
         let gone = deletions
             .iter()
             .filter(|gone| plan.could_be_renamed_from(gone));
         if let Some((names, change)) =
-            listed(gone.map(|it| Quoted(&it.name))).zip(plan.changes.first_mut())
+            listed(gone.take(5).map(|it| Quoted(&it.name))).zip(plan.changes.first_mut())
         {
             change.detail += &format!(
                 "; a rename is a delete and a create, so it gets none of the data of {names}"

@@ -10,6 +10,7 @@ use super::files;
 use super::live::Live;
 use crate::document::Node;
 use crate::model::inventory::Inventory;
+use crate::model::neighbour;
 use crate::model::operator::{Configuration, ConfigurationKind, Launch, Operator};
 use crate::model::surroundings::{Question, Surroundings, UNKNOWN};
 use crate::rules::{Kind, Operation, Policies, Policy, Subject};
@@ -44,6 +45,10 @@ impl World {
             })?;
         }
         let (mut operators, mut remarks) = (parts.operators()?, Vec::new());
+        // The operator's own ConfigMap is given for its settings, and says nothing of the others.
+        if parts.configurations.len() <= operators.len() {
+            inventory.leave_open(neighbour::Kind::ConfigMap);
+        }
         if let Some(live) = live.as_ref().filter(|_| operators.is_empty()) {
             match live.operators(operator_namespaces) {
                 Ok(found) => operators = found,
@@ -118,12 +123,14 @@ impl World {
     }
 }
 
+/// A possible configuration, with its namespace and its name.
+type Given = (ConfigurationKind, [String; 2], Configuration);
+
 /// The objects among which an operator's Deployment and its configuration may be.
 #[derive(Default)]
 struct OperatorParts {
     launches: Vec<Launch>,
-    /// Each with its namespace and its name.
-    configurations: Vec<(ConfigurationKind, [String; 2], Configuration)>,
+    configurations: Vec<Given>,
 }
 
 impl OperatorParts {
@@ -170,17 +177,26 @@ impl OperatorParts {
         if !launched.is_empty() {
             return Ok(launched);
         }
+        // Any program may have a ConfigMap with a key such as docker_image.
+        let likelihood = |(kind, [_, name], configuration): &Given| match configuration.known_keys()
+        {
+            _ if *kind == ConfigurationKind::OperatorConfiguration
+                || name == "postgres-operator" =>
+            {
+                2
+            }
+            known => u8::from(known >= 3 || (known > 0 && name.contains("operator"))),
+        };
+        let best = self
+            .configurations
+            .iter()
+            .map(likelihood)
+            .max()
+            .filter(|best| *best > 0);
         let alone = self
             .configurations
             .iter()
-            .filter(|(kind, [_, name], configuration)| {
-                // Any program may have a ConfigMap with a key such as docker_image.
-                let (known, all) = configuration.known_keys();
-                *kind == ConfigurationKind::OperatorConfiguration
-                    || name == "postgres-operator"
-                    || known >= 3
-                    || (known > 0 && (known == all || name.contains("operator")))
-            });
+            .filter(|given| Some(likelihood(given)) == best);
         let mut alone: Vec<Operator> = alone
             .map(|(kind, [_, name], it)| {
                 Operator::configured_by(

@@ -602,3 +602,13 @@ fn while_the_settings_are_in_doubt_only_refusals_that_rest_on_them_are_waived() 
         assert_eq!(severities(controller), [certain[0], certain[1], &owner]);
     }
 }
+
+#[test]
+fn claims_prove_no_size_where_the_operator_grows_the_disks_behind_them() {
+    let claim = "{kind: PersistentVolumeClaim, metadata: {name: pgdata-shop-db-0}}";
+    let policy = config::parse("operator: {storage_resize_mode: ebs}").unwrap();
+    assert_eq!(
+        found_among(claim, "", Some("volume: {size: 50Gi}"), &policy),
+        ["Deny volume-shrink spec.volume.size"]
+    );
+}

@@ -325,7 +325,12 @@ fn every_example_does_what_its_folder_says() {
         "apply --dry-run=server -f {}",
         examples.join("good").display()
     ));
-    assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
+    // A dry run stores no cluster for the bindings to find.
+    let is_expected = |line: &str| line.ends_with("[binding-cluster-unknown]");
+    assert!(
+        outcome.code == Some(0) && outcome.stderr.lines().all(is_expected),
+        "{outcome:?}"
+    );
     for file in std::fs::read_dir(examples.join("bad"))
         .unwrap()
         .map(|entry| entry.unwrap().path())

@@ -129,7 +129,12 @@ fn what_is_absent_only_warns_and_growth_is_refused_just_while_kubernetes_would_r
     lab.kubectl("delete clusterrolebinding pgwarden pgwarden-lookups")
         .ok();
     becomes(
-        || lab.findings(&merged(needy.clone(), "spec: {volume: {size: 9Gi}}")),
+        || {
+            lab.findings(&merged(
+                needy.clone(),
+                "spec: {volume: {size: 9Gi, storageClass: null}}",
+            ))
+        },
         NONE,
     );
     assert_contains(&lab.pgwarden("doctor").stdout, "warn  lookups: none works");

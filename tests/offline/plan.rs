@@ -199,7 +199,14 @@ fn with_takes_either_configuration_as_it_is_and_the_config_file_wins() {
             ["warn instances-bounded"]
         );
     }
-    assert_eq!(rules(&check("", &[map("web", "colour: red")])), [""; 0]);
+    assert_eq!(rules(&check("", &[map("web", "")])), [""; 0]);
+    let mounting = [manifest("db", "envFrom: [{configMapRef: {name: a}}]")];
+    let with_settings = run(
+        "check --output json --with FILE",
+        &mounting,
+        &[map("postgres-operator", "")],
+    );
+    assert_eq!(rules(&with_settings), [""; 0]);
     assert_contains(
         &check("", &[resource.clone(), map("postgres-operator", "")]).failed(),
         "several configurations",

@@ -64,12 +64,11 @@ impl Configuration {
         Self { kind, written }
     }
 
-    /// How many of its keys are settings that pgwarden knows, and how many it has.
-    pub fn known_keys(&self) -> (usize, usize) {
+    /// How many of its keys are settings that pgwarden knows.
+    pub fn known_keys(&self) -> usize {
         let settings = OperatorSettings::default().values();
-        let keys = self.written.keys();
-        let known = keys.filter(|key| settings.contains_key(*key) || *key == "watched_namespace");
-        (known.count(), self.written.len())
+        let is_known = |key: &&String| settings.contains_key(*key) || *key == "watched_namespace";
+        self.written.keys().filter(is_known).count()
     }
 
     pub fn watched_namespace(&self) -> Option<&str> {

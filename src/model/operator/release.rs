@@ -17,7 +17,12 @@ const IMAGES: [(Release, &str); 7] = [
 ];
 
 /// The keys that came after 1.10. An earlier release ignores them.
-const LATER_KEYS: [(&str, Release); 4] = [
+const LATER_KEYS: [(&str, Release); 9] = [
+    ("logical_backup_cronjob_environment_secret", Release(1, 11)),
+    ("enable_master_node_port", Release(2, 0)),
+    ("enable_replica_node_port", Release(2, 0)),
+    ("enable_master_pooler_node_port", Release(2, 0)),
+    ("enable_replica_pooler_node_port", Release(2, 0)),
     ("enable_persistent_volume_claim_deletion", Release(1, 11)),
     ("enable_maintenance_windows", Release(2, 0)),
     ("maintenance_windows", Release(2, 0)),
@@ -56,6 +61,13 @@ impl Release {
             enable_teams_api: true,
             enable_master_load_balancer: true,
             major_version_upgrade_mode: if self < Self(1, 13) { "off" } else { "manual" }.into(),
+            minimal_major_version: match self {
+                Self(1, ..=10) => "11",
+                Self(1, ..=13) => "12",
+                Self(1, _) => "13",
+                _ => "14",
+            }
+            .into(),
             are_read: true,
             ..OperatorSettings::default()
         };

@@ -78,14 +78,13 @@ pub const STORAGE_CLASS_NO_DEFAULT: Rule = Rule {
 };
 
 fn storage_class_no_default<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let is_default = |class: &Neighbour| class.storage_class().is_some_and(|it| it.is_default);
     for volume in to_provision(subject) {
         // To Crunchy's operator, as to Kubernetes, the empty name means no class on purpose.
         if volume.class.filled().is_some() || (subject.mode == Crunchy && volume.class.is_set()) {
             continue;
         }
         let classes = subject.surroundings.all(CLASS);
-        if classes.is_some_and(|classes| !classes.iter().any(is_default))
+        if classes.is_some_and(|classes| !classes.iter().any(Neighbour::is_default_class))
             && !is_provided(subject, &volume)
         {
             report

@@ -332,6 +332,21 @@ pub const LOAD_BALANCER_OPEN: Rule = Rule {
              {networking.gke.io/load-balancer-type: Internal}}}",
         )
         .crunchy(),
+        example(
+            "spec.allowedSourceRanges[0]",
+            "allowedSourceRanges: ['::/0'], enableMasterNodePort: false",
+            "allowedSourceRanges: ['::/0']",
+        )
+        .under("enable_master_load_balancer: true, enable_master_node_port: true"),
+        example(
+            "spec.service.type",
+            "service: {type: LoadBalancer}",
+            "enableMasterLoadBalancer: true, allowedSourceRanges: [0.0.0.0/0]",
+        )
+        .under(
+            "custom_service_annotations: {service.beta.kubernetes.io/aws-load-balancer-internal: \
+             'true'}",
+        ),
     ],
     check: load_balancer_open,
 };
@@ -345,7 +360,7 @@ fn load_balancer_open<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         let is_section = field.text().is_some();
         // The operator's own load balancers are closed until ranges are listed.
         let is_open = everyone.is_some() || (is_section && !ranges.has_children());
-        if !is_open || annotations_of(subject, field).into_iter().any(narrows) {
+        if !is_open || is_narrowed(subject, field) {
             continue;
         }
         let draft = report.at(
@@ -361,29 +376,28 @@ fn load_balancer_open<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     }
 }
 
-/// The annotations of the Service that `field` makes a load balancer.
-fn annotations_of<'a>(subject: &Subject<'a>, field: Node<'a>) -> Vec<Node<'a>> {
-    let mut sections = services(subject);
-    if let Some(section) =
-        sections.find(|it| field.is_set() && it.get("type").anchor() == field.anchor())
-    {
-        return vec![section.at(&["metadata", "annotations"])];
-    }
-    let of_role = match field.path().contains("Replica") {
-        true => "replicaServiceAnnotations",
-        false => "masterServiceAnnotations",
+/// Whether an annotation keeps the load balancer that `field` asks for from admitting everyone.
+fn is_narrowed<'a>(subject: &Subject<'a>, field: Node<'a>) -> bool {
+    let (spec, of_operator) = (subject.spec, &subject.settings.custom_service_annotations);
+    let section =
+        services(subject).find(|it| field.is_set() && it.get("type").anchor() == field.anchor());
+    let maps = match section {
+        // Crunchy's operator puts those of the spec on all that it makes.
+        Some(section) => [section, spec].map(|holder| holder.at(&["metadata", "annotations"])),
+        None if of_operator.iter().any(|(key, value)| narrows(key, value)) => return true,
+        None if field.path().contains("Replica") => {
+            ["serviceAnnotations", "replicaServiceAnnotations"].map(|key| spec.get(key))
+        }
+        None => ["serviceAnnotations", "masterServiceAnnotations"].map(|key| spec.get(key)),
     };
-    vec![
-        subject.spec.get("serviceAnnotations"),
-        subject.spec.get(of_role),
-    ]
+    maps.iter()
+        .flat_map(Node::fields)
+        .any(|(key, value)| narrows(key, value.text().unwrap_or_default()))
 }
 
-fn narrows(annotations: Node<'_>) -> bool {
-    annotations.fields().any(|(key, value)| {
-        let value = value.text().unwrap_or_default().to_ascii_lowercase();
-        (key.contains("internal") && value != "false")
-            || value == "internal"
-            || (key.ends_with("source-ranges") && !value.contains("/0"))
-    })
+fn narrows(key: &str, value: &str) -> bool {
+    let is_about_balancers = key.contains("balancer") || key.contains("lb");
+    (is_about_balancers && key.contains("internal") && value != "false")
+        || (is_about_balancers && value.eq_ignore_ascii_case("internal"))
+        || (key.ends_with("source-ranges") && !value.contains("/0"))
 }

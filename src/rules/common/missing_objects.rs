@@ -1,5 +1,7 @@
 //! Rules about objects and keys that a manifest names, and that are not there.
 
+use std::cell::LazyCell;
+
 use foldhash::HashSet;
 
 use super::references::{FIELDS, Reference, references};
@@ -87,10 +89,12 @@ pub const OBJECT_MISSING: Rule = Rule {
 fn object_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let old = subject.baseline().map(references).unwrap_or_default();
     let mut seen: HashSet<_> = old.iter().map(|it| (it.kind, it.name)).collect();
+    let credentials = LazyCell::new(|| credentials(subject));
     for reference in references(subject) {
         let Reference { kind, name, .. } = reference;
         if !seen.insert((kind, name))
             || is_made_for_it(subject, name)
+            || credentials.contains(name)
             || !subject.neighbour(kind, name).is_absent()
         {
             continue;
@@ -154,6 +158,8 @@ fn key_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             .collect::<Vec<_>>()
     };
     let mut seen: HashSet<_> = old.iter().flat_map(keys_of).collect();
+    let credentials = LazyCell::new(|| credentials(subject));
+    let of_credentials = ["username", "password"].map(str::to_owned);
     for Reference {
         kind, name, keys, ..
     } in references(subject)
@@ -162,13 +168,15 @@ fn key_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             .into_iter()
             .filter(|(key, _)| seen.insert((kind, name, key)))
         {
-            let Some(object) = subject.neighbour(kind, name).present() else {
-                break;
+            let there = match subject.neighbour(kind, name) {
+                // A Secret in a commit is often an empty shell that a controller fills.
+                Fact::Present(object) if object.is_coming && object.keys().is_empty() => break,
+                Fact::Present(object) => object.keys(),
+                Fact::Absent if credentials.contains(name) => &of_credentials,
+                Fact::Absent | Fact::Unknown => break,
             };
-            // A Secret in a commit is often an empty shell that a controller fills.
-            let is_shell = object.is_coming && object.keys().is_empty();
-            if !is_shell && !object.keys().iter().any(|there| there == key) {
-                let near = report.suggest(key, object.keys().iter().map(String::as_str));
+            if !there.iter().any(|there| there == key) {
+                let near = report.suggest(key, there.iter().map(String::as_str));
                 let cause = format!(
                     "the {} {} has no key {}",
                     kind.as_ref(),
@@ -183,26 +191,31 @@ fn key_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     }
 }
 
-/// Whether the object comes into being with the cluster, or with Kubernetes.
+/// The Secrets that are made for the users of a `postgresql`.
+fn credentials(subject: &Subject<'_>) -> HashSet<String> {
+    // Each would repeat a name that is too long for any Secret.
+    let roles = subject
+        .roles()
+        .iter()
+        .filter(|_| subject.mode != Crunchy && subject.name.len() < 253);
+    roles
+        .map(|role| subject.settings.secret_name(&role.name, subject.name))
+        .collect()
+}
+
+/// Whether an object other than those comes into being with the cluster, or with Kubernetes.
 fn is_made_for_it(subject: &Subject<'_>, name: &str) -> bool {
-    let cluster = subject.name;
-    let is_credentials = || {
-        // The first test spares a manifest with many roles the second.
-        let mut roles = subject.roles().iter().take(1000);
-        name.contains(cluster)
-            && roles.any(|role| subject.settings.secret_name(&role.name, cluster) == name)
-    };
+    let suffix = name.strip_prefix(subject.name).unwrap_or_default();
     BUILT_IN.contains(&name)
         || match subject.mode {
             Crunchy => {
-                let suffix = name.strip_prefix(cluster).unwrap_or_default();
                 name == "pgo-root-cacert"
                     || matches!(suffix, "-pgbackrest" | "-pgbouncer" | "-config")
                     || CRUNCHY_SUFFIXES
                         .iter()
                         .any(|known| suffix.starts_with(known))
             }
-            Managed => name == names::certificates_secret(cluster) || is_credentials(),
-            _ => is_credentials(),
+            Managed => !suffix.is_empty() && name == names::certificates_secret(subject.name),
+            _ => false,
         }
 }

@@ -148,7 +148,7 @@ fn pod_security_violated<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             report.at(port, forbids("a hostPort"));
         }
         // Zalando's operator drops the security context of a sidecar.
-        if subject.mode == Operator && !container.is_init {
+        if written.path().starts_with("spec.sidecars") {
             continue;
         }
         let context = written.get("securityContext");
@@ -188,6 +188,17 @@ fn short_of_restricted(context: Node<'_>) -> Option<String> {
     let escalation = context.get("allowPrivilegeEscalation");
     let mut dropped = context.at(&["capabilities", "drop"]).items();
     let demands = [
+        (
+            "a user other than root",
+            context.get("runAsUser").integer() != Some(0),
+        ),
+        (
+            "NET_BIND_SERVICE as the only added capability",
+            context
+                .at(&["capabilities", "add"])
+                .items()
+                .all(|it| it.text() == Some("NET_BIND_SERVICE")),
+        ),
         ("runAsNonRoot: true", context.get("runAsNonRoot").is_true()),
         (
             "allowPrivilegeEscalation: false",

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::limit_ranges::{FIELDS, admitted, total};
 use super::resources::amount;
-use super::services::{load_balancers, service_names};
-use super::volumes::volumes;
-use crate::model::neighbour::{Quota, QuotaScope};
+use super::services::{load_balancers, node_port_services, service_names};
+use super::volumes::{claims, volumes};
+use crate::model::neighbour::{Amounts, Quota, QuotaScope};
 use crate::rules::engine::pods::Pods;
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
@@ -82,6 +82,28 @@ pub const QUOTA_EXCEEDED: Rule = Rule {
             "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {requests.storage: 5Gi}}}",
         )
         .crunchy(),
+        example("spec.volume.size", "", "numberOfInstances: 1")
+            .after("numberOfInstances: 0")
+            .among(
+                "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {requests.storage: \
+                 5Gi}}, status: {used: {requests.storage: 5Gi}}}, {kind: PersistentVolumeClaim, \
+                 metadata: {name: pgdata-shop-db-0}, spec: {resources: {requests: {storage: \
+                 5Gi}}}}",
+            ),
+        example("spec.volume.size", "", "volume: {storageClass: slow}").among(
+            "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: \
+             {fast.storageclass.storage.k8s.io/requests.storage: 9Gi}}}, {kind: StorageClass, \
+             metadata: {name: fast, annotations: {storageclass.kubernetes.io/is-default-class: \
+             'true'}}}",
+        ),
+        example(
+            "spec.service.type",
+            "service: {type: NodePort}",
+            "service: {}",
+        )
+        .among(
+            "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {services.nodeports: 0}}}",
+        ),
     ],
     check: quota_exceeded,
 };
@@ -97,20 +119,18 @@ fn quota_exceeded<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         let is_counted = before.is_none()
             && subject.offline
             && (!subject.is_create() || subject.exists_already());
-        let wanted = demand(subject, quota, ranges);
+        let (wanted, claimed) = (demand(subject, quota, ranges), claimed(subject, quota));
         for (key, hard) in &quota.hard {
             let Some((wants, node)) = wanted.get(usual_name(key)).copied() else {
                 continue;
             };
             let had = before
                 .as_ref()
-                .and_then(|it| it.get(usual_name(key)))
-                .map(|it| it.0);
-            let had = if is_counted {
-                wants
-            } else {
-                had.unwrap_or(Quantity::ZERO)
-            };
+                .and_then(|it| Some(it.get(usual_name(key))?.0));
+            let had = had
+                .max(claimed.get(usual_name(key)).copied())
+                .max(is_counted.then_some(wants));
+            let had = had.unwrap_or(Quantity::ZERO);
             let used = quota.used.get(key).copied().unwrap_or(Quantity::ZERO);
             let of_others = Quantity(used.0.saturating_sub(had.0).max(0));
             if (wants > had || subject.offline)
@@ -118,15 +138,22 @@ fn quota_exceeded<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
                 && of_others.plus(wants) > *hard
             {
                 let left = Quantity(hard.0.saturating_sub(of_others.0).max(0));
-                report.at(
-                    node,
-                    format!(
-                        "the cluster needs {wants} of {}, and the ResourceQuota {} leaves it \
-                         {left}",
-                        printable(key, 100),
-                        Quoted(name)
-                    ),
-                );
+                report
+                    .at(
+                        node,
+                        format!(
+                            "the cluster needs {wants} of {}, and the ResourceQuota {} leaves it \
+                             {left}",
+                            printable(key, 100),
+                            Quoted(name)
+                        ),
+                    )
+                    // Taking less is never a new mistake.
+                    .same_while(if wants > had {
+                        format!("{key} {wants}")
+                    } else {
+                        key.clone()
+                    });
             }
         }
     }
@@ -215,6 +242,9 @@ fn quota_needs_amount<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         }
     }
 }
+
+/// In the key of a quota, this follows the name of a StorageClass.
+const OF_CLASS: &str = ".storageclass.storage.k8s.io/";
 
 /// Each key of a quota on CPU or memory, with its path below `resources`.
 const COMPUTE: [(&str, [&str; 2]); 4] = [
@@ -312,18 +342,34 @@ fn demand<'a>(
         let size = amount(volume.size)
             .unwrap_or(Quantity::ZERO)
             .times(volume.count);
-        let of_class = volume
+        let class = volume
             .class
             .filled()
-            .map(|class| format!("{class}.storageclass.storage.k8s.io/"));
-        for prefix in of_class.into_iter().chain([String::new()]) {
-            add(format!("{prefix}requests.storage"), size, volume.size);
-            add(
-                format!("{prefix}persistentvolumeclaims"),
-                count(volume.count),
-                volume.section,
-            );
+            .or_else(|| default_class(subject, quota));
+        for (key, amount) in of_claims(class, size, volume.count) {
+            let node = if key.ends_with("storage") {
+                volume.size
+            } else {
+                volume.section
+            };
+            add(key, amount, node);
         }
+    }
+    let sets = if subject.mode == Crunchy {
+        subject.instances()
+    } else {
+        1
+    };
+    add(
+        "count/statefulsets.apps".to_owned(),
+        count(sets),
+        subject.spec,
+    );
+    for field in node_port_services(subject)
+        .into_iter()
+        .chain(load_balancers(subject))
+    {
+        add("services.nodeports".to_owned(), count(1), field);
     }
     add(
         "services".to_owned(),
@@ -334,4 +380,60 @@ fn demand<'a>(
         add("services.loadbalancers".to_owned(), count(1), field);
     }
     demand
+}
+
+/// What so many claims, of that size in all, take of a quota.
+fn of_claims(class: Option<&str>, size: Quantity, count: i64) -> Vec<(String, Quantity)> {
+    let of_class = class.map(|class| format!("{class}{OF_CLASS}"));
+    let both = |prefix: String| {
+        [
+            (format!("{prefix}requests.storage"), size),
+            (
+                format!("{prefix}persistentvolumeclaims"),
+                Quantity::bytes(count.into()),
+            ),
+        ]
+    };
+    of_class
+        .into_iter()
+        .chain([String::new()])
+        .flat_map(both)
+        .collect()
+}
+
+/// It is looked up only for a quota that counts by class.
+fn default_class<'a>(subject: &Subject<'a>, quota: &Quota) -> Option<&'a str> {
+    quota.hard.keys().find(|key| key.contains(OF_CLASS))?;
+    let mut classes = subject
+        .surroundings
+        .all(neighbour::Kind::StorageClass)?
+        .iter();
+    Some(&classes.find(|class| class.is_default_class())?.name)
+}
+
+/// What the claims that are there already take, as after a stop or before a restore.
+fn claimed(subject: &Subject<'_>, quota: &Quota) -> Amounts {
+    let counts_claims = quota
+        .hard
+        .keys()
+        .any(|key| key.ends_with(".storage") || key.ends_with("claims"));
+    let volumes = if counts_claims {
+        volumes(subject)
+    } else {
+        Vec::new()
+    };
+    let mut claimed = Amounts::new();
+    for claim in volumes
+        .iter()
+        .filter_map(|volume| claims(subject, volume))
+        .flatten()
+    {
+        for (key, amount) in of_claims(claim.facts.class.as_deref(), claim.facts.requested, 1) {
+            claimed
+                .entry(key)
+                .and_modify(|sum| *sum = sum.plus(amount))
+                .or_insert(amount);
+        }
+    }
+    claimed
 }

@@ -8,6 +8,7 @@ use crate::rules::engine::prelude::*;
 /// The fields of the spec that can hold a reference.
 pub const FIELDS: &[&str] = &[
     "tls",
+    "enableLogicalBackup",
     "patroni",
     "env",
     "envFrom",
@@ -184,7 +185,15 @@ fn of_settings<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
         .0
         .iter()
         .any(|reference| reference.kind == PriorityClass);
+    let has_backups = subject.spec.get("enableLogicalBackup").is_true();
+    let of_backups =
+        Some(&*settings.logical_backup_cronjob_environment_secret).filter(|_| has_backups);
     for (kind, setting, name) in [
+        (
+            Secret,
+            "logical_backup_cronjob_environment_secret",
+            of_backups.unwrap_or_default(),
+        ),
         (
             Secret,
             "pod_environment_secret",

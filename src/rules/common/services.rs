@@ -336,38 +336,40 @@ pub fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
 /// The field that asks for each load balancer, or that would turn off one of the operator's
 /// settings.
 pub fn load_balancers<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
-    let settings = subject.settings;
-    let by_default = [
-        (
-            "enableMasterLoadBalancer",
-            settings.enable_master_load_balancer,
-        ),
-        (
-            "enableReplicaLoadBalancer",
-            settings.enable_replica_load_balancer,
-        ),
-        (
-            "enableMasterPoolerLoadBalancer",
-            settings.enable_master_pooler_load_balancer,
-        ),
-        (
-            "enableReplicaPoolerLoadBalancer",
-            settings.enable_replica_pooler_load_balancer,
-        ),
-    ];
-    let is_on = |flag: Node<'_>| match flag.is_set() {
-        true => flag.is_true(),
-        false => by_default
-            .iter()
-            .any(|(key, is_on)| *is_on && flag.path().ends_with(key)),
-    };
     let theirs = operator_services(subject)
-        .filter(|[node_port, balancer, _]| !node_port.is_true() && is_on(*balancer))
+        .filter(|[node_port, balancer, _]| !is_on(subject, *node_port) && is_on(subject, *balancer))
         .map(|[_, balancer, _]| balancer);
     let types = services(subject).map(|service| service.get("type"));
     theirs
         .chain(types.filter(|kind| kind.text() == Some("LoadBalancer")))
         .collect()
+}
+
+/// The same for each Service of the type NodePort.
+pub fn node_port_services<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
+    let flags = operator_services(subject).map(|[node_port, ..]| node_port);
+    let types = services(subject).map(|service| service.get("type"));
+    flags
+        .filter(|flag| is_on(subject, *flag))
+        .chain(types.filter(|kind| kind.text() == Some("NodePort")))
+        .collect()
+}
+
+/// One of the flags of `OPERATOR_SERVICE_FIELDS`, or else the operator's setting for it.
+fn is_on(subject: &Subject<'_>, flag: Node<'_>) -> bool {
+    let settings = subject.settings;
+    match flag.path().trim_start_matches("spec.enable") {
+        _ if flag.is_set() => flag.is_true(),
+        "MasterLoadBalancer" => settings.enable_master_load_balancer,
+        "ReplicaLoadBalancer" => settings.enable_replica_load_balancer,
+        "MasterPoolerLoadBalancer" => settings.enable_master_pooler_load_balancer,
+        "ReplicaPoolerLoadBalancer" => settings.enable_replica_pooler_load_balancer,
+        "MasterNodePort" => settings.enable_master_node_port,
+        "ReplicaNodePort" => settings.enable_replica_node_port,
+        "MasterPoolerNodePort" => settings.enable_master_pooler_node_port,
+        "ReplicaPoolerNodePort" => settings.enable_replica_pooler_node_port,
+        _ => false,
+    }
 }
 
 /// The names of the Services that are made for the cluster.

@@ -185,14 +185,16 @@ pub enum Shrinking {
     /// A claim asks for more, and has not got it.
     PendingGrowth,
     RealVolume,
-    /// The claims are not known, or there are none.
+    /// The claims are not known, or there are none, or they do not tell.
     Unknown,
 }
 
 pub fn shrinking(subject: &Subject<'_>, volume: &Volume<'_>, size: Quantity) -> Shrinking {
     let claims = claims(subject, volume).unwrap_or_default();
+    // In this mode the operator grows the disks themselves, and the claims do not show it.
+    let are_bypassed = subject.mode == Operator && subject.settings.storage_resize_mode == "ebs";
     match () {
-        () if claims.is_empty() => Shrinking::Unknown,
+        () if claims.is_empty() || are_bypassed => Shrinking::Unknown,
         () if claims.iter().any(|claim| claim.real_size() > size) => Shrinking::RealVolume,
         () if claims.iter().any(|claim| claim.facts.requested > size) => Shrinking::PendingGrowth,
         () => Shrinking::Nothing,

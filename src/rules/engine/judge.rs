@@ -79,11 +79,10 @@ impl RuleSet {
             !self.is_house_rule(id)
         });
         // A Namespace that could not be read may be a protected one.
-        let was_sought =
-            subject.surroundings.can_tell() && !subject.offline && !subject.namespace.is_empty();
+        let was_sought = subject.surroundings.can_tell() && !subject.namespace.is_empty();
         let was_unread = was_sought && matches!(namespace, Fact::Unknown);
-        if was_unread && levels.contains_key(UNPROTECTED) {
-            levels.to_mut().remove(UNPROTECTED);
+        if was_unread && levels.get(UNPROTECTED) == Some(&Level::Deny) {
+            levels.to_mut().insert(UNPROTECTED.to_owned(), Level::Warn);
         }
         levels
     }

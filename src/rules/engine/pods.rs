@@ -3,11 +3,20 @@
 use super::roles::has_primary_pooler;
 use super::subject::{Mode, Subject};
 use crate::document::Node;
-use crate::model::neighbour::{Amounts, amounts};
+use crate::model::neighbour::Amounts;
 use crate::syntax::quantity::Quantity;
 
 const CPU: &str = "cpu";
 const MEMORY: &str = "memory";
+const RESOURCES: [&str; 5] = [
+    CPU,
+    MEMORY,
+    "ephemeral-storage",
+    "hugepages-2Mi",
+    "hugepages-1Gi",
+];
+/// Every set repeats the containers of the backups, so only so many are looked at.
+const MAX_INSTANCE_SETS: usize = 64;
 
 #[derive(Clone)]
 pub struct Container<'a> {
@@ -32,10 +41,12 @@ pub struct Pods<'a> {
 
 impl<'a> Container<'a> {
     fn new(name: &'a str, resources: Node<'a>) -> Self {
-        let above_zero = |key| {
-            let mut amounts = amounts(resources.get(key));
-            amounts.retain(|_, amount| *amount > Quantity::ZERO);
-            amounts
+        let above_zero = |list| {
+            let amount = |key: &&'static str| {
+                let amount = Quantity::parse(&resources.at(&[list, key]).scalar()?)?;
+                (amount > Quantity::ZERO).then(|| ((*key).to_owned(), amount))
+            };
+            RESOURCES.iter().filter_map(amount).collect()
         };
         Self {
             name,
@@ -232,7 +243,7 @@ fn of_crunchy<'a>(spec: Node<'a>) -> Vec<Pods<'a>> {
         containers,
     };
     let mut all = Vec::new();
-    for set in spec.get("instances").items() {
+    for set in spec.get("instances").items().take(MAX_INSTANCE_SETS) {
         let mut containers = vec![
             Container::new("database", set.get("resources")),
             beside("replication-cert-copy", set, "replicaCertCopy"),

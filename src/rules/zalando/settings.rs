@@ -84,6 +84,87 @@ fn name_lacks_team_prefix<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     }
 }
 
+pub const CONTAINERS_TURNED_OFF: Rule = Rule {
+    id: "containers-turned-off",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Always,
+    why: "With enable_sidecars or enable_init_containers off, the operator creates no StatefulSet \
+          that has such containers. On an update it first deletes the old one.",
+    remedy: "remove them, or change that setting",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.sidecars",
+            "sidecars: [{name: a, image: a}]",
+            "initContainers: [{name: a, image: a}]",
+        )
+        .under("enable_sidecars: false"),
+        example(
+            "spec.initContainers",
+            "initContainers: [{name: a, image: a}]",
+            "initContainers: []",
+        )
+        .under("enable_init_containers: false"),
+    ],
+    check: containers_turned_off,
+};
+
+fn containers_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    for (field, setting, is_on) in [
+        (
+            "sidecars",
+            "enable_sidecars",
+            subject.settings.enable_sidecars,
+        ),
+        (
+            "initContainers",
+            "enable_init_containers",
+            subject.settings.enable_init_containers,
+        ),
+    ] {
+        if !is_on && subject.spec.get(field).has_children() {
+            report.at(
+                subject.spec.get(field),
+                format!("{setting} is off, so the operator makes no StatefulSet"),
+            );
+        }
+    }
+}
+
+pub const UPGRADE_FORCED: Rule = Rule {
+    id: "upgrade-forced",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Always,
+    why: "With major_version_upgrade_mode full, the operator takes a version below its \
+          minimal_major_version for its target_major_version.",
+    remedy: "write the version that is to run",
+    legitimate_if: None,
+    examples: &[example(
+        "spec.postgresql.version",
+        "postgresql: {version: '15'}",
+        "postgresql: {version: '16'}",
+    )
+    .under("major_version_upgrade_mode: full, minimal_major_version: 16")],
+    check: upgrade_forced,
+};
+
+fn upgrade_forced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let settings = subject.settings;
+    if settings.major_version_upgrade_mode == "full"
+        && let Some((asked, least)) = subject
+            .major()
+            .zip(settings.minimal_major_version.parse().ok())
+        && asked < least
+    {
+        report.at(
+            version_field(subject),
+            format!("the operator upgrades every cluster below PostgreSQL {least} by itself"),
+        );
+    }
+}
+
 pub const INSTANCES_BOUNDED: Rule = Rule {
     id: "instances-bounded",
     severity: Warn,

@@ -2,6 +2,9 @@
 
 use super::clones::live_source;
 use crate::model::neighbour::Kind::{Postgresql, Secret, Service};
+use crate::rules::common::resources::amount;
+use crate::rules::common::storage::volume_size;
+use crate::rules::common::versions::version_field;
 use crate::rules::engine::prelude::*;
 use crate::text::listed;
 
@@ -31,15 +34,6 @@ pub const CLONE_SOURCE_MISSING: Rule = Rule {
             "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 0, \
              postgresql: {version: '17'}}}",
         ),
-        example(
-            "spec.clone.cluster",
-            "clone: {cluster: billing}, postgresql: {version: '16'}",
-            "clone: {cluster: billing}, postgresql: {version: '18'}",
-        )
-        .among(
-            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, \
-             postgresql: {version: '17'}}}",
-        ),
     ],
     check: clone_source_missing,
 };
@@ -58,26 +52,16 @@ fn clone_source_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let (service, source) = (subject.neighbour(Service, source), Quoted(source));
     let facts = cluster
         .present()
-        .and_then(|it| subject.read_other(it, |other| (other.instances(), other.major())));
+        .and_then(|it| subject.read_other(it, |other| other.instances()));
     let (node, is_new) = (subject.spec.at(&["clone", "cluster"]), subject.is_create());
     match facts {
-        Some((0, _)) if is_new => {
+        Some(0) if is_new => {
             report
                 .at(
                     node,
                     format!("the cluster {source} has no instance to copy from"),
                 )
                 .remedy("scale it up first");
-        }
-        Some((_, Some(theirs))) if is_new && subject.major().is_some_and(|ours| ours < theirs) => {
-            report
-                .at(
-                    node,
-                    format!(
-                        "the cluster {source} has PostgreSQL {theirs}, and a clone cannot be older"
-                    ),
-                )
-                .remedy("ask for that version, or a newer one");
         }
         // Its Secret comes with it.
         Some(_) => {}
@@ -121,8 +105,9 @@ pub const STANDBY_SECRETS_MISSING: Rule = Rule {
         "metadata: {name: copy}, standby: {standby_host: billing}",
     )
     .among(
-        "{kind: Secret, metadata: {name: standby.copy.credentials.postgresql.acid.zalan.do}}, \
-         {kind: Secret, metadata: {name: postgres.copy.credentials.postgresql.acid.zalan.do}}",
+        "{kind: Secret, metadata: {name: standby.copy.credentials.postgresql.acid.zalan.do}, \
+         data: {password: YQ==}}, {kind: Secret, metadata: {name: \
+         postgres.copy.credentials.postgresql.acid.zalan.do}, data: {password: YQ==}}",
     )],
     check: standby_secrets_missing,
 };
@@ -137,13 +122,103 @@ fn standby_secrets_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     }
     let users = [&settings.replication_username, &settings.super_username];
     let names = users.map(|user| settings.secret_name(user, subject.name));
-    let absent = names
-        .iter()
-        .filter(|name| subject.neighbour(Secret, name).is_absent());
+    let lacks_password = |name: &&String| match subject.neighbour(Secret, name) {
+        Fact::Present(secret) => {
+            !secret.is_coming && secret.keys().iter().all(|key| key != "password")
+        }
+        fact => fact.is_absent(),
+    };
+    let absent = names.iter().filter(lacks_password);
     if let Some(names) = listed(absent.map(|name| printable(name, 253))) {
         report.at(
             standby,
-            format!("the source's passwords must be in {names}, which this namespace lacks"),
+            format!("the source's passwords must be in {names}, and are not"),
+        );
+    }
+}
+
+pub const SOURCE_MISMATCH: Rule = Rule {
+    id: "source-mismatch",
+    severity: Warn,
+    modes: &[Operator],
+    when: When::Create,
+    why: "A standby must have its source's major version, and a clone that one or a newer one. \
+          Both need room for the source's data. Only a source in the same namespace is looked at.",
+    remedy: "take the source's value",
+    legitimate_if: None,
+    examples: &[
+        example(
+            "spec.postgresql.version",
+            "clone: {cluster: billing}, postgresql: {version: '16'}",
+            "clone: {cluster: billing}, postgresql: {version: '18'}",
+        )
+        .among(
+            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, volume: \
+             {size: 5Gi}, postgresql: {version: '17'}}}",
+        ),
+        example(
+            "spec.postgresql.version",
+            "standby: {standby_host: billing.shop.svc}, postgresql: {version: '18'}",
+            "standby: {standby_host: billing.other.svc}, postgresql: {version: '18'}",
+        )
+        .among(
+            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, volume: \
+             {size: 5Gi}, postgresql: {version: '17'}}}",
+        ),
+        example(
+            "spec.volume.size",
+            "clone: {cluster: billing}, volume: {size: 1Gi}",
+            "clone: {cluster: billing}",
+        )
+        .among(
+            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, volume: \
+             {size: 5Gi}, postgresql: {version: '17'}}}",
+        ),
+    ],
+    check: source_mismatch,
+};
+
+fn source_mismatch<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let followed = subject
+        .spec
+        .at(&["standby", "standby_host"])
+        .filled()
+        .and_then(|host| {
+            let mut labels = host.split('.');
+            let service = labels.next()?;
+            let is_near = labels
+                .next()
+                .is_none_or(|namespace| namespace == subject.namespace);
+            is_near.then(|| service.strip_suffix("-repl").unwrap_or(service))
+        });
+    let Some(name) = followed
+        .or(live_source(subject))
+        .filter(|name| *name != subject.name)
+    else {
+        return;
+    };
+    let read = |source: &Subject<'_>| (source.major(), amount(volume_size(source)));
+    let source = subject.neighbour(Postgresql, name).present();
+    let (major, size) = source
+        .and_then(|it| subject.read_other(it, read))
+        .unwrap_or_default();
+    let fits =
+        |(ours, theirs): &(u32, u32)| ours == theirs || (ours > theirs && followed.is_none());
+    if let Some((_, theirs)) = subject.major().zip(major).filter(|both| !fits(both)) {
+        report.at(
+            version_field(subject),
+            format!("the source {} has PostgreSQL {theirs}", Quoted(name)),
+        );
+    }
+    if let Some(size) =
+        size.filter(|size| amount(volume_size(subject)).is_some_and(|ours| ours < *size))
+    {
+        report.at(
+            volume_size(subject),
+            format!(
+                "the source {} has {size}, so its data may not fit",
+                Quoted(name)
+            ),
         );
     }
 }
