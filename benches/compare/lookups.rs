@@ -13,8 +13,8 @@ use crate::support::*;
 const UNRELATED: usize = 50_000;
 const CLAIM: &str = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
 
-/// The medians of five rounds, in milliseconds.
-fn medians(lab: &Lab, (method, path, body): &(&str, String, Value)) -> Vec<f64> {
+/// The median of one round, in milliseconds.
+fn median(lab: &Lab, (method, path, body): &(&str, String, Value)) -> f64 {
     let once = |_| {
         let start = Instant::now();
         lab.api
@@ -22,9 +22,7 @@ fn medians(lab: &Lab, (method, path, body): &(&str, String, Value)) -> Vec<f64> 
             .unwrap();
         start.elapsed().as_secs_f64() * 1e3
     };
-    (0..5)
-        .map(|_| quantile(&(0..200).map(once).collect::<Vec<_>>(), 0.5))
-        .collect()
+    quantile(&(0..200).map(once).collect::<Vec<_>>(), 0.5)
 }
 
 fn add_unrelated(lab: &Lab) {
@@ -66,6 +64,14 @@ pub fn lookups() {
     lab.api
         .create(CLUSTERS, &merged(manifest("db"), "spec: {service: null}"));
     let writes = [
+        (
+            "create, with no node port",
+            (
+                "POST",
+                CLUSTERS.to_owned(),
+                merged(manifest("new"), "spec: {service: null}"),
+            ),
+        ),
         ("create", ("POST", CLUSTERS.to_owned(), manifest("new"))),
         (
             "more storage",
@@ -92,13 +98,19 @@ pub fn lookups() {
         if count > 0 {
             add_unrelated(&lab);
         }
-        let [without, with] = ["--no-lookups", ""].map(|more| {
-            lab.server.kill();
-            lab.server.flags = format!("{flags} {more}");
-            lab.server.start();
-            becomes(|| lab.server.is_leader(), true);
-            writes.each_ref().map(|(_, write)| medians(&lab, write))
-        });
+        let mut samples = [(); 2].map(|()| writes.each_ref().map(|_| Vec::new()));
+        for _ in 0..5 {
+            for (more, samples) in ["--no-lookups", ""].into_iter().zip(&mut samples) {
+                lab.server.kill();
+                lab.server.flags = format!("{flags} {more}");
+                lab.server.start();
+                becomes(|| lab.server.is_leader(), true);
+                for ((_, write), samples) in writes.iter().zip(samples) {
+                    samples.push(median(&lab, write));
+                }
+            }
+        }
+        let [without, with] = samples;
         let metrics = lab.server.plain_get("/metrics").1;
         let lookups: Vec<&str> = metrics
             .lines()

@@ -2,10 +2,12 @@
 
 mod json;
 mod node;
+mod pairs;
 mod scalar;
 mod tree;
 pub mod yaml;
 
 pub use json::{Cursor, JsonError, RawJson, Scope, is_cut, mended};
 pub use node::Node;
+pub use pairs::pair_up;
 pub use tree::{Document, Value};

@@ -164,7 +164,7 @@ impl<'a> Node<'a> {
     }
 
     /// A place without a value, and without a path of any use.
-    pub fn absent(&self) -> Self {
+    pub(super) fn absent(&self) -> Self {
         Self {
             missing_count: 1,
             ..*self

@@ -80,15 +80,20 @@ fn compare<'a>(
     } else {
         crd::zalando::SPEC
     };
-    // No CRD has so many fields, and each is searched for.
-    let is_known = |key: &&&str| shape.fields().iter().any(|field| field.name == **key);
-    let changed = subject.changed_fields().iter();
-    let others = changed
-        .clone()
-        .filter(|key| !is_known(key))
-        .take(MAX_CHANGES);
-    for key in changed.filter(is_known).chain(others) {
+    for (index, key) in subject.changed_fields().iter().enumerate() {
+        // No CRD has so many fields, and each is searched for.
+        if index >= MAX_CHANGES && shape.fields().iter().all(|field| field.name != *key) {
+            continue;
+        }
         walk.field(key, shape);
+    }
+    let is_same = |key| {
+        old.metadata
+            .get(key)
+            .is_identical(subject.metadata.get(key))
+    };
+    if is_same("labels") && is_same("annotations") {
+        return;
     }
     let metadata = Pair {
         old: old.metadata,

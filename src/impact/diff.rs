@@ -1,9 +1,9 @@
 //! Finds the values in which two manifests differ.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use crate::crd::shape::Shape;
-use crate::document::{Node, Value};
+use crate::document::{Node, Value, pair_up};
 
 /// The last key of a list whose items have only changed places.
 pub const ORDER: &str = "[order]";
@@ -40,7 +40,6 @@ pub struct Pair<'a> {
 }
 
 /// The way to a value that differs.
-#[derive(Default)]
 pub struct Difference<'a> {
     /// From `spec` or `metadata` on. An item of a list stands here by its name.
     pub keys: Vec<&'a str>,
@@ -72,10 +71,13 @@ pub struct Walk<'a, F> {
 impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
     /// `visit` is called with each difference below `key`, whose values are `top`.
     pub fn below(key: &'a str, top: Pair<'a>, visit: F) -> Self {
-        let trail = Difference {
-            keys: vec![key],
-            pairs: vec![top],
+        const USUAL_DEPTH: usize = 4;
+        let mut trail = Difference {
+            keys: Vec::with_capacity(USUAL_DEPTH),
+            pairs: Vec::with_capacity(USUAL_DEPTH),
         };
+        trail.keys.push(key);
+        trail.pairs.push(top);
         Self {
             trail,
             found: 0,
@@ -143,13 +145,11 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
         if ![old, new].iter().all(|it| it.is_map() || !it.is_set()) {
             return false;
         }
-        let children = |node: Node<'a>| -> Vec<_> {
-            match shape {
-                Shape::Map(_) => node.entries().collect(),
-                _ => node.fields().collect(),
-            }
-        };
-        self.children(children(old), children(new), shape);
+        let each = |key, old, new| self.child(key, Pair { old, new }, shape);
+        match shape {
+            Shape::Map(_) => pair_up(old.entries(), new.entries(), each),
+            _ => pair_up(old.fields(), new.fields(), each),
+        }
         true
     }
 
@@ -200,51 +200,10 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
             (self.visit)(&self.trail);
             self.trail.keys.pop();
         }
-        self.children(before, after, shape);
+        pair_up(before.into_iter(), after.into_iter(), |key, old, new| {
+            self.child(key, Pair { old, new }, shape)
+        });
         true
-    }
-
-    fn children(
-        &mut self,
-        before: Vec<(&'a str, Node<'a>)>,
-        after: Vec<(&'a str, Node<'a>)>,
-        shape: Shape,
-    ) {
-        let absent = self.trail.leaf().new.absent();
-        // Mostly the keys are the same, and in the same order.
-        let shared = before
-            .iter()
-            .zip(&after)
-            .take_while(|(a, b)| a.0 == b.0)
-            .count();
-        for ((key, old), (_, new)) in before.iter().zip(&after).take(shared) {
-            self.child(
-                key,
-                Pair {
-                    old: *old,
-                    new: *new,
-                },
-                shape,
-            );
-        }
-        let mut left: HashMap<&str, Node<'a>> = before[shared..].iter().copied().collect();
-        for (key, new) in &after[shared..] {
-            let old = left.remove(key).unwrap_or(absent);
-            self.child(key, Pair { old, new: *new }, shape);
-        }
-        for (key, old) in before[shared..]
-            .iter()
-            .filter(|(key, _)| left.contains_key(key))
-        {
-            self.child(
-                key,
-                Pair {
-                    old: *old,
-                    new: absent,
-                },
-                shape,
-            );
-        }
     }
 
     fn is_same_value(&self, Pair { old, new }: Pair<'a>, zero_counts: bool) -> bool {

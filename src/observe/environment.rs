@@ -204,6 +204,10 @@ struct Home {
 impl Home {
     fn take_in(&mut self, outcome: anyhow::Result<Vec<Sighting>>) {
         match outcome {
+            // Its clusters run on with its labels, and it may be back in a moment.
+            Ok(sightings) if sightings.is_empty() && !self.operators.is_empty() => {
+                self.fault = Some("the operator's Deployment is gone".to_owned());
+            }
             Ok(sightings) => {
                 let first_of = |seen: &Sighting| {
                     self.first

@@ -1,6 +1,7 @@
 //! Answers a question about a manifest's surroundings, by one read of the API server.
 //!
-//! Nothing is cached. So an answer is fresh, and objects that no manifest names cost no memory.
+//! pgwarden caches nothing. So a refusal rests on a fresh read, and objects that no manifest names
+//! cost no memory.
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::Client;
@@ -34,18 +35,24 @@ pub async fn look_up(
         request,
         only_metadata,
     };
-    let all = ListParams::default();
+    let (paged, cached) = (
+        ListParams::default().limit(PAGE_SIZE),
+        ListParams::default().match_any(),
+    );
+    // What only leads to warnings comes from the API server's cache, which spares it a call of
+    // etcd.
+    let only_warns = matches!(kind, Kind::Service | Kind::ResourceQuota | Kind::LimitRange);
     match selection {
-        Selection::Named(name) => read.one(name).await,
-        Selection::All | Selection::Everywhere | Selection::Outlines => read.list(all).await,
-        Selection::Labelled(key, value) => read.list(all.labels(&format!("{key}={value}"))).await,
-        Selection::WithNodePorts => {
-            match read.list(all.clone().fields("spec.type!=ClusterIP")).await {
-                // Kubernetes has this selector since 1.31.
-                Err(error) if has_code(&error, 400) => read.list(all).await,
-                outcome => outcome,
-            }
-        }
+        Selection::Named(name) if only_warns => read.one(name, GetParams::any()).await,
+        Selection::Named(name) => read.one(name, GetParams::default()).await,
+        Selection::All if only_warns || *kind == Kind::StorageClass => read.list(cached).await,
+        Selection::All | Selection::Everywhere | Selection::Outlines => read.list(paged).await,
+        Selection::Labelled(key, value) => read.list(paged.labels(&format!("{key}={value}"))).await,
+        Selection::WithNodePorts => match read.list(cached.fields("spec.type!=ClusterIP")).await {
+            // Kubernetes has this selector since 1.31.
+            Err(error) if has_code(&error, 400) => read.list(paged).await,
+            outcome => outcome,
+        },
     }
 }
 
@@ -91,10 +98,10 @@ impl Read<'_> {
         ))
     }
 
-    async fn one(&self, name: &str) -> Result<Vec<Neighbour>> {
+    async fn one(&self, name: &str, params: GetParams) -> Result<Vec<Neighbour>> {
         let request = match self.only_metadata {
-            true => self.request.get_metadata(name, &GetParams::default())?,
-            false => self.request.get(name, &GetParams::default())?,
+            true => self.request.get_metadata(name, &params)?,
+            false => self.request.get(name, &params)?,
         };
         self.text("get", request)
             .await?
@@ -103,8 +110,8 @@ impl Read<'_> {
             .collect()
     }
 
-    async fn list(&self, params: ListParams) -> Result<Vec<Neighbour>> {
-        let (mut params, mut found) = (params.limit(PAGE_SIZE), Vec::new());
+    async fn list(&self, mut params: ListParams) -> Result<Vec<Neighbour>> {
+        let mut found = Vec::new();
         loop {
             let request = match self.only_metadata {
                 true => self.request.list_metadata(&params)?,

@@ -36,15 +36,23 @@ impl World {
         operator_namespaces: &[String],
     ) -> Result<Self> {
         let (mut inventory, mut parts) = (Inventory::default(), OperatorParts::default());
+        let mut remarks = Vec::new();
         for path in with {
+            let mut is_of_use = false;
             files::each_document(path, |document, _, _| {
                 for object in files::objects(document) {
                     inventory.add_existing(object);
-                    parts.add(object);
+                    is_of_use |= parts.add(object) || neighbour::Kind::of(object).is_some();
                 }
             })?;
+            if !is_of_use {
+                remarks.push(format!(
+                    "{} holds nothing that a rule looks at",
+                    files::display_name(path)
+                ));
+            }
         }
-        let (mut operators, mut remarks) = (parts.operators()?, Vec::new());
+        let mut operators = parts.operators()?;
         // The operator's own ConfigMap is given for its settings, and says nothing of the others.
         if parts.configurations.len() <= operators.len() {
             inventory.leave_open(neighbour::Kind::ConfigMap);
@@ -134,17 +142,18 @@ struct OperatorParts {
 }
 
 impl OperatorParts {
-    fn add(&mut self, object: Node<'_>) {
+    /// Says whether the object is of one of those kinds.
+    fn add(&mut self, object: Node<'_>) -> bool {
         let kind = match object.get("kind").text() {
             Some("OperatorConfiguration") => ConfigurationKind::OperatorConfiguration,
             Some("ConfigMap") => ConfigurationKind::ConfigMap,
             Some("Deployment") => {
                 let deployment = serde_json::from_value::<Deployment>(json!(object)).ok();
-                return self
-                    .launches
+                self.launches
                     .extend(deployment.as_ref().and_then(Launch::of));
+                return true;
             }
-            _ => return,
+            _ => return false,
         };
         let place = ["namespace", "name"].map(|key| {
             object
@@ -156,6 +165,7 @@ impl OperatorParts {
         let settings: Value = json!({kind.field(): object.get(kind.field())});
         self.configurations
             .push((kind, place, Configuration::read(kind, &settings)));
+        true
     }
 
     fn operators(&self) -> Result<Vec<Operator>> {

@@ -59,7 +59,11 @@ impl Quantity {
         });
         let scaled = digits.saturating_mul(1 << bits);
         let shift = exponent + 3 - fraction.len() as i64;
-        let power = 10u128.saturating_pow(shift.unsigned_abs().min(40) as u32);
+        let power = match shift {
+            // Nearly every amount is a whole one, and a power of 128 bits is slow.
+            3 => 1000,
+            _ => 10u128.saturating_pow(shift.unsigned_abs().min(40) as u32),
+        };
         let size = i128::try_from(if shift >= 0 {
             scaled.saturating_mul(power)
         } else {

@@ -161,4 +161,8 @@ fn the_webhook_the_reconciler_and_doctor_follow_the_operator_once_it_has_restart
     ));
     becomes(|| lab.findings(&of_second), [bounded[1]]);
     assert_eq!(lab.findings(&manifest("new", "")), NONE);
+
+    lab.kubectl("-n operator delete deployments --all").ok();
+    doctor("the operator's Deployment is gone");
+    assert_eq!(lab.findings(&of_second), [bounded[1]]);
 }

@@ -128,6 +128,14 @@ fn nothing_is_pruned_while_an_input_cannot_be_read_and_old_is_required() {
     assert!(!outcome.stdout.contains("delete"), "{}", outcome.stdout);
     assert_eq!(run("plan", &[], &[]).code, Some(2));
     assert_contains(
+        &run("plan --old FILE", &[], &[]).stderr,
+        "every cluster counts as new",
+    );
+    assert_contains(
+        &run("check --with FILE", &[], &[]).stderr,
+        "holds nothing that a rule looks at",
+    );
+    assert_contains(
         &run("plan --live", &[], &[]).failed(),
         "no usable kubeconfig",
     );

@@ -60,6 +60,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         planned_at: Some(now),
         ..sources.read()?
     };
+    if sources.old.is_some() && run.old.holds_nothing() {
+        remark("--old holds no postgresql or PostgresCluster, so every cluster counts as new");
+    }
     let (mut plans, mut tally) = (Vec::new(), Tally::default());
     run.check(&sources.paths, |outcome| {
         outcome.errors.iter().for_each(complain);

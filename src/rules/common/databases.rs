@@ -1,5 +1,7 @@
 //! Rules about the owners and name lengths of databases.
 
+use std::cell::LazyCell;
+
 use foldhash::HashSet;
 
 use crate::rules::engine::prelude::*;
@@ -45,22 +47,7 @@ fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     let known: HashSet<&str> = declared.chain(infrastructure.map(String::as_str)).collect();
     let has_unseen_roles =
         settings.enable_teams_api || !settings.infrastructure_roles_secret_name.is_empty();
-    // No role is dropped when it leaves the manifest, so one that was made can go on owning.
-    let has_run = subject
-        .old()
-        .filter(|old| old.phase().has_run() && !old.runs_no_sql());
-    let made = has_run.filter(|_| {
-        subject
-            .changed_fields()
-            .iter()
-            .any(|it| matches!(*it, "users" | "preparedDatabases"))
-    });
-    let made: HashSet<&str> = made
-        .iter()
-        .flat_map(|old| old.roles())
-        .filter(|role| role.origin != Origin::System)
-        .map(|role| &*role.name)
-        .collect();
+    let made = LazyCell::new(|| subject.old().map(made_databases).unwrap_or_default());
     for (name, node) in subject.spec.get("databases").entries() {
         let Some(owner) = node.text().filter(|owner| !known.contains(owner)) else {
             continue;
@@ -70,9 +57,8 @@ fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         {
             continue;
         }
-        if made.contains(owner)
-            && has_run.is_some_and(|old| old.spec.get("databases").get(name).same_as(node))
-        {
+        // No role is dropped when it leaves the manifest, so one that was made can go on owning.
+        if made.contains(&(name, owner)) {
             report
                 .at(
                     node,
@@ -111,6 +97,19 @@ fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             draft.remedy("declare a user of another name in spec.users, and make that the owner");
         }
     }
+}
+
+/// Each database that a stored manifest has had made, with its owner.
+fn made_databases<'a>(stored: &Subject<'a>) -> HashSet<(&'a str, &'a str)> {
+    let has_run = stored.phase().has_run() && !stored.runs_no_sql();
+    let roles = stored
+        .roles()
+        .iter()
+        .filter(|role| has_run && role.origin != Origin::System);
+    let owners: HashSet<&str> = roles.map(|role| &*role.name).collect();
+    let databases = stored.spec.get("databases").fields();
+    let owned = databases.filter_map(|(name, owner)| Some((name, owner.text()?)));
+    owned.filter(|(_, owner)| owners.contains(owner)).collect()
 }
 
 pub const DATABASE_NAME_TOO_LONG: Rule = Rule {

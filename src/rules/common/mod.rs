@@ -26,6 +26,8 @@ pub mod standbys;
 pub mod storage;
 pub mod structure;
 pub mod switchover;
+#[cfg(test)]
+mod tests;
 pub mod tls;
 pub mod users;
 pub mod versions;

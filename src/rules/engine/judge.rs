@@ -123,10 +123,9 @@ impl RuleSet {
     ) -> impl Iterator<Item = (&'static Rule, Report<'a>)> {
         let mut report = Report::new(&self.ids, 0);
         let rules = self.by_mode[subject.mode as usize].iter().copied();
-        let turned_on = self
-            .house_rules
-            .iter()
-            .filter(|rule| levels.contains_key(rule.id) && rule.modes.contains(&subject.mode));
+        let turned_on = self.house_rules.iter().filter(|rule| {
+            !levels.is_empty() && levels.contains_key(rule.id) && rule.modes.contains(&subject.mode)
+        });
         rules
             .chain(turned_on)
             .filter(|rule| rule.when.holds_for(subject))

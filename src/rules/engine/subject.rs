@@ -4,10 +4,8 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use foldhash::HashMap;
-
 use super::roles::Role;
-use crate::document::{Document, Node};
+use crate::document::{Document, Node, pair_up};
 use crate::model::metadata::{CONTROLLER_ANNOTATION, MANAGER};
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::settings::OperatorSettings;
@@ -247,27 +245,14 @@ impl<'a> Subject<'a> {
     /// The fields of the spec that an update may have changed.
     pub fn changed_fields(&self) -> &[&'a str] {
         self.cache.changed_fields.get_or_init(|| {
-            let Some(old) = self.old() else {
-                return Vec::new();
-            };
-            // Both have their fields in one order, unless they come from files.
-            let mut pairs = self.spec.fields().zip(old.spec.fields());
-            let has_same_fields = self.spec.fields().count() == old.spec.fields().count()
-                && pairs.all(|((ours, _), (theirs, _))| ours == theirs);
-            if has_same_fields {
-                let pairs = self.spec.fields().zip(old.spec.fields());
-                let changed = pairs.filter(|((_, new), (_, old))| !new.is_identical(*old));
-                return changed.map(|((key, _), _)| key).collect();
+            let mut changed = Vec::new();
+            if let Some(old) = self.old() {
+                pair_up(old.spec.fields(), self.spec.fields(), |key, old, new| {
+                    if !old.is_identical(new) {
+                        changed.push(key);
+                    }
+                });
             }
-            let mut before: HashMap<&str, Node<'a>> = old.spec.fields().collect();
-            let mut changed: Vec<&str> = self
-                .spec
-                .fields()
-                .filter(|(key, new)| !before.remove(key).is_some_and(|old| old.is_identical(*new)))
-                .map(|(key, _)| key)
-                .collect();
-            let keys = old.spec.fields().map(|(key, _)| key);
-            changed.extend(keys.filter(|key| before.contains_key(key)));
             changed
         })
     }

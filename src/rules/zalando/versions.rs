@@ -37,16 +37,16 @@ fn version_downgrade<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     else {
         return;
     };
-    // The upgrade has not happened, so this only takes the request back.
-    let running = old.object.at(&["status", "postgresVersion"]).integer();
-    if running.is_some_and(|running| Some(running) <= subject.major().map(i64::from)) {
-        return;
-    }
     if let Some((from, to)) = old
         .major()
         .zip(subject.major())
         .filter(|(from, to)| to < from)
     {
+        // The upgrade has not happened, so this only takes the request back.
+        let running = old.object.at(&["status", "postgresVersion"]).integer();
+        if running.is_some_and(|running| running <= to.into()) {
+            return;
+        }
         let may_not_have_run = old.phase() == Phase::CreateFailed
             || (old.phase().is_failed() && old.phase() != Phase::Invalid && running.is_none())
             || old.is_standby()
