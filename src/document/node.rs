@@ -146,12 +146,25 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The JSON text from this field's key to the next key, where both keys are borrowed from it.
+    fn source(&self) -> Option<&'a [u8]> {
+        let (whole, entry) = (self.entries.first()?.key.as_bytes(), self.entry()?);
+        let offset = |entry: &Entry<'a>| whole.element_offset(entry.key.as_bytes().first()?);
+        whole.get(offset(entry)?..offset(self.entries.get(entry.end as usize)?)?)
+    }
+
     /// Equal in content and in the order of keys, as two unchanged objects from an API server are.
     /// This is much quicker than `same_as`.
     pub fn is_identical(&self, other: Node<'_>) -> bool {
         let (Some(ours), Some(theirs)) = (self.entry(), other.entry()) else {
             return !self.is_set() && !other.is_set();
         };
+        if self
+            .source()
+            .is_some_and(|text| Some(text) == other.source())
+        {
+            return true;
+        }
         let (here, there) = (self.index, other.index);
         let below_ours = &self.entries[here as usize + 1..ours.end as usize];
         let below_theirs = &other.entries[there as usize + 1..theirs.end as usize];
@@ -339,6 +352,19 @@ mod tests {
             "spec.users[Shop\\nApp]"
         );
         assert_eq!(second.as_root().get("b").path(), "b");
+    }
+
+    #[proptest::property_test(config = crate::testing::seeded(500))]
+    fn values_are_identical_just_if_their_json_is(
+        #[strategy = crate::testing::any_json()] first: serde_json::Value,
+        #[strategy = crate::testing::any_json()] second: serde_json::Value,
+    ) {
+        let text = serde_json::json!([{"a": first, "b": 1}, {"a": second, "b": 2}, {"a": first}]);
+        let text = text.to_string();
+        let document = Document::from_json(&text).unwrap();
+        let values: Vec<_> = document.root().items().map(|it| it.get("a")).collect();
+        assert_eq!(values[0].is_identical(values[1]), first == second);
+        assert!(values[0].is_identical(values[2]) && values[0].is_identical(values[0]));
     }
 
     #[test]

@@ -19,6 +19,7 @@ pub enum Value<'a> {
 /// Entries stand in document order, so the descendants of an entry are those up to its `end`.
 #[derive(Debug)]
 pub(super) struct Entry<'a> {
+    /// The root has no key. If it was read from JSON, the whole text stands here.
     pub(super) key: Cow<'a, str>,
     pub(super) value: Value<'a>,
     pub(super) parent: u32,

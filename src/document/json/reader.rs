@@ -71,7 +71,7 @@ impl<'a> Document<'a> {
         let end = document.read_value(
             json,
             0,
-            "".into(),
+            json.into(),
             Place {
                 parent: 0,
                 ordinal: 0,
