@@ -39,10 +39,13 @@ fn await_unready(lab: &Lab, expected: &str) -> Value {
 
 /// Ends replication, and keeps it from starting again.
 pub fn cut_off_replicas(lab: &Lab, primary: &str) {
-    let query =
-        "alter role standby nologin; select pg_terminate_backend(pid) from pg_stat_replication";
-    lab.sql(primary, &format!("set synchronous_commit = local; {query}"))
-        .unwrap();
+    // In one transaction, a replica could log in again before the role has changed.
+    for query in [
+        "set synchronous_commit = local; alter role standby nologin",
+        "select pg_terminate_backend(pid) from pg_stat_replication",
+    ] {
+        lab.sql(primary, query).unwrap();
+    }
 }
 
 pub fn reconnect_replicas(lab: &Lab, primary: &str) {
