@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::tree::{Document, Entry, Value, key_tag};
+use crate::syntax::quantity::Quantity;
 use crate::text::shown;
 
 const MAX_MISSING: usize = 4;
@@ -278,6 +279,11 @@ impl<'a> Node<'a> {
             Value::Float(number) => Some(number.to_string().into()),
             Value::Null | Value::List | Value::Map => None,
         }
+    }
+
+    /// An amount, which may be written as a string or as a number.
+    pub fn quantity(&self) -> Option<Quantity> {
+        Quantity::parse(&self.scalar()?)
     }
 
     /// Identifies this value or, if it is absent, the nearest ancestor.

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::diff::{Difference, Pair};
 use super::effect::{Effect, Outcome};
 use super::parameters::of_parameter;
-use super::shared::{self, Update, quantity};
+use super::shared::{self, Update};
 use crate::children::patroni_config::dynamic;
 use crate::children::secrets::Credentials;
 use crate::children::stateful_set::stateful_set;
@@ -36,7 +36,10 @@ impl<'a> Trials<'a> {
             ["service" | "allowedSourceRanges", ..] => shared::of_service(difference),
             ["patroni", "switchover", ..] => shared::of_switchover(difference, update),
             ["resources", ..]
-                if quantity(leaf.old).is_some_and(|was| Some(was) == quantity(leaf.new)) =>
+                if leaf
+                    .old
+                    .quantity()
+                    .is_some_and(|was| Some(was) == leaf.new.quantity()) =>
             {
                 of_respelling(leaf)
             }

@@ -238,14 +238,7 @@ fn of_streams(Update { old, new }: Update<'_, '_>) -> Outcome {
 
 /// For the primary's pooler and the replicas', whether it was there and whether it is.
 fn poolers(Update { old, new }: Update<'_, '_>) -> [(bool, bool); 2] {
-    let of_replicas = |it: &Subject<'_>| it.spec.get("enableReplicaConnectionPooler").is_true();
-    [
-        (
-            roles::has_primary_pooler(old.spec),
-            roles::has_primary_pooler(new.spec),
-        ),
-        (of_replicas(old), of_replicas(new)),
-    ]
+    [roles::has_primary_pooler, roles::has_replica_pooler].map(|has| (has(old.spec), has(new.spec)))
 }
 
 fn drops_pooled(what: &str) -> Outcome {

@@ -3,7 +3,7 @@
 
 use super::diff::{Difference, ORDER, Pair};
 use super::effect::{Effect, Outcome};
-use super::shared::{Update, quantity};
+use super::shared::Update;
 use crate::rules::Subject;
 use crate::rules::pods::{self, Container};
 
@@ -32,8 +32,10 @@ fn of_image(update: Update<'_, '_>) -> Outcome {
 }
 
 pub fn amounts_differ(old: &Container<'_>, new: &Container<'_>, leaf: Pair<'_>) -> bool {
-    let is_same_amount =
-        quantity(leaf.old).is_some_and(|amount| Some(amount) == quantity(leaf.new));
+    let is_same_amount = leaf
+        .old
+        .quantity()
+        .is_some_and(|amount| Some(amount) == leaf.new.quantity());
     (&old.requests, &old.limits) != (&new.requests, &new.limits) && !is_same_amount
 }
 
@@ -43,7 +45,7 @@ fn of_amounts(
     leaf: Pair<'_>,
     update: Update<'_, '_>,
 ) -> Outcome {
-    let is_respelt = quantity(leaf.old) == quantity(leaf.new);
+    let is_respelt = leaf.old.quantity() == leaf.new.quantity();
     match amounts_differ(&old, &new, leaf) {
         false if !is_respelt && !update.new.settings.are_read => Effect::Unknown.because(
             "it rolls, unless the operator has the defaults and bounds of its Helm chart; give \
@@ -89,7 +91,7 @@ pub fn of_pod_field<'a>(difference: &Difference<'a>, update: Update<'_, 'a>) -> 
             Effect::None.because("the operator drops this field of a sidecar")
         }
         ["initContainers" | "init_containers", _, "resources", ..] => {
-            rolls_if(quantity(leaf.old).is_none() || quantity(leaf.old) != quantity(leaf.new))
+            rolls_if(leaf.old.quantity().is_none() || leaf.old.quantity() != leaf.new.quantity())
         }
         ["initContainers" | "init_containers", _, field, ..] => match field {
             "name" | "env" | "envFrom" | "ports" | "securityContext" | "volumeMounts"

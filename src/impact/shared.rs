@@ -10,7 +10,6 @@ use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::names::ordinal;
 use crate::model::record::PatroniRecord;
 use crate::rules::Subject;
-use crate::syntax::quantity::Quantity;
 
 /// The old and the new manifest.
 #[derive(Clone, Copy)]
@@ -23,10 +22,6 @@ impl<'a> Update<'_, 'a> {
     pub fn differs_in<T: PartialEq>(self, read: impl Fn(&Subject<'a>) -> T) -> bool {
         read(self.old) != read(self.new)
     }
-}
-
-pub fn quantity(node: Node<'_>) -> Option<Quantity> {
-    Quantity::parse(&node.scalar()?)
 }
 
 pub fn of_instances(Update { old, new }: Update<'_, '_>) -> Outcome {
@@ -46,7 +41,7 @@ pub fn of_instances(Update { old, new }: Update<'_, '_>) -> Outcome {
 }
 
 pub fn of_size(Pair { old, new }: Pair<'_>) -> Outcome {
-    match quantity(new).cmp(&quantity(old)) {
+    match new.quantity().cmp(&old.quantity()) {
         std::cmp::Ordering::Greater => Effect::Online.because("the volumes grow in place"),
         std::cmp::Ordering::Equal => Effect::None.because("it is the same size"),
         std::cmp::Ordering::Less => Effect::None.because("the existing volumes keep their size"),

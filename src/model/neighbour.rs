@@ -68,8 +68,7 @@ pub type Labels = BTreeMap<String, String>;
 pub type Amounts = BTreeMap<String, Quantity>;
 
 fn amounts(map: Node<'_>) -> Amounts {
-    let read =
-        |(key, node): (&str, Node<'_>)| Some((key.to_owned(), Quantity::parse(&node.scalar()?)?));
+    let read = |(key, node): (&str, Node<'_>)| Some((key.to_owned(), node.quantity()?));
     map.fields().filter_map(read).collect()
 }
 

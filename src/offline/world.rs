@@ -134,6 +134,16 @@ impl World {
 /// A possible configuration, with its namespace and its name.
 type Given = (ConfigurationKind, [String; 2], Configuration);
 
+/// How sure it is that this is the operator's, from 0 to 2. Any program may have a ConfigMap with a
+/// key such as docker_image.
+fn likelihood((kind, [_, name], configuration): &Given) -> u8 {
+    if *kind == ConfigurationKind::OperatorConfiguration || name == "postgres-operator" {
+        return 2;
+    }
+    let known = configuration.known_keys();
+    u8::from(known >= 3 || (known > 0 && name.contains("operator")))
+}
+
 /// The objects among which an operator's Deployment and its configuration may be.
 #[derive(Default)]
 struct OperatorParts {
@@ -187,26 +197,20 @@ impl OperatorParts {
         if !launched.is_empty() {
             return Ok(launched);
         }
-        // Any program may have a ConfigMap with a key such as docker_image.
-        let likelihood = |(kind, [_, name], configuration): &Given| match configuration.known_keys()
-        {
-            _ if *kind == ConfigurationKind::OperatorConfiguration
-                || name == "postgres-operator" =>
-            {
-                2
-            }
-            known => u8::from(known >= 3 || (known > 0 && name.contains("operator"))),
-        };
-        let best = self
+        let rated: Vec<_> = self
             .configurations
             .iter()
-            .map(likelihood)
+            .map(|it| (likelihood(it), it))
+            .collect();
+        let best = rated
+            .iter()
+            .map(|(rating, _)| *rating)
             .max()
             .filter(|best| *best > 0);
-        let alone = self
-            .configurations
+        let alone = rated
             .iter()
-            .filter(|given| Some(likelihood(given)) == best);
+            .filter(|(rating, _)| Some(*rating) == best)
+            .map(|(_, it)| *it);
         let mut alone: Vec<Operator> = alone
             .map(|(kind, [_, name], it)| {
                 Operator::configured_by(

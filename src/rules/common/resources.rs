@@ -200,7 +200,7 @@ pub fn resource_sections<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node
 
 /// The amount at `node`, unless it is zero, which the operator replaces with its default.
 pub fn amount(node: Node<'_>) -> Option<Quantity> {
-    Quantity::parse(&node.scalar()?).filter(|amount| *amount > Quantity::ZERO)
+    node.quantity().filter(|amount| *amount > Quantity::ZERO)
 }
 
 fn has_huge_pages(subject: &Subject<'_>) -> bool {

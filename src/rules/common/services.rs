@@ -2,7 +2,7 @@
 
 use crate::model::names;
 use crate::rules::engine::prelude::*;
-use crate::rules::engine::roles::has_primary_pooler;
+use crate::rules::engine::roles::{has_primary_pooler, has_replica_pooler};
 use crate::syntax::names::{is_annotation_key, is_label_key, is_label_value};
 
 const TYPES: [&str; 3] = ["ClusterIP", "NodePort", "LoadBalancer"];
@@ -291,9 +291,7 @@ pub fn services<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + u
             &PATHS[..1]
         },
     );
-    paths
-        .iter()
-        .map(move |path| path.iter().fold(spec, |node, key| node.get(key)))
+    paths.iter().map(move |path| spec.at(path))
 }
 
 fn is_cluster_ip(service: Node<'_>) -> bool {
@@ -309,7 +307,7 @@ pub fn operator_services<'a>(
         true,
         true,
         has_primary_pooler(spec),
-        spec.get("enableReplicaConnectionPooler").is_true(),
+        has_replica_pooler(spec),
     ];
     (0..OPERATOR_SERVICE_FIELDS.len())
         .filter(move |role| exists[*role] && is_theirs)
@@ -407,7 +405,7 @@ pub fn service_names(subject: &Subject<'_>) -> Vec<String> {
             ),
             (
                 names::replica_pooler_service(name),
-                is_theirs && spec.get("enableReplicaConnectionPooler").is_true(),
+                is_theirs && has_replica_pooler(spec),
             ),
         ],
     };

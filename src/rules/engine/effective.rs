@@ -153,12 +153,8 @@ impl<'a> Subject<'a> {
     /// The value of an annotation that asks for something, unless the status at `done` shows that
     /// it was done.
     pub fn pending(&self, annotation: &'static str, done: &[&'static str]) -> Option<&'a str> {
-        let is_done = |subject: &Self, asked| {
-            done.iter()
-                .fold(subject.object.get("status"), |node, key| node.get(key))
-                .text()
-                == Some(asked)
-        };
+        let is_done =
+            |subject: &Self, asked| subject.object.get("status").at(done).text() == Some(asked);
         // A manifest from Git has no status. There, a request that has not changed counts as done.
         let is_history = |old: &Self, asked| {
             old.offline

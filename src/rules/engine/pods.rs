@@ -1,6 +1,6 @@
 //! The Pods that are made of a manifest, with the CPU and memory that each container really gets.
 
-use super::roles::has_primary_pooler;
+use super::roles::{has_primary_pooler, has_replica_pooler};
 use super::subject::{Mode, Subject};
 use crate::document::Node;
 use crate::model::neighbour::Amounts;
@@ -43,7 +43,7 @@ impl<'a> Container<'a> {
     fn new(name: &'a str, resources: Node<'a>) -> Self {
         let above_zero = |list| {
             let amount = |key: &&'static str| {
-                let amount = Quantity::parse(&resources.at(&[list, key]).scalar()?)?;
+                let amount = resources.at(&[list, key]).quantity()?;
                 (amount > Quantity::ZERO).then(|| ((*key).to_owned(), amount))
             };
             RESOURCES.iter().filter_map(amount).collect()
@@ -214,8 +214,7 @@ fn of_postgresql<'a>(subject: &Subject<'a>) -> Vec<Pods<'a>> {
     let each = count_field
         .integer()
         .unwrap_or(subject.settings.connection_pooler_number_of_instances);
-    let roles = i64::from(has_primary_pooler(spec))
-        + i64::from(spec.get("enableReplicaConnectionPooler").is_true());
+    let roles = i64::from(has_primary_pooler(spec)) + i64::from(has_replica_pooler(spec));
     let poolers = Pods {
         count: each.max(1).saturating_mul(roles),
         count_field,

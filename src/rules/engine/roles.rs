@@ -28,7 +28,11 @@ pub struct Role<'a> {
 }
 
 pub fn has_pooler(spec: Node<'_>) -> bool {
-    has_primary_pooler(spec) || spec.get("enableReplicaConnectionPooler").is_true()
+    has_primary_pooler(spec) || has_replica_pooler(spec)
+}
+
+pub fn has_replica_pooler(spec: Node<'_>) -> bool {
+    spec.get("enableReplicaConnectionPooler").is_true()
 }
 
 /// Whether the primary has a pooler. The section `connectionPooler` turns it on even without the
