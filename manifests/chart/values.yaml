@@ -1,4 +1,4 @@
-# No image is published: build one from the Dockerfile, push it, and name it here.
+# No image is published: build one with scripts/image, push it, and name it here.
 image: pgwarden:0.1.0
 imagePullSecrets: []
 replicas: 2

@@ -76,7 +76,7 @@ fn kubectl_wait_returns_only_when_the_writer_has_finished_that_generation() {
         .into_iter()
         .flat_map(|release| [(release, ""), (release, "--no-reconciler")])
     {
-        let lab = Lab::with_consistent_reads(release, flags);
+        let lab = Lab::with_consistent_reads(Some(release), flags);
         lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
         let mut operator = lab.bare_cluster(release, "db", "");
         lab.await_state("db", "Ready", "True Running");

@@ -109,7 +109,7 @@ fn reads_and_deletes_need_no_server_and_uninstall_leaves_no_status_behind() {
 
 #[test]
 fn kubectl_waits_for_the_operator_on_a_create_and_on_an_update() {
-    let lab = Lab::with_consistent_reads(Release::One, "");
+    let lab = Lab::with_consistent_reads(Some(Release::One), "");
     lab.install_with("--no-conversion");
     lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
     for (team, word) in [("a", "Creating"), ("b", "Updating")] {

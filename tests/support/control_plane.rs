@@ -1,5 +1,6 @@
 //! etcd, kube-apiserver and kube-controller-manager, and the clients to talk to them.
 
+use std::fmt::Debug;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::process::{Outcome, Process, free_port, isolated, run, tool};
+use super::process::{Outcome, Process, free_port, isolated, path_with_tools, run, tool};
 use super::{RUNTIME, eventually, text};
 
 #[derive(Debug)]
@@ -164,7 +165,7 @@ pub struct ControlPlane {
     pub kubeconfig: PathBuf,
     processes: Vec<Process>,
     ports: [u16; 3],
-    api_flags: &'static str,
+    api_flags: String,
     directory: TempDir,
 }
 
@@ -173,7 +174,29 @@ impl ControlPlane {
         Self::with_api_flags("")
     }
 
-    pub fn with_api_flags(api_flags: &'static str) -> Self {
+    /// On loopback, with no node.
+    pub fn with_api_flags(api_flags: &str) -> Self {
+        // The API server insists on addresses that are not loopback; nothing dials these
+        // documentation ones.
+        let plane = Self::at(
+            &["127.0.0.1"],
+            format!(
+                "--advertise-address=192.0.2.1 --endpoint-reconciler-type=none
+                 --service-cluster-ip-range=192.0.2.128/25
+                 --disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount
+                 {api_flags}"
+            ),
+        );
+        // Nearly every real cluster has one, and a manifest gets a warning where there is none.
+        let class = "{metadata: {name: standard, annotations: \
+                     {storageclass.kubernetes.io/is-default-class: 'true'}}, provisioner: \
+                     example.com/disk}";
+        plane.api.create(STORAGE_CLASSES, &super::yaml(class));
+        plane
+    }
+
+    /// The API server listens on the first of the `addresses`, and has a certificate for all.
+    pub fn at(addresses: &[&str], api_flags: String) -> Self {
         let directory = tempfile::Builder::new()
             .prefix("pgwarden-")
             .tempdir()
@@ -186,13 +209,14 @@ impl ControlPlane {
             fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
         };
         let now = jiff::Timestamp::now().as_second();
-        let (authority, certificate, key) = super::https::certificate_for(
-            "127.0.0.1",
+        let (authority, certificate, key) = super::https::certificate_for_all(
+            addresses,
             now + 86400,
             rcgen::KeyPair::generate().unwrap(),
         );
         let signer = rcgen::KeyPair::generate().unwrap();
         let token = BASE64_STANDARD.encode(rcgen::KeyPair::generate().unwrap().public_key_raw());
+        write("ca.crt", &authority);
         write("api.crt", &certificate);
         write("api.key", &key);
         write("sa.key", &signer.serialize_pem());
@@ -217,7 +241,7 @@ impl ControlPlane {
         );
 
         let ports = [free_port(), free_port(), free_port()];
-        let url = format!("https://127.0.0.1:{}", ports[0]);
+        let url = format!("https://{}:{}", addresses[0], ports[0]);
         let mut config = kube::Config::new(url.parse().unwrap());
         config.root_cert = Some(vec![super::https::der(&authority).to_vec()]);
         config.auth_info.token = Some(token.clone().into());
@@ -234,15 +258,10 @@ impl ControlPlane {
             kubeconfig,
             processes: Vec::new(),
             ports,
-            api_flags,
+            api_flags: format!("--bind-address={} {api_flags}", addresses[0]),
             directory,
         };
         plane.boot();
-        // Nearly every real cluster has one, and a manifest gets a warning where there is none.
-        let class = "{metadata: {name: standard, annotations: \
-                     {storageclass.kubernetes.io/is-default-class: 'true'}}, provisioner: \
-                     example.com/disk}";
-        plane.api.create(STORAGE_CLASSES, &super::yaml(class));
         plane
     }
 
@@ -255,11 +274,14 @@ impl ControlPlane {
         format!("127.0.0.1:{}", self.ports[1])
     }
 
-    fn launch(&mut self, program: &str, flags: &str) {
+    /// Starts a program in the control plane's folder. It ends with the control plane.
+    pub fn launch(&mut self, program: &str, flags: &str) {
         let mut command = isolated(tool(program), self.path());
         // Less collecting makes the start a good deal quicker.
         command
             .current_dir(self.path())
+            .env("PATH", path_with_tools())
+            .env("TMPDIR", self.path())
             .env("GOGC", "400")
             .args(flags.split_whitespace());
         self.processes
@@ -268,7 +290,7 @@ impl ControlPlane {
 
     /// Starts etcd and the API server, on the data of any earlier run.
     pub fn boot(&mut self) {
-        let ([port, client, peer], api_flags) = (self.ports, self.api_flags);
+        let ([port, client, peer], api_flags) = (self.ports, self.api_flags.clone());
         let (client, peer) = (
             format!("http://127.0.0.1:{client}"),
             format!("http://127.0.0.1:{peer}"),
@@ -282,34 +304,37 @@ impl ControlPlane {
                  --heartbeat-interval 20 --election-timeout 200"
             ),
         );
-        // The API server insists on addresses that are not loopback; nothing dials these
-        // documentation ones.
         self.launch(
             "kube-apiserver",
             &format!(
-                "--etcd-servers={client} --bind-address=127.0.0.1 --secure-port={port} \
-                      --advertise-address=192.0.2.1
-                      --endpoint-reconciler-type=none --service-cluster-ip-range=192.0.2.128/25
+                "--etcd-servers={client} --secure-port={port}
                       --tls-cert-file=api.crt --tls-private-key-file=api.key \
                       --token-auth-file=tokens.csv --authorization-mode=RBAC
                       --service-account-issuer=https://kubernetes.default.svc \
                       --service-account-key-file=sa.pub
-                      --service-account-signing-key-file=sa.key \
-                      --disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount
+                      --service-account-signing-key-file=sa.key
                       --audit-policy-file=audit.json --audit-log-path=audit.log {api_flags}"
             ),
         );
-        let mut look = || {
+        self.await_success(|api| {
+            api.call("GET", "/readyz", &Value::Null)?;
+            api.call("GET", "/api/v1/namespaces/default", &Value::Null)
+        });
+    }
+
+    /// Tries until `attempt` succeeds, but not after one of the launched programs has ended.
+    #[track_caller]
+    pub fn await_success<T, E: Debug>(&mut self, mut attempt: impl FnMut(&Api) -> Result<T, E>) {
+        let look = || {
             assert!(
                 self.processes
                     .iter_mut()
                     .all(|process| process.exit_code().is_none()),
-                "etcd or kube-apiserver has ended"
+                "a part of Kubernetes has ended"
             );
-            ["/readyz", "/api/v1/namespaces/default"]
-                .map(|path| self.api.call("GET", path, &Value::Null).map(drop))
+            attempt(&self.api).err()
         };
-        let _ = eventually(&mut look, |outcomes| outcomes.iter().all(Result::is_ok));
+        eventually(look, Option::is_none);
     }
 
     pub fn kill(&mut self) {
@@ -347,6 +372,27 @@ impl ControlPlane {
             self.command("kubectl", arguments).args(["-f", "-"]),
             object.to_string(),
         )
+    }
+
+    /// Helm in pgwarden's namespace. `CHART` stands for the chart's folder.
+    pub fn helm(&self, arguments: &str) -> Command {
+        let chart = super::in_repository("manifests/chart");
+        let words = arguments.split_whitespace();
+        let mut command = self.command("helm", "--namespace pgwarden");
+        command.args(words.map(|word| match word {
+            "CHART" => chart.as_os_str(),
+            _ => word.as_ref(),
+        }));
+        command
+    }
+
+    /// Waits until `doctor` has no complaint.
+    #[track_caller]
+    pub fn await_healthy(&self) {
+        eventually(
+            || self.pgwarden("doctor"),
+            |outcome| outcome.code == Some(0),
+        );
     }
 
     pub fn pgwarden(&self, arguments: &str) -> Outcome {

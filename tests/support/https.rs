@@ -23,11 +23,17 @@ pub fn der(pem: &str) -> CertificateDer<'static> {
 
 /// A new authority, and a certificate from it with its key, in PEM.
 pub fn certificate_for(name: &str, expiry: i64, key: KeyPair) -> (String, String, String) {
+    certificate_for_all(&[name], expiry, key)
+}
+
+/// The first of the `names` is also the common name.
+pub fn certificate_for_all(names: &[&str], expiry: i64, key: KeyPair) -> (String, String, String) {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let signer = KeyPair::generate().unwrap();
-    let mut leaf = CertificateParams::new([name.to_owned()]).unwrap();
-    leaf.distinguished_name.push(DnType::CommonName, name);
+    let hosts: Vec<String> = names.iter().map(ToString::to_string).collect();
+    let mut leaf = CertificateParams::new(hosts).unwrap();
+    leaf.distinguished_name.push(DnType::CommonName, names[0]);
     leaf.not_after = time::OffsetDateTime::from_unix_timestamp(expiry).unwrap();
     let certificate = leaf
         .signed_by(&key, &Issuer::from_params(&authority, &signer))

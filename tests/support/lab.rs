@@ -143,6 +143,47 @@ impl ControlPlane {
             .collect()
     }
 
+    /// What `pgwarden status NAME -o json` says.
+    pub fn summary(&self, name: &str) -> Value {
+        let output = self.pgwarden(&format!("status {name} -o json")).ok();
+        serde_json::from_str::<Value>(&output).unwrap()[0].take()
+    }
+
+    #[track_caller]
+    pub fn await_binding(&self, name: &str, ready: &str) -> Value {
+        eventually(
+            || self.api.get(&format!("{BINDINGS}/{name}")),
+            |binding| state(binding, "Ready") == ready,
+        )
+    }
+
+    pub fn secret_value(&self, secret: &str, key: &str) -> String {
+        let secret = self.api.get(&format!("{CORE}/secrets/{secret}"));
+        String::from_utf8(BASE64_STANDARD.decode(text(&secret["data"][key])).unwrap()).unwrap()
+    }
+
+    pub fn pod_address(&self, pod: &str) -> String {
+        text(&self.api.get(&format!("{CORE}/pods/{pod}"))["status"]["podIP"])
+    }
+
+    /// Runs `query` through `psql`. There is no DNS here, so `address` stands in for the URI's host.
+    pub fn psql(&self, uri: &str, address: &str, query: &str) -> Result<String, String> {
+        assert!(!address.is_empty(), "the host has no address");
+        let mut command = isolated(tool("psql"), self.path());
+        let outcome = run(
+            command
+                .env("PGHOSTADDR", address)
+                .env("PGCONNECT_TIMEOUT", "5")
+                .args(["-XAtqw", "-c", query, uri]),
+            "",
+        );
+        if outcome.code == Some(0) {
+            Ok(outcome.stdout.trim().to_owned())
+        } else {
+            Err(outcome.stderr)
+        }
+    }
+
     pub fn server(&self, flags: &str) -> Server {
         Server::new(self.path(), Some(&self.server_kubeconfig()), flags)
     }
@@ -172,10 +213,10 @@ impl Lab {
     /// For clients that wait right after a write. The pinned etcd is too old for streaming lists,
     /// so they would start from the watch cache, which can still hold the Ready of the
     /// generation before.
-    pub fn with_consistent_reads(release: Release, flags: &str) -> Self {
+    pub fn with_consistent_reads(release: Option<Release>, flags: &str) -> Self {
         let lab = Self::on(
             ControlPlane::with_api_flags("--watch-cache=false"),
-            Some(release),
+            release,
             flags,
         );
         lab.install();
@@ -264,12 +305,6 @@ impl Lab {
             .iter()
             .filter(|event| *event == kind)
             .count()
-    }
-
-    /// What `pgwarden status NAME -o json` says.
-    pub fn summary(&self, name: &str) -> Value {
-        let output = self.pgwarden(&format!("status {name} -o json")).ok();
-        serde_json::from_str::<Value>(&output).unwrap()[0].take()
     }
 
     /// Merges `change` into Patroni's dynamic configuration, as `patronictl edit-config` does.
@@ -367,45 +402,9 @@ impl Lab {
         );
     }
 
-    #[track_caller]
-    pub fn await_binding(&self, name: &str, ready: &str) -> Value {
-        eventually(
-            || self.api.get(&format!("{BINDINGS}/{name}")),
-            |binding| state(binding, "Ready") == ready,
-        )
-    }
-
-    pub fn secret_value(&self, secret: &str, key: &str) -> String {
-        let secret = self.api.get(&format!("{CORE}/secrets/{secret}"));
-        String::from_utf8(BASE64_STANDARD.decode(text(&secret["data"][key])).unwrap()).unwrap()
-    }
-
     /// An annotation of the object at `path` in the namespace, such as `pods/db-0`.
     pub fn annotation(&self, path: &str, key: &str) -> Value {
         self.api.get(&format!("{CORE}/{path}"))["metadata"]["annotations"][key].take()
-    }
-
-    pub fn pod_address(&self, pod: &str) -> String {
-        text(&self.api.get(&format!("{CORE}/pods/{pod}"))["status"]["podIP"])
-    }
-
-    /// Runs `query` through `psql`. There is no DNS or kube-proxy here, so `address` stands in for
-    /// the URI's host.
-    pub fn psql(&self, uri: &str, address: &str, query: &str) -> Result<String, String> {
-        assert!(address.starts_with("127."), "the Pod has no address");
-        let mut command = isolated(tool("psql"), self.path());
-        let outcome = run(
-            command
-                .env("PGHOSTADDR", address)
-                .env("PGCONNECT_TIMEOUT", "5")
-                .args(["-XAtqw", "-c", query, uri]),
-            "",
-        );
-        if outcome.code == Some(0) {
-            Ok(outcome.stdout.trim().to_owned())
-        } else {
-            Err(outcome.stderr)
-        }
     }
 
     /// As the superuser, in one Pod.

@@ -12,6 +12,7 @@ pub mod pod;
 pub mod process;
 pub mod server;
 pub mod shared;
+pub mod traffic;
 
 use std::fmt::Debug;
 use std::path::PathBuf;

@@ -26,6 +26,11 @@ pub fn tools(name: &str) -> Vec<PathBuf> {
         .collect()
 }
 
+/// A PATH for a program that starts other installed programs.
+pub fn path_with_tools() -> String {
+    std::env::var("PGWARDEN_TOOLS").unwrap() + ":/usr/bin:/bin"
+}
+
 /// A command that inherits no kubeconfig, proxy or `PGWARDEN_` setting.
 pub fn isolated(program: impl AsRef<Path>, home: &Path) -> Command {
     let mut command = Command::new(program.as_ref());

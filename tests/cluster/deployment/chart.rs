@@ -6,8 +6,7 @@ use crate::no_conversion::{apply_through_v2, names_v2, versions};
 /// The chart is installed, and no replica runs yet.
 fn installed(plane: &ControlPlane) -> Balancer {
     run(
-        &mut helm(
-            plane,
+        &mut plane.helm(
             "install pgwarden CHART --create-namespace --set bindings=false,managedMode=false",
         ),
         "",
@@ -27,7 +26,7 @@ fn with_operator_crd() -> ControlPlane {
 fn running(plane: ControlPlane) -> (Lab, Server) {
     let flags = "--no-bindings --no-managed-mode";
     let [server, second] = installed(&plane).start_replicas(&plane, flags);
-    await_healthy(&plane);
+    plane.await_healthy();
     (
         Lab {
             kubelet: None,
@@ -127,7 +126,7 @@ fn helm_uninstall_restores_the_crd_and_the_status() {
     // The Job's own command runs under the Job's own account, and then the test reports it
     // finished.
     let mut uninstalling = Process::start(
-        &mut helm(&lab, "uninstall pgwarden"),
+        &mut lab.helm("uninstall pgwarden"),
         lab.path().join("helm.log"),
     );
     let job_path = "/apis/batch/v1/namespaces/pgwarden/jobs/pgwarden-uninstall";
@@ -180,12 +179,12 @@ fn the_value_conversion_switches_a_running_release_both_ways() {
         let template = format!(
             "template pgwarden CHART -s templates/webhooks.yaml --set conversion={conversion}"
         );
-        let hooks = run(&mut helm(&lab, &template), "").ok();
+        let hooks = run(&mut lab.helm(&template), "").ok();
         let hooks = hooks.replace("port: 443", &format!("port: {port}"));
         let apply = "apply --server-side --field-manager helm -f -";
         run(&mut lab.command("kubectl", apply), hooks).ok();
         becomes(|| versions(&lab), expected);
         assert!(!names_v2(&lab));
-        await_healthy(&lab);
+        lab.await_healthy();
     }
 }

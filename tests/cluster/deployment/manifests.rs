@@ -20,7 +20,7 @@ fn objects(text: &str) -> Vec<Value> {
 
 fn render_chart(plane: &ControlPlane, flags: &str) -> String {
     let arguments = format!("template pgwarden CHART --kube-version 1.30.0 {flags}");
-    run(&mut helm(plane, &arguments), "").ok()
+    run(&mut plane.helm(&arguments), "").ok()
 }
 
 #[test]
