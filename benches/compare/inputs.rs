@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use crate::support::{manifest, merged};
+use crate::support::{manifest, merged, yaml};
 
 const ORDINARY: &str = "
     numberOfInstances: 3, dockerImage: 'ghcr.io/zalando/spilo-17:4.0-p3',
@@ -100,10 +100,20 @@ fn update_with(size: usize, change: &str) -> Bytes {
     review(&stored(&merged(warned.clone(), change)), &stored(&warned))
 }
 
-pub fn reviews() -> [(&'static str, Bytes); 4] {
+pub const FULL_UPDATE: &str = "full update";
+
+/// A manifest that uses many features, stored and then given a larger volume.
+pub fn full_update() -> Bytes {
+    let old = yaml(include_str!("full.yaml"));
+    let new = merged(old.clone(), "spec: {volume: {size: 200Gi}}");
+    review(&stored(&new), &stored(&old))
+}
+
+pub fn reviews() -> [(&'static str, Bytes); 5] {
     let wrong = "spec: {numberOfInstances: 1, service: {type: null}, patroni: {switchover: {type: \
                  Failover}}}";
     [
+        (FULL_UPDATE, full_update()),
         (
             "2 kB create",
             of_size(2_000, Bytes::len, |size| {

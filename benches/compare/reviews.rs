@@ -206,7 +206,7 @@ pub fn reviews() {
                 spread(&samples.cpu_microseconds, 0)
             );
         }
-        if name == "11 kB update" {
+        if name == inputs::FULL_UPDATE {
             let bars: Vec<(&str, f64)> = peers
                 .iter()
                 .zip(&samples)
@@ -214,7 +214,7 @@ pub fn reviews() {
                 .collect();
             std::fs::write(
                 in_repository("docs/performance.svg"),
-                chart::bars("Reviews a second on one core, 11 kB update", &bars),
+                chart::bars("Reviews a second on one core, full update", &bars),
             )
             .unwrap();
         }
@@ -259,10 +259,10 @@ pub fn baseline() {
 }
 
 pub fn conversion() {
-    let (home, body, [_, (_, review), ..]) = (
+    let (home, body, review) = (
         TempDir::new().unwrap(),
         inputs::conversion(10_000),
-        inputs::reviews(),
+        inputs::full_update(),
     );
     let peers = ["pgwarden", "controller-runtime"].map(|name| start(name, &home));
     let mut samples: [(Vec<f64>, Vec<f64>); 2] = Default::default();
