@@ -18,7 +18,7 @@ inputs:
     description: Whether warnings fail the step too.
     default: "false"
   fail-on:
-    description: Fail if an effect is this grave or graver, such as roll or delete.
+    description: Fail if an effect is at least this disruptive, such as roll or delete.
     default: ""
   comment:
     description: Whether to post the plan in the pull request. That needs the permission pull-requests write.

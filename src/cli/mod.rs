@@ -55,7 +55,7 @@ enum Command {
     Status(status::Arguments),
     /// Move a cluster's primary, and wait for the result
     Switchover(switchover::Arguments),
-    /// Check an installation, and say how to mend what is wrong
+    /// Check an installation, and say how to fix what is wrong
     Doctor,
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },

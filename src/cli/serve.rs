@@ -88,7 +88,7 @@ pub struct Arguments {
         value_parser = namespace
     )]
     operator_namespace: Vec<String>,
-    /// Judge by the manifest alone, and read no object around it
+    /// Validate the manifest alone, and look up no other object
     #[arg(long, env = "PGWARDEN_NO_LOOKUPS")]
     no_lookups: bool,
     /// Serve the webhooks alone
@@ -122,7 +122,7 @@ pub struct Arguments {
         value_name = "TIME"
     )]
     lease_duration: Duration,
-    /// How long a generation may go unanswered before it reads WaitingForOperator
+    /// How long the operator may write no status for a change before it reads WaitingForOperator
     #[arg(
         long,
         env = "PGWARDEN_OPERATOR_ANSWER_TIME",

@@ -17,17 +17,17 @@ pub struct Sources {
     /// Leave out the files and folders that match, here and in --old and --with; repeatable
     #[arg(long, env = "PGWARDEN_EXCLUDE", value_name = "GLOB")]
     exclude: Vec<String>,
-    /// Pass over a named file for the reasons for which one in a folder is, as a Git hook needs
+    /// Skip templates, patches and unparsable files even when they are named, as a Git hook needs
     #[arg(long, env = "PGWARDEN_LENIENT")]
     lenient: bool,
-    /// What is live; a manifest with a counterpart there is an update of it
+    /// The earlier manifests; one with the same kind, name and namespace is checked as an update
     #[arg(long, env = "PGWARDEN_OLD", value_name = "FILE|DIR")]
     pub old: Option<PathBuf>,
-    /// Read the old manifests, the objects around them and the operator's settings from the
+    /// Read the old manifests, the objects that rules look up and the operator's settings from the
     /// cluster
     #[arg(long, env = "PGWARDEN_LIVE", conflicts_with = "old")]
     pub live: bool,
-    /// Objects around the manifests, the operator's configuration and its CRD; repeatable
+    /// Other objects, such as Secrets, quotas, or the operator's configuration and CRD; repeatable
     #[arg(long, env = "PGWARDEN_WITH", value_name = "FILE|DIR")]
     with: Vec<PathBuf>,
     /// The namespace of a manifest that names none [default with --live: the kubeconfig's]

@@ -215,8 +215,8 @@ async fn clean_all(client: &Client) -> Result<usize> {
         tokio::time::sleep(SETTLING_TIME / 4).await;
     }
     Err(last_error.context(
-        "the hooks are removed, but not every resource could be cleaned; run pgwarden uninstall \
-         again",
+        "the webhooks are removed, but not every resource could be cleaned; run pgwarden \
+         uninstall again",
     ))
 }
 

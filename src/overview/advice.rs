@@ -86,7 +86,7 @@ pub fn next_steps(cluster: &Summary) -> Vec<Step> {
             patronictl(&format!("restart {name} --pending --force")),
         )),
         Reason::RollPending => Some(step(
-            "Wait for the operator's next sync. If the roll is put off again, its log says why.",
+            "Wait for the operator's next sync. If it postpones the update again, see its log.",
             operator_log(),
         )),
         Reason::VersionMismatch if !is_stalled => Some(step(
@@ -95,7 +95,7 @@ pub fn next_steps(cluster: &Summary) -> Vec<Step> {
             operator_log(),
         )),
         Reason::SwitchoverPending => Some(step(
-            "Mend what the switchover waits for, or withdraw it by setting \
+            "Fix what the switchover waits for, or withdraw it by setting \
              spec.patroni.switchover.enabled to false.",
             None,
         )),
@@ -108,10 +108,10 @@ pub fn next_steps(cluster: &Summary) -> Vec<Step> {
             operator_log(),
         )),
         _ if cluster.phase.is_failed() && !cluster.is_managed => Some(step(
-            "Read the cause in the operator's log, and mend it.",
+            "Read the cause in the operator's log, and fix it.",
             operator_log(),
         )),
-        _ if is_stalled => Some(step("Mend what the condition Ready names.", None)),
+        _ if is_stalled => Some(step("Fix what the condition Ready names.", None)),
         _ => Some(step(
             "Wait for the work to end.",
             kubectl(format!("get postgresqls.v1.acid.zalan.do {name} --watch")),
@@ -120,7 +120,7 @@ pub fn next_steps(cluster: &Summary) -> Vec<Step> {
     if let Some(finding) = cluster.findings.first() {
         let explain = format!("pgwarden rules {}", finding.rule);
         steps.push(step(
-            "Mend the findings in the manifest. Each rule is explained.",
+            "Fix the findings in the manifest. Each rule is explained.",
             Some(explain),
         ));
     }

@@ -108,7 +108,7 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
         }
         let conditions = if after == Phase::Running && needs_verifying(stored, &record) {
             let message = "the operator has finished; pgwarden's reconciler has yet to confirm \
-                           the instances and its own duties";
+                           the instances, spec.service and any switchover";
             refined_conditions(
                 &after,
                 &Readiness::Underway(Reason::Verifying.with(message)),

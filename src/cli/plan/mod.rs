@@ -31,7 +31,7 @@ pub struct Arguments {
     /// Count a cluster that the input lacks as deleted; with --live, in the input's namespaces
     #[arg(long, env = "PGWARDEN_PRUNE")]
     prune: bool,
-    /// Exit with 1 if an effect is this grave, or graver
+    /// Exit with 1 if an effect is at least this disruptive
     #[arg(
         long,
         env = "PGWARDEN_FAIL_ON",

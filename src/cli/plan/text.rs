@@ -125,7 +125,7 @@ pub fn lines(plan: &Plan) -> Vec<Line> {
     let rest = rest.map(|count| {
         (
             FAINT,
-            format!("~ and {count} more changes, none of them graver"),
+            format!("~ and {count} more changes, none of them more disruptive"),
         )
     });
     changes

@@ -104,7 +104,7 @@ impl Requester<'_> {
         let (before, name) = (self.read().await?, &self.request.cluster.name);
         ensure!(
             before.record.patroni.is_some(),
-            "pgwarden's reconciler has no record of {name} yet; it must be installed in full and \
+            "pgwarden's reconciler has not seen {name} yet; it must be installed in full and \
              running, and the cluster created"
         );
         let mut placement = Placement {

@@ -49,7 +49,7 @@ impl Faults {
         } else {
             return Ok(());
         };
-        let message = format!("{message}; mend it, since no member can start with it");
+        let message = format!("{message}; fix it, since no member can start with it");
         Err(Blocked(Reason::ConfigurationNotInForce.with(message)))
     }
 }

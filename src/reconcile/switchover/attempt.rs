@@ -31,7 +31,7 @@ pub fn with_baseline(request: &Request<'_>, mut record: Record, now: Timestamp) 
     record.patroni = Some(patroni);
     if let Some(trigger) = first {
         let statement = Reason::TriggerNotRun.with(
-            "it was there before pgwarden had a record of this cluster, so it was not run; \
+            "it was already set when pgwarden first saw this cluster, so it was not run; \
                 set a new value to switch over",
         );
         let not_run = condition(trigger, Truth::False, statement);

@@ -200,7 +200,7 @@ pub const IMAGE_NOT_PINNED: Rule = Rule {
     modes: &[Operator, Managed, Crunchy],
     when: When::Always,
     why: "An image with no tag, or with the tag latest, can be another one at each restart. An \
-          image that the manifest leaves to the operator is not judged.",
+          image that the manifest leaves to the operator is not checked.",
     remedy: "name a version or a digest",
     legitimate_if: None,
     examples: &[
@@ -311,7 +311,7 @@ pub const LOAD_BALANCER_OPEN: Rule = Rule {
     modes: &[Operator, Managed, Crunchy],
     when: When::Always,
     why: "The load balancer admits every address. One with an annotation that has the word \
-          internal, or that sets source ranges, is not judged.",
+          internal, or that sets source ranges, is not checked.",
     remedy: "list only the clients' networks in allowedSourceRanges",
     legitimate_if: None,
     examples: &[

@@ -142,7 +142,7 @@ impl<'a> Members<'a> {
         } else if has_settled && (last.has_failed || elapsed >= self.timeout) {
             Some(Step::Stalled(Reason::MemberNotBack.with(format!(
                 "{pod} has not come back, so no other member is touched; see its log, \
-                 and mend or undo the change"
+                 and fix or undo the change"
             ))))
         } else {
             let message = format!("waiting for {pod} to come back");
