@@ -3,9 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[path = "../demo/steps.rs"]
+mod demo;
 mod differential;
 mod health;
 mod managed;
 mod pgbackrest;
 mod switchover;
+mod tutorial;
 mod upgrade;

@@ -14,5 +14,5 @@ spec:
     switchover:
       enabled: true
       type: Failover
-      # Mend it with:
+      # Fix it with:
       # targetInstance: shop-db-1

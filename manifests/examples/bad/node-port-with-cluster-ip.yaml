@@ -12,5 +12,5 @@ spec:
     size: 5Gi
   service:
     nodePort: 30432
-    # Mend it with:
+    # Fix it with:
     # type: NodePort

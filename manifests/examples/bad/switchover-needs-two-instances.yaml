@@ -1,4 +1,4 @@
-# Refused: with one instance there is no replica to promote. Mend it with numberOfInstances: 2.
+# Refused: with one instance there is no replica to promote. Fix it with numberOfInstances: 2.
 apiVersion: acid.zalan.do/v1
 kind: postgresql
 metadata:
