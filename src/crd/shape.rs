@@ -126,7 +126,10 @@ impl Shape {
     }
 
     pub fn field(&self, name: &str) -> Option<&'static Field> {
-        self.fields().iter().find(|field| field.name == name)
+        // Many names have the same length, and their last letters tell them apart without a call.
+        let last = name.as_bytes().last();
+        let is_it = |it: &str| it.len() == name.len() && it.as_bytes().last() == last && it == name;
+        self.fields().iter().find(|field| is_it(field.name))
     }
 
     /// The OpenAPI schema, without the fields marked `ours` below this shape. Unless `closed`,

@@ -11,7 +11,7 @@ const KEY_LIMIT: usize = 253;
 
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
-    entries: &'a [Entry<'a>],
+    document: &'a Document<'a>,
     /// This entry or, if it is absent, its nearest ancestor.
     index: u32,
     /// Steps from the root to `index`.
@@ -23,22 +23,6 @@ pub struct Node<'a> {
     missing_count: u8,
 }
 
-fn search(entries: &[Entry<'_>], map: u32, name: &str, tag: u8) -> Option<u32> {
-    let end = entries
-        .get(map as usize)
-        .filter(|map| matches!(map.value, Value::Map))?
-        .end;
-    let mut index = map + 1;
-    while index < end {
-        let entry = entries.get(index as usize)?;
-        if entry.key_tag == tag && entry.key == name {
-            return Some(index);
-        }
-        index = entry.end;
-    }
-    None
-}
-
 impl<'a> Document<'a> {
     pub fn root(&'a self) -> Node<'a> {
         Node::root_of(self)
@@ -48,7 +32,7 @@ impl<'a> Document<'a> {
 impl<'a> Node<'a> {
     fn root_of(document: &'a Document<'a>) -> Self {
         Self {
-            entries: &document.entries,
+            document,
             index: 0,
             depth: 0,
             chosen_keys: 0,
@@ -68,7 +52,8 @@ impl<'a> Node<'a> {
 
     #[inline]
     fn entry(&self) -> Option<&'a Entry<'a>> {
-        self.entries
+        self.document
+            .entries
             .get(self.index as usize)
             .filter(|_| self.missing_count == 0)
     }
@@ -80,7 +65,7 @@ impl<'a> Node<'a> {
 
     #[inline]
     fn child_indexes(&self, is_wanted_container: bool) -> impl Iterator<Item = u32> + use<'a> {
-        let entries = self.entries;
+        let entries = &self.document.entries[..];
         let end = self
             .entry()
             .filter(|_| is_wanted_container)
@@ -116,7 +101,7 @@ impl<'a> Node<'a> {
             .entry()
             .is_some_and(|entry| entry.child_keys.may_hold(name));
         let found = if may_be_there {
-            search(self.entries, self.index, name, key_tag(name))
+            self.document.search(self.index, name, key_tag(name))
         } else {
             None
         };
@@ -147,28 +132,19 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The JSON text from this field's key to the next key, where both keys are borrowed from it.
-    fn source(&self) -> Option<&'a [u8]> {
-        let (whole, entry) = (self.entries.first()?.key.as_bytes(), self.entry()?);
-        let offset = |entry: &Entry<'a>| whole.element_offset(entry.key.as_bytes().first()?);
-        whole.get(offset(entry)?..offset(self.entries.get(entry.end as usize)?)?)
-    }
-
     /// Equal in content and in the order of keys, as two unchanged objects from an API server are.
     /// This is much quicker than `same_as`.
     pub fn is_identical(&self, other: Node<'_>) -> bool {
         let (Some(ours), Some(theirs)) = (self.entry(), other.entry()) else {
             return !self.is_set() && !other.is_set();
         };
-        if self
-            .source()
-            .is_some_and(|text| Some(text) == other.source())
-        {
+        let (here, there) = (self.index, other.index);
+        let text = self.document.source(here);
+        if text.is_some() && text == other.document.source(there) {
             return true;
         }
-        let (here, there) = (self.index, other.index);
-        let below_ours = &self.entries[here as usize + 1..ours.end as usize];
-        let below_theirs = &other.entries[there as usize + 1..theirs.end as usize];
+        let below_ours = &self.document.entries[here as usize + 1..ours.end as usize];
+        let below_theirs = &other.document.entries[there as usize + 1..theirs.end as usize];
         ours.value == theirs.value
             && below_ours.len() == below_theirs.len()
             && below_ours
@@ -215,8 +191,12 @@ impl<'a> Node<'a> {
 
     pub fn fields(&self) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
         let parent = *self;
-        self.child_indexes(self.is_map())
-            .map(move |index| (&*parent.entries[index as usize].key, parent.child(index)))
+        self.child_indexes(self.is_map()).map(move |index| {
+            (
+                &*parent.document.entries[index as usize].key,
+                parent.child(index),
+            )
+        })
     }
 
     /// Like `fields`, for a map whose keys the user chooses.
@@ -274,6 +254,7 @@ impl<'a> Node<'a> {
     pub fn holds_text(&self, is_wanted: fn(&str) -> bool) -> bool {
         let end = self.entry().map_or(self.index, |entry| entry.end);
         let below = self
+            .document
             .entries
             .get(self.index as usize + 1..end as usize)
             .unwrap_or_default();
@@ -322,9 +303,9 @@ impl<'a> Node<'a> {
 
     fn render_path(&self, positions: bool) -> String {
         let mut steps: Vec<Result<&str, u32>> = Vec::with_capacity(8);
-        let mut entry = self.entries.get(self.index as usize);
+        let mut entry = self.document.entries.get(self.index as usize);
         while let Some(current) = entry.filter(|_| steps.len() < usize::from(self.depth)) {
-            entry = self.entries.get(current.parent as usize);
+            entry = self.document.entries.get(current.parent as usize);
             let in_list = entry.is_some_and(|parent| parent.value == Value::List);
             steps.push(if in_list {
                 Err(current.ordinal)

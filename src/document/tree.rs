@@ -17,7 +17,7 @@ pub enum Value<'a> {
 }
 
 /// Entries stand in document order, so the descendants of an entry are those up to its `end`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Entry<'a> {
     /// The root has no key. If it was read from JSON, the whole text stands here.
     pub(super) key: Cow<'a, str>,
@@ -30,7 +30,14 @@ pub(super) struct Entry<'a> {
     /// A filter over the keys of the children. Most keys that rules ask for are absent, and it
     /// shows that without a search.
     pub(super) child_keys: KeyFilter,
+    /// For a map with many keys, its place in `Document::shortcuts`.
+    pub(super) shortcuts: Option<u32>,
 }
+
+/// For each `key_tag`, how far below a map a search for a key with that tag can start.
+pub(super) type Shortcuts = [u8; 128];
+/// With fewer descendants than this, a search from the start is quick enough.
+const LARGE_MAP: u32 = 24;
 
 /// A cheap hash, which the compiler works out for the keys that rules name.
 #[inline(always)]
@@ -44,10 +51,15 @@ pub(super) fn key_tag(key: &str) -> u8 {
 }
 
 /// A bit for each `key_tag`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct KeyFilter([u64; 2]);
 
 impl KeyFilter {
+    #[inline(always)]
+    fn add(&mut self, tag: u8) {
+        self.0[usize::from(tag / 64 % 2)] |= 1 << (tag % 64);
+    }
+
     #[inline(always)]
     pub(super) fn may_hold(&self, key: &str) -> bool {
         self.0[usize::from(key_tag(key) / 64)] & (1 << (key_tag(key) % 64)) != 0
@@ -57,6 +69,7 @@ impl KeyFilter {
 #[derive(Debug, Default)]
 pub struct Document<'a> {
     pub(super) entries: Vec<Entry<'a>>,
+    pub(super) shortcuts: Vec<Shortcuts>,
 }
 
 impl<'a> Document<'a> {
@@ -75,7 +88,7 @@ impl<'a> Document<'a> {
         }
         let (index, key_tag) = (index as u32, key_tag(&key));
         if let Some(parent) = self.entries.get_mut(parent as usize) {
-            parent.child_keys.0[usize::from(key_tag / 64)] |= 1 << (key_tag % 64);
+            parent.child_keys.add(key_tag);
         }
         self.entries.push(Entry {
             key,
@@ -85,6 +98,7 @@ impl<'a> Document<'a> {
             ordinal,
             key_tag,
             child_keys: KeyFilter::default(),
+            shortcuts: None,
         });
         Some(index)
     }
@@ -92,6 +106,72 @@ impl<'a> Document<'a> {
     /// Makes everything pushed since `index` its descendants.
     pub(super) fn close(&mut self, index: u32) {
         let end = self.entries.len() as u32;
-        self.entries[index as usize].end = end;
+        let entry = &mut self.entries[index as usize];
+        entry.end = end;
+        if end - index > LARGE_MAP && matches!(entry.value, Value::Map) {
+            self.add_shortcuts(index);
+        }
+    }
+
+    fn add_shortcuts(&mut self, map: u32) {
+        let mut shortcuts: Shortcuts = [0; 128];
+        let (mut child, mut distance) = (map + 1, 1);
+        while let Some(entry) = self.entries.get(child as usize) {
+            // For a child that is too far away, the search starts at the last that is not.
+            distance = u8::try_from(child - map).unwrap_or(distance);
+            let shortcut = &mut shortcuts[usize::from(entry.key_tag % 128)];
+            if *shortcut == 0 {
+                *shortcut = distance;
+            }
+            child = entry.end;
+        }
+        self.entries[map as usize].shortcuts = Some(self.shortcuts.len() as u32);
+        self.shortcuts.push(shortcuts);
+    }
+
+    /// The child of the map at `map` that has this key, whose tag `child_keys` holds.
+    #[inline]
+    pub(super) fn search(&self, map: u32, name: &str, tag: u8) -> Option<u32> {
+        let entry = self.entries.get(map as usize);
+        let entry = entry.filter(|entry| matches!(entry.value, Value::Map))?;
+        let shortcuts = entry
+            .shortcuts
+            .and_then(|at| self.shortcuts.get(at as usize));
+        let distance = shortcuts.map_or(1, |shortcuts| shortcuts[usize::from(tag % 128)]);
+        let mut index = map + u32::from(distance);
+        while index < entry.end {
+            let child = self.entries.get(index as usize)?;
+            if child.key_tag == tag && child.key == name {
+                return Some(index);
+            }
+            index = child.end;
+        }
+        None
+    }
+
+    /// The JSON text from this field's key to the next key, where both keys are borrowed from it.
+    pub(super) fn source(&self, field: u32) -> Option<&[u8]> {
+        let whole = self.entries.first()?.key.as_bytes();
+        let offset = |entry: &Entry<'a>| whole.element_offset(entry.key.as_bytes().first()?);
+        let entry = self.entries.get(field as usize)?;
+        whole.get(offset(entry)?..offset(self.entries.get(entry.end as usize)?)?)
+    }
+
+    /// Appends a copy of the field at `original`, with its descendants, to the map at `parent`.
+    pub(super) fn copy_field(&mut self, original: u32, parent: u32) -> Option<()> {
+        let (start, first) = (self.entries.len(), &self.entries[original as usize]);
+        let (source, key_tag) = (original as usize..first.end as usize, first.key_tag);
+        if start + source.len() > MAX_VALUES {
+            return None;
+        }
+        self.entries.extend_from_within(source);
+        let shift = start as u32 - original;
+        for entry in &mut self.entries[start..] {
+            entry.parent += shift;
+            entry.end += shift;
+        }
+        self.entries[start].parent = parent;
+        self.entries[parent as usize].child_keys.add(key_tag);
+        Some(())
     }
 }

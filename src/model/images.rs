@@ -1,6 +1,9 @@
 //! What the two operators' own images hold. Each list is the union over their releases.
 
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
+
+use foldhash::HashSet;
 
 /// Both an extension and a library.
 const CONTRIB: &str = "adminpack amcheck autoinc bloom btree_gin btree_gist chkpass citext cube \
@@ -166,8 +169,12 @@ impl StockImage {
             name.rsplit_once('-')
                 .is_some_and(|(_, end)| end.starts_with(|c: char| c.is_ascii_digit()))
         };
-        (self.names(content).any(|known| known == name) || is_versioned())
-            && self.is_too_old_for(name).is_none()
+        // One set for each operator's image and each kind of content.
+        static SETS: [[OnceLock<HashSet<&str>>; 2]; 2] =
+            [const { [const { OnceLock::new() }; 2] }; 2];
+        let names = SETS[usize::from(self == Self::Crunchy)][content as usize]
+            .get_or_init(|| self.names(content).collect());
+        (names.contains(name) || is_versioned()) && self.is_too_old_for(name).is_none()
     }
 
     /// The real name of what is commonly called `name`.
@@ -181,7 +188,11 @@ impl StockImage {
 
     pub fn has_locale(self, name: &str) -> bool {
         let (language, charset) = name.split_once('.').unwrap_or((name, ""));
-        let is_utf8 = charset.replace('-', "").eq_ignore_ascii_case("utf8");
+        let is_utf8 = charset
+            .bytes()
+            .filter(|byte| *byte != b'-')
+            .map(|byte| byte.to_ascii_lowercase())
+            .eq(*b"utf8");
         matches!(name, "C" | "POSIX")
             || (is_utf8 && matches!(language, "C" | "en_US"))
             || (self == Self::Crunchy && language.starts_with("en_"))

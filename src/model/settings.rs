@@ -287,10 +287,22 @@ impl OperatorSettings {
     }
 
     pub fn secret_name(&self, user: &str, cluster: &str) -> String {
-        self.secret_name_template
-            .replace("{tprkind}", crate::model::resource::KIND)
-            .replace("{tprgroup}", crate::model::resource::GROUP)
-            .replace("{cluster}", cluster)
-            .replace("{username}", &user.replace('_', "-"))
+        let mut name = String::with_capacity(self.secret_name_template.len() + 64);
+        let mut parts = self.secret_name_template.split('{');
+        name.extend(parts.next());
+        for part in parts {
+            if let Some(rest) = part.strip_prefix("username}") {
+                name.extend([&user.replace('_', "-"), rest]);
+            } else if let Some(rest) = part.strip_prefix("cluster}") {
+                name.extend([cluster, rest]);
+            } else if let Some(rest) = part.strip_prefix("tprkind}") {
+                name.extend([super::resource::KIND, rest]);
+            } else if let Some(rest) = part.strip_prefix("tprgroup}") {
+                name.extend([super::resource::GROUP, rest]);
+            } else {
+                name.extend(["{", part]);
+            }
+        }
+        name
     }
 }

@@ -52,6 +52,15 @@ impl Quantity {
             ),
             _ => return None,
         };
+        let sign = if text.starts_with('-') { -1 } else { 1 };
+        // Nearly every amount is a short whole number, and checked products of 128 bits are slow.
+        if let (0..=9, [], -3..=3) = (whole.len(), fraction, exponent) {
+            let digits = whole
+                .iter()
+                .fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
+            let thousandths = digits * 10i64.pow((exponent + 3) as u32);
+            return Some(Self(i128::from(sign * thousandths) << bits));
+        }
         let fraction = &fraction[..fraction.len().min(15)];
         let digits = whole.iter().chain(fraction).fold(0u128, |sum, digit| {
             sum.saturating_mul(10)
@@ -59,18 +68,14 @@ impl Quantity {
         });
         let scaled = digits.saturating_mul(1 << bits);
         let shift = exponent + 3 - fraction.len() as i64;
-        let power = match shift {
-            // Nearly every amount is a whole one, and a power of 128 bits is slow.
-            3 => 1000,
-            _ => 10u128.saturating_pow(shift.unsigned_abs().min(40) as u32),
-        };
+        let power = 10u128.saturating_pow(shift.unsigned_abs().min(40) as u32);
         let size = i128::try_from(if shift >= 0 {
             scaled.saturating_mul(power)
         } else {
             scaled.div_ceil(power)
         })
         .unwrap_or(i128::MAX);
-        Some(Self(if text.starts_with('-') { -size } else { size }))
+        Some(Self(i128::from(sign) * size))
     }
 }
 

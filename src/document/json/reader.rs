@@ -1,6 +1,7 @@
 //! Documents from JSON in one pass, and back.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 
@@ -20,6 +21,8 @@ pub enum Scope {
     Object,
     Metadata,
     Annotations,
+    /// Nothing is skipped. What is as in the first spec is copied from that, and not read again.
+    Spec,
     Status,
     /// A status in which the phase of a `postgresql` has been seen. An API server writes it first.
     StatusWithPhase,
@@ -32,10 +35,11 @@ impl Scope {
     #[inline]
     fn enter(self, key: &str) -> Option<Self> {
         match (self, key) {
-            (Self::Whole, _) => Some(Self::Whole),
+            (Self::Whole | Self::Spec, _) => Some(Self::Whole),
             (Self::Review, "request") => Some(Self::Request),
             (Self::Request, "object" | "oldObject") => Some(Self::Object),
             (Self::Object, "metadata") => Some(Self::Metadata),
+            (Self::Object, "spec") => Some(Self::Spec),
             (Self::Object, "status") => Some(Self::Status),
             (Self::Metadata, "annotations") => Some(Self::Annotations),
             (
@@ -67,35 +71,41 @@ impl<'a> Document<'a> {
 
     /// Leaves out the bulky parts that no rule reads.
     pub fn from_json_in(json: &'a str, scope: Scope) -> Result<Self> {
-        let mut document = Self {
-            entries: Vec::with_capacity((json.len() / 32).clamp(128, 4096)),
-        };
-        let end = document.read_value(
+        let mut reader = Reader {
             json,
-            0,
-            json.into(),
-            Place {
-                parent: 0,
-                ordinal: 0,
-                scope,
-                room: MAX_DEPTH,
+            document: Self {
+                entries: Vec::with_capacity((json.len() / 32).clamp(128, 4096)),
+                shortcuts: Vec::with_capacity(8),
             },
-        )?;
+            first_spec: None,
+        };
+        let root = Place {
+            parent: 0,
+            ordinal: 0,
+            scope,
+            room: MAX_DEPTH,
+        };
+        let end = reader.value(0, json.into(), root)?;
         if is_end(json.as_bytes(), end) {
-            Ok(document)
+            Ok(reader.document)
         } else {
             Err(JsonError::Malformed)
         }
     }
+}
 
+/// Each method reads from the place `at` in the text, and gives the place after what it has read.
+struct Reader<'a> {
+    json: &'a str,
+    document: Document<'a>,
+    /// A review of an update has two specs, which are mostly alike.
+    first_spec: Option<u32>,
+}
+
+impl<'a> Reader<'a> {
     #[inline(always)]
-    fn read_value(
-        &mut self,
-        json: &'a str,
-        at: usize,
-        key: Cow<'a, str>,
-        place: Place,
-    ) -> Result<usize> {
+    fn value(&mut self, at: usize, key: Cow<'a, str>, place: Place) -> Result<usize> {
+        let json = self.json;
         let (first, after) = token(json.as_bytes(), at);
         let (value, end) = match first {
             b'"' => string(json, after).map(|(text, end)| (Value::Text(text), end))?,
@@ -104,25 +114,18 @@ impl<'a> Document<'a> {
             _ => bare_value(json.as_bytes(), after - 1)?,
         };
         let parent = self
+            .document
             .push(key, value, place.parent, place.ordinal)
             .ok_or(JsonError::TooLarge)?;
         match first {
-            b'{' | b'[' => self.read_members(json, end, first, Place { parent, ..place }),
+            b'{' | b'[' => self.members(end, first, Place { parent, ..place }),
             _ => Ok(end),
         }
     }
 
-    fn read_members(
-        &mut self,
-        json: &'a str,
-        at: usize,
-        opener: u8,
-        within: Place,
-    ) -> Result<usize> {
-        let (bytes, room) = (
-            json.as_bytes(),
-            within.room.checked_sub(1).ok_or(JsonError::TooDeep)?,
-        );
+    fn members(&mut self, at: usize, opener: u8, within: Place) -> Result<usize> {
+        let (json, bytes) = (self.json, self.json.as_bytes());
+        let room = within.room.checked_sub(1).ok_or(JsonError::TooDeep)?;
         let mut place = Place {
             ordinal: 0,
             scope: Scope::Whole,
@@ -131,26 +134,69 @@ impl<'a> Document<'a> {
         };
         let end = if opener == b'[' {
             members(bytes, at, b']', |at| {
-                let end = self.read_value(json, at, "".into(), place);
+                let end = self.value(at, "".into(), place);
                 place.ordinal += 1;
                 end
             })
         } else {
             let mut scope = within.scope;
+            let mut twins = match scope {
+                Scope::Spec => self.fields_of_first_spec(within.parent),
+                _ => 0..0,
+            };
             members(bytes, at, b'}', |at| {
-                let (key, at) = string(json, expect(bytes, at, b'"')?)?;
+                let start = expect(bytes, at, b'"')?;
+                let (key, at) = string(json, start)?;
+                if !twins.is_empty()
+                    && let Some((twin, end)) = self.twin(&mut twins, &key, start)
+                {
+                    let copied = self.document.copy_field(twin, within.parent);
+                    return copied.map(|()| end).ok_or(JsonError::TooLarge);
+                }
                 let at = expect(bytes, at, b':')?;
                 if matches!(scope, Scope::Status) && key == "PostgresClusterStatus" {
                     scope = Scope::StatusWithPhase;
                 }
                 match scope.enter(&key) {
-                    Some(scope) => self.read_value(json, at, key, Place { scope, ..place }),
+                    Some(scope) => self.value(at, key, Place { scope, ..place }),
                     None => skip(bytes, at, room),
                 }
             })
         };
-        self.close(within.parent);
+        self.document.close(within.parent);
         end
+    }
+
+    /// The entries below the first spec, unless that is this one.
+    fn fields_of_first_spec(&mut self, spec: u32) -> Range<u32> {
+        let first = *self.first_spec.get_or_insert(spec);
+        first + 1..self.document.entries[first as usize].end
+    }
+
+    /// The one of the `fields` that has the same text as the field whose `key` is at `start`, and
+    /// the place after that text. An API server sorts keys, so those up to `key` are done with.
+    fn twin(&self, fields: &mut Range<u32>, key: &str, start: usize) -> Option<(u32, usize)> {
+        let entries = &self.document.entries;
+        let twin = loop {
+            let index = fields.clone().next()?;
+            let field = &entries[index as usize];
+            let order = key.cmp(&field.key);
+            if order.is_lt() {
+                return None;
+            }
+            fields.start = field.end;
+            if order.is_eq() {
+                break index;
+            }
+        };
+        // The last field's text has no end that could be told.
+        let text = self
+            .document
+            .source(twin)
+            .filter(|_| fields.start < fields.end)?;
+        let field = text.strip_suffix(b",\"")?;
+        let is_same = self.json.as_bytes().get(start..)?.starts_with(text);
+        is_same.then_some((twin, start + field.len()))
     }
 }
 

@@ -23,23 +23,27 @@ pub enum JsonError {
 
 pub type Result<T> = std::result::Result<T, JsonError>;
 
-/// For each of the bytes from `at` on, a bit: whether it is a quote, a backslash, or a control
+/// For each of the bytes from `at` on: whether it is a quote, a backslash, or a control
 /// character. The end of the text counts as a control character.
 #[inline(always)]
-fn classify(bytes: &[u8], at: usize) -> [u32; 3] {
-    let rest = bytes.get(at..).unwrap_or_default();
-    let chunk = u8x16::from_array(rest.first_chunk().copied().unwrap_or_else(|| padded(rest)));
-    let bits = |byte| chunk.simd_eq(u8x16::splat(byte)).to_bitmask();
+fn classify(bytes: &[u8], at: usize) -> [u8x16; 3] {
+    let chunk = match bytes.get(at..at + CHUNK).and_then(<[u8]>::first_chunk) {
+        Some(chunk) => u8x16::from_array(*chunk),
+        None => padded(bytes, at),
+    };
+    let is = |byte| chunk.simd_eq(u8x16::splat(byte));
     [
-        bits(b'"'),
-        bits(b'\\'),
-        chunk.min(u8x16::splat(0x1f)).simd_eq(chunk).to_bitmask(),
+        is(b'"'),
+        is(b'\\'),
+        chunk.min(u8x16::splat(0x1f)).simd_eq(chunk),
     ]
 }
 
 #[cold]
-fn padded(rest: &[u8]) -> [u8; CHUNK] {
-    std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))
+fn padded(bytes: &[u8], at: usize) -> u8x16 {
+    u8x16::from_array(std::array::from_fn(|index| {
+        bytes.get(at + index).copied().unwrap_or(0)
+    }))
 }
 
 /// Passes text in which every escape is that of a quote, as in embedded JSON, up to any other
@@ -48,7 +52,7 @@ fn padded(rest: &[u8]) -> [u8; CHUNK] {
 fn past_escaped_quotes(bytes: &[u8], mut at: usize) -> usize {
     let mut is_escaped = 0;
     loop {
-        let [quotes, backslashes, controls] = classify(bytes, at);
+        let [quotes, backslashes, controls] = classify(bytes, at).map(u8x16::to_bitmask);
         let after_backslash = (backslashes << 1) | is_escaped;
         let others = ((after_backslash ^ quotes) | controls) & 0xffff;
         if others != 0 {
@@ -85,7 +89,7 @@ fn end_of_escaped_string(bytes: &[u8], mut at: usize) -> Result<usize> {
 pub fn end_of_string(bytes: &[u8], mut at: usize) -> Result<(usize, bool)> {
     loop {
         let [quotes, backslashes, controls] = classify(bytes, at);
-        let special = quotes | backslashes | controls;
+        let special = (quotes | backslashes | controls).to_bitmask();
         if special != 0 {
             at += special.trailing_zeros() as usize;
             return match bytes.get(at) {
@@ -116,6 +120,10 @@ pub fn is_end(bytes: &[u8], at: usize) -> bool {
 
 #[inline(always)]
 pub fn expect(bytes: &[u8], at: usize, wanted: u8) -> Result<usize> {
+    // An API server writes no white space.
+    if bytes.get(at) == Some(&wanted) {
+        return Ok(at + 1);
+    }
     let (found, at) = token(bytes, at);
     if found == wanted {
         Ok(at)
@@ -150,7 +158,7 @@ pub fn bare_value(bytes: &[u8], at: usize) -> Result<(Value<'static>, usize)> {
     let rest = bytes.get(at..).unwrap_or_default();
     let length = rest
         .iter()
-        .take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte))
+        .take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'))
         .count();
     let value = match &rest[..length] {
         b"true" => Value::Bool(true),

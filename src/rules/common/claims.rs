@@ -145,7 +145,8 @@ fn volume_cannot_grow<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .changed_fields()
         .iter()
         .any(|it| VOLUME_FIELDS.contains(it));
-    if !is_touched || (subject.mode == Operator && !resizes_claims) {
+    let is_left_alone = subject.mode == Operator && !resizes_claims;
+    if !is_touched || is_left_alone || !subject.surroundings.can_tell() {
         return;
     }
     for (before, volume) in pairs(subject.old(), subject) {

@@ -35,43 +35,45 @@ fn wrong_type<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             .at(subject.object, "there is no manifest")
             .remedy("send one");
     }
-    walk(subject.object, shape(subject), &mut |node, shape| {
-        let expected = match (shape, node.value()) {
-            (Shape::Any, _) | (_, Value::Null) => return,
-            (Shape::Text, Value::Text(_))
-            | (Shape::Flag, Value::Bool(_))
-            | (Shape::List(_), Value::List) => return,
-            (Shape::Map(_) | Shape::Object(_) | Shape::Partial(_), Value::Map) => return,
-            (Shape::Integer, _) if node.integer().is_some() => return,
-            (Shape::Text, _) => "a string",
-            (Shape::Integer, _) => "a whole number",
-            (Shape::Flag, _) => "true or false",
-            (Shape::List(_), _) => "a list",
-            (Shape::Map(_) | Shape::Object(_) | Shape::Partial(_), _) => "a map",
-        };
-        report_type(node, shape, expected, report);
-    });
+    check_type(subject.object, shape(subject), report);
 }
 
-/// Visits every value that has a shape, parents first.
+/// Checks a value, and then every value in it that has a shape.
 #[inline(always)]
-fn walk<'a>(node: Node<'a>, shape: &Shape, visit: &mut impl FnMut(Node<'a>, &Shape)) {
-    visit(node, shape);
-    if node.has_children() {
-        walk_children(node, shape, visit);
-    }
+fn check_type<'a>(node: Node<'a>, shape: &Shape, report: &mut Report<'a>) {
+    let expected = match (shape, node.value()) {
+        (Shape::Any, _) | (_, Value::Null) => return,
+        (Shape::Text, Value::Text(_)) | (Shape::Flag, Value::Bool(_)) => return,
+        (Shape::Integer, _) if node.integer().is_some() => return,
+        (Shape::List(_), Value::List)
+        | (Shape::Map(_) | Shape::Object(_) | Shape::Partial(_), Value::Map) => {
+            return check_children(node, shape, report);
+        }
+        (Shape::Text, _) => "a string",
+        (Shape::Integer, _) => "a whole number",
+        (Shape::Flag, _) => "true or false",
+        (Shape::List(_), _) => "a list",
+        (Shape::Map(_) | Shape::Object(_) | Shape::Partial(_), _) => "a map",
+    };
+    report_type(node, shape, expected, report);
 }
 
-fn walk_children<'a>(node: Node<'a>, shape: &Shape, visit: &mut impl FnMut(Node<'a>, &Shape)) {
+fn check_children<'a>(node: Node<'a>, shape: &Shape, report: &mut Report<'a>) {
     match shape {
-        Shape::List(item) => node.items().for_each(|child| walk(child, item, visit)),
-        Shape::Map(entry) => node
-            .entries()
-            .for_each(|(_, child)| walk(child, entry, visit)),
+        Shape::List(item) => {
+            for child in node.items() {
+                check_type(child, item, report);
+            }
+        }
+        Shape::Map(entry) => {
+            for (_, child) in node.entries() {
+                check_type(child, entry, report);
+            }
+        }
         Shape::Object(_) | Shape::Partial(_) => {
             for (name, child) in node.fields() {
                 if let Some(field) = shape.field(name) {
-                    walk(child, &field.shape, visit);
+                    check_type(child, &field.shape, report);
                 }
             }
         }

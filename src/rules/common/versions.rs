@@ -103,7 +103,9 @@ pub fn stock_image(subject: &Subject<'_>) -> Option<StockImage> {
     } else {
         StockImage::Spilo(None)
     };
-    subject
-        .image()
-        .map_or(Some(default), |image| Reference::parse(image).stock())
+    *subject.cache.stock_image.get_or_init(|| {
+        subject
+            .image()
+            .map_or(Some(default), |image| Reference::parse(image).stock())
+    })
 }

@@ -4,6 +4,7 @@ mod effective;
 pub mod example;
 pub mod finding;
 pub mod judge;
+pub mod names;
 pub mod pods;
 pub mod policy;
 pub mod prelude;

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use foldhash::{HashSet, HashSetExt};
-
+use super::names::Names;
 use crate::document::Node;
 use crate::model::settings::OperatorSettings;
 
 /// Prepared databases add no roles past this count. Ten bytes of a manifest declare six of them.
 const MAX_ROLES: usize = 30_000;
+const USUAL_ROLES: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
@@ -74,17 +74,14 @@ pub fn declared<'a>(
         has_pooler(spec).then(|| pooler_user.unwrap_or(&settings.connection_pooler_user)),
         spec.get("streams").has_children().then_some("fes_user"),
     ];
-    let mut roles: Vec<Role<'a>> = system
-        .into_iter()
-        .flatten()
-        .map(|name| Role {
-            name: name.into(),
-            origin: Origin::System,
-            can_log_in: true,
-            node: spec,
-            secret_namespace: None,
-        })
-        .collect();
+    let mut roles = Vec::with_capacity(USUAL_ROLES);
+    roles.extend(system.into_iter().flatten().map(|name| Role {
+        name: name.into(),
+        origin: Origin::System,
+        can_log_in: true,
+        node: spec,
+        secret_namespace: None,
+    }));
 
     let mut add_family = |prefix: &str, node: Node<'a>, database: Node<'a>| {
         if roles.len() >= MAX_ROLES {
@@ -98,17 +95,19 @@ pub fn declared<'a>(
             "_reader_user",
             "_writer_user",
         ];
-        for suffix in &suffixes[..if node.get("defaultUsers").is_true() {
+        let count = if node.get("defaultUsers").is_true() {
             6
         } else {
             3
-        }] {
+        };
+        let secret_namespace = database.get("secretNamespace").filled();
+        for suffix in &suffixes[..count] {
             roles.push(Role {
                 name: [prefix, suffix].concat().into(),
                 origin: Origin::PreparedDatabase,
                 can_log_in: suffix.ends_with("_user"),
                 node,
-                secret_namespace: database.get("secretNamespace").filled(),
+                secret_namespace,
             });
         }
     };
@@ -119,11 +118,11 @@ pub fn declared<'a>(
         add_family(name, database, database);
         let schemas = database.get("schemas");
         if !schemas.has_children() {
-            add_family(&format!("{name}_data"), schemas, database);
+            add_family(&[name, "_data"].concat(), schemas, database);
         }
         for (schema_name, schema) in schemas.entries() {
             if !schema.get("defaultRoles").is_set() || schema.get("defaultRoles").is_true() {
-                add_family(&format!("{name}_{schema_name}"), schema, database);
+                add_family(&[name, "_", schema_name].concat(), schema, database);
             }
         }
     }
@@ -144,10 +143,10 @@ pub fn declared<'a>(
             secret_namespace: None,
         });
     }
-    let mut seen = HashSet::with_capacity(roles.len());
+    let mut seen = Names::default();
     let mut is_first = roles
         .iter()
-        .map(|role| seen.insert(&*role.name))
+        .map(|role| seen.insert(&role.name))
         .collect::<Vec<_>>()
         .into_iter();
     roles.retain(|_| is_first.next().unwrap_or(true));

@@ -11,6 +11,7 @@ use crate::crd::schema::Schema;
 use crate::crd::spec_hash::spec_hash;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
 use crate::document::{Document, Node, pair_up};
+use crate::model::images::StockImage;
 use crate::model::metadata::{ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGER};
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::phase::{PHASE_KEY, Phase};
@@ -145,6 +146,7 @@ pub struct Cache<'a> {
     changed_fields: OnceCell<Vec<&'a str>>,
     goes_back: OnceCell<bool>,
     pub hba_lines: OnceCell<HbaLines<'a>>,
+    pub stock_image: OnceCell<Option<StockImage>>,
 }
 
 pub struct Subject<'a> {

@@ -3,11 +3,10 @@
 
 use std::cell::LazyCell;
 
-use foldhash::HashSet;
-
 use crate::model::images::Content;
 use crate::rules::common::databases::prepared_entries;
 use crate::rules::common::libraries::{check_content, image_as_it_is, libraries};
+use crate::rules::engine::names::Names;
 use crate::rules::engine::prelude::*;
 
 /// Extensions that cannot be created unless their library is preloaded, and whether Spilo does
@@ -31,6 +30,15 @@ const PREREQUISITES: [(&str, &str); 10] = [
     ("pglogical_ticker", "pglogical"),
     ("pg_profile", "dblink"),
     ("pgfaceting", "roaringbitmap"),
+];
+
+/// Every database has these.
+const STANDING_SCHEMAS: [&str; 5] = [
+    "public",
+    "pg_catalog",
+    "information_schema",
+    "metric_helpers",
+    "user_management",
 ];
 
 /// Extensions whose control file names their schema.
@@ -66,21 +74,15 @@ fn extension_schema_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) 
     for (_, database) in
         prepared_entries(subject).filter(|(_, database)| database.get("extensions").has_children())
     {
-        let mut known: HashSet<&str> = database
-            .get("schemas")
-            .entries()
-            .map(|(name, _)| name)
-            .collect();
-        known.extend(known.is_empty().then_some("data"));
-        known.extend([
-            "public",
-            "pg_catalog",
-            "information_schema",
-            "metric_helpers",
-            "user_management",
-        ]);
+        let schemas = database.get("schemas").entries().map(|(name, _)| name);
+        let declared: Names<'_> = schemas.collect();
+        let exists = |schema| {
+            declared.contains(schema)
+                || (declared.is_empty() && schema == "data")
+                || STANDING_SCHEMAS.contains(&schema)
+        };
         for (name, node) in database.get("extensions").entries() {
-            if let Some(schema) = node.text().filter(|schema| !known.contains(schema)) {
+            if let Some(schema) = node.text().filter(|schema| !exists(*schema)) {
                 let draft = report
                     .at(
                         node,
@@ -182,16 +184,15 @@ fn extension_needs_more<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             .spec
             .at(&["postgresql", "parameters", "shared_preload_libraries"])
             .text();
-        let is_unloaded = |(name, is_by_default): &(&str, bool)| match own_list {
-            Some(list) => !subject.is_filled_in(list) && libraries(list).all(|it| it != *name),
+        PRELOADED.map(|(name, is_by_default)| match own_list {
+            Some(list) => !subject.is_filled_in(list) && libraries(list).all(|it| it != name),
             None => !is_by_default && image_as_it_is(subject).is_some(),
-        };
-        PRELOADED
-            .into_iter()
-            .filter(is_unloaded)
-            .map(|(name, _)| name)
-            .collect::<Vec<_>>()
+        })
     });
+    let is_unloaded = |name| {
+        let position = PRELOADED.iter().position(|(it, _)| *it == name);
+        position.is_some_and(|position| unloaded[position])
+    };
     for (database_name, database) in prepared_entries(subject).take(200) {
         let extensions = database.get("extensions");
         for (name, node) in extensions.entries().take(200) {
@@ -206,7 +207,7 @@ fn extension_needs_more<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
                     .parameter("cron.database_name")
                     .map_or("postgres", |it| &it.value)
             };
-            if unloaded.contains(&name) {
+            if is_unloaded(name) {
                 report
                     .at(
                         node,

@@ -1,11 +1,12 @@
 //! Rules about `spec.additionalVolumes` and `spec.tls`, which the operator turns into one list of
 //! volumes and mounts.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashSet, HashSetExt};
 
 use crate::model::spilo::POSTGRES_GROUP;
 use crate::rules::common::pods::{STATEFUL_SET_IS_REFUSED, sidecars};
 use crate::rules::common::versions::stock_image;
+use crate::rules::engine::names::Names;
 use crate::rules::engine::prelude::*;
 use crate::syntax::names::is_dns_label;
 
@@ -111,15 +112,20 @@ fn mount_path_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         return;
     }
     let (volumes, containers) = (volumes(subject), container_names(subject));
-    let existing: HashSet<&str> = volumes
+    let existing: Names<'_> = volumes
         .iter()
         .filter(|volume| !volume.is_skipped)
         .map(|volume| volume.name)
         .chain(["pgdata", "dshm"])
         .collect();
-    let mut mounted: HashMap<&str, HashSet<&str>> =
-        HashMap::from_iter([(DATA_PATH, HashSet::from_iter(["all"]))]);
-    mounted.extend(has_shm(subject).then(|| ("/dev/shm", HashSet::from_iter(["postgres"]))));
+    // Each path at which something is mounted, and each with the container that has it.
+    let mut paths = Names::from_iter([DATA_PATH]);
+    let mut mounts = HashSet::with_capacity(7);
+    mounts.insert((DATA_PATH, "all"));
+    if has_shm(subject) {
+        paths.insert("/dev/shm");
+        mounts.insert(("/dev/shm", "postgres"));
+    }
     for (volume, entry) in volumes
         .iter()
         .filter_map(|volume| Some((volume, volume.entry?)))
@@ -131,11 +137,12 @@ fn mount_path_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
             .filter_map(|target| target.text())
             .filter(|target| *target == "all" || containers.contains(target))
             .chain(default);
-        let there = mounted.entry(volume.path).or_default();
+        let path = volume.path;
         if targets.any(|target| {
-            there.contains("all")
-                || (target == "all" && !there.is_empty())
-                || !there.insert(target)
+            let is_path_new = paths.insert(path);
+            mounts.contains(&(path, "all"))
+                || (target == "all" && !is_path_new)
+                || !mounts.insert((path, target))
                 || !existing.contains(volume.name)
         }) {
             report.at(
@@ -361,7 +368,7 @@ fn volumes<'a>(subject: &Subject<'a>) -> Vec<Volume<'a>> {
         has_tls.then(|| (tls.get("secretName"), "/tls", None)),
         has_ca.then(|| (tls.get("caSecretName"), "/tlsca", None)),
     ];
-    let mut paths = HashSet::default();
+    let mut paths = Names::default();
     let volume = |(name_node, path, entry): (Node<'a>, &'a str, _)| {
         Some(Volume {
             name_node,
@@ -387,7 +394,7 @@ fn has_shm(subject: &Subject<'_>) -> bool {
 fn volumes_with_bad_names<'a>(
     subject: &Subject<'a>,
 ) -> impl Iterator<Item = (Volume<'a>, String)> + use<'a> {
-    let (mut taken, has_shm) = (HashSet::default(), has_shm(subject));
+    let (mut taken, has_shm) = (Names::default(), has_shm(subject));
     volumes(subject)
         .into_iter()
         .filter(|volume| !volume.is_skipped)
@@ -404,7 +411,7 @@ fn volumes_with_bad_names<'a>(
 }
 
 /// The containers that a volume can name, beside `all`.
-fn container_names<'a>(subject: &Subject<'a>) -> HashSet<&'a str> {
+fn container_names<'a>(subject: &Subject<'a>) -> Names<'a> {
     let own = sidecars(subject).filter_map(|sidecar| sidecar.get_ignoring_case("name").filled());
     own.chain(subject.settings.sidecars.iter().map(String::as_str))
         .chain(["postgres"])

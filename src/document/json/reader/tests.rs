@@ -114,3 +114,76 @@ fn any_json_whole_or_damaged_reads_as_in_serde_json(
         &tail[tail.ceil_char_boundary(1)..]
     ));
 }
+
+/// Each value below `node` with its path, as a search for its key finds it.
+fn found_by_search(node: Node<'_>, into: &mut Vec<(String, serde_json::Value)>) {
+    into.push((node.path(), serde_json::json!(node)));
+    for child in node
+        .fields()
+        .map(|(key, _)| node.get(key))
+        .chain(node.items())
+    {
+        found_by_search(child, into);
+    }
+}
+
+#[proptest::property_test(config = seeded(500))]
+fn a_spec_that_is_partly_copied_from_the_first_reads_as_it_does_alone(
+    #[strategy = prop::collection::vec(("[a-f\"]{0,2}", any_json(), any_json(), 0..5), 0..20)]
+    fields: Vec<(String, serde_json::Value, serde_json::Value, i32)>,
+) {
+    let (mut new, mut old) = (serde_json::json!({}), serde_json::json!({}));
+    for (key, value, other, fate) in &fields {
+        match fate {
+            0 => new[key] = value.clone(),
+            1 => old[key] = value.clone(),
+            2 => (new[key], old[key]) = (value.clone(), other.clone()),
+            _ => (new[key], old[key]) = (value.clone(), value.clone()),
+        }
+    }
+    let request = serde_json::json!({"object": {"spec": new}, "oldObject": {"spec": old}});
+    let review = serde_json::json!({"request": request}).to_string();
+    let documents = [Scope::Review, Scope::Whole].map(|it| Document::from_json_in(&review, it));
+    let documents = documents.map(Result::unwrap);
+    let [copied, read] = documents.each_ref().map(|document| {
+        let mut found = Vec::new();
+        found_by_search(document.root(), &mut found);
+        found
+    });
+    assert_eq!(copied, read);
+
+    let request = documents[0].root().get("request");
+    for (key, ..) in &fields {
+        let [ours, theirs] = ["object", "oldObject"].map(|it| request.at(&[it, "spec", key]));
+        assert_eq!(ours.is_identical(theirs), new[key] == old[key]);
+    }
+}
+
+#[test]
+fn a_longer_number_and_a_field_in_between_are_not_taken_for_the_first_specs() {
+    let specs = [
+        r#"{"a":1,"b":2,"c":3,"d":4}"#,
+        r#"{"a":1,"c":3,"d":4}"#,
+        r#"{"a":1,"b":23,"c":3,"d":4}"#,
+        r#"{"a":1,"b":2,"c":3,"d":4}"#,
+    ];
+    let object = format!(r#"{{"spec":{}}}"#, specs.join(r#","spec":"#));
+    let document = Document::from_json_in(&object, Scope::Object).unwrap();
+    assert_eq!(serde_json::to_string(&document.root()).unwrap(), object);
+}
+
+#[test]
+fn every_key_of_a_large_map_is_found_and_of_two_alike_the_first() {
+    let fields: Vec<String> = (0..600)
+        .map(|number| format!(r#""{}-key-{}":[{number}]"#, number % 7, number % 500))
+        .chain([r#""0-key-0":[600]"#.to_owned()])
+        .collect();
+    let json = format!("{{{}}}", fields.join(","));
+    let document = Document::from_json(&json).unwrap();
+    for number in 0..600 {
+        let key = format!("{}-key-{}", number % 7, number % 500);
+        let first = document.root().get(&key).items().next();
+        assert_eq!(first.and_then(|it| it.integer()), Some(number));
+    }
+    assert!(!document.root().get("0-key-900").is_set());
+}
