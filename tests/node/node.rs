@@ -213,7 +213,7 @@ impl Drop for Node {
         if std::thread::panicking() {
             for line in [
                 "get pods --all-namespaces",
-                "get events --all-namespaces --field-selector type=Warning,reason!=MissingClusterDNS",
+                "get events -A --field-selector type=Warning,reason!=MissingClusterDNS",
                 "logs --namespace pgwarden --selector app.kubernetes.io/name=pgwarden --tail 25",
                 "logs --selector application=spilo --tail 25",
             ] {

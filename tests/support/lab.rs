@@ -166,7 +166,7 @@ impl ControlPlane {
         text(&self.api.get(&format!("{CORE}/pods/{pod}"))["status"]["podIP"])
     }
 
-    /// Runs `query` through `psql`. There is no DNS here, so `address` stands in for the URI's host.
+    /// Runs `query` through `psql`. There is no DNS here, so `address` stands in for the host.
     pub fn psql(&self, uri: &str, address: &str, query: &str) -> Result<String, String> {
         assert!(!address.is_empty(), "the host has no address");
         let mut command = isolated(tool("psql"), self.path());
