@@ -5,6 +5,7 @@ mod support;
 
 mod check;
 mod convert;
+mod docs;
 mod generated;
 mod layout;
 mod memory;
