@@ -36,8 +36,8 @@ pub(super) struct Entry<'a> {
 
 /// For each `key_tag`, how far below a map a search for a key with that tag can start.
 pub(super) type Shortcuts = [u8; 128];
-/// With fewer descendants than this, a search from the start is quick enough.
-const LARGE_MAP: u32 = 24;
+/// With fewer keys than this, a search from the start is quick enough.
+const MANY_KEYS: u32 = 12;
 
 /// A cheap hash, which the compiler works out for the keys that rules name.
 #[inline(always)]
@@ -58,6 +58,10 @@ impl KeyFilter {
     #[inline(always)]
     fn add(&mut self, tag: u8) {
         self.0[usize::from(tag / 64 % 2)] |= 1 << (tag % 64);
+    }
+
+    fn count(&self) -> u32 {
+        self.0[0].count_ones() + self.0[1].count_ones()
     }
 
     #[inline(always)]
@@ -108,7 +112,9 @@ impl<'a> Document<'a> {
         let end = self.entries.len() as u32;
         let entry = &mut self.entries[index as usize];
         entry.end = end;
-        if end - index > LARGE_MAP && matches!(entry.value, Value::Map) {
+        // The first test is the cheap one, and few entries pass it.
+        let has_many_keys = end - index > MANY_KEYS && entry.child_keys.count() >= MANY_KEYS;
+        if has_many_keys && matches!(entry.value, Value::Map) {
             self.add_shortcuts(index);
         }
     }

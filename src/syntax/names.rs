@@ -27,7 +27,12 @@ pub fn is_dns_label(name: &str) -> bool {
 }
 
 pub fn is_dns_subdomain(name: &str) -> bool {
-    name.len() <= 253 && dotted_parts(name).all(|part| is_word(part, is_lower, |byte| byte == b'-'))
+    let mut before = b'.';
+    let can_follow = |byte| match (std::mem::replace(&mut before, byte), byte) {
+        (b'.', b'-' | b'.') | (b'-', b'.') => false,
+        _ => is_lower(byte) || matches!(byte, b'-' | b'.'),
+    };
+    name.len() <= 253 && name.bytes().all(can_follow) && is_lower(before)
 }
 
 pub fn is_label_value(value: &str) -> bool {
@@ -75,4 +80,10 @@ pub fn is_identifier(name: &str) -> bool {
         && name
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii())
+}
+
+#[cfg(test)]
+#[proptest::property_test(config = crate::testing::seeded(2000))]
+fn a_subdomain_is_labels_with_dots_between_them(#[strategy = "[a0A_.-]{0,6}"] name: String) {
+    assert_eq!(is_dns_subdomain(&name), name.split('.').all(is_dns_label));
 }

@@ -141,7 +141,7 @@ impl<'a> Reader<'a> {
         } else {
             let mut scope = within.scope;
             let mut twins = match scope {
-                Scope::Spec => self.fields_of_first_spec(within.parent),
+                Scope::Spec => self.fields_of_twin(within.parent),
                 _ => 0..0,
             };
             members(bytes, at, b'}', |at| {
@@ -167,9 +167,13 @@ impl<'a> Reader<'a> {
         end
     }
 
-    /// The entries below the first spec, unless that is this one.
-    fn fields_of_first_spec(&mut self, spec: u32) -> Range<u32> {
-        let first = *self.first_spec.get_or_insert(spec);
+    /// The entries that the spec at `spec` may copy. Specs go in pairs, so that no text, however
+    /// many it has, makes the reader go through one of them twice.
+    fn fields_of_twin(&mut self, spec: u32) -> Range<u32> {
+        let Some(first) = self.first_spec.take() else {
+            self.first_spec = Some(spec);
+            return 0..0;
+        };
         first + 1..self.document.entries[first as usize].end
     }
 

@@ -221,7 +221,12 @@ fn skip_members(bytes: &[u8], at: usize, opener: u8, room: u8) -> Result<usize> 
         return members(bytes, at, b']', |at| skip(bytes, at, room));
     }
     members(bytes, at, b'}', |at| {
-        let (at, _) = end_of_string(bytes, expect(bytes, at, b'"')?)?;
+        let (mut at, _) = end_of_string(bytes, expect(bytes, at, b'"')?)?;
+        // Most of managedFields is keys with an empty map.
+        const TO_NEXT_KEY: &[u8] = b":{},\"";
+        while bytes.get(at..at + TO_NEXT_KEY.len()) == Some(TO_NEXT_KEY) {
+            (at, _) = end_of_string(bytes, at + TO_NEXT_KEY.len())?;
+        }
         skip(bytes, expect(bytes, at, b':')?, room)
     })
 }

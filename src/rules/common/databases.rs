@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use foldhash::HashSet;
+use foldhash::{HashSet, HashSetExt};
 
 use super::volumes::may_bring_data;
 use crate::rules::engine::prelude::*;
@@ -45,7 +45,8 @@ fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .infrastructure_roles
         .iter()
         .filter(|_| has_operator);
-    let known: HashSet<&str> = declared.chain(infrastructure.map(String::as_str)).collect();
+    let mut known = HashSet::with_capacity(subject.roles().len());
+    known.extend(declared.chain(infrastructure.map(String::as_str)));
     let has_unseen_roles =
         settings.enable_teams_api || !settings.infrastructure_roles_secret_name.is_empty();
     let made = LazyCell::new(|| subject.old().map(made_databases).unwrap_or_default());

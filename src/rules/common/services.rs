@@ -199,10 +199,10 @@ fn is_cluster_ip(service: Node<'_>) -> bool {
     !service.get("type").is_set() || matches!(service.get("type").text(), Some("" | "ClusterIP"))
 }
 
-/// The fields of `OPERATOR_SERVICE_FIELDS`, for the Services that the operator makes.
-pub fn operator_services<'a>(
-    subject: &Subject<'a>,
-) -> impl Iterator<Item = [Node<'a>; 3]> + use<'a> {
+/// The rows of `OPERATOR_SERVICE_FIELDS` for the Services that the operator makes.
+fn operator_service_fields(
+    subject: &Subject<'_>,
+) -> impl Iterator<Item = [&'static str; 3]> + use<> {
     let (spec, is_theirs) = (subject.spec, subject.mode == Operator);
     let exists = [
         true,
@@ -212,17 +212,24 @@ pub fn operator_services<'a>(
     ];
     (0..OPERATOR_SERVICE_FIELDS.len())
         .filter(move |role| exists[*role] && is_theirs)
-        .map(move |role| {
-            let [node_port, balancer, number] = OPERATOR_SERVICE_FIELDS[role];
-            [spec.get(node_port), spec.get(balancer), spec.get(number)]
-        })
+        .map(|role| OPERATOR_SERVICE_FIELDS[role])
+}
+
+/// The values of those fields.
+pub fn operator_services<'a>(
+    subject: &Subject<'a>,
+) -> impl Iterator<Item = [Node<'a>; 3]> + use<'a> {
+    let spec = subject.spec;
+    operator_service_fields(subject).map(move |[node_port, balancer, number]| {
+        [spec.get(node_port), spec.get(balancer), spec.get(number)]
+    })
 }
 
 /// Every node port that is asked for by number, ours last.
 pub fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
-    let theirs = operator_services(subject)
-        .filter(|[enabled, ..]| enabled.is_true())
-        .map(|[.., port]| port);
+    let theirs = operator_service_fields(subject)
+        .filter(|[enabled, ..]| subject.spec.get(enabled).is_true())
+        .map(|[.., port]| subject.spec.get(port));
     let in_sections = services(subject)
         .filter(|service| !is_cluster_ip(*service))
         .map(|service| service.get("nodePort"));

@@ -1,7 +1,9 @@
 //! What a manifest amounts to once the operator's defaults and settings are applied.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
+use super::pod_volumes::{self, PodVolume};
 use super::roles;
 use super::roles::Role;
 use super::subject::{Basics, Kind, Mode, Operation, Parameter, Subject};
@@ -196,6 +198,12 @@ impl<'a> Subject<'a> {
             .get_or_init(|| roles::declared(self.spec, self.name, self.settings))
     }
 
+    pub fn pod_volumes(&self) -> &[PodVolume<'a>] {
+        self.cache
+            .pod_volumes
+            .get_or_init(|| pod_volumes::added_by(self.spec))
+    }
+
     /// Empty for a major version newer than the tables: nothing is known of what it accepts.
     pub fn parameters(&self) -> &[Parameter<'a>] {
         self.cache.parameters.get_or_init(|| {
@@ -227,6 +235,7 @@ impl<'a> Subject<'a> {
                     name,
                     value,
                     node,
+                    number: OnceCell::new(),
                 })
             };
             let mut found: Vec<Parameter<'a>> = maps

@@ -5,6 +5,7 @@ pub mod example;
 pub mod finding;
 pub mod judge;
 pub mod names;
+pub mod pod_volumes;
 pub mod pods;
 pub mod policy;
 pub mod prelude;

@@ -6,6 +6,7 @@ use std::cell::OnceCell;
 
 use jiff::Timestamp;
 
+use super::pod_volumes::PodVolume;
 use super::roles::Role;
 use crate::crd::schema::Schema;
 use crate::crd::spec_hash::spec_hash;
@@ -109,6 +110,7 @@ pub struct Parameter<'a> {
     pub value: Cow<'a, str>,
     pub node: Node<'a>,
     pub definition: Option<&'static Definition>,
+    pub(super) number: OnceCell<Option<f64>>,
 }
 
 /// The facts that most rules ask for.
@@ -121,7 +123,9 @@ pub(super) struct Basics {
 
 impl Parameter<'_> {
     pub fn number(&self) -> Option<f64> {
-        self.definition?.number(&self.value)
+        *self
+            .number
+            .get_or_init(|| self.definition?.number(&self.value))
     }
 
     pub fn is(&self, word: &str) -> bool {
@@ -140,6 +144,7 @@ pub type HbaLines<'a> = Vec<(Node<'a>, Result<hba::Line<'a>, String>)>;
 #[derive(Default)]
 pub struct Cache<'a> {
     pub(super) roles: OnceCell<Vec<Role<'a>>>,
+    pub(super) pod_volumes: OnceCell<Vec<PodVolume<'a>>>,
     pub(super) parameters: OnceCell<Vec<Parameter<'a>>>,
     pub(super) variables: OnceCell<Vec<(&'a str, Node<'a>)>>,
     pub(super) basics: OnceCell<Basics>,

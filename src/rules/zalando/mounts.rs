@@ -7,10 +7,9 @@ use crate::model::spilo::POSTGRES_GROUP;
 use crate::rules::common::pods::{STATEFUL_SET_IS_REFUSED, sidecars};
 use crate::rules::common::versions::stock_image;
 use crate::rules::engine::names::Names;
+use crate::rules::engine::pod_volumes::{DATA_PATH, PodVolume};
 use crate::rules::engine::prelude::*;
 use crate::syntax::names::is_dns_label;
-
-const DATA_PATH: &str = "/home/postgres/pgdata";
 
 const SOURCES: &str = "awsElasticBlockStore azureDisk azureFile cephfs cinder configMap csi \
                        downwardAPI emptyDir ephemeral fc flexVolume flocker gcePersistentDisk \
@@ -111,7 +110,7 @@ fn mount_path_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     if !subject.spec.get("additionalVolumes").has_children() {
         return;
     }
-    let (volumes, containers) = (volumes(subject), container_names(subject));
+    let (volumes, containers) = (subject.pod_volumes(), container_names(subject));
     let existing: Names<'_> = volumes
         .iter()
         .filter(|volume| !volume.is_skipped)
@@ -189,7 +188,7 @@ fn additional_volume_not_mounted<'a>(subject: &Subject<'a>, report: &mut Report<
         return;
     }
     let containers = container_names(subject);
-    for volume in volumes(subject) {
+    for volume in subject.pod_volumes() {
         let Some(entry) = volume.entry else {
             let is_the_same = |entry: Node<'_>| {
                 entry.get("mountPath").text() == Some(volume.path)
@@ -336,54 +335,6 @@ fn tls_without_fsgroup<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     }
 }
 
-struct Volume<'a> {
-    name_node: Node<'a>,
-    name: &'a str,
-    path: &'a str,
-    /// Its item in `additionalVolumes`; `None` for one made of `spec.tls`.
-    entry: Option<Node<'a>>,
-    /// Another volume has its path, so the operator makes no volume of it. It is still mounted in
-    /// the containers that it names.
-    is_skipped: bool,
-}
-
-fn volumes<'a>(subject: &Subject<'a>) -> Vec<Volume<'a>> {
-    let tls = subject.spec.get("tls");
-    let has_tls = tls.get("secretName").filled().is_some();
-    let has_ca = has_tls
-        && tls.get("caFile").filled().is_some()
-        && tls.get("caSecretName").filled().is_some();
-    let listed = subject
-        .spec
-        .get("additionalVolumes")
-        .items()
-        .filter_map(|entry| {
-            Some((
-                entry.get("name"),
-                entry.get("mountPath").text()?,
-                Some(entry),
-            ))
-        });
-    let made = [
-        has_tls.then(|| (tls.get("secretName"), "/tls", None)),
-        has_ca.then(|| (tls.get("caSecretName"), "/tlsca", None)),
-    ];
-    let mut paths = Names::default();
-    let volume = |(name_node, path, entry): (Node<'a>, &'a str, _)| {
-        Some(Volume {
-            name_node,
-            name: name_node.text()?,
-            path,
-            entry,
-            is_skipped: path == DATA_PATH || !paths.insert(path),
-        })
-    };
-    listed
-        .chain(made.into_iter().flatten())
-        .filter_map(volume)
-        .collect()
-}
-
 fn has_shm(subject: &Subject<'_>) -> bool {
     let asked = subject.spec.get("enableShmVolume");
     // Whoever turns it off in the manifest may have turned it off in the operator too.
@@ -391,12 +342,13 @@ fn has_shm(subject: &Subject<'_>) -> bool {
         || (subject.settings.enable_shm_volume && (subject.settings.are_read || !asked.is_set()))
 }
 
-fn volumes_with_bad_names<'a>(
-    subject: &Subject<'a>,
-) -> impl Iterator<Item = (Volume<'a>, String)> + use<'a> {
+fn volumes_with_bad_names<'s, 'a>(
+    subject: &'s Subject<'a>,
+) -> impl Iterator<Item = (&'s PodVolume<'a>, String)> {
     let (mut taken, has_shm) = (Names::default(), has_shm(subject));
-    volumes(subject)
-        .into_iter()
+    subject
+        .pod_volumes()
+        .iter()
         .filter(|volume| !volume.is_skipped)
         .filter_map(move |volume| {
             let is_taken = !taken.insert(volume.name) || (has_shm && volume.name == "dshm");

@@ -35,6 +35,7 @@ fn numbers_words_and_punctuation_read_as_in_serde_json() {
     let values = "0 -0 01 -1 1. .1 1.5 1e3 1E+3 1e999 +1 999999999999999999 18446744073709551615 \
                   18446744073709551616 \
         -9223372036854775809 true tru truee null nul False [] [,] [1,] [1,,2] [1]] [1} {} {,} \
+        {\"a\":{},\"b\":{},\"c\":1} {\"a\":{},\"b\"} {\"a\":{},\" {\"a\":{},} \
         {\"a\"} {\"a\":} {\"a\":1,} {a:1} \
         \"\\ud83d\\ude00\" \"\\ud83d\" \"\\u00e\" \"\\x\" \"é \u{0} 1\u{0}";
     for value in values
@@ -164,8 +165,8 @@ fn a_longer_number_and_a_field_in_between_are_not_taken_for_the_first_specs() {
     let specs = [
         r#"{"a":1,"b":2,"c":3,"d":4}"#,
         r#"{"a":1,"c":3,"d":4}"#,
-        r#"{"a":1,"b":23,"c":3,"d":4}"#,
         r#"{"a":1,"b":2,"c":3,"d":4}"#,
+        r#"{"a":1,"b":23,"c":3,"d":4}"#,
     ];
     let object = format!(r#"{{"spec":{}}}"#, specs.join(r#","spec":"#));
     let document = Document::from_json_in(&object, Scope::Object).unwrap();
@@ -186,4 +187,24 @@ fn every_key_of_a_large_map_is_found_and_of_two_alike_the_first() {
         assert_eq!(first.and_then(|it| it.integer()), Some(number));
     }
     assert!(!document.root().get("0-key-900").is_set());
+}
+
+#[test]
+fn a_text_with_many_specs_has_each_read_or_copied_from_once() {
+    let object = format!(r#"{{{}"status":1}}"#, r#""spec":{"a":1,"b":2},"#.repeat(4));
+    let document = Document::from_json_in(&object, Scope::Object).unwrap();
+    // A copy borrows its key from the original's text.
+    let mut places: Vec<_> = document
+        .root()
+        .fields()
+        .filter_map(|(_, spec)| Some(spec.fields().next()?.0.as_ptr()))
+        .collect();
+    places.dedup();
+    assert_eq!(places.len(), 2);
+}
+
+#[test]
+fn maps_with_few_keys_get_no_shortcuts_however_deep_they_are() {
+    let chain = r#"{"a":"#.repeat(100) + "1" + &"}".repeat(100);
+    assert!(Document::from_json(&chain).unwrap().shortcuts.is_empty());
 }
