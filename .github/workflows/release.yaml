@@ -16,7 +16,7 @@ jobs:
       # The node tier needs root.
       - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run
 
-  # The archive that passes the node tier here is the one that is published.
+  # The archive that is tested here is the one that is published.
   image:
     strategy:
       matrix:
@@ -35,7 +35,16 @@ jobs:
           # The binary holds these manifests, for pgwarden install.
           sed -i "s|image: \"pgwarden:.*|image: \"$image\"|" manifests/pgwarden.yaml manifests/reference/validate-only.yaml
           scripts/image "$PGWARDEN_TEST_IMAGE"
-      - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" scripts/test --test node
+      - name: Run it in Docker
+        run: |
+          docker load --input "$PGWARDEN_TEST_IMAGE"
+          image=localhost/pgwarden:${GITHUB_REF_NAME#v}
+          docker run --interactive "$image" check - <manifests/examples/good/cluster.yaml
+          docker run --detach --publish 127.0.0.1:8080:8080 --tmpfs /certs:mode=1777 "$image" serve --cert-dir /certs
+          curl --fail --retry 10 --retry-all-errors http://127.0.0.1:8080/readyz
+      # conda-forge does not have all of the tests' tools for arm64.
+      - if: matrix.architecture == 'amd64'
+        run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" scripts/test --test node
       - uses: actions/upload-artifact@v4
         with:
           name: image-${{ matrix.architecture }}

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::isolation::on_a_node;
 use crate::support::lab::{CRD, MUTATING, VALIDATING, v1};
-use crate::support::operator::Release;
+use crate::support::operator::{Operator, Release};
 use crate::support::traffic::{assert_no_request_fails, rotate_authority};
 use crate::support::*;
 
@@ -29,6 +29,11 @@ fn it_refuses_through_the_service_and_uninstalls_without_a_trace() {
             );
         }
         node.kubectl_with("apply", &manifest("db", "")).ok();
+        Operator::new(&node.api, Release::Two, "db").write("Running");
+        becomes(
+            || state(&node.api.get(&v1("db")), "Ready"),
+            "False InstancesMissing",
+        );
         assert_contains(
             &node
                 .kubectl("exec --namespace pgwarden deployment/pgwarden -- /bin/sh -c true")
@@ -43,7 +48,7 @@ fn it_refuses_through_the_service_and_uninstalls_without_a_trace() {
             assert_eq!(node.api.get(hooks), Value::Null);
         }
         let stored = node.api.patch(&v1("db"), "spec: {numberOfInstances: 3}");
-        assert_eq!(stored["status"]["conditions"], Value::Null);
+        assert_eq!(stored["status"], yaml("PostgresClusterStatus: Running"));
     });
 }
 

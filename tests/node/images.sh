@@ -20,7 +20,9 @@ done
 libc=$(ldd "$postgres/bin/postgres" | awk '$1 == "libc.so.6" { print $3 }')
 loader=$(ldd "$postgres/bin/postgres" | awk '$1 ~ /^\/.*ld-linux/ { print $1 }')
 cp --parents --dereference "$loader" "${libc%/*}"/lib{c,dl,m,pthread,resolv,rt,util}.so.? "$root"
+# Debian's busybox has no cksum.
 install "$(type -P cksum)" "$root/bin/"
+ldd "$root/bin/cksum" | grep -o '/[^ ]*' | xargs cp --parents --dereference --target-directory "$root"
 tar --create --directory / --exclude include --exclude doc --exclude '*.a' \
   "${postgres#/}" "${patroni#/}" usr/lib/locale/C.utf8 | tar --extract --directory "$root"
 mkdir -p "$root/usr/lib/postgresql" "$root/etc"

@@ -12,18 +12,26 @@ if (($$ != 1)); then
 fi
 
 mount --no-mtab -t proc proc /proc
+# Root here is the machine's root, and the kubelet would set its kernel's parameters. Only those of
+# the network belong to the namespace, so that folder keeps a mount of its own.
+mount --no-mtab --bind /proc/sys /proc/sys
+mount --no-mtab --bind /proc/sys/net /proc/sys/net
 # The kubelet and containerd have paths below these three that no flag moves.
 mount --no-mtab -t tmpfs tmpfs /run
 mount --no-mtab -t tmpfs tmpfs /var/log
 mount --no-mtab --bind "$state" /var/lib
 mkdir -m 1777 /var/lib/tmp
 
-# Root here is the machine's root, and the kubelet would set its kernel's parameters. Only those of
-# the network belong to the namespace, so that folder keeps a mount of its own.
-mount --no-mtab --bind /proc/sys /proc/sys
-mount --no-mtab --bind /proc/sys/net /proc/sys/net
-for point in / /proc/sys $(findmnt --list --noheadings --output TARGET --submounts /sys); do
-  mount --no-mtab -o remount,bind,ro "$point"
+mapfile -t points < <(findmnt --list --noheadings --output TARGET)
+for point in "${points[@]}"; do
+  case $point in
+    /proc/sys) ;;
+    /dev | /dev/* | /proc | /proc/* | /run | /run/* | /var/log | /var/log/* | /var/lib | /var/lib/*) continue ;;
+  esac
+  # One that another mount hides cannot be reached.
+  if mountpoint --quiet "$point"; then
+    mount --no-mtab -o remount,bind,ro "$point"
+  fi
 done
 # The kubelet's volumes must show in the containers.
 mount --no-mtab --make-rshared /

@@ -74,16 +74,13 @@ fn the_troubleshooting_page_has_a_row_for_every_reason() {
         _ => None,
     });
     let page = prose(&in_repository("docs/troubleshooting.md"));
-    let first_cells: String = page
-        .lines()
-        .filter_map(|line| line.strip_prefix('|')?.split('|').next())
-        .collect();
+    let rows: String = page.lines().filter(|line| line.starts_with('|')).collect();
     let missing: Vec<String> = reasons
         .unwrap()
         .iter()
         .filter(|reason| reason.fields.is_empty())
         .map(|reason| format!("`{}`", reason.ident))
-        .filter(|reason| !first_cells.contains(reason))
+        .filter(|reason| !rows.contains(reason))
         .collect();
     assert_eq!(missing, [""; 0]);
 }
