@@ -269,6 +269,15 @@ fn no_secret_is_repeated() {
 }
 
 #[test]
+fn a_password_among_a_users_flags_is_not_repeated() {
+    let manifest = BAD.replace("ShopApp: []", "app: [create_db, password hunter2]");
+    let output = command("check -", manifest).stdout;
+    assert_contains(&output, "spec.users[app][0]: \"create_db\" is not a flag");
+    assert_contains(&output, "spec.users[app][1]: this is not a flag");
+    assert!(!output.contains("hunter2"), "{output}");
+}
+
+#[test]
 fn rules_lists_explains_and_suggests() {
     assert_contains(&command("rules", "").ok(), "volume-shrink");
     let explanation = command("rules volume-shrink", "").ok();

@@ -113,7 +113,13 @@ fn user_flag_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .flat_map(|role| role.node.items())
     {
         if let Some(text) = node.text().filter(|text| flag(text).is_none()) {
-            report.at(node, format!("{} is not a flag of a role", Quoted(text)));
+            // People put a password here, as in CREATE ROLE, so only a misspelt flag is repeated.
+            let attribute = text.strip_prefix("no").unwrap_or(text);
+            let cause = match report.suggest(attribute, FLAGS) {
+                Some(_) => format!("{} is not a flag of a role", Quoted(text)),
+                None => "this is not a flag of a role".to_owned(),
+            };
+            report.at(node, cause);
         }
     }
 }
