@@ -35,6 +35,8 @@ jobs:
           # The binary holds these manifests, for pgwarden install.
           sed -i "s|image: \"pgwarden:.*|image: \"$image\"|" manifests/pgwarden.yaml manifests/reference/validate-only.yaml
           scripts/image "$PGWARDEN_TEST_IMAGE"
+      - name: Check that it is under 30 MB
+        run: test "$(stat --format %s "$PGWARDEN_TEST_IMAGE")" -lt 30000000
       - name: Run it in Docker
         run: |
           docker load --input "$PGWARDEN_TEST_IMAGE"

@@ -48,7 +48,7 @@ fn file_in_archive(name: &str) -> Vec<u8> {
 }
 
 #[test]
-fn the_image_is_small_runs_as_no_root_and_holds_no_program_but_pgwarden() {
+fn the_image_runs_as_no_root_and_holds_no_program_but_pgwarden() {
     let json = |name: &str| serde_json::from_slice::<Value>(&file_in_archive(name)).unwrap();
     let manifest = json("manifest.json")[0].take();
     assert_eq!(manifest["RepoTags"][0], PGWARDEN);
@@ -63,7 +63,4 @@ fn the_image_is_small_runs_as_no_root_and_holds_no_program_but_pgwarden() {
     let names = run(Command::new("tar").arg("-t"), file_in_archive(&text(layer))).ok();
     let files: Vec<&str> = names.lines().filter(|name| !name.ends_with('/')).collect();
     assert_eq!(files, ["licenses/LICENSE", "usr/local/bin/pgwarden"]);
-
-    let bytes = pgwarden_archive().metadata().unwrap().len();
-    assert!(bytes < 30_000_000, "it has {bytes} bytes");
 }
