@@ -32,7 +32,7 @@ fn an_outage_during_an_update_is_two_writes_and_costs_the_operator_nothing() {
     becomes(|| lab.server.gauge("available", "db"), Some(0));
     set_leader(&lab, "db-0");
     lab.await_state("db", "Available", "True Running");
-    assert_eq!(status_writes(), before + 2);
+    becomes(status_writes, before + 2);
 
     // It writes with the resourceVersion from before both.
     operator.write("Running");
@@ -89,6 +89,5 @@ fn hundreds_of_hanging_patronis_do_not_keep_another_from_being_asked() {
     lab.bare_cluster(Release::One, "db", "");
     let object = lab.await_state("db", "Ready", "False VersionMismatch");
     assert_eq!(object["status"]["postgresVersion"], 16);
-    // It was never taken for ready for want of an answer.
-    assert_eq!(lab.events("db"), ["Warning VersionMismatch"]);
+    becomes(|| lab.events("db"), ["Warning VersionMismatch"]);
 }

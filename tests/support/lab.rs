@@ -289,7 +289,8 @@ impl Lab {
             .unwrap();
     }
 
-    /// Such as `Normal Ready`, for each of pgwarden's Events about `name`.
+    /// Such as `Normal Ready`, for each of pgwarden's Events about `name`. An Event is created
+    /// after the status that it tells of, so wait for it with `becomes`.
     pub fn events(&self, name: &str) -> Vec<String> {
         let events = self.api.list(&format!(
             "{CORE}/events?fieldSelector=involvedObject.name={name},source=pgwarden"
@@ -329,6 +330,7 @@ impl Lab {
             .unwrap();
     }
 
+    /// From the audit log, which gets its line after the write can be read.
     pub fn server_writes(&self) -> Vec<String> {
         self.writes_by("serviceaccount:pgwarden")
     }

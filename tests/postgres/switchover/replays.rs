@@ -64,10 +64,9 @@ fn a_switchover_keeps_the_data_and_is_reported_once() {
             "True SwitchoverCompleted"
         );
         assert_eq!(object["status"]["patroni"]["timeline"], next_timeline);
-        assert_eq!(
-            lab.count_events("db", "Normal SwitchoverCompleted"),
-            events + 1
-        );
+        let count = || lab.count_events("db", "Normal SwitchoverCompleted");
+        becomes(count, events + 1);
+        stays(2, count, events + 1);
     });
 }
 
