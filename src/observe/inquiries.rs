@@ -12,7 +12,6 @@ use futures::{Stream, StreamExt, stream};
 use tokio::time::{Instant, timeout};
 
 use crate::model::key::Key;
-use crate::patroni::client::ask_members;
 use crate::patroni::member::{MemberState, Members};
 
 /// How many clusters of each queue are asked at once.
@@ -27,9 +26,12 @@ const MAX_FIRST_WAIT: Duration = Duration::from_secs(30);
 /// A member's answer stands until it has been silent this often in a row.
 const MAX_SILENCES: u8 = 3;
 
+/// The name and the address of each Pod.
+type Pods = Vec<(String, IpAddr)>;
+
 #[derive(Clone, PartialEq)]
 pub struct Question {
-    pub pods: Vec<(String, IpAddr)>,
+    pub pods: Pods,
     /// A hash of all whose change may change the answer.
     pub occasion: u64,
     /// No watch tells anything about these members.
@@ -80,8 +82,10 @@ pub struct Inquiries {
 }
 
 impl Inquiries {
-    /// The stream does the asking, and names each cluster that has an answer.
-    pub fn start() -> (Arc<Self>, impl Stream<Item = Key> + Send + 'static) {
+    /// The stream calls `ask_members`, and names each cluster that has an answer.
+    pub fn start<F: Future<Output = Members> + Send + 'static>(
+        ask_members: fn(Pods) -> F,
+    ) -> (Arc<Self>, impl Stream<Item = Key> + Send + 'static) {
         let (untried, prompt, slow) = (unbounded(), unbounded(), unbounded());
         let inquiries = Arc::new(Self {
             by_cluster: Mutex::default(),
@@ -90,7 +94,7 @@ impl Inquiries {
         let work_off = |queue: UnboundedReceiver<Key>, pace| {
             let inquiries = Arc::clone(&inquiries);
             queue
-                .map(move |cluster| Arc::clone(&inquiries).answer(cluster, pace))
+                .map(move |cluster| Arc::clone(&inquiries).answer(cluster, pace, ask_members))
                 .buffer_unordered(WIDTH)
                 .filter_map(std::future::ready)
                 .boxed()
@@ -154,7 +158,12 @@ impl Inquiries {
     }
 
     /// Returns the cluster if there is news of it.
-    async fn answer(self: Arc<Self>, cluster: Key, queue: Pace) -> Option<Key> {
+    async fn answer<F: Future<Output = Members>>(
+        self: Arc<Self>,
+        cluster: Key,
+        queue: Pace,
+        ask_members: fn(Pods) -> F,
+    ) -> Option<Key> {
         let question = {
             let all = self.lock();
             let inquiry = all.get(&cluster).filter(|it| it.queued_as == Some(queue))?;
@@ -165,7 +174,7 @@ impl Inquiries {
             Pace::Prompt | Pace::Slow => Duration::MAX,
         };
         let started = Instant::now();
-        let members = timeout(limit, ask_members(&question.pods)).await;
+        let members = timeout(limit, ask_members(question.pods.clone())).await;
 
         let mut all = self.lock();
         let inquiry = all
@@ -254,7 +263,51 @@ impl Inquiry {
 
 #[cfg(test)]
 mod tests {
+    use tokio::time::sleep;
+
     use super::*;
+
+    /// Only the Pod `db-0` answers. A call to any other times out.
+    async fn ask_mostly_hanging(pods: Pods) -> Members {
+        if pods[0].0 != "db-0" {
+            sleep(Duration::from_secs(3)).await;
+            return Members::default();
+        }
+        Members::from([("db-0".into(), MemberState::default())])
+    }
+
+    fn ask(inquiries: &Inquiries, name: &str, occasion: u64) -> Reply {
+        let cluster = Key {
+            namespace: "default".into(),
+            name: name.into(),
+        };
+        let question = Question {
+            pods: vec![(format!("{name}-0"), [127, 0, 1, 1].into())],
+            occasion,
+            is_only_source: false,
+        };
+        inquiries.ask(&cluster, question, Duration::from_secs(300))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn behind_hundreds_that_hang_an_answer_comes_while_the_status_still_waits_for_it() {
+        // While those have their first try, and while they have their second.
+        for delay in [0, 3].map(Duration::from_secs) {
+            let (inquiries, answered) = Inquiries::start(ask_mostly_hanging);
+            tokio::spawn(answered.count());
+            for index in 0..5 * WIDTH {
+                ask(&inquiries, &format!("hanging{index}"), 1);
+            }
+            sleep(delay).await;
+            // A cluster that is new, and then a change to it.
+            for occasion in [1, 2] {
+                sleep(ask(&inquiries, "db", occasion).worth_waiting.unwrap()).await;
+                let reply = ask(&inquiries, "db", occasion);
+                assert!(reply.is_current, "after {delay:?}, question {occasion}");
+                assert!(reply.members.contains_key("db-0"));
+            }
+        }
+    }
 
     #[test]
     fn an_answer_outlasts_two_lost_calls_but_no_new_question() {
@@ -263,7 +316,7 @@ mod tests {
             occasion,
             is_only_source: true,
         };
-        let (inquiries, _) = Inquiries::start();
+        let (inquiries, _) = Inquiries::start(ask_mostly_hanging);
         let cluster = Key::of(&Default::default());
         let is_known_after = |occasion, answers: bool| {
             inquiries.ask(&cluster, question(occasion), Duration::ZERO);

@@ -22,6 +22,7 @@ use crate::model::settings::OperatorSettings;
 use crate::observe::{
     ChildVersions, Inquiries, Observations, Stored, Watches, watch_one, watch_resources,
 };
+use crate::patroni::client::ask_members;
 use crate::reconcile::controller::{Reconciler, control};
 use crate::reconcile::memory::Remembered;
 use crate::reconcile::settings::Settings;
@@ -76,7 +77,7 @@ async fn reconcile_all(
     }
     let (clusters, changed_clusters) = watch_resources::<Postgresql>(client);
     let observations = Arc::new(Observations::start(&mut watches, schemes));
-    let (inquiries, answered) = Inquiries::start();
+    let (inquiries, answered) = Inquiries::start(|pods| async move { ask_members(&pods).await });
     let health = HealthBoard::exported(clusters.clone(), Arc::clone(&observations));
     let context = Context {
         client: client.clone(),
