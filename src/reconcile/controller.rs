@@ -12,7 +12,7 @@ use futures::{FutureExt, Stream, StreamExt};
 use kube::ResourceExt;
 use kube::runtime::controller::{Action, Config, Controller};
 use kube::runtime::reflector::Store;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use tracing::Instrument;
 
 use super::backoff::backoff;
@@ -51,6 +51,18 @@ pub trait Reconciler: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Option<Duration>>> + Send;
 }
 
+/// Lets one pass begin in each round of the thread's tasks. Hundreds at once would hold up every
+/// step of a call. With little CPU the Lease would then lapse, and the work begin anew, for ever.
+#[derive(Default)]
+struct Gate(Mutex<()>);
+
+impl Gate {
+    async fn enter(&self) {
+        let _turn = self.0.lock().await;
+        tokio::task::yield_now().await;
+    }
+}
+
 /// Reconciles each resource that `changes` names. Passes run side by side, so a slow one holds up
 /// no other. Dropping the future stops them all at once.
 pub async fn control<R: Reconciler>(
@@ -59,11 +71,15 @@ pub async fn control<R: Reconciler>(
     changes: impl Stream<Item = Key> + Send + 'static,
 ) {
     let shared = Arc::new((reconciler, Memory::default()));
+    let gate = Arc::new(Gate::default());
     let pass = |object: Arc<Stored<R::Resource>>, shared: Arc<(R, Memory)>| {
         let (namespace, name) = (object.namespace(), object.name_any());
         let span = tracing::info_span!("reconcile", kind = R::KIND, namespace, name);
-        let pass =
-            async move { Ok::<_, Infallible>(run_pass(&shared.0, &shared.1, &object).await) };
+        let gate = Arc::clone(&gate);
+        let pass = async move {
+            gate.enter().await;
+            Ok::<_, Infallible>(run_pass(&shared.0, &shared.1, &object).await)
+        };
         // Without the box, every waiting resource would hold the memory of a whole pass.
         Box::pin(pass.instrument(span))
     };
@@ -130,6 +146,10 @@ async fn run_pass<R: Reconciler>(
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use kube::runtime::{reflector, watcher};
+
     use super::*;
     use crate::model::resource::Postgresql;
 
@@ -147,6 +167,53 @@ mod tests {
             assert_ne!(object.name_any(), "panics");
             Ok(Some(Duration::MAX))
         }
+    }
+
+    struct Counting(Arc<AtomicUsize>);
+
+    impl Reconciler for Counting {
+        type Resource = Postgresql;
+        const KIND: &'static str = "counting";
+
+        async fn reconcile(
+            &self,
+            _: &Stored<Postgresql>,
+            _: &mut Remembered,
+        ) -> Result<Option<Duration>> {
+            self.0.fetch_add(1, Ordering::Relaxed);
+            Ok(None)
+        }
+    }
+
+    #[tokio::test]
+    async fn another_task_on_the_thread_never_waits_for_more_than_a_few_passes() {
+        const RESOURCES: usize = 600;
+        let (store, mut writer) = reflector::store::<Stored<Postgresql>>();
+        let mut keys = Vec::new();
+        writer.apply_watcher_event(&watcher::Event::Init);
+        for index in 0..RESOURCES {
+            let name = format!("db{index}");
+            let object = serde_json::json!({"metadata": {"namespace": "default", "name": name}});
+            let object: Stored<Postgresql> = serde_json::from_value(object).unwrap();
+            keys.push(Key::of(&object.metadata));
+            writer.apply_watcher_event(&watcher::Event::InitApply(object));
+        }
+        writer.apply_watcher_event(&watcher::Event::InitDone);
+
+        let passes = Arc::new(AtomicUsize::new(0));
+        let changes = futures::stream::iter(keys).chain(futures::stream::pending());
+        tokio::spawn(control(Counting(Arc::clone(&passes)), store, changes));
+        let other_task = tokio::spawn(async move {
+            let (mut seen, mut longest_wait) = (0, 0);
+            while seen < RESOURCES {
+                tokio::task::yield_now().await;
+                let now = passes.load(Ordering::Relaxed);
+                (seen, longest_wait) = (now, longest_wait.max(now - seen));
+            }
+            longest_wait
+        });
+        let longest_wait = other_task.await.unwrap();
+        assert!(longest_wait <= 2, "it waited for {longest_wait} passes");
     }
 
     #[tokio::test(start_paused = true)]
