@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::output::emit;
-use super::shared_variables;
 use crate::model::resource::Version;
 use crate::offline::convert_file;
 
@@ -14,15 +13,14 @@ use crate::offline::convert_file;
 pub struct Arguments {
     /// The version to convert to
     #[arg(long, env = "PGWARDEN_CONVERT_TO", value_parser = ["v1", "v2"])]
-    to: Option<String>,
+    to: String,
     /// YAML or JSON, or - for standard input; the output has the same format, and other kinds pass
     /// through
     file: PathBuf,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let to = arguments.to.clone().or_else(shared_variables::version);
-    let version = if to.context("give --to v1 or --to v2")? == "v1" {
+    let version = if arguments.to == "v1" {
         Version::V1
     } else {
         Version::V2

@@ -4,18 +4,18 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::connection::Connection;
 use super::output::say;
 use crate::install::doctor::{Check, Severity, examine};
-use crate::kubernetes::connect;
 
-pub async fn run() -> Result<ExitCode> {
+pub async fn run(connection: Connection) -> Result<ExitCode> {
     let mut code = ExitCode::SUCCESS;
     for Check {
         name,
         outcome,
         severity,
         remedy,
-    } in examine(connect().await?).await?
+    } in examine(connection.target().connect().await?).await?
     {
         match (&outcome, severity) {
             (Ok(detail), _) => say(&format!("ok    {name}: {detail}")),

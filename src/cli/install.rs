@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
+use super::connection::Connection;
 use super::flag_values::{duration, namespace};
 use super::output::{emit, say};
 use crate::crd::endpoint::Endpoint;
 use crate::crd::registration::Mode;
 use crate::document::yaml::to_yaml;
 use crate::install::{Options, at_url, in_cluster};
-use crate::kubernetes::connect;
 use crate::offline::files;
 use crate::pki::issue::chain;
 use crate::syntax::selector;
@@ -61,6 +61,8 @@ pub struct Arguments {
     /// With --url, how long to wait for the API server to reach pgwarden
     #[arg(long, env = "PGWARDEN_TIMEOUT", default_value = "10s", value_parser = duration)]
     timeout: Duration,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 fn authority(url: &str) -> Result<String, String> {
@@ -77,6 +79,7 @@ fn authority(url: &str) -> Result<String, String> {
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+    let target = arguments.connection.target();
     let options = Options {
         validate_only: arguments.validate_only,
         mode: if arguments.no_conversion {
@@ -94,16 +97,16 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     match endpoint {
         Some(endpoint) if arguments.dry_run => {
             // Making a client can run a login plugin, and only the CRD needs one.
-            let client = if options.validate_only {
-                None
-            } else {
-                connect().await.ok()
+            let client = match options.validate_only {
+                true => None,
+                false if target.is_named() => Some(target.connect().await?),
+                false => target.connect().await.ok(),
             };
             print(&at_url::objects(client.as_ref(), &endpoint, &options).await?)?;
         }
         Some(endpoint) => {
             at_url::install(
-                &connect().await?,
+                &target.connect().await?,
                 &endpoint,
                 options,
                 arguments.timeout,
@@ -114,7 +117,9 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         None if arguments.dry_run => {
             print(&in_cluster::objects(arguments.image.as_deref(), &options)?)?
         }
-        None => in_cluster::install(&connect().await?, arguments.image, options, say).await?,
+        None => {
+            in_cluster::install(&target.connect().await?, arguments.image, options, say).await?
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,7 @@
 //! The command line: a file for each command.
 
 mod check;
+mod connection;
 mod convert;
 mod doctor;
 mod findings;
@@ -12,7 +13,6 @@ mod plan;
 mod rules;
 mod schema;
 mod serve;
-mod shared_variables;
 mod sources;
 mod status;
 mod switchover;
@@ -56,7 +56,7 @@ enum Command {
     /// Move a cluster's primary, and wait for the result
     Switchover(switchover::Arguments),
     /// Check an installation, and say how to fix what is wrong
-    Doctor,
+    Doctor(connection::Connection),
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -81,7 +81,7 @@ pub fn run() -> ExitCode {
         Command::Plan(arguments) => plan::run(&arguments),
         Command::Rules(arguments) => rules::run(&arguments),
         Command::Schema(arguments) => schema::run(&arguments),
-        Command::Doctor => block_on(doctor::run()),
+        Command::Doctor(connection) => block_on(doctor::run(connection)),
         Command::Completions { shell } => completions(shell),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Status(arguments) => block_on(status::run(arguments)),

@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use super::connection::Connection;
 use super::flag_values::{duration, namespace};
-use super::shared_variables;
 use crate::observe::Environment;
 use crate::offline::files;
 use crate::pki::serving::ServingCertificate;
@@ -164,6 +164,8 @@ pub struct Arguments {
         value_name = "LEVEL"
     )]
     log_level: LevelFilter,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 /// Only our own lines: those of libraries can quote objects, Secrets included.
@@ -217,8 +219,12 @@ async fn bind(address: SocketAddr, flag: &str) -> Result<TcpListener> {
         .with_context(|| format!("cannot listen on {address}; choose another address with {flag}"))
 }
 
-pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    arguments.namespace = arguments.namespace.or_else(shared_variables::namespace);
+pub async fn run(arguments: Arguments) -> Result<ExitCode> {
+    let target = arguments.connection.target();
+    if target.is_named() {
+        // A misspelt name must not leave the server waiting for ever.
+        target.connect().await?;
+    }
     anyhow::ensure!(
         arguments.lease_duration >= Duration::from_secs(1),
         "--lease-duration must be at least 1s"
@@ -229,7 +235,7 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
         arguments.operator_namespace.clone(),
         !arguments.no_lookups,
     );
-    tokio::spawn(Arc::clone(&environment).follow());
+    tokio::spawn(Arc::clone(&environment).follow(target.clone()));
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
@@ -239,6 +245,7 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let hosts = certificate_hosts(&arguments);
     if let Some(name) = arguments.cert_secret.clone() {
         let settings = secret::Settings {
+            target: target.clone(),
             namespace: arguments.namespace.clone(),
             name,
             hosts,
@@ -285,6 +292,7 @@ pub async fn run(mut arguments: Arguments) -> Result<ExitCode> {
 
     let drained = CancellationToken::new();
     let settings = reconcile::Settings {
+        target,
         environment,
         namespace: arguments.namespace,
         lease_duration: arguments.lease_duration,

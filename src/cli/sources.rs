@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use super::connection::Connection;
 use super::flag_values::namespace;
 use super::output::remark;
 use crate::offline::{Exclusions, Live, Old, Run, World, files};
@@ -33,9 +34,8 @@ pub struct Sources {
     /// The namespace of a manifest that names none [default with --live: the kubeconfig's]
     #[arg(short, long, env = "PGWARDEN_MANIFEST_NAMESPACE", value_parser = namespace)]
     namespace: Option<String>,
-    /// With --live, the context of the kubeconfig, if not its current one
-    #[arg(long, env = "PGWARDEN_CONTEXT")]
-    context: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
     /// With --live, where the operator is [default: the only namespace that has one]
     #[arg(
         long,
@@ -74,7 +74,7 @@ impl Sources {
             .transpose()?;
         let live = self
             .live
-            .then(|| Live::connect(self.context.as_deref()))
+            .then(|| Live::connect(&self.connection.target()))
             .transpose()?;
         let world = World::read(
             policy,

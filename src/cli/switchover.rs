@@ -4,18 +4,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::error::ErrorKind;
 use futures::future::select_all;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::connection::Connection;
 use super::flag_values::duration;
 use super::output::say;
-use super::shared_variables;
-use crate::kubernetes::connect;
 use crate::model::key::Key;
 use crate::model::spec::SwitchoverType;
 use crate::reconcile::{SwitchoverRequest, request_switchover};
-use crate::text::Quoted;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -34,26 +31,19 @@ pub struct Arguments {
     /// How long to wait for the result
     #[arg(long, env = "PGWARDEN_TIMEOUT", default_value = "2m", value_parser = duration)]
     timeout: Duration,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
-    let target = arguments.to.or_else(shared_variables::pod);
-    if arguments.failover && target.is_none() {
+    // clap's `requires` would also take PGWARDEN_FAILOVER=false for the flag.
+    if arguments.failover && arguments.to.is_none() {
         let message = "--failover needs --to <POD>\n";
-        clap::Error::raw(ErrorKind::MissingRequiredArgument, message).exit();
+        clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, message).exit();
     }
-    let client = connect().await?;
-    let shared_namespace = shared_variables::namespace().filter(|_| arguments.namespace.is_none());
-    if let Some(namespace) = &shared_namespace {
-        say(&format!(
-            "looking in the namespace {}, which PGWARDEN_NAMESPACE names; if that is meant for \
-             serve, give -n",
-            Quoted(namespace)
-        ));
-    }
+    let client = arguments.connection.target().connect().await?;
     let namespace = arguments
         .namespace
-        .or(shared_namespace)
         .unwrap_or_else(|| client.default_namespace().to_owned());
     let request = SwitchoverRequest {
         cluster: Key {
@@ -65,7 +55,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         } else {
             SwitchoverType::Switchover
         },
-        target,
+        target: arguments.to,
         timeout: arguments.timeout,
     };
     let kinds = [

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::connection::Connection;
 use super::flag_values::duration;
 use super::output::say;
 use crate::install::{preview_uninstall, uninstall};
-use crate::kubernetes::connect;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,10 +18,12 @@ pub struct Arguments {
     /// How long to wait for the operator to finish what it is creating or updating
     #[arg(long, env = "PGWARDEN_TIMEOUT", default_value = "2m", value_parser = duration)]
     timeout: Duration,
+    #[command(flatten)]
+    connection: Connection,
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
-    let client = connect().await?;
+    let client = arguments.connection.target().connect().await?;
     if arguments.dry_run {
         preview_uninstall(&client, say).await?;
     } else {

@@ -12,15 +12,15 @@ mod untyped;
 mod writes;
 
 pub use call::{Object, call, has_code, is_conflict, is_rejection, refusal, retrying_conflicts};
-pub use connection::{await_configuration, connect, connect_to};
+pub use connection::Target;
 pub use guarded::Guarded;
 pub(crate) use inherit::inherit_resource;
 pub use queue::{ahead_of_queue, queued};
 pub use reads::{get, get_metadata, list_all, list_where, server_time, within};
 pub use untyped::Untyped;
 pub use writes::{
-    annotate, apply, apply_new, create, delete, merge, patch_params, post_params, rehearse_merge,
-    replace, set_status,
+    annotate, apply, apply_new, create, delete, merge, patch_params, post_params, replace,
+    set_status,
 };
 
 pub type Crd = Untyped<

@@ -50,15 +50,6 @@ pub async fn merge<K: Object>(api: &Api<K>, name: &str, patch: &Value) -> Result
     .await
 }
 
-/// What `merge` would make of the object. Nothing is stored.
-pub async fn rehearse_merge<K: Object>(api: &Api<K>, name: &str, patch: &Value) -> Result<K> {
-    let (action, params) = (
-        format!("patch {} {name}", K::kind(&())),
-        patch_params().dry_run(),
-    );
-    call(action, api.patch(name, &params, &Patch::Merge(patch))).await
-}
-
 /// Server-side apply. If `object` has a resourceVersion, it conflicts unless that is current.
 pub async fn apply<K: Object + Serialize>(api: &Api<K>, object: &K) -> Result<K> {
     let name = object.name_any();

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::lookups::look_up;
 use super::namespaces::Namespaces;
 use super::operators::{NoConfiguration, Sighting, sight};
-use crate::kubernetes::{await_configuration, has_code, refusal};
+use crate::kubernetes::{Target, has_code, refusal};
 use crate::metrics::METRICS;
 use crate::model::neighbour::Kind;
 use crate::model::operator::Operator;
@@ -126,11 +126,11 @@ impl Environment {
     }
 
     /// Runs for as long as the server does.
-    pub async fn follow(self: Arc<Self>) {
+    pub async fn follow(self: Arc<Self>, target: Target) {
         if !self.looks_up && self.operator_namespaces.is_empty() {
             return;
         }
-        let client = await_configuration("each lookup").await;
+        let client = target.await_configuration("each lookup").await;
         let client = self.client.get_or_init(|| client);
         let relabelled = || self.policies.send_modify(|_| ());
         let namespaces = self

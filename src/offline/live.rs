@@ -8,7 +8,7 @@ use futures::future::join_all;
 use kube::Client;
 use tokio::runtime::Runtime;
 
-use crate::kubernetes::{connect_to, server_time};
+use crate::kubernetes::{Target, server_time};
 use crate::model::neighbour::Neighbour;
 use crate::model::operator::Operator;
 use crate::model::surroundings::{Answer, Question};
@@ -29,9 +29,9 @@ struct Memory {
 
 impl Live {
     /// Fails if the cluster does not answer, so that no manifest passes for a new one.
-    pub fn connect(context: Option<&str>) -> Result<Self> {
+    pub fn connect(target: &Target) -> Result<Self> {
         let runtime = Runtime::new()?;
-        let client = runtime.block_on(connect_to(context))?;
+        let client = runtime.block_on(target.connect())?;
         runtime.block_on(server_time(&client))?;
         Ok(Self {
             client,

@@ -24,8 +24,8 @@ use crate::children::secrets::{secret, text_in};
 use crate::crd::endpoint::bundle_pointers;
 use crate::crd::registration;
 use crate::kubernetes::{
-    Crd, Object, Untyped, apply, apply_new, await_configuration, call, get, get_metadata,
-    is_conflict, patch_params,
+    Crd, Object, Target, Untyped, apply, apply_new, call, get, get_metadata, is_conflict,
+    patch_params,
 };
 use crate::model::metadata::{MANAGED_BY_LABEL, MANAGER};
 use crate::model::resource::CRD_NAME;
@@ -34,6 +34,7 @@ use crate::text::printable;
 const INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Settings {
+    pub target: Target,
     pub namespace: Option<String>,
     pub name: String,
     pub hosts: Vec<String>,
@@ -55,7 +56,10 @@ struct Keeper {
 
 pub async fn keep(settings: Settings, serving: Arc<ServingCertificate>) {
     let mut keeper = Keeper {
-        client: await_configuration("the certificate's keeper").await,
+        client: settings
+            .target
+            .await_configuration("the certificate's keeper")
+            .await,
         settings,
         serving,
         served: Shared::default(),

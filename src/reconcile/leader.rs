@@ -15,7 +15,6 @@ use super::lease::Election;
 use super::settings::Settings;
 use crate::crd::endpoint::Endpoint;
 use crate::crd::registration;
-use crate::kubernetes::await_configuration;
 use crate::metrics::METRICS;
 use crate::observe::watch_one;
 
@@ -42,7 +41,7 @@ pub async fn run(settings: Settings, stop: CancellationToken) {
 
 async fn run_on_this_thread(settings: Arc<Settings>, stop: CancellationToken) {
     let Some(client) = stop
-        .run_until_cancelled(await_configuration("the reconciler"))
+        .run_until_cancelled(settings.target.await_configuration("the reconciler"))
         .await
     else {
         return;

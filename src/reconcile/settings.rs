@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::kubernetes::Target;
 use crate::model::settings::OperatorSettings;
 use crate::observe::Environment;
 
 pub struct Settings {
+    pub target: Target,
     pub environment: Arc<Environment>,
     /// Where the Lease is. The default is the namespace of the kubeconfig or the Pod.
     pub namespace: Option<String>,

@@ -1,4 +1,4 @@
-//! What the commands take from their environment: proxies, and variables that two of them share.
+//! What the commands take from their environment: proxies, and the choice of a cluster.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::support::lab::*;
 use crate::support::operator::*;
-use crate::support::process::run;
+use crate::support::process::{free_port, run};
 use crate::support::*;
 
 /// An HTTP proxy to loopback. Returns its URL and the count of its tunnels.
@@ -61,40 +61,49 @@ fn a_proxy_is_used_from_the_environment_or_the_kubeconfig_unless_no_proxy_names_
 }
 
 #[test]
-fn a_shared_variable_counts_only_where_it_can_be_meant_and_a_commands_own_comes_first() {
+fn every_command_talks_to_the_cluster_that_is_named_and_to_no_other() {
     let lab = Lab::start(None, "");
     lab.pretend_cluster(Release::One, "db", "");
-    let with = |arguments: &str, variables: &[(&str, &str)]| {
-        let mut command = lab.command("pgwarden", arguments);
-        let outcome = run(
-            command.envs(variables.to_vec()),
-            manifest("db", "").to_string(),
-        );
-        outcome.stdout + &outcome.stderr
-    };
-    let (version, pod) = (("PGWARDEN_TO", "v2"), ("PGWARDEN_TO", "db-7"));
-    let home = ("PGWARDEN_NAMESPACE", "pgwarden");
-    for (arguments, variables, expected) in [
-        ("convert -", &[version][..], "acid.zalan.do/v2"),
-        ("convert -", &[pod], "give --to v1 or --to v2"),
-        (
-            "convert -",
-            &[pod, ("PGWARDEN_CONVERT_TO", "v2")],
-            "acid.zalan.do/v2",
-        ),
-        (
-            "switchover db --failover",
-            &[version],
-            "--failover needs --to",
-        ),
-        ("switchover db", &[pod], "db-7"),
-        ("switchover db", &[home], "which PGWARDEN_NAMESPACE names"),
-        (
-            "switchover db",
-            &[pod, home, ("PGWARDEN_SWITCHOVER_NAMESPACE", "default")],
-            "db-7",
-        ),
+    let mut config = read_yaml(lab.kubeconfig.clone());
+    config["current-context"] = "other".into();
+    let mut other = config["contexts"][0].clone();
+    other["name"] = "other".into();
+    other["context"]["cluster"] = "other".into();
+    config["contexts"].as_array_mut().unwrap().push(other);
+    let closed = format!(
+        "{{name: other, cluster: {{server: 'http://127.0.0.1:{}'}}}}",
+        free_port()
+    );
+    config["clusters"]
+        .as_array_mut()
+        .unwrap()
+        .push(yaml(&closed));
+    let both = lab.path().join("both.kubeconfig");
+    std::fs::write(&both, config.to_string()).unwrap();
+    let (ours, both) = (lab.kubeconfig.to_str().unwrap(), both.to_str().unwrap());
+
+    for (arguments, expected) in [
+        ("status", "PRIMARY"),
+        ("doctor", "installed in full"),
+        ("check --live -", "checked 1 manifest"),
+        ("plan --live -", "1 unchanged"),
+        ("switchover db --to db-7", "db-7"),
+        ("uninstall --dry-run", "restored the CRD"),
+        (&lab.server.install_command(), "reaches pgwarden"),
     ] {
-        assert_contains(&with(arguments, variables), expected);
+        let with = |flags: &str, variables: &[(&str, &str)]| {
+            let mut command = lab.command("pgwarden", &format!("{arguments} {flags}"));
+            command.env("KUBECONFIG", both).envs(variables.to_vec());
+            let outcome = run(&mut command, manifest("db", "").to_string());
+            outcome.stdout + &outcome.stderr
+        };
+        assert_contains(&with("", &[]), "out of reach");
+        assert_contains(&with("--context kind-kind", &[]), expected);
+        assert_contains(&with("", &[("PGWARDEN_CONTEXT", "kind-kind")]), expected);
+        assert_contains(&with(&format!("--kubeconfig {ours}"), &[]), expected);
+        let elsewhere = [("KUBECONFIG", ours), ("PGWARDEN_CONTEXT", "staging")];
+        assert_contains(&with("", &elsewhere), "usable context \"staging\"");
     }
+    let serve = lab.pgwarden("serve --kubeconfig missing").failed();
+    assert_contains(&serve, "cannot read the kubeconfig missing");
 }

@@ -106,42 +106,6 @@ fn someone_elses_trigger_in_the_spec_stays_too() {
 }
 
 #[test]
-fn where_the_crd_prunes_the_field_the_annotation_takes_its_place() {
-    let lab = unanswering();
-    let dormant = format!(
-        "metadata: {{annotations: {{{TRIGGER}: dormant}}}}, \
-         spec: {{patroni: {{switchover: {{enabled: false}}}}}}"
-    );
-    lab.api.patch(&v1("db"), &dormant);
-    let before = request(&lab);
-    lab.api.delete(MUTATING);
-    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/patroni\
-        /properties/switchover/properties/trigger";
-    let is_pruned = || {
-        // The hook puts the field back for as long as the API server has not noticed its removal.
-        let _ = lab
-            .api
-            .call("PATCH", CRD, &json!([{"op": "remove", "path": field}]));
-        let probe = "spec: {patroni: {switchover: {trigger: a}}}";
-        let echo = lab.api.patch(&format!("{}?dryRun=All", v1("db")), probe);
-        echo["spec"]["patroni"]["switchover"]["trigger"].is_null()
-    };
-    becomes(is_pruned, true);
-
-    let mut command = lab.command("pgwarden", "switchover db");
-    let mut command = Process::start(&mut command, lab.path().join("switchover.log"));
-    let asked = eventually(|| request(&lab), |now| *now != before);
-    assert_eq!(asked[0], json!({"enabled": true, "type": "Switchover"}));
-    assert!(
-        text(&asked[1]).parse::<jiff::Timestamp>().is_ok(),
-        "{asked}"
-    );
-    command.signal(Signal::INT);
-    becomes(|| command.exit_code(), Some(Some(1)));
-    assert_eq!(request(&lab), before);
-}
-
-#[test]
 fn a_section_that_admission_would_not_take_back_comes_back_disabled() {
     let lab = unanswering();
     let third = "spec: {numberOfInstances: 3, patroni: {switchover: {targetInstance: db-2}}}";

@@ -5,9 +5,6 @@ metadata:
   labels: {app.kubernetes.io/name: pgwarden}
 {{- end }}
 
-{{- /* Not empty if lookups are on. With --reuse-values, an earlier release's values lack the key. */}}
-{{- define "pgwarden.lookups" }}{{ if ne (toString .Values.lookups) "false" }}on{{ end }}{{ end }}
-
 {{- define "pgwarden.podSettings" -}}
 {{- with .Values.imagePullSecrets -}}
 imagePullSecrets: {{ toJson . }}

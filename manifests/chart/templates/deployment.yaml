@@ -78,7 +78,7 @@ spec:
             {{- if not .Values.managedMode }}
             - --no-managed-mode
             {{- end }}
-            {{- if not (include "pgwarden.lookups" .) }}
+            {{- if not .Values.lookups }}
             - --no-lookups
             {{- end }}
             {{- range .Values.operatorNamespaces }}

@@ -1,4 +1,4 @@
-{{- if include "pgwarden.lookups" . }}
+{{- if .Values.lookups }}
 # Secrets are not among these. They are looked up only where bindings or managed mode have the right.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

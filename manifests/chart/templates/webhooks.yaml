@@ -1,9 +1,3 @@
-{{- if and .Values.clientCaConfigMap (not .Values.validateOnly) }}
-{{- fail "clientCaConfigMap needs validateOnly: the API server sends no client certificate with conversion calls" }}
-{{- end }}
-{{- if and .Values.validateOnly (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "pgwarden") }}
-{{- fail "pgwarden is installed in full; run pgwarden uninstall before going back to validateOnly" }}
-{{- end }}
 {{- /* No caBundle stands here, so that no upgrade blanks it. */}}
 {{- range $kind := ternary (list "validating") (list "validating" "mutating") .Values.validateOnly }}
 {{- $configuration := $.Files.Get (printf "files/%s-webhook.yaml" $kind) | fromYaml }}
@@ -12,7 +6,7 @@
 {{- $_ := set $configuration.metadata "annotations" (dict "cert-manager.io/inject-ca-from" (printf "%s/%s" $.Release.Namespace .)) }}
 {{- end }}
 {{- /* The validating hooks that fail open are those that work only by lookups. */}}
-{{- if and (eq $kind "validating") (not (include "pgwarden.lookups" $)) }}
+{{- if and (eq $kind "validating") (not $.Values.lookups) }}
 {{- $kept := list }}
 {{- range $configuration.webhooks }}
 {{- if eq .failurePolicy "Fail" }}{{ $kept = append $kept . }}{{ end }}
@@ -21,8 +15,7 @@
 {{- end }}
 {{- range $configuration.webhooks }}
 {{- $path := (urlParse .clientConfig.url).path }}
-{{- /* With --reuse-values, an earlier release's values lack `conversion`. */}}
-{{- if and (eq $path "/mutate/crd") (eq (toString $.Values.conversion) "false") }}
+{{- if and (eq $path "/mutate/crd") (not $.Values.conversion) }}
 {{- $path = "/mutate/crd/no-conversion" }}
 {{- end }}
 {{- $_ := set . "clientConfig" (dict "service" (dict "namespace" $.Release.Namespace "name" "pgwarden" "port" 443 "path" $path)) }}

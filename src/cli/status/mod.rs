@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::connection::Connection;
 use super::output::{emit, emit_styled, remark};
-use crate::kubernetes::connect_to;
 use crate::observe::find_operators;
 use crate::offline::files;
 use crate::overview::{Overview, gather, recent_events};
@@ -48,9 +48,8 @@ pub struct Arguments {
         default_value = "text"
     )]
     output: Format,
-    /// The context of the kubeconfig, if not its current one
-    #[arg(long, env = "PGWARDEN_CONTEXT")]
-    context: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
     /// Where the operator is [default: the only namespace that has one]
     #[arg(
         long,
@@ -67,7 +66,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     let policy = files::policy(arguments.config.as_deref())?;
-    let client = connect_to(arguments.context.as_deref()).await?;
+    let client = arguments.connection.target().connect().await?;
     let namespace = arguments
         .namespace
         .as_deref()

@@ -7,13 +7,13 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use kube::{Api, Client};
 
-use crate::kubernetes::{get, is_rejection, merge, rehearse_merge, retrying_conflicts};
+use crate::kubernetes::{get, is_rejection, merge, retrying_conflicts};
 use crate::model::cluster::Cluster;
 use crate::model::key::Key;
 use crate::model::resource::Postgresql;
 use crate::model::spec::SwitchoverType;
 use crate::observe::Stored;
-use crate::reconcile::switchover::{Placement, Progress, Source, Watcher};
+use crate::reconcile::switchover::{Placement, Progress, Watcher};
 
 /// How long a refusal that may pass is sat out. By default this covers three of Patroni's loops,
 /// and the reconciler's first five calls.
@@ -58,7 +58,7 @@ pub async fn request_switchover(
         let primary = placement.before.record.primary.as_deref();
         say(&format!(
             "asked for a switchover of {}, whose primary is {}",
-            request.cluster.name,
+            request.cluster,
             primary.unwrap_or("unknown")
         ));
         requester.follow(placement, say).await
@@ -107,19 +107,12 @@ impl Requester<'_> {
             "pgwarden's reconciler has not seen {name} yet; it must be installed in full and \
              running, and the cluster created"
         );
-        let mut placement = Placement {
+        let placement = Placement {
             before,
-            source: Source::Spec,
             trigger: self.trigger.clone(),
             kind: self.request.kind.clone(),
             target: self.request.target.clone(),
         };
-        // The CRD of an earlier release prunes the field. The write would then only enable
-        // switchover, and so run an annotation that someone has left.
-        let rehearsal = rehearse_merge(&self.api, name, &placement.request()).await?;
-        if rehearsal.to_cluster()?.spec_trigger().is_none() {
-            placement.source = Source::Annotation;
-        }
         let patch = placed.insert(placement).request();
         merge(&self.api, name, &patch).await.map(drop)
     }

@@ -15,7 +15,7 @@ mod step;
 mod tests;
 
 pub use attempt::{deferred, with_answer, with_baseline};
-pub use placement::{Placement, Source};
+pub use placement::Placement;
 pub use progress::{Progress, Watcher};
 pub use refusal::likely_cause;
 pub use request::Request;

@@ -4,21 +4,11 @@ use serde_json::{Value, json};
 
 use super::request::Request;
 use crate::model::cluster::Cluster;
-use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::spec::SwitchoverType;
-
-/// Where the trigger goes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Source {
-    Spec,
-    /// For a CRD that prunes the spec's field. The operator runs an update for it.
-    Annotation,
-}
 
 /// One request by the command, and the manifest as it was before.
 pub struct Placement {
     pub before: Cluster,
-    pub source: Source,
     pub trigger: String,
     pub kind: SwitchoverType,
     pub target: Option<String>,
@@ -32,45 +22,28 @@ fn is_failover(section: &Value) -> bool {
     section["type"] == SwitchoverType::Failover.as_ref()
 }
 
-/// The merge patch that gives the cluster that was `read` this section and annotation. Each field
-/// is named, since a merge patch keeps what it does not name.
-fn patch(read: &Cluster, section: &Value, annotation: Option<&String>) -> Value {
+/// The merge patch that gives the cluster that was `read` this section. Each field is named, since
+/// a merge patch keeps what it does not name.
+fn patch(read: &Cluster, section: &Value) -> Value {
     let keys = ["enabled", "type", "targetInstance", "trigger"];
     let fields = keys.map(|key| (key, section[key].clone()));
-    let mut patch = json!({
+    json!({
         "metadata": {"resourceVersion": read.resource_version},
         "spec": {"patroni": {"switchover": section.is_object().then(|| Value::from_iter(fields))}},
-    });
-    if annotation != read.annotations.get(TRIGGER_ANNOTATION) {
-        patch["metadata"]["annotations"] = json!({TRIGGER_ANNOTATION: annotation});
-    }
-    patch
+    })
 }
 
 impl Placement {
-    /// The values of the spec's field and of the annotation while the request stands.
-    fn triggers(&self) -> (Option<&str>, Option<&str>) {
-        match self.source {
-            Source::Spec => (Some(&self.trigger), self.before.annotated_trigger()),
-            Source::Annotation => (None, Some(&self.trigger)),
-        }
-    }
-
     /// Enabling switchover wakes an annotation that has not run. The trigger comes in the same
     /// write, so the two are one switchover.
     pub fn request(&self) -> Value {
-        let (in_spec, _) = self.triggers();
         let section = json!({
             "enabled": true,
             "type": self.kind.as_ref(),
             "targetInstance": self.target,
-            "trigger": in_spec,
+            "trigger": self.trigger,
         });
-        let annotation = match self.source {
-            Source::Spec => self.before.annotations.get(TRIGGER_ANNOTATION),
-            Source::Annotation => Some(&self.trigger),
-        };
-        patch(&self.before, &section, annotation)
+        patch(&self.before, &section)
     }
 
     fn stands_in(&self, current: &Cluster) -> bool {
@@ -81,8 +54,8 @@ impl Placement {
 
     /// Whether the trigger stands, and no one has set another beside it.
     pub fn is_alone_in(&self, current: &Cluster) -> bool {
-        let (in_spec, annotated) = self.triggers();
-        let is_known = |trigger| [in_spec, annotated].contains(&Some(trigger));
+        let ours = [Some(&*self.trigger), self.before.annotated_trigger()];
+        let is_known = |trigger| ours.contains(&Some(trigger));
         self.stands_in(current) && Request::of(current).triggers().all(is_known)
     }
 
@@ -121,16 +94,7 @@ impl Placement {
             // primary a second time.
             section["trigger"] = Value::Null;
         }
-        // To take back a handled annotation would cost the operator another update.
-        let annotated = match current.annotated_trigger() == Some(&self.trigger) && !is_handled {
-            true => before,
-            false => current,
-        };
-        Some(patch(
-            current,
-            &section,
-            annotated.annotations.get(TRIGGER_ANNOTATION),
-        ))
+        Some(patch(current, &section))
     }
 }
 
@@ -151,7 +115,6 @@ mod tests {
                 format!("patroni: {{switchover: {{enabled: {enabled}, trigger: theirs}}}}");
             let placement = Placement {
                 before: example_cluster(&section),
-                source: Source::Spec,
                 trigger: "ours".into(),
                 kind: SwitchoverType::Switchover,
                 target: None,

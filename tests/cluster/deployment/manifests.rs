@@ -104,6 +104,19 @@ fn the_api_server_takes_the_chart_with_every_option_changed() {
     let apply = "apply --dry-run=server --server-side --force-conflicts -f -";
     run(&mut plane.command("kubectl", apply), &variant).ok();
     assert!(variant.contains("--listen=0.0.0.0:10250") && !variant.contains("[secrets]"));
+    for (flags, key) in [
+        ("--set lookups=null", "lookups"),
+        ("--set-string conversion=false", "conversion"),
+    ] {
+        let outcome = run(
+            &mut plane.helm(&format!("template pgwarden CHART {flags}")),
+            "",
+        );
+        assert_contains(
+            &outcome.failed(),
+            &format!("the value {key} must be true or false"),
+        );
+    }
 }
 
 #[test]
