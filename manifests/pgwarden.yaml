@@ -222,8 +222,7 @@ webhooks:
   - apiGroups:
     - acid.zalan.do
     apiVersions:
-    - v1
-    - v2
+    - '*'
     operations:
     - UPDATE
     resources:
@@ -292,8 +291,7 @@ webhooks:
   - apiGroups:
     - acid.zalan.do
     apiVersions:
-    - v1
-    - v2
+    - '*'
     operations:
     - CREATE
     - UPDATE
@@ -363,8 +361,7 @@ webhooks:
   - apiGroups:
     - acid.zalan.do
     apiVersions:
-    - v1
-    - v2
+    - '*'
     operations:
     - DELETE
     resources:

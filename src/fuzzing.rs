@@ -42,7 +42,7 @@ pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
         "status": {"PostgresClusterStatus": "Updating"},
     });
     let v2: Value =
-        crate::status::convert::convert(&v1.to_string(), crate::model::resource::Version::V2)
+        crate::status::convert::convert(&v1.to_string(), crate::model::resource::Version::V2beta1)
             .ok()
             .and_then(|json| json.parse().ok())
             .unwrap_or_default();
@@ -65,7 +65,7 @@ pub fn seeds() -> Vec<(&'static str, Vec<String>)> {
             "convert",
             vec![
                 conversion(crate::model::resource::V1),
-                conversion(crate::model::resource::V2),
+                conversion(crate::model::resource::V2BETA1),
             ],
         ),
         (

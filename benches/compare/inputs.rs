@@ -153,7 +153,7 @@ pub fn conversion(count: usize) -> Bytes {
         stored(&ordinary("shop-db", size)).to_string()
     });
     let request = format!(
-        r#"{{"uid":"u","desiredAPIVersion":"acid.zalan.do/v2","objects":[{}]}}"#,
+        r#"{{"uid":"u","desiredAPIVersion":"acid.zalan.do/v2beta1","objects":[{}]}}"#,
         vec![object; count].join(",")
     );
     let kind = r#""apiVersion":"apiextensions.k8s.io/v1","kind":"ConversionReview""#;

@@ -23,9 +23,9 @@ listenAddress: "[::]"
 metricsPort: 8080
 hostNetwork: false
 
-# Register /validate alone: no v2 and no reconciler.
+# Register /validate alone: no v2beta1 and no reconciler.
 validateOnly: false
-# false leaves out v2, so that no read needs pgwarden; see docs/install.md. Use it under Argo CD.
+# false leaves out the API version v2beta1; see docs/install.md.
 conversion: true
 # Validate only in the namespaces that match, such as {matchLabels: {pgwarden: "on"}}.
 namespaceSelector: {}

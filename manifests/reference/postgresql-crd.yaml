@@ -762,6 +762,8 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
+            default:
+              observedGeneration: 0
             description: The operator's status, with conditions and observedGeneration from pgwarden.
             properties:
               PostgresClusterStatus:
@@ -791,6 +793,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
+                default: 0
                 description: The generation that the conditions describe.
                 type: integer
               patroni:
@@ -832,7 +835,7 @@ spec:
                 description: Pods that are ready and run PostgreSQL.
                 type: integer
               superseded:
-                description: "In v2 only: stored values that no longer apply, kept for the way back to v1."
+                description: "In v2beta1 only: stored values that no longer apply, kept for the way back to v1."
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
@@ -869,7 +872,7 @@ spec:
     - jsonPath: .status.primary
       name: Primary
       type: string
-    name: v2
+    name: v2beta1
     schema:
       openAPIV3Schema:
         properties:
@@ -1581,6 +1584,8 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
+            default:
+              observedGeneration: 0
             description: The operator's status, with conditions and observedGeneration from pgwarden.
             properties:
               PostgresClusterStatus:
@@ -1610,6 +1615,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               observedGeneration:
+                default: 0
                 description: The generation that the conditions describe.
                 type: integer
               patroni:
@@ -1651,7 +1657,7 @@ spec:
                 description: Pods that are ready and run PostgreSQL.
                 type: integer
               superseded:
-                description: "In v2 only: stored values that no longer apply, kept for the way back to v1."
+                description: "In v2beta1 only: stored values that no longer apply, kept for the way back to v1."
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object

@@ -194,8 +194,7 @@ webhooks:
   - apiGroups:
     - acid.zalan.do
     apiVersions:
-    - v1
-    - v2
+    - '*'
     operations:
     - CREATE
     - UPDATE
@@ -265,8 +264,7 @@ webhooks:
   - apiGroups:
     - acid.zalan.do
     apiVersions:
-    - v1
-    - v2
+    - '*'
     operations:
     - DELETE
     resources:

@@ -30,11 +30,10 @@ pub struct Arguments {
     /// Without --url, pgwarden is deployed inside the cluster, from this image
     #[arg(long, env = "PGWARDEN_IMAGE", conflicts_with = "url")]
     image: Option<String>,
-    /// Register /validate alone: no v2, no reconciler, and the CRD stays as it is
+    /// Register /validate alone: no v2beta1, no reconciler, and the CRD stays as it is
     #[arg(long, env = "PGWARDEN_VALIDATE_ONLY")]
     validate_only: bool,
-    /// Leave out v2 and its conversion, so that reads never need pgwarden; without this flag, v2
-    /// is added
+    /// Leave out the API version v2beta1 and its conversion; without this flag, it is added
     #[arg(long, env = "PGWARDEN_NO_CONVERSION")]
     no_conversion: bool,
     /// Validate only in the namespaces with these labels, such as 'team=shop,stage notin (dev)';

@@ -49,7 +49,7 @@ enum Command {
     Rules(rules::Arguments),
     /// Print a JSON Schema of the manifests, for editors and kubeconform
     Schema(schema::Arguments),
-    /// Convert the postgresql resources in a file between v1 and v2
+    /// Convert the postgresql resources in a file between v1 and v2beta1
     Convert(convert::Arguments),
     /// Show the health of clusters: a table of all, or a page about one
     Status(status::Arguments),

@@ -34,7 +34,7 @@ const STATUS: Shape = Partial(&[
     field("patroni", PATRONI_STATUS),
     field("progress", OPAQUE).about("What pgwarden remembers in order to follow the operator."),
     field("superseded", OPAQUE)
-        .about("In v2 only: stored values that no longer apply, kept for the way back to v1."),
+        .about("In v2beta1 only: stored values that no longer apply, kept for the way back to v1."),
 ]);
 
 /// The schema of the status. It keeps unknown keys, as the operator's own does up to release 1.15.

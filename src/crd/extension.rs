@@ -1,4 +1,4 @@
-//! Adds our fields and v2 to whichever release of the operator's CRD is installed, and takes them
+//! Adds our fields and v2beta1 to whichever release of the operator's CRD is installed, and takes them
 //! out again.
 
 use serde_json::{Map, Value, json};
@@ -9,6 +9,7 @@ use super::registration::Mode;
 use super::shape::OPAQUE;
 use super::zalando::{OUR_SPEC_FIELDS, REPLICATION_TLS_SECRET, SERVICE, SWITCHOVER};
 use crate::model::record::OBSERVED_GENERATION;
+use crate::model::resource::Version;
 
 /// This annotation holds what the extension replaced in the v1 schema. It is a JSON map from each
 /// pointer to the old value, which is null if there was none.
@@ -27,26 +28,48 @@ pub enum Unextendable {
     ForeignVersion(String),
 }
 
-/// What the extended CRD does about v2.
+/// Which versions the extended CRD has beside v1.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Form {
-    /// v2 is served, with conversion through this `clientConfig`.
+    /// v2beta1 is served, with conversion through this `clientConfig`.
     Converted(Value),
-    /// v2 is listed but not served, so that the `managedFields` that name it can be rewritten.
-    Withdrawing,
+    /// These are listed but not served, so that the `managedFields` that name them can be
+    /// rewritten.
+    Withdrawing(Vec<Version>),
     V1Alone,
-    /// Like `Withdrawing`, but the status has no default, which could never be removed from a
+    /// Like `Withdrawing` all, but the status has no defaults, which could never be removed from a
     /// resource.
     Uninstalling,
 }
 
 impl Form {
-    /// The form to give the CRD next in `mode`, if it is `current` now.
+    /// The form to give the CRD next in `mode`, if it is `current` now. This never leads from
+    /// `V1Alone` to `Converted`: that step must wait for the last replica of an earlier release.
     pub fn next(mode: Mode, endpoint: &Endpoint, current: Option<&Value>) -> Self {
+        let listed = current.map(added_versions).unwrap_or_default();
+        let is_new = !current.is_some_and(is_touched);
         match mode {
-            Mode::Conversion => Self::Converted(endpoint.for_conversion()),
-            Mode::NoConversion if current.is_some_and(has_v2) => Self::Withdrawing,
-            Mode::NoConversion => Self::V1Alone,
+            Mode::Conversion if is_new || listed == [Version::V2beta1] => {
+                Self::Converted(endpoint.for_conversion())
+            }
+            _ if listed.is_empty() => Self::V1Alone,
+            _ => Self::Withdrawing(listed),
+        }
+    }
+
+    pub fn is_final_in(&self, mode: Mode) -> bool {
+        matches!(
+            (self, mode),
+            (Self::Converted(_), Mode::Conversion) | (Self::V1Alone, Mode::NoConversion)
+        )
+    }
+
+    fn added_versions(&self) -> &[Version] {
+        match self {
+            Self::Converted(_) => &[Version::V2beta1],
+            Self::Withdrawing(versions) => versions,
+            Self::V1Alone => &[],
+            Self::Uninstalling => &Version::ADDED,
         }
     }
 }
@@ -74,11 +97,13 @@ pub fn is_touched(crd: &Value) -> bool {
     versions(crd).iter().any(is_ours)
 }
 
-/// Whether pgwarden's v2 is listed, served or not.
-pub fn has_v2(crd: &Value) -> bool {
-    versions(crd)
-        .iter()
-        .any(|version| version["name"] == "v2" && is_ours(version))
+/// The versions of pgwarden's that are listed, served or not.
+pub fn added_versions(crd: &Value) -> Vec<Version> {
+    let is_listed = |added: &Version| {
+        let mut all = versions(crd).iter();
+        all.any(|version| version["name"] == added.name() && is_ours(version))
+    };
+    Version::ADDED.into_iter().filter(is_listed).collect()
 }
 
 /// Sets or, for null, removes the value at `pointer`, whose parent must exist. Returns the old
@@ -102,9 +127,11 @@ fn extend_schema(schema: &mut Value, form: &Form) -> Map<String, Value> {
         replaced.insert(pointer, old);
     };
     let mut status = status_schema();
-    if matches!(form, Form::Withdrawing | Form::V1Alone) {
-        // Helm and Flux take a resource without a status for finished. In v2, conversion adds one.
+    if *form != Form::Uninstalling {
+        // Helm and Flux take a resource without an observedGeneration for finished. A new one has
+        // no status, and the operator writes one without it when the status hook is skipped.
         status["default"] = json!({OBSERVED_GENERATION: 0});
+        status["properties"][OBSERVED_GENERATION]["default"] = 0.into();
     }
     let their_status = schema
         .pointer(&format!("{STATUS}/properties"))
@@ -162,7 +189,7 @@ pub fn extend(crd: &Value, form: &Form) -> Result<Value, Unextendable> {
         .filter(|schema| schema["properties"]["spec"].is_object() && crd["metadata"].is_object());
     let replaced = extend_schema(schema.ok_or(Unextendable::NoSchema)?, form);
 
-    // The columns go into both versions, because the API server refuses a CRD whose columns a
+    // The columns go into every version, because the API server refuses a CRD whose columns a
     // mutating hook has made differ.
     let columns = v1[COLUMNS]
         .as_array()
@@ -171,23 +198,20 @@ pub fn extend(crd: &Value, form: &Form) -> Result<Value, Unextendable> {
         .cloned()
         .chain(our_columns());
     v1[COLUMNS] = columns.collect();
-    let mut v2 = v1.clone();
-    v2["name"] = "v2".into();
-    v2["storage"] = false.into();
-
-    match form {
-        Form::Converted(client_config) => {
-            crd["spec"]["conversion"] = json!({
-                "strategy": "Webhook",
-                "webhook": {"clientConfig": client_config, "conversionReviewVersions": ["v1"]},
-            });
-        }
-        _ => v2["served"] = false.into(),
+    let added = form.added_versions().iter().map(|added| {
+        let mut version = v1.clone();
+        version["name"] = added.name().into();
+        version["storage"] = false.into();
+        version["served"] = matches!(form, Form::Converted(_)).into();
+        version
+    });
+    crd["spec"]["versions"] = std::iter::once(v1.clone()).chain(added).collect();
+    if let Form::Converted(client_config) = form {
+        crd["spec"]["conversion"] = json!({
+            "strategy": "Webhook",
+            "webhook": {"clientConfig": client_config, "conversionReviewVersions": ["v1"]},
+        });
     }
-    crd["spec"]["versions"] = match form {
-        Form::V1Alone => json!([v1]),
-        _ => json!([v1, v2]),
-    };
     if !crd["metadata"]["annotations"].is_object() {
         crd["metadata"]["annotations"] = json!({});
     }
@@ -270,7 +294,7 @@ mod tests {
     fn any_form() -> impl Strategy<Value = Form> {
         prop::sample::select(vec![
             endpoint(),
-            Form::Withdrawing,
+            Form::Withdrawing(vec![Version::V2]),
             Form::V1Alone,
             Form::Uninstalling,
         ])
@@ -365,6 +389,26 @@ mod tests {
         swap(&mut crd, pointer, value);
         if let Ok(extended) = extend(&crd, &endpoint()) {
             prop_assert!(is_touched(&extended));
+        }
+    }
+
+    #[test]
+    fn v2_is_withdrawn_in_both_modes_and_v2beta1_comes_at_once_only_to_a_crd_that_is_new() {
+        let server = Endpoint::url("127.0.0.1:8443");
+        let withdrawing = |version| Form::Withdrawing(vec![version]);
+        let (v2, v2beta1) = (withdrawing(Version::V2), withdrawing(Version::V2beta1));
+        for (current, with, without) in [
+            (None, endpoint(), Form::V1Alone),
+            (Some(v2.clone()), v2.clone(), v2),
+            (Some(Form::V1Alone), Form::V1Alone, Form::V1Alone),
+            (Some(endpoint()), endpoint(), v2beta1),
+        ] {
+            let crd = current.map_or_else(base_crd, |form| extend(&base_crd(), &form).unwrap());
+            let next = |mode| Form::next(mode, &server, Some(&crd));
+            assert_eq!(
+                [Mode::Conversion, Mode::NoConversion].map(next),
+                [with, without]
+            );
         }
     }
 

@@ -1,17 +1,29 @@
-//! Rewrites `managedFields` entries from v2 to v1. While one names v2, every v1 write calls
+//! Rewrites `managedFields` entries to v1. While one names another version, every v1 write calls
 //! conversion.
 
 use k8s_openapi::DeepMerge;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use kube::api::ObjectMeta;
 
-use crate::model::resource::{V1, V2};
+use crate::model::resource::{V1, Version};
 
-#[derive(Clone, Copy, PartialEq)]
+/// The entries to rewrite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Entries {
-    /// `Apply` entries are left, since their owners chose v2 and would write it back.
-    UpdatesOnly,
+    /// `Apply` entries of v2beta1 are left, since their owners chose it and would write it back.
+    Unchosen,
     All,
+}
+
+impl Entries {
+    /// The narrowest choice that takes in an entry, unless that needs no rewriting.
+    pub fn covering(api_version: Option<&str>, operation: Option<&str>) -> Option<Self> {
+        match Version::parse(api_version?)? {
+            Version::V1 => None,
+            Version::V2beta1 if operation != Some("Update") => Some(Self::All),
+            Version::V2beta1 | Version::V2 => Some(Self::Unchosen),
+        }
+    }
 }
 
 /// What tells two entries apart. The API server keeps only one entry for each identity.
@@ -24,12 +36,12 @@ fn identity(entry: &ManagedFieldsEntry) -> [&Option<String>; 4] {
     ]
 }
 
-/// The entries with v2 replaced, or `None` if there is nothing to rewrite.
+/// The entries rewritten, or `None` if there is nothing to rewrite.
 pub fn rewritten(metadata: &ObjectMeta, which: Entries) -> Option<Vec<ManagedFieldsEntry>> {
     let entries = metadata.managed_fields.as_ref()?;
     let is_due = |entry: &ManagedFieldsEntry| {
-        entry.api_version.as_deref() == Some(V2)
-            && (which == Entries::All || entry.operation.as_deref() == Some("Update"))
+        Entries::covering(entry.api_version.as_deref(), entry.operation.as_deref())
+            .is_some_and(|needed| needed <= which)
     };
     if !entries.iter().any(is_due) {
         return None;
@@ -58,6 +70,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::model::resource::V2BETA1;
 
     fn entry(operation: &str, version: &str, fields: Value) -> ManagedFieldsEntry {
         ManagedFieldsEntry {
@@ -80,18 +93,18 @@ mod tests {
     fn an_entry_joins_its_v1_twin_and_keeps_its_fields() {
         let metadata = with_entries(vec![
             entry("Update", V1, json!({"f:a": {}})),
-            entry("Update", V2, json!({"f:b": {}})),
+            entry("Update", V2BETA1, json!({"f:b": {}})),
         ]);
         assert_eq!(
-            rewritten(&metadata, Entries::UpdatesOnly),
+            rewritten(&metadata, Entries::Unchosen),
             Some(vec![entry("Update", V1, json!({"f:a": {}, "f:b": {}}))])
         );
     }
 
     #[test]
     fn apply_entries_are_rewritten_only_on_request() {
-        let metadata = with_entries(vec![entry("Apply", V2, json!({}))]);
-        assert_eq!(rewritten(&metadata, Entries::UpdatesOnly), None);
+        let metadata = with_entries(vec![entry("Apply", V2BETA1, json!({}))]);
+        assert_eq!(rewritten(&metadata, Entries::Unchosen), None);
         assert_eq!(
             rewritten(&metadata, Entries::All),
             Some(vec![entry("Apply", V1, json!({}))])

@@ -58,7 +58,7 @@ pub fn postgresql(has_limits: bool) -> Value {
     object(
         of_shape(&zalando::SPEC, has_limits),
         resource::GROUP,
-        &["v1", "v2"],
+        &["v1", "v2beta1"],
     )
 }
 

@@ -23,7 +23,10 @@ pub const NAME: &str = "pgwarden";
 /// The other policy, `Equivalent`, would put conversion in the path of every call.
 const MATCH_POLICY: &str = "Exact";
 
-/// Whether the CRD is to have v2. It is stored as the path of the CRD hook, where the hook and the
+/// In an upgrade or a rollback, the hooks change before the CRD's versions do.
+const EVERY_VERSION: &[&str] = &["*"];
+
+/// Whether the CRD is to have v2beta1. It is stored as the path of the CRD hook, where the hook and the
 /// reconciler of every replica see the same value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -190,7 +193,7 @@ fn hooks_with_lookups(endpoint: &Endpoint) -> [ValidatingWebhook; 4] {
 /// The hook for deletes of clusters in a Namespace with the label that protects them.
 fn hook_for_protected_namespaces(endpoint: &Endpoint) -> ValidatingWebhook {
     let rules = vec![
-        rule(GROUP, &["v1", "v2"], PLURAL, &["DELETE"]),
+        rule(GROUP, EVERY_VERSION, PLURAL, &["DELETE"]),
         rule(
             crunchy::GROUP,
             &["v1beta1", "v1"],
@@ -258,7 +261,7 @@ pub fn validating(
     ];
     // The first hook is the one from which the user's selector and the server's place are read.
     let mut hooks = vec![
-        of_clusters(GROUP, &["v1", "v2"], PLURAL, &of_zalando),
+        of_clusters(GROUP, EVERY_VERSION, PLURAL, &of_zalando),
         of_clusters(
             crunchy::GROUP,
             &["v1beta1", "v1"],
@@ -300,7 +303,7 @@ pub fn mutating(endpoint: &Endpoint, mode: Mode) -> MutatingWebhookConfiguration
         "only-the-postgresql-crd",
         format!("request.name == '{CRD_NAME}'"),
     );
-    let statuses = rule(GROUP, &["v1", "v2"], "postgresqls/status", &["UPDATE"]);
+    let statuses = rule(GROUP, EVERY_VERSION, "postgresqls/status", &["UPDATE"]);
     let crds = rule(
         "apiextensions.k8s.io",
         &["v1"],

@@ -1,6 +1,6 @@
 //! Registers a pgwarden that runs outside the cluster.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
@@ -21,8 +21,8 @@ use crate::crd::extension::{Form, extend, restore};
 use crate::crd::registration::{self, Mode};
 use crate::kubernetes::{Crd, Object, create, delete, get, merge, replace, retrying_conflicts};
 use crate::model::binding::PostgresqlBinding;
-use crate::model::resource::{CRD_NAME, GROUP};
-use crate::reconcile::finish_withdrawal;
+use crate::model::resource::{CRD_NAME, GROUP, Version};
+use crate::reconcile::{TooEarly, add_conversion, finish_withdrawal};
 
 /// `timeout` is how long to wait for the API server to reach pgwarden, and then to serve the
 /// right versions.
@@ -71,22 +71,34 @@ async fn install_in_full(
         replace(&crds, &Crd::from_json(crd)?).await
     })
     .await?;
+    retrying_conflicts(async || finish_withdrawal(client).await).await?;
     let outcome = match options.mode {
-        Mode::Conversion => "with v2",
-        Mode::NoConversion => {
-            retrying_conflicts(async || finish_withdrawal(client).await).await?;
-            "without v2"
+        Mode::Conversion => {
+            serve_v2beta1(client, endpoint, timeout).await?;
+            "with v2beta1"
         }
+        Mode::NoConversion => "without v2beta1",
     };
     await_discovery(client, options.mode, timeout).await?;
-    say(&format!(
-        "extended the CRD {CRD_NAME} {outcome}; kubectl api-resources makes kubectl notice"
-    ));
+    say(&format!("extended the CRD {CRD_NAME} {outcome}"));
     say(
         "next: set enable_crd_registration: false in the operator's configuration, so that it \
          does not overwrite the CRD",
     );
     Ok(())
+}
+
+async fn serve_v2beta1(client: &Client, endpoint: &Endpoint, timeout: Duration) -> Result<()> {
+    let deadline = Instant::now() + timeout;
+    loop {
+        match retrying_conflicts(async || add_conversion(client, endpoint).await).await {
+            // The API server takes a moment to notice a new registration.
+            Err(error) if error.is::<TooEarly>() && Instant::now() < deadline => {
+                tokio::time::sleep(Duration::from_millis(200)).await
+            }
+            outcome => return outcome.context("v2beta1 is not served yet"),
+        }
+    }
 }
 
 /// What `install` would write. Without a `client`, the CRD is pgwarden's own.
@@ -237,7 +249,7 @@ async fn register_if_reachable(
 /// Waits, so that the next command of a script finds the right versions and pgwarden's fields.
 async fn await_discovery(client: &Client, mode: Mode, timeout: Duration) -> Result<()> {
     // kubectl reads and caches the aggregated list, and that is the last to learn of a new version.
-    let is_current = |list| lists_v2(list) == (mode == Mode::Conversion);
+    let is_current = |list| lists_v2beta1(list) == (mode == Mode::Conversion);
     let waiting = async {
         while !client
             .list_api_groups_aggregated()
@@ -249,10 +261,10 @@ async fn await_discovery(client: &Client, mode: Mode, timeout: Duration) -> Resu
     };
     tokio::time::timeout(timeout, waiting)
         .await
-        .context("the API server does not serve the changed CRD yet")
+        .context("the API server does not serve the changed CRD yet; does a pgwarden of an earlier release still run?")
 }
 
-fn lists_v2(list: APIGroupDiscoveryList) -> bool {
+fn lists_v2beta1(list: APIGroupDiscoveryList) -> bool {
     let ours = list.items.into_iter().filter(|group| {
         group
             .metadata
@@ -260,6 +272,7 @@ fn lists_v2(list: APIGroupDiscoveryList) -> bool {
             .and_then(|metadata| metadata.name.as_deref())
             == Some(GROUP)
     });
-    ours.flat_map(|group| group.versions)
-        .any(|version| version.version.as_deref() == Some("v2") && !version.resources.is_empty())
+    ours.flat_map(|group| group.versions).any(|version| {
+        version.version.as_deref() == Some(Version::V2beta1.name()) && !version.resources.is_empty()
+    })
 }

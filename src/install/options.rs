@@ -8,7 +8,7 @@ use crate::crd::registration::Mode;
 pub type Say = fn(&str);
 
 pub struct Options {
-    /// Only `/validate` is registered, so there is no v2 and no reconciler.
+    /// Only `/validate` is registered, so there is no v2beta1 and no reconciler.
     pub validate_only: bool,
     pub mode: Mode,
     /// The namespaces to validate in. Without one, the selector of an earlier installation stays.

@@ -40,7 +40,7 @@ pub async fn uninstall(client: &Client, timeout: Duration, say: Say) -> Result<(
     remove_hooks(client, DeleteParams::background(), &say).await?;
     if was_extended || resources.iter().any(needs_cleaning) {
         // Even an overwritten CRD is extended first. The fields that it hides are still stored, and
-        // field managers that name v2 cannot be read without a v2.
+        // field managers that name another version cannot be read without it.
         change_crd(client, |crd| {
             extend(crd, &Form::Uninstalling).unwrap_or_else(|_| crd.clone())
         })
@@ -68,10 +68,6 @@ pub async fn preview_uninstall(client: &Client, say: Say) -> Result<()> {
 fn conclude(was_extended: bool, say: &impl Fn(&str)) {
     if was_extended {
         say(&format!("restored the CRD {CRD_NAME}"));
-        say(
-            "next: run kubectl api-resources; until then a kubectl that has cached v2 asks for it, \
-             and says NotFound",
-        );
     }
     say(
         "pgwarden is uninstalled; every resource, Service, Secret and binding was kept, and its \
@@ -195,7 +191,7 @@ fn needs_cleaning(resource: &Postgresql) -> bool {
 /// resources needed it.
 async fn clean_all(client: &Client) -> Result<usize> {
     let mut cleaned = HashSet::new();
-    let mut last_error = anyhow!("something keeps writing through v2");
+    let mut last_error = anyhow!("something keeps writing through v2beta1");
     for _ in 0..MAX_ROUNDS {
         let mut due = list_all(&Api::<Postgresql>::all(client.clone()), "").await?;
         due.retain(needs_cleaning);

@@ -25,7 +25,7 @@ pub enum ConditionType {
 }
 
 impl ConditionType {
-    /// The core conditions follow from the phase, so every resource has them in v2.
+    /// The core conditions follow from the phase, so every resource has them in v2beta1.
     pub const CORE: [Self; 4] = [
         Self::Ready,
         Self::Reconciling,

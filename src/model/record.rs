@@ -11,7 +11,7 @@ use super::phase::{PHASE_KEY, Phase};
 
 pub const OBSERVED_GENERATION: &str = "observedGeneration";
 pub const CONDITIONS: &str = "conditions";
-/// In v2, this field keeps the stored values that derived ones replaced, so that conversion back to
+/// In v2beta1, this field keeps the stored values that derived ones replaced, so that conversion back to
 /// v1 loses nothing.
 pub const SUPERSEDED: &str = "superseded";
 /// The keys of a status that belong to pgwarden.
@@ -25,6 +25,11 @@ pub const KEYS: [&str; 8] = [
     "progress",
     SUPERSEDED,
 ];
+
+/// A 0 without conditions is the CRD's default, and no record.
+pub fn recorded_generation(stored: Option<i64>, conditions: &Conditions) -> Option<i64> {
+    stored.filter(|generation| *generation != 0 || !conditions.0.is_empty())
+}
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -217,9 +222,8 @@ impl Record {
             T::deserialize(&status[key]).unwrap_or_default()
         }
         let conditions: Conditions = field(status, CONDITIONS);
-        // A bare 0 is the default of a CRD without conversion, and no record.
-        let observed_generation = field::<Option<i64>>(status, OBSERVED_GENERATION)
-            .filter(|generation| *generation != 0 || !conditions.0.is_empty());
+        let observed_generation =
+            recorded_generation(field(status, OBSERVED_GENERATION), &conditions);
         Self {
             observed_generation,
             conditions,

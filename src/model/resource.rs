@@ -12,28 +12,37 @@ pub const KIND: &str = "postgresql";
 pub const PLURAL: &str = "postgresqls";
 pub const CRD_NAME: &str = "postgresqls.acid.zalan.do";
 pub const V1: &str = "acid.zalan.do/v1";
-pub const V2: &str = "acid.zalan.do/v2";
+pub const V2BETA1: &str = "acid.zalan.do/v2beta1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
     V1,
+    /// Kubernetes prefers v1 to a beta, so no client that goes by discovery depends on conversion.
+    V2beta1,
+    /// The name that format version 2 has for v2beta1. It is never served, only migrated from.
     V2,
 }
 
 impl Version {
+    /// Those that pgwarden adds to the operator's CRD, or finds there.
+    pub const ADDED: [Self; 2] = [Self::V2beta1, Self::V2];
+
     pub fn parse(api_version: &str) -> Option<Self> {
-        match api_version {
-            V1 => Some(Self::V1),
-            V2 => Some(Self::V2),
-            _ => None,
-        }
+        let mut all = [Self::V1].into_iter().chain(Self::ADDED);
+        all.find(|version| version.api_version() == api_version)
     }
 
     pub fn api_version(self) -> &'static str {
         match self {
             Self::V1 => V1,
-            Self::V2 => V2,
+            Self::V2beta1 => V2BETA1,
+            Self::V2 => "acid.zalan.do/v2",
         }
+    }
+
+    /// Without the group.
+    pub fn name(self) -> &'static str {
+        &self.api_version()[GROUP.len() + 1..]
     }
 }
 

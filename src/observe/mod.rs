@@ -31,6 +31,6 @@ pub use retry::broken_watches;
 pub use snapshot::Snapshot;
 #[cfg(test)]
 pub use stateful_sets::StatefulSetState;
-pub use stored::{Stored, V2Managers};
+pub use stored::Stored;
 pub use watches::{Watches, watch_one, watch_resources};
 pub use workload::Workload;

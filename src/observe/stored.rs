@@ -9,25 +9,19 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::crd::managed_fields::Entries;
 use crate::kubernetes::{Object, inherit_resource};
 use crate::model::cluster::Cluster;
 use crate::model::metadata::{CONTROLLER_ANNOTATION, FAILED_UPGRADE_ANNOTATION};
-use crate::model::resource::{Postgresql, V2};
-
-/// Which entries of managedFields name v2.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum V2Managers {
-    None,
-    OnlyApplies,
-    Updates,
-}
+use crate::model::resource::Postgresql;
 
 /// Spec and status stay JSON text, which takes a tenth of the memory of a parsed tree.
 #[derive(Clone, Debug)]
 pub struct Stored<K: Object> {
     /// It has no labels or managedFields, and only the annotations that the reconciler reads.
     pub metadata: ObjectMeta,
-    pub v2_managers: V2Managers,
+    /// The narrowest rewriting that would change its managedFields.
+    pub to_rewrite: Option<Entries>,
     spec: Box<str>,
     status: Box<str>,
     kind: PhantomData<K>,
@@ -85,13 +79,9 @@ impl<'de, K: Object> Deserialize<'de> for Stored<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let wire = Wire::deserialize(deserializer)?;
         let entries = wire.metadata.managed_fields.iter();
-        let v2_managers = entries
-            .filter(|entry| entry.api_version.as_deref() == Some(V2))
-            .map(|entry| match entry.operation.as_deref() {
-                Some("Update") => V2Managers::Updates,
-                _ => V2Managers::OnlyApplies,
-            })
-            .max();
+        let to_rewrite = entries
+            .filter_map(|it| Entries::covering(it.api_version.as_deref(), it.operation.as_deref()))
+            .min();
         let mut metadata = ObjectMeta {
             labels: None,
             ..wire.metadata.rest
@@ -106,7 +96,7 @@ impl<'de, K: Object> Deserialize<'de> for Stored<K> {
         }
         Ok(Self {
             metadata,
-            v2_managers: v2_managers.unwrap_or(V2Managers::None),
+            to_rewrite,
             spec: wire.spec.to_string().into(),
             status: wire.status.to_string().into(),
             kind: PhantomData,

@@ -32,8 +32,8 @@ impl Crds {
             })
             .collect();
         let mut names: Vec<&str> = specs.iter().map(|(name, _)| *name).collect();
-        if kind == Kind::Postgresql && !names.contains(&"v2") {
-            names.push("v2");
+        if kind == Kind::Postgresql && !names.contains(&"v2beta1") {
+            names.push("v2beta1");
         }
         for (version, spec) in specs.into_iter().filter(|(_, spec)| spec.is_map()) {
             let mut spec = json!(spec);

@@ -120,6 +120,7 @@ impl Keeper {
             name,
             hosts,
             overlap,
+            ..
         } = &self.settings;
         let namespace = namespace
             .as_deref()

@@ -32,7 +32,7 @@ mod tests;
 mod troubles;
 mod version;
 
-pub use act::{SwitchoverRequest, finish_withdrawal, request_switchover};
+pub use act::{SwitchoverRequest, TooEarly, add_conversion, finish_withdrawal, request_switchover};
 pub use glance::conditions_at_a_glance;
 pub use leader::run;
 pub use notices::judge_stored;

@@ -1,4 +1,4 @@
-//! Conversion between v1 and v2. It changes `apiVersion` and `status`; all else is copied as text.
+//! Conversion between v1 and v2beta1. It changes `apiVersion` and `status`; all else is copied as text.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -11,8 +11,8 @@ use super::legacy::{agree, core_conditions, implied_phase};
 use crate::document::{Cursor, JsonError, RawJson};
 use crate::model::condition::{ConditionType, Conditions};
 use crate::model::phase::{PHASE_KEY, Phase};
-use crate::model::record::{CONDITIONS, OBSERVED_GENERATION, SUPERSEDED};
-use crate::model::resource::{V1, V2, Version};
+use crate::model::record::{CONDITIONS, OBSERVED_GENERATION, SUPERSEDED, recorded_generation};
+use crate::model::resource::{V1, V2BETA1, Version};
 use crate::text::Quoted;
 
 const NO_TIME: &str = "1970-01-01T00:00:00Z";
@@ -22,7 +22,7 @@ const MAX_REPEATED: usize = 32 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConvertError {
-    #[error("apiVersion is {0}, and only {V1} and {V2} can be converted")]
+    #[error("apiVersion is {0}, and only {V1} and {V2BETA1} can be converted")]
     UnknownVersion(String),
     #[error(transparent)]
     Json(#[from] serde_json::Error),
@@ -57,9 +57,9 @@ impl<'a> Object<'a> {
             metadata: self.get("metadata"),
             parsed: Default::default(),
         };
-        let converted = match (from, to) {
-            (Version::V1, Version::V2) => Some(to_v2(Status::read(self.get("status"))?, &origin)?),
-            (Version::V2, Version::V1) => Some(to_v1(Status::read(self.get("status"))?, &origin)?),
+        let converted = match (from == Version::V1, to == Version::V1) {
+            (true, false) => Some(to_v2beta1(Status::read(self.get("status"))?, &origin)?),
+            (false, true) => Some(to_v1(Status::read(self.get("status"))?, &origin)?),
             _ => None,
         };
         let mut separator = b'{';
@@ -200,10 +200,10 @@ fn phase_of(json: Option<&str>) -> Phase {
     })
 }
 
-fn to_v2<'a>(mut status: Status<'a>, origin: &Origin<'_>) -> serde_json::Result<Status<'a>> {
+fn to_v2beta1<'a>(mut status: Status<'a>, origin: &Origin<'_>) -> serde_json::Result<Status<'a>> {
     let phase = status.phase();
     let conditions: Conditions = status.get(CONDITIONS).unwrap_or_default();
-    let recorded: Option<i64> = status.get(OBSERVED_GENERATION);
+    let recorded = recorded_generation(status.get(OBSERVED_GENERATION), &conditions);
     let unrecorded = || {
         let in_conditions = ConditionType::CORE
             .into_iter()
@@ -261,7 +261,7 @@ fn to_v2<'a>(mut status: Status<'a>, origin: &Origin<'_>) -> serde_json::Result<
     Ok(status)
 }
 
-/// Leaves out as much as `to_v2` would put back exactly.
+/// Leaves out as much as `to_v2beta1` would put back exactly.
 fn to_v1<'a>(mut status: Status<'a>, origin: &Origin<'_>) -> serde_json::Result<Status<'a>> {
     let conditions: Conditions = status.get(CONDITIONS).unwrap_or_default();
     if status.phase() == Phase::Pending {
@@ -284,7 +284,7 @@ fn to_v1<'a>(mut status: Status<'a>, origin: &Origin<'_>) -> serde_json::Result<
             .clone()
             .map(|(key, json)| (key.to_string().into(), json.to_string().into()));
         candidate.0.extend(restored);
-        if to_v2(candidate.clone(), origin)?.equals(&status) {
+        if to_v2beta1(candidate.clone(), origin)?.equals(&status) {
             return Ok(candidate);
         }
     }

@@ -12,7 +12,7 @@ use crate::model::condition::{Conditions, Readiness, to_seconds};
 use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::phase::{PHASE_KEY, Phase};
 use crate::model::reason::Reason;
-use crate::model::record::{CONDITIONS, Record};
+use crate::model::record::{CONDITIONS, OBSERVED_GENERATION, Record};
 use crate::model::spec::Spec;
 
 /// The parts of a v1 object that matter here.
@@ -57,10 +57,7 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
             .is_some_and(|held| held != version);
         // Only the operator is helped. Any other writer with a stale status would put an old phase
         // back.
-        let is_the_operator = written
-            .status
-            .as_object()
-            .is_some_and(|status| status.keys().all(|key| key == PHASE_KEY));
+        let is_the_operator = written.status.is_object() && beside_the_phase(written).count() == 0;
         is_stale
             && is_the_operator
             && (requested == current || only_our_fields_changed(stored, written, &record))
@@ -127,11 +124,16 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
     }
 }
 
+/// The other fields of a status, without the default that the API server has put in.
+fn beside_the_phase(resource: &Resource) -> impl Iterator<Item = (&String, &Value)> {
+    let fields = resource.status.as_object().into_iter().flatten();
+    fields.filter(|(key, value)| *key != PHASE_KEY && (*key != OBSERVED_GENERATION || **value != 0))
+}
+
 /// The operator writes nothing but the phase, so a write that sets more comes from someone else,
 /// and says nothing of a generation.
 fn sets_more_than_the_phase(stored: &Resource, written: &Resource) -> bool {
-    let mut fields = written.status.as_object().into_iter().flatten();
-    fields.any(|(key, value)| key != PHASE_KEY && stored.status[key] != *value)
+    beside_the_phase(written).any(|(key, value)| stored.status[key] != *value)
 }
 
 fn has_our_fields(resource: &Resource) -> bool {

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::answer::{Answer, NotAReview, describe};
 use crate::document::{Cursor, JsonError};
-use crate::model::resource::{V1, V2, Version};
+use crate::model::resource::{V1, V2BETA1, Version};
 use crate::status::convert::Object;
 use crate::text::Quoted;
 
@@ -141,7 +141,7 @@ fn converted(
 ) -> Result<Vec<u8>, String> {
     let version = Version::parse(desired).ok_or_else(|| {
         format!(
-            "request.desiredAPIVersion is {}, and only {V1} and {V2} exist",
+            "request.desiredAPIVersion is {}, and only {V1} and {V2BETA1} exist",
             Quoted(desired)
         )
     })?;

@@ -24,9 +24,9 @@ pub fn answer(body: &[u8], mode: Mode, own_endpoint: &Endpoint) -> Result<Answer
             .into_iter()
             .flatten()
             .find_map(|crd| crd.pointer("/spec/conversion/webhook/clientConfig"));
-        let form = match named.filter(|_| mode == Mode::Conversion) {
-            Some(client_config) => Form::Converted(client_config.clone()),
-            None => Form::next(mode, own_endpoint, old.as_ref()),
+        let form = match (Form::next(mode, own_endpoint, old.as_ref()), named) {
+            (Form::Converted(_), Some(client_config)) => Form::Converted(client_config.clone()),
+            (form, _) => form,
         };
         let extended =
             extend(&crd, &form).map_err(|cause| format!("the CRD cannot be extended: {cause}"))?;

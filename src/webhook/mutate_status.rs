@@ -29,7 +29,7 @@ pub fn answer(body: &[u8], now: Timestamp) -> Result<Answer, NotAReview> {
 fn as_stored(object: Option<RawJson<'_>>, name: &str) -> Result<Resource, String> {
     let object = object.ok_or_else(|| format!("request.{name} is missing"))?;
     let v1 = convert(object.text(), Version::V1)
-        .map_err(|_| format!("request.{name} is not a postgresql of v1 or v2"))?;
+        .map_err(|_| format!("request.{name} is not a postgresql of v1 or v2beta1"))?;
     serde_json::from_str(&v1)
         .map_err(|error| format!("request.{name} cannot be read: {}", describe(&error)))
 }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{StatusCode, Version, header};
+use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use bytes::Bytes;
@@ -133,9 +134,26 @@ pub fn router(shared: Arc<Shared>) -> Router {
     let router = routes
         .into_iter()
         .fold(health_routes(), |router, (path, limit, handler)| {
-            router.route(path, review_route(path, limit, handler))
+            let route = review_route(path, limit, handler);
+            router.route(
+                path,
+                match path {
+                    CRD_PATH => route.layer(map_response(close_connection)),
+                    _ => route,
+                },
+            )
         });
     router.with_state(shared)
+}
+
+/// The API server's next call may then reach another replica, which is how one of an earlier
+/// release is found.
+async fn close_connection(version: Version, mut response: Response) -> Response {
+    if version == Version::HTTP_11 {
+        let close = header::HeaderValue::from_static("close");
+        response.headers_mut().insert(header::CONNECTION, close);
+    }
+    response
 }
 
 pub fn health_router(shared: Arc<Shared>) -> Router {

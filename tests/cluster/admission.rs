@@ -49,7 +49,7 @@ pub fn accepts(lab: &Lab, verb: &str, object: &Value) {
 #[test]
 fn each_rule_refuses_and_admits_its_neighbour_in_both_versions_and_every_way_of_writing() {
     let lab = Lab::start(Some(Release::Two), "");
-    for (version, (rule, path, bad, good)) in ["v1", "v2"]
+    for (version, (rule, path, bad, good)) in ["v1", "v2beta1"]
         .into_iter()
         .flat_map(|version| RULES.map(|rule| (version, rule)))
     {

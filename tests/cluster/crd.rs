@@ -35,12 +35,12 @@ fn with_the_hook_up_an_overwritten_crd_is_extended_within_the_same_write() {
     for release in RELEASES {
         let lab = Lab::start(Some(release), "--no-reconciler");
         lab.bare_cluster(release, "db", OURS);
-        let (crd, object) = (lab.api.get(CRD), lab.api.get(&v2("db")));
-        assert_eq!(overwrite_crd(&lab, release), ["v1", "v2"]);
+        let (crd, object) = (lab.api.get(CRD), lab.api.get(&v2beta1("db")));
+        assert_eq!(overwrite_crd(&lab, release), ["v1", "v2beta1"]);
         lab.kubectl_with("apply --server-side --force-conflicts", &release.crd())
             .ok();
         assert_eq!(lab.api.get(CRD)["spec"], crd["spec"]);
-        assert_eq!(lab.api.get(&v2("db")), object);
+        assert_eq!(lab.api.get(&v2beta1("db")), object);
     }
 }
 
@@ -76,7 +76,7 @@ fn a_crd_overwritten_under_a_running_reconciler_loses_nothing() {
             .call("PUT", &format!("{CRD}?fieldManager=pgwarden"), &crd);
         becomes(
             || lab.api.get(CRD)["spec"]["versions"][1]["name"].clone(),
-            "v2",
+            "v2beta1",
         );
     }
     let read = || lab.api.call("GET", &v1("db"), &Value::Null).ok();

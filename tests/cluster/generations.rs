@@ -8,7 +8,7 @@ use crate::support::process::Process;
 use crate::support::*;
 
 #[test]
-fn objects_stored_before_the_install_read_as_v2_for_every_legacy_value() {
+fn objects_stored_before_the_install_read_as_v2beta1_for_every_legacy_value() {
     let table = [
         ("", "Unknown Pending", "True", "False", 0),
         ("Creating", "False Creating", "True", "False", 1),
@@ -29,9 +29,13 @@ fn objects_stored_before_the_install_read_as_v2_for_every_legacy_value() {
                 Operator::new(&lab.api, release, &name(word)).write(word);
             }
         }
-        let before = lab.api.list(CLUSTERS);
+        let mut before = lab.api.list(CLUSTERS);
+        // Helm and Flux read v1, and would take a status without this for healthy.
+        for object in &mut before {
+            object["status"]["observedGeneration"] = 0.into();
+        }
         lab.install();
-        let list = yaml(&lab.kubectl("get pg -o json").ok());
+        let list = yaml(&lab.kubectl("get pg.v2beta1.acid.zalan.do -o json").ok());
         for (word, ready, reconciling, stalled, generation) in table {
             let object = list["items"]
                 .as_array()
@@ -41,7 +45,7 @@ fn objects_stored_before_the_install_read_as_v2_for_every_legacy_value() {
                 .unwrap();
             assert_eq!(
                 (text(&object["apiVersion"]), state(object, "Ready")),
-                ("acid.zalan.do/v2".into(), ready.into())
+                ("acid.zalan.do/v2beta1".into(), ready.into())
             );
             assert_eq!(
                 [
@@ -63,6 +67,21 @@ fn objects_stored_before_the_install_read_as_v2_for_every_legacy_value() {
     }
 }
 
+#[test]
+fn a_status_that_is_written_past_the_hook_does_not_pass_for_finished() {
+    for flags in ["", "--no-conversion"] {
+        let mut lab = Lab::before_install(Some(Release::Two), "");
+        lab.install_with(flags);
+        let mut operator = lab.pretend_cluster(Release::Two, "db", "");
+        lab.server.kill();
+        operator.notice().write("Updating");
+        assert_eq!(
+            lab.stored("db")["status"],
+            json!({"PostgresClusterStatus": "Updating", "observedGeneration": 0})
+        );
+    }
+}
+
 fn wait_for_ready(lab: &Lab) -> Process {
     Process::start(
         &mut lab.command("kubectl", "wait --for=condition=Ready pg/db --timeout=100s"),
@@ -76,7 +95,7 @@ fn kubectl_wait_returns_only_when_the_writer_has_finished_that_generation() {
         .into_iter()
         .flat_map(|release| [(release, ""), (release, "--no-reconciler")])
     {
-        let lab = Lab::with_consistent_reads(Some(release), flags);
+        let lab = Lab::start(Some(release), flags);
         lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
         let mut operator = lab.bare_cluster(release, "db", "");
         lab.await_state("db", "Ready", "True Running");
@@ -205,14 +224,15 @@ fn a_generation_that_the_operator_never_answers_waits_and_is_then_inferred() {
 }
 
 #[test]
-fn update_entries_of_v2_are_rewritten_and_apply_entries_stay() {
+fn update_entries_of_v2beta1_are_rewritten_and_apply_entries_stay() {
     let lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "");
     lab.kubectl("annotate pg.v1.acid.zalan.do db first=1").ok();
-    lab.kubectl("annotate pg db second=2").ok();
+    lab.kubectl("annotate pg.v2beta1.acid.zalan.do db second=2")
+        .ok();
     lab.kubectl_with(
         "apply --server-side --field-manager flux",
-        &merged(manifest("db", ""), "apiVersion: acid.zalan.do/v2"),
+        &merged(manifest("db", ""), "apiVersion: acid.zalan.do/v2beta1"),
     )
     .ok();
     let entries = || {
@@ -225,7 +245,7 @@ fn update_entries_of_v2_are_rewritten_and_apply_entries_stay() {
         || {
             entries()
                 .iter()
-                .filter(|entry| entry["apiVersion"] == "acid.zalan.do/v2")
+                .filter(|entry| entry["apiVersion"] == "acid.zalan.do/v2beta1")
                 .map(|entry| text(&entry["manager"]))
                 .collect::<Vec<_>>()
         },

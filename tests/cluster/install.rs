@@ -15,7 +15,7 @@ fn install_is_repeatable_with_each_crd_and_with_none() {
         assert_contains(
             &lab.pgwarden(&format!("{} --dry-run", lab.server.install_command()))
                 .ok(),
-            "name: v2",
+            "name: v2beta1",
         );
         assert_eq!(
             (lab.api.get(CRD), lab.api.get(VALIDATING)),
@@ -37,7 +37,7 @@ fn install_is_repeatable_with_each_crd_and_with_none() {
         };
         let object = manifest("db", &format!("{unknown} service: {{type: NodePort}}"));
         accepts(&lab, "apply", &object);
-        assert_eq!(lab.api.get(&v2("db"))["spec"], object["spec"]);
+        assert_eq!(lab.api.get(&v2beta1("db"))["spec"], object["spec"]);
     }
 }
 
@@ -126,7 +126,7 @@ fn each_real_crd_is_extended_and_then_restored() {
         let lab = Lab::before_install(Some(release), "--no-reconciler");
         let original = lab.api.get(CRD)["spec"].take();
         lab.install();
-        assert_eq!(lab.api.get(CRD)["spec"]["versions"][1]["name"], "v2");
+        assert_eq!(lab.api.get(CRD)["spec"]["versions"][1]["name"], "v2beta1");
         lab.pgwarden("uninstall").ok();
         assert_eq!(lab.api.get(CRD)["spec"], original);
     }

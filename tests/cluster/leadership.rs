@@ -40,7 +40,7 @@ fn a_replica_that_loses_the_lease_stops_writing_and_goes_on_serving() {
     lab.api.delete(&format!("{CORE}/pods/db-1"));
     stays(
         3,
-        || state(&lab.api.get(&v2("db")), "Ready"),
+        || state(&lab.api.get(&v2beta1("db")), "Ready"),
         "True Running",
     );
 

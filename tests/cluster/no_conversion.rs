@@ -17,16 +17,16 @@ pub fn versions(plane: &ControlPlane) -> Vec<String> {
         .collect()
 }
 
-/// Makes `flux` own the spec of `name` through v2.
-pub fn apply_through_v2(plane: &ControlPlane, name: &str) {
-    let object = merged(manifest(name, ""), "apiVersion: acid.zalan.do/v2");
-    plane.api.apply_as("flux", &v2(name), &object);
+/// Makes `flux` own the spec of `name` through v2beta1.
+pub fn apply_through_v2beta1(plane: &ControlPlane, name: &str) {
+    let object = merged(manifest(name, ""), "apiVersion: acid.zalan.do/v2beta1");
+    plane.api.apply_as("flux", &v2beta1(name), &object);
 }
 
-pub fn names_v2(plane: &ControlPlane) -> bool {
+pub fn names_v2beta1(plane: &ControlPlane) -> bool {
     json!(plane.api.list(CLUSTERS))
         .to_string()
-        .contains("acid.zalan.do/v2")
+        .contains("acid.zalan.do/v2beta1")
 }
 
 #[test]
@@ -34,14 +34,14 @@ fn a_live_installation_switches_both_ways_and_loses_nothing() {
     for release in RELEASES {
         let mut lab = Lab::start(Some(release), "");
         lab.pretend_cluster(release, "db", "patroni: {switchover: {enabled: true}}");
-        apply_through_v2(&lab, "db");
-        apply_through_v2(&lab, "pending");
+        apply_through_v2beta1(&lab, "db");
+        apply_through_v2beta1(&lab, "pending");
         let content = |lab: &Lab| ["spec", "status"].map(|part| lab.stored("db")[part].take());
         let before = content(&lab);
 
         lab.install_with("--no-conversion");
         assert_eq!(
-            (versions(&lab), names_v2(&lab)),
+            (versions(&lab), names_v2beta1(&lab)),
             (vec!["v1".to_owned()], false)
         );
         assert_eq!(
@@ -59,14 +59,14 @@ fn a_live_installation_switches_both_ways_and_loses_nothing() {
             &v1("pending"),
             &manifest("pending", "numberOfInstances: 3"),
         );
-        assert_contains(&lab.pgwarden("doctor").ok(), "extended, without v2");
+        assert_contains(&lab.pgwarden("doctor").ok(), "extended, without v2beta1");
         lab.assert_settles();
 
         lab.install();
-        assert_eq!(versions(&lab), ["v1", "v2"]);
+        assert_eq!(versions(&lab), ["v1", "v2beta1"]);
         assert_eq!(content(&lab), before);
         assert_eq!(
-            state(&lab.api.get(&v2("pending")), "Ready"),
+            state(&lab.api.get(&v2beta1("pending")), "Ready"),
             "Unknown Pending"
         );
         lab.pgwarden("doctor").ok();
@@ -109,7 +109,7 @@ fn reads_and_deletes_need_no_server_and_uninstall_leaves_no_status_behind() {
 
 #[test]
 fn kubectl_waits_for_the_operator_on_a_create_and_on_an_update() {
-    let lab = Lab::with_consistent_reads(Some(Release::One), "");
+    let lab = Lab::start(Some(Release::One), "");
     lab.install_with("--no-conversion");
     lab.add_pretend_workload("db", &["127.0.2.1", "127.0.2.2"]);
     for (team, word) in [("a", "Creating"), ("b", "Updating")] {
@@ -126,7 +126,7 @@ fn kubectl_waits_for_the_operator_on_a_create_and_on_an_update() {
 }
 
 #[test]
-fn an_overwritten_crd_gets_no_v2_from_the_hook_or_from_the_reconciler() {
+fn an_overwritten_crd_gets_no_v2beta1_from_the_hook_or_from_the_reconciler() {
     let mut lab = Lab::before_install(Some(Release::Two), "");
     lab.install_with("--no-conversion");
     let extended = lab.api.get(CRD)["spec"].take();
@@ -143,10 +143,10 @@ fn an_overwritten_crd_gets_no_v2_from_the_hook_or_from_the_reconciler() {
 }
 
 #[test]
-fn managers_are_rewritten_even_if_v2_was_lost_before_the_switch() {
+fn managers_are_rewritten_even_if_v2beta1_was_lost_before_the_switch() {
     let mut lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "");
-    apply_through_v2(&lab, "db");
+    apply_through_v2beta1(&lab, "db");
     lab.server.kill();
     let patch = json!([{"op": "replace", "path": "/spec", "value": Release::Two.crd()["spec"]}]);
     lab.api.call("PATCH", CRD, &patch).unwrap();
@@ -155,7 +155,7 @@ fn managers_are_rewritten_even_if_v2_was_lost_before_the_switch() {
     let patch = json!([{"op": "replace", "path": path, "value": url}]);
     lab.api.call("PATCH", MUTATING, &patch).unwrap();
     lab.server.start();
-    becomes(|| names_v2(&lab), false);
+    becomes(|| names_v2beta1(&lab), false);
     lab.await_ready("db");
     lab.api.apply_as("flux", &v1("db"), &manifest("db", ""));
 }

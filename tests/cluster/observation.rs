@@ -203,12 +203,12 @@ fn a_hanging_patroni_holds_up_no_other_cluster() {
 
 #[test]
 fn helm_waits_for_ready_and_fails_early_on_create_failed() {
-    assert_helm_waits(&Lab::with_consistent_reads(Some(Release::Two), ""));
+    assert_helm_waits(&Lab::start(Some(Release::Two), ""));
 }
 
 #[test]
 fn helm_waits_without_conversion_too() {
-    let lab = Lab::with_consistent_reads(Some(Release::Two), "");
+    let lab = Lab::start(Some(Release::Two), "");
     lab.install_with("--no-conversion");
     assert_helm_waits(&lab);
 }

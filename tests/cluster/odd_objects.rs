@@ -102,7 +102,7 @@ fn an_odd_resource_is_listed_judged_protected_and_cleaned_like_any_other() {
     lab.bare_cluster(Release::One, "deep", "");
     let metadata = json!({
         "annotations": {"pgwarden.dev/protect": "true"},
-        "managedFields": odd_managers("acid.zalan.do/v2"),
+        "managedFields": odd_managers("acid.zalan.do/v2beta1"),
     });
     lab.api
         .call("PATCH", &v1("deep"), &json!({"metadata": metadata}))
@@ -135,7 +135,7 @@ fn an_odd_resource_is_listed_judged_protected_and_cleaned_like_any_other() {
         .kubectl("get postgresqls.v1.acid.zalan.do -o json --show-managed-fields")
         .ok();
     assert!(
-        !left.contains("acid.zalan.do/v2") && !left.contains("conditions\": ["),
+        !left.contains("acid.zalan.do/v2beta1") && !left.contains("conditions\": ["),
         "{left}"
     );
     assert_contains(&left, "\"$serde_json::private::RawValue\": \"x\"");

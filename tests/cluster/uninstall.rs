@@ -7,10 +7,10 @@ use crate::support::lab::*;
 use crate::support::operator::*;
 use crate::support::*;
 
-fn is_v2(object: &Value) -> bool {
+fn is_v2beta1(object: &Value) -> bool {
     object["metadata"]["managedFields"]
         .to_string()
-        .contains("acid.zalan.do/v2")
+        .contains("acid.zalan.do/v2beta1")
 }
 
 /// Uses pgwarden through both versions, and then kills it. Returns the operator of the cluster
@@ -19,12 +19,13 @@ fn use_and_kill(lab: &mut Lab, release: Release) -> Operator {
     let operator =
         lab.pretend_cluster(release, "db", "users: {app: []}, service: {type: NodePort}");
     lab.pretend_cluster(release, "settled", "");
-    lab.kubectl("annotate pg db note=through-v2").ok();
-    becomes(|| is_v2(&lab.stored("db")), false);
+    lab.kubectl("annotate pg.v2beta1.acid.zalan.do db note=through-v2beta1")
+        .ok();
+    becomes(|| is_v2beta1(&lab.stored("db")), false);
     accepts(
         lab,
         "apply --server-side",
-        &merged(manifest("applied", ""), "apiVersion: acid.zalan.do/v2"),
+        &merged(manifest("applied", ""), "apiVersion: acid.zalan.do/v2beta1"),
     );
     accepts(
         lab,
@@ -51,10 +52,10 @@ fn with_pgwarden_killed_the_operator_goes_on_and_only_what_needs_a_review_is_blo
     for release in RELEASES {
         let mut lab = Lab::start(Some(release), "");
         let mut operator = use_and_kill(&mut lab, release);
-        assert_contains(
-            &lab.kubectl("get postgresqls.v1.acid.zalan.do").ok(),
-            "settled",
-        );
+        // These go by discovery, as the deletion of a namespace and Argo CD do.
+        for command in ["get pg", "get all", "label pg settled a=b"] {
+            assert_contains(&lab.kubectl(command).ok(), "settled");
+        }
         operator.notice().write("Updating").write("Running");
         lab.api
             .patch(&v1("db"), "metadata: {labels: {a: b}, annotations: {c: d}}");
@@ -96,16 +97,7 @@ fn with_pgwarden_killed_uninstall_leaves_a_working_cluster() {
         );
         let said = lab.pgwarden("uninstall").ok();
         assert_contains(&said, "default/db uses spec.service");
-        becomes(
-            || lab.kubectl("get pg db").stderr.contains("NotFound"),
-            true,
-        );
-        assert_contains(&said, "run kubectl api-resources");
-        let get_as_advised = || {
-            lab.kubectl("api-resources");
-            lab.kubectl("get pg db -o jsonpath={.apiVersion}").stdout
-        };
-        becomes(get_as_advised, "acid.zalan.do/v1");
+        lab.kubectl("get pg db").ok();
         assert_eq!(
             [lab.api.get(MUTATING), lab.api.get(VALIDATING)],
             [Value::Null, Value::Null]
@@ -126,7 +118,7 @@ fn with_pgwarden_killed_uninstall_leaves_a_working_cluster() {
                 stored["status"],
                 status.map_or(Value::Null, |word| json!({"PostgresClusterStatus": word}))
             );
-            assert!(!is_v2(&stored));
+            assert!(!is_v2beta1(&stored));
             accepts(
                 &lab,
                 "apply --server-side --force-conflicts",

@@ -44,7 +44,9 @@ fn legacy_status(lab: &Lab) {
         CONDITIONS:.status.conditions[*].type,TRUTH:.status.conditions[*].status";
     assert!(show(
         lab,
-        &format!("kubectl get postgresqls.v2.acid.zalan.do old-db -o 'custom-columns={columns}'")
+        &format!(
+            "kubectl get postgresqls.v2beta1.acid.zalan.do old-db -o 'custom-columns={columns}'"
+        )
     ));
     lab.api.delete(&lab::v1("old-db"));
 }
@@ -111,7 +113,7 @@ fn managed_cluster(lab: &Lab) {
 /// Shows every step, and leaves both clusters running.
 pub fn show_all() -> Lab {
     step("Starting etcd, kube-apiserver and pgwarden on loopback, and registering pgwarden");
-    let lab = Lab::with_consistent_reads(None, "--shutdown-delay 0s").running_pods();
+    let lab = Lab::start(None, "--shutdown-delay 0s").running_pods();
     refusals(&lab);
     legacy_status(&lab);
     switchover(&lab);

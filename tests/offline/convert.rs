@@ -16,22 +16,22 @@ pub fn command(arguments: &str, input: impl AsRef<[u8]>) -> Outcome {
 }
 
 #[test]
-fn json_goes_to_v2_and_back_as_json() {
+fn json_goes_to_v2beta1_and_back_as_json() {
     let v1 = merged(
         manifest("db", "big: 18446744073709551615"),
         "status: {PostgresClusterStatus: SyncFailed}",
     );
     let list = json!({"apiVersion": "v1", "kind": "List", "items": [v1, {"kind": "Secret"}]});
-    let v2 = command("convert --to v2 -", list.to_string()).ok();
+    let v2beta1 = command("convert --to v2beta1 -", list.to_string()).ok();
     assert_eq!(
         state(
-            &serde_json::from_str::<Value>(&v2).unwrap()["items"][0],
+            &serde_json::from_str::<Value>(&v2beta1).unwrap()["items"][0],
             "Stalled"
         ),
         "True SyncFailed"
     );
     assert_eq!(
-        serde_json::from_str::<Value>(&command("convert --to v1 -", v2).ok()).unwrap(),
+        serde_json::from_str::<Value>(&command("convert --to v1 -", v2beta1).ok()).unwrap(),
         list
     );
 }
@@ -47,7 +47,7 @@ fn yaml_output_keeps_every_string_a_string() {
     let input = format!("---\n{v1}\n---\nkind: ConfigMap\n");
     let output = command(
         "convert --to v1 -",
-        command("convert --to v2 -", input).ok(),
+        command("convert --to v2beta1 -", input).ok(),
     )
     .ok();
     assert!(output.ends_with("---\nkind: ConfigMap\n"), "{output}");
@@ -60,14 +60,14 @@ fn yaml_output_keeps_every_string_a_string() {
 fn bad_input_is_named_and_nothing_is_printed() {
     for (arguments, input, cause) in [
         (
-            "convert --to v2 missing.yaml",
+            "convert --to v2beta1 missing.yaml",
             "",
             "cannot read missing.yaml",
         ),
-        ("convert --to v2 -", "a: 1\nb: [", "<stdin>:2:"),
-        ("convert --to v2 -", "kind: Pod", "holds no postgresql"),
+        ("convert --to v2beta1 -", "a: 1\nb: [", "<stdin>:2:"),
+        ("convert --to v2beta1 -", "kind: Pod", "holds no postgresql"),
         (
-            "convert --to v2 -",
+            "convert --to v2beta1 -",
             "{apiVersion: acid.zalan.do/v3, kind: postgresql}",
             "acid.zalan.do/v3",
         ),

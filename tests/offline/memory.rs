@@ -67,11 +67,11 @@ fn assert_converts_frugally(status: Value) {
     let mut object = manifest("db", "");
     object["status"] = status;
     let stored = json!(vec![object; 30]);
-    let review = conversion("acid.zalan.do/v2", stored.clone()).to_string();
+    let review = conversion("acid.zalan.do/v2beta1", stored.clone()).to_string();
     let idle = server.process().peak_memory();
-    let v2 = server.review("/convert", &review)["convertedObjects"].take();
-    let v1 =
-        server.review("/convert", conversion("acid.zalan.do/v1", v2))["convertedObjects"].take();
+    let v2beta1 = server.review("/convert", &review)["convertedObjects"].take();
+    let v1 = server.review("/convert", conversion("acid.zalan.do/v1", v2beta1))["convertedObjects"]
+        .take();
     assert!(v1 == stored);
     let growth = server.process().peak_memory() - idle;
     assert!(growth < 3 * review.len() / 1_000_000, "{growth} MB");

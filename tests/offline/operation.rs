@@ -181,7 +181,7 @@ fn slow_and_huge_clients_do_not_starve_admission_and_are_cut_off() {
     assert_eq!(
         server.review(
             "/convert",
-            conversion("acid.zalan.do/v2", [manifest("db", "")].into())
+            conversion("acid.zalan.do/v2beta1", [manifest("db", "")].into())
         )["result"]["status"],
         "Success"
     );

@@ -251,17 +251,17 @@ fn a_review_with_an_unreadable_object_gets_an_answer_with_its_uid_and_the_path()
     for (objects, version, cause) in [
         (
             json!([manifest("db", ""), 7]),
-            "acid.zalan.do/v2",
+            "acid.zalan.do/v2beta1",
             "request.objects[1]",
         ),
         (
             json!([{"apiVersion": "acid.zalan.do/v9"}]),
-            "acid.zalan.do/v2",
+            "acid.zalan.do/v2beta1",
             "request.objects[0]",
         ),
         (
             vec![json!({}); 200_001].into(),
-            "acid.zalan.do/v2",
+            "acid.zalan.do/v2beta1",
             "at most 200000",
         ),
         (json!([]), "acid.zalan.do/v9", "request.desiredAPIVersion"),
@@ -349,12 +349,12 @@ fn a_batch_of_mixed_versions_comes_back_in_order() {
     let (server, _home) = serve("");
     let already = merged(
         manifest("b", ""),
-        "apiVersion: acid.zalan.do/v2, status: {as: is}",
+        "apiVersion: acid.zalan.do/v2beta1, status: {as: is}",
     );
     let response = server.review(
         "/convert",
         conversion(
-            "acid.zalan.do/v2",
+            "acid.zalan.do/v2beta1",
             json!([merged(manifest("a", ""), "status: Running"), already]),
         ),
     );

@@ -32,8 +32,8 @@ pub fn v1(name: &str) -> String {
     format!("{CLUSTERS}/{name}")
 }
 
-pub fn v2(name: &str) -> String {
-    v1(name).replace("/v1/", "/v2/")
+pub fn v2beta1(name: &str) -> String {
+    v1(name).replace("/v1/", "/v2beta1/")
 }
 
 pub struct Lab {
@@ -206,19 +206,6 @@ impl Lab {
 
     pub fn start(release: Option<Release>, flags: &str) -> Self {
         let lab = Self::before_install(release, flags);
-        lab.install();
-        lab
-    }
-
-    /// For clients that wait right after a write. The pinned etcd is too old for streaming lists,
-    /// so they would start from the watch cache, which can still hold the Ready of the
-    /// generation before.
-    pub fn with_consistent_reads(release: Option<Release>, flags: &str) -> Self {
-        let lab = Self::on(
-            ControlPlane::with_api_flags("--watch-cache=false"),
-            release,
-            flags,
-        );
         lab.install();
         lab
     }

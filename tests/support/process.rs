@@ -58,6 +58,11 @@ pub fn pgwarden(home: &Path) -> Command {
     )
 }
 
+/// The release that stored the newest recorded format, as `scripts/build-previous` has built it.
+pub fn previous_release(home: &Path) -> Command {
+    isolated(tool("pgwarden-previous"), home)
+}
+
 /// Below the kernel's own range, so that no outgoing connection takes it while its server restarts.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);

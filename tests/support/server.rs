@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::https::Client;
-use super::process::{Process, free_port, pgwarden};
+use super::process::{Process, free_port, pgwarden, previous_release};
 use super::{becomes, eventually};
 
 pub struct Server {
     pub port: u16,
     pub http_port: u16,
     pub flags: String,
+    /// Whether the next start is one of the previous release.
+    pub is_previous_release: bool,
     home: PathBuf,
     kubeconfig: Option<PathBuf>,
     process: Option<Process>,
@@ -31,6 +33,7 @@ impl Server {
             port: free_port(),
             http_port: free_port(),
             flags: format!("{source} {flags}"),
+            is_previous_release: false,
             home: home.into(),
             kubeconfig: kubeconfig.map(Into::into),
             process: None,
@@ -38,7 +41,10 @@ impl Server {
     }
 
     pub fn spawn(&mut self) {
-        let mut command = pgwarden(&self.home);
+        let mut command = match self.is_previous_release {
+            true => previous_release(&self.home),
+            false => pgwarden(&self.home),
+        };
         let listen = format!(
             "serve --listen 127.0.0.1:{} --metrics-listen 127.0.0.1:{}",
             self.port, self.http_port

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::control_plane::ControlPlane;
-use super::lab::{CLUSTERS, CRD, MUTATING, VALIDATING, v2};
+use super::lab::{CLUSTERS, CRD, MUTATING, VALIDATING, v2beta1};
 use super::{becomes, eventually, manifest, text};
 
 pub const SECRET: &str = "/api/v1/namespaces/pgwarden/secrets/pgwarden-tls";
@@ -40,9 +40,9 @@ pub fn rotate_authority(plane: &ControlPlane) {
     becomes(|| bundles(plane), [(); 3].map(|()| after["ca.crt"].clone()));
 }
 
-/// Updates and reads a cluster through v2 throughout the `disturbance`. None of that may fail.
+/// Updates and reads a cluster through v2beta1 throughout the `disturbance`. None of that may fail.
 pub fn assert_no_request_fails(plane: &ControlPlane, disturbance: impl FnOnce() + Send) {
-    let call = |method, body: &Value| plane.api.call(method, &v2("db"), body).err();
+    let call = |method, body: &Value| plane.api.call(method, &v2beta1("db"), body).err();
     let create = || plane.api.call("POST", CLUSTERS, &manifest("db", ""));
     eventually(create, Result::is_ok).unwrap();
     eventually(|| call("GET", &Value::Null), Option::is_none);

@@ -118,7 +118,7 @@ func main() {
 	}
 	scheme := runtime.NewScheme()
 	scheme.AddKnownTypeWithName(schema.GroupVersionKind{Group: "acid.zalan.do", Version: "v1", Kind: "postgresql"}, &V1{})
-	scheme.AddKnownTypeWithName(schema.GroupVersionKind{Group: "acid.zalan.do", Version: "v2", Kind: "postgresql"}, &V2{})
+	scheme.AddKnownTypeWithName(schema.GroupVersionKind{Group: "acid.zalan.do", Version: "v2beta1", Kind: "postgresql"}, &V2{})
 	server := webhook.NewServer(webhook.Options{Host: "127.0.0.1", Port: port, CertDir: os.Args[2]})
 	server.Register("/validate", &webhook.Admission{Handler: admission.HandlerFunc(validate)})
 	server.Register("/convert", converter.NewWebhookHandler(scheme, converter.NewRegistry()))

@@ -5,7 +5,7 @@ groups:
         expr: absent(pgwarden_leader)
         for: 2m
         labels: {severity: critical}
-        annotations: {summary: "No replica answers, so specs cannot change and v2 cannot be read."}
+        annotations: {summary: "No replica answers, so specs cannot change and v2beta1 cannot be read."}
       - alert: PgwardenCertificateExpiring
         expr: min(pgwarden_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
         for: 15m

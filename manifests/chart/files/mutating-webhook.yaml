@@ -20,8 +20,7 @@ webhooks:
   - apiGroups:
     - acid.zalan.do
     apiVersions:
-    - v1
-    - v2
+    - "*"
     operations:
     - UPDATE
     resources:

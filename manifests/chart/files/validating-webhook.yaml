@@ -24,8 +24,7 @@ webhooks:
   - apiGroups:
     - acid.zalan.do
     apiVersions:
-    - v1
-    - v2
+    - "*"
     operations:
     - CREATE
     - UPDATE
@@ -82,8 +81,7 @@ webhooks:
   - apiGroups:
     - acid.zalan.do
     apiVersions:
-    - v1
-    - v2
+    - "*"
     operations:
     - DELETE
     resources:

@@ -18,7 +18,7 @@ use crate::install::probe::{Probed, probe};
 use crate::kubernetes::{call, list_all};
 use crate::model::key::Key;
 use crate::model::metadata::{BROKEN_WATCHES_ANNOTATION, annotation};
-use crate::model::resource::{CRD_NAME, KIND, Postgresql, V2};
+use crate::model::resource::{CRD_NAME, KIND, Postgresql, V2BETA1, Version};
 use crate::text::printable;
 use crate::webhook::probe::Report;
 
@@ -175,16 +175,18 @@ fn crd(found: &Installation, mutating: &MutatingWebhookConfiguration) -> Result<
         .with_context(|| format!("there is no CRD {CRD_NAME}"))?;
     let endpoint =
         Endpoint::registered_in(mutating).context("the mutating configuration names no server")?;
-    let form = Form::next(Mode::registered_in(mutating), &endpoint, Some(crd));
+    let mode = Mode::registered_in(mutating);
+    let form = Form::next(mode, &endpoint, Some(crd));
     ensure!(
         extend(crd, &form)? == *crd,
         "it is not extended as this release would extend it, and writes may erase pgwarden's \
          fields"
     );
     match form {
-        Form::Converted(_) => Ok("extended, with v2".to_owned()),
-        Form::V1Alone => Ok("extended, without v2".to_owned()),
-        _ => bail!("v2 is no longer served, but stays listed while managedFields name it"),
+        Form::Converted(_) => Ok("extended, with v2beta1".to_owned()),
+        Form::V1Alone if form.is_final_in(mode) => Ok("extended, without v2beta1".to_owned()),
+        Form::V1Alone => bail!("v2beta1 is added once no replica of an earlier release is left"),
+        _ => bail!("a version that is no longer served stays listed while managedFields name it"),
     }
 }
 
@@ -197,14 +199,14 @@ async fn conversion(client: &Client, mutating: &MutatingWebhookConfiguration) ->
         return Ok("not tried, since there is no resource".to_owned());
     };
     let Key { namespace, name } = Key::of(&first.metadata);
-    let v2 = ApiResource {
-        version: "v2".to_owned(),
-        api_version: V2.to_owned(),
+    let converted = ApiResource {
+        version: Version::V2beta1.name().to_owned(),
+        api_version: V2BETA1.to_owned(),
         ..ApiResource::erase::<Postgresql>(&())
     };
-    let api = Api::<DynamicObject>::namespaced_with(client.clone(), &namespace, &v2);
+    let api = Api::<DynamicObject>::namespaced_with(client.clone(), &namespace, &converted);
     call(format!("get {KIND} {name}"), api.get_opt(&name)).await?;
-    Ok("a resource reads as v2".to_owned())
+    Ok("a resource reads as v2beta1".to_owned())
 }
 
 async fn leader(found: &Installation) -> Result<String> {

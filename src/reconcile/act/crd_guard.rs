@@ -9,6 +9,7 @@ use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use kube::{Api, Client};
 use tokio::sync::{Mutex, Notify};
 
+use super::conversion::{TooEarly, add_conversion};
 use super::withdrawal::finish_withdrawal;
 use crate::crd::base::base_crd;
 use crate::crd::endpoint::Endpoint;
@@ -59,7 +60,7 @@ pub struct CrdGuard {
     /// Once the CRD has existed, its absence is someone's decision, and is not undone.
     has_existed: AtomicBool,
     has_rewritten: AtomicBool,
-    withdrawal_is_due: Notify,
+    migration_is_due: Notify,
 }
 
 impl CrdGuard {
@@ -70,7 +71,7 @@ impl CrdGuard {
             last_check: Mutex::default(),
             has_existed: AtomicBool::new(false),
             has_rewritten: AtomicBool::new(false),
-            withdrawal_is_due: Notify::new(),
+            migration_is_due: Notify::new(),
         }
     }
 
@@ -121,22 +122,46 @@ impl CrdGuard {
         self.last_check.lock().await.mode
     }
 
-    /// Takes v2 out whenever a repair has withdrawn it. This can take long, so it runs beside the
-    /// repairs, and never returns.
-    pub async fn finish_withdrawals(&self, client: &Client) {
+    /// Takes out each version that a repair has withdrawn, and adds v2beta1 where it is due. This
+    /// can take long, so it runs beside the repairs, and never returns.
+    pub async fn migrate_versions(&self, client: &Client) {
         loop {
-            self.withdrawal_is_due.notified().await;
+            self.migration_is_due.notified().await;
+            let mut logged = String::new();
             for failures in 1.. {
-                let Err(error) = finish_withdrawal(client).await else {
+                let Err(error) = self.migrate(client).await else {
                     break;
                 };
-                if !is_conflict(&error) {
-                    let cause = printable(&format!("{error:#}"), 500);
-                    tracing::warn!("v2 cannot be taken out of the CRD yet: {cause}");
+                let cause = printable(&format!("{error:#}"), 500);
+                if !is_conflict(&error) && cause != logged {
+                    tracing::warn!("the CRD's versions cannot be changed yet: {cause}");
+                    logged = cause;
                 }
-                tokio::time::sleep(backoff(failures, Duration::from_secs(60))).await;
+                let longest = if error.is::<TooEarly>() { 4 } else { 60 };
+                tokio::time::sleep(backoff(failures, Duration::from_secs(longest))).await;
             }
         }
+    }
+
+    async fn migrate(&self, client: &Client) -> Result<()> {
+        finish_withdrawal(client).await?;
+        match self.registration().await? {
+            (endpoint, Mode::Conversion) => add_conversion(client, &endpoint).await,
+            (_, Mode::NoConversion) => Ok(()),
+        }
+    }
+
+    async fn registration(&self) -> Result<(Endpoint, Mode)> {
+        let configuration = get(&self.registrations, registration::NAME)
+            .await?
+            .unwrap_or_default();
+        let endpoint =
+            Endpoint::registered_in(&configuration).context("pgwarden is not installed")?;
+        ensure!(
+            !endpoint.awaits_bundle(),
+            "the webhook configuration has no caBundle yet"
+        );
+        Ok((endpoint, Mode::registered_in(&configuration)))
     }
 
     /// Returns the resourceVersion of the extended CRD, and the mode.
@@ -144,17 +169,7 @@ impl CrdGuard {
         // The CRD is read first. `uninstall` removes the registration before it restores the CRD,
         // so in this order a restored CRD is never extended again.
         let current = get(&self.crds, CRD_NAME).await?;
-        let configuration = get(&self.registrations, registration::NAME)
-            .await?
-            .unwrap_or_default();
-        let endpoint =
-            Endpoint::registered_in(&configuration).context("pgwarden is not installed")?;
-        let mode = Mode::registered_in(&configuration);
-        ensure!(
-            !endpoint.awaits_bundle(),
-            "the webhook configuration has no caBundle yet"
-        );
-
+        let (endpoint, mode) = self.registration().await?;
         let before = current.as_ref().map(Crd::to_json);
         let form = Form::next(mode, &endpoint, before.as_ref());
         let crd = match current.zip(before) {
@@ -176,8 +191,8 @@ impl CrdGuard {
             }
         };
         self.has_existed.store(true, Ordering::Relaxed);
-        if form == Form::Withdrawing {
-            self.withdrawal_is_due.notify_one();
+        if !form.is_final_in(mode) {
+            self.migration_is_due.notify_one();
         }
         Ok((crd.metadata.resource_version, mode))
     }

@@ -8,6 +8,7 @@ mod binding;
 mod binding_crd;
 mod children;
 mod context;
+mod conversion;
 mod crd_guard;
 mod events;
 mod health;
@@ -21,6 +22,7 @@ mod start;
 mod switchover;
 mod withdrawal;
 
+pub use conversion::{TooEarly, add_conversion};
 pub use request::{SwitchoverRequest, request_switchover};
 pub use start::run;
 pub use withdrawal::finish_withdrawal;

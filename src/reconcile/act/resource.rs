@@ -15,14 +15,14 @@ use crate::model::cluster::Cluster;
 use crate::model::metadata::FINALIZER;
 use crate::model::record::{OBSERVED_GENERATION, Record};
 use crate::model::resource::Postgresql;
-use crate::observe::{Stored, V2Managers};
+use crate::observe::Stored;
 
 pub struct Resource<'a> {
     api: Api<Stored<Postgresql>>,
     crd: &'a CrdGuard,
     /// This follows each read and write.
     pub cluster: Cluster,
-    v2_managers: V2Managers,
+    to_rewrite: Option<Entries>,
     /// The resourceVersion that the latest write has made.
     pub last_write: Option<String>,
 }
@@ -34,7 +34,7 @@ impl<'a> Resource<'a> {
             api: context.beside(&cluster),
             crd: &context.crd,
             cluster,
-            v2_managers: object.v2_managers,
+            to_rewrite: object.to_rewrite,
             last_write: None,
         })
     }
@@ -73,7 +73,7 @@ impl<'a> Resource<'a> {
 
     fn follow(&mut self, object: &Stored<Postgresql>) -> Result<()> {
         self.cluster = object.to_cluster()?;
-        self.v2_managers = object.v2_managers;
+        self.to_rewrite = object.to_rewrite;
         Ok(())
     }
 
@@ -153,13 +153,13 @@ impl<'a> Resource<'a> {
     }
 
     /// Makes the `Update` entries of `managedFields` name v1, so that a write needs no conversion.
-    /// Where v2 is not served, the `Apply` entries follow.
+    /// Where v2beta1 is not served, the `Apply` entries follow.
     pub async fn rewrite_field_managers(&mut self) -> Result<()> {
-        let entries = match self.v2_managers {
-            V2Managers::None => return Ok(()),
+        let entries = match self.to_rewrite {
+            None => return Ok(()),
             _ if self.crd.mode().await == Some(Mode::NoConversion) => Entries::All,
-            V2Managers::OnlyApplies => return Ok(()),
-            V2Managers::Updates => Entries::UpdatesOnly,
+            Some(Entries::All) => return Ok(()),
+            Some(Entries::Unchosen) => Entries::Unchosen,
         };
         let live = get_metadata(&self.api, &self.cluster.key.name)
             .await?

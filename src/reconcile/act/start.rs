@@ -60,7 +60,7 @@ pub async fn run(
             }
         }
     };
-    tokio::join!(guarding_crd, crd.finish_withdrawals(client), reconciling);
+    tokio::join!(guarding_crd, crd.migrate_versions(client), reconciling);
 }
 
 async fn reconcile_all(

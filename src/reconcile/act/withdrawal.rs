@@ -1,4 +1,4 @@
-//! Takes v2 out of the CRD once it is no longer served. The `managedFields` that name it are
+//! Takes a version out of the CRD once it is no longer served. The `managedFields` that name it are
 //! rewritten first, because the API server cannot apply to a resource whose managers name a version
 //! that it does not know.
 
@@ -9,13 +9,13 @@ use kube::api::ObjectMeta;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use crate::crd::extension::{Form, extend};
+use crate::crd::extension::{Form, added_versions, extend};
 use crate::crd::managed_fields::{self, Entries};
 use crate::kubernetes::{Crd, get, has_code, is_conflict, list_all, merge, replace};
 use crate::model::key::Key;
 use crate::model::resource::{CRD_NAME, Postgresql};
 
-/// In this time every API server has stopped serving v2.
+/// In this time every API server has stopped serving the version.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
 
 /// Does nothing unless the CRD has the form `Withdrawing`. It conflicts if the CRD changes
@@ -25,7 +25,8 @@ pub async fn finish_withdrawal(client: &Client) -> Result<()> {
     let Some(crd) = get(&crds, CRD_NAME).await?.as_ref().map(Crd::to_json) else {
         return Ok(());
     };
-    if extend(&crd, &Form::Withdrawing)? != crd {
+    let listed = added_versions(&crd);
+    if listed.is_empty() || extend(&crd, &Form::Withdrawing(listed))? != crd {
         return Ok(());
     }
     loop {
@@ -53,9 +54,8 @@ async fn rewrite_all(client: &Client) -> Result<bool> {
         };
         let api = Api::<Postgresql>::namespaced(client.clone(), &key.namespace);
         outcome = match merge(&api, &key.name, &json!({"metadata": metadata})).await {
-            Err(error) if !is_conflict(&error) && !has_code(&error, 404) => {
-                Err(error).with_context(|| format!("the managedFields of {key} still name v2"))
-            }
+            Err(error) if !is_conflict(&error) && !has_code(&error, 404) => Err(error)
+                .with_context(|| format!("the managedFields of {key} cannot be rewritten to v1")),
             _ => outcome.map(|_| true),
         };
     }

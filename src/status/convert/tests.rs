@@ -1,4 +1,4 @@
-//! Conversion between v1 and v2, by table and by round trip.
+//! Conversion between v1 and v2beta1, by table and by round trip.
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -98,7 +98,7 @@ fn every_legacy_value_gives_its_row_of_conditions() {
         ),
     ] {
         let status = &to(
-            Version::V2,
+            Version::V2beta1,
             &object(Version::V1, json!({"PostgresClusterStatus": word})),
         )["status"];
         assert_eq!(status["observedGeneration"], generation, "{word}");
@@ -127,16 +127,16 @@ fn conditions_about_another_value_give_way_and_the_generation_stays() {
         "observedGeneration": 3,
         "conditions": recorded("Running", 3),
     });
-    let status = &to(Version::V2, &object(Version::V1, stored))["status"];
+    let status = &to(Version::V2beta1, &object(Version::V1, stored))["status"];
     assert_eq!(status["observedGeneration"], 3);
     assert_eq!(status["conditions"][0]["status"], "False");
     assert_eq!(status["conditions"][4]["type"], "SwitchoverSuccessful");
 }
 
 #[test]
-fn a_spec_change_through_v2_keeps_the_generation_that_was_read() {
+fn a_spec_change_through_v2beta1_keeps_the_generation_that_was_read() {
     let mut changed = to(
-        Version::V2,
+        Version::V2beta1,
         &object(Version::V1, json!({"PostgresClusterStatus": "Running"})),
     );
     changed["metadata"]["generation"] = 5.into();
@@ -152,7 +152,7 @@ fn a_missing_legacy_value_comes_from_the_conditions_unless_they_say_pending() {
         let v1 = to(
             Version::V1,
             &object(
-                Version::V2,
+                Version::V2beta1,
                 json!({"observedGeneration": 2, "conditions": recorded(word, 2)}),
             ),
         );
@@ -166,16 +166,16 @@ fn a_missing_legacy_value_comes_from_the_conditions_unless_they_say_pending() {
 #[test]
 fn a_bare_string_is_the_legacy_value() {
     for word in &WORDS[1..] {
-        let v2 = to(Version::V2, &object(Version::V1, json!(word)));
+        let v2beta1 = to(Version::V2beta1, &object(Version::V1, json!(word)));
         assert_eq!(
-            v2,
+            v2beta1,
             to(
-                Version::V2,
+                Version::V2beta1,
                 &object(Version::V1, json!({"PostgresClusterStatus": word}))
             )
         );
         assert_eq!(
-            to(Version::V1, &v2)["status"],
+            to(Version::V1, &v2beta1)["status"],
             json!({"PostgresClusterStatus": word})
         );
     }
@@ -191,7 +191,7 @@ fn numbers_and_nesting_beyond_any_parser_pass_as_text() {
     let v1 =
         format!(r#"{{"apiVersion":"acid.zalan.do/v1","spec":{odd},"status":{{"odd":{odd}}}}}"#);
     assert_eq!(
-        convert(&convert(&v1, Version::V2).unwrap(), Version::V1).unwrap(),
+        convert(&convert(&v1, Version::V2beta1).unwrap(), Version::V1).unwrap(),
         v1
     );
 }
@@ -232,7 +232,7 @@ fn with_anything_else(
 }
 
 #[proptest::property_test(config = seeded(1024))]
-fn v1_comes_back_from_v2_unchanged(
+fn v1_comes_back_from_v2beta1_unchanged(
     #[strategy = stored_field(6, any_word().prop_map(Value::from))] word: Option<Value>,
     #[strategy = stored_field(6, (0i64..6).prop_map(Value::from))] generation: Option<Value>,
     #[strategy = stored_field(4, any_recorded())] conditions: Option<Value>,
@@ -247,29 +247,29 @@ fn v1_comes_back_from_v2_unchanged(
         ],
         others,
     );
-    let v2 = to(Version::V2, &v1);
-    prop_assert!(v2["status"]["observedGeneration"].is_i64());
-    prop_assert_eq!(&v2["status"]["conditions"][0]["type"], "Ready");
+    let v2beta1 = to(Version::V2beta1, &v1);
+    prop_assert!(v2beta1["status"]["observedGeneration"].is_i64());
+    prop_assert_eq!(&v2beta1["status"]["conditions"][0]["type"], "Ready");
     // A generation that stands only in the conditions is a record too, and comes back in both
     // places.
     if v1["status"].get(OBSERVED_GENERATION).is_none()
-        && v1["status"][CONDITIONS] == v2["status"][CONDITIONS]
+        && v1["status"][CONDITIONS] == v2beta1["status"][CONDITIONS]
     {
         v1["status"][OBSERVED_GENERATION] =
             v1["status"][CONDITIONS][0][OBSERVED_GENERATION].clone();
     }
-    prop_assert_eq!(to(Version::V1, &v2), v1);
+    prop_assert_eq!(to(Version::V1, &v2beta1), v1);
 }
 
 #[proptest::property_test(config = seeded(1024))]
-fn v2_comes_back_from_v1_unchanged(
+fn v2beta1_comes_back_from_v1_unchanged(
     #[strategy = any_word()] word: String,
     #[strategy = prop_oneof![0i64..6, any::<i64>()]] generation: i64,
     derived: bool,
     #[strategy = (any_json(), any_json(), any_json())] others: (Value, Value, Value),
 ) {
     let as_read = to(
-        Version::V2,
+        Version::V2beta1,
         &object(Version::V1, json!({"PostgresClusterStatus": word})),
     );
     let conditions = if derived {
@@ -282,8 +282,8 @@ fn v2_comes_back_from_v1_unchanged(
         (OBSERVED_GENERATION, Some(generation.into())),
         (CONDITIONS, Some(conditions)),
     ];
-    let v2 = with_anything_else(Version::V2, fields, others);
-    prop_assert_eq!(to(Version::V2, &to(Version::V1, &v2)), v2);
+    let v2beta1 = with_anything_else(Version::V2beta1, fields, others);
+    prop_assert_eq!(to(Version::V2beta1, &to(Version::V1, &v2beta1)), v2beta1);
 }
 
 #[proptest::property_test(config = seeded(1024))]
@@ -291,7 +291,10 @@ fn any_status_and_any_metadata_convert(
     #[strategy = any_json()] status: Value,
     #[strategy = any_json()] metadata: Value,
 ) {
-    for (from, other) in [(Version::V1, Version::V2), (Version::V2, Version::V1)] {
+    for (from, other) in [
+        (Version::V1, Version::V2beta1),
+        (Version::V2beta1, Version::V1),
+    ] {
         let converted = to(
             other,
             &json!({

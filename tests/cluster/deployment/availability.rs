@@ -94,7 +94,7 @@ fn the_reconciler_comes_back_after_an_outage_of_the_api_server() {
     )
     .unwrap();
     becomes(
-        || state(&plane.api.get(&v2("db")), "Ready"),
+        || state(&plane.api.get(&v2beta1("db")), "Ready"),
         "False InstancesMissing",
     );
 }

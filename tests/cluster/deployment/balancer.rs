@@ -58,7 +58,21 @@ impl Balancer {
 
     /// Two that start at once, with no Secret yet.
     pub fn start_replicas(&self, plane: &ControlPlane, flags: &str) -> [Server; 2] {
-        let mut replicas = [(); 2].map(|()| plane.server(&format!("{SHARED_CERTIFICATE} {flags}")));
+        self.start_each(plane, flags, |_, _| {})
+    }
+
+    /// `prepare` is given each replica, with its number, before it starts.
+    pub fn start_each(
+        &self,
+        plane: &ControlPlane,
+        flags: &str,
+        prepare: fn(usize, &mut Server),
+    ) -> [Server; 2] {
+        let mut replicas = [0, 1].map(|number| {
+            let mut replica = plane.server(&format!("{SHARED_CERTIFICATE} {flags}"));
+            prepare(number, &mut replica);
+            replica
+        });
         replicas.iter_mut().for_each(Server::spawn);
         replicas.iter_mut().for_each(Server::await_ready);
         self.replicas.lock().unwrap().extend(

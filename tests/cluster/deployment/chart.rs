@@ -1,10 +1,10 @@
 //! A Helm release with the least rights: what `doctor` says of it, and how it is removed.
 
 use super::*;
-use crate::no_conversion::{apply_through_v2, names_v2, versions};
+use crate::no_conversion::{apply_through_v2beta1, names_v2beta1, versions};
 
 /// The chart is installed, and no replica runs yet.
-fn installed(plane: &ControlPlane) -> Balancer {
+pub fn installed(plane: &ControlPlane) -> Balancer {
     run(
         &mut plane.helm(
             "install pgwarden CHART --create-namespace --set bindings=false,managedMode=false",
@@ -17,7 +17,7 @@ fn installed(plane: &ControlPlane) -> Balancer {
     balancer
 }
 
-fn with_operator_crd() -> ControlPlane {
+pub fn with_operator_crd() -> ControlPlane {
     let plane = ControlPlane::start();
     plane.add_operator_crd(Release::One);
     plane
@@ -172,9 +172,9 @@ fn helm_uninstall_restores_the_crd_and_the_status() {
 #[test]
 fn the_value_conversion_switches_a_running_release_both_ways() {
     let (lab, _second) = running(with_operator_crd());
-    apply_through_v2(&lab, "pending");
+    apply_through_v2beta1(&lab, "pending");
     let port = lab.api.get(VALIDATING)["webhooks"][0]["clientConfig"]["service"]["port"].take();
-    for (conversion, expected) in [(false, &["v1"][..]), (true, &["v1", "v2"])] {
+    for (conversion, expected) in [(false, &["v1"][..]), (true, &["v1", "v2beta1"])] {
         // The tests' balancer has taken over the Service, so only the hooks are applied.
         let template = format!(
             "template pgwarden CHART -s templates/webhooks.yaml --set conversion={conversion}"
@@ -184,7 +184,7 @@ fn the_value_conversion_switches_a_running_release_both_ways() {
         let apply = "apply --server-side --field-manager helm -f -";
         run(&mut lab.command("kubectl", apply), hooks).ok();
         becomes(|| versions(&lab), expected);
-        assert!(!names_v2(&lab));
+        assert!(!names_v2beta1(&lab));
         lab.await_healthy();
     }
 }

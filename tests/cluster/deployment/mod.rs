@@ -5,6 +5,7 @@ mod availability;
 mod balancer;
 mod chart;
 mod manifests;
+mod previous_release;
 
 use serde_json::{Value, json};
 
