@@ -41,14 +41,18 @@ rules:
   - {apiGroups: [""], resources: [resourcequotas, limitranges, pods], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
-  - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list]}
-  - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: [get, list]}
+  - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list, watch]}
+  - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: [get, list, watch]}
+  # Whether those two kinds exist.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [postgresqls.acid.zalan.do, postgresclusters.postgres-operator.crunchydata.com], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: pgwarden
 rules:
+  # Only who knows its uid gets doctor's report.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get]}
   # The caBundles.
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}
 ---
@@ -278,6 +282,14 @@ webhooks:
     - DELETE
     resources:
     - postgresclusters
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - namespaces
   sideEffects: None
   timeoutSeconds: 10
 - admissionReviewVersions:
@@ -314,7 +326,7 @@ webhooks:
     service:
       name: pgwarden
       namespace: pgwarden
-      path: /validate
+      path: /validate/protected-namespace
       port: 443
   failurePolicy: Ignore
   matchConditions:
@@ -339,7 +351,7 @@ webhooks:
     service:
       name: pgwarden
       namespace: pgwarden
-      path: /validate
+      path: /validate/protected-namespace
       port: 443
   failurePolicy: Ignore
   matchConditions:
@@ -366,7 +378,7 @@ webhooks:
     service:
       name: pgwarden
       namespace: pgwarden
-      path: /validate
+      path: /validate/protected-namespace
       port: 443
   failurePolicy: Ignore
   matchConditions:

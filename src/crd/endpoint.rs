@@ -7,7 +7,8 @@ use k8s_openapi::api::admissionregistration::v1::{
 use serde_json::{Value, json};
 
 pub const VALIDATE_PATH: &str = "/validate";
-/// The hook for deletes in a protected Namespace calls this, so that they need no lookup.
+/// The hooks for deletes call this, so that they wait behind no manifest. A cluster comes here only
+/// from a protected Namespace, and so needs no lookup.
 pub const PROTECTED_PATH: &str = "/validate/protected-namespace";
 pub const CONVERT_PATH: &str = "/convert";
 pub const STATUS_PATH: &str = "/mutate/status";

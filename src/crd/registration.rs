@@ -74,6 +74,10 @@ fn rule(group: &str, versions: &[&str], resource: &str, operations: &[&str]) -> 
     }
 }
 
+fn deletes(group: &str, resource: &str) -> RuleWithOperations {
+    rule(group, &["v1"], resource, &["DELETE"])
+}
+
 fn condition(name: &str, expression: impl Into<String>) -> MatchCondition {
     MatchCondition {
         name: name.to_owned(),
@@ -138,7 +142,7 @@ fn hook(
 }
 
 /// The hooks that only work by lookups. They fail open, so that an outage of pgwarden holds up
-/// nothing that is not a cluster.
+/// nothing that is not a cluster, or marked as protected itself.
 fn hooks_with_lookups(endpoint: &Endpoint) -> [ValidatingWebhook; 4] {
     let open = |name, rule, more: Option<MatchCondition>, seconds| ValidatingWebhook {
         failure_policy: Some("Ignore".to_owned()),
@@ -150,7 +154,10 @@ fn hooks_with_lookups(endpoint: &Endpoint) -> [ValidatingWebhook; 4] {
             [not_being_deleted()].into_iter().chain(more).collect(),
         )
     };
-    let deletes = |group, resource| rule(group, &["v1"], resource, &["DELETE"]);
+    let guard = |name, group, resource, more, seconds| ValidatingWebhook {
+        client_config: endpoint.client_config(PROTECTED_PATH),
+        ..open(name, deletes(group, resource), more, seconds)
+    };
     let new_spec = "oldObject == null || object.?spec.orValue({}) != oldObject.?spec.orValue({})";
     let our_crds = format!(
         "oldObject.metadata.name in ['{CRD_NAME}', '{}']",
@@ -174,23 +181,25 @@ fn hooks_with_lookups(endpoint: &Endpoint) -> [ValidatingWebhook; 4] {
             Some(condition("changes-spec", new_spec)),
             2,
         ),
-        open("namespaces", deletes("", "namespaces"), None, 2),
-        open(
+        guard("namespaces", "", "namespaces", None, 2),
+        guard(
             "crds",
-            deletes("apiextensions.k8s.io", "customresourcedefinitions"),
+            "apiextensions.k8s.io",
+            "customresourcedefinitions",
             Some(condition("of-clusters", our_crds)),
             5,
         ),
-        open(
+        guard(
             "claims",
-            deletes("", "persistentvolumeclaims"),
+            "",
+            "persistentvolumeclaims",
             Some(condition("of-an-instance", of_instance)),
             2,
         ),
     ]
 }
 
-/// The hook for deletes of clusters in a Namespace with the label that protects them.
+/// The hook for deletes of a Namespace with the label that protects it, and of the clusters in it.
 fn hook_for_protected_namespaces(endpoint: &Endpoint) -> ValidatingWebhook {
     let rules = vec![
         rule(GROUP, EVERY_VERSION, PLURAL, &["DELETE"]),
@@ -200,6 +209,7 @@ fn hook_for_protected_namespaces(endpoint: &Endpoint) -> ValidatingWebhook {
             crunchy::PLURAL,
             &["DELETE"],
         ),
+        deletes("", "namespaces"),
     ];
     let is_protected = LabelSelectorRequirement {
         key: PROTECT_ANNOTATION.to_owned(),

@@ -222,7 +222,7 @@ async fn register_if_reachable(
         // Without this pause, the server of the old registration could answer the probe.
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
-    match probe(client, selector, timeout).await {
+    match probe(client, selector, "", timeout).await {
         Ok(Probed::Reached(_)) => say("the API server reaches pgwarden"),
         Ok(Probed::NothingToTry) => say("there is no CRD or namespace to try the webhook with yet"),
         Err(error) => {

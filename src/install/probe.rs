@@ -13,22 +13,23 @@ use tokio::time::{Instant, sleep};
 
 use crate::kubernetes::{Crd, call, get, list_all, post_params, refusal};
 use crate::model::resource::{CRD_NAME, KIND, Postgresql, V1};
-use crate::webhook::probe::{PROBE_ANNOTATION, PROBE_ANSWER, REPORT_PROBE, Report};
+use crate::webhook::probe::{PROBE_ANNOTATION, PROBE_ANSWER};
 
 const VERSIONS_POINTER: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/\
                                 properties/postgresql/properties/version/enum";
 
 pub enum Probed {
-    /// With what the server says of itself, unless it is of the first release.
-    Reached(Option<Report>),
+    /// With what follows the server's answer.
+    Reached(String),
     /// There is no CRD, or no namespace that the hook selects.
     NothingToTry,
 }
 
-/// Fails unless the call arrives within `timeout`.
+/// Fails unless the call arrives within `timeout`. `proof` is the value of the annotation.
 pub async fn probe(
     client: &Client,
     namespace_selector: Option<&LabelSelector>,
+    proof: &str,
     timeout: Duration,
 ) -> Result<Probed> {
     let Some(crd) = get(&Api::<Crd>::all(client.clone()), CRD_NAME).await? else {
@@ -39,7 +40,7 @@ pub async fn probe(
     };
     let api = Api::<Postgresql>::namespaced(client.clone(), &namespace);
     let (manifest, dry_run) = (
-        manifest(&crd.to_json()),
+        manifest(&crd.to_json(), proof),
         PostParams {
             dry_run: true,
             ..post_params()
@@ -51,12 +52,10 @@ pub async fn probe(
         let cause = match call(format!("create {KIND}"), api.create(&dry_run, &manifest)).await {
             Ok(_) => "the API server did not call it".to_owned(),
             Err(error) => match refusal(&error) {
-                Some(status) if status.message.contains(PROBE_ANSWER) => {
-                    let report = status.message.split_once(&format!("{PROBE_ANSWER}: "));
-                    let report = report.and_then(|(_, json)| serde_json::from_str(json).ok());
-                    return Ok(Probed::Reached(report));
-                }
-                Some(status) => status.message.clone(),
+                Some(status) => match status.message.split_once(PROBE_ANSWER) {
+                    Some((_, rest)) => return Ok(Probed::Reached(rest.to_owned())),
+                    None => status.message.clone(),
+                },
                 None => return Err(error),
             },
         };
@@ -89,7 +88,7 @@ async fn selected_namespace(
 }
 
 /// A resource that the schema of `crd` accepts, so that the request gets as far as the webhook.
-fn manifest(crd: &Value) -> Postgresql {
+fn manifest(crd: &Value, proof: &str) -> Postgresql {
     let versions = crd.pointer(VERSIONS_POINTER).and_then(Value::as_array);
     let version = versions
         .and_then(|versions| versions.last()?.as_str())
@@ -99,7 +98,7 @@ fn manifest(crd: &Value) -> Postgresql {
         kind: KIND.to_owned(),
         metadata: ObjectMeta {
             generate_name: Some("pgwarden-probe-".to_owned()),
-            annotations: Some([(PROBE_ANNOTATION.to_owned(), REPORT_PROBE.to_owned())].into()),
+            annotations: Some([(PROBE_ANNOTATION.to_owned(), proof.to_owned())].into()),
             ..ObjectMeta::default()
         },
         spec: json!({

@@ -139,6 +139,7 @@ pub struct Neighbour {
     pub details: Details,
     /// It is yet to be applied, along with the manifest.
     pub is_coming: bool,
+    pub is_terminating: bool,
 }
 
 impl Neighbour {
@@ -173,6 +174,7 @@ impl Neighbour {
                 .collect(),
             details,
             is_coming: false,
+            is_terminating: metadata.get("deletionTimestamp").is_set(),
         }
     }
 
@@ -183,6 +185,7 @@ impl Neighbour {
             labels,
             details: Details::None,
             is_coming: false,
+            is_terminating: false,
         }
     }
 

@@ -45,6 +45,7 @@ pub struct OperatorSettings {
     pub enable_init_containers: bool,
     pub storage_resize_mode: String,
     pub enable_persistent_volume_claim_deletion: bool,
+    pub persistent_volume_claim_retention_policy: BTreeMap<String, String>,
     /// Empty while it is not known.
     pub major_version_upgrade_mode: String,
     pub major_version_upgrade_team_allow_list: Vec<String>,
@@ -131,6 +132,9 @@ impl Default for OperatorSettings {
             enable_init_containers: true,
             storage_resize_mode: "pvc".into(),
             enable_persistent_volume_claim_deletion: true,
+            persistent_volume_claim_retention_policy: ["when_deleted", "when_scaled"]
+                .map(|when| (when.into(), "retain".into()))
+                .into(),
             major_version_upgrade_mode: String::new(),
             major_version_upgrade_team_allow_list: Vec::new(),
             minimal_major_version: "14".into(),
@@ -213,6 +217,21 @@ impl OperatorSettings {
             pod_environment_secret: "unseen".into(),
             ..Self::default()
         }
+    }
+
+    /// Whether Kubernetes deletes the claims of the instances that are scaled away.
+    pub fn deletes_claims_when_scaled(&self) -> bool {
+        self.deletes_claims("when_scaled")
+    }
+
+    /// Whether the claims go when their cluster does, by the operator's hand or with the StatefulSet.
+    pub fn deletes_claims_with_cluster(&self) -> bool {
+        self.enable_persistent_volume_claim_deletion || self.deletes_claims("when_deleted")
+    }
+
+    fn deletes_claims(&self, when: &str) -> bool {
+        let policy = self.persistent_volume_claim_retention_policy.get(when);
+        policy.is_some_and(|policy| policy == "delete")
     }
 
     /// Whether the operator upgrades this team's clusters when their version is raised.

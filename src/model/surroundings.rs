@@ -6,6 +6,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use strum::IntoEnumIterator;
+
 use super::neighbour::{Kind, Neighbour};
 use crate::syntax::names::{is_dns_subdomain, is_label_value};
 
@@ -99,25 +101,45 @@ impl<T> Fact<T> {
     }
 }
 
+/// Who answers the questions.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Source {
+    /// What they do not tell is simply not known.
+    #[default]
+    Files,
+    /// What it does not tell could not be read, and may be known a moment later.
+    Cluster,
+}
+
+#[derive(Debug, Default)]
+struct Notes {
+    questions: Vec<Question>,
+    /// The kinds of the questions for which there was no room.
+    left_out: Vec<Kind>,
+}
+
 #[derive(Debug, Default)]
 pub struct Surroundings {
     answers: Vec<(Question, Answer)>,
     /// `None` where nobody would answer.
-    open: Option<Mutex<Vec<Question>>>,
+    open: Option<Mutex<Notes>>,
+    source: Source,
 }
 
 /// Nothing is known, and nothing will be looked up.
 pub static UNKNOWN: Surroundings = Surroundings {
     answers: Vec::new(),
     open: None,
+    source: Source::Files,
 };
 
 impl Surroundings {
     /// Nothing is known yet, and questions are noted.
-    pub fn open() -> Self {
+    pub fn open(source: Source) -> Self {
         Self {
             answers: Vec::new(),
             open: Some(Mutex::default()),
+            source,
         }
     }
 
@@ -126,7 +148,7 @@ impl Surroundings {
         let question = Question::named(Kind::Namespace, &namespace.name);
         Self {
             answers: vec![(question, Some(vec![namespace]))],
-            open: None,
+            ..Self::default()
         }
     }
 
@@ -135,7 +157,7 @@ impl Surroundings {
         self.open.is_some() || !self.answers.is_empty()
     }
 
-    fn noted(&self) -> Option<MutexGuard<'_, Vec<Question>>> {
+    fn noted(&self) -> Option<MutexGuard<'_, Notes>> {
         Some(
             self.open
                 .as_ref()?
@@ -146,7 +168,7 @@ impl Surroundings {
 
     pub fn take_questions(&self) -> Vec<Question> {
         self.noted()
-            .map(|mut open| std::mem::take(&mut *open))
+            .map(|mut open| std::mem::take(&mut open.questions))
             .unwrap_or_default()
     }
 
@@ -156,10 +178,11 @@ impl Surroundings {
 
     /// Runs `work` until it asks nothing that `answer` has not answered.
     pub fn settle<T>(
+        source: Source,
         mut answer: impl FnMut(&[Question]) -> Vec<Answer>,
         mut work: impl FnMut(&Self) -> T,
     ) -> T {
-        let mut surroundings = Self::open();
+        let mut surroundings = Self::open(source);
         loop {
             let outcome = work(&surroundings);
             let questions = surroundings.take_questions();
@@ -177,11 +200,28 @@ impl Surroundings {
             return answer.as_deref();
         }
         let mut open = self.noted()?;
-        let has_room = open.len() + self.answers.len() < MAX_QUESTIONS;
-        if has_room && question.is_well_formed() && !open.contains(&question) {
-            open.push(question);
+        let has_room = open.questions.len() + self.answers.len() < MAX_QUESTIONS;
+        if question.is_well_formed() && !open.questions.contains(&question) {
+            if has_room {
+                open.questions.push(question);
+            } else if !open.left_out.contains(&kind) {
+                open.left_out.push(kind);
+            }
         }
         None
+    }
+
+    /// Whether the cluster was asked about objects of this kind, and has not answered.
+    pub fn is_unread(&self, kind: Kind) -> bool {
+        let has_failed =
+            |(asked, answer): &(Question, Answer)| asked.kind == kind && answer.is_none();
+        self.source == Source::Cluster
+            && (self.answers.iter().any(has_failed)
+                || self.noted().is_some_and(|it| it.left_out.contains(&kind)))
+    }
+
+    pub fn unread(&self) -> impl Iterator<Item = Kind> {
+        Kind::iter().filter(|kind| !self.answers.is_empty() && self.is_unread(*kind))
     }
 
     pub fn all(&self, kind: Kind) -> Option<&[Neighbour]> {
@@ -204,7 +244,8 @@ mod tests {
     #[test]
     fn each_question_is_asked_once_and_neither_many_nor_odd_names_get_out() {
         let mut asked = Vec::new();
-        let absent = Surroundings::settle(
+        let (absent, unread) = Surroundings::settle(
+            Source::Cluster,
             |questions| {
                 asked.extend_from_slice(questions);
                 vec![Some(Vec::new()); questions.len()]
@@ -214,12 +255,13 @@ mod tests {
                 let names = odd
                     .into_iter()
                     .chain((0..1000).map(|number| format!("a{number}")));
-                names
-                    .filter(|name| surroundings.named(Kind::Secret, name).is_absent())
-                    .count()
+                let absent =
+                    names.filter(|name| surroundings.named(Kind::Secret, name).is_absent());
+                (absent.count(), surroundings.unread().collect::<Vec<_>>())
             },
         );
         assert_eq!((asked.len(), absent), (MAX_QUESTIONS, MAX_QUESTIONS + 1));
+        assert_eq!(unread, [Kind::Secret]);
         assert_eq!(asked[0], Question::named(Kind::Secret, "a0"));
     }
 }

@@ -6,37 +6,66 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::future::{OptionFuture, join_all};
-use kube::Client;
-use tokio::sync::{Semaphore, watch};
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+use kube::{Api, Client};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::homes::Home;
 use super::lookups::look_up;
 use super::namespaces::Namespaces;
-use super::operators::{NoConfiguration, Sighting, sight};
-use crate::kubernetes::{Target, has_code, refusal};
+use super::operators::{Found, sight};
+use super::protection::Protection;
+use super::shares::Shares;
+use crate::crd::registration;
+use crate::kubernetes::{Target, get_metadata, has_code};
 use crate::metrics::METRICS;
 use crate::model::neighbour::Kind;
-use crate::model::operator::Operator;
 use crate::model::surroundings::{Answer, Question, Selection};
 use crate::rules::{Policies, Policy, within};
 use crate::text::printable;
 
 /// The operator's few objects are read again and again, which needs fewer rights than four watches.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
-/// Fewer failed reads in a row may be a restart of the API server, and cast no doubt.
-const FAILURES_UNTIL_DOUBT: u32 = 5;
-/// This bounds the connections to an API server that hangs.
-const MAX_LOOKUPS_AT_ONCE: usize = 64;
+/// The pause before a lookup for a guarded delete is tried again.
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
+const REGISTRATION_TIME: Duration = Duration::from_secs(5);
 /// How long the reconciler waits for the first list of Namespaces.
 const NAMESPACES_TIME: Duration = Duration::from_secs(10);
+
+/// What the lookups of a review are for.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Manifest,
+    /// The delete of a Namespace or a claim.
+    Delete,
+    /// For this, every cluster in every namespace is listed.
+    DeleteOfCrd,
+}
+
+impl Purpose {
+    /// All lookups of one review share this time. That of a delete leaves much of its hook's
+    /// timeout to spare, since the API server lets the delete through if no answer comes.
+    pub fn time(self) -> Duration {
+        Duration::from_millis(match self {
+            Self::Manifest => 450,
+            Self::Delete => 1200,
+            Self::DeleteOfCrd => 3000,
+        })
+    }
+}
 
 pub struct Environment {
     policies: watch::Sender<Arc<Policies>>,
     pub operator_namespaces: Vec<String>,
     pub looks_up: bool,
     client: OnceLock<Client>,
-    turns: Semaphore,
+    of_manifests: Shares,
+    /// Apart from the others, so that no flood of manifests crowds them out.
+    of_deletes: Shares,
+    protection: Protection,
     /// Kept only where levels depend on the namespace, since every review then needs its labels.
     namespaces: Option<Namespaces>,
     operators_were_sought: CancellationToken,
@@ -56,7 +85,9 @@ impl Environment {
             operator_namespaces,
             looks_up,
             client: OnceLock::new(),
-            turns: Semaphore::new(MAX_LOOKUPS_AT_ONCE),
+            of_manifests: Shares::default(),
+            of_deletes: Shares::default(),
+            protection: Protection::default(),
             operators_were_sought: CancellationToken::new(),
         })
     }
@@ -94,42 +125,87 @@ impl Environment {
         self.looks_up && self.client.get().is_some()
     }
 
-    /// What is not answered by `deadline`, or is refused, is unknown.
+    /// What is not answered by `deadline`, or is refused, is unknown, unless a watch knows it.
     pub async fn answer(
         &self,
         questions: &[Question],
         namespace: &str,
+        purpose: Purpose,
         deadline: Instant,
     ) -> Vec<Answer> {
         let answer = async |question: &Question| {
+            if purpose != Purpose::Manifest {
+                return self.answer_for_delete(question, namespace, deadline).await;
+            }
             if let (Kind::Namespace, Selection::Named(name)) = (question.kind, &question.selection)
                 && let Some(cached) = self.namespaces.as_ref().and_then(|all| all.get(name))
             {
                 return Some(vec![cached]);
             }
-            let client = self.client.get()?;
-            let read = async {
-                let _turn = self.turns.acquire().await;
-                look_up(client, question, namespace).await
-            };
-            let outcome = timeout_at(deadline, read).await;
-            let result = match &outcome {
-                Ok(Ok(_)) => "ok",
-                Ok(Err(error)) if has_code(error, 403) => "forbidden",
-                Ok(Err(_)) => "error",
-                Err(_) => "timeout",
-            };
-            METRICS.count_lookup(question.kind.into(), result);
-            outcome.ok()?.ok()
+            self.read(&self.of_manifests, question, namespace, deadline)
+                .await
         };
         join_all(questions.iter().map(answer)).await
     }
 
+    /// A fresh read comes first, since a watch may not have the protection of a moment ago. By the
+    /// deadline it has had the time to bring it.
+    async fn answer_for_delete(
+        &self,
+        question: &Question,
+        namespace: &str,
+        deadline: Instant,
+    ) -> Answer {
+        loop {
+            let answer = self
+                .read(&self.of_deletes, question, namespace, deadline)
+                .await;
+            if answer.is_some() {
+                return answer;
+            } else if Instant::now() + RETRY_INTERVAL >= deadline {
+                return self.protection.answer(question, namespace);
+            }
+            sleep(RETRY_INTERVAL).await;
+        }
+    }
+
+    async fn read(
+        &self,
+        shares: &Shares,
+        question: &Question,
+        namespace: &str,
+        deadline: Instant,
+    ) -> Answer {
+        let read = shares.run(namespace, look_up(self.client.get()?, question, namespace));
+        let outcome = timeout_at(deadline, read).await;
+        let result = match &outcome {
+            Ok(Ok(_)) => "ok",
+            Ok(Err(error)) if has_code(error, 403) => "forbidden",
+            Ok(Err(_)) => "error",
+            Err(_) => "timeout",
+        };
+        METRICS.count_lookup(question.kind.into(), result);
+        outcome.ok()?.ok()
+    }
+
+    /// Whether `uid` is that of the ValidatingWebhookConfiguration, which no tenant can read.
+    /// `namespace` is that of the review.
+    pub async fn is_uid_of_registration(&self, uid: &str, namespace: &str) -> bool {
+        let Some(client) = self.client.get() else {
+            return false;
+        };
+        let api = Api::<ValidatingWebhookConfiguration>::all(client.clone());
+        let read = self
+            .of_manifests
+            .run(namespace, get_metadata(&api, registration::NAME));
+        match timeout(REGISTRATION_TIME, read).await {
+            Ok(Ok(Some(metadata))) => metadata.uid.as_deref() == Some(uid),
+            _ => false,
+        }
+    }
+
     /// Runs for as long as the server does.
     pub async fn follow(self: Arc<Self>, target: Target) {
-        if !self.looks_up && self.operator_namespaces.is_empty() {
-            return;
-        }
         let client = target.await_configuration("each lookup").await;
         let client = self.client.get_or_init(|| client);
         let relabelled = || self.policies.send_modify(|_| ());
@@ -137,28 +213,27 @@ impl Environment {
             .namespaces
             .as_ref()
             .map(|all| all.follow(client, relabelled));
+        let protection = self
+            .looks_up
+            .then(|| self.protection.follow(client, self.namespaces.is_some()));
         tokio::join!(
             self.follow_operators(client),
-            OptionFuture::from(namespaces)
+            OptionFuture::from(namespaces),
+            OptionFuture::from(protection),
         );
     }
 
     async fn follow_operators(&self, client: &Client) {
         let mut homes: HashMap<&str, Home> = HashMap::new();
         while !self.operator_namespaces.is_empty() {
-            let (started, mut operators, mut fault, mut is_sought) =
-                (Instant::now(), Vec::new(), None, true);
+            let started = Instant::now();
             for namespace in &self.operator_namespaces {
                 let home = homes.entry(namespace).or_default();
                 home.take_in(sight(client, Some(namespace)).await);
-                operators.extend_from_slice(&home.operators);
-                fault = fault.or(home.fault.clone());
-                is_sought &= home.has_answered;
             }
-            self.publish(operators, fault);
-            if is_sought {
-                self.operators_were_sought.cancel();
-            }
+            let homes = self.operator_namespaces.iter().map(|it| &homes[&**it]);
+            self.publish(Home::combine(homes));
+            self.operators_were_sought.cancel();
             // A namespace with very many Deployments is read less often.
             sleep(
                 POLL_INTERVAL
@@ -169,7 +244,7 @@ impl Environment {
         }
     }
 
-    fn publish(&self, operators: Vec<Operator>, fault: Option<String>) {
+    fn publish(&self, Found { operators, fault }: Found) {
         let policies = Policies::new(Arc::clone(self.policies().configured()), operators, fault);
         if *self.policies() == policies {
             return;
@@ -180,63 +255,14 @@ impl Environment {
             tracing::info!(source, is_awaited, "following the operator's settings");
         }
         match &policies.fault {
-            Some(fault) => tracing::warn!("the operator's settings are in doubt: {fault}"),
+            Some(fault) => tracing::warn!(
+                "the operator's settings are in doubt, and the clusters of an operator that was never read are left alone: {fault}"
+            ),
             None if policies.operators().next().is_none() => {
                 tracing::warn!("no operator was found in --operator-namespace")
             }
             None => {}
         }
         self.policies.send_replace(Arc::new(policies));
-    }
-}
-
-/// What is known of the operators in one namespace.
-#[derive(Default)]
-struct Home {
-    /// The first sighting of each run.
-    first: Vec<Sighting>,
-    operators: Vec<Operator>,
-    has_answered: bool,
-    failures: u32,
-    fault: Option<String>,
-}
-
-impl Home {
-    fn take_in(&mut self, outcome: anyhow::Result<Vec<Sighting>>) {
-        match outcome {
-            // Its clusters run on with its labels, and it may be back in a moment.
-            Ok(sightings) if sightings.is_empty() && !self.operators.is_empty() => {
-                self.fault = Some("the operator's Deployment is gone".to_owned());
-            }
-            Ok(sightings) => {
-                let first_of = |seen: &Sighting| {
-                    self.first
-                        .iter()
-                        .find(|it| it.is_same_run(seen))
-                        .unwrap_or(seen)
-                        .clone()
-                };
-                let first: Vec<Sighting> = sightings.iter().map(first_of).collect();
-                let operators = sightings
-                    .iter()
-                    .zip(&first)
-                    .map(|(seen, first)| seen.running(first));
-                *self = Self {
-                    operators: operators.collect(),
-                    first,
-                    has_answered: true,
-                    ..Self::default()
-                };
-            }
-            Err(error) => {
-                self.failures += 1;
-                let is_final = has_code(&error, 403) || error.is::<NoConfiguration>();
-                let is_lasting = is_final || self.failures >= FAILURES_UNTIL_DOUBT;
-                if is_lasting || !self.has_answered {
-                    self.fault = Some(printable(&format!("{error:#}"), 500));
-                }
-                self.has_answered |= is_final || (is_lasting && refusal(&error).is_some());
-            }
-        }
     }
 }

@@ -12,7 +12,6 @@ use crate::kubernetes::{call, list_all, within};
 use crate::model::key::Key;
 use crate::model::operator::{Configuration, ConfigurationKind, Launch, Operator};
 use crate::model::resource::GROUP;
-use crate::text::listed;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the Deployment {deployment} names the {named}, which does not exist")]
@@ -28,12 +27,17 @@ pub struct Sighting {
     /// With the settings of its configuration as that is now.
     pub operator: Operator,
     pub registers_crd: bool,
+    pub is_scaled_to_zero: bool,
     /// When its oldest Pod read the configuration. `None` while it has no Pod.
     started: Option<Timestamp>,
     changed: Option<Timestamp>,
 }
 
 impl Sighting {
+    pub fn has_pod(&self) -> bool {
+        self.started.is_some()
+    }
+
     /// Whether both are of one run of one operator.
     pub fn is_same_run(&self, other: &Self) -> bool {
         self.deployment == other.deployment
@@ -53,13 +57,30 @@ impl Sighting {
     }
 }
 
+/// What came of looking at one Deployment.
+pub struct Look {
+    pub name: String,
+    pub outcome: Result<Sighting>,
+}
+
+/// The operators that are known.
+#[derive(Default)]
+pub struct Found {
+    pub operators: Vec<Operator>,
+    /// Why there may be more of them, or their settings may have changed.
+    pub fault: Option<String>,
+}
+
 /// The operators in one namespace, or in all.
-pub async fn sight(client: &Client, namespace: Option<&str>) -> Result<Vec<Sighting>> {
-    let mut sightings = Vec::new();
+pub async fn sight(client: &Client, namespace: Option<&str>) -> Result<Vec<Look>> {
+    let mut looks = Vec::new();
     for (deployment, launch) in launches(client, namespace).await? {
-        sightings.push(sight_one(client, &deployment, &launch).await?);
+        looks.push(Look {
+            name: Key::of(&deployment.metadata).name,
+            outcome: sight_one(client, &deployment, &launch).await,
+        });
     }
-    Ok(sightings)
+    Ok(looks)
 }
 
 async fn launches(client: &Client, namespace: Option<&str>) -> Result<Vec<(Deployment, Launch)>> {
@@ -77,29 +98,6 @@ pub async fn namespaces_with_operator(client: &Client) -> Result<Vec<String>> {
         .collect();
     namespaces.dedup();
     Ok(namespaces)
-}
-
-/// For a command that looks once. Without `trusted` namespaces, it takes the only one that has an
-/// operator.
-pub async fn find_operators(client: &Client, trusted: &[String]) -> Result<Vec<Operator>> {
-    let namespaces = match trusted {
-        [] => namespaces_with_operator(client).await?,
-        given => given.to_vec(),
-    };
-    if let Some(names) = listed(&namespaces).filter(|_| trusted.is_empty() && namespaces.len() > 1)
-    {
-        anyhow::bail!("there are operators in {names}");
-    }
-    let mut operators = Vec::new();
-    for namespace in &namespaces {
-        operators.extend(
-            sight(client, Some(namespace))
-                .await?
-                .iter()
-                .map(|it| it.running(it)),
-        );
-    }
-    Ok(operators)
 }
 
 async fn sight_one(client: &Client, deployment: &Deployment, launch: &Launch) -> Result<Sighting> {
@@ -129,6 +127,7 @@ async fn sight_one(client: &Client, deployment: &Deployment, launch: &Launch) ->
         deployment: key,
         operator: launch.operator(&configuration),
         registers_crd: configuration.registers_crd(),
+        is_scaled_to_zero: deployment.spec.replicas == Some(0),
         started: pods.iter().filter_map(start_of).min(),
         changed: last_change(&object.metadata, launch.kind),
     })
@@ -176,6 +175,7 @@ mod tests {
             deployment: Key::of(&ObjectMeta::default()),
             operator: Operator::configured_by(String::new(), &configuration),
             registers_crd: false,
+            is_scaled_to_zero: false,
             started: started.map(|second| Timestamp::constant(second, 0)),
             changed: Some(Timestamp::constant(changed, 0)),
         }

@@ -16,7 +16,7 @@ use crate::kubernetes::{Guarded, Object};
 use crate::model::key::Key;
 
 /// Small pages keep the peak of memory low when thousands of objects are listed.
-const PAGE_SIZE: u32 = 200;
+pub(super) const PAGE_SIZE: u32 = 200;
 
 pub(super) fn watch_all<K: Object>(
     client: &Client,

@@ -10,9 +10,8 @@ use tokio::runtime::Runtime;
 
 use crate::kubernetes::{Target, server_time};
 use crate::model::neighbour::Neighbour;
-use crate::model::operator::Operator;
 use crate::model::surroundings::{Answer, Question};
-use crate::observe::{find_operators, look_up};
+use crate::observe::{Found, find_operators, look_up};
 
 pub struct Live {
     client: Client,
@@ -48,7 +47,7 @@ impl Live {
         self.client.default_namespace()
     }
 
-    pub fn operators(&self, namespaces: &[String]) -> Result<Vec<Operator>> {
+    pub fn operators(&self, namespaces: &[String]) -> Result<Found> {
         self.runtime
             .block_on(find_operators(&self.client, namespaces))
     }

@@ -14,7 +14,7 @@ use crate::document::Node;
 use crate::model::inventory::Inventory;
 use crate::model::neighbour;
 use crate::model::operator::{Configuration, ConfigurationKind, Launch, Operator};
-use crate::model::surroundings::{Question, Surroundings, UNKNOWN};
+use crate::model::surroundings::{Question, Source, Surroundings, UNKNOWN};
 use crate::rules::{Kind, Operation, Policies, Policy, Subject};
 use crate::syntax::placeholder::holds_placeholder;
 use crate::text::{listed, printable};
@@ -66,7 +66,10 @@ impl World {
         }
         if let Some(live) = live.as_ref().filter(|_| operators.is_empty()) {
             match live.operators(operator_namespaces) {
-                Ok(found) => operators = found,
+                Ok(found) => {
+                    operators = found.operators;
+                    remarks.extend(found.fault);
+                }
                 Err(error) if operator_namespaces.is_empty() => remarks.push(format!(
                     "the operator's settings are assumed, as {error:#}; name its namespace with \
                      --operator-namespace"
@@ -137,7 +140,11 @@ impl World {
                 .map(|it| inventory.answer(it, namespace, live.next().flatten()))
                 .collect()
         };
-        Surroundings::settle(answer, work)
+        let source = match self.live {
+            Some(_) => Source::Cluster,
+            None => Source::Files,
+        };
+        Surroundings::settle(source, answer, work)
     }
 }
 

@@ -86,6 +86,7 @@ fn policy(root: Node<'_>) -> Result<Policy, Fault<'_>> {
         operator: OperatorSettings::default().with(&configured),
         configured,
         possible_settings: Vec::new(),
+        is_guess: false,
     })
 }
 

@@ -15,7 +15,7 @@ use super::zalando::settings::NO_OPERATOR;
 use crate::document::Document;
 use crate::model::inventory::Inventory;
 use crate::model::metadata::ALLOW_ANNOTATION;
-use crate::model::surroundings::{Question, Surroundings};
+use crate::model::surroundings::{Question, Source, Surroundings};
 
 /// The verdict on `new`, in the circumstances in which a rule of `when` runs.
 pub fn verdict(
@@ -36,18 +36,22 @@ pub fn verdict(
     let kind = Kind::of(new.root()).unwrap_or(Kind::Postgresql);
     let answer = |question: &Question| inventory.answer(question, NAMESPACE, None);
     let answers = |questions: &[Question]| questions.iter().map(answer).collect();
-    Ok(Surroundings::settle(answers, |surroundings| {
-        let mut subject = Subject::new(kind, operation, new.root(), &policy.operator)
-            .within(NAMESPACE, surroundings)
-            .at_time(TIME);
-        if let Some(old) = &old {
-            subject = subject.replacing(old.root());
-        }
-        if when == When::Offline {
-            subject = subject.offline(None);
-        }
-        judge(&subject, policy)
-    }))
+    Ok(Surroundings::settle(
+        Source::Files,
+        answers,
+        |surroundings| {
+            let mut subject = Subject::new(kind, operation, new.root(), &policy.operator)
+                .within(NAMESPACE, surroundings)
+                .at_time(TIME);
+            if let Some(old) = &old {
+                subject = subject.replacing(old.root());
+            }
+            if when == When::Offline {
+                subject = subject.offline(None);
+            }
+            judge(&subject, policy)
+        },
+    ))
 }
 
 pub fn policy_of(rule: &Rule, example: &Example) -> Result<Policy> {

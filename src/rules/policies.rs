@@ -23,33 +23,46 @@ pub struct Policies {
 }
 
 impl Policies {
-    /// With a `fault`, there may be more operators than those given, and those may have changed.
+    /// With a `fault`, there may be more operators than those given.
     pub fn new(configured: Arc<Policy>, operators: Vec<Operator>, fault: Option<String>) -> Self {
-        let with = |settings: &OperatorSettings, awaited: Option<&OperatorSettings>| {
+        let with = |settings: &OperatorSettings, awaited: Option<&OperatorSettings>, is_unread| {
             let mut possible = Vec::from_iter(awaited.cloned());
-            if awaited.is_some() || fault.is_some() {
-                possible.extend([
+            if awaited.is_some() || is_unread {
+                // A doubt about other settings must not let a change through that deletes the data.
+                let retention = &settings.persistent_volume_claim_retention_policy;
+                let others = [
                     OperatorSettings::default(),
                     OperatorSettings::most_lenient(),
-                ]);
+                ];
+                possible.extend(others.map(|other| OperatorSettings {
+                    persistent_volume_claim_retention_policy: retention.clone(),
+                    ..other
+                }));
             }
             let overruled = |settings: &OperatorSettings| settings.with(&configured.configured);
-            Arc::new(Policy {
+            Policy {
                 operator: overruled(settings),
                 possible_settings: possible.iter().map(overruled).collect(),
                 ..Policy::clone(&configured)
-            })
+            }
         };
         let assumed = OperatorSettings {
             have_no_operator: !operators.is_empty() && fault.is_none(),
             ..configured.operator.clone()
         };
         let of_operator = |operator: Operator| {
-            let policy = with(&operator.settings, operator.awaited.as_ref());
-            (operator, policy)
+            let policy = with(
+                &operator.settings,
+                operator.awaited.as_ref(),
+                operator.is_unread,
+            );
+            (operator, Arc::new(policy))
         };
         Self {
-            of_others: with(&assumed, None),
+            of_others: Arc::new(Policy {
+                is_guess: fault.is_some(),
+                ..with(&assumed, None, fault.is_some())
+            }),
             operators: operators.into_iter().map(of_operator).collect(),
             configured: Arc::clone(&configured),
             fault: fault.clone(),

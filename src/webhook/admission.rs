@@ -215,9 +215,7 @@ impl<'a> Response<'a> {
             body,
             uid: self.uid.to_owned(),
             result,
-            findings: Vec::new(),
-            namespace: String::new(),
-            name: String::new(),
+            ..Answer::default()
         }
     }
 }

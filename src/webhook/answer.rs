@@ -1,6 +1,7 @@
 //! What a POST route gives back: an answer to the review, or why the body is not a review.
 
 /// The body of an HTTP 200, with what the metrics and the log need to know of it.
+#[derive(Default)]
 pub struct Answer {
     pub body: Vec<u8>,
     pub uid: String,
@@ -8,6 +9,9 @@ pub struct Answer {
     pub findings: Vec<(&'static str, crate::rules::Severity)>,
     /// Where the questions that the review has asked are to be looked up.
     pub namespace: String,
+    pub purpose: crate::observe::Purpose,
+    /// What a probe offers in order to get the report, if that is yet to be checked.
+    pub proof: Option<String>,
     /// The object's, where there is something to log about it.
     pub name: String,
 }

@@ -127,9 +127,7 @@ pub fn answer(body: &[u8]) -> Result<Answer, NotAReview> {
         body,
         uid,
         result,
-        findings: Vec::new(),
-        namespace: String::new(),
-        name: String::new(),
+        ..Answer::default()
     })
 }
 

@@ -1,10 +1,11 @@
 //! Deletes of other objects that would take a protected cluster's data with them. Each cluster in
-//! question is judged as if it were deleted itself, so levels and exceptions hold alike. What
-//! cannot be looked up is let through.
+//! question is judged as if it were deleted itself, so levels and exceptions hold alike. A delete
+//! that cannot be judged for a failed lookup is refused, and can be tried again.
 
+use super::claims::{Instances, instance_of};
 use crate::document::{Document, Node};
 use crate::model::crunchy;
-use crate::model::names::{DATA_VOLUME, ordinal};
+use crate::model::metadata::PROTECT_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::resource::CRD_NAME;
 use crate::model::surroundings::{Selection, Surroundings, UNKNOWN};
@@ -25,12 +26,8 @@ pub struct Objection {
     pub would_refuse: bool,
 }
 
-/// A protected cluster.
-struct Protected {
-    name: String,
-    finding: Finding,
-    would_refuse: bool,
-}
+/// The kind that could not be read.
+struct Unread(neighbour::Kind);
 
 impl Guarded {
     pub fn identify(group: &str, kind: &str) -> Option<Self> {
@@ -66,54 +63,29 @@ impl Guarded {
             policies,
             surroundings,
         };
-        let (what, mut found) = match self {
-            Self::Namespace => {
-                let namespace = Neighbour::read(neighbour::Kind::Namespace, object);
-                let of_kind = |kind| inquiry.protected(kind, std::slice::from_ref(&namespace));
-                (
-                    "this namespace holds",
-                    [Kind::Postgresql, Kind::Crunchy]
-                        .into_iter()
-                        .flat_map(of_kind)
-                        .collect(),
-                )
-            }
-            Self::Crd => {
-                let kinds = [
-                    (CRD_NAME, Kind::Postgresql),
-                    (crunchy::CRD_NAME, Kind::Crunchy),
-                ];
-                let (_, kind) = kinds.into_iter().find(|(crd, _)| *crd == name)?;
-                let namespaces = surroundings
-                    .all(neighbour::Kind::Namespace)
-                    .unwrap_or_default();
-                (
-                    "deleting this CRD would delete",
-                    inquiry.protected(kind, namespaces),
-                )
-            }
-            Self::Claim => inquiry.of_claim(&Neighbour::read(
-                neighbour::Kind::PersistentVolumeClaim,
-                object,
-            ))?,
+        let read = |kind| Neighbour::read(kind, object);
+        let outcome = match self {
+            Self::Namespace => inquiry.of_namespace(&read(neighbour::Kind::Namespace)),
+            Self::Crd => inquiry.of_crd(name),
+            Self::Claim => inquiry.of_claim(&read(neighbour::Kind::PersistentVolumeClaim)),
         };
-        found.sort_by_key(|it: &Protected| it.finding.severity != Severity::Deny);
-        let names = listed(found.iter().map(|it| &it.name))?;
-        let plural = if found.len() > 1 { "s" } else { "" };
-        let Protected {
-            finding,
-            would_refuse,
-            ..
-        } = found.swap_remove(0);
-        Some(Objection {
-            message: format!(
-                "{what} the protected cluster{plural} {names}: {}",
-                finding.line()
-            ),
-            finding,
-            would_refuse,
-        })
+        outcome.unwrap_or_else(|Unread(kind)| inquiry.try_again(kind, self.namespace(object)))
     }
+}
+
+/// `what` is followed by the names of the protected clusters, which are the messages of `found`.
+fn objection_for(what: &str, mut found: Vec<Objection>) -> Option<Objection> {
+    found.sort_by_key(|it| it.finding.severity != Severity::Deny);
+    let names = listed(found.iter().map(|it| &it.message))?;
+    let plural = if found.len() > 1 { "s" } else { "" };
+    let first = found.swap_remove(0);
+    Some(Objection {
+        message: format!(
+            "{what} the protected cluster{plural} {names}: {}",
+            first.finding.line()
+        ),
+        ..first
+    })
 }
 
 struct Inquiry<'a> {
@@ -121,121 +93,137 @@ struct Inquiry<'a> {
     surroundings: &'a Surroundings,
 }
 
-impl Inquiry<'_> {
-    fn protected(&self, kind: Kind, namespaces: &[Neighbour]) -> Vec<Protected> {
-        let namespaces: foldhash::HashMap<&str, &Neighbour> =
-            namespaces.iter().map(|it| (&*it.name, it)).collect();
-        let clusters = self
-            .surroundings
-            .select(kind.of_clusters(), Selection::Outlines);
-        let judged = |cluster: &Neighbour| {
-            self.judge(kind, cluster, namespaces.get(&*cluster.namespace).copied())
-        };
-        clusters
-            .unwrap_or_default()
-            .iter()
-            .filter_map(judged)
-            .collect()
+impl<'a> Inquiry<'a> {
+    /// It is empty also where nothing is looked up, and until the answer has come.
+    fn read(&self, kind: neighbour::Kind, selection: Selection) -> Result<&'a [Neighbour], Unread> {
+        match self.surroundings.select(kind, selection) {
+            None if self.surroundings.is_unread(kind) => Err(Unread(kind)),
+            found => Ok(found.unwrap_or_default()),
+        }
     }
 
-    fn judge(
-        &self,
-        kind: Kind,
-        cluster: &Neighbour,
-        namespace: Option<&Neighbour>,
-    ) -> Option<Protected> {
-        let document = Document::from_json(cluster.manifest()).ok()?;
+    fn of_namespace(&self, namespace: &Neighbour) -> Result<Option<Objection>, Unread> {
+        // The label needs no lookup, and holds whether there are clusters or not.
+        if let Some(objection) =
+            self.judge(Kind::Postgresql, "{}", &namespace.name, Some(namespace))
+        {
+            return Ok(Some(Objection {
+                message: format!("this namespace is protected: {}", objection.finding.line()),
+                ..objection
+            }));
+        }
+        let [zalando, crunchy] = [Kind::Postgresql, Kind::Crunchy]
+            .map(|kind| self.protected(kind, std::slice::from_ref(namespace)));
+        let mut found = zalando?;
+        found.extend(crunchy?);
+        Ok(objection_for("this namespace holds", found))
+    }
+
+    fn of_crd(&self, name: &str) -> Result<Option<Objection>, Unread> {
+        let kind = match name {
+            CRD_NAME => Kind::Postgresql,
+            crunchy::CRD_NAME => Kind::Crunchy,
+            _ => return Ok(None),
+        };
+        let namespaces = self.read(neighbour::Kind::Namespace, Selection::All)?;
+        Ok(objection_for(
+            "deleting this CRD would delete",
+            self.protected(kind, namespaces)?,
+        ))
+    }
+
+    fn of_claim(&self, claim: &Neighbour) -> Result<Option<Objection>, Unread> {
+        let Some((kind, name, instance)) = instance_of(claim) else {
+            return Ok(None);
+        };
+        let named = |name: &str| Selection::Named(name.to_owned());
+        let namespace = self.read(neighbour::Kind::Namespace, named(&claim.namespace));
+        let Some(cluster) = self.read(kind.of_clusters(), named(name))?.first() else {
+            return Ok(None);
+        };
+        let Some(protected) = self.judge_cluster(kind, cluster, namespace?.first()) else {
+            return Ok(None);
+        };
+        let unread = || Unread(kind.of_clusters());
+        let document = Document::from_json(cluster.manifest()).map_err(|_| unread())?;
+        let manifest = document.root();
         let policy = self
             .policies
-            .of_manifest(kind, &cluster.namespace, document.root());
-        let surroundings = namespace.cloned().map(Surroundings::of_namespace);
-        let subject = Subject::new(kind, Operation::Delete, document.root(), &policy.operator)
-            .within(
-                &cluster.namespace,
-                surroundings.as_ref().unwrap_or(&UNKNOWN),
-            );
-        let verdict = judge(&subject, policy);
-        Some(Protected {
-            name: Quoted(&format!("{}/{}", cluster.namespace, cluster.name)).to_string(),
-            finding: verdict.findings().next()?.clone(),
-            would_refuse: verdict.would_refuse,
+            .of_manifest(kind, &cluster.namespace, manifest);
+        let subject = Subject::new(kind, Operation::Inspect, manifest, &policy.operator);
+        let pods = self.read(neighbour::Kind::Pod, Instances::pods_of(&subject, name));
+        let claims = self.read(neighbour::Kind::PersistentVolumeClaim, Selection::Outlines);
+        // A watch knows that the cluster is protected, but not which instance is its primary.
+        if !subject.spec.is_set() {
+            return Err(unread());
+        }
+        let instances = Instances {
+            cluster: &subject,
+            pods: pods?,
+            claims: claims?,
+        };
+        Ok(instances
+            .why_needed(instance)
+            .and_then(|why| objection_for(why, vec![protected])))
+    }
+
+    /// The delete is judged as if it took a protected cluster with it.
+    fn try_again(&self, unread: neighbour::Kind, namespace: &str) -> Option<Objection> {
+        let manifest =
+            serde_json::json!({"metadata": {"annotations": {PROTECT_ANNOTATION: "true"}}});
+        let objection = self.judge(Kind::Postgresql, &manifest.to_string(), namespace, None)?;
+        Some(Objection {
+            message: format!(
+                "pgwarden could not read the {}, so it cannot tell whether this would delete a \
+                 protected cluster's data; try again, and run pgwarden doctor if this goes on [{}]",
+                unread.resource().2,
+                objection.finding.rule
+            ),
+            ..objection
         })
     }
 
-    fn of_claim(&self, claim: &Neighbour) -> Option<(&'static str, Vec<Protected>)> {
-        let (kind, name, instance) = match claim.label(crunchy::CLUSTER_LABEL) {
-            Some(cluster) => (
-                Kind::Crunchy,
-                cluster,
-                claim.label(crunchy::INSTANCE_LABEL)?,
-            ),
-            None => {
-                let pod = claim.name.strip_prefix(DATA_VOLUME)?.strip_prefix('-')?;
-                let (cluster, _) = pod.rsplit_once('-')?;
-                ordinal(cluster, pod).map(|_| (Kind::Postgresql, cluster, pod))?
-            }
+    fn protected(&self, kind: Kind, namespaces: &[Neighbour]) -> Result<Vec<Objection>, Unread> {
+        let namespaces: foldhash::HashMap<&str, &Neighbour> =
+            namespaces.iter().map(|it| (&*it.name, it)).collect();
+        let judged = |cluster: &Neighbour| {
+            self.judge_cluster(kind, cluster, namespaces.get(&*cluster.namespace).copied())
         };
-        let namespace = self
-            .surroundings
-            .named(neighbour::Kind::Namespace, &claim.namespace);
-        let cluster = self
-            .surroundings
-            .named(kind.of_clusters(), name)
-            .present()?;
-        let protected = self.judge(kind, cluster, namespace.present())?;
-        let what = match &self.primaries(kind, cluster)?[..] {
-            [] if kind == Kind::Postgresql => {
-                "no instance is the primary, so this claim may hold the newest data of"
-            }
-            primaries if primaries.iter().any(|it| it == instance) => {
-                "this claim holds the data of the primary of"
-            }
-            _ => return None,
-        };
-        Some((what, vec![protected]))
+        let clusters = self.read(kind.of_clusters(), Selection::Outlines)?;
+        Ok(clusters.iter().filter_map(judged).collect())
     }
 
-    /// The instances that may be the primary. A label goes stale on a lost node, and the status
-    /// while the operator is at work, so one label counts before the status, and that before two.
-    fn primaries(&self, kind: Kind, cluster: &Neighbour) -> Option<Vec<String>> {
-        let document = Document::from_json(cluster.manifest()).ok()?;
-        let settings = &self
-            .policies
-            .of_manifest(kind, &cluster.namespace, document.root())
-            .operator;
-        let (cluster_label, role_label, field) = match kind {
-            Kind::Crunchy => (
-                crunchy::CLUSTER_LABEL,
-                crunchy::ROLE_LABEL,
-                "startupInstance",
-            ),
-            _ => (
-                &*settings.cluster_name_label,
-                &*settings.pod_role_label,
-                "primary",
-            ),
-        };
-        let recorded = document
-            .root()
-            .at(&["status", field])
-            .filled()
-            .map(|it| vec![it.to_owned()]);
-        let of_cluster = Selection::Labelled(cluster_label.to_owned(), cluster.name.clone());
-        let Some(pods) = self.surroundings.select(neighbour::Kind::Pod, of_cluster) else {
-            return recorded;
-        };
-        let leaders = pods.iter().filter(|it| {
-            matches!(
-                it.label(role_label),
-                Some("master" | "primary" | "standby_leader")
-            )
-        });
-        // A pooler has the role label too.
-        let instance = |pod: &Neighbour| match kind {
-            Kind::Crunchy => pod.label(crunchy::INSTANCE_LABEL).map(str::to_owned),
-            _ => ordinal(&cluster.name, &pod.name).map(|_| pod.name.clone()),
-        };
-        let labelled: Vec<String> = leaders.filter_map(instance).collect();
-        Some(recorded.filter(|_| labelled.len() != 1).unwrap_or(labelled))
+    /// The message is the cluster's name.
+    fn judge_cluster(
+        &self,
+        kind: Kind,
+        cluster: &Neighbour,
+        labelled: Option<&Neighbour>,
+    ) -> Option<Objection> {
+        Some(Objection {
+            message: Quoted(&format!("{}/{}", cluster.namespace, cluster.name)).to_string(),
+            ..self.judge(kind, cluster.manifest(), &cluster.namespace, labelled)?
+        })
+    }
+
+    /// It has no message yet.
+    fn judge(
+        &self,
+        kind: Kind,
+        manifest: &str,
+        namespace: &str,
+        labelled: Option<&Neighbour>,
+    ) -> Option<Objection> {
+        let document = Document::from_json(manifest).ok()?;
+        let policy = self.policies.of_manifest(kind, namespace, document.root());
+        let surroundings = labelled.cloned().map(Surroundings::of_namespace);
+        let subject = Subject::new(kind, Operation::Delete, document.root(), &policy.operator)
+            .within(namespace, surroundings.as_ref().unwrap_or(&UNKNOWN));
+        let verdict = judge(&subject, policy);
+        Some(Objection {
+            message: String::new(),
+            finding: verdict.findings().next()?.clone(),
+            would_refuse: verdict.would_refuse,
+        })
     }
 }

@@ -4,6 +4,7 @@
 mod admission;
 pub mod answer;
 mod body;
+mod claims;
 pub mod convert;
 mod guards;
 mod listen;

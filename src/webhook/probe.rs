@@ -10,11 +10,10 @@ use crate::model::surroundings::{Selection, Surroundings};
 use crate::rules::Policies;
 
 /// A dry run that carries this annotation is refused whatever the policy, which shows that calls
-/// arrive.
+/// arrive. If its value is the uid of the ValidatingWebhookConfiguration, which shows that the sender
+/// may read that, a `Report` follows the answer, as JSON.
 pub const PROBE_ANNOTATION: &str = "pgwarden.dev/probe";
 pub const PROBE_ANSWER: &str = "pgwarden received this probe";
-/// With this value of the annotation, a `Report` follows the answer, as JSON.
-pub const REPORT_PROBE: &str = "report";
 
 #[derive(Clone, Copy, Default)]
 pub struct Flags<'a> {
@@ -22,8 +21,8 @@ pub struct Flags<'a> {
     pub looks_up: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report {
     pub looks_up: bool,
     /// The plural of each kind, and whether a lookup of it has just worked.
@@ -34,8 +33,8 @@ pub struct Report {
     pub fault: Option<String>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct OperatorReport {
     pub source: String,
     pub must_restart: bool,

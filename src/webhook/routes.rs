@@ -1,7 +1,7 @@
 //! Ties the routes to HTTP: bodies in, answers out, metrics and the log.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Router;
 use axum::body::Body;
@@ -26,7 +26,7 @@ use crate::crd::endpoint::{
 };
 use crate::crd::registration::Mode;
 use crate::metrics::METRICS;
-use crate::model::surroundings::{Selection, Surroundings};
+use crate::model::surroundings::{Source, Surroundings};
 use crate::observe::Environment;
 use crate::pki::serving::ServingCertificate;
 use crate::rules::Severity;
@@ -38,6 +38,8 @@ pub struct Shared {
     /// Cancelled at SIGTERM, some seconds before the server stops.
     leaving: CancellationToken,
     room: Room,
+    /// The API server lets a delete through that has to wait, so no manifest may stand before it.
+    room_for_deletes: Room,
 }
 
 impl Shared {
@@ -51,20 +53,17 @@ impl Shared {
             certificate,
             leaving,
             room: Room::default(),
+            room_for_deletes: Room::default(),
         })
     }
 }
-
-/// All lookups of one review share this time, which leaves the rest of half a second to spare.
-const LOOKUP_TIME: Duration = Duration::from_millis(450);
-/// For the delete of a CRD, every cluster in every namespace is listed.
-const CRD_LOOKUP_TIME: Duration = Duration::from_secs(4);
 
 /// One call, with what has been looked up for it so far.
 struct Call {
     head: axum::http::request::Parts,
     body: Held<Bytes>,
     surroundings: Surroundings,
+    may_have_report: bool,
 }
 
 impl Call {
@@ -88,6 +87,7 @@ impl Call {
             policies: &environment.policies(),
             surroundings: &self.surroundings,
             is_in_protected_namespace,
+            may_have_report: self.may_have_report,
             flags: Flags {
                 operator_namespaces: &environment.operator_namespaces,
                 looks_up: environment.looks_up,
@@ -211,6 +211,7 @@ fn review_route(path: &'static str, limit: usize, handler: Handler) -> MethodRou
                             findings,
                             namespace,
                             name,
+                            ..
                         },
                     permit,
                 }) => {
@@ -273,19 +274,30 @@ async fn review(
 ) -> Result<Held<Answer>, Rejection> {
     let (head, body) = request.into_parts();
     let environment = &shared.environment;
+    let room = match head.uri.path() {
+        PROTECTED_PATH => &shared.room_for_deletes,
+        _ => &shared.room,
+    };
     let mut call = Call {
         head,
-        body: shared.room.read(body, limit).await?,
+        body: room.read(body, limit).await?,
         surroundings: if environment.can_look_up() {
-            Surroundings::open()
+            Surroundings::open(Source::Cluster)
         } else {
             Surroundings::default()
         },
+        may_have_report: false,
     };
     let mut deadline = None;
     loop {
         let answer;
         (call, answer) = handle(&shared, call, handler, &large_turns).await?;
+        if let Some(uid) = &answer.proof
+            && Box::pin(environment.is_uid_of_registration(uid, &answer.namespace)).await
+        {
+            call.may_have_report = true;
+            continue;
+        }
         let questions = call.surroundings.take_questions();
         if questions.is_empty() {
             return Ok(Held {
@@ -293,18 +305,12 @@ async fn review(
                 permit: call.body.permit,
             });
         }
-        let is_for_crd = answer.namespace.is_empty()
-            && questions
-                .iter()
-                .any(|it| it.selection == Selection::Outlines);
-        let time = if is_for_crd {
-            CRD_LOOKUP_TIME
-        } else {
-            LOOKUP_TIME
-        };
-        let deadline = *deadline.get_or_insert_with(|| tokio::time::Instant::now() + time);
+        let deadline =
+            *deadline.get_or_insert_with(|| tokio::time::Instant::now() + answer.purpose.time());
         // The box keeps the future of a review small.
-        let answers = Box::pin(environment.answer(&questions, &answer.namespace, deadline)).await;
+        let answers =
+            Box::pin(environment.answer(&questions, &answer.namespace, answer.purpose, deadline))
+                .await;
         call.surroundings.learn(questions, answers);
     }
 }

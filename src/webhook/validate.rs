@@ -6,13 +6,14 @@ use super::admission::{Request, Response, Status};
 use super::answer::{Answer, NotAReview};
 use super::guards::{Guarded, Objection};
 use super::oversized::{new_spec_fault, readable_part};
-use super::probe::{Flags, PROBE_ANNOTATION, PROBE_ANSWER, REPORT_PROBE, Report};
-use super::wording::{refusal, within_budget};
+use super::probe::{Flags, PROBE_ANNOTATION, PROBE_ANSWER, Report};
+use super::wording::{not_checked, refusal, within_budget};
 use crate::document::{Document, JsonError, Node, Scope};
 use crate::impact;
 use crate::model::metadata::PROTECT_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::surroundings::Surroundings;
+use crate::observe::Purpose;
 use crate::rules::{Finding, Kind, Operation, Policies, Policy, Severity, Subject, Verdict, judge};
 
 /// What a review is judged by.
@@ -22,6 +23,8 @@ pub struct Circumstances<'a> {
     pub surroundings: &'a Surroundings,
     /// Whether the call came by the hook that selects protected Namespaces.
     pub is_in_protected_namespace: bool,
+    /// Whether a probe has shown that its sender may read the report.
+    pub may_have_report: bool,
     pub flags: Flags<'a>,
     pub now: Timestamp,
 }
@@ -34,6 +37,7 @@ impl<'a> Circumstances<'a> {
             policies,
             surroundings: &crate::model::surroundings::UNKNOWN,
             is_in_protected_namespace: false,
+            may_have_report: false,
             flags: Flags::default(),
             now: Timestamp::UNIX_EPOCH,
         }
@@ -156,6 +160,10 @@ fn review<T>(
                 .text()
                 .unwrap_or_default()
                 .to_owned(),
+            purpose: match guarded {
+                Some(Guarded::Crd) => Purpose::DeleteOfCrd,
+                _ => Purpose::Delete,
+            },
             ..respond_to_objection(&request.uid, objection)
         };
     };
@@ -172,18 +180,22 @@ fn review<T>(
     let probe = subject.annotation(PROBE_ANNOTATION);
     let answer =
         match request.dry_run == Some(true) && operation == Operation::Create && probe.is_set() {
-            true if probe.text() == Some(REPORT_PROBE) => {
+            true if circumstances.may_have_report => {
                 let report = Report::new(policies, surroundings, circumstances.flags);
                 forbidden(
                     &request.uid,
                     format!("{PROBE_ANSWER}: {}", serde_json::json!(report)),
                 )
             }
-            true => forbidden(&request.uid, PROBE_ANSWER.to_owned()),
+            true => Answer {
+                proof: probe.filled().map(str::to_owned),
+                ..forbidden(&request.uid, PROBE_ANSWER.to_owned())
+            },
             false => respond(
                 &request.uid,
                 &subject,
                 judge(&subject, policy),
+                not_checked(surroundings, policy),
                 circumstances.now,
             ),
         };
@@ -242,7 +254,14 @@ fn respond_to_objection(uid: &str, objection: Option<Objection>) -> Answer {
     answer
 }
 
-fn respond(uid: &str, subject: &Subject<'_>, verdict: Verdict, now: Timestamp) -> Answer {
+/// `notes` say what was not checked.
+fn respond(
+    uid: &str,
+    subject: &Subject<'_>,
+    verdict: Verdict,
+    mut notes: Vec<String>,
+    now: Timestamp,
+) -> Answer {
     let is_create = subject.operation == Operation::Create;
     let status = (!verdict.refusals.is_empty()).then(|| {
         refusal(
@@ -255,12 +274,10 @@ fn respond(uid: &str, subject: &Subject<'_>, verdict: Verdict, now: Timestamp) -
     });
     // A change that is refused has no effect, and neither has one to a cluster that is going.
     let takes_effect = status.is_none() && !subject.metadata.get("deletionTimestamp").is_set();
-    let effects = takes_effect.then(|| impact::warnings(subject, now));
-    let warnings = within_budget(
-        effects.unwrap_or_default(),
-        &verdict.warnings,
-        verdict.unlisted_warnings,
-    );
+    if takes_effect {
+        notes.extend(impact::warnings(subject, now));
+    }
+    let warnings = within_budget(notes, &verdict.warnings, verdict.unlisted_warnings);
     let response = Response {
         uid,
         allowed: status.is_none(),

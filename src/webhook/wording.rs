@@ -1,8 +1,9 @@
 //! Findings as the API server takes them: a refusal's status, and warnings within their budget.
 
 use super::admission::{Cause, Details, Status};
-use crate::rules::{Finding, Kind};
-use crate::text::Quoted;
+use crate::model::surroundings::Surroundings;
+use crate::rules::{Finding, Kind, Policy};
+use crate::text::{Quoted, listed};
 
 /// Past 4,096 characters in all, the API server cuts every warning short. Some room is left for
 /// others.
@@ -68,18 +69,30 @@ pub fn refusal<'a>(
     }
 }
 
-/// The `effects` of an update come first.
-pub fn within_budget(effects: Vec<String>, findings: &[Finding], unlisted: usize) -> Vec<String> {
+/// What a manifest was judged without. Call it after the rules have run.
+pub fn not_checked(surroundings: &Surroundings, policy: &Policy) -> Vec<String> {
+    let kinds = listed(surroundings.unread().map(|kind| kind.resource().2));
+    let lookups = kinds.map(|kinds| {
+        format!("not checked: the rules about {kinds}, which pgwarden could not read")
+    });
+    let settings =
+        "not checked: the rules about the operator's settings, which pgwarden could not read";
+    lookups
+        .into_iter()
+        .chain(policy.is_guess.then(|| settings.to_owned()))
+        .collect()
+}
+
+/// The `notes`, such as the effects of an update, come first.
+pub fn within_budget(notes: Vec<String>, findings: &[Finding], unlisted: usize) -> Vec<String> {
     let mut left = WARNING_BUDGET;
     let fits = |line: &String| {
         left.checked_sub(line.chars().count())
             .map(|rest| left = rest)
             .is_some()
     };
-    let count = effects.len() + findings.len();
-    let lines = effects
-        .into_iter()
-        .chain(findings.iter().map(Finding::line));
+    let count = notes.len() + findings.len();
+    let lines = notes.into_iter().chain(findings.iter().map(Finding::line));
     let mut warnings: Vec<String> = lines.take_while(fits).collect();
     let rest = count - warnings.len() + unlisted;
     if rest > 0 {

@@ -95,6 +95,14 @@ webhooks:
     - DELETE
     resources:
     - postgresclusters
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - DELETE
+    resources:
+    - namespaces
   sideEffects: None
   timeoutSeconds: 10
 - admissionReviewVersions:
@@ -124,7 +132,7 @@ webhooks:
 - admissionReviewVersions:
   - v1
   clientConfig:
-    url: https://pgwarden.example.com:8443/validate
+    url: https://pgwarden.example.com:8443/validate/protected-namespace
   failurePolicy: Ignore
   matchConditions:
   - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
@@ -145,7 +153,7 @@ webhooks:
 - admissionReviewVersions:
   - v1
   clientConfig:
-    url: https://pgwarden.example.com:8443/validate
+    url: https://pgwarden.example.com:8443/validate/protected-namespace
   failurePolicy: Ignore
   matchConditions:
   - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
@@ -168,7 +176,7 @@ webhooks:
 - admissionReviewVersions:
   - v1
   clientConfig:
-    url: https://pgwarden.example.com:8443/validate
+    url: https://pgwarden.example.com:8443/validate/protected-namespace
   failurePolicy: Ignore
   matchConditions:
   - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)

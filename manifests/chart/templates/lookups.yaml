@@ -12,8 +12,10 @@ rules:
   - {apiGroups: [""], resources: [resourcequotas, limitranges, pods], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
-  - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list]}
-  - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: [get, list]}
+  - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list, watch]}
+  - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: [get, list, watch]}
+  # Whether those two kinds exist.
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [postgresqls.acid.zalan.do, postgresclusters.postgres-operator.crunchydata.com], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

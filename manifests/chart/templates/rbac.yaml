@@ -26,6 +26,8 @@ kind: ClusterRole
 metadata:
   name: pgwarden
 rules:
+  # Only who knows its uid gets doctor's report.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get]}
   {{- if not .Values.certManagerCertificate }}
   # The caBundles.
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}

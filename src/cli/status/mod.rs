@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::connection::Connection;
 use super::output::{emit, emit_styled, remark};
-use crate::observe::find_operators;
+use crate::observe::{Found, find_operators};
 use crate::offline::files;
 use crate::overview::{Overview, gather, recent_events};
 use crate::rules::Policies;
@@ -81,10 +81,12 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         );
     }
     // Most users may not list every Deployment, and then the settings are assumed.
-    let operators = match find_operators(&client, &arguments.operator_namespace).await {
-        Err(_) if arguments.operator_namespace.is_empty() => Vec::new(),
-        found => found?,
-    };
+    let Found { operators, fault } =
+        match find_operators(&client, &arguments.operator_namespace).await {
+            Err(_) if arguments.operator_namespace.is_empty() => Found::default(),
+            found => found?,
+        };
+    fault.iter().for_each(|fault| remark(fault));
     let policies = Policies::new(policy.into(), operators, None);
     let Overview { clusters, notes } = gather(&client, namespace, name, &policies).await?;
     notes.iter().for_each(|note| remark(note));

@@ -73,21 +73,26 @@ pub async fn examine(client: Client) -> Result<Vec<Check>> {
     if checks.iter().any(|check| check.outcome.is_err()) {
         return Ok(checks);
     }
-    let mut report = None;
+    let mut told = None;
     checks.extend([
         check("bundles", certificates::bundles(found), SEE_LOG),
         check("expiry", certificates::expiry(found).await, RENEW),
         check("RBAC", rights::check(found).await, REINSTALL),
         check(
             "dry-run refusal",
-            dry_run(found, &mut report).await,
+            dry_run(found, &mut told).await,
             SEE_NETWORK,
         ),
     ]);
-    if let Some(report) = &report {
-        checks.extend(of_report(&found.client, report).await);
+    let mut trusted = Vec::new();
+    match told.as_deref().map(read_report) {
+        Some(Ok(report)) => {
+            checks.extend(of_report(&found.client, &report).await);
+            trusted = report.operator_namespaces;
+        }
+        Some(Err(error)) => checks.push(warning("lookups", Err(error), REINSTALL)),
+        None => {}
     }
-    let trusted = report.map(|it| it.operator_namespaces).unwrap_or_default();
     if let Some(mutating) = &found.mutating {
         checks.extend([
             check("CRD", crd(found, mutating), SEE_LOG),
@@ -105,6 +110,12 @@ pub async fn examine(client: Client) -> Result<Vec<Check>> {
         ]);
     }
     Ok(checks)
+}
+
+fn read_report(told: &str) -> Result<Report> {
+    serde_json::from_str(told.trim_start_matches(": ")).ok().context(
+        "the server does not say which work, since it cannot read its ValidatingWebhookConfiguration",
+    )
 }
 
 async fn of_report(client: &Client, report: &Report) -> Vec<Check> {
@@ -153,14 +164,19 @@ fn registrations(found: &Installation) -> Result<String> {
     Ok("validation only".to_owned())
 }
 
-/// `report` is given what the server says of itself.
-async fn dry_run(found: &Installation, report: &mut Option<Report>) -> Result<String> {
+/// `told` is given what the server says of itself.
+async fn dry_run(found: &Installation, told: &mut Option<String>) -> Result<String> {
     let selector = found
         .validating_hook()
         .and_then(|hook| hook.namespace_selector.as_ref());
-    let detail = match probe(&found.client, selector, Duration::from_secs(2)).await? {
-        Probed::Reached(told) => {
-            *report = told;
+    let uid = found
+        .validating
+        .as_ref()
+        .and_then(ResourceExt::uid)
+        .unwrap_or_default();
+    let detail = match probe(&found.client, selector, &uid, Duration::from_secs(2)).await? {
+        Probed::Reached(rest) => {
+            *told = Some(rest);
             "the API server reaches pgwarden"
         }
         Probed::NothingToTry => "not tried, since there is no CRD or no selected namespace",

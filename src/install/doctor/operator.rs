@@ -14,13 +14,13 @@ pub async fn check(client: &Client, trusted: &[String]) -> Result<String> {
     let namespaces = trusted.iter().map(|namespace| Some(namespace.as_str()));
     let mut sightings = Vec::new();
     for namespace in namespaces.chain(trusted.is_empty().then_some(None)) {
-        // Without its configuration, nothing turns the registration off.
-        sightings.extend(sight(client, namespace).await.map_err(
-            |error| match error.downcast() {
+        for look in sight(client, namespace).await? {
+            // Without its configuration, nothing turns the registration off.
+            sightings.push(look.outcome.map_err(|error| match error.downcast() {
                 Ok(NoConfiguration { named, .. }) => overwrites(&named),
                 Err(error) => error,
-            },
-        )?);
+            })?);
+        }
     }
     if let Some(found) = sightings.iter().find(|it| it.registers_crd) {
         return Err(overwrites(&found.operator.source));

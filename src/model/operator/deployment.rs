@@ -37,6 +37,8 @@ pub struct Operator {
     pub settings: OperatorSettings,
     /// The settings of its configuration, while it has yet to restart with them.
     pub awaited: Option<OperatorSettings>,
+    /// Its configuration cannot be read any more, so the settings may have changed.
+    pub is_unread: bool,
 }
 
 impl Operator {
@@ -47,6 +49,7 @@ impl Operator {
             scope: Scope::default(),
             settings: configuration.settings(None),
             awaited: None,
+            is_unread: false,
         }
     }
 }
@@ -140,6 +143,7 @@ impl Launch {
             },
             settings,
             awaited: None,
+            is_unread: false,
         }
     }
 }

@@ -17,7 +17,8 @@ const IMAGES: [(Release, &str); 7] = [
 ];
 
 /// The keys that came after 1.10. An earlier release ignores them.
-const LATER_KEYS: [(&str, Release); 9] = [
+const LATER_KEYS: [(&str, Release); 10] = [
+    ("persistent_volume_claim_retention_policy", Release(1, 11)),
     ("logical_backup_cronjob_environment_secret", Release(1, 11)),
     ("enable_master_node_port", Release(2, 0)),
     ("enable_replica_node_port", Release(2, 0)),

@@ -151,9 +151,26 @@ impl Reconciler for Bindings {
                  the Secret is kept as it is; apply a manifest that has one of them",
             ))
         } else {
+            let cluster = self.cluster(&key.namespace, &spec.cluster).await?;
+            let controller = cluster.as_ref().and_then(Cluster::controller);
+            let policy = self
+                .settings
+                .environment
+                .policy_of(&key.namespace, controller);
+            // The names of the cluster's Secrets are not known. New settings bring another pass.
+            if policy.is_guess && cluster.is_some() {
+                return Ok(None);
+            }
             let was_bound = binding::is_bound(&stored, generation);
-            self.keep_secret(&spec, generation, was_bound, &mut children)
-                .await?
+            keep_secret(
+                &spec,
+                cluster,
+                &policy.operator,
+                generation,
+                was_bound,
+                &mut children,
+            )
+            .await?
         };
 
         let status = binding::status(&stored, &readiness, &key.name, generation, Timestamp::now());
@@ -201,56 +218,50 @@ impl Bindings {
             .map(|fresh| fresh.to_cluster())
             .transpose()
     }
+}
 
-    async fn keep_secret(
-        &self,
-        spec: &BindingSpec,
-        generation: i64,
-        was_bound: bool,
-        children: &mut Children<'_>,
-    ) -> Result<Readiness> {
-        let key = children.owner.key.clone();
-        let cluster = self.cluster(&key.namespace, &spec.cluster).await?;
-        let controller = cluster.as_ref().and_then(Cluster::controller);
-        let policy = self
-            .settings
-            .environment
-            .policy_of(&key.namespace, controller);
-        let source =
-            match binding::source_secret(spec, cluster.as_ref(), was_bound, &policy.operator) {
-                Ok(source) => source,
-                Err(obstacle) => return Ok(obstacle),
-            };
-        let secret = get(&children.api::<Secret>(), &source.name).await?;
-        let credentials = match binding::credentials(&source, secret.as_ref()) {
-            Ok(credentials) => credentials,
-            Err(obstacle) => return Ok(obstacle),
-        };
-        let mut authorities = None;
-        if let Some(cluster) = &cluster {
-            let (target, settings) = (spec.target.unwrap_or_default(), &policy.operator);
-            if let Err(obstacle) = binding::check_target(target, cluster, settings) {
-                return Ok(obstacle);
-            }
-            match authorities_for(spec, cluster, children).await? {
-                Ok(found) => authorities = found,
-                Err(obstacle) => return Ok(obstacle),
-            }
+async fn keep_secret(
+    spec: &BindingSpec,
+    cluster: Option<Cluster>,
+    settings: &OperatorSettings,
+    generation: i64,
+    was_bound: bool,
+    children: &mut Children<'_>,
+) -> Result<Readiness> {
+    let key = children.owner.key.clone();
+    let source = match binding::source_secret(spec, cluster.as_ref(), was_bound, settings) {
+        Ok(source) => source,
+        Err(obstacle) => return Ok(obstacle),
+    };
+    let secret = get(&children.api::<Secret>(), &source.name).await?;
+    let credentials = match binding::credentials(&source, secret.as_ref()) {
+        Ok(credentials) => credentials,
+        Err(obstacle) => return Ok(obstacle),
+    };
+    let mut authorities = None;
+    if let Some(cluster) = &cluster {
+        let target = spec.target.unwrap_or_default();
+        if let Err(obstacle) = binding::check_target(target, cluster, settings) {
+            return Ok(obstacle);
         }
-        let wanted = of_binding(&key, generation, spec, &credentials, authorities.as_deref());
-        let Err(error) = children.ensure(wanted).await else {
-            let message = format!("the Secret {} is up to date", key.name);
-            return Ok(Readiness::Ready(Reason::Bound.with(message)));
-        };
-        let obstacle = match refusal(&error) {
-            _ if error.is::<NameTaken>() => Reason::NameTaken.with(error.to_string()),
-            Some(status) if matches!(status.code, 403 | 422) => {
-                Reason::SecretRefused.with(printable(&status.message, 500))
-            }
-            _ => return Err(error),
-        };
-        Ok(Readiness::Stalled(obstacle))
+        match authorities_for(spec, cluster, children).await? {
+            Ok(found) => authorities = found,
+            Err(obstacle) => return Ok(obstacle),
+        }
     }
+    let wanted = of_binding(&key, generation, spec, &credentials, authorities.as_deref());
+    let Err(error) = children.ensure(wanted).await else {
+        let message = format!("the Secret {} is up to date", key.name);
+        return Ok(Readiness::Ready(Reason::Bound.with(message)));
+    };
+    let obstacle = match refusal(&error) {
+        _ if error.is::<NameTaken>() => Reason::NameTaken.with(error.to_string()),
+        Some(status) if matches!(status.code, 403 | 422) => {
+            Reason::SecretRefused.with(printable(&status.message, 500))
+        }
+        _ => return Err(error),
+    };
+    Ok(Readiness::Stalled(obstacle))
 }
 
 /// The CA that the binding is to carry, or why it cannot be served without one.

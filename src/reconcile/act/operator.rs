@@ -16,6 +16,10 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     if pass.cluster().is_deleting {
         return Ok(());
     }
+    // Under the wrong labels a healthy cluster has no Pods. New settings bring another pass.
+    if pass.policy.is_guess {
+        return Ok(());
+    }
     if pass.record.patroni.is_none() && !pass.cluster().phase.awaits_creation() {
         pass.read_afresh().await?;
     }

@@ -155,10 +155,28 @@ impl<'a> Pass<'a> {
     }
 
     /// Gathers the facts. It returns false if the pass should end here, because Patroni's answer
-    /// is about to come and will bring another.
+    /// is about to come and will bring another, or because the facts would rest on a guess.
     pub async fn begin(&mut self) -> Result<bool> {
         self.observe().await?;
-        Ok(!self.awaits_answer)
+        self.has_observed &= !self.may_have_other_labels();
+        Ok(self.has_observed)
+    }
+
+    /// Whether the cluster may be out of sight only because its operator was not found where it is
+    /// said to be, as while that is being installed anew.
+    fn may_have_other_labels(&self) -> bool {
+        let is_sought = !self
+            .context
+            .settings
+            .environment
+            .operator_namespaces
+            .is_empty();
+        is_sought
+            && !self.policy.operator.are_read
+            && !self.cluster().is_managed()
+            && self.workload.stateful_set.is_none()
+            && self.workload.instances.is_empty()
+            && self.memory.record.is_none()
     }
 
     pub async fn observe(&mut self) -> Result<()> {

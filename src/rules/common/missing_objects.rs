@@ -176,7 +176,9 @@ fn key_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
                 Fact::Absent | Fact::Unknown => break,
             };
             if !there.iter().any(|there| there == key) {
-                let near = report.suggest(key, there.iter().map(String::as_str));
+                // At admission the keys were read with pgwarden's rights, and not with the user's.
+                let known = there.iter().filter(|_| subject.offline);
+                let near = report.suggest(key, known.map(String::as_str));
                 let cause = format!(
                     "the {} {} has no key {}",
                     kind.as_ref(),

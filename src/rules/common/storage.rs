@@ -73,7 +73,7 @@ fn volume_shrink<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         // A growth that the storage class refused fails every sync, and going back is the cure.
         let may_never_have_grown = match claims {
             Some(Shrinking::Nothing) => return,
-            Some(Shrinking::PendingGrowth) => true,
+            Some(Shrinking::PendingGrowth | Shrinking::Unread) => true,
             Some(Shrinking::RealVolume) => false,
             _ => {
                 (old.phase().is_failed() && old.phase() != Phase::Invalid)

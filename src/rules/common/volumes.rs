@@ -181,6 +181,12 @@ pub fn claims<'a>(subject: &Subject<'a>, volume: &Volume<'_>) -> Option<Vec<Clai
     Some(found.into_iter().filter_map(claim).collect())
 }
 
+fn are_claims_unread(subject: &Subject<'_>) -> bool {
+    subject
+        .surroundings
+        .is_unread(neighbour::Kind::PersistentVolumeClaim)
+}
+
 /// What the claims say of a size that is below the old manifest's.
 #[derive(PartialEq)]
 pub enum Shrinking {
@@ -189,6 +195,8 @@ pub enum Shrinking {
     /// A claim asks for more, and has not got it.
     PendingGrowth,
     RealVolume,
+    /// The claims could not be read just now, which is no ground for a refusal.
+    Unread,
     /// The claims are not known, or there are none, or they do not tell.
     Unknown,
 }
@@ -198,6 +206,7 @@ pub fn shrinking(subject: &Subject<'_>, volume: &Volume<'_>, size: Quantity) -> 
     // In this mode the operator grows the disks themselves, and the claims do not show it.
     let are_bypassed = subject.mode == Operator && subject.settings.storage_resize_mode == "ebs";
     match () {
+        () if claims.is_empty() && are_claims_unread(subject) => Shrinking::Unread,
         () if claims.is_empty() || are_bypassed => Shrinking::Unknown,
         () if claims.iter().any(|claim| claim.real_size() > size) => Shrinking::RealVolume,
         () if claims.iter().any(|claim| claim.facts.requested > size) => Shrinking::PendingGrowth,
@@ -214,7 +223,10 @@ pub fn gibibytes(size: Quantity) -> i128 {
 /// earlier one, or from a source that `envFrom` names. It may look claims up, so ask it last.
 pub fn may_bring_data(subject: &Subject<'_>) -> bool {
     let is_left_over = |volume: Volume<'_>| {
-        claims(subject, &volume).is_some_and(|all| all.iter().any(|claim| claim.facts.is_bound))
+        claims(subject, &volume).map_or_else(
+            || are_claims_unread(subject),
+            |all| all.iter().any(|claim| claim.facts.is_bound),
+        )
     };
     (subject.mode == Operator && subject.spec.get("envFrom").has_children())
         || (subject.is_create() && volumes(subject).into_iter().any(is_left_over))

@@ -36,7 +36,7 @@ fn pgo_volume_shrink<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         }
         let may_be_smaller = match shrinking(subject, &after, size) {
             Shrinking::Nothing => continue,
-            Shrinking::PendingGrowth => true,
+            Shrinking::PendingGrowth | Shrinking::Unread => true,
             Shrinking::RealVolume => false,
             Shrinking::Unknown => is_behind(old) || has_failed_to_resize(old),
         };

@@ -44,6 +44,8 @@ pub struct Policy {
     /// Other settings with which the operator may be running. A refusal stands only if it would
     /// under each of them too.
     pub possible_settings: Vec<OperatorSettings>,
+    /// `operator` only stands in for the settings of an operator that could not be read.
+    pub is_guess: bool,
 }
 
 impl Policy {
