@@ -23,6 +23,7 @@ mod pki;
 mod postgres;
 mod reconcile;
 mod rules;
+mod secrecy;
 mod status;
 mod syntax;
 #[cfg(test)]

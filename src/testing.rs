@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::model::cluster::Cluster;
 use crate::observe::{Instance, StatefulSetState, Workload};
+use crate::patroni::client::Address;
 use crate::patroni::member::MemberState;
 
 pub fn seeded(cases: u32) -> ProptestConfig {
@@ -106,5 +107,13 @@ pub fn healthy_workload() -> Workload {
         instances: [instance(0, "primary"), instance(1, "replica")].into(),
         leader: Some("shop-db-0".into()),
         ..Workload::default()
+    }
+}
+
+/// That of Patroni in an example's Pod.
+pub fn address(last: u8) -> Address {
+    Address {
+        ip: [127, 0, 1, last].into(),
+        has_tls: false,
     }
 }

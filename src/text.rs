@@ -32,13 +32,32 @@ pub fn shown(text: &str, limit: usize) -> Cow<'_, str> {
     out.into()
 }
 
-/// Shows a user's value in double quotes, shortened.
+/// Stands for text that may be a secret.
+pub const HIDDEN: &str = "(hidden)";
+
+/// A key is a name, and is shown unless it is a login or an option that has strayed there.
+pub fn shown_key(key: &str) -> &str {
+    let has_login = key
+        .split_once('@')
+        .is_some_and(|(login, _)| login.contains(':'));
+    match has_login || key.contains('=') || key.contains("://") {
+        true => HIDDEN,
+        false => key,
+    }
+}
+
+/// Shows a user's value in double quotes, shortened. Its own quotes are escaped, so that it can be
+/// told where it ends.
 pub struct Quoted<'a>(pub &'a str);
 
 impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_char('"')?;
-        f.write_str(&shown(self.0, QUOTE_LIMIT))?;
+        let escaped: Cow<'_, str> = match self.0.contains(['"', '\\']) {
+            true => self.0.replace('\\', "\\\\").replace('"', "\\\"").into(),
+            false => self.0.into(),
+        };
+        f.write_str(&shown(&escaped, QUOTE_LIMIT))?;
         f.write_char('"')
     }
 }

@@ -11,6 +11,7 @@ pub mod patroni_config;
 pub mod pod_template;
 pub mod rbac;
 pub mod secrets;
+pub mod service_copy;
 pub mod services;
 pub mod stateful_set;
 pub mod tls_files;

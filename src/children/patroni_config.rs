@@ -7,9 +7,7 @@ use serde_json::{Map, Value, json};
 use super::metadata::metadata;
 use super::services::LEADER_ROLE;
 use crate::model::cluster::Cluster;
-use crate::model::managed::{
-    ADMINISTRATOR, Edition, PATRONI_PORT, POSTGRES_PORT, is_owned_parameter,
-};
+use crate::model::managed::{ADMINISTRATOR, PATRONI_PORT, POSTGRES_PORT, is_owned_parameter};
 use crate::model::names;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::{Patroni, Spec};
@@ -18,7 +16,7 @@ use crate::postgres::initdb::SWITCHES;
 pub const DATA_MOUNT: &str = "/home/postgres/pgdata";
 pub const RUN_MOUNT: &str = "/var/run/postgresql";
 pub const CONFIG_MOUNT: &str = "/etc/pgwarden/patroni";
-/// Holds the folders `server`, `replication` and `trust`.
+/// Holds the folders `server`, `replication`, `rest` and `trust`.
 pub const TLS_MOUNTS: &str = "/etc/pgwarden/tls";
 pub const FILE_NAME: &str = "patroni.yml";
 
@@ -92,7 +90,7 @@ pub fn dynamic(
 }
 
 /// The user's options, and each default that they neither set nor contradict.
-fn initdb(patroni: &Patroni, edition: Edition) -> Value {
+fn initdb(patroni: &Patroni) -> Value {
     let options = &patroni.initdb;
     let written = options
         .iter()
@@ -100,9 +98,6 @@ fn initdb(patroni: &Patroni, edition: Edition) -> Value {
             true => json!(key),
             false => json!({key: value}),
         });
-    if edition == Edition::First && !options.is_empty() {
-        return written.collect();
-    }
     // initdb takes the start of an option's name for the whole.
     let given = |name: &str| {
         let (_, value) = options.iter().find(|(key, _)| name.starts_with(*key))?;
@@ -133,12 +128,14 @@ fn initdb(patroni: &Patroni, edition: Edition) -> Value {
     defaults.into_iter().flatten().chain(written).collect()
 }
 
+/// The folder of PostgreSQL's programs in the image.
+pub fn binaries(spec: &Spec) -> String {
+    format!("/usr/lib/postgresql/{}/bin", spec.postgresql.major())
+}
+
 /// The file that all members share. What differs from Pod to Pod is in their environment.
-fn file(cluster: &Cluster, settings: &OperatorSettings, edition: Edition) -> Value {
-    let binaries = format!(
-        "/usr/lib/postgresql/{}/bin",
-        cluster.spec.postgresql.major()
-    );
+fn file(cluster: &Cluster, settings: &OperatorSettings) -> Value {
+    let binaries = binaries(&cluster.spec);
     // This role logs in by certificate, so pgwarden gets in even after every Secret was made anew.
     let make_administrator =
         format!("{binaries}/psql -X -c 'CREATE ROLE {ADMINISTRATOR} SUPERUSER LOGIN' -d");
@@ -162,7 +159,7 @@ fn file(cluster: &Cluster, settings: &OperatorSettings, edition: Edition) -> Val
         "watchdog": {"mode": "off"},
         "bootstrap": {
             "dcs": dynamic(&cluster.spec, settings, &Map::new()),
-            "initdb": initdb(&cluster.spec.patroni, edition),
+            "initdb": initdb(&cluster.spec.patroni),
             "post_bootstrap": make_administrator,
         },
         "postgresql": {
@@ -190,13 +187,13 @@ fn file(cluster: &Cluster, settings: &OperatorSettings, edition: Edition) -> Val
 }
 
 /// The ConfigMap from which the Pods mount the file.
-pub fn config_map(cluster: &Cluster, settings: &OperatorSettings, edition: Edition) -> ConfigMap {
+pub fn config_map(cluster: &Cluster, settings: &OperatorSettings) -> ConfigMap {
     ConfigMap {
         metadata: metadata(names::patroni(&cluster.key.name), cluster, settings),
         data: Some(
             [(
                 FILE_NAME.to_owned(),
-                format!("{:#}", file(cluster, settings, edition)),
+                format!("{:#}", file(cluster, settings)),
             )]
             .into(),
         ),
@@ -234,7 +231,7 @@ mod tests {
                 "" => yaml("[{encoding: UTF8}, {locale: C.UTF-8}, data-checksums]"),
                 rest => yaml(&format!("[data-checksums, {rest}]")),
             };
-            assert_eq!(initdb(&cluster.spec.patroni, Edition::Second), expected);
+            assert_eq!(initdb(&cluster.spec.patroni), expected);
         }
     }
 

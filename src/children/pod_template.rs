@@ -1,16 +1,13 @@
 //! The Pod template of a managed cluster.
-//!
-//! Any change to what this file builds for a released `Edition` would replace the Pods of running
-//! clusters, which an upgrade of pgwarden must never do. A better template is a new edition.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{
     Affinity, Capabilities, ConfigMapVolumeSource, Container, ContainerPort, EmptyDirVolumeSource,
-    EnvVar, EnvVarSource, HTTPGetAction, KeyToPath, ObjectFieldSelector, PodAffinityTerm,
-    PodAntiAffinity, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, ResourceRequirements,
-    SeccompProfile, SecretKeySelector, SecretVolumeSource, SecurityContext, Volume, VolumeMount,
-    WeightedPodAffinityTerm,
+    EnvVar, EnvVarSource, ExecAction, HTTPGetAction, KeyToPath, ObjectFieldSelector,
+    PodAffinityTerm, PodAntiAffinity, PodSecurityContext, PodSpec, PodTemplateSpec, Probe,
+    ResourceRequirements, SeccompProfile, SecretKeySelector, SecretVolumeSource, SecurityContext,
+    Volume, VolumeMount, WeightedPodAffinityTerm,
 };
 use k8s_openapi::apimachinery::pkg::api::resource;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -18,11 +15,11 @@ use kube::api::ObjectMeta;
 use serde_json::Value;
 
 use super::metadata::{labels, pod_selector};
-use super::patroni_config::{CONFIG_MOUNT, DATA_MOUNT, FILE_NAME, RUN_MOUNT, TLS_MOUNTS};
+use super::patroni_config::{CONFIG_MOUNT, DATA_MOUNT, FILE_NAME, RUN_MOUNT, TLS_MOUNTS, binaries};
 use super::secrets::{Credentials, PASSWORD_KEY, USERNAME_KEY};
 use super::tls_files::{CLIENT_AUTHORITIES, PairSource, SERVER_AUTHORITIES};
 use crate::model::cluster::Cluster;
-use crate::model::managed::{EDITION_ANNOTATION, Edition, PATRONI_PORT, POSTGRES_PORT};
+use crate::model::managed::{PATRONI_PORT, POSTGRES_PORT, REST_CERTIFICATE_VARIABLE};
 use crate::model::names;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::{Resources, Spec};
@@ -45,7 +42,6 @@ pub fn pod_template(
     cluster: &Cluster,
     patroni_login: &Credentials,
     settings: &OperatorSettings,
-    edition: Edition,
 ) -> PodTemplateSpec {
     let spec = &cluster.spec;
     let mut annotations = spec.pod_annotations.clone();
@@ -53,9 +49,6 @@ pub fn pod_template(
         CREDENTIALS_ANNOTATION.to_owned(),
         fingerprint(patroni_login.password.as_bytes()),
     );
-    if edition >= Edition::Second {
-        annotations.insert(EDITION_ANNOTATION.to_owned(), "2".to_owned());
-    }
     PodTemplateSpec {
         metadata: Some(ObjectMeta {
             labels: Some(labels(cluster, settings)),
@@ -65,13 +58,13 @@ pub fn pod_template(
         spec: Some(PodSpec {
             service_account_name: Some(names::patroni(&cluster.key.name)),
             termination_grace_period_seconds: Some(300),
-            security_context: Some(security_context(spec, edition)),
+            security_context: Some(security_context(spec)),
             affinity: Some(affinity(cluster, settings)),
             tolerations: spec.tolerations.clone(),
             topology_spread_constraints: spec.topology_spread_constraints.clone(),
             priority_class_name: spec.pod_priority_class_name.clone(),
             scheduler_name: spec.scheduler_name.clone(),
-            containers: vec![container(cluster, edition)],
+            containers: vec![container(cluster, settings)],
             volumes: Some(volumes(cluster)),
             ..PodSpec::default()
         }),
@@ -80,17 +73,15 @@ pub fn pod_template(
 
 /// initdb and libpq need a passwd entry for their user, and Spilo has one only for its own. It lets
 /// the group 0 add another.
-fn needs_passwd_entry(spec: &Spec, edition: Edition) -> bool {
-    edition >= Edition::Second
-        && spec
-            .spilo_run_as_user
-            .is_some_and(|user| user != SPILO_USER)
+fn needs_passwd_entry(spec: &Spec) -> bool {
+    spec.spilo_run_as_user
+        .is_some_and(|user| user != SPILO_USER)
         && image(spec).contains("/spilo-")
 }
 
-fn security_context(spec: &Spec, edition: Edition) -> PodSecurityContext {
+fn security_context(spec: &Spec) -> PodSecurityContext {
     PodSecurityContext {
-        supplemental_groups: needs_passwd_entry(spec, edition).then(|| vec![0]),
+        supplemental_groups: needs_passwd_entry(spec).then(|| vec![0]),
         run_as_non_root: Some(true),
         run_as_user: Some(spec.spilo_run_as_user.unwrap_or(SPILO_USER)),
         run_as_group: Some(spec.spilo_run_as_group.unwrap_or(SPILO_GROUP)),
@@ -124,9 +115,9 @@ fn affinity(cluster: &Cluster, settings: &OperatorSettings) -> Affinity {
     }
 }
 
-fn container(cluster: &Cluster, edition: Edition) -> Container {
+fn container(cluster: &Cluster, settings: &OperatorSettings) -> Container {
     let mut script = start_script();
-    if needs_passwd_entry(&cluster.spec, edition) {
+    if needs_passwd_entry(&cluster.spec) {
         script.insert_str(0, ADD_PASSWD_ENTRY);
     }
     let port = |name: &str, number: u16| ContainerPort {
@@ -138,7 +129,7 @@ fn container(cluster: &Cluster, edition: Edition) -> Container {
         name: "postgres".to_owned(),
         image: Some(image(&cluster.spec).to_owned()),
         command: Some(vec!["/bin/sh".to_owned(), "-c".to_owned(), script]),
-        env: Some(environment(cluster, edition)),
+        env: Some(environment(cluster)),
         ports: Some(vec![
             port("postgresql", POSTGRES_PORT),
             port("patroni", PATRONI_PORT),
@@ -152,10 +143,8 @@ fn container(cluster: &Cluster, edition: Edition) -> Container {
             }),
             ..SecurityContext::default()
         }),
-        // By default a replica turns unready at a lag of one megabyte, which any burst of writes
-        // exceeds.
-        readiness_probe: Some(probe("/readiness?lag=1GB", 5, 3)),
-        liveness_probe: Some(probe("/liveness", 10, 12)),
+        readiness_probe: Some(readiness_probe(&cluster.spec, settings)),
+        liveness_probe: Some(liveness_probe()),
         volume_mounts: Some(mounts()),
         ..Container::default()
     }
@@ -175,7 +164,7 @@ pub fn image(spec: &Spec) -> &str {
 fn start_script() -> String {
     format!(
         r#"chmod 0700 {DATA_MOUNT}/pgroot/data 2>/dev/null
-state() {{ cat {TLS_MOUNTS}/server/* {TLS_MOUNTS}/trust/* | cksum; }}
+state() {{ cat {TLS_MOUNTS}/server/* {TLS_MOUNTS}/rest/* {TLS_MOUNTS}/trust/* | cksum; }}
 seen=`state`
 while sleep 2 && kill -0 $$$$ 2>/dev/null; do
   now=`state`
@@ -189,7 +178,7 @@ exec patroni {CONFIG_MOUNT}/{FILE_NAME}
 
 /// Patroni's variables, then the user's. One of the user's that would configure Patroni is left
 /// out.
-fn environment(cluster: &Cluster, edition: Edition) -> Vec<EnvVar> {
+fn environment(cluster: &Cluster) -> Vec<EnvVar> {
     let variable = |name: &str, value, value_from| EnvVar {
         name: name.to_owned(),
         value,
@@ -239,12 +228,24 @@ fn environment(cluster: &Cluster, edition: Edition) -> Vec<EnvVar> {
         from_secret("PATRONI_RESTAPI_USERNAME", USERNAME_KEY),
         from_secret("PATRONI_RESTAPI_PASSWORD", PASSWORD_KEY),
     ];
+    // These are not in Patroni's file, which Pods of an earlier template read too. With a
+    // certificate of its own, `insecure` makes a member check the others' authority and not their
+    // names.
+    let tls_file = |name, path: &str| variable(name, Some(format!("{TLS_MOUNTS}/{path}")), None);
+    variables.extend([
+        tls_file(REST_CERTIFICATE_VARIABLE, "rest/tls.crt"),
+        tls_file("PATRONI_RESTAPI_KEYFILE", "rest/tls.key"),
+        tls_file("PATRONI_CTL_CERTFILE", "rest/tls.crt"),
+        tls_file("PATRONI_CTL_KEYFILE", "rest/tls.key"),
+        tls_file("PATRONI_CTL_CACERT", "trust/servers.crt"),
+        variable("PATRONI_CTL_INSECURE", Some("true".to_owned()), None),
+    ]);
     let is_users = cluster
         .spec
         .env
         .iter()
         .any(|variable| variable.name == PATRONICTL_VARIABLE);
-    if edition >= Edition::Second && !is_users {
+    if !is_users {
         variables.push(variable(
             PATRONICTL_VARIABLE,
             Some(format!("{CONFIG_MOUNT}/{FILE_NAME}")),
@@ -276,16 +277,48 @@ fn resources(asked: &Resources) -> ResourceRequirements {
     }
 }
 
-fn probe(path: &str, period_seconds: i32, failure_threshold: i32) -> Probe {
+/// A replica is ready while it streams, and has less than 1 GiB to replay. PostgreSQL is asked,
+/// because the `/readiness` of Patroni 4.0 passes a replica that is cut off. The primary is not
+/// logged in to, so that it stays ready when its connections are used up.
+fn readiness_probe(spec: &Spec, settings: &OperatorSettings) -> Probe {
+    let binaries = binaries(spec);
+    let server = format!("-h {RUN_MOUNT} -p {POSTGRES_PORT} -d postgres -U \"$1\"");
+    let is_current = "select count(*) from pg_stat_wal_receiver where status = 'streaming' \
+                      and latest_end_lsn - pg_last_wal_replay_lsn() < 2^30";
+    let script = format!(
+        "[ -e {DATA_MOUNT}/pgroot/data/standby.signal ] || exec {binaries}/pg_isready -q {server}\n\
+         [ \"`{binaries}/psql -XAt {server} -c \"$2\"`\" = 1 ]\n"
+    );
+    let words = [
+        "/bin/sh",
+        "-c",
+        &script,
+        "sh",
+        &settings.super_username,
+        is_current,
+    ];
+    Probe {
+        exec: Some(ExecAction {
+            command: Some(words.map(str::to_owned).into()),
+        }),
+        period_seconds: Some(5),
+        timeout_seconds: Some(5),
+        failure_threshold: Some(3),
+        ..Probe::default()
+    }
+}
+
+fn liveness_probe() -> Probe {
     Probe {
         http_get: Some(HTTPGetAction {
-            path: Some(path.to_owned()),
+            path: Some("/liveness".to_owned()),
             port: IntOrString::Int(PATRONI_PORT.into()),
+            scheme: Some("HTTPS".to_owned()),
             ..HTTPGetAction::default()
         }),
-        period_seconds: Some(period_seconds),
+        period_seconds: Some(10),
         timeout_seconds: Some(5),
-        failure_threshold: Some(failure_threshold),
+        failure_threshold: Some(12),
         ..Probe::default()
     }
 }
@@ -304,6 +337,7 @@ fn mounts() -> Vec<VolumeMount> {
         mount("patroni", CONFIG_MOUNT),
         tls_mount("server"),
         tls_mount("replication"),
+        tls_mount("rest"),
         tls_mount("trust"),
     ]
 }
@@ -342,6 +376,7 @@ fn volumes(cluster: &Cluster) -> Vec<Volume> {
         configuration,
         pair("server", PairSource::of_server(cluster)),
         pair("replication", PairSource::of_replication(cluster)),
+        pair("rest", PairSource::issued_for_server(cluster)),
         secret_volume(
             "trust",
             names::certificates_secret(&cluster.key.name),
@@ -387,9 +422,6 @@ mod tests {
             json!(resources(&cluster.spec.resources).limits),
             json!({"cpu": "1"})
         );
-        assert_eq!(
-            environment(&cluster, Edition::Second),
-            environment(&example_cluster(""), Edition::Second)
-        );
+        assert_eq!(environment(&cluster), environment(&example_cluster("")));
     }
 }

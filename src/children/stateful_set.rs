@@ -12,7 +12,6 @@ use super::metadata::{metadata, pod_selector};
 use super::pod_template::pod_template;
 use super::secrets::Credentials;
 use crate::model::cluster::Cluster;
-use crate::model::managed::Edition;
 use crate::model::names;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::Spec;
@@ -26,17 +25,11 @@ pub fn uses_own_fields(spec: &Spec) -> bool {
     spec.service.is_some() || spec.patroni.replication_tls_secret.is_some()
 }
 
-/// Names one generation of one resource. A restored resource starts its generations anew.
-pub fn generation_mark(cluster: &Cluster) -> String {
-    format!("{}/{}", cluster.uid, cluster.generation)
-}
-
 pub fn stateful_set(
     cluster: &Cluster,
     replicas: i64,
     patroni_login: &Credentials,
     settings: &OperatorSettings,
-    edition: Edition,
 ) -> StatefulSet {
     let name = &cluster.key.name;
     let mut set = StatefulSet {
@@ -53,7 +46,7 @@ pub fn stateful_set(
                 type_: Some("OnDelete".to_owned()),
                 rolling_update: None,
             }),
-            template: pod_template(cluster, patroni_login, settings, edition),
+            template: pod_template(cluster, patroni_login, settings),
             volume_claim_templates: Some(vec![claim_template(&cluster.spec)]),
             ..StatefulSetSpec::default()
         },
@@ -61,7 +54,7 @@ pub fn stateful_set(
     };
     if uses_own_fields(&cluster.spec) {
         set.annotations_mut()
-            .insert(OWN_FIELDS_ANNOTATION.to_owned(), generation_mark(cluster));
+            .insert(OWN_FIELDS_ANNOTATION.to_owned(), cluster.generation_mark());
     }
     set
 }

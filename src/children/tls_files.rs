@@ -45,12 +45,14 @@ impl PairSource {
                     .unwrap_or(SERVER_CERTIFICATE),
                 tls.private_key_file.as_deref().unwrap_or(SERVER_KEY),
             ),
-            None => Self::new(
-                &names::certificates_secret(&cluster.key.name),
-                SERVER_CERTIFICATE,
-                SERVER_KEY,
-            ),
+            None => Self::issued_for_server(cluster),
         }
+    }
+
+    /// The pair that pgwarden has issued. Patroni's REST API always presents this one.
+    pub fn issued_for_server(cluster: &Cluster) -> Self {
+        let secret = names::certificates_secret(&cluster.key.name);
+        Self::new(&secret, SERVER_CERTIFICATE, SERVER_KEY)
     }
 
     /// The pair by which a replica logs in.

@@ -1,5 +1,5 @@
-//! Adds our fields and v2beta1 to whichever release of the operator's CRD is installed, and takes them
-//! out again.
+//! Adds our fields and v2beta1 to whichever release of the operator's CRD is installed, and takes
+//! them out again.
 
 use serde_json::{Map, Value, json};
 

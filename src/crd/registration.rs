@@ -26,8 +26,8 @@ const MATCH_POLICY: &str = "Exact";
 /// In an upgrade or a rollback, the hooks change before the CRD's versions do.
 const EVERY_VERSION: &[&str] = &["*"];
 
-/// Whether the CRD is to have v2beta1. It is stored as the path of the CRD hook, where the hook and the
-/// reconciler of every replica see the same value.
+/// Whether the CRD is to have v2beta1. It is stored as the path of the CRD hook, where the hook and
+/// the reconciler of every replica see the same value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
     Conversion,

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::tree::{Document, Entry, Value, key_tag};
 use crate::syntax::quantity::Quantity;
-use crate::text::shown;
+use crate::text::{shown, shown_key};
 
 const MAX_MISSING: usize = 4;
 const KEY_LIMIT: usize = 253;
@@ -327,7 +327,7 @@ impl<'a> Node<'a> {
                 .chosen_keys
                 .checked_shr(step)
                 .is_some_and(|bits| bits & 1 == 1);
-            match name {
+            match name.map(shown_key) {
                 Err(position) if positions => _ = write!(path, "[{position}]"),
                 Err(_) => path += "[]",
                 Ok(key) if chosen => path.extend(["[", &shown(key, KEY_LIMIT), "]"]),

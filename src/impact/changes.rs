@@ -19,6 +19,7 @@ use crate::text::listed;
 /// For one cluster. The gravest are kept.
 const MAX_CHANGES: usize = 200;
 /// Working out an effect can mean a search of the manifest, so this bounds the time of a review.
+/// It holds only below maps and lists, where no change is graver than a roll. A plan follows all.
 const MAX_FOLLOWED: usize = 2000;
 const METADATA: Shape =
     Shape::Partial(&[field("labels", TEXT_MAP), field("annotations", TEXT_MAP)]);
@@ -30,6 +31,23 @@ pub struct Change {
     pub detail: String,
     #[serde(skip)]
     pub values: Values,
+}
+
+pub struct Changes {
+    /// The gravest, and those first.
+    pub listed: Vec<Change>,
+    pub unlisted: usize,
+    pub has_unknown: bool,
+}
+
+const TOO_MANY: &str = "there are too many changes to follow here; pgwarden plan follows all";
+
+/// Whether the way to it leads through fields of the schema alone, of which there are only so many.
+fn is_declared(difference: &Difference<'_>, spec: Shape) -> bool {
+    let mut steps = difference.keys[1..].iter();
+    steps
+        .try_fold(spec, |shape, key| Some(shape.field(key)?.shape))
+        .is_some()
 }
 
 /// Calls `each` with every difference between `subject` and the manifest that it replaces.
@@ -61,6 +79,11 @@ fn compare<'a>(
             false => each(difference, outcome),
         }
     };
+    let shape = if subject.mode == Mode::Crunchy {
+        crd::crunchy::SPEC
+    } else {
+        crd::zalando::SPEC
+    };
     let mut count = 0;
     let specs = Pair {
         old: old.spec,
@@ -69,8 +92,8 @@ fn compare<'a>(
     let mut walk = Walk::below("spec", specs, |difference: &Difference<'a>| {
         count += 1;
         let outcome = match subject.mode {
-            _ if count > MAX_FOLLOWED => {
-                Effect::Unknown.because("there are too many changes to follow")
+            _ if count > MAX_FOLLOWED && !subject.offline && !is_declared(difference, shape) => {
+                Effect::Unknown.because(TOO_MANY)
             }
             _ if subject.offline && is_not_known_yet(difference) => {
                 Effect::Unknown.because("a placeholder stands here, and its value is not known yet")
@@ -82,11 +105,7 @@ fn compare<'a>(
         };
         report(difference, outcome);
     });
-    let shape = if subject.mode == Mode::Crunchy {
-        crd::crunchy::SPEC
-    } else {
-        crd::zalando::SPEC
-    };
+    walk.on_by_default = (subject.mode == Mode::Managed).then_some("synchronous_mode");
     for (index, key) in subject.changed_fields().iter().enumerate() {
         // No CRD has so many fields, and each is searched for.
         if index >= MAX_CHANGES && shape.fields().iter().all(|field| field.name != *key) {
@@ -170,7 +189,7 @@ fn of_whole(subject: &Subject<'_>) -> Option<Outcome> {
     let keeps_volumes = match subject.mode {
         Mode::Binding => return None,
         Mode::Managed => true,
-        Mode::Operator => !subject.settings.enable_persistent_volume_claim_deletion,
+        Mode::Operator => !subject.settings.deletes_claims_with_cluster(),
         Mode::Crunchy => false,
     };
     let has_source = !subject.runs_initdb() || subject.spec.get("dataSource").is_set();
@@ -186,8 +205,7 @@ fn of_whole(subject: &Subject<'_>) -> Option<Outcome> {
     })
 }
 
-/// The changes, gravest first, and how many more there are.
-pub fn changes(subject: &Subject<'_>, now: Timestamp) -> (Vec<Change>, usize) {
+pub fn changes(subject: &Subject<'_>, now: Timestamp) -> Changes {
     if let Some(Outcome { effect, why, .. }) = of_whole(subject) {
         let change = Change {
             path: "spec".to_owned(),
@@ -195,15 +213,20 @@ pub fn changes(subject: &Subject<'_>, now: Timestamp) -> (Vec<Change>, usize) {
             detail: why.into(),
             values: Values::Whole,
         };
-        return (vec![change], 0);
+        return Changes {
+            listed: vec![change],
+            unlisted: 0,
+            has_unknown: false,
+        };
     }
-    let (mut changes, mut count) = (Vec::<Change>::new(), 0_usize);
+    let (mut changes, mut count, mut has_unknown) = (Vec::<Change>::new(), 0_usize, false);
     let keep_gravest = |changes: &mut Vec<Change>| {
         changes.sort_by_key(|change| std::cmp::Reverse(change.effect));
         changes.truncate(MAX_CHANGES);
     };
     compare(subject, now, |difference, outcome| {
         count += 1;
+        has_unknown |= outcome.effect == Effect::Unknown;
         changes.push(Change {
             path: difference.path(),
             effect: outcome.effect,
@@ -215,7 +238,11 @@ pub fn changes(subject: &Subject<'_>, now: Timestamp) -> (Vec<Change>, usize) {
         }
     });
     keep_gravest(&mut changes);
-    (changes, count.saturating_sub(MAX_CHANGES))
+    Changes {
+        listed: changes,
+        unlisted: count.saturating_sub(MAX_CHANGES),
+        has_unknown,
+    }
 }
 
 /// A line for each effect from `restart` up, gravest first.
@@ -223,7 +250,7 @@ pub fn warnings(subject: &Subject<'_>, now: Timestamp) -> Vec<String> {
     const MAX_PATHS: usize = 3;
     let mut found: Vec<(Outcome, Vec<String>, usize)> = Vec::new();
     compare(subject, now, |difference, outcome| {
-        if outcome.effect < Effect::Restart {
+        if outcome.effect < Effect::Restart && outcome.why != TOO_MANY {
             return;
         }
         let is_alike = |it: &Outcome| {

@@ -65,6 +65,8 @@ impl<'a> Difference<'a> {
 pub struct Walk<'a, F> {
     trail: Difference<'a>,
     found: usize,
+    /// A field of this name has a default that is not `false`.
+    pub on_by_default: Option<&'static str>,
     visit: F,
 }
 
@@ -81,6 +83,7 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
         Self {
             trail,
             found: 0,
+            on_by_default: None,
             visit,
         }
     }
@@ -107,6 +110,7 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
             (Shape::Map(inner) | Shape::List(inner), _) => (*inner, true),
             // Even an empty one gives the Pods an affinity.
             (_, Some(field)) if key == "nodeAffinity" => (field.shape, true),
+            (_, Some(field)) if self.on_by_default == Some(key) => (field.shape, true),
             (_, Some(field)) => (field.shape, field.zero_counts || field.required),
             (_, None) => (Shape::Any, true),
         };

@@ -12,7 +12,8 @@ use crate::children::patroni_config::dynamic;
 use crate::children::secrets::Credentials;
 use crate::children::stateful_set::stateful_set;
 use crate::model::cluster::Cluster;
-use crate::model::managed::{Edition, is_owned_parameter};
+use crate::model::managed::is_owned_parameter;
+use crate::model::metadata::{CONTROLLER_ANNOTATION, MANAGER};
 use crate::rules::Subject;
 
 /// Remembers the last field that was tried, since all differences in one field come in a row.
@@ -76,6 +77,7 @@ fn of_respelling(Pair { old, new }: Pair<'_>) -> Outcome {
 fn try_field<'a>(path: &[&'a str], Update { old, new }: Update<'_, 'a>) -> Outcome {
     let metadata = ObjectMeta {
         name: Some(new.name.to_owned()),
+        annotations: Some([(CONTROLLER_ANNOTATION.to_owned(), MANAGER.to_owned())].into()),
         ..ObjectMeta::default()
     };
     let login = Credentials {
@@ -87,10 +89,11 @@ fn try_field<'a>(path: &[&'a str], Update { old, new }: Update<'_, 'a>) -> Outco
             json!(subject.spec.at(path)),
             |inner, key| json!({*key: inner}),
         );
-        // The default image follows the version.
+        // The default image follows the version, and synchronous_mode the number of instances.
         spec["postgresql"] = json!({"version": new.spec.at(&["postgresql", "version"])});
+        spec["numberOfInstances"] = new.instances().into();
         let cluster = Cluster::new(&metadata, spec, Value::Null);
-        let set = stateful_set(&cluster, 1, &login, new.settings, Edition::default()).spec;
+        let set = stateful_set(&cluster, 1, &login, new.settings).spec;
         let patroni = dynamic(&cluster.spec, new.settings, &Map::new());
         (set.template, set.volume_claim_templates, patroni)
     };

@@ -9,7 +9,7 @@ use crate::document::Node;
 use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::names::ordinal;
 use crate::model::record::PatroniRecord;
-use crate::rules::Subject;
+use crate::rules::{Mode, Subject};
 
 /// The old and the new manifest.
 #[derive(Clone, Copy)]
@@ -27,8 +27,16 @@ impl<'a> Update<'_, 'a> {
 pub fn of_instances(Update { old, new }: Update<'_, '_>) -> Outcome {
     let (had, has) = (old.instances(), new.instances());
     let primary = old.object.at(&["status", "primary"]).text();
-    match primary.and_then(|pod| ordinal(old.name, pod)) {
+    let deletes_claims = new.mode == Mode::Operator && new.settings.deletes_claims_when_scaled();
+    let mut outcome = match primary.and_then(|pod| ordinal(old.name, pod)) {
         _ if had == has => Effect::None.because("the operator's bounds keep the number as it is"),
+        _ if has == 0 && deletes_claims => {
+            return Effect::Delete.because(
+                "every instance is shut down, and by the operator's \
+                 persistent_volume_claim_retention_policy all volumes are deleted, so the data \
+                 goes",
+            );
+        }
         _ if has == 0 => Effect::Stop.because("every instance is shut down, and the volumes stay"),
         _ if has > had => Effect::Online.because("instances are added"),
         Some(primary) if primary < has => Effect::Online
@@ -37,7 +45,11 @@ pub fn of_instances(Update { old, new }: Update<'_, '_>) -> Outcome {
         None => Effect::Unknown.because(
             "the last Pods are removed; if the primary is among them, there is a switchover",
         ),
+    };
+    if deletes_claims && has < had {
+        outcome.why += "; their volumes are deleted";
     }
+    outcome
 }
 
 pub fn of_size(Pair { old, new }: Pair<'_>) -> Outcome {

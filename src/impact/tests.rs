@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::Changes;
 use super::*;
 use crate::crd::shape::Shape;
 use crate::crd::zalando::SPEC;
@@ -40,7 +41,7 @@ fn between<T>(
 }
 
 fn plan(old: &str, new: &str, settings: &str) -> Vec<Change> {
-    between(&manifest(old), &manifest(new), settings, changes).0
+    between(&manifest(old), &manifest(new), settings, changes).listed
 }
 
 fn effect(old: &str, new: &str, settings: &str) -> Option<Effect> {
@@ -378,7 +379,7 @@ fn every_field_of_the_crd_has_an_effect() {
             (&manifest(""), &second),
             (&second, &manifest("")),
         ] {
-            let (found, _) = between(old, new, "", changes);
+            let found = between(old, new, "", changes).listed;
             let is_known = |change: &Change| !change.detail.contains("does not know");
             assert!(
                 !found.is_empty() && found.iter().all(is_known),
@@ -425,7 +426,11 @@ fn of_very_many_changes_the_gravest_are_listed() {
     new["spec"]["podAnnotations"] = (0..1000)
         .map(|number| (format!("a{number}"), json!("b")))
         .collect();
-    let (listed, more) = between(&manifest(""), &new, "", changes);
+    let Changes {
+        listed,
+        unlisted: more,
+        ..
+    } = between(&manifest(""), &new, "", changes);
     assert_eq!(
         (&*listed[0].path, listed.len(), more),
         ("spec.teamId", 200, 801)
@@ -445,11 +450,11 @@ fn any_value_in_any_field_gives_printable_lines_and_none_against_itself(
         whole
     });
     let details = between(&old, &new, "", changes)
-        .0
+        .listed
         .into_iter()
         .map(|it| it.path + &it.detail);
     for line in details.chain(between(&old, &new, "", warnings)) {
         prop_assert!(!line.contains(char::is_control), "{line:?}");
     }
-    prop_assert!(between(&new, &new, "", changes).0.is_empty());
+    prop_assert!(between(&new, &new, "", changes).listed.is_empty());
 }

@@ -1,58 +1,14 @@
-//! The old and the new value of a change, as they may be shown. A plan lands in the comments of a
-//! pull request, so whatever may hold a secret is hidden.
+//! The old and the new value of a change, as they may be shown.
 
 use foldhash::HashSet;
 
 use super::diff::{Difference, ORDER, Pair};
 use crate::document::{Node, Value};
-use crate::postgres::parameters::{self, MAJORS};
-use crate::postgres::value::boolean;
-use crate::syntax::quantity::Quantity;
-use crate::text::printable;
+use crate::secrecy;
+use crate::text::{HIDDEN, printable, shown_key};
 
-const HIDDEN: &str = "(hidden)";
 const MAX_LENGTH: usize = 160;
 const MAX_ITEMS: usize = 20;
-/// Below these keys stands free text of the user's.
-const FREE_TEXT: [&str; 14] = [
-    "env",
-    "environmentVariables",
-    "command",
-    "args",
-    "options",
-    "global",
-    "exec",
-    "httpHeaders",
-    "lifecycle",
-    "flexVolume",
-    "csi",
-    "filter",
-    "exporters",
-    "dynamicConfiguration",
-];
-const SECRET_WORDS: [&str; 10] = [
-    "pass",
-    "pwd",
-    "secret",
-    "token",
-    "key",
-    "credential",
-    "conninfo",
-    "command",
-    "auth",
-    "://",
-];
-/// These only name an object or an entry in it.
-const NAMING_KEYS: [&str; 8] = [
-    "name",
-    "secretName",
-    "caSecretName",
-    "secretNamespace",
-    "claimName",
-    "privateKeyFile",
-    "topologyKey",
-    "key",
-];
 
 #[derive(Debug, PartialEq)]
 pub enum Values {
@@ -72,10 +28,10 @@ pub enum Values {
 }
 
 pub fn values(difference: &Difference<'_>) -> Values {
-    let (keys, Pair { old, new }) = (&difference.keys[..], difference.leaf());
+    let (keys, Pair { old, new }) = (&keys_of_fields(difference)[..], difference.leaf());
     let is_list =
         |node: Node<'_>| *node.value() == Value::List && node.items().all(|it| it.text().is_some());
-    if keys.last() == Some(&ORDER) {
+    if difference.keys.last() == Some(&ORDER) {
         return Values::Reordered;
     }
     if !is_list(old) || !is_list(new) {
@@ -105,7 +61,22 @@ pub fn values(difference: &Difference<'_>) -> Values {
     }
 }
 
-fn shown(keys: &[&str], node: Node<'_>) -> String {
+/// The keys as `secrecy` takes them: without those of items, but for the variables of `env`.
+fn keys_of_fields<'a>(difference: &Difference<'a>) -> Vec<&'a str> {
+    let mut keys = difference.keys[..1].to_vec();
+    for (parent, key) in difference.pairs.iter().zip(&difference.keys[1..]) {
+        let is_item = [parent.old, parent.new]
+            .iter()
+            .any(|it| *it.value() == Value::List);
+        if !is_item || keys.last() == Some(&"env") {
+            keys.push(key);
+        }
+    }
+    keys
+}
+
+/// The value at `keys`, on one line.
+pub fn shown(keys: &[&str], node: Node<'_>) -> String {
     match node.value() {
         Value::List => {
             let items: Vec<String> = node
@@ -116,59 +87,23 @@ fn shown(keys: &[&str], node: Node<'_>) -> String {
             format!("[{}]", items.join(", "))
         }
         Value::Map => {
-            let field = |(key, child)| format!("{key}: {}", shown(&[keys, &[key]].concat(), child));
+            let field = |(key, child)| {
+                format!(
+                    "{}: {}",
+                    shown_key(key),
+                    shown(&[keys, &[key]].concat(), child)
+                )
+            };
             let fields: Vec<String> = node.fields().take(MAX_ITEMS).map(field).collect();
             format!("{{{}}}", fields.join(", "))
         }
-        Value::Null => "null".to_owned(),
-        Value::Bool(flag) => flag.to_string(),
-        _ if may_be_secret(keys, &node.scalar().unwrap_or_default()) => HIDDEN.to_owned(),
-        Value::Text(text) => format!("\"{text}\""),
-        Value::Integer(_) | Value::Float(_) => node.scalar().unwrap_or_default().into_owned(),
-    }
-}
-
-fn has_secret_word(text: &str) -> bool {
-    let text = text.to_ascii_lowercase();
-    let has_login = text
-        .split_once('@')
-        .is_some_and(|(user, host)| user.contains(':') && !host.starts_with("sha"));
-    let has_query = text.contains('?') && text.contains('=');
-    has_login || has_query || SECRET_WORDS.iter().any(|word| text.contains(word))
-}
-
-fn may_be_secret(keys: &[&str], value: &str) -> bool {
-    let last = keys.last().copied().unwrap_or_default();
-    let is_free_text = keys.iter().any(|key| FREE_TEXT.contains(key));
-    let is_reference = keys.iter().any(|key| key.ends_with("Ref"));
-    match keys {
-        [.., "parameters", name] => {
-            let name = name.to_ascii_lowercase();
-            let known = MAJORS
-                .rev()
-                .find_map(|major| parameters::definition(&name, major));
-            match known.map(|definition| &definition.kind) {
-                Some(parameters::Type::Text) => has_secret_word(&name) || has_secret_word(value),
-                Some(_) => false,
-                // An application keeps what it likes in parameters of its own.
-                None => {
-                    has_secret_word(&name)
-                        || !(boolean(value).is_some()
-                            || (value.len() < 8 && Quantity::parse(value).is_some()))
-                }
-            }
-        }
-        // An annotation may hold a whole configuration, with its login.
-        _ if keys.iter().any(|key| key.ends_with("nnotations")) => {
-            has_secret_word(last) || has_secret_word(value) || value.len() > 24
-        }
-        [_, field, ..] if field.starts_with("users") && !is_free_text => value.contains(' '),
-        [_, "databases", _] => false,
-        _ if last == "name" || (NAMING_KEYS.contains(&last) && (is_reference || !is_free_text)) => {
-            false
-        }
-        // An option of a line, such as ldapbindpasswd.
-        [.., "pg_hba"] => value.contains('=') || value.contains('#'),
-        _ => is_free_text || has_secret_word(last) || has_secret_word(value),
+        value => match (
+            secrecy::shown(keys, &node.scalar().unwrap_or("null".into())),
+            value,
+        ) {
+            (_, Value::Null) => "null".to_owned(),
+            (text, Value::Text(_)) if text != HIDDEN => format!("\"{text}\""),
+            (text, _) => text.into_owned(),
+        },
     }
 }

@@ -259,9 +259,10 @@ async fn await_discovery(client: &Client, mode: Mode, timeout: Duration) -> Resu
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
-    tokio::time::timeout(timeout, waiting)
-        .await
-        .context("the API server does not serve the changed CRD yet; does a pgwarden of an earlier release still run?")
+    tokio::time::timeout(timeout, waiting).await.context(
+        "the API server does not serve the changed CRD yet; does a pgwarden of an \
+             earlier release still run?",
+    )
 }
 
 fn lists_v2beta1(list: APIGroupDiscoveryList) -> bool {

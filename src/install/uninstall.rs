@@ -17,6 +17,8 @@ use crate::crd::extension::{Form, extend, is_touched, restore};
 use crate::crd::managed_fields::{self, Entries};
 use crate::crd::registration::NAME;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
+use crate::document::Document;
+use crate::impact::shown;
 use crate::kubernetes::{
     Crd, Object, call, delete, get, has_code, list_all, merge, patch_params, refusal, replace,
     retrying_conflicts,
@@ -125,12 +127,21 @@ async fn await_operator(client: &Client, timeout: Duration, say: Say) -> Result<
 
 fn note_uses_of_our_fields(resources: &[Postgresql], say: Say) {
     for resource in resources {
+        let json = resource.spec.to_string();
+        let spec = Document::from_json(&json).unwrap_or_default();
         for pointer in OUR_SPEC_FIELDS {
-            if let Some(value) = resource.spec.pointer(pointer) {
-                let (name, field) = (Key::of(&resource.metadata), pointer.replace('/', "."));
+            let keys: Vec<&str> = ["spec"]
+                .into_iter()
+                .chain(pointer.split('/').skip(1))
+                .collect();
+            let value = spec.root().at(&keys[1..]);
+            if value.is_set() {
                 say(&format!(
-                    "note: {name} uses spec{field}, which only pgwarden carries out; take it out \
-                     of the manifest: {value}"
+                    "note: {} uses {}, which only pgwarden carries out; take it out of the \
+                     manifest: {}",
+                    Key::of(&resource.metadata),
+                    keys.join("."),
+                    shown(&keys, value)
                 ));
             }
         }

@@ -7,9 +7,9 @@ use kube::api::ObjectMeta;
 use serde_json::Value;
 
 use super::key::Key;
-use super::managed::MAX_INSTANCES;
+use super::managed::{MAX_INSTANCES, is_synchronous_by_default};
 use super::metadata::{
-    CONTROLLER_ANNOTATION, FAILED_UPGRADE_ANNOTATION, MANAGER, TRIGGER_ANNOTATION,
+    CONTROLLER_ANNOTATION, FAILED_UPGRADE_ANNOTATION, MANAGER, TRIGGER_ANNOTATION, annotation,
 };
 use super::phase::Phase;
 use super::record::Record;
@@ -40,7 +40,17 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(metadata: &ObjectMeta, stored_spec: Value, stored_status: Value) -> Self {
-        let (spec, unreadable_fields) = Spec::read(&stored_spec);
+        let (mut spec, unreadable_fields) = Spec::read(&stored_spec);
+        if annotation(metadata, CONTROLLER_ANNOTATION) == Some(MANAGER)
+            && spec.patroni.synchronous_mode.is_none()
+            && is_synchronous_by_default(spec.number_of_instances)
+        {
+            spec.patroni.synchronous_mode = Some(true);
+            // Patroni hands over only to a synchronous standby, so every replica is to be one. It
+            // makes do with those that stream.
+            let count = &mut spec.patroni.synchronous_node_count;
+            *count = count.filter(|it| *it != 0).or(Some(MAX_INSTANCES - 1));
+        }
         let created = metadata.creation_timestamp.as_ref();
         Self {
             key: Key::of(metadata),
@@ -66,6 +76,11 @@ impl Cluster {
 
     pub fn controller(&self) -> Option<&str> {
         self.annotation(CONTROLLER_ANNOTATION)
+    }
+
+    /// Names one generation of one resource. A restored resource starts its generations anew.
+    pub fn generation_mark(&self) -> String {
+        format!("{}/{}", self.uid, self.generation)
     }
 
     pub fn is_managed(&self) -> bool {

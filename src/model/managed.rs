@@ -2,10 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use kube::api::ObjectMeta;
-
-use super::metadata::annotation;
-
 /// The role as which pgwarden makes users and databases.
 pub const ADMINISTRATOR: &str = "pgwarden";
 pub const MAX_INSTANCES: i64 = 100;
@@ -29,28 +25,13 @@ pub const POSTGRES_PORT: u16 = 5432;
 /// The port of Patroni's REST API.
 pub const PATRONI_PORT: u16 = 8008;
 
-/// The editions of the Pod template. An upgrade of pgwarden must replace no Pod, so a cluster keeps
-/// its edition until a change of the user's replaces its Pods anyway.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Edition {
-    First,
-    /// It serves `patronictl` and any user id, and keeps the defaults of initdb beside the user's
-    /// options.
-    #[default]
-    Second,
-}
+/// The variable by which a Pod's Patroni serves its REST API over TLS.
+pub const REST_CERTIFICATE_VARIABLE: &str = "PATRONI_RESTAPI_CERTFILE";
 
-/// On a Pod template of the second edition.
-pub const EDITION_ANNOTATION: &str = "pgwarden.dev/template";
-
-impl Edition {
-    /// `metadata` is that of a Pod or of a Pod template.
-    pub fn of(metadata: Option<&ObjectMeta>) -> Self {
-        match metadata.and_then(|metadata| annotation(metadata, EDITION_ANNOTATION)) {
-            None => Self::First,
-            Some(_) => Self::Second,
-        }
-    }
+/// Whether `synchronous_mode` is on where the manifest does not set it. It stays on in a stopped
+/// cluster, so that only a member with all commits can start as the primary.
+pub fn is_synchronous_by_default(instances: i64) -> bool {
+    instances != 1
 }
 
 /// The major versions that the default images hold.

@@ -2,8 +2,10 @@
 
 use kube::api::ObjectMeta;
 
-/// The field manager of every write by pgwarden. The mutating hooks recognise those writes by it.
+/// The field manager of pgwarden's writes. The mutating hooks recognise those writes by it.
 pub const MANAGER: &str = "pgwarden";
+/// The field manager by which an erased `spec.service` is put back.
+pub const RESTORING_MANAGER: &str = "pgwarden-restore";
 /// Holds a managed cluster until its Pods and Patroni's ConfigMaps are gone.
 pub const FINALIZER: &str = "pgwarden.dev/patroni-state";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
@@ -27,6 +29,8 @@ pub const OWNER_ANNOTATION: &str = "pgwarden.dev/owner";
 /// On a child that depends on a field which a CRD can prune: the last generation of its owner that
 /// had the field.
 pub const GENERATION_ANNOTATION: &str = "pgwarden.dev/generation";
+/// Kubernetes' older way to say whom a load balancer admits. The field takes precedence over it.
+pub const SOURCE_RANGES_ANNOTATION: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 /// On the Lease: the watches of its holder that keep failing, and why.
 pub const BROKEN_WATCHES_ANNOTATION: &str = "pgwarden.dev/broken-watches";
 

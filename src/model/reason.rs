@@ -111,6 +111,7 @@ pub enum Reason {
     TargetNotDeclared,
 
     // Only in Events.
+    FieldRestored,
     PrimaryChanged,
     Unavailable,
     Available,

@@ -11,8 +11,8 @@ use super::phase::{PHASE_KEY, Phase};
 
 pub const OBSERVED_GENERATION: &str = "observedGeneration";
 pub const CONDITIONS: &str = "conditions";
-/// In v2beta1, this field keeps the stored values that derived ones replaced, so that conversion back to
-/// v1 loses nothing.
+/// In v2beta1, this field keeps the stored values that derived ones replaced, so that conversion
+/// back to v1 loses nothing.
 pub const SUPERSEDED: &str = "superseded";
 /// The keys of a status that belong to pgwarden.
 pub const KEYS: [&str; 8] = [
@@ -85,6 +85,9 @@ pub struct Progress {
     /// wait for a later generation.
     #[serde(skip_serializing_if = "is_default")]
     pub users: Vec<String>,
+    /// The load balancer of `spec.service` has no ranges, and was left open as it was found.
+    #[serde(skip_serializing_if = "is_default")]
+    pub service_is_open: bool,
     /// In managed mode: a hash of the inputs from which the users and databases were last made.
     #[serde(skip_serializing_if = "is_default")]
     pub roles_hash: Option<String>,

@@ -224,7 +224,8 @@ impl OperatorSettings {
         self.deletes_claims("when_scaled")
     }
 
-    /// Whether the claims go when their cluster does, by the operator's hand or with the StatefulSet.
+    /// Whether the claims go when their cluster does, by the operator's hand or with the
+    /// StatefulSet.
     pub fn deletes_claims_with_cluster(&self) -> bool {
         self.enable_persistent_volume_claim_deletion || self.deletes_claims("when_deleted")
     }

@@ -256,7 +256,8 @@ impl Environment {
         }
         match &policies.fault {
             Some(fault) => tracing::warn!(
-                "the operator's settings are in doubt, and the clusters of an operator that was never read are left alone: {fault}"
+                "the operator's settings are in doubt, and the clusters of an operator that was \
+                 never read are left alone: {fault}"
             ),
             None if policies.operators().next().is_none() => {
                 tracing::warn!("no operator was found in --operator-namespace")

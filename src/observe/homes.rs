@@ -1,5 +1,5 @@
-//! Follows the operators of a namespace from one look to the next. Each Deployment stands by itself,
-//! so one that cannot be read casts no doubt on another.
+//! Follows the operators of a namespace from one look to the next. Each Deployment stands by
+//! itself, so one that cannot be read casts no doubt on another.
 
 use std::collections::BTreeMap;
 

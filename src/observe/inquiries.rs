@@ -3,7 +3,6 @@
 //! up neither a pass nor the turn of one that answers.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -12,6 +11,7 @@ use futures::{Stream, StreamExt, stream};
 use tokio::time::{Instant, timeout};
 
 use crate::model::key::Key;
+use crate::patroni::client::Address;
 use crate::patroni::member::{MemberState, Members};
 
 /// How many clusters of each queue are asked at once.
@@ -27,7 +27,7 @@ const MAX_FIRST_WAIT: Duration = Duration::from_secs(30);
 const MAX_SILENCES: u8 = 3;
 
 /// The name and the address of each Pod.
-type Pods = Vec<(String, IpAddr)>;
+type Pods = Vec<(String, Address)>;
 
 #[derive(Clone, PartialEq)]
 pub struct Question {
@@ -282,7 +282,7 @@ mod tests {
             name: name.into(),
         };
         let question = Question {
-            pods: vec![(format!("{name}-0"), [127, 0, 1, 1].into())],
+            pods: vec![(format!("{name}-0"), crate::testing::address(1))],
             occasion,
             is_only_source: false,
         };
@@ -312,7 +312,7 @@ mod tests {
     #[test]
     fn an_answer_outlasts_two_lost_calls_but_no_new_question() {
         let question = |occasion| Question {
-            pods: vec![("db-0".into(), [127, 0, 1, 1].into())],
+            pods: vec![("db-0".into(), crate::testing::address(1))],
             occasion,
             is_only_source: true,
         };

@@ -6,10 +6,11 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use super::index::Digest;
-use crate::model::managed::Edition;
+use crate::model::managed::REST_CERTIFICATE_VARIABLE;
 use crate::model::metadata::{ROLL_ANNOTATION, annotation};
 use crate::model::names::ordinal;
 use crate::model::settings::OperatorSettings;
+use crate::patroni::client::Address;
 use crate::patroni::member::MemberState;
 use crate::text::printable;
 
@@ -29,7 +30,8 @@ pub struct Instance {
     pub awaits_roll: bool,
     /// Spilo is told to keep Patroni's state in etcd.
     pub uses_etcd: bool,
-    pub edition: Edition,
+    /// Patroni serves its REST API over TLS.
+    pub has_rest_tls: bool,
     /// The image of the first container.
     pub image: String,
     pub role_label: Option<String>,
@@ -111,7 +113,7 @@ impl Instance {
                 }),
             awaits_roll: annotation(&pod.metadata, ROLL_ANNOTATION) == Some("true"),
             uses_etcd: has_variable("ETCD_HOST") && !has_variable("DCS_ENABLE_KUBERNETES_API"),
-            edition: Edition::of(Some(&pod.metadata)),
+            has_rest_tls: has_variable(REST_CERTIFICATE_VARIABLE),
             image: container
                 .and_then(|first| first.image.clone())
                 .unwrap_or_default(),
@@ -141,6 +143,13 @@ impl Instance {
                 .map(|reason| printable(reason, 64))
                 .next(),
         }
+    }
+
+    pub fn rest_address(&self) -> Option<Address> {
+        Some(Address {
+            ip: self.address?,
+            has_tls: self.has_rest_tls,
+        })
     }
 
     /// What Patroni says of itself, if it has started and has not been told to stop.

@@ -1,5 +1,6 @@
 //! What is protected from deletion, as watches tell it. A guarded delete is judged by this when a
-//! fresh read is too slow or fails, so a watch that has failed tells nothing until it has listed again.
+//! fresh read is too slow or fails, so a watch that has failed tells nothing until it has listed
+//! again.
 
 use std::collections::HashMap;
 use std::time::Duration;

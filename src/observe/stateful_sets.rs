@@ -3,7 +3,6 @@
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::index::Digest;
-use crate::model::managed::Edition;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StatefulSetState {
@@ -12,7 +11,6 @@ pub struct StatefulSetState {
     /// The revision that new Pods get. It is absent while the status is behind the spec.
     pub revision: Option<String>,
     pub generation: i64,
-    pub edition: Edition,
 }
 
 impl Digest for StatefulSetState {}
@@ -34,7 +32,6 @@ impl StatefulSetState {
             image: container.and_then(|container| container.image.clone()),
             revision: status.and_then(|status| status.update_revision.clone()),
             generation: set.metadata.generation.unwrap_or(0),
-            edition: Edition::of(set.spec.template.metadata.as_ref()),
         }
     }
 }

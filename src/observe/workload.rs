@@ -1,7 +1,6 @@
 //! One cluster's Pods and Patroni's state at one moment.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use serde_json::json;
@@ -11,6 +10,7 @@ use super::pods::Instance;
 use super::stateful_sets::StatefulSetState;
 use crate::model::record::Record;
 use crate::model::spec::Patroni;
+use crate::patroni::client::Address;
 use crate::patroni::member::{MemberState, Members};
 use crate::patroni::published::{ClusterState, FailoverSettings, HandoverRequest};
 
@@ -71,15 +71,15 @@ impl Workload {
     }
 
     /// The name and address of each Pod that runs.
-    pub fn addresses(&self) -> Vec<(String, IpAddr)> {
+    pub fn addresses(&self) -> Vec<(String, Address)> {
         let running = self.instances.iter();
         running
-            .filter_map(|(pod, instance)| Some((pod.clone(), instance.address?)))
+            .filter_map(|(pod, instance)| Some((pod.clone(), instance.rest_address()?)))
             .collect()
     }
 
     /// The Pods whose Patroni knows something that Kubernetes does not.
-    pub fn worth_asking(&self) -> Vec<(String, IpAddr)> {
+    pub fn worth_asking(&self) -> Vec<(String, Address)> {
         let mut pods = self.addresses();
         pods.retain(|(pod, _)| self.has_external_store || self.is_leader(pod));
         pods

@@ -1,5 +1,6 @@
 //! Judges every manifest in the given files and folders.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -8,10 +9,11 @@ use rayon::prelude::*;
 
 use super::files;
 use super::located::Located;
-use super::old::Old;
+use super::old::{Name, Old, Place};
+use super::pairing::Identity;
 use super::patches::Patches;
 use super::plan::Plan;
-use super::unrendered::{Excuse, excuse_in_chart, is_for_ytt, is_foreign, read_part};
+use super::unrendered::{Excuse, excuse_in_chart, is_foreign, read_part, why_unrendered};
 use super::verdict::judge_file;
 use super::walk::{Exclusions, Source, files_in};
 use super::world::World;
@@ -79,8 +81,8 @@ enum Piece {
     Skipped(Outcome),
 }
 
-/// After the number of its file.
-type Input = (usize, Piece);
+/// After its own number, and that of its file.
+type Input = (usize, (usize, Piece));
 
 fn pieces(source: Result<Source>) -> Box<dyn Iterator<Item = Piece>> {
     let mut outcome = Outcome::default();
@@ -110,30 +112,66 @@ impl Run {
             source.is_named &= !self.is_lenient;
         }
         let patches = Patches::around(sources.iter().flatten());
-        self.old
-            .find_homes(sources.iter().flatten().map(|it| &*it.path));
         let numbered = sources.into_iter().enumerate();
-        let inputs =
-            numbered.flat_map(|(number, source)| pieces(source).map(move |it| (number, it)));
-        let Some(inventory) = self.world.inventory() else {
+        let inputs = numbered
+            .flat_map(|(number, source)| pieces(source).map(move |it| (number, it)))
+            .enumerate();
+        if self.old.is_empty() && self.world.inventory().is_none() {
             return check_all(inputs, (self, &patches), report);
-        };
-        // What is applied along with a manifest is part of its surroundings, wherever it stands.
+        }
         let all: Vec<Input> = inputs.collect();
-        for (_, piece) in &all {
-            let Piece::Part(source, Ok(part)) = piece else {
-                continue;
-            };
-            // A fault is reported when the part is checked.
-            let _ = read_part(source, part, |document, _| {
-                files::objects(document.root())
-                    .into_iter()
-                    .filter(|it| !patches.hold(source, *it))
-                    .for_each(|it| inventory.add_coming(it));
-            });
+        let parts = || {
+            all.iter().filter_map(|(number, (_, piece))| match piece {
+                Piece::Part(source, Ok(part)) => Some((*number, source, part)),
+                _ => None,
+            })
+        };
+        if !self.old.is_empty() {
+            let parts = parts().collect::<Vec<_>>().into_par_iter();
+            let new = parts.flat_map_iter(|part| identities(part, &self.world, &patches));
+            self.old.pair_with(new.collect());
+        }
+        // What is applied along with a manifest is part of its surroundings, wherever it stands.
+        if let Some(inventory) = self.world.inventory() {
+            for (_, source, part) in parts() {
+                // A fault is reported when the part is checked.
+                let _ = read_part(source, part, |document, _| {
+                    files::objects(document.root())
+                        .into_iter()
+                        .filter(|it| !patches.hold(source, *it))
+                        .for_each(|it| inventory.add_coming(it));
+                });
+            }
         }
         check_all(all.into_iter(), (self, &patches), report)
     }
+}
+
+/// Those of the manifests in a part that `check_part` will judge.
+fn identities(
+    (number, source, part): (usize, &Source, &Part),
+    world: &World,
+    patches: &Patches,
+) -> Vec<(Name, Place, Identity)> {
+    let mut found = Vec::new();
+    let _ = read_part(source, part, |located, lines_before| {
+        for object in files::objects(located.root()) {
+            let is_rendered = || {
+                why_unrendered((source, part), (located, lines_before), object, patches).is_none()
+            };
+            if let Some(kind) = Kind::of(object).filter(|_| is_rendered()) {
+                let name = object.at(&["metadata", "name"]).text().unwrap_or_default();
+                let namespace = Some(world.namespace_of(object)).filter(|it| !it.is_empty());
+                let identity = Identity::new(object, namespace, &source.path, &source.input);
+                found.push((
+                    (kind.name(), name.to_owned()),
+                    (number, found.len()),
+                    identity,
+                ));
+            }
+        }
+    });
+    found
 }
 
 fn check_all(
@@ -141,8 +179,11 @@ fn check_all(
     (run, patches): (&Run, &Patches),
     mut report: impl FnMut(Outcome) -> Result<()>,
 ) -> Result<()> {
-    let check = |(number, piece): Input| match piece {
-        Piece::Part(source, Ok(part)) => (number, check_part(&source, &part, run, patches)),
+    let check = |(part_number, (number, piece)): Input| match piece {
+        Piece::Part(source, Ok(part)) => (
+            number,
+            check_part((part_number, &source, &part), run, patches),
+        ),
         Piece::Part(source, Err(error)) => {
             let mut outcome = Outcome::default();
             outcome.fail(&source, error);
@@ -154,12 +195,12 @@ fn check_all(
     loop {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while bytes < BATCH_BYTES
-            && let Some((number, part)) = parts.next()
+            && let Some((part_number, (number, part))) = parts.next()
         {
             if let Piece::Part(_, Ok(part)) = &part {
                 bytes += part.text.len();
             }
-            batch.extend((ended_file != Some(number)).then_some((number, part)));
+            batch.extend((ended_file != Some(number)).then_some((part_number, (number, part))));
         }
         if batch.is_empty() && bytes == 0 {
             return Ok(());
@@ -173,7 +214,11 @@ fn check_all(
     }
 }
 
-fn check_part(source: &Source, part: &Part, run: &Run, patches: &Patches) -> Outcome {
+fn check_part(
+    (number, source, part): (usize, &Source, &Part),
+    run: &Run,
+    patches: &Patches,
+) -> Outcome {
     let Run {
         old,
         world,
@@ -182,7 +227,7 @@ fn check_part(source: &Source, part: &Part, run: &Run, patches: &Patches) -> Out
     } = run;
     let path = &*source.path;
     let file = files::display_name(path);
-    let (lines, is_ytt) = (std::cell::OnceCell::new(), std::cell::OnceCell::new());
+    let (lines, mut places) = (std::cell::OnceCell::new(), (0..).map(|it| (number, it)));
     let mut outcome = Outcome::default();
     let read = read_part(source, part, |located, lines_before| {
         for object in files::objects(located.root()) {
@@ -197,28 +242,24 @@ fn check_part(source: &Source, part: &Part, run: &Run, patches: &Patches) -> Out
                 outcome.passed_over += 1;
                 continue;
             };
-            let unrendered = match () {
-                () if patches.hold(source, object) => {
-                    Some("this is a kustomize patch, so check what kustomize build makes of it")
-                }
-                () if *is_ytt.get_or_init(|| is_for_ytt(&part.text)) => {
-                    Some("this is a template, so render it first")
-                }
-                () => None,
-            };
-            if let Some(cause) = unrendered {
+            if let Some(cause) =
+                why_unrendered((source, part), (located, lines_before), object, patches)
+            {
                 match source.is_named {
                     true => outcome.errors.push(fault(cause)),
                     false => outcome.unrendered += 1,
                 }
                 continue;
             }
-            let json = old.manifest(
-                world.live.as_ref(),
-                kind,
-                (path, world.namespace_of(object)),
-                object,
-            );
+            let name = object.at(&["metadata", "name"]).text().unwrap_or_default();
+            let json = match &world.live {
+                Some(live) => live
+                    .manifest(kind, world.namespace_of(object), name)
+                    .map(|json| json.map(Cow::from)),
+                None => old
+                    .counterpart(kind, name, places.next().unwrap_or_default())
+                    .map(|old| old.map(|it| Cow::from(&it.json))),
+            };
             let json = match json.with_context(|| file.clone()) {
                 Ok(json) => json,
                 Err(error) => {

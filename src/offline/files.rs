@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::patches::Patches;
-use super::unrendered::{excuse_in_chart, is_foreign, read_part};
+use super::unrendered::{excuse_in_chart, is_foreign, read_part, why_unrendered};
 use super::walk::{Exclusions, Source, files_in};
 use crate::document::Node;
 use crate::document::yaml::{MAX_BYTES, Part, PartError, Parts, ReadError};
@@ -104,9 +104,12 @@ pub fn each_document(
     for source in sources.iter().filter(|it| excuse_in_chart(it).is_none()) {
         let (file, mut used) = (&source.path, Ok(()));
         let read = parts(file).try_for_each(|part| {
-            let read = read_part(source, &part?, |document, lines_before| {
+            let part = part?;
+            let read = read_part(source, &part, |document, lines_before| {
                 let (root, line) = (document.root(), document.position(0, true).line);
-                if used.is_ok() && !patches.hold(source, root) {
+                let unrendered =
+                    why_unrendered((source, &part), (document, lines_before), root, &patches);
+                if used.is_ok() && unrendered.is_none() {
                     used = each(root, file, lines_before + line);
                 }
             });

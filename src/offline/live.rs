@@ -12,6 +12,8 @@ use crate::kubernetes::{Target, server_time};
 use crate::model::neighbour::Neighbour;
 use crate::model::surroundings::{Answer, Question};
 use crate::observe::{Found, find_operators, look_up};
+use crate::rules::Kind;
+use crate::syntax::names::is_dns_subdomain;
 
 pub struct Live {
     client: Client,
@@ -55,6 +57,15 @@ impl Live {
     pub fn read(&self, question: &Question, namespace: &str) -> Result<Vec<Neighbour>> {
         self.runtime
             .block_on(look_up(&self.client, question, namespace))
+    }
+
+    /// The cluster of this kind and name, as JSON.
+    pub fn manifest(&self, kind: Kind, namespace: &str, name: &str) -> Result<Option<String>> {
+        if kind == Kind::Binding || !is_dns_subdomain(name) {
+            return Ok(None);
+        }
+        let found = self.read(&Question::named(kind.of_clusters(), name), namespace)?;
+        Ok(found.first().map(|cluster| cluster.manifest().to_owned()))
     }
 
     pub fn answer(&self, questions: &[Question], namespace: &str) -> Vec<Answer> {

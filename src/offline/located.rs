@@ -24,24 +24,6 @@ pub struct Located {
     pub source: Option<String>,
 }
 
-/// The output lands in the logs of CI, so a line that may hold a secret is not repeated there.
-fn is_safe_to_show(line: &str, path: &str) -> bool {
-    let holds = |text: &str, words: &[&str]| {
-        words
-            .iter()
-            .any(|word| text.to_ascii_lowercase().contains(word))
-    };
-    line.len() <= MAX_SHOWN_LINE
-        && !line.contains(|c: char| c.is_control() && c != '\t')
-        && !holds(
-            line,
-            &[
-                "pass", "secret", "token", "key", "value", "conninfo", "_command", "://",
-            ],
-        )
-        && !holds(path, &["env", "clone"])
-}
-
 impl Located {
     /// `NAMESPACE/NAME`, or the name alone where no namespace is known.
     pub fn cluster(&self) -> String {
@@ -72,8 +54,11 @@ impl Located {
             severity: finding.severity,
             path: finding.path.clone(),
             message: finding.message.clone(),
-            source: is_safe_to_show(source, &finding.path)
-                .then(|| printable(&source.replace('\t', " "), MAX_SHOWN_LINE)),
+            source: Some(source)
+                .filter(|line| line.len() <= MAX_SHOWN_LINE)
+                .filter(|line| !line.contains(|c: char| c.is_control() && c != '\t'))
+                .and_then(|line| subject.redactor().source_line(line))
+                .map(|line| printable(&line.replace('\t', " "), MAX_SHOWN_LINE)),
         }
     }
 }

@@ -7,6 +7,7 @@ pub mod files;
 mod live;
 mod located;
 mod old;
+mod pairing;
 mod patches;
 mod plan;
 mod unrendered;

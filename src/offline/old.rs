@@ -1,41 +1,42 @@
-//! The manifests that `check` and `plan` compare with: those of `--old`, or the live ones.
+//! The manifests of `--old`, and which of them each new manifest updates.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::files;
-use super::live::Live;
-use super::unrendered::rough_text;
+use super::pairing::{Identity, Partner, pair};
 use super::walk::Exclusions;
-use crate::document::Node;
-use crate::model::surroundings::{Question, Selection};
 use crate::rules::Kind;
-use crate::syntax::names::is_dns_subdomain;
 use crate::syntax::placeholder::holds_placeholder;
-use crate::text::printable;
+use crate::text::{listed, printable};
 
 pub struct Manifest {
     pub kind: Kind,
-    namespace: Option<String>,
     pub json: String,
     pub file: String,
     /// Where its document begins.
     pub line: usize,
-    /// Its file's path below the folder of `--old`. Empty if that is no folder.
-    below: PathBuf,
-    /// The same file among the new ones, if that still has it. Environments share names.
-    home: Option<PathBuf>,
-    is_matched: AtomicBool,
 }
 
-/// The old manifests by kind and name.
+struct Namesake {
+    manifest: Manifest,
+    identity: Identity,
+    /// Whether a new manifest updates it, or may.
+    is_matched: bool,
+}
+
+/// The name of a kind, and that of a manifest.
+pub type Name = (&'static str, String);
+
+/// Where a new manifest stands: the number of its part among all, and its own in that part.
+pub type Place = (usize, usize);
+
 #[derive(Default)]
 pub struct Old {
-    manifests: BTreeMap<(&'static str, String), Vec<Manifest>>,
+    manifests: BTreeMap<Name, Vec<Namesake>>,
+    partners: HashMap<Place, Partner>,
     /// Whether the files held a List, which may rightly be empty.
     has_list: bool,
 }
@@ -46,23 +47,27 @@ impl Old {
         files::each_document(path, exclusions, |document, file, line| {
             old.has_list |= files::is_list(document);
             for object in files::objects(document) {
-                let text = |key| object.at(&["metadata", key]).filled().map(str::to_owned);
-                if let Some(kind) = Kind::of(object) {
-                    let json = serde_json::to_string(&object).unwrap_or_default();
-                    let place = (
-                        files::display_name(file),
-                        line,
-                        file.strip_prefix(path).unwrap_or(file),
-                    );
-                    old.add(
+                let Some(kind) = Kind::of(object) else {
+                    continue;
+                };
+                let text = |key| object.at(&["metadata", key]).filled();
+                let namespace = text("namespace").filter(|it| !holds_placeholder(it));
+                let identity = Identity::new(object, namespace, file, path);
+                let name = (kind.name(), text("name").unwrap_or_default().to_owned());
+                let namesakes = old.manifests.entry(name).or_default();
+                // One that only repeats the one before it is no second cluster.
+                if namesakes.last().is_none_or(|it| it.identity != identity) {
+                    let manifest = Manifest {
                         kind,
-                        (
-                            text("namespace").filter(|it| !holds_placeholder(it)),
-                            text("name").unwrap_or_default(),
-                        ),
-                        json,
-                        place,
-                    );
+                        json: serde_json::to_string(&object)?,
+                        file: files::display_name(file),
+                        line,
+                    };
+                    namesakes.push(Namesake {
+                        manifest,
+                        identity,
+                        is_matched: false,
+                    });
                 }
             }
             Ok(())
@@ -70,162 +75,74 @@ impl Old {
         Ok(old)
     }
 
-    /// Every live cluster in these namespaces.
-    pub fn list(live: &Live, namespaces: &BTreeSet<&str>) -> Result<Self> {
-        let mut old = Self::default();
-        for (namespace, kind) in namespaces
-            .iter()
-            .flat_map(|it| [(it, Kind::Postgresql), (it, Kind::Crunchy)])
-        {
-            let all = Question {
-                kind: kind.of_clusters(),
-                selection: Selection::All,
-            };
-            for cluster in live.read(&all, namespace)? {
-                let json = cluster.manifest().to_owned();
-                old.add(
-                    kind,
-                    (Some(cluster.namespace), cluster.name),
-                    json,
-                    ("<live>".to_owned(), 1, Path::new("")),
-                );
-            }
-        }
-        Ok(old)
-    }
-
-    fn add(
-        &mut self,
-        kind: Kind,
-        (namespace, name): (Option<String>, String),
-        json: String,
-        (file, line, below): (String, usize, &Path),
-    ) {
-        let namesakes = self.manifests.entry((kind.name(), name)).or_default();
-        // The first of two in a file is the one that is compared with, and the other is not gone.
-        if namesakes
-            .iter()
-            .all(|it| it.namespace != namespace || it.file != file)
-        {
-            namesakes.push(Manifest {
-                kind,
-                namespace,
-                json,
-                file,
-                line,
-                below: below.to_owned(),
-                home: None,
-                is_matched: false.into(),
-            });
-        }
-    }
-
-    /// Notes for each manifest which of the `new` files is the one that it stood in.
-    pub fn find_homes<'a>(&mut self, new: impl Iterator<Item = &'a Path>) {
-        let mut by_name: HashMap<_, Vec<&Path>> = HashMap::new();
-        new.for_each(|file| by_name.entry(file.file_name()).or_default().push(file));
-        let mut texts = HashMap::new();
-        for ((_, name), old) in self
-            .manifests
-            .iter_mut()
-            .flat_map(|(key, all)| all.iter_mut().map(move |it| (key, it)))
-        {
-            let alike = by_name
-                .get(&old.below.file_name())
-                .into_iter()
-                .flatten()
-                .filter(|file| file.ends_with(&old.below));
-            let home = alike.min_by_key(|file| file.iter().count()).filter(|file| {
-                let words = texts.entry(**file).or_insert_with(|| words_in(file));
-                words.contains(name) || holds_placeholder(name)
-            });
-            old.home = home.map(|file| (*file).to_owned());
-        }
+    pub fn is_empty(&self) -> bool {
+        self.manifests.is_empty()
     }
 
     pub fn holds_nothing(&self) -> bool {
-        !self.has_list && self.manifests.is_empty()
+        !self.has_list && self.is_empty()
     }
 
-    /// The old manifest that this one updates. One side may lack the namespace, because a manifest
-    /// in Git often has none.
-    pub fn counterpart(
-        &self,
-        kind: Kind,
-        (file, namespace): (&Path, &str),
-        name: &str,
-    ) -> Result<Option<&Manifest>> {
-        let namespace = Some(namespace).filter(|it| !it.is_empty());
-        let namesakes = self
-            .manifests
-            .get(&(kind.name(), name.to_owned()))
-            .map_or(&[][..], Vec::as_slice);
-        let at_home = |home: Option<&Path>| {
-            namesakes
-                .iter()
-                .filter(|old| old.home.as_deref() == home)
-                .collect::<Vec<_>>()
-        };
-        let fits = |old: &&Manifest| {
-            old.namespace.as_deref() == namespace || old.namespace.is_none() || namespace.is_none()
-        };
-        let mut possible: Vec<_> = at_home(Some(file)).into_iter().filter(fits).collect();
-        if possible.is_empty() {
-            possible = at_home(None).into_iter().filter(fits).collect();
+    /// `new` must be all the new manifests, in order.
+    pub fn pair_with(&mut self, new: Vec<(Name, Place, Identity)>) {
+        let mut by_name: HashMap<Name, Vec<(Vec<Place>, Identity)>> = HashMap::new();
+        for (name, place, identity) in new {
+            let namesakes = by_name.entry(name).or_default();
+            match namesakes.last_mut() {
+                Some((places, last)) if *last == identity => places.push(place),
+                _ => namesakes.push((vec![place], identity)),
+            }
         }
-        if possible
-            .iter()
-            .any(|old| old.namespace.as_deref() == namespace)
-        {
-            possible.retain(|old| old.namespace.as_deref() == namespace);
-        }
-        anyhow::ensure!(
-            possible
-                .iter()
-                .all(|old| old.namespace == possible[0].namespace),
-            "--old has {} in several namespaces; give this manifest one",
-            printable(name, 253)
-        );
-        // Of several that fit, none is known to be gone.
-        possible
-            .iter()
-            .for_each(|old| old.is_matched.store(true, Ordering::Relaxed));
-        Ok(possible.first().copied())
-    }
-
-    /// As JSON, from the files or else from the cluster.
-    pub fn manifest<'a>(
-        &'a self,
-        live: Option<&Live>,
-        kind: Kind,
-        (file, namespace): (&Path, &str),
-        object: Node<'_>,
-    ) -> Result<Option<Cow<'a, str>>> {
-        let name = object.at(&["metadata", "name"]).text().unwrap_or_default();
-        match live.filter(|_| kind != Kind::Binding && is_dns_subdomain(name)) {
-            None => Ok(self
-                .counterpart(kind, (file, namespace), name)?
-                .map(|old| old.json.as_str().into())),
-            Some(live) => {
-                let found = live.read(&Question::named(kind.of_clusters(), name), namespace)?;
-                Ok(found
-                    .first()
-                    .map(|cluster| cluster.manifest().to_owned().into()))
+        for (name, new) in by_name {
+            let Some(old) = self.manifests.get_mut(&name) else {
+                continue;
+            };
+            let partners = pair(
+                &Vec::from_iter(old.iter().map(|it| &it.identity)),
+                &Vec::from_iter(new.iter().map(|(_, identity)| identity)),
+            );
+            for ((places, _), partner) in new.into_iter().zip(partners) {
+                match &partner {
+                    Partner::None => {}
+                    Partner::Old(index) => old[*index].is_matched = true,
+                    Partner::Ambiguous(all) => all.iter().for_each(|it| old[*it].is_matched = true),
+                }
+                let each = places.into_iter().map(|place| (place, partner.clone()));
+                self.partners.extend(each);
             }
         }
     }
 
-    /// The clusters that no manifest has been the counterpart of.
+    /// The old manifest that the new one at `place` updates.
+    pub fn counterpart(&self, kind: Kind, name: &str, place: Place) -> Result<Option<&Manifest>> {
+        let Some(partner) = self.partners.get(&place) else {
+            return Ok(None);
+        };
+        let namesakes = self.manifests.get(&(kind.name(), name.to_owned()));
+        let at = |index: &usize| Some(&namesakes?.get(*index)?.manifest);
+        match partner {
+            Partner::Old(index) => Ok(at(index)),
+            // A binding does nothing to a database, whichever it was before.
+            Partner::Ambiguous(all) if kind != Kind::Binding => {
+                let places = all
+                    .iter()
+                    .filter_map(at)
+                    .map(|it| format!("{}:{}", it.file, it.line));
+                bail!(
+                    "cannot tell which old manifest this {} updates, of {}; give each its \
+                     namespace, or compare one environment at a time",
+                    printable(name, 253),
+                    listed(places).unwrap_or_default()
+                )
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The clusters that no new manifest updates.
     pub fn unmatched(&self) -> impl Iterator<Item = &Manifest> {
         let all = self.manifests.values().flatten();
-        all.filter(|old| old.kind != Kind::Binding && !old.is_matched.load(Ordering::Relaxed))
+        let gone = all.filter(|it| !it.is_matched).map(|it| &it.manifest);
+        gone.filter(|it| it.kind != Kind::Binding)
     }
-}
-
-/// All that could be a name in a file.
-fn words_in(file: &Path) -> BTreeSet<String> {
-    let text = rough_text(file).unwrap_or_default();
-    text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '.'))
-        .map(str::to_owned)
-        .collect()
 }

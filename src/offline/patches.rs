@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::unrendered::rough_text;
-use super::walk::{Exclusions, Source, files_in};
+use super::walk::{Exclusions, Source, files_in, rough_text};
 use crate::document::{Node, yaml};
 use crate::rules::Kind;
 

@@ -2,7 +2,6 @@
 //! `plan`.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -10,12 +9,13 @@ use serde::Serialize;
 
 use super::live::Live;
 use super::located::Located;
-use super::old::Old;
+use super::old::{Manifest, Old};
 use super::verdict::judge_file;
 use super::world::World;
 use crate::document::Document;
 use crate::document::yaml::Position;
-use crate::impact::{self, Change, Effect};
+use crate::impact::{self, Change, Changes, Effect};
+use crate::model::surroundings::{Question, Selection};
 use crate::rules::{Kind, Operation, Subject};
 use crate::text::{Quoted, listed};
 
@@ -30,12 +30,19 @@ pub struct Plan {
     /// How many milder changes there are than those listed.
     #[serde(skip)]
     pub unlisted_changes: usize,
+    /// Whether a change, listed or not, has an effect that is not known.
+    #[serde(skip)]
+    pub(super) has_unknown: bool,
 }
 
 impl Plan {
     /// Its findings are yet to be added.
     pub fn of(subject: &Subject<'_>, now: Timestamp) -> Self {
-        let (changes, unlisted_changes) = impact::changes(subject, now);
+        let Changes {
+            listed: changes,
+            unlisted: unlisted_changes,
+            has_unknown,
+        } = impact::changes(subject, now);
         Self {
             kind: subject.kind,
             namespace: Some(subject.namespace.to_owned()).filter(|it| !it.is_empty()),
@@ -46,6 +53,15 @@ impl Plan {
             changes,
             findings: Vec::new(),
             unlisted_changes,
+            has_unknown,
+        }
+    }
+
+    /// The effect for which to be prepared: what is not known may well replace the Pods.
+    pub fn worst_case(&self) -> Effect {
+        match self.has_unknown {
+            true => self.effect.max(Effect::Roll),
+            false => self.effect,
         }
     }
 
@@ -59,22 +75,37 @@ impl Plan {
     }
 }
 
-/// The live clusters in the namespaces of the `plans`, with those marked that have a plan.
-fn live_clusters(plans: &[Plan], live: &Live, default_namespace: &str) -> Result<Old> {
+/// The live clusters in the namespaces of the `plans` that have no plan.
+fn unplanned(plans: &[Plan], live: &Live, default_namespace: &str) -> Result<Vec<Manifest>> {
     let mut namespaces: BTreeSet<&str> = plans
         .iter()
         .filter_map(|it| it.namespace.as_deref())
         .collect();
     namespaces.extend(plans.is_empty().then_some(default_namespace));
-    let old = Old::list(live, &namespaces)?;
-    for plan in plans {
-        old.counterpart(
-            plan.kind,
-            (Path::new(""), plan.namespace.as_deref().unwrap_or_default()),
-            &plan.name,
-        )?;
+    let planned: BTreeSet<_> = plans
+        .iter()
+        .map(|it| (it.kind.name(), it.namespace.as_deref(), &*it.name))
+        .collect();
+    let mut found = Vec::new();
+    for namespace in namespaces {
+        for kind in [Kind::Postgresql, Kind::Crunchy] {
+            let all = Question {
+                kind: kind.of_clusters(),
+                selection: Selection::All,
+            };
+            for cluster in live.read(&all, namespace)? {
+                if !planned.contains(&(kind.name(), Some(namespace), &cluster.name)) {
+                    found.push(Manifest {
+                        kind,
+                        json: cluster.manifest().to_owned(),
+                        file: "<live>".to_owned(),
+                        line: 1,
+                    });
+                }
+            }
+        }
     }
-    Ok(old)
+    Ok(found)
 }
 
 /// Adds the deletion of each cluster that only `old`, or the live cluster, has.
@@ -82,11 +113,10 @@ pub fn prune(plans: &mut Vec<Plan>, old: &Old, world: &World, now: Timestamp) ->
     let live = world
         .live
         .as_ref()
-        .map(|live| live_clusters(plans, live, &world.default_namespace));
+        .map(|live| unplanned(plans, live, &world.default_namespace));
     let live = live.transpose()?;
-    let old = live.as_ref().unwrap_or(old);
     let mut deletions = Vec::new();
-    for manifest in old.unmatched() {
+    for manifest in old.unmatched().chain(live.iter().flatten()) {
         let document = Document::from_json(&manifest.json)?;
         let position = Position {
             line: manifest.line,

@@ -1,13 +1,14 @@
 //! Reads the files of a repository, and tells which are not manifests to apply: templates, and
 //! other programs' files that are no YAML.
 
-use std::fs;
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::walk::Source;
+use super::patches::Patches;
+use super::walk::{Source, rough_text};
+use crate::crd::{crunchy, zalando};
+use crate::document::Node;
 use crate::document::yaml::{self, Located, Part, ReadError};
 use crate::rules::Kind;
 
@@ -22,12 +23,6 @@ pub enum Excuse {
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is well-formed")
-}
-
-/// A file that is not valid YAML need not be valid text. In UTF-16, ASCII stands between NULs.
-pub fn rough_text(path: &Path) -> Option<String> {
-    let bytes = fs::read(Some(path).filter(|path| path.is_file())?).ok()?;
-    Some(String::from_utf8_lossy(&bytes).replace(['\0', '\u{fffd}', '\u{feff}'], ""))
 }
 
 fn holds_our_kind(text: &str) -> bool {
@@ -74,10 +69,53 @@ pub fn is_foreign(source: &Source) -> bool {
     !source.is_named && *source.is_foreign.get_or_init(find_out)
 }
 
-/// ytt keeps its directives in comments.
-pub fn is_for_ytt(text: &str) -> bool {
-    static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)(^ *|[:-] )#@[ a-z]"));
-    text.contains("#@") && DIRECTIVE.is_match(text)
+/// Why an object that was read from `located` is not what will be applied, if it is not.
+pub fn why_unrendered(
+    (source, part): (&Source, &Part),
+    (located, lines_before): (&Located<'_>, usize),
+    object: Node<'_>,
+    patches: &Patches,
+) -> Option<&'static str> {
+    if patches.hold(source, object) {
+        return Some("this is a kustomize patch, so check what kustomize build makes of it");
+    }
+    let line_of = |node: Node<'_>| {
+        lines_before - part.lines_before + located.position(node.anchor(), true).line
+    };
+    is_for_ytt(object, &part.text, line_of).then_some("this is a template, so render it first")
+}
+
+/// ytt keeps its directives in comments, and anyone may write a comment that looks like one. So it
+/// counts only where the manifest lacks something for it: a value that an expression stands for,
+/// or what an overlay leaves out. `line_of` counts from 1 in `text`.
+fn is_for_ytt(object: Node<'_>, text: &str, line_of: impl Fn(Node<'_>) -> usize) -> bool {
+    static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"[:-] +#@ +\S"));
+    static OVERLAY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^#@overlay/match\b"));
+    fn has_gap(node: Node<'_>, is_filled_in: &impl Fn(Node<'_>) -> bool) -> bool {
+        let mut children = node.fields().map(|(_, child)| child).chain(node.items());
+        children.any(|it| {
+            if it.is_set() {
+                has_gap(it, is_filled_in)
+            } else {
+                is_filled_in(it)
+            }
+        })
+    }
+    if Kind::of(object).is_none() || !text.contains("#@") {
+        return false;
+    }
+    let lines: Vec<&str> = text.lines().collect();
+    let is_filled_in = |node: Node<'_>| {
+        let line = lines.get(line_of(node).saturating_sub(1));
+        line.is_some_and(|line| EXPRESSION.is_match(line))
+    };
+    let shape = match Kind::of(object) {
+        Some(Kind::Crunchy) => crunchy::SPEC,
+        _ => zalando::SPEC,
+    };
+    let mut required = shape.fields().iter().filter(|field| field.required);
+    let is_whole = required.all(|field| object.at(&["spec", field.name]).is_set());
+    has_gap(object, &is_filled_in) || (!is_whole && OVERLAY.is_match(text))
 }
 
 /// Whether the markup of Go's templates, of Jinja or of ERB is what keeps a document from being

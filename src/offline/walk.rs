@@ -11,12 +11,20 @@ use walkdir::{DirEntry, WalkDir};
 #[derive(Clone)]
 pub struct Source {
     pub path: PathBuf,
+    /// The path that was given: this file, or a folder above it.
+    pub input: Arc<Path>,
     /// Its canonical path, if it is a regular file.
     pub real: Option<PathBuf>,
     /// Whether the user has named the file itself, and not a folder above it.
     pub is_named: bool,
     /// Found out once, when a part of it cannot be read.
     pub is_foreign: Arc<OnceLock<bool>>,
+}
+
+/// A file that is not valid YAML need not be valid text. In UTF-16, ASCII stands between NULs.
+pub fn rough_text(path: &Path) -> Option<String> {
+    let bytes = std::fs::read(Some(path).filter(|path| path.is_file())?).ok()?;
+    Some(String::from_utf8_lossy(&bytes).replace(['\0', '\u{fffd}', '\u{feff}'], ""))
 }
 
 /// What is left out of a folder: what `--exclude` matches, and hidden folders.
@@ -107,12 +115,13 @@ pub fn files_in(paths: &[PathBuf], exclusions: &Exclusions) -> Vec<Result<Source
     let named: HashSet<PathBuf> = paths.iter().filter_map(|path| real(path)).collect();
     let mut seen = HashSet::new();
     let mut is_new = |path: &Path| real(path).is_none_or(|real| seen.insert(real));
-    let source = |path: PathBuf| {
+    let source = |path: PathBuf, input: &Path| {
         let real = real(&path);
         Source {
             is_named: real.as_ref().is_none_or(|it| named.contains(it)),
             real: real.filter(|it| it.is_file()),
             path,
+            input: input.into(),
             is_foreign: Arc::default(),
         }
     };
@@ -121,7 +130,7 @@ pub fn files_in(paths: &[PathBuf], exclusions: &Exclusions) -> Vec<Result<Source
         if !path.is_dir() {
             let is_wanted =
                 !exclusions.match_path(path, path.parent().unwrap_or(path)) && is_new(path);
-            files.extend(is_wanted.then(|| Ok(source(path.clone()))));
+            files.extend(is_wanted.then(|| Ok(source(path.clone(), path))));
             continue;
         }
         let entries = WalkDir::new(path)
@@ -132,7 +141,7 @@ pub fn files_in(paths: &[PathBuf], exclusions: &Exclusions) -> Vec<Result<Source
         files.extend(
             entries
                 .filter_map(file_or_error)
-                .map(|file| file.map(source)),
+                .map(|file| file.map(|file| source(file, path))),
         );
     }
     files

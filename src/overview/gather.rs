@@ -1,7 +1,6 @@
 //! Reads what `pgwarden status` shows. Only the resources themselves must be readable: what else is
 //! not becomes a note.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -19,9 +18,10 @@ use crate::model::cluster::Cluster;
 use crate::model::managed::PATRONI_PORT;
 use crate::model::resource::{KIND, Postgresql};
 use crate::observe::{Snapshot, Stored, Workload, time_and_text};
-use crate::patroni::client::Patroni;
+use crate::patroni::client::{Address, Patroni};
 use crate::patroni::member::MemberState;
 use crate::rules::Policies;
+use crate::secrecy::Redactor;
 use crate::text::Quoted;
 
 /// Members that have not answered after this long, all clusters together, stay unknown.
@@ -120,9 +120,11 @@ async fn ask_member(
     client: &Client,
     namespace: &str,
     pod: &str,
-    address: IpAddr,
+    address: Address,
 ) -> Option<MemberState> {
-    let path = format!("/api/v1/namespaces/{namespace}/pods/{pod}:{PATRONI_PORT}/proxy/patroni");
+    let scheme = if address.has_tls { "https:" } else { "" };
+    let path =
+        format!("/api/v1/namespaces/{namespace}/pods/{scheme}{pod}:{PATRONI_PORT}/proxy/patroni");
     let request = hyper::Request::get(path).body(Vec::new()).ok()?;
     if let Ok(Ok(json)) = tokio::time::timeout(PROXY_TIME, client.request::<Value>(request)).await {
         return Some(MemberState::read(&json));
@@ -166,7 +168,7 @@ pub async fn recent_events(client: &Client, cluster: &Summary) -> Result<Vec<Rec
             time,
             is_warning: event.type_.as_deref() == Some("Warning"),
             reason: event.reason.unwrap_or_default(),
-            message,
+            message: Redactor::redact_for(&cluster.spec, &message),
         })
     };
     let mut recent: Vec<RecentEvent> = events.into_iter().filter_map(read).collect();

@@ -31,6 +31,9 @@ pub struct Summary {
 
     #[serde(skip)]
     pub uid: String,
+    /// What an Event quotes of it may have to be hidden.
+    #[serde(skip)]
+    pub spec: serde_json::Value,
     #[serde(skip)]
     pub is_managed: bool,
     #[serde(skip)]
@@ -102,7 +105,7 @@ impl Summary {
             .cloned()
             .unwrap_or_default();
         let record = &cluster.record;
-        let verdict = judge_stored(cluster, record.patroni.as_ref(), policy);
+        let verdict = judge_stored(cluster, record, policy);
         let findings = verdict.findings().map(|finding| StoredFinding {
             file: (),
             line: (),
@@ -135,6 +138,7 @@ impl Summary {
             members: members.collect(),
             findings: findings.collect(),
             uid: cluster.uid.clone(),
+            spec: cluster.stored_spec.clone(),
             is_managed: cluster.is_managed(),
             phase: cluster.phase.clone(),
             conditions,

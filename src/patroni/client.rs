@@ -1,6 +1,7 @@
 //! Calls to one member's REST API.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
@@ -10,14 +11,19 @@ use futures::future::join_all;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::{Method, Request, header};
 use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
 use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
 
 use super::member::{MemberState, Members};
 use crate::children::secrets::Credentials;
 use crate::model::managed::PATRONI_PORT;
+use crate::pki::client;
 use crate::text::printable;
 
 const READ_TIME: Duration = Duration::from_secs(3);
@@ -74,39 +80,77 @@ impl Action {
 }
 
 /// Asks the members in these Pods, all at once, what they say of themselves.
-pub async fn ask_members(pods: &[(String, IpAddr)]) -> Members {
+pub async fn ask_members(pods: &[(String, Address)]) -> Members {
     let answers = pods
         .iter()
         .map(async |(pod, address)| Some((pod.clone(), Patroni::at(*address).state().await.ok()?)));
     join_all(answers).await.into_iter().flatten().collect()
 }
 
-#[derive(Clone)]
-pub struct Patroni {
+/// Where a member's REST API is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Address {
     /// Always the Pod's `status.podIP`: an address that a member publishes could point anywhere.
-    address: SocketAddr,
-    authorization: Option<String>,
+    pub ip: IpAddr,
+    pub has_tls: bool,
 }
 
-impl Patroni {
-    pub fn at(pod_ip: IpAddr) -> Self {
+/// The way into the REST API of a managed cluster.
+pub struct Login {
+    pub credentials: Credentials,
+    /// Over TLS, they go only to a server that has a certificate from this authority, in PEM.
+    pub authority: String,
+    /// A name in that certificate.
+    pub host: String,
+}
+
+pub struct Patroni<'a> {
+    address: Address,
+    login: Option<&'a Login>,
+}
+
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+impl<'a> Patroni<'a> {
+    pub fn at(address: Address) -> Self {
         Self {
-            address: SocketAddr::new(pod_ip, PATRONI_PORT),
-            authorization: None,
+            address,
+            login: None,
         }
     }
 
-    pub fn logged_in(self, credentials: Option<&Credentials>) -> Self {
-        let authorization = credentials.map(|Credentials { username, password }| {
-            format!(
-                "Basic {}",
-                BASE64_STANDARD.encode(format!("{username}:{password}"))
-            )
-        });
-        Self {
-            authorization,
-            ..self
+    pub fn logged_in(self, login: Option<&'a Login>) -> Self {
+        Self { login, ..self }
+    }
+
+    fn socket(&self) -> SocketAddr {
+        SocketAddr::new(self.address.ip, PATRONI_PORT)
+    }
+
+    /// A call without a login gives nothing away, and its caller may not know the authority.
+    fn tls(&self) -> anyhow::Result<(ClientConfig, ServerName<'static>)> {
+        Ok(match self.login {
+            Some(login) => (
+                client::trusting(&login.authority)?,
+                login.host.clone().try_into()?,
+            ),
+            None => (client::unverified()?, self.address.ip.into()),
+        })
+    }
+
+    async fn connect(&self) -> std::io::Result<Box<dyn Stream>> {
+        let stream = TcpStream::connect(self.socket()).await?;
+        if !self.address.has_tls {
+            return Ok(Box::new(stream));
         }
+        let (config, name) = self.tls().map_err(std::io::Error::other)?;
+        Ok(Box::new(
+            TlsConnector::from(Arc::new(config))
+                .connect(name, stream)
+                .await?,
+        ))
     }
 
     pub async fn state(&self) -> Result<MemberState, CallError> {
@@ -143,17 +187,21 @@ impl Patroni {
         body: Option<&Value>,
         limit: Duration,
     ) -> Result<(u16, Bytes), CallError> {
-        let stream = timeout(READ_TIME, TcpStream::connect(self.address))
+        let stream = timeout(READ_TIME, Box::pin(self.connect()))
             .await
             .unwrap_or_else(|_| Err(std::io::ErrorKind::TimedOut.into()));
-        let stream = stream.map_err(|error| CallError::Unreachable(error.kind().to_string()))?;
+        let stream = stream.map_err(|error| {
+            let of_tls = error.get_ref().map(ToString::to_string);
+            CallError::Unreachable(of_tls.unwrap_or_else(|| error.kind().to_string()))
+        })?;
         let exchange = async {
             let mut request = Request::builder()
                 .method(method)
                 .uri(path)
-                .header(header::HOST, self.address.to_string());
-            if let Some(authorization) = &self.authorization {
-                request = request.header(header::AUTHORIZATION, authorization);
+                .header(header::HOST, self.socket().to_string());
+            if let Some(Credentials { username, password }) = self.login.map(|it| &it.credentials) {
+                let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
+                request = request.header(header::AUTHORIZATION, format!("Basic {encoded}"));
             }
             let request = request.body(Full::new(Bytes::from(
                 body.map(Value::to_string).unwrap_or_default(),

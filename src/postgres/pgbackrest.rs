@@ -168,6 +168,10 @@ pub struct Fault {
 }
 
 impl Definition {
+    pub fn has_choices(&self) -> bool {
+        !self.choices.is_empty()
+    }
+
     pub fn numbered(&self, number: impl std::fmt::Display) -> String {
         match self.name.split_once('-').filter(|_| self.is_numbered) {
             Some((group, rest)) => format!("{group}{number}-{rest}"),

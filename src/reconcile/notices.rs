@@ -6,7 +6,7 @@ use crate::document::{Document, is_cut};
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::reason::Reason;
-use crate::model::record::{PatroniRecord, Record};
+use crate::model::record::Record;
 use crate::observe::Workload;
 use crate::rules::{Finding, Kind, Operation, Policy, Subject, Verdict, judge};
 use crate::text::printable;
@@ -53,18 +53,16 @@ pub fn paused(record: &Record, workload: &Workload) -> Option<Condition> {
     Some(Condition::new(ConditionType::Paused, is_paused, statement))
 }
 
-/// What the rules say of the manifest as it is stored. `patroni` tells which triggers have run.
-pub fn judge_stored(
-    cluster: &Cluster,
-    patroni: Option<&PatroniRecord>,
-    policy: &Policy,
-) -> Verdict {
+/// What the rules say of the manifest as it is stored. `record` tells which triggers have run, and
+/// whether the load balancer is open.
+pub fn judge_stored(cluster: &Cluster, record: &Record, policy: &Policy) -> Verdict {
     let metadata = json!({
         "name": cluster.key.name,
         "namespace": cluster.key.namespace,
         "annotations": cluster.annotations,
     });
-    let status = json!({"patroni": patroni});
+    let progress = json!({"serviceIsOpen": record.progress.service_is_open});
+    let status = json!({"patroni": record.patroni, "progress": progress});
     let spec = &cluster.stored_spec;
     let text = format!(r#"{{"metadata":{metadata},"spec":{spec},"status":{status}}}"#);
     let unreadable = |finding| Verdict {

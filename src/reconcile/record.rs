@@ -72,7 +72,7 @@ pub fn completed(
 
     record.postgres_version = workload.running_version(&record);
     follow_timeline(record.patroni.get_or_insert_default(), workload);
-    let verdict = notices::judge_stored(cluster, record.patroni.as_ref(), policy);
+    let verdict = notices::judge_stored(cluster, &record, policy);
     if service.is_none() {
         record.conditions.remove(ConditionType::ServiceReady);
     }

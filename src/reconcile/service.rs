@@ -1,12 +1,11 @@
 //! Decides about `NAME-primary`, the Service that `spec.service` asks for beside the operator.
 
 use k8s_openapi::api::core::v1::Service;
+use kube::ResourceExt;
 
-use crate::children::services::LEADER_ROLE;
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType, Truth};
 use crate::model::reason::Reason;
-use crate::model::settings::OperatorSettings;
 use crate::observe::Workload;
 use crate::text::printable;
 
@@ -17,21 +16,24 @@ pub fn leader_role(workload: &Workload) -> Option<&str> {
     labelled.role_label.as_deref()
 }
 
-/// The role to select while no Pod leads: the one that the `live` Service selects already.
-pub fn selected_role(live: Option<&Service>, settings: &OperatorSettings) -> String {
-    let role = live.and_then(|live| {
-        live.spec
-            .as_ref()?
-            .selector
-            .as_ref()?
-            .get(&settings.pod_role_label)
-    });
-    role.map_or(LEADER_ROLE, String::as_str).to_owned()
+/// While no Pod is seen to lead, nothing shows that other labels would select the right one.
+pub fn keep_selector(wanted: &mut Service, live: Service) {
+    if let Some(selector) = live.spec.and_then(|spec| spec.selector) {
+        let spec = wanted.spec.get_or_insert_default();
+        let guessed = spec.selector.replace(selector.clone()).unwrap_or_default();
+        wanted
+            .labels_mut()
+            .retain(|key, _| !guessed.contains_key(key));
+        wanted.labels_mut().extend(selector);
+    }
 }
 
 /// How the attempt to keep the Service has ended.
 pub enum Outcome {
-    Applied,
+    Applied {
+        /// It is a load balancer without ranges that was left open.
+        is_open: bool,
+    },
     /// `spec.service` was erased, and the Service is kept.
     FieldErased,
     /// The name belongs to someone else's Service. This holds the explanation.
@@ -60,7 +62,7 @@ impl Outcome {
     /// act.
     pub fn condition(self, name: &str) -> Condition {
         let (truth, reason, message) = match self {
-            Self::Applied => (
+            Self::Applied { .. } => (
                 Truth::True,
                 Reason::Applied,
                 format!("the Service {name} matches spec.service"),

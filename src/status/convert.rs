@@ -1,4 +1,5 @@
-//! Conversion between v1 and v2beta1. It changes `apiVersion` and `status`; all else is copied as text.
+//! Conversion between v1 and v2beta1. It changes `apiVersion` and `status`; all else is copied as
+//! text.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

@@ -109,7 +109,8 @@ pub fn agree(conditions: &Conditions, phase: &Phase) -> bool {
         && (!claims_unknown || matches!(phase, Phase::Unknown(_)))
 }
 
-/// Sets the core conditions to what a reader of v2beta1 sees, so that their times carry on from there.
+/// Sets the core conditions to what a reader of v2beta1 sees, so that their times carry on from
+/// there.
 pub fn align_with_phase(record: &mut Record, phase: &Phase, generation: i64, created: Timestamp) {
     if !agree(&record.conditions, phase) {
         let generation = record.observed_generation.unwrap_or(generation);

@@ -10,8 +10,8 @@ use crate::model::surroundings::{Selection, Surroundings};
 use crate::rules::Policies;
 
 /// A dry run that carries this annotation is refused whatever the policy, which shows that calls
-/// arrive. If its value is the uid of the ValidatingWebhookConfiguration, which shows that the sender
-/// may read that, a `Report` follows the answer, as JSON.
+/// arrive. If its value is the uid of the ValidatingWebhookConfiguration, which shows that the
+/// sender may read that, a `Report` follows the answer, as JSON.
 pub const PROBE_ANNOTATION: &str = "pgwarden.dev/probe";
 pub const PROBE_ANSWER: &str = "pgwarden received this probe";
 

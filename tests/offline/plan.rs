@@ -52,7 +52,7 @@ fn text_gives_each_change_with_its_values_its_effect_and_why() {
 postgresql db: roll
   ~ spec.resources.limits.memory: \"1Gi\" -> \"2Gi\"
       roll: it is part of the Pod template; Pods are replaced, with a switchover
-  + spec.podAnnotations[a]: \"b\"
+  + spec.podAnnotations[a]: (hidden)
       online: the operator patches the running Pods
   - spec.users[app]: []
       none: nothing is dropped from the database

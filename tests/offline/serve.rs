@@ -422,7 +422,8 @@ fn an_api_server_that_hangs_refuses_nothing_and_holds_up_no_answer() {
         || review("envFrom: [{secretRef: {name: a}}]"),
         |_| server.plain_get("/metrics").1.contains(timed_out),
     );
-    assert_eq!(response, json!({"uid": "the-uid", "allowed": true}));
+    assert_eq!(response["allowed"], true);
+    assert_contains(&response["warnings"].to_string(), "not checked: ");
     // The operator's settings could excuse the one mistake, and not the other.
     assert_contains(
         &review("databases: {orders: nobody}")["warnings"].to_string(),

@@ -1,35 +1,24 @@
-//! This build takes over a cluster in which a released pgwarden stored format version 1.
+//! This build takes over a cluster from a released pgwarden, or from what one has stored.
 
 use serde_json::{Value, json};
 
+use crate::managed::synchronous::synchronous_standbys;
+use crate::managed::{assert_patroni_needs_tls_and_a_password, managed_manifest};
 use crate::support::formats::*;
 use crate::support::lab::*;
 use crate::support::*;
 use crate::switchover::timeline;
 
-fn recorded_cluster(name: &str) -> Value {
-    recorded("postgresql")
-        .into_iter()
+fn recorded_cluster(format: Format, name: &str) -> Value {
+    let mut clusters = format.recorded("postgresql").into_iter();
+    clusters
         .find(|cluster| cluster["metadata"]["name"] == name)
         .unwrap()
 }
 
-/// The name and resourceVersion of every child.
-fn child_versions(lab: &Lab) -> Vec<String> {
-    let children = COLLECTIONS.iter().flat_map(|(_, _, path)| {
-        lab.api.list(&format!(
-            "{path}?labelSelector=app.kubernetes.io/managed-by=pgwarden"
-        ))
-    });
-    let version = |child: Value| {
-        // Kubernetes writes the status of a StatefulSet, and the generation passes over that.
-        let metadata = &child["metadata"];
-        let version = metadata
-            .get("generation")
-            .unwrap_or(&metadata["resourceVersion"]);
-        format!("{} {version} {}", metadata["name"], metadata["annotations"])
-    };
-    children.map(version).collect()
+fn secrets(lab: &Lab) -> Vec<Value> {
+    let all = lab.api.list(&format!("{CORE}/secrets"));
+    all.iter().map(|secret| secret["data"].clone()).collect()
 }
 
 /// A status without what format version 1 did not have.
@@ -43,28 +32,65 @@ fn without_additions(mut status: Value) -> Value {
     merged(status, "progress: {users: null}")
 }
 
-fn pod_uids(lab: &Lab) -> [Value; 2] {
-    ["db-0", "db-1"].map(|pod| lab.api.get(&format!("{CORE}/pods/{pod}"))["metadata"]["uid"].take())
+/// Writes a row to `primary`, runs `upgrade`, and waits for the roll that follows. Returns the new
+/// primary.
+fn assert_comes_through(lab: &mut Lab, primary: &str, upgrade: impl FnOnce(&mut Lab)) -> String {
+    lab.sql(primary, "create table orders as select 7 as n")
+        .unwrap();
+    let before = secrets(lab);
+    upgrade(lab);
+
+    let has_new_template = |pod: &Value| {
+        pod["spec"]["containers"][0]["readinessProbe"]["exec"].is_object()
+            && condition(pod, "Ready")["status"] == "True"
+    };
+    for pod in ["db-0", "db-1"] {
+        eventually(
+            || lab.api.get(&format!("{CORE}/pods/{pod}")),
+            has_new_template,
+        );
+    }
+    let (primary, replica) = lab.await_streaming("db");
+    for pod in [&primary, &replica] {
+        assert_eq!(lab.sql(pod, "select n from orders").unwrap(), "7");
+        assert_patroni_needs_tls_and_a_password(lab, pod);
+    }
+    becomes(|| synchronous_standbys(lab, &primary), [replica]);
+    assert_eq!(secrets(lab), before);
+    // The roll has moved the primary once.
+    assert_eq!(timeline(lab, &primary), 2);
+    primary
 }
 
 #[test]
-fn an_upgrade_changes_no_child_replaces_no_pod_and_replays_no_trigger() {
+fn a_cluster_of_the_previous_release_is_rolled_and_keeps_its_data() {
+    let mut lab = Lab::before_install(None, "");
+    lab.server.restart_as(true);
+    lab.install_previous_release();
+    let mut lab = lab.running_pods();
+    lab.api.create(CLUSTERS, &managed_manifest(""));
+    let (primary, _) = lab.await_streaming("db");
+    assert_comes_through(&mut lab, &primary, |lab| {
+        lab.server.restart_as(false);
+        lab.install();
+    });
+}
+
+fn assert_keeps_data_and_statuses_and_replays_no_trigger(format: Format) {
     let lab = Lab::before_install(None, "");
-    lab.restore_objects();
+    lab.restore_objects(format);
     lab.add_pretend_members("theirs", &["127.0.2.1", "127.0.2.2"]);
     let mut lab = lab.running_pods();
-    let is_streaming = |pod| {
-        let pod = lab.api.get(&format!("{CORE}/pods/{pod}"));
-        text(&pod["metadata"]["annotations"]["status"]).contains("streaming")
+    let has_standby = |pod: &&str| {
+        let query = "select count(*) from pg_stat_replication where state = 'streaming'";
+        lab.sql(pod, query) == Ok("1".into())
     };
-    becomes(|| ["db-0", "db-1"].into_iter().any(is_streaming), true);
-    let (children, pods) = (child_versions(&lab), pod_uids(&lab));
+    let primary = eventually(
+        || ["db-0", "db-1"].into_iter().find(has_standby),
+        Option::is_some,
+    );
 
-    lab.install();
-    let recorded_data = recorded_cluster("db")["status"]["patroni"]["systemIdentifier"].take();
-    let data = || lab.stored("db")["status"]["patroni"]["systemIdentifier"].take();
-    eventually(data, |identifier| *identifier != recorded_data);
-    let (primary, _) = lab.await_streaming("db");
+    let primary = assert_comes_through(&mut lab, primary.unwrap(), |lab| lab.install());
     let uri = lab.secret_value("shop", "uri");
     eventually(
         || lab.psql(&uri, &lab.pod_address(&primary), "select 1"),
@@ -78,91 +104,83 @@ fn an_upgrade_changes_no_child_replaces_no_pod_and_replays_no_trigger() {
     );
     lab.assert_settles();
 
-    assert_eq!((child_versions(&lab), pod_uids(&lab)), (children, pods));
-    assert_eq!(timeline(&lab, &primary), 1);
+    assert_eq!(timeline(&lab, &primary), 2);
     assert_eq!(
         lab.stored("db")["status"]["patroni"]["switchover"],
         "second"
     );
     for name in ["theirs", "full"] {
-        let status = without_additions(lab.stored(name)["status"].take());
-        assert_eq!(status, recorded_cluster(name)["status"]);
+        let statuses = [lab.stored(name), recorded_cluster(format, name)];
+        let [now, then] = statuses.map(|mut it| without_additions(it["status"].take()));
+        assert_eq!(now, then);
     }
     let binding = lab.api.get(&format!("{BINDINGS}/shop"));
     assert_eq!(
         binding["status"],
-        recorded("PostgresqlBinding")[0]["status"]
+        format.recorded("PostgresqlBinding")[0]["status"]
     );
+}
+
+#[test]
+fn a_cluster_of_format_1_comes_through_whole() {
+    assert_keeps_data_and_statuses_and_replays_no_trigger(Format(1));
+}
+
+#[test]
+fn a_cluster_of_format_2_comes_through_whole() {
+    assert_keeps_data_and_statuses_and_replays_no_trigger(Format(2));
 }
 
 #[test]
 fn the_recorded_spec_hash_still_tells_a_change_that_the_operator_cannot_see() {
-    let lab = Lab::before_install(None, "");
-    lab.restore_objects();
-    lab.add_pretend_members("theirs", &["127.0.2.1", "127.0.2.2"]);
-    lab.api
-        .patch(&v1("theirs"), "spec: {service: {type: ClusterIP}}");
-    lab.install();
-    assert_eq!(lab.await_ready("theirs")["status"]["observedGeneration"], 2);
+    for format in FORMATS {
+        let lab = Lab::before_install(None, "");
+        lab.restore_objects(format);
+        lab.add_pretend_members("theirs", &["127.0.2.1", "127.0.2.2"]);
+        lab.api
+            .patch(&v1("theirs"), "spec: {service: {type: ClusterIP}}");
+        lab.install();
+        assert_eq!(lab.await_ready("theirs")["status"]["observedGeneration"], 2);
+    }
 }
 
 #[test]
 fn uninstall_restores_the_operators_crd_from_the_recorded_annotation() {
-    let lab = Lab::before_install(None, "");
-    lab.restore_crds();
-    lab.install();
-    lab.pgwarden("uninstall").ok();
-    let (crd, original) = (lab.api.get(CRD), fixture("operator-crd.json"));
-    assert_eq!(
-        (&crd["spec"], &crd["metadata"]["annotations"]),
-        (&original["spec"], &Value::Null)
-    );
+    for format in FORMATS {
+        let lab = Lab::before_install(None, "");
+        lab.restore_crds(format);
+        lab.install();
+        lab.pgwarden("uninstall").ok();
+        let (crd, original) = (lab.api.get(CRD), format.fixture("operator-crd.json"));
+        assert_eq!(
+            (&crd["spec"], &crd["metadata"]["annotations"]),
+            (&original["spec"], &Value::Null)
+        );
+    }
 }
 
 #[test]
 fn a_cluster_comes_back_on_the_notes_that_its_deletion_left_on_the_claims() {
-    let lab = Lab::start(None, "");
-    for claim in fixture("claims.json").as_array().unwrap() {
-        lab.api.create(
-            &format!("{CORE}/persistentvolumeclaims"),
-            &as_new(claim.clone()),
+    for format in FORMATS {
+        let lab = Lab::start(None, "");
+        for claim in format.fixture("claims.json").as_array().unwrap() {
+            lab.api.create(
+                &format!("{CORE}/persistentvolumeclaims"),
+                &as_new(claim.clone()),
+            );
+        }
+        lab.api
+            .create(CLUSTERS, &in_managed_mode(manifest("db", "")));
+        let annotation = |name: &str, key: &str| lab.annotation(&format!("configmaps/{name}"), key);
+        let status = recorded_cluster(format, "db")["status"].take();
+        becomes(
+            || {
+                json!([
+                    annotation("db-config", "initialize"),
+                    annotation("db-leader", "leader")
+                ])
+            },
+            json!([status["patroni"]["systemIdentifier"], status["primary"]]),
         );
     }
-    lab.api
-        .create(CLUSTERS, &in_managed_mode(manifest("db", "")));
-    let annotation = |name: &str, key: &str| lab.annotation(&format!("configmaps/{name}"), key);
-    let status = recorded_cluster("db")["status"].take();
-    becomes(
-        || {
-            json!([
-                annotation("db-config", "initialize"),
-                annotation("db-leader", "leader")
-            ])
-        },
-        json!([status["patroni"]["systemIdentifier"], status["primary"]]),
-    );
-}
-
-#[test]
-fn a_cluster_gets_the_newest_template_only_with_a_change_that_replaces_its_pods() {
-    let lab = Lab::before_install(None, "");
-    lab.restore_objects();
-    let path = "/apis/apps/v1/namespaces/default/statefulsets/db";
-    let annotations = || lab.api.get(path)["spec"]["template"]["metadata"]["annotations"].take();
-    // Someone else's change makes the stored template differ from the wanted one.
-    let grace = |seconds: u32| {
-        format!("spec: {{template: {{spec: {{terminationGracePeriodSeconds: {seconds}}}}}}}")
-    };
-    lab.api.patch(path, &grace(30));
-    lab.install();
-    becomes(
-        || lab.api.get(path)["spec"]["template"]["spec"]["terminationGracePeriodSeconds"].take(),
-        300,
-    );
-    lab.api.patch(&v1("db"), "spec: {numberOfInstances: 3}");
-    becomes(|| lab.api.get(path)["spec"]["replicas"].take(), 3);
-    assert_eq!(annotations()["pgwarden.dev/template"], Value::Null);
-
-    lab.api.patch(&v1("db"), "spec: {podAnnotations: {a: b}}");
-    becomes(|| annotations()["pgwarden.dev/template"].take(), "2");
 }

@@ -40,22 +40,24 @@ pub const COLLECTIONS: [(&str, &str, &str); 8] = [
 ];
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-/// A file of format version 1.
-pub fn fixture(name: &str) -> Value {
-    let path = in_repository("tests/fixtures/format-1").join(name);
-    serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
-}
+/// A format version that has been released.
+#[derive(Clone, Copy)]
+pub struct Format(pub u8);
 
-/// The recorded objects of one kind.
-pub fn recorded(kind: &str) -> Vec<Value> {
-    let objects = fixture("objects.json");
-    objects
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|object| object["kind"] == kind)
-        .cloned()
-        .collect()
+pub const FORMATS: [Format; 2] = [Format(1), Format(2)];
+
+impl Format {
+    pub fn fixture(self, name: &str) -> Value {
+        let path = in_repository(&format!("tests/fixtures/format-{}/{name}", self.0));
+        serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+    }
+
+    /// The recorded objects of one kind.
+    pub fn recorded(self, kind: &str) -> Vec<Value> {
+        let mut objects: Vec<Value> = serde_json::from_value(self.fixture("objects.json")).unwrap();
+        objects.retain(|object| object["kind"] == kind);
+        objects
+    }
 }
 
 /// Makes the user's own Secret, which the cluster `full` names.
@@ -76,8 +78,9 @@ pub fn as_new(object: Value) -> Value {
 }
 
 impl Lab {
-    pub fn restore_crds(&self) {
-        for (crd, path) in fixture("crds.json")
+    pub fn restore_crds(&self, format: Format) {
+        for (crd, path) in format
+            .fixture("crds.json")
             .as_array()
             .unwrap()
             .iter()
@@ -93,19 +96,19 @@ impl Lab {
     }
 
     /// Restores the resources and their children. pgwarden must not be installed yet.
-    pub fn restore_objects(&self) {
-        self.restore_crds();
+    pub fn restore_objects(&self, format: Format) {
+        self.restore_crds(format);
         add_own_certificate(self);
         let mut new_uids = Vec::new();
         for (kind, collection) in [("postgresql", CLUSTERS), ("PostgresqlBinding", BINDINGS)] {
-            for resource in recorded(kind) {
+            for resource in format.recorded(kind) {
                 let uid = self.restore_resource(collection, &resource);
                 new_uids.push((text(&resource["metadata"]["uid"]), uid));
             }
         }
         let certificates = ["db", "full"].map(|cluster| (cluster, self.certificates_for(cluster)));
         for (_, kind, collection) in COLLECTIONS {
-            for child in recorded(kind) {
+            for child in format.recorded(kind) {
                 let json = new_uids
                     .iter()
                     .fold(child.to_string(), |json, (old, new)| json.replace(old, new));

@@ -1,5 +1,6 @@
 //! A small HTTPS client that can insist on either HTTP version, and certificates for tests.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -47,6 +48,7 @@ pub fn certificate_for_all(names: &[&str], expiry: i64, key: KeyPair) -> (String
 
 #[derive(Clone)]
 pub struct Client {
+    pub address: IpAddr,
     pub port: u16,
     pub host: String,
     pub authority: String,
@@ -77,7 +79,7 @@ impl Client {
         } else {
             b"http/1.1".to_vec()
         }];
-        let stream = TcpStream::connect(("127.0.0.1", self.port)).await?;
+        let stream = TcpStream::connect((self.address, self.port)).await?;
         stream.set_nodelay(true)?;
         Ok(tokio_rustls::TlsConnector::from(Arc::new(config))
             .connect(self.host.clone().try_into()?, stream)

@@ -181,7 +181,7 @@ impl Node {
             .entry(uid.clone())
             .or_insert_with(|| RunningPod::new(pod, directory));
         if running.keep_running(api, pod).is_some() {
-            let ready = if running.is_ready(pod) {
+            let ready = if running.is_ready(api, pod) {
                 "True"
             } else {
                 "False"

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::control_plane::ControlPlane;
 use super::kubelet::Kubelet;
 use super::operator::Release;
-use super::process::{isolated, run, tool};
+use super::process::{isolated, previous_release, run, tool};
 use super::server::{Server, plain_http};
 use super::{becomes, eventually, manifest, state, stays, text, yaml};
 
@@ -230,6 +230,12 @@ impl Lab {
             .ok();
         // kubectl would go on using the versions that it has cached.
         let _ = std::fs::remove_dir_all(self.path().join(".kube"));
+    }
+
+    pub fn install_previous_release(&self) {
+        let mut command = previous_release(self.path());
+        command.env("KUBECONFIG", &self.kubeconfig);
+        run(command.args(self.server.install_command().split(' ')), "").ok();
     }
 
     pub fn node(&self) -> &Kubelet {

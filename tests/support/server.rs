@@ -67,6 +67,12 @@ impl Server {
         self.await_ready();
     }
 
+    pub fn restart_as(&mut self, is_previous_release: bool) {
+        self.kill();
+        self.is_previous_release = is_previous_release;
+        self.start();
+    }
+
     pub fn await_ready(&mut self) {
         let look = || {
             assert_eq!(self.process().exit_code(), None, "pgwarden has ended");
@@ -114,6 +120,7 @@ impl Server {
     pub fn client(&self) -> Client {
         let authority = std::fs::read_to_string(self.ca_file()).unwrap_or_default();
         Client {
+            address: [127, 0, 0, 1].into(),
             port: self.port,
             host: "localhost".into(),
             authority,

@@ -31,7 +31,7 @@ pub struct Arguments {
     /// Count a cluster that the input lacks as deleted; with --live, in the input's namespaces
     #[arg(long, env = "PGWARDEN_PRUNE")]
     prune: bool,
-    /// Exit with 1 if an effect is at least this disruptive
+    /// Exit with 1 if an effect is at least this disruptive; unknown counts as roll
     #[arg(
         long,
         env = "PGWARDEN_FAIL_ON",
@@ -95,6 +95,6 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             remark(&totals);
         }
     }
-    let is_too_grave = |limit| plans.iter().any(|plan| plan.effect >= limit);
+    let is_too_grave = |limit| plans.iter().any(|plan| plan.worst_case() >= limit);
     Ok(tally.exit_code(sources.strict, arguments.fail_on.is_some_and(is_too_grave)))
 }

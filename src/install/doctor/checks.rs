@@ -113,9 +113,12 @@ pub async fn examine(client: Client) -> Result<Vec<Check>> {
 }
 
 fn read_report(told: &str) -> Result<Report> {
-    serde_json::from_str(told.trim_start_matches(": ")).ok().context(
-        "the server does not say which work, since it cannot read its ValidatingWebhookConfiguration",
-    )
+    serde_json::from_str(told.trim_start_matches(": "))
+        .ok()
+        .context(
+            "the server does not say which work, since it cannot read its \
+         ValidatingWebhookConfiguration",
+        )
 }
 
 async fn of_report(client: &Client, report: &Report) -> Vec<Check> {

@@ -21,7 +21,8 @@ pub fn lookups(report: &Report) -> Result<String> {
         (working, "") => Ok(format!("all work: {working}")),
         (working, "secrets") => Ok(format!("secrets cannot be read; these work: {working}")),
         ("", _) => bail!(
-            "none works, so the rules about other objects are silent, and deletes of namespaces and claims can be refused"
+            "none works, so the rules about other objects are silent, and deletes of namespaces \
+             and claims can be refused"
         ),
         (working, failing) => bail!(
             "{failing} cannot be read, so the rules about them are silent; these work: {working}"
@@ -39,7 +40,8 @@ pub async fn operator_settings(client: &Client, report: &Report) -> Result<Strin
     }
     if let Some(fault) = &report.fault {
         bail!(
-            "the clusters of an operator that was never read are left alone, and findings that rest on its settings only warn: {fault}"
+            "the clusters of an operator that was never read are left alone, and findings that \
+             rest on its settings only warn: {fault}"
         );
     }
     let namespaces = report.operator_namespaces.join(", ");

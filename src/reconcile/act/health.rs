@@ -61,7 +61,7 @@ impl HealthBoard {
             instances: facts.instances(),
             ready_instances: workload.ready_instances(),
             lag_bytes: workload.worst_lag(),
-            findings: judge_stored(cluster, record.patroni.as_ref(), facts.policy).total(),
+            findings: judge_stored(cluster, record, facts.policy).total(),
         };
         let leader = workload.leader.clone();
         self.lock()

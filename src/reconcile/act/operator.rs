@@ -4,6 +4,8 @@ use anyhow::Result;
 
 use super::pass::{Pass, Report, When};
 use super::{service, switchover};
+use crate::model::names::extra_primary_service;
+use crate::reconcile::service::Outcome;
 
 pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     // A cluster that has left managed mode still has pgwarden's finalizer. While the operator
@@ -26,12 +28,20 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     if !pass.begin().await? {
         return Ok(());
     }
-    let service = service::keep(pass).await?;
+    let outcome = service::keep(pass).await?;
+    let is_open = match outcome {
+        None => Some(false),
+        Some(Outcome::Applied { is_open }) => Some(is_open),
+        Some(_) => None,
+    };
+    let service = outcome.map(|it| it.condition(&extra_primary_service(&pass.cluster().key.name)));
     let service = service.as_ref();
     if pass.cluster().phase.awaits_creation() {
         return Ok(());
     }
     pass.recover_record();
+    let progress = &mut pass.record.progress;
+    progress.service_is_open = is_open.unwrap_or(progress.service_is_open);
     switchover::carry_out(pass, Report::BesideOperator { service }, None).await?;
     let is_at_rest = pass
         .report_beside_operator(service, When::OperatorIsAtRest)

@@ -3,16 +3,16 @@
 
 use anyhow::{Context as _, Result, ensure};
 use kube::Api;
-use kube::api::ObjectMeta;
+use kube::api::{ObjectMeta, Patch, PatchParams};
 use serde_json::{Value, json};
 
 use super::context::Context;
 use super::crd_guard::{CrdGuard, Extension};
 use crate::crd::managed_fields::{self, Entries};
 use crate::crd::registration::Mode;
-use crate::kubernetes::{get, get_metadata, merge, patch_params, set_status};
+use crate::kubernetes::{call, get, get_metadata, merge, patch_params, set_status};
 use crate::model::cluster::Cluster;
-use crate::model::metadata::FINALIZER;
+use crate::model::metadata::{FINALIZER, RESTORING_MANAGER};
 use crate::model::record::{OBSERVED_GENERATION, Record};
 use crate::model::resource::Postgresql;
 use crate::observe::Stored;
@@ -123,6 +123,25 @@ impl<'a> Resource<'a> {
             &json!({"metadata": metadata}),
         )
         .await?;
+        self.follow_write(&written)
+    }
+
+    /// The only write to a user's spec. It conflicts if anything has changed since the field was
+    /// found erased.
+    pub async fn put_back_service(&mut self, service: Value) -> Result<()> {
+        self.ensure_extended().await?;
+        let Cluster {
+            key,
+            resource_version,
+            ..
+        } = &self.cluster;
+        let patch = Patch::Merge(json!({
+            "metadata": {"resourceVersion": resource_version},
+            "spec": {"service": service},
+        }));
+        let params = PatchParams::apply(RESTORING_MANAGER);
+        let action = format!("put back spec.service of {}", key.name);
+        let written = call(action, self.api.patch(&key.name, &params, &patch)).await?;
         self.follow_write(&written)
     }
 

@@ -6,8 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::pass::{Pass, Report};
-use crate::children::secrets::Credentials;
-use crate::patroni::client::{Patroni, ask_members};
+use crate::patroni::client::{Login, Patroni, ask_members};
 use crate::patroni::member::Members;
 use crate::reconcile::switchover::{
     Decision, Request, Step, likely_cause, needs_members, next_step, with_answer,
@@ -19,7 +18,7 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 pub async fn carry_out(
     pass: &mut Pass<'_>,
     report: Report<'_>,
-    login: Option<&Credentials>,
+    login: Option<&Login>,
 ) -> Result<()> {
     let mut saved = pass.record.clone();
     loop {

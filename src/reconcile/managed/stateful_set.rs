@@ -3,8 +3,6 @@
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::volumes::has_same_claim_template;
-use crate::model::cluster::Cluster;
-use crate::model::managed::Edition;
 use crate::model::names::ordinal;
 use crate::observe::{Instance, Workload};
 
@@ -27,25 +25,6 @@ pub fn replicas(
         }
         (None, None) => wanted,
     }
-}
-
-/// The edition that replaces no Pod.
-pub fn edition_in_use(live: Option<&StatefulSet>, workload: &Workload) -> Edition {
-    match live {
-        Some(live) => Edition::of(live.spec.template.metadata.as_ref()),
-        None => {
-            let editions = survivors(workload).map(|instance| instance.edition);
-            editions.min().unwrap_or_default()
-        }
-    }
-}
-
-/// Whether a change of the user's has the Pods replaced anyway, so that the newest edition costs
-/// nothing. Both templates are as the API server has stored them: another webhook may rewrite each
-/// one, so that none ever equals the wanted one.
-pub fn replaces_pods(cluster: &Cluster, before: &StatefulSet, after: &StatefulSet) -> bool {
-    cluster.record.observed_generation != Some(cluster.generation)
-        && before.spec.template != after.spec.template
 }
 
 /// The Pods that outlive their deleted StatefulSet. The garbage collector takes the others.
@@ -157,17 +136,6 @@ mod tests {
             next_step(&wanted, None, &workload, Some("shop-db-0")),
             Step::ApplyWithHeadStart("shop-db-0")
         );
-    }
-
-    #[test]
-    fn pods_that_are_left_running_keep_their_edition() {
-        let mut workload = healthy_workload();
-        for (is_orphan, expected) in [(true, Edition::First), (false, Edition::Second)] {
-            for instance in workload.instances.values_mut() {
-                (instance.is_orphan, instance.edition) = (is_orphan, Edition::First);
-            }
-            assert_eq!(edition_in_use(None, &workload), expected);
-        }
     }
 
     #[test]

@@ -17,6 +17,7 @@ use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
 use crate::reconcile::record::{completed, with_availability};
 use crate::reconcile::settings::Patience;
+use crate::secrecy::Redactor;
 use crate::status::legacy::{core_conditions, refined_conditions};
 
 /// How far the operator's clock may be behind that of the replica that saw its work begin.
@@ -130,8 +131,9 @@ fn conditions_of_answer(
     if cluster.phase.is_failed()
         && let Some(cause) = cause_of_failure(cluster, record, operator.failures)
     {
+        let cause = Redactor::redact_for(&cluster.stored_spec, cause);
         for condition in &mut core {
-            cause.clone_into(&mut condition.message);
+            condition.message.clone_from(&cause);
         }
     }
     core

@@ -1,20 +1,18 @@
 //! Chooses the call to Patroni for a request, or says why none can be made.
 
-use std::net::IpAddr;
-
 use super::request::Request;
 use crate::model::managed::PATRONI_PORT;
 use crate::model::reason::{Reason, Statement};
 use crate::model::spec::SwitchoverType;
 use crate::observe::Workload;
-use crate::patroni::client::Action;
+use crate::patroni::client::{Action, Address};
 use crate::patroni::member::Members;
 use crate::text::Quoted;
 
 pub enum Plan {
     /// `timeline` is the one on which the cluster is before the call.
     Call {
-        address: IpAddr,
+        address: Address,
         action: Action,
         timeline: i64,
     },
@@ -116,8 +114,8 @@ fn check_candidate(request: &Request<'_>, workload: &Workload) -> Result<(), Sta
     }
 }
 
-fn address_of(workload: &Workload, pod: &str) -> Option<IpAddr> {
-    workload.instances.get(pod)?.address
+fn address_of(workload: &Workload, pod: &str) -> Option<Address> {
+    workload.instances.get(pod)?.rest_address()
 }
 
 /// Whether the members' own word contradicts the lock, as the watch shows it.

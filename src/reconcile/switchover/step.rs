@@ -1,6 +1,5 @@
 //! The next step of a switchover, from the request, the record and what the members say.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,7 +11,7 @@ use crate::model::condition::{Condition, ConditionType, Truth};
 use crate::model::reason::Reason;
 use crate::model::record::{Attempt, PatroniRecord, Record};
 use crate::observe::Workload;
-use crate::patroni::client::Action;
+use crate::patroni::client::{Action, Address};
 use crate::patroni::member::{MemberState, Members};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -22,7 +21,7 @@ pub enum Step {
     Nothing,
     Wait(Duration),
     Call {
-        address: IpAddr,
+        address: Address,
         action: Action,
     },
     /// The trigger is handled. `primary` is the Pod that was promoted, if one was.

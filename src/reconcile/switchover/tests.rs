@@ -129,7 +129,7 @@ fn the_timeline_is_recorded_with_the_call() {
         };
         assert_eq!(
             (address, action.path(), json!(action)),
-            ([127, 0, 1, via].into(), path, body)
+            (crate::testing::address(via), path, body)
         );
         assert_eq!(case.patroni().switchover_timeline, Some(3));
     }

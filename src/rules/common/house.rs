@@ -2,6 +2,7 @@
 //! the config file gives it a level.
 
 use super::backups::repos;
+use super::load_balancers::is_left_open;
 use super::resources::amount;
 use super::services::{load_balancers, services};
 use crate::model::metadata::PROTECT_ANNOTATION;
@@ -322,8 +323,8 @@ pub const LOAD_BALANCER_OPEN: Rule = Rule {
         ),
         example(
             "spec.service.type",
+            "service: {type: LoadBalancer}, status: {progress: {serviceIsOpen: true}}",
             "service: {type: LoadBalancer}",
-            "service: {type: LoadBalancer}, allowedSourceRanges: [10.0.0.0/8]",
         ),
         example(
             "spec.service.type",
@@ -339,8 +340,8 @@ pub const LOAD_BALANCER_OPEN: Rule = Rule {
         )
         .under("enable_master_load_balancer: true, enable_master_node_port: true"),
         example(
-            "spec.service.type",
-            "service: {type: LoadBalancer}",
+            "spec.allowedSourceRanges[0]",
+            "service: {type: LoadBalancer}, allowedSourceRanges: [0.0.0.0/0]",
             "enableMasterLoadBalancer: true, allowedSourceRanges: [0.0.0.0/0]",
         )
         .under(
@@ -358,8 +359,9 @@ fn load_balancer_open<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         .find(|range| range.text().is_some_and(|it| it.ends_with("/0")));
     for field in load_balancers(subject) {
         let is_section = field.text().is_some();
-        // The operator's own load balancers are closed until ranges are listed.
-        let is_open = everyone.is_some() || (is_section && !ranges.has_children());
+        // Only Crunchy's load balancers are open until ranges are listed.
+        let is_open = everyone.is_some()
+            || (is_section && (subject.mode == Crunchy || is_left_open(subject)));
         if !is_open || is_narrowed(subject, field) {
             continue;
         }

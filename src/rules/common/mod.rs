@@ -17,6 +17,7 @@ pub mod initdb;
 pub mod labels;
 pub mod libraries;
 pub mod limit_ranges;
+pub mod load_balancers;
 pub mod locales;
 pub mod missing_objects;
 pub mod names;

@@ -8,6 +8,7 @@ use super::roles;
 use super::roles::Role;
 use super::subject::{Basics, Kind, Mode, Operation, Parameter, Subject};
 use crate::document::Node;
+use crate::model::managed::is_synchronous_by_default;
 use crate::model::spilo;
 use crate::postgres::parameters;
 use crate::postgres::parameters::MAJORS;
@@ -259,9 +260,13 @@ impl<'a> Subject<'a> {
     /// Whether a Patroni setting is on. Crunchy's operator passes the value as written, and Patroni
     /// also takes `on` and `quorum`.
     pub fn patroni_flag(&self, name: &'static str) -> bool {
-        self.patroni()
-            .get(name)
-            .scalar()
-            .is_some_and(|value| patroni_boolean(&value).unwrap_or(value == "quorum"))
+        match self.patroni().get(name).scalar() {
+            Some(value) => patroni_boolean(&value).unwrap_or(value == "quorum"),
+            None => {
+                name == "synchronous_mode"
+                    && self.mode == Mode::Managed
+                    && is_synchronous_by_default(self.instances())
+            }
+        }
     }
 }

@@ -212,7 +212,7 @@ impl RuleSet {
                 }
                 let draft = report.draft(index).or_else(|| later.as_ref()?.draft(index));
                 match draft.filter(|_| has_room) {
-                    Some(draft) => list.push(finish(rule, draft, severity, waiver)),
+                    Some(draft) => list.push(finish(rule, draft, subject, severity, waiver)),
                     None => *unlisted += 1,
                 }
             }
@@ -259,15 +259,14 @@ pub fn how_to_allow(rule: &Rule, case: &str) -> String {
 fn finish(
     rule: &'static Rule,
     draft: &Draft<'_>,
+    subject: &Subject<'_>,
     severity: Severity,
     waiver: Option<&str>,
 ) -> Finding {
-    let mut message = [
-        &*draft.cause,
-        "; ",
-        draft.remedy.as_deref().unwrap_or(rule.remedy),
-    ]
-    .concat();
+    let redactor = subject.redactor();
+    let remedy = draft.remedy.as_deref().map(|it| redactor.redact(it));
+    let mut message =
+        redactor.redact(&draft.cause) + "; " + remedy.as_deref().unwrap_or(rule.remedy);
     match (waiver, rule.legitimate_if) {
         (Some(waiver), _) => message += &format!(" ({waiver})"),
         (None, Some(case)) if severity == Severity::Deny => {

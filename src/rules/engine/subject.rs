@@ -22,6 +22,7 @@ use crate::model::{binding, resource};
 use crate::postgres::hba;
 use crate::postgres::parameters::Definition;
 use crate::postgres::value::patroni_boolean;
+use crate::secrecy::Redactor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -150,6 +151,7 @@ pub struct Cache<'a> {
     pub(super) basics: OnceCell<Basics>,
     changed_fields: OnceCell<Vec<&'a str>>,
     goes_back: OnceCell<bool>,
+    redactor: OnceCell<Redactor<'a>>,
     pub hba_lines: OnceCell<HbaLines<'a>>,
     pub stock_image: OnceCell<Option<StockImage>>,
 }
@@ -313,6 +315,14 @@ impl<'a> Subject<'a> {
                 && self.mode == old.mode
                 && OUR_SPEC_FIELDS.iter().all(is_unchanged)
         })
+    }
+
+    /// For text about this manifest, or about the one that it replaces.
+    pub fn redactor(&self) -> &Redactor<'a> {
+        let manifests = [Some(self), self.old()].into_iter().flatten();
+        self.cache
+            .redactor
+            .get_or_init(|| Redactor::of(manifests.map(|it| it.object)))
     }
 
     pub fn phase(&self) -> Phase {

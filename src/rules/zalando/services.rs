@@ -56,30 +56,3 @@ fn load_balancer_overridden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) 
         );
     }
 }
-
-pub const LOAD_BALANCER_CLOSED: Rule = Rule {
-    id: "load-balancer-closed",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "With no ranges the operator admits only 127.0.0.1/32, so no client gets through the \
-          load balancer.",
-    remedy: "list the networks of the clients",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.allowedSourceRanges",
-        "enableMasterLoadBalancer: true",
-        "enableMasterLoadBalancer: true, allowedSourceRanges: [10.0.0.0/8]",
-    )],
-    check: load_balancer_closed,
-};
-
-fn load_balancer_closed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let ranges = subject.spec.get("allowedSourceRanges");
-    if !ranges.has_children()
-        && operator_services(subject)
-            .any(|[node_port, balancer, _]| balancer.is_true() && !node_port.is_true())
-    {
-        report.at(ranges, "with no ranges the load balancer admits no one");
-    }
-}

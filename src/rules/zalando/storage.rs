@@ -157,3 +157,35 @@ fn volume_subpath_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         report.at(path, "a subPath must stay inside its volume");
     }
 }
+
+pub const STOP_DELETES_VOLUMES: Rule = Rule {
+    id: "stop-deletes-volumes",
+    severity: Deny,
+    modes: &[Operator],
+    when: When::Update,
+    why: "With when_scaled: delete in the operator's persistent_volume_claim_retention_policy, \
+          Kubernetes deletes the claim of each instance that is scaled away. With no instance \
+          left, that is all the data.",
+    remedy: "keep one instance, or first set when_scaled to retain and restart the operator",
+    legitimate_if: Some("the data is not needed any more"),
+    examples: &[example(
+        "spec.numberOfInstances",
+        "numberOfInstances: 0",
+        "numberOfInstances: 1",
+    )
+    .after("")
+    .under("persistent_volume_claim_retention_policy: {when_scaled: delete}")],
+    check: stop_deletes_volumes,
+};
+
+fn stop_deletes_volumes<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    if subject.instances() == 0
+        && subject.old().is_some_and(|old| old.instances() > 0)
+        && subject.settings.deletes_claims_when_scaled()
+    {
+        report.at(
+            subject.spec.get("numberOfInstances"),
+            "with no instance left, every volume is deleted, and all data with it",
+        );
+    }
+}

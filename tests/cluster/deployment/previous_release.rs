@@ -1,9 +1,9 @@
-//! Upgrades from the previous release, which served the converted version as v2, and rollbacks to it.
+//! Upgrades from the previous release, which served the converted version as v2, and rollbacks to
+//! it.
 
 use super::chart::{installed, with_operator_crd};
 use super::*;
 use crate::no_conversion::{apply_through_v2beta1, versions};
-use crate::support::process::previous_release;
 
 fn v2(name: &str) -> String {
     v1(name).replace("/v1/", "/v2/")
@@ -34,23 +34,11 @@ fn managers_versions(plane: &ControlPlane) -> Vec<String> {
     named
 }
 
-fn restart(server: &mut Server, is_previous_release: bool) {
-    server.kill();
-    server.is_previous_release = is_previous_release;
-    server.start();
-}
-
-fn install_previous(lab: &Lab) {
-    let mut command = previous_release(lab.path());
-    command.env("KUBECONFIG", &lab.kubeconfig);
-    run(command.args(lab.server.install_command().split(' ')), "").ok();
-}
-
 #[test]
 fn a_resource_that_was_applied_as_v2_comes_through_an_upgrade_and_a_rollback() {
     let mut lab = Lab::before_install(Some(Release::Two), "");
-    restart(&mut lab.server, true);
-    install_previous(&lab);
+    lab.server.restart_as(true);
+    lab.install_previous_release();
     lab.pretend_cluster(Release::Two, "db", "service: {type: NodePort}");
     apply_through_v2(&lab, "db");
     let content = |lab: &Lab| ["spec", "status"].map(|part| lab.stored("db")[part].take());
@@ -60,7 +48,7 @@ fn a_resource_that_was_applied_as_v2_comes_through_an_upgrade_and_a_rollback() {
         ["acid.zalan.do/v1", "acid.zalan.do/v2"]
     );
 
-    restart(&mut lab.server, false);
+    lab.server.restart_as(false);
     lab.install();
     assert_eq!(versions(&lab), ["v1", "v2beta1"]);
     assert_eq!(managers_versions(&lab), ["acid.zalan.do/v1"]);
@@ -78,8 +66,8 @@ fn a_resource_that_was_applied_as_v2_comes_through_an_upgrade_and_a_rollback() {
 
     apply_through_v2beta1(&lab, "pending");
     lab.install_with("--no-conversion");
-    restart(&mut lab.server, true);
-    install_previous(&lab);
+    lab.server.restart_as(true);
+    lab.install_previous_release();
     assert_eq!(versions(&lab), ["v1", "v2"]);
     assert_eq!(managers_versions(&lab), ["acid.zalan.do/v1"]);
     assert_eq!(content(&lab), before);
@@ -100,7 +88,7 @@ fn v2beta1_comes_only_after_the_last_old_replica_and_no_served_version_escapes_t
     let refusal = plane.api.call("PATCH", &v2("db"), &wrong).unwrap_err();
     assert_contains(&refusal.message, "node-port-with-cluster-ip");
 
-    restart(&mut leader, false);
+    leader.restart_as(false);
     let awaits = |cause: &str| {
         eventually(|| leader.log(), |log| log.contains(cause));
         stays(3, || versions(&plane), ["v1"]);
@@ -121,7 +109,7 @@ fn v2beta1_comes_only_after_the_last_old_replica_and_no_served_version_escapes_t
         ));
     }
     awaits("Pods are still being replaced");
-    restart(&mut other, false);
+    other.restart_as(false);
     stays(5, || versions(&plane), ["v1"]);
     plane.api.delete("/api/v1/namespaces/pgwarden/pods/old");
     becomes(|| versions(&plane), ["v1", "v2beta1"]);

@@ -7,6 +7,7 @@ mod lifetime;
 mod obstacles;
 mod rollout;
 mod running;
+pub mod synchronous;
 
 use serde_json::{Value, json};
 
@@ -39,7 +40,7 @@ const CHILDREN: [&str; 12] = [
 const SHOP: &str = r#"users: {shop-app: [createdb]}, databases: {'or"ders; --': shop-app}"#;
 
 /// The cluster `db`, tuned to start and fail over quickly.
-fn managed_manifest(spec_change: &str) -> Value {
+pub fn managed_manifest(spec_change: &str) -> Value {
     let quick = "postgresql: {version: '18', parameters: {shared_buffers: 16MB, fsync: 'off'}}, \
         patroni: {ttl: 20, loop_wait: 1, retry_timeout: 3, initdb: {locale: C, encoding: UTF8}}";
     merged(
@@ -97,4 +98,17 @@ fn await_verified(lab: &Lab, pod: &str, authority: String) {
         Result::is_ok,
     )
     .unwrap();
+}
+
+pub fn assert_patroni_needs_tls_and_a_password(lab: &Lab, pod: &str) {
+    let address = lab.pod_address(pod);
+    let patroni = https::Client {
+        address: address.parse().unwrap(),
+        port: 8008,
+        host: "db.default.svc".into(),
+        authority: lab.secret_value("db-pgwarden-ca", "ca.crt"),
+        ..lab.server.client()
+    };
+    assert_eq!(patroni.send("POST", "/restart", "{}").unwrap().0, 401);
+    assert_eq!(server::plain_http((address, 8008), "GET /patroni", "").0, 0);
 }

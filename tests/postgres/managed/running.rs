@@ -36,11 +36,10 @@ fn the_replica_logs_in_with_its_certificate() {
 }
 
 #[test]
-fn patroni_takes_no_order_without_a_password() {
+fn patroni_speaks_only_tls_and_takes_no_order_without_a_password() {
     LAB.with(|lab| {
         let (_, replica) = lab.await_streaming("db");
-        let patroni = (lab.pod_address(&replica), 8008);
-        assert_eq!(server::plain_http(patroni, "POST /restart", "{}").0, 401);
+        assert_patroni_needs_tls_and_a_password(lab, &replica);
     });
 }
 

@@ -16,7 +16,7 @@ use crate::children::pod_template::image;
 use crate::model::managed::ADMINISTRATOR;
 use crate::model::reason::{Reason, Statement};
 use crate::observe::Workload;
-use crate::pki::{issue, pinned};
+use crate::pki::{self, issue};
 use crate::reconcile::act::pass::Pass;
 use crate::reconcile::binding::users_to_record;
 use crate::reconcile::facts::Facts;
@@ -149,10 +149,7 @@ async fn log_in_and_work(
 ) -> Result<()> {
     let lifetime = SignedDuration::from_hours(1);
     let identity = issue::leaf(&secrets.authority, ADMINISTRATOR, &[], facts.now, lifetime)?;
-    let tls = MakeRustlsConnect::new(pinned::client_config(
-        &secrets.server_certificate,
-        &identity,
-    )?);
+    let tls = MakeRustlsConnect::new(pki::client::pinned(&secrets.server_certificate, &identity)?);
     let mut config = Config::new();
     config
         .host("postgres")

@@ -11,6 +11,7 @@ use crate::children::{patroni_config, rbac, services};
 use crate::model::resource::Postgresql;
 use crate::observe::{ChildVersions, Watches};
 use crate::reconcile::act::children::Children;
+use crate::reconcile::act::service;
 use crate::reconcile::facts::Facts;
 
 /// Watches every kind of child but Services, which are watched in both modes.
@@ -24,9 +25,9 @@ pub fn watch_other_children(children: &mut ChildVersions, watches: &mut Watches)
     children.watch::<Postgresql, StatefulSet>(watches);
 }
 
-pub async fn keep(children: &mut Children<'_>, facts: Facts<'_>) -> Result<()> {
+/// Says whether the primary's Service is a load balancer that was left open.
+pub async fn keep(children: &mut Children<'_>, facts: Facts<'_>) -> Result<bool> {
     let (cluster, settings) = (facts.cluster, &facts.policy.operator);
-    let edition = facts.workload.stateful_set.as_ref().map(|set| set.edition);
     let role = rbac::role(cluster, facts.workload.instances.keys(), settings);
     children
         .ensure(rbac::service_account(cluster, settings))
@@ -36,14 +37,15 @@ pub async fn keep(children: &mut Children<'_>, facts: Facts<'_>) -> Result<()> {
         .ensure(rbac::role_binding(cluster, settings))
         .await?;
     children
-        .ensure(patroni_config::config_map(
-            cluster,
-            settings,
-            edition.unwrap_or_default(),
-        ))
+        .ensure(patroni_config::config_map(cluster, settings))
         .await?;
-    for service in services::of_managed_cluster(cluster, settings) {
-        children.ensure(service).await?;
+    let [primary, others @ ..] = services::of_managed_cluster(cluster, settings);
+    let is_open = service::ensure(children, primary, cluster).await?;
+    for other in others {
+        children.ensure(other).await?;
     }
-    children.ensure(disruption_budget(cluster, settings)).await
+    children
+        .ensure(disruption_budget(cluster, settings))
+        .await?;
+    Ok(is_open)
 }

@@ -10,7 +10,9 @@ use k8s_openapi::api::core::v1::Secret;
 use crate::children::metadata::metadata;
 use crate::children::secrets::{Credentials, PASSWORD_KEY, text_in};
 use crate::kubernetes::get;
+use crate::model::key::Key;
 use crate::model::names;
+use crate::patroni::client;
 use crate::pki::issue::Pair;
 use crate::reconcile::act::children::Children;
 use crate::reconcile::facts::Facts;
@@ -26,7 +28,7 @@ pub struct Login {
 
 pub struct Secrets {
     /// The login of Patroni's REST API.
-    pub patroni: Credentials,
+    pub patroni: client::Login,
     /// The login of each role that has one, by the role's name.
     pub logins: BTreeMap<String, Login>,
     pub authority: Pair,
@@ -37,7 +39,7 @@ pub struct Secrets {
 pub async fn keep(children: &mut Children<'_>, facts: Facts<'_>) -> Result<Secrets> {
     let (cluster, settings) = (facts.cluster, &facts.policy.operator);
     let name = &cluster.key.name;
-    let patroni = keep_patroni_login(children, facts).await?;
+    let (patroni, authority) = keep_patroni_login(children, facts).await?;
     let mut logins = BTreeMap::new();
     for role in roles::wanted(&cluster.spec, settings) {
         if role.can_log_in() {
@@ -51,10 +53,6 @@ pub async fn keep(children: &mut Children<'_>, facts: Facts<'_>) -> Result<Secre
             logins.insert(role.name, login);
         }
     }
-
-    let live = children.read(&names::authority_secret(name)).await?;
-    let (authority, secret) = certificates::authority(cluster, live.as_ref(), settings, facts.now)?;
-    children.put(secret, live).await?;
 
     let live = children.read(&names::certificates_secret(name)).await?;
     let mut of_user = Vec::new();
@@ -79,14 +77,23 @@ pub async fn keep(children: &mut Children<'_>, facts: Facts<'_>) -> Result<Secre
     })
 }
 
+/// Also gives the cluster's authority.
 pub async fn keep_patroni_login(
     children: &mut Children<'_>,
     facts: Facts<'_>,
-) -> Result<Credentials> {
-    let name = names::patroni(&facts.cluster.key.name);
-    Ok(keep_login(children, name, PATRONI_USER, facts)
-        .await?
-        .credentials)
+) -> Result<(client::Login, Pair)> {
+    let (cluster, settings) = (facts.cluster, &facts.policy.operator);
+    let Key { namespace, name } = &cluster.key;
+    let kept = keep_login(children, names::patroni(name), PATRONI_USER, facts).await?;
+    let live = children.read(&names::authority_secret(name)).await?;
+    let (authority, secret) = certificates::authority(cluster, live.as_ref(), settings, facts.now)?;
+    children.put(secret, live).await?;
+    let login = client::Login {
+        credentials: kept.credentials,
+        authority: authority.certificate.clone(),
+        host: format!("{name}.{namespace}.svc"),
+    };
+    Ok((login, authority))
 }
 
 /// A password is made only if the Secret has none, so one that a user has put there stays.

@@ -1,43 +1,34 @@
 //! Keeps the StatefulSet of a managed cluster.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::Api;
 use kube::api::{DeleteParams, PostParams};
 
 use super::patroni_store;
 use crate::children::secrets::Credentials;
-use crate::children::stateful_set::{
-    OWN_FIELDS_ANNOTATION, generation_mark, stateful_set, uses_own_fields,
-};
+use crate::children::stateful_set::{OWN_FIELDS_ANNOTATION, stateful_set, uses_own_fields};
 use crate::kubernetes::{call, delete, post_params};
 use crate::model::cluster::Cluster;
-use crate::model::managed::Edition;
 use crate::model::reason::{Reason, Statement};
 use crate::reconcile::act::children::Children;
 use crate::reconcile::act::context::Context;
 use crate::reconcile::facts::Facts;
 use crate::reconcile::managed::stateful_set::{
-    Step, edition_in_use, is_taken_up, next_step, replaces_pods, replicas, with_live_claim_template,
+    Step, is_taken_up, next_step, replicas, with_live_claim_template,
 };
-use crate::reconcile::managed::status::Blocked;
 
-/// If an erased field were taken for the user's wish, a load balancer would lose its address, or
-/// every Pod would be replaced.
-pub async fn check_no_field_is_erased(children: &Children<'_>, cluster: &Cluster) -> Result<()> {
+/// Whether the children were made from one of pgwarden's own fields that has been erased since.
+pub async fn is_field_erased(children: &Children<'_>, cluster: &Cluster) -> Result<bool> {
     if uses_own_fields(&cluster.spec) {
-        return Ok(());
+        return Ok(false);
     }
     let Some(live) = children.read::<StatefulSet>(&cluster.key.name).await? else {
-        return Ok(());
+        return Ok(false);
     };
-    let is_erased = children
-        .is_field_erased(&live, OWN_FIELDS_ANNOTATION, &generation_mark(cluster))
-        .await?;
-    let message = "spec.service or spec.patroni.replicationTLSSecret was erased by a write while \
-                   the CRD lacked it, so nothing is changed; apply a manifest that has it";
-    ensure!(!is_erased, Blocked(Reason::FieldErased.with(message)));
-    Ok(())
+    children
+        .is_field_erased(&live, OWN_FIELDS_ANNOTATION, &cluster.generation_mark())
+        .await
 }
 
 /// Says what the StatefulSet is waiting for, or `None` once it is settled.
@@ -61,9 +52,7 @@ pub async fn keep(
         last_primary,
     );
     let live: Option<StatefulSet> = children.read(&cluster.key.name).await?;
-    let build = |edition| stateful_set(cluster, replicas, patroni_login, &policy.operator, edition);
-    let edition = edition_in_use(live.as_ref(), workload);
-    let wanted = build(edition);
+    let wanted = stateful_set(cluster, replicas, patroni_login, &policy.operator);
     let being_made_anew = Reason::UpdatingStatefulSet
         .with("the StatefulSet is being made anew for the changed volume; its Pods keep running");
     match next_step(&wanted, live.as_ref(), workload, last_primary) {
@@ -82,13 +71,7 @@ pub async fn keep(
         Step::Apply => {}
     }
     let wanted = with_live_claim_template(wanted, live.as_ref());
-    let mut applied = children.put(wanted, live.clone()).await?;
-    if edition < Edition::default()
-        && live.is_some_and(|live| replaces_pods(cluster, &live, &applied))
-    {
-        let newest = with_live_claim_template(build(Edition::default()), Some(&applied));
-        applied = children.put(newest, Some(applied)).await?;
-    }
+    let applied = children.put(wanted, live).await?;
     let waiting =
         Reason::UpdatingStatefulSet.with("waiting for Kubernetes to take up the StatefulSet");
     Ok((!is_taken_up(&applied, workload)).then_some(waiting))

@@ -8,18 +8,22 @@ use jiff::Timestamp;
 use super::secrets::{self, Secrets};
 use super::{claims, database, deletion, objects, patroni_store, rollout, stateful_set};
 use crate::kubernetes::{is_conflict, is_rejection};
+use crate::model::cluster::Cluster;
 use crate::model::condition::ConditionType;
 use crate::model::metadata::FINALIZER;
 use crate::model::phase::Phase;
 use crate::model::reason::{Reason, Statement};
+use crate::model::record::Record;
 use crate::reconcile::act::children::NameTaken;
 use crate::reconcile::act::pass::{POLL_INTERVAL, Pass, Report};
+use crate::reconcile::act::service;
 use crate::reconcile::act::switchover::carry_out;
 use crate::reconcile::managed::rollout::{awaited_sync_standby, holds_trigger};
 use crate::reconcile::managed::startup;
 use crate::reconcile::managed::status::{Blocked, Outcome, after_failure, check_readable};
 use crate::reconcile::notices::judge_stored;
 use crate::reconcile::switchover::{Request, deferred};
+use crate::secrecy::Redactor;
 use crate::text::printable;
 
 /// How soon to look again at a step that is under way.
@@ -69,7 +73,7 @@ async fn stall(pass: &mut Pass<'_>, error: anyhow::Error) -> Result<Outcome> {
     if is_conflict(&error) {
         return Err(error);
     }
-    let Some(obstacle) = lasting_obstacle(&error) else {
+    let Some(obstacle) = lasting_obstacle(&error, pass.cluster()) else {
         // The status must go on following the instances. If this write fails too, the first error
         // says more.
         let outcome = after_failure(pass.cluster(), pass.earlier_failures(), &error.to_string());
@@ -86,14 +90,16 @@ async fn stall(pass: &mut Pass<'_>, error: anyhow::Error) -> Result<Outcome> {
 }
 
 /// What to say of an error that will not pass by itself.
-fn lasting_obstacle(error: &anyhow::Error) -> Option<Statement> {
+fn lasting_obstacle(error: &anyhow::Error, cluster: &Cluster) -> Option<Statement> {
     let reason = match error.downcast_ref() {
         Some(Blocked(statement)) => statement.reason.clone(),
         None if error.is::<NameTaken>() => Reason::NameTaken,
         None if is_rejection(error) => Reason::ObjectRefused,
         None => return None,
     };
-    Some(reason.with(printable(&format!("{error:#}"), 1000)))
+    // The API server and PostgreSQL quote the values that they refuse.
+    let message = Redactor::redact_for(&cluster.stored_spec, &format!("{error:#}"));
+    Some(reason.with(printable(&message, 1000)))
 }
 
 /// The steps in their order. Each begins only when the one before it is finished.
@@ -145,7 +151,7 @@ fn underway(pass: &mut Pass<'_>, statement: Statement, look_again_in: Duration) 
 }
 
 async fn prepare_first_start(pass: &mut Pass<'_>) -> Result<()> {
-    let verdict = judge_stored(pass.cluster(), None, &pass.policy);
+    let verdict = judge_stored(pass.cluster(), &Record::default(), &pass.policy);
     if let Some(finding) = verdict.refusals.first() {
         return Err(Blocked(Reason::Invalid.with(finding.to_string())).into());
     }
@@ -158,20 +164,38 @@ async fn prepare_first_start(pass: &mut Pass<'_>) -> Result<()> {
     Ok(())
 }
 
+/// If an erased field were taken for the user's wish, a load balancer would lose its address, or
+/// every Pod would be replaced.
+async fn mend_erasure(pass: &mut Pass<'_>) -> Result<()> {
+    let (children, facts) = pass.children();
+    if !stateful_set::is_field_erased(&children, facts.cluster).await? {
+        return Ok(());
+    }
+    if let Some(live) = children.read(&facts.cluster.key.name).await?
+        && service::put_back(pass, &live).await?
+    {
+        return Ok(());
+    }
+    let message = "spec.service or spec.patroni.replicationTLSSecret was erased by a write while \
+                   the CRD lacked it, so nothing is changed; apply a manifest that has it";
+    Err(Blocked(Reason::FieldErased.with(message)).into())
+}
+
 /// Also says what the StatefulSet is waiting for, if it is not settled.
 async fn keep_children(pass: &mut Pass<'_>) -> Result<(Secrets, Option<Statement>)> {
     let context = pass.context;
     let last_primary = pass.workload.last_primary(&pass.record);
+    check_readable(pass.cluster())?;
+    mend_erasure(pass).await?;
     let (mut children, facts) = pass.children();
-    check_readable(facts.cluster)?;
-    stateful_set::check_no_field_is_erased(&children, facts.cluster).await?;
     let secrets = secrets::keep(&mut children, facts).await?;
-    objects::keep(&mut children, facts).await?;
+    pass.record.progress.service_is_open = objects::keep(&mut children, facts).await?;
+    let (mut children, facts) = pass.children();
     claims::grow(context, facts.cluster).await?;
     let unsettled = stateful_set::keep(
         context,
         &mut children,
-        &secrets.patroni,
+        &secrets.patroni.credentials,
         last_primary.as_deref(),
         facts,
     )
@@ -212,7 +236,8 @@ async fn switch_over_despite(pass: &mut Pass<'_>, error: &anyhow::Error) -> Resu
         return Ok(());
     }
     let (mut children, facts) = pass.children();
-    let login = secrets::keep_patroni_login(&mut children, facts).await?;
-    let outcome = lasting_obstacle(error).map_or_else(Outcome::switching_over, Outcome::Failed);
+    let (login, _) = secrets::keep_patroni_login(&mut children, facts).await?;
+    let outcome = lasting_obstacle(error, pass.cluster())
+        .map_or_else(Outcome::switching_over, Outcome::Failed);
     carry_out(pass, Report::Managed(&outcome), Some(&login)).await
 }

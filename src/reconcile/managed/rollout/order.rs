@@ -32,8 +32,8 @@ pub enum Step {
     Stalled(Statement),
     Replace(String),
     Restart(String),
-    /// Moves the primary, through the API of the Pod `via`. In synchronous mode Patroni must choose
-    /// the candidate.
+    /// Moves the primary, through the API of the Pod `via`. Without a `candidate`, Patroni
+    /// chooses.
     Switchover {
         via: String,
         candidate: Option<String>,
@@ -173,10 +173,22 @@ impl<'a> Members<'a> {
         Some(match self.replicas().next_back() {
             Some((pod, _)) => Step::Switchover {
                 via: pod.clone(),
-                candidate: (!self.patroni.is_synchronous()).then(|| pod.clone()),
+                candidate: self.candidate(pod),
             },
             None => Step::Replace(leader.to_owned()),
         })
+    }
+
+    /// In synchronous mode Patroni chooses, unless it could choose a Pod that has to go too.
+    fn candidate(self, first_replica: &str) -> Option<String> {
+        if !self.patroni.is_synchronous() {
+            return Some(first_replica.to_owned());
+        }
+        let standbys = &self.workload.sync_standbys;
+        let staying = standbys.iter().find(|pod| !self.is_surplus(pod));
+        staying
+            .filter(|_| standbys.iter().any(|pod| self.is_surplus(pod)))
+            .cloned()
     }
 
     /// A Pod that is being deleted, or one that stays and is missing or unwell.

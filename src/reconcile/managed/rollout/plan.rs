@@ -1,6 +1,5 @@
 //! Turns the next step of a rollout into what is recorded, said and done.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,7 +8,7 @@ use super::handover;
 use super::order::{Members, Step, next_step};
 use crate::model::reason::{Reason, Statement};
 use crate::model::record::{Disruption, FailedHandovers, Progress, Record};
-use crate::patroni::client::{Action, CallError};
+use crate::patroni::client::{Action, Address, CallError};
 use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
 use crate::reconcile::switchover::Request;
@@ -21,7 +20,7 @@ pub enum Operation {
     },
     /// `address` is that of the member to ask, if its Pod runs.
     Call {
-        address: Option<IpAddr>,
+        address: Option<Address>,
         action: Action,
     },
 }
@@ -116,7 +115,7 @@ pub fn plan(record: &Record, member_timeout: Duration, facts: Facts<'_>) -> Roll
         }
         (Step::Restart(pod), _) => {
             let operation = Operation::Call {
-                address: instance(&pod).address,
+                address: instance(&pod).rest_address(),
                 action: Action::Restart {
                     restart_pending: true,
                 },
@@ -132,7 +131,7 @@ pub fn plan(record: &Record, member_timeout: Duration, facts: Facts<'_>) -> Roll
         (Step::Switchover { .. }, Some(given_up)) => Plan::Stalled(given_up),
         (Step::Switchover { via, candidate }, None) => {
             let operation = Operation::Call {
-                address: instance(&via).address,
+                address: instance(&via).rest_address(),
                 action: Action::Switchover {
                     leader: leader.clone(),
                     candidate,

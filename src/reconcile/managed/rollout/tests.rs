@@ -245,14 +245,15 @@ fn in_synchronous_mode_the_primary_stays_until_patroni_has_named_a_standby_that_
             })
         ));
     }
+    let switchover = |candidate: Option<&str>| Step::Switchover {
+        via: "shop-db-1".into(),
+        candidate: candidate.map(str::to_owned),
+    };
+    // Patroni could choose the third, which is one too many.
     workload.sync_standbys.push("shop-db-1".into());
-    assert_eq!(
-        step(&workload),
-        Step::Switchover {
-            via: "shop-db-1".into(),
-            candidate: None
-        }
-    );
+    assert_eq!(step(&workload), switchover(Some("shop-db-1")));
+    workload.sync_standbys.remove(0);
+    assert_eq!(step(&workload), switchover(None));
 }
 
 #[test]

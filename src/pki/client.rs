@@ -1,21 +1,25 @@
-//! A TLS client that accepts exactly one server certificate. It suits a Pod, which is dialled by an
-//! address that no certificate names.
+//! TLS clients for a Pod, which is dialled by an address that no certificate names.
 
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustls::client::WantsClientCert;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::sign::SingleCertAndKey;
-use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
+use rustls::{
+    ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    WantsVerifier,
+};
 
 use super::issue::{Pair, certified, chain};
 
 #[derive(Debug)]
 struct Pinned {
-    certificate: CertificateDer<'static>,
+    /// `None` accepts any.
+    certificate: Option<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -28,7 +32,9 @@ impl ServerCertVerifier for Pinned {
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        (*presented == self.certificate)
+        self.certificate
+            .as_ref()
+            .is_none_or(|it| it == presented)
             .then(ServerCertVerified::assertion)
             .ok_or_else(|| {
                 Error::General("the server does not present its current certificate".to_owned())
@@ -58,16 +64,38 @@ impl ServerCertVerifier for Pinned {
     }
 }
 
-pub fn client_config(server_certificate_pem: &str, identity: &Pair) -> Result<ClientConfig> {
-    let provider = Arc::new(default_provider());
+fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
+    let builder = ClientConfig::builder_with_provider(Arc::new(default_provider()));
+    Ok(builder.with_safe_default_protocol_versions()?)
+}
+
+fn accepting(
+    certificate: Option<CertificateDer<'static>>,
+) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
     let verifier = Pinned {
-        certificate: chain(server_certificate_pem)?.swap_remove(0),
-        algorithms: provider.signature_verification_algorithms,
+        certificate,
+        algorithms: default_provider().signature_verification_algorithms,
     };
-    let builder =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    Ok(builder
+    Ok(builder()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(certified(identity)?))))
+        .with_custom_certificate_verifier(Arc::new(verifier)))
+}
+
+/// Accepts exactly one server certificate, and logs in as `identity`.
+pub fn pinned(server_certificate_pem: &str, identity: &Pair) -> Result<ClientConfig> {
+    let builder = accepting(Some(chain(server_certificate_pem)?.swap_remove(0)))?;
+    Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(certified(identity)?))))
+}
+
+pub fn trusting(authority_pem: &str) -> Result<ClientConfig> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(chain(authority_pem)?);
+    Ok(builder()?
+        .with_root_certificates(roots)
+        .with_no_client_auth())
+}
+
+/// Only for a call that sends no secret.
+pub fn unverified() -> Result<ClientConfig> {
+    Ok(accepting(None)?.with_no_client_auth())
 }

@@ -4,6 +4,8 @@
 //! PostgreSQL folder are replaced by folders on this machine, and `*` in a listen address by the
 //! Pod's.
 
+mod spilo;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::net::TcpListener;
@@ -16,10 +18,10 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::control_plane::Api;
-use super::process::{Process, isolated, signal, tool, tools};
+use super::process::{Process, isolated, run, signal, tool};
 use super::server::plain_http;
 use super::text;
 
@@ -64,6 +66,7 @@ pub struct RunningPod {
     mounts: BTreeMap<String, PathBuf>,
     process: Option<Process>,
     refreshed: Option<Instant>,
+    probed: Option<(Instant, bool)>,
     is_terminating: bool,
 }
 
@@ -85,6 +88,7 @@ impl RunningPod {
             mounts: BTreeMap::new(),
             process: None,
             refreshed: None,
+            probed: None,
             is_terminating: false,
         }
     }
@@ -206,85 +210,6 @@ impl RunningPod {
         Some(environment)
     }
 
-    /// What the Spilo image's own entry point would give Patroni, with the shortest timings that
-    /// Patroni allows.
-    fn spilo_configuration(&self, pod: &Value, environment: &BTreeMap<String, String>) -> Value {
-        let variable = |name: &str| environment.get(name).map(String::as_str);
-        let (api, postgres) = (
-            format!("{}:8008", self.address),
-            format!("{}:5432", self.address),
-        );
-        let binaries = match variable("PGVERSION") {
-            Some(major) => tools("initdb")
-                .into_iter()
-                .find(|path| {
-                    path.to_string_lossy()
-                        .contains(&format!("postgresql-{major}."))
-                })
-                .unwrap_or_else(|| panic!("PostgreSQL {major} is not installed")),
-            None => tool("initdb"),
-        };
-        let mut configuration = json!({
-            "scope": variable("SCOPE"),
-            "name": self.name,
-            "kubernetes": {
-                "namespace": pod["metadata"]["namespace"],
-                "labels": {"application": "spilo"},
-                "scope_label": "cluster-name",
-                "role_label": "spilo-role",
-                "leader_label_value": variable("KUBERNETES_LEADER_LABEL_VALUE").unwrap_or("master"),
-                // Endpoints refuse loopback. Nothing dials this documentation address.
-                "use_endpoints": variable("KUBERNETES_USE_CONFIGMAPS").is_none(),
-                "pod_ip": self.address.replace("127.0.1.", "192.0.2."),
-                "ports": [{"name": "postgresql", "port": 5432}],
-            },
-            "restapi": {"listen": api, "connect_address": api},
-            "bootstrap": {
-                "dcs": {
-                    "ttl": 20,
-                    "loop_wait": 1,
-                    "retry_timeout": 3,
-                    "postgresql": {"use_pg_rewind": true, "parameters": {"max_connections": "100"}},
-                },
-                "initdb": ["no-sync", {"encoding": "UTF8"}, {"locale": "C"}],
-            },
-            "postgresql": {
-                "listen": postgres, "connect_address": postgres, "use_unix_socket": true,
-                "data_dir": self.mounts["/home/postgres/pgdata"].join("data"),
-                "bin_dir": binaries.parent(),
-                "pgpass": self.home.join("pgpass"),
-                "basebackup": [{"checkpoint": "fast"}, "no-sync"],
-                "parameters": {
-                    "unix_socket_directories": self.home,
-                    "fsync": "off",
-                    "shared_buffers": "16MB",
-                },
-                "pg_hba": [
-                    "local all all trust",
-                    "local replication all trust",
-                    "host all all all scram-sha-256",
-                    "host replication standby all scram-sha-256",
-                ],
-                "authentication": {
-                    "superuser": {
-                        "username": "postgres",
-                        "password": variable("PGPASSWORD_SUPERUSER"),
-                    },
-                    "replication": {
-                        "username": "standby",
-                        "password": variable("PGPASSWORD_STANDBY"),
-                    },
-                },
-            },
-            "watchdog": {"mode": "off"},
-        });
-        if let Some(host) = variable("ETCD_HOST") {
-            configuration.as_object_mut().unwrap().remove("kubernetes");
-            configuration["etcd3"] = json!({"host": host});
-        }
-        configuration
-    }
-
     /// Starts the process, or starts it again. `None` while it cannot start.
     pub fn keep_running(&mut self, api: &Api, pod: &Value) -> Option<()> {
         let is_running = self
@@ -361,11 +286,30 @@ impl RunningPod {
         self.process.as_mut().unwrap().signal(signal);
     }
 
-    pub fn is_ready(&self, pod: &Value) -> bool {
-        let probe = pod["spec"]["containers"][0]["readinessProbe"]["httpGet"]["path"].as_str();
-        probe.is_none_or(|path| {
-            plain_http((&*self.address, 8008), &format!("GET {path}"), "").0 == 200
-        })
+    /// Runs the readiness probe, at most once a second.
+    pub fn is_ready(&mut self, api: &Api, pod: &Value) -> bool {
+        if self
+            .probed
+            .is_none_or(|(at, _)| at.elapsed() > Duration::from_secs(1))
+        {
+            let is_ready = self.probe(api, pod).unwrap_or(false);
+            self.probed = Some((Instant::now(), is_ready));
+        }
+        self.probed.is_some_and(|(_, is_ready)| is_ready)
+    }
+
+    fn probe(&self, api: &Api, pod: &Value) -> Option<bool> {
+        let probe = &pod["spec"]["containers"][0]["readinessProbe"];
+        if let Some(path) = probe["httpGet"]["path"].as_str() {
+            return Some(plain_http((&*self.address, 8008), &format!("GET {path}"), "").0 == 200);
+        }
+        let words = items(&probe["exec"]["command"]);
+        let Some((program, arguments)) = words.split_first() else {
+            return Some(true);
+        };
+        let mut command = self.command(api, pod, text(program))?;
+        command.args(arguments.iter().map(|word| self.localized(&text(word))));
+        Some(run(command.env("PGCONNECT_TIMEOUT", "5"), "").code == Some(0))
     }
 
     /// Asks the process to end, and says whether it has.
