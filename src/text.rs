@@ -35,7 +35,8 @@ pub fn shown(text: &str, limit: usize) -> Cow<'_, str> {
 /// Stands for text that may be a secret.
 pub const HIDDEN: &str = "(hidden)";
 
-/// A key is a name, and is shown unless it is a login or an option that has strayed there.
+/// A key, or the name of an object, is shown unless it is a login or an option that has strayed
+/// there.
 pub fn shown_key(key: &str) -> &str {
     let has_login = key
         .split_once('@')

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::document::yaml::Position;
 use crate::rules::{Finding, Severity, Subject};
-use crate::text::printable;
+use crate::text::{printable, shown_key};
 
 pub const MAX_SHOWN_LINE: usize = 160;
 
@@ -48,8 +48,8 @@ impl Located {
             line: position.line,
             column: position.column,
             kind: subject.kind.name(),
-            namespace: Some(subject.namespace.to_owned()).filter(|it| !it.is_empty()),
-            name: subject.name.to_owned(),
+            namespace: Some(shown_key(subject.namespace).to_owned()).filter(|it| !it.is_empty()),
+            name: shown_key(subject.name).to_owned(),
             rule: finding.rule,
             severity: finding.severity,
             path: finding.path.clone(),

@@ -10,7 +10,7 @@ use super::pairing::{Identity, Partner, pair};
 use super::walk::Exclusions;
 use crate::rules::Kind;
 use crate::syntax::placeholder::holds_placeholder;
-use crate::text::{listed, printable};
+use crate::text::{listed, printable, shown_key};
 
 pub struct Manifest {
     pub kind: Kind,
@@ -131,7 +131,7 @@ impl Old {
                 bail!(
                     "cannot tell which old manifest this {} updates, of {}; give each its \
                      namespace, or compare one environment at a time",
-                    printable(name, 253),
+                    printable(shown_key(name), 253),
                     listed(places).unwrap_or_default()
                 )
             }

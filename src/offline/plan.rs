@@ -17,7 +17,7 @@ use crate::document::yaml::Position;
 use crate::impact::{self, Change, Changes, Effect};
 use crate::model::surroundings::{Question, Selection};
 use crate::rules::{Kind, Operation, Subject};
-use crate::text::{Quoted, listed};
+use crate::text::{Quoted, listed, shown_key};
 
 #[derive(Serialize)]
 pub struct Plan {
@@ -45,8 +45,8 @@ impl Plan {
         } = impact::changes(subject, now);
         Self {
             kind: subject.kind,
-            namespace: Some(subject.namespace.to_owned()).filter(|it| !it.is_empty()),
-            name: subject.name.to_owned(),
+            namespace: Some(shown_key(subject.namespace).to_owned()).filter(|it| !it.is_empty()),
+            name: shown_key(subject.name).to_owned(),
             effect: changes
                 .first()
                 .map_or(Effect::None, |gravest| gravest.effect),

@@ -126,7 +126,9 @@ fn of_hba_line(line: &str) -> usize {
         column += 1;
         let is_plain = match column {
             1 => closest(word, CONNECTION_TYPES).is_some(),
-            _ => !word.contains(['#', '@']) && word.split(':').all(is_name),
+            // An @ before a name includes a file.
+            _ => (word.split(',').map(|it| it.trim_start_matches('@')))
+                .all(|it| !it.contains(['#', '@']) && it.split(':').all(is_name)),
         };
         match is_plain && column <= HBA_COLUMNS {
             true => word.len(),

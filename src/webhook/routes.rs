@@ -30,7 +30,7 @@ use crate::model::surroundings::{Source, Surroundings};
 use crate::observe::Environment;
 use crate::pki::serving::ServingCertificate;
 use crate::rules::Severity;
-use crate::text::printable;
+use crate::text::{printable, shown_key};
 
 pub struct Shared {
     environment: Arc<Environment>,
@@ -237,7 +237,7 @@ fn review_route(path: &'static str, limit: usize, handler: Handler) -> MethodRou
                             result,
                             rules = rules.join(","),
                             namespace = printable(&namespace, 63),
-                            name = printable(&name, 253),
+                            name = printable(shown_key(&name), 253),
                             "review"
                         );
                     } else {

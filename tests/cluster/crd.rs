@@ -86,16 +86,68 @@ fn a_crd_overwritten_under_a_running_reconciler_loses_nothing() {
     lab.await_binding("app", "True Bound");
 }
 
-#[test]
-fn a_field_erased_without_a_new_generation_is_not_taken_for_the_users_wish() {
-    let mut lab = Lab::start(Some(Release::Two), "");
-    let mut operator = lab.pretend_cluster(Release::Two, "db", OURS);
+/// The operator overwrites its CRD while pgwarden is down, and `write` erases our fields.
+fn erase(lab: &mut Lab, write: impl FnOnce(&Lab)) {
     lab.server.kill();
-    overwrite_crd(&lab, Release::Two);
+    overwrite_crd(lab, Release::Two);
     becomes(|| lab.stored("db")["spec"]["service"].take(), Value::Null);
-    operator.notice().write("Updating").write("Running");
-
+    write(lab);
     lab.server.start();
+}
+
+#[test]
+fn an_erased_service_field_is_put_back_in_both_modes_and_a_trigger_is_not() {
+    for service in ["db-primary", "db"] {
+        let mut lab = Lab::start(Some(Release::Two), "");
+        let ours = "service: {type: NodePort, metadata: {labels: {a: b}}}, patroni: {switchover: \
+                    {enabled: true}}";
+        if service == "db" {
+            lab.api
+                .create(CLUSTERS, &in_managed_mode(manifest("db", ours)));
+        } else {
+            lab.pretend_cluster(Release::Two, "db", ours);
+        }
+        let path = format!("{CORE}/services/{service}");
+        let made = eventually(|| lab.api.get(&path), Value::is_object);
+        let asked = lab.stored("db")["spec"]["service"].take();
+        erase(&mut lab, |lab| {
+            let trigger = "metadata: {annotations: {pgwarden.dev/trigger-switchover: now}}";
+            lab.api.patch(&v1("db"), trigger);
+        });
+
+        becomes(|| lab.stored("db")["spec"]["service"].take(), asked);
+        becomes(|| lab.count_events("db", "Warning FieldRestored"), 1);
+        assert_eq!(
+            lab.stored("db")["spec"]["patroni"]["switchover"],
+            Value::Null
+        );
+        let kept =
+            |service: &Value| [&service["metadata"]["uid"], &service["spec"]].map(Value::clone);
+        stays(2, || kept(&lab.api.get(&path)), kept(&made));
+
+        // What the user removes stays away.
+        lab.api.patch(&v1("db"), "spec: {service: null}");
+        eventually(|| lab.api.get(&path), |it| it["spec"]["type"] != "NodePort");
+        assert_eq!(lab.stored("db")["spec"]["service"], Value::Null);
+    }
+}
+
+/// Erases the fields, where the Service has no copy of them, as one of format version 2 has none.
+fn erase_without_copy(lab: &mut Lab, service: &str) {
+    erase(lab, |lab| {
+        lab.api.patch(&v1("db"), "metadata: {labels: {any: write}}");
+        lab.api.patch(
+            &format!("{CORE}/services/{service}"),
+            "metadata: {annotations: {pgwarden.dev/asked-service: null}}",
+        );
+    });
+}
+
+#[test]
+fn a_field_that_cannot_be_put_back_is_not_taken_for_the_users_wish() {
+    let mut lab = Lab::start(Some(Release::Two), "");
+    lab.pretend_cluster(Release::Two, "db", OURS);
+    erase_without_copy(&mut lab, "db-primary");
     let object = lab.await_state("db", "ServiceReady", "True FieldErased");
     assert_eq!(object["spec"]["service"], Value::Null);
     assert_kept_until_the_field_has_been_back(&lab, "db-primary", "ServiceReady", Value::Null);
@@ -129,7 +181,7 @@ fn assert_kept_until_the_field_has_been_back(
 }
 
 #[test]
-fn in_managed_mode_an_erased_field_stalls_the_cluster() {
+fn in_managed_mode_a_field_that_cannot_be_put_back_stalls_the_cluster() {
     let mut lab = Lab::start(Some(Release::Two), "");
     lab.api
         .create(CLUSTERS, &in_managed_mode(manifest("db", OURS)));
@@ -137,12 +189,7 @@ fn in_managed_mode_an_erased_field_stalls_the_cluster() {
         || lab.api.get(&format!("{STATEFUL_SETS}/db")),
         Value::is_object,
     );
-    lab.server.kill();
-    overwrite_crd(&lab, Release::Two);
-    becomes(|| lab.stored("db")["spec"]["service"].take(), Value::Null);
-    lab.api.patch(&v1("db"), "metadata: {labels: {any: write}}");
-
-    lab.server.start();
+    erase_without_copy(&mut lab, "db");
     lab.await_state("db", "Stalled", "True FieldErased");
     assert_kept_until_the_field_has_been_back(&lab, "db", "Stalled", "ClusterIP".into());
 }

@@ -35,7 +35,10 @@ fn objects_stored_before_the_install_read_as_v2beta1_for_every_legacy_value() {
             object["status"]["observedGeneration"] = 0.into();
         }
         lab.install();
-        let list = yaml(&lab.kubectl("get pg.v2beta1.acid.zalan.do -o json").ok());
+        let list = yaml(
+            &lab.kubectl("get postgresqls.v2beta1.acid.zalan.do -o json")
+                .ok(),
+        );
         for (word, ready, reconciling, stalled, generation) in table {
             let object = list["items"]
                 .as_array()
@@ -203,7 +206,7 @@ fn an_erased_record_is_put_back_with_its_own_generation() {
     lab.api.patch(&v1("db"), "spec: {users: {app: []}}");
     stays(2, generation, 1);
     lab.overwrite_status("db", json!({"PostgresClusterStatus": "Running"}));
-    assert_eq!(eventually(generation, Value::is_i64), 1);
+    assert_eq!(eventually(generation, |it| it.as_i64() > Some(0)), 1);
     assert_eq!(lab.stored("db")["metadata"]["annotations"], Value::Null);
 }
 
@@ -228,7 +231,7 @@ fn update_entries_of_v2beta1_are_rewritten_and_apply_entries_stay() {
     let lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "");
     lab.kubectl("annotate pg.v1.acid.zalan.do db first=1").ok();
-    lab.kubectl("annotate pg.v2beta1.acid.zalan.do db second=2")
+    lab.kubectl("annotate postgresqls.v2beta1.acid.zalan.do db second=2")
         .ok();
     lab.kubectl_with(
         "apply --server-side --field-manager flux",

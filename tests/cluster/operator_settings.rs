@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::control_plane::ControlPlane;
 use crate::support::lab::*;
-use crate::support::operator::Release;
+use crate::support::operator::{Operator, Release};
 use crate::support::*;
 
 const NONE: [&str; 0] = [];
@@ -34,6 +34,23 @@ fn restart_operator(plane: &ControlPlane) {
         "{kind: Pod, metadata: {name: first, namespace: operator, labels: {name: first}}, spec: \
          {containers: [{name: a, image: a}]}}",
     );
+}
+
+/// Lets pgwarden read the namespace `operator`.
+fn grant_rights(plane: &ControlPlane) {
+    let installed = plane
+        .pgwarden("install --dry-run --operator-namespace operator")
+        .ok();
+    let rights = installed
+        .split("\n---")
+        .map(yaml)
+        .filter(|it| it["metadata"]["namespace"] == "operator");
+    plane
+        .kubectl_with(
+            "create",
+            &json!({"apiVersion": "v1", "kind": "List", "items": rights.collect::<Vec<_>>()}),
+        )
+        .ok();
 }
 
 #[test]
@@ -74,18 +91,7 @@ fn the_webhook_the_reconciler_and_doctor_follow_the_operator_once_it_has_restart
     };
     doctor("only warn: cannot list Deployment");
 
-    let installed = lab
-        .pgwarden("install --dry-run --operator-namespace operator")
-        .ok();
-    let rights = installed
-        .split("\n---")
-        .map(yaml)
-        .filter(|it| it["metadata"]["namespace"] == "operator");
-    lab.kubectl_with(
-        "create",
-        &json!({"apiVersion": "v1", "kind": "List", "items": rights.collect::<Vec<_>>()}),
-    )
-    .ok();
+    grant_rights(&lab);
     doctor("ok    operator settings: read from the ConfigMap operator/settings");
     doctor(
         "--config contradicts the ConfigMap operator/settings, and wins: spilo_fsgroup is 103 and \
@@ -165,4 +171,51 @@ fn the_webhook_the_reconciler_and_doctor_follow_the_operator_once_it_has_restart
     lab.kubectl("-n operator delete deployments --all").ok();
     doctor("the operator's Deployment is gone");
     assert_eq!(lab.findings(&of_second), [bounded[1]]);
+}
+
+#[test]
+fn a_stale_deployment_casts_no_doubt_and_unread_settings_change_nothing() {
+    let plane = ControlPlane::start();
+    let by_map = |name: &str| format!("{{name: CONFIG_MAP_NAME, value: {name}}}");
+    let settings = config_map("operator", "cluster_labels: 'application:postgres'");
+    plane.put(&format!(
+        "{{kind: Namespace, metadata: {{name: operator}}}}, {settings}, {}, {}",
+        deployment("operator", "a-stale-one", &by_map("gone")),
+        deployment("operator", "first", &by_map("settings")),
+    ));
+    restart_operator(&plane);
+    plane.server_kubeconfig();
+    grant_rights(&plane);
+    let mut lab = Lab::on(plane, Some(Release::Two), "--operator-namespace operator");
+    lab.install();
+    lab.api
+        .create(CLUSTERS, &manifest("db", "service: {type: ClusterIP}"));
+    lab.add_pretend_members("db", &["127.0.2.1", "127.0.2.2"]);
+    lab.kubectl(
+        "label --overwrite statefulsets,pods,configmaps -l cluster-name=db application=postgres",
+    )
+    .ok();
+    Operator::new(&lab.api, Release::Two, "db")
+        .write("Creating")
+        .write("Running");
+    let cluster = lab.await_ready("db");
+    let service = lab.api.get(&format!("{CORE}/services/db-primary"));
+    assert_eq!(service["spec"]["selector"]["application"], "postgres");
+
+    lab.server.kill();
+    lab.kubectl("-n operator delete configmap settings").ok();
+    lab.server.start();
+    becomes(|| lab.server.is_leader(), true);
+    let look = || {
+        [
+            lab.stored("db"),
+            lab.api.get(&format!("{CORE}/services/db-primary")),
+        ]
+    };
+    stays(5, look, [cluster, service]);
+    assert_contains(
+        &lab.kubectl_with("apply --dry-run=server", &manifest("new", ""))
+            .stderr,
+        "not checked: the rules about the operator's settings",
+    );
 }

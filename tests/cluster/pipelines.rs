@@ -247,10 +247,11 @@ fn the_action_annotates_posts_one_plan_and_keeps_it_current() {
     repository.write("my clusters/db.json", &manifest("db", "").to_string()[1..]);
     let broken = repository.commit();
     repository.write("my clusters/db.json", manifest("db", ""));
-    assert_contains(
-        &run_action(&repository, &broken, &[paths]).ok(),
-        "::warning::The base",
-    );
+    for unreadable in [&broken, &"1".repeat(40)] {
+        let outcome = run_action(&repository, unreadable, &[paths]);
+        assert_eq!(outcome.code, Some(2));
+        assert_contains(&outcome.stdout, "::error::The base");
+    }
 
     fs::remove_file(repository.path().join("my clusters/db.json")).unwrap();
     let deleted = run_action(
@@ -264,4 +265,28 @@ fn the_action_annotates_posts_one_plan_and_keeps_it_current() {
         "**delete**",
     );
     assert!(!calls().contains("**delete**"));
+}
+
+#[test]
+fn the_action_plans_only_the_pull_requests_own_changes_when_the_base_has_moved_on() {
+    let repository = Repository::new();
+    repository.write(".gitignore", ".*");
+    repository.write("db.json", manifest("db", ""));
+    repository.write("retired.json", manifest("retired", ""));
+    let stale = repository.commit();
+    repository.git("rm --quiet retired.json");
+    let tip = repository.commit();
+    repository.git(&format!("checkout --quiet {stale}"));
+    repository.write("README.md", "Our databases");
+    let head = repository.commit();
+    let inputs = [("fail-on", "online"), ("comment", "false")];
+    // The pull request's own commit is checked out, and then GitHub's merge of it.
+    run_action(&repository, &tip, &inputs).ok();
+    repository.git(&format!("checkout --quiet {tip}"));
+    repository.git(&format!("merge --quiet --no-edit {head}"));
+    run_action(&repository, &stale, &inputs).ok();
+
+    let summary = fs::read_to_string(repository.path().join(".summary")).unwrap();
+    assert_contains(&summary, "Plan: 2 unchanged");
+    assert_contains(&summary, "Plan: 1 unchanged");
 }

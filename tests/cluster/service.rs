@@ -156,3 +156,62 @@ fn a_name_or_node_port_that_is_taken_stalls_until_it_is_free() {
     lab.await_ready("db");
     lab.await_ready("other");
 }
+
+fn admitted(lab: &Lab, service: &str) -> Value {
+    lab.api.get(&format!("{CORE}/services/{service}"))["spec"]["loadBalancerSourceRanges"].take()
+}
+
+/// Gives the cluster ranges, and removes them again.
+#[track_caller]
+fn assert_closes_without_ranges(lab: &Lab, cluster: &str, service: &str) {
+    for (ranges, expected) in [("[10.0.0.0/8]", "10.0.0.0/8"), ("null", "127.0.0.1/32")] {
+        let change = format!("spec: {{allowedSourceRanges: {ranges}}}");
+        lab.api.patch(&v1(cluster), &change);
+        becomes(|| admitted(lab, service), json!([expected]));
+    }
+}
+
+/// Makes `db` beside the operator and `own` in managed mode, and gives them with their Services.
+fn add_load_balancers(lab: &Lab) -> [(&'static str, &'static str); 2] {
+    let asked = "service: {type: LoadBalancer}";
+    lab.pretend_cluster(Release::Two, "db", asked);
+    lab.api
+        .create(CLUSTERS, &in_managed_mode(manifest("own", asked)));
+    let own = format!("{CORE}/services/own");
+    eventually(|| lab.api.get(&own), Value::is_object);
+    [("db", "db-primary"), ("own", "own")]
+}
+
+#[test]
+fn a_load_balancer_without_ranges_admits_no_one_and_the_user_is_told_how_to_open_it() {
+    let lab = Lab::start(Some(Release::Two), "");
+    for (cluster, service) in add_load_balancers(&lab) {
+        assert_eq!(admitted(&lab, service), json!(["127.0.0.1/32"]));
+        assert_closes_without_ranges(&lab, cluster, service);
+    }
+    let new = manifest("new", "service: {type: LoadBalancer}");
+    assert_contains(
+        &lab.kubectl_with("apply --dry-run=server", &new).stderr,
+        "0.0.0.0/0 admits everyone [load-balancer-closed]",
+    );
+}
+
+#[test]
+fn an_open_load_balancer_of_the_previous_release_stays_open_and_gets_a_finding() {
+    let mut lab = Lab::before_install(Some(Release::Two), "");
+    lab.server.restart_as(true);
+    lab.install_previous_release();
+    let both = add_load_balancers(&lab);
+    lab.server.restart_as(false);
+    lab.install();
+    for (cluster, service) in both {
+        eventually(
+            || message(&lab.stored(cluster), "ManifestValid"),
+            |findings| findings.contains("load-balancer-left-open"),
+        );
+        lab.api.patch(&v1(cluster), "spec: {teamId: other}");
+        stays(2, || admitted(&lab, service), Value::Null);
+        assert_closes_without_ranges(&lab, cluster, service);
+        assert!(!message(&lab.stored(cluster), "ManifestValid").contains("left-open"));
+    }
+}

@@ -6,6 +6,7 @@ use crate::support::control_plane::STORAGE_CLASSES;
 use crate::support::lab::*;
 use crate::support::operator::Release;
 use crate::support::process::run;
+use crate::support::proxy::Fault;
 use crate::support::*;
 
 const NONE: [&str; 0] = [];
@@ -37,9 +38,9 @@ fn lookups(lab: &Lab) -> Vec<String> {
 fn what_is_absent_only_warns_and_growth_is_refused_just_while_kubernetes_would_refuse_it() {
     let lab = Lab::start(Some(Release::Two), "");
     lab.put(
-        "{kind: Secret, metadata: {name: certs}, stringData: {tls.crt: hunter2}}, {kind: \
-         Namespace, metadata: {name: other}}, {kind: Service, metadata: {name: hidden, namespace: \
-         other}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30432}]}}",
+        "{kind: Secret, metadata: {name: certs}, stringData: {tls.crt: hunter2, tls.kye: a}}, \
+         {kind: Namespace, metadata: {name: other}}, {kind: Service, metadata: {name: hidden, \
+         namespace: other}, spec: {type: NodePort, ports: [{port: 80, nodePort: 30432}]}}",
     );
     let needy = manifest(
         "db",
@@ -57,7 +58,9 @@ fn what_is_absent_only_warns_and_growth_is_refused_just_while_kubernetes_would_r
     );
     let told = lab.kubectl_with("apply --dry-run=server", &needy).stderr;
     assert!(
-        !told.contains("hidden") && !told.contains("hunter2"),
+        ["hidden", "hunter2", "tls.kye"]
+            .iter()
+            .all(|it| !told.contains(it)),
         "{told}"
     );
 
@@ -234,4 +237,38 @@ fn overrides_follow_a_namespaces_labels_and_live_commands_read_the_cluster() {
     );
     let renamed = live("plan --live --prune -", manifest("renamed", single)).ok();
     assert_contains(&renamed, "postgresql default/db: delete");
+}
+
+#[test]
+fn an_answer_without_its_lookups_says_so_and_refuses_no_revert_of_a_size() {
+    let (lab, proxy) = Lab::behind_proxy("--no-reconciler");
+    lab.api
+        .create(CLUSTERS, &manifest("db", "volume: {size: 8Gi}"));
+    add_claim(&lab, "pgdata-db-0");
+    for fault in [
+        Fault::Slow(std::time::Duration::from_secs(2)),
+        Fault::Fails(500),
+    ] {
+        proxy.set(fault);
+        let reverted = lab.kubectl_with("apply --dry-run=server", &manifest("db", ""));
+        assert_contains(
+            &reverted.stderr,
+            "Warning: not checked: the rules about persistentvolumeclaims",
+        );
+        reverted.ok();
+    }
+}
+
+#[test]
+fn only_one_who_may_read_the_installation_gets_the_report_for_doctor() {
+    let lab = Lab::start(Some(Release::Two), "--no-reconciler");
+    let has_report = |value: &str| {
+        let probe = format!("metadata: {{annotations: {{pgwarden.dev/probe: '{value}'}}}}");
+        let probe = merged(manifest("db", ""), &probe);
+        let refusal = lab.kubectl_with("apply --dry-run=server", &probe).failed();
+        assert_contains(&refusal, "pgwarden received this probe");
+        refusal.contains("operatorNamespaces")
+    };
+    let uid = text(&lab.api.get(VALIDATING)["metadata"]["uid"]);
+    assert_eq!(["true", "", &uid].map(has_report), [false, false, true]);
 }

@@ -19,7 +19,7 @@ fn use_and_kill(lab: &mut Lab, release: Release) -> Operator {
     let operator =
         lab.pretend_cluster(release, "db", "users: {app: []}, service: {type: NodePort}");
     lab.pretend_cluster(release, "settled", "");
-    lab.kubectl("annotate pg.v2beta1.acid.zalan.do db note=through-v2beta1")
+    lab.kubectl("annotate postgresqls.v2beta1.acid.zalan.do db note=through-v2beta1")
         .ok();
     becomes(|| is_v2beta1(&lab.stored("db")), false);
     accepts(

@@ -11,7 +11,7 @@ fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(in_repository("docs")).unwrap();
     docs.map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
-        .chain(["README.md", "certs/README.md"].map(in_repository))
+        .chain(["README.md", "CHANGELOG.md", "certs/README.md"].map(in_repository))
         .collect()
 }
 

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use crate::support::process::{Outcome, pgwarden, run};
 use crate::support::*;
 
-const GOOD: &str = "\
+pub const GOOD: &str = "\
 apiVersion: acid.zalan.do/v1
 kind: postgresql
 metadata:
@@ -29,7 +29,7 @@ fn bad() -> String {
     format!("{GOOD}  users: {{ShopApp: []}}\n")
 }
 
-fn in_folder(files: &[(&str, &str)], arguments: &str) -> Outcome {
+pub fn in_folder(files: &[(&str, &str)], arguments: &str) -> Outcome {
     let folder = TempDir::new().unwrap();
     for (name, content) in files {
         let path = folder.path().join(name);

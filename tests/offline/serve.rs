@@ -426,7 +426,8 @@ fn an_api_server_that_hangs_refuses_nothing_and_holds_up_no_answer() {
     assert_contains(&response["warnings"].to_string(), "not checked: ");
     // The operator's settings could excuse the one mistake, and not the other.
     assert_contains(
-        &review("databases: {orders: nobody}")["warnings"].to_string(),
+        &review("numberOfInstances: 1, patroni: {switchover: {enabled: true}}")["warnings"]
+            .to_string(),
         "other settings",
     );
     assert_eq!(review("service: {nodePort: 30432}")["allowed"], false);

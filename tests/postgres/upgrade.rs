@@ -6,6 +6,7 @@ use crate::managed::synchronous::synchronous_standbys;
 use crate::managed::{assert_patroni_needs_tls_and_a_password, managed_manifest};
 use crate::support::formats::*;
 use crate::support::lab::*;
+use crate::support::process::{run, tool};
 use crate::support::*;
 use crate::switchover::timeline;
 
@@ -76,12 +77,24 @@ fn a_cluster_of_the_previous_release_is_rolled_and_keeps_its_data() {
     });
 }
 
+/// The data is new, and the release that would have set the superuser's password does not run.
+fn set_recorded_password(lab: &Lab, pod: &str) {
+    let pod = lab.api.get(&format!("{CORE}/pods/{pod}"));
+    if pod["status"]["podIP"].is_string() {
+        let script =
+            r#""$0" -h "$PWD/run" -U postgres -c "alter role postgres password 'example'""#;
+        let mut shell = lab.node().command_in(&lab.api, &pod, "/bin/sh".into());
+        run(shell.args(["-c", script]).arg(tool("psql")), "");
+    }
+}
+
 fn assert_keeps_data_and_statuses_and_replays_no_trigger(format: Format) {
     let lab = Lab::before_install(None, "");
     lab.restore_objects(format);
     lab.add_pretend_members("theirs", &["127.0.2.1", "127.0.2.2"]);
     let mut lab = lab.running_pods();
     let has_standby = |pod: &&str| {
+        set_recorded_password(&lab, pod);
         let query = "select count(*) from pg_stat_replication where state = 'streaming'";
         lab.sql(pod, query) == Ok("1".into())
     };

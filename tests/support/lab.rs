@@ -10,6 +10,7 @@ use super::control_plane::ControlPlane;
 use super::kubelet::Kubelet;
 use super::operator::Release;
 use super::process::{isolated, previous_release, run, tool};
+use super::proxy::Proxy;
 use super::server::{Server, plain_http};
 use super::{becomes, eventually, manifest, state, stays, text, yaml};
 
@@ -202,6 +203,20 @@ impl Lab {
             server: plane.server(flags).started(),
             plane,
         }
+    }
+
+    /// pgwarden reaches the API server through the proxy.
+    pub fn behind_proxy(flags: &str) -> (Self, Proxy) {
+        let plane = ControlPlane::start();
+        plane.add_operator_crd(Release::Two);
+        let proxy = Proxy::start(&plane.server_kubeconfig());
+        let lab = Self {
+            kubelet: None,
+            server: Server::new(plane.path(), Some(&proxy.kubeconfig), flags).started(),
+            plane,
+        };
+        lab.install();
+        (lab, proxy)
     }
 
     pub fn start(release: Option<Release>, flags: &str) -> Self {

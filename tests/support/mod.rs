@@ -10,6 +10,7 @@ pub mod lab;
 pub mod operator;
 pub mod pod;
 pub mod process;
+pub mod proxy;
 pub mod server;
 pub mod shared;
 pub mod traffic;

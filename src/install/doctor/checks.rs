@@ -117,7 +117,7 @@ fn read_report(told: &str) -> Result<Report> {
         .ok()
         .context(
             "the server does not say which work, since it cannot read its \
-         ValidatingWebhookConfiguration",
+             ValidatingWebhookConfiguration",
         )
 }
 

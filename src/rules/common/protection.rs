@@ -9,8 +9,8 @@ pub const DELETE_PROTECTED: Rule = Rule {
     modes: &[Operator, Managed, Crunchy],
     when: When::Delete,
     why: "When the resource goes, the operator deletes the cluster's volumes and Secrets. A \
-          protected cluster also keeps its namespace, its CRD and its primary's claim from being \
-          deleted.",
+          protected cluster also keeps its namespace, its CRD, its primary's claim and its last \
+          claim from being deleted.",
     remedy: "to delete it, remove the annotation first",
     legitimate_if: None,
     examples: &[

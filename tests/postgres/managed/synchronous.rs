@@ -52,7 +52,10 @@ fn each_of_three_instances_can_be_named_in_a_switchover_and_one_instance_waits_f
         primary = target.to_owned();
     }
 
-    lab.api.patch(&v1("db"), "spec: {numberOfInstances: 1}");
+    lab.api.patch(
+        &v1("db"),
+        "spec: {numberOfInstances: 1, patroni: {switchover: null}}",
+    );
     becomes(|| lab.api.list(&format!("{CORE}/pods")).len(), 1);
     lab.await_ready("db");
     lab.sql("db-0", "create table orders (n int)").unwrap();
