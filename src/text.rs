@@ -38,10 +38,8 @@ pub const HIDDEN: &str = "(hidden)";
 /// A key, or the name of an object, is shown unless it is a login or an option that has strayed
 /// there.
 pub fn shown_key(key: &str) -> &str {
-    let has_login = key
-        .split_once('@')
-        .is_some_and(|(login, _)| login.contains(':'));
-    match has_login || key.contains('=') || key.contains("://") {
+    // A variable may have a default: `${name:-db}`.
+    match key.contains([':', '=']) && !key.starts_with("${") {
         true => HIDDEN,
         false => key,
     }

@@ -70,7 +70,7 @@ impl Sources {
         let old = self
             .old
             .as_deref()
-            .map(|path| Old::read(path, &exclusions))
+            .map(|path| Old::read(path, &exclusions, self.namespace.as_deref()))
             .transpose()?;
         let live = self
             .live

@@ -23,6 +23,7 @@ pub struct Manifest {
 struct Namesake {
     manifest: Manifest,
     identity: Identity,
+    copies: usize,
     /// Whether a new manifest updates it, or may.
     is_matched: bool,
 }
@@ -42,7 +43,12 @@ pub struct Old {
 }
 
 impl Old {
-    pub fn read(path: &Path, exclusions: &Exclusions) -> Result<Self> {
+    /// `default_namespace` is that of a manifest that names none.
+    pub fn read(
+        path: &Path,
+        exclusions: &Exclusions,
+        default_namespace: Option<&str>,
+    ) -> Result<Self> {
         let mut old = Self::default();
         files::each_document(path, exclusions, |document, file, line| {
             old.has_list |= files::is_list(document);
@@ -52,11 +58,15 @@ impl Old {
                 };
                 let text = |key| object.at(&["metadata", key]).filled();
                 let namespace = text("namespace").filter(|it| !holds_placeholder(it));
+                let namespace = namespace.or(default_namespace);
                 let identity = Identity::new(object, namespace, file, path);
                 let name = (kind.name(), text("name").unwrap_or_default().to_owned());
                 let namesakes = old.manifests.entry(name).or_default();
-                // One that only repeats the one before it is no second cluster.
-                if namesakes.last().is_none_or(|it| it.identity != identity) {
+                // One that only repeats the one before it is no second cluster, unless it then
+                // goes.
+                if let Some(last) = namesakes.last_mut().filter(|it| it.identity == identity) {
+                    last.copies += 1;
+                } else {
                     let manifest = Manifest {
                         kind,
                         json: serde_json::to_string(&object)?,
@@ -66,6 +76,7 @@ impl Old {
                     namesakes.push(Namesake {
                         manifest,
                         identity,
+                        copies: 1,
                         is_matched: false,
                     });
                 }
@@ -102,6 +113,12 @@ impl Old {
                 &Vec::from_iter(new.iter().map(|(_, identity)| identity)),
             );
             for ((places, _), partner) in new.into_iter().zip(partners) {
+                let partner = match partner {
+                    Partner::Old(at) if old[at].copies > places.len() => {
+                        Partner::Ambiguous(vec![at])
+                    }
+                    other => other,
+                };
                 match &partner {
                     Partner::None => {}
                     Partner::Old(index) => old[*index].is_matched = true,

@@ -18,6 +18,7 @@ pub struct Identity {
     /// How many of the `folders` belong to the path that was given as an input.
     given: usize,
     file: Option<OsString>,
+    /// It tells a repeated document from a namesake in the same file.
     spec: String,
 }
 
@@ -48,32 +49,51 @@ impl Identity {
     }
 }
 
-/// What speaks for a pair. The first field counts most.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+/// What speaks for a pair.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Evidence {
-    has_same_named_namespace: bool,
-    /// This survives the renaming of a folder further up.
-    same_last_folders: usize,
-    is_in_same_folder: bool,
-    /// The depth of the old folder, if the manifest has moved further into it.
-    moved_within: usize,
-    has_same_file_name: bool,
-    has_same_namespace: bool,
+    has_same_path: bool,
+    /// Each is a sign of its own, and none outweighs another.
+    signs: [usize; 5],
+}
+
+fn common<'a>(
+    one: impl Iterator<Item = &'a OsString>,
+    other: impl Iterator<Item = &'a OsString>,
+) -> usize {
+    one.zip(other).take_while(|(a, b)| a == b).count()
 }
 
 impl Evidence {
     fn of(old: &Identity, new: &Identity) -> Option<Self> {
+        if !old.fits(new) {
+            return None;
+        }
         // The folder of --old may be a copy of the input, or of the working directory.
         let (was, places) = (old.below_input(), [new.below_input(), &new.folders]);
-        let from_the_end = old.folders.iter().rev().zip(new.folders.iter().rev());
-        old.fits(new).then(|| Self {
-            has_same_named_namespace: old.namespace.is_some() && old.namespace == new.namespace,
-            same_last_folders: from_the_end.take_while(|(a, b)| a == b).count(),
-            is_in_same_folder: places.contains(&was),
-            moved_within: was.len() * usize::from(places.iter().any(|it| it.starts_with(was))),
-            has_same_file_name: old.file == new.file,
-            has_same_namespace: old.namespace == new.namespace,
+        let first_folders = places.map(|place| common(was.iter(), place.iter()));
+        let (has_same_folder, has_same_file) = (places.contains(&was), old.file == new.file);
+        Some(Self {
+            has_same_path: has_same_folder && has_same_file,
+            signs: [
+                // This survives a move within an environment, and the next a renamed parent.
+                first_folders[0].max(first_folders[1]),
+                common(old.folders.iter().rev(), new.folders.iter().rev()),
+                has_same_folder.into(),
+                has_same_file.into(),
+                (old.namespace == new.namespace).into(),
+            ],
         })
+    }
+
+    /// `rival` is that of another pair with one of the same two manifests. If the other manifest of
+    /// that pair is taken, it only shows which signs are no help, because all environments have
+    /// them.
+    fn beats(self, rival: Self, is_taken: bool) -> bool {
+        let signs = || self.signs.into_iter().zip(rival.signs);
+        let is_ahead = signs().any(|(ours, theirs)| ours > theirs);
+        let is_behind = signs().any(|(ours, theirs)| ours < theirs);
+        (self.has_same_path && !rival.has_same_path) || (is_ahead && (is_taken || !is_behind))
     }
 }
 
@@ -85,63 +105,72 @@ pub enum Partner {
     Ambiguous(Vec<usize>),
 }
 
-/// The index with the best evidence, unless another has as good.
-fn sole_best(all: impl Iterator<Item = Option<Evidence>>) -> Option<usize> {
-    let (mut best, mut holder) = (None, None);
-    for (index, evidence) in all.enumerate() {
-        if evidence > best {
-            (best, holder) = (evidence, Some(index));
-        } else if evidence == best {
-            holder = None;
-        }
+struct Pairing<'a> {
+    old: &'a [&'a Identity],
+    new: &'a [&'a Identity],
+    /// For each of the `new`.
+    partners: Vec<Option<usize>>,
+    /// For each of the `old`.
+    is_taken: Vec<bool>,
+}
+
+impl Pairing<'_> {
+    /// The old manifests that are left for the new one at `index`.
+    fn candidates(&self, index: usize) -> impl Iterator<Item = (Evidence, usize)> {
+        let left = (0..self.old.len()).filter(|at| !self.is_taken[*at]);
+        left.filter_map(move |at| Some((Evidence::of(self.old[at], self.new[index])?, at)))
     }
-    holder
+
+    /// The candidate that beats every other partner of either manifest.
+    fn sure_partner(&self, index: usize) -> Option<usize> {
+        let (evidence, best) = self.candidates(index).max()?;
+        let beats = |old: usize, new: usize, is_taken| {
+            Evidence::of(self.old[old], self.new[new]).is_none_or(|it| evidence.beats(it, is_taken))
+        };
+        let mut other_old = (0..self.old.len()).filter(|at| *at != best);
+        let mut other_new = (0..self.new.len()).filter(|at| *at != index);
+        let is_sure = other_old.all(|at| beats(at, index, self.is_taken[at]))
+            && other_new.all(|at| beats(best, at, self.partners[at].is_some()));
+        is_sure.then_some(best)
+    }
+
+    /// Says whether it has found a pair, which may clear up another.
+    fn settle(&mut self) -> bool {
+        let mut has_found = false;
+        for index in 0..self.new.len() {
+            if self.partners[index].is_none()
+                && let Some(partner) = self.sure_partner(index)
+            {
+                (self.partners[index], self.is_taken[partner]) = (Some(partner), true);
+                has_found = true;
+            }
+        }
+        has_found
+    }
 }
 
 /// The partner of each of the `new`.
 pub fn pair(old: &[&Identity], new: &[&Identity]) -> Vec<Partner> {
-    let mutual_best = |(index, it): (usize, &&Identity)| {
-        let best = sole_best(old.iter().map(|old| Evidence::of(old, it)))?;
-        let its_best = sole_best(new.iter().map(|new| Evidence::of(old[best], new)));
-        (its_best == Some(index)).then_some(best)
+    let mut pairing = Pairing {
+        old,
+        new,
+        partners: vec![None; new.len()],
+        is_taken: vec![false; old.len()],
     };
-    let settled: Vec<Option<usize>> = new.iter().enumerate().map(mutual_best).collect();
-    let mut is_left = vec![true; old.len()];
-    settled.iter().flatten().for_each(|it| is_left[*it] = false);
-    let left: Vec<usize> = (0..old.len()).filter(|it| is_left[*it]).collect();
-
-    let partner = |(index, it): (usize, &&Identity)| {
-        if let Some(partner) = settled[index] {
+    while pairing.settle() {}
+    // That only two are left does not show that they belong together: one environment may have
+    // gone, and another come.
+    let partner = |index: usize| {
+        if let Some(partner) = pairing.partners[index] {
             return Partner::Old(partner);
         }
-        let possible: Vec<usize> = left
-            .iter()
-            .copied()
-            .filter(|at| old[*at].fits(it))
-            .collect();
-        let mut rivals =
-            (0..new.len()).filter(|other| *other != index && settled[*other].is_none());
-        let has_not_moved = |old: &Identity, new: &Identity| {
-            Evidence::of(old, new).is_some_and(|it| it.is_in_same_folder && it.has_same_file_name)
-        };
-        let mut in_place = possible.clone();
-        in_place.retain(|at| has_not_moved(old[*at], it));
-        match (&possible[..], &in_place[..]) {
-            ([], _) => Partner::None,
-            (_, &[only]) if !rivals.any(|other| has_not_moved(old[only], new[other])) => {
-                Partner::Old(only)
-            }
-            // That only two are left does not show that they belong together: one environment may
-            // have gone, and another come.
-            (&[only], [])
-                if old[only].spec == it.spec && !rivals.any(|other| old[only].fits(new[other])) =>
-            {
-                Partner::Old(only)
-            }
-            _ => Partner::Ambiguous(possible),
+        let possible: Vec<usize> = pairing.candidates(index).map(|(_, at)| at).collect();
+        match possible.is_empty() {
+            true => Partner::None,
+            false => Partner::Ambiguous(possible),
         }
     };
-    new.iter().enumerate().map(partner).collect()
+    (0..new.len()).map(partner).collect()
 }
 
 #[cfg(test)]
@@ -177,7 +206,17 @@ mod tests {
             ("db@a db@b", "x/y@b z@a z@c", "1 0 none"),
             ("dev/db prod/db@a", "dev/db@a prod/db@a", "0 1"),
             ("x/db@a y/db@a z/db@a", "x/db@a y/db", "0 1"),
-            ("dev/db prod/db=1", "dev/db production/db=1", "0 1"),
+            ("a/dev/db a/prod/db", "b/dev/renamed b/prod/db", "0 1"),
+            ("dev/pg/db prod/db", "dev/pg/db prod/pg/db", "0 1"),
+            ("dev/db prod/db=1", "dev/db staging/db=1", "0 unclear"),
+            (
+                "dev/pg/db prod/pg/db",
+                "dev/pg/db staging/pg/db",
+                "0 unclear",
+            ),
+            ("prod/pg/db", "prod/sql/db staging/pg/db", "unclear unclear"),
+            ("dev/db prod/pg/db", "dev/pg/db prod/db", "unclear unclear"),
+            ("db", "prod/db db-dev", "unclear unclear"),
             ("dev/db prod/db", "dev/db staging/db", "0 unclear"),
             ("dev/db prod/db", "one/db two/db", "unclear unclear"),
             ("dev prod", "development", "unclear"),

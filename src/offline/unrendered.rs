@@ -82,14 +82,21 @@ pub fn why_unrendered(
     let line_of = |node: Node<'_>| {
         lines_before - part.lines_before + located.position(node.anchor(), true).line
     };
-    is_for_ytt(object, &part.text, line_of).then_some("this is a template, so render it first")
+    is_for_ytt(object, (source, &part.text), line_of)
+        .then_some("this is a template, so render it first")
 }
 
 /// ytt keeps its directives in comments, and anyone may write a comment that looks like one. So it
 /// counts only where the manifest lacks something for it: a value that an expression stands for,
 /// or what an overlay leaves out. `line_of` counts from 1 in `text`.
-fn is_for_ytt(object: Node<'_>, text: &str, line_of: impl Fn(Node<'_>) -> usize) -> bool {
+fn is_for_ytt(
+    object: Node<'_>,
+    (source, text): (&Source, &str),
+    line_of: impl Fn(Node<'_>) -> usize,
+) -> bool {
     static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"[:-] +#@ +\S"));
+    static CODE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)#@ +data\.values\b|^\s*#@ +(load\(|def |for .*:|\w+ *=)"));
     static OVERLAY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^#@overlay/match\b"));
     fn has_gap(node: Node<'_>, is_filled_in: &impl Fn(Node<'_>) -> bool) -> bool {
         let mut children = node.fields().map(|(_, child)| child).chain(node.items());
@@ -115,7 +122,9 @@ fn is_for_ytt(object: Node<'_>, text: &str, line_of: impl Fn(Node<'_>) -> usize)
     };
     let mut required = shape.fields().iter().filter(|field| field.required);
     let is_whole = required.all(|field| object.at(&["spec", field.name]).is_set());
-    has_gap(object, &is_filled_in) || (!is_whole && OVERLAY.is_match(text))
+    // An expression needs a name, which may be defined in another document.
+    let has_code = || CODE.is_match(&rough_text(&source.path).unwrap_or_else(|| text.to_owned()));
+    (has_gap(object, &is_filled_in) && has_code()) || (!is_whole && OVERLAY.is_match(text))
 }
 
 /// Whether the markup of Go's templates, of Jinja or of ERB is what keeps a document from being

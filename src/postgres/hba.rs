@@ -14,7 +14,7 @@ const TYPES: [&str; 6] = [
     "hostgssenc",
     "hostnogssenc",
 ];
-const METHODS: [&str; 13] = [
+pub const METHODS: [&str; 13] = [
     "trust",
     "reject",
     "scram-sha-256",

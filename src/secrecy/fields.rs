@@ -23,6 +23,16 @@ const FREE_MAPS: [&str; 8] = [
     "standby_cluster",
 ];
 
+const EXTENSIONS: [&str; 7] = [
+    "auto_explain.",
+    "bg_mon.",
+    "cron.",
+    "extwlist.",
+    "pg_stat_",
+    "pgaudit.",
+    "timescaledb.",
+];
+
 /// A field of one of the schemas, or of a Kubernetes type in them, by its name.
 fn of_field(name: &str) -> Option<Form> {
     Some(match name {
@@ -182,20 +192,25 @@ fn of_parameter(name: &str) -> Option<Form> {
             &["lc_", "log_", "datestyle", "listen_addresses"],
         )
         .then_some(Form::Names),
-        // An application keeps what it likes in parameters of its own.
-        None => is_listed(
-            &[],
-            &[
-                "auto_explain.",
-                "bg_mon.",
-                "cron.",
-                "extwlist.",
-                "pg_stat_",
-                "pgaudit.",
-                "timescaledb.",
-            ],
-        )
-        .then_some(Form::Names),
+        // An application keeps what it likes in parameters of its own, and an extension may have a
+        // licence key.
+        None if is_listed(&[], &EXTENSIONS) => {
+            let names = [
+                ".track",
+                ".log",
+                ".role",
+                "_level",
+                "_name",
+                "_format",
+                "extensions",
+            ];
+            Some(if is_listed(&names, &[]) {
+                Form::Names
+            } else {
+                Form::Amount
+            })
+        }
+        None => None,
     }
 }
 
@@ -232,10 +247,15 @@ fn form_at(keys: &[&str]) -> Option<Form> {
         [.., "requests" | "limits", _] => Some(Form::Amount),
         [.., "labels" | "matchLabels" | "databases" | "extensions", _] => Some(Form::Name),
         [.., "initdb", option] => {
-            let parts = ["locale", "enc", "lc-", "auth", "wal-", "text-search"];
-            parts
-                .iter()
-                .any(|it| option.contains(it))
+            let starts = ["locale", "icu-locale", "builtin-locale", "lc-", "wal-"];
+            let others = [
+                "encoding",
+                "auth",
+                "auth-host",
+                "auth-local",
+                "text-search-config",
+            ];
+            (starts.iter().any(|it| option.starts_with(it)) || others.contains(&option))
                 .then_some(Form::Name)
         }
         [.., map, key] if map.ends_with("nnotations") => {

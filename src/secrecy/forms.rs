@@ -1,6 +1,7 @@
 //! The forms that harmless values have. A secret that has been put into the wrong field seldom has
 //! the form of that field.
 
+use crate::postgres::hba;
 use crate::postgres::pgbackrest::{self, Type};
 use crate::text::closest;
 
@@ -65,8 +66,11 @@ pub fn is_name(text: &str) -> bool {
 }
 
 fn is_image(text: &str) -> bool {
-    let (name, digest) = text.split_once('@').unwrap_or((text, "sha"));
-    digest.starts_with("sha") && !name.contains("://") && text.split(':').all(is_name)
+    let (name, digest) = text.split_once('@').unwrap_or((text, "sha256:"));
+    let hash = (digest.strip_prefix("sha256:")).or(digest.strip_prefix("sha512:"));
+    hash.is_some_and(|it| it.bytes().all(|digit| digit.is_ascii_hexdigit()))
+        && !name.contains("://")
+        && text.split(':').all(is_name)
 }
 
 fn are_figures(text: &str) -> bool {
@@ -121,7 +125,7 @@ fn name_of_option(word: &str) -> usize {
 }
 
 fn of_hba_line(line: &str) -> usize {
-    let mut column = 0;
+    let (mut column, mut is_past_method) = (0, false);
     words_while(line, |word| {
         column += 1;
         let is_plain = match column {
@@ -130,7 +134,9 @@ fn of_hba_line(line: &str) -> usize {
             _ => (word.split(',').map(|it| it.trim_start_matches('@')))
                 .all(|it| !it.contains(['#', '@']) && it.split(':').all(is_name)),
         };
-        match is_plain && column <= HBA_COLUMNS {
+        let is_option = is_past_method || column > HBA_COLUMNS;
+        is_past_method |= column > 3 && hba::METHODS.contains(&word);
+        match is_plain && !is_option {
             true => word.len(),
             false => name_of_option(word),
         }
@@ -138,11 +144,17 @@ fn of_hba_line(line: &str) -> usize {
 }
 
 fn of_options(options: &str) -> usize {
-    let mut form = None;
+    let (mut form, mut is_first) = (None, true);
     words_while(options, |word| {
-        let (name, value) = match word.strip_prefix('-') {
-            Some(_) => word.split_once('=').unwrap_or((word, "")),
-            None => ("", word),
+        // After a secret's name, a single dash may begin its value.
+        let dashes = if form.is_some() || std::mem::take(&mut is_first) {
+            "-"
+        } else {
+            "--"
+        };
+        let (name, value) = match word.starts_with(dashes) {
+            true => word.split_once('=').unwrap_or((word, "")),
+            false => ("", word),
         };
         if !name.is_empty() {
             form = of_pgbackrest_option(name.trim_start_matches('-'));

@@ -111,8 +111,7 @@ fn an_erased_service_field_is_put_back_in_both_modes_and_a_trigger_is_not() {
         let made = eventually(|| lab.api.get(&path), Value::is_object);
         let asked = lab.stored("db")["spec"]["service"].take();
         erase(&mut lab, |lab| {
-            let trigger = "metadata: {annotations: {pgwarden.dev/trigger-switchover: now}}";
-            lab.api.patch(&v1("db"), trigger);
+            lab.api.patch(&v1("db"), "metadata: {labels: {any: write}}");
         });
 
         becomes(|| lab.stored("db")["spec"]["service"].take(), asked);

@@ -290,3 +290,34 @@ fn the_action_plans_only_the_pull_requests_own_changes_when_the_base_has_moved_o
     assert_contains(&summary, "Plan: 2 unchanged");
     assert_contains(&summary, "Plan: 1 unchanged");
 }
+
+#[test]
+fn the_action_finds_the_old_manifest_behind_a_renamed_path_a_link_or_an_odd_name() {
+    for (old, new, paths) in [
+        ("clusters/db.json", "dbs/db.json", "dbs"),
+        ("legacy/db.json", "clusters/db.json", "clusters"),
+        ("real/db.json", "real/db.json", "./linked/"),
+        ("db.k8s", "db.k8s", "db.k8s"),
+    ] {
+        let repository = Repository::new();
+        let write = |path, size: &str| {
+            let cluster = manifest("db", &format!("volume: {{size: {size}}}"));
+            repository.write(path, format!("{cluster:#}"));
+        };
+        repository.write("clusters/README.md", "Our databases");
+        std::os::unix::fs::symlink("real", repository.path().join("linked")).unwrap();
+        write(old, "100Gi");
+        let base = repository.commit();
+        fs::remove_file(repository.path().join(old)).unwrap();
+        write(new, "5Gi");
+        repository.commit();
+        let outcome = run_action(
+            &repository,
+            &base,
+            &[("paths", paths), ("comment", "false")],
+        );
+        assert_eq!(outcome.code, Some(1), "{outcome:?}");
+        assert_contains(&outcome.stdout, "volume-shrink");
+        assert!(!outcome.stderr.contains("the input lacks"), "{outcome:?}");
+    }
+}

@@ -212,6 +212,9 @@ fn an_open_load_balancer_of_the_previous_release_stays_open_and_gets_a_finding()
         lab.api.patch(&v1(cluster), "spec: {teamId: other}");
         stays(2, || admitted(&lab, service), Value::Null);
         assert_closes_without_ranges(&lab, cluster, service);
-        assert!(!message(&lab.stored(cluster), "ManifestValid").contains("left-open"));
+        eventually(
+            || message(&lab.stored(cluster), "ManifestValid"),
+            |findings| findings.contains("load-balancer-closed"),
+        );
     }
 }

@@ -41,12 +41,26 @@ fn namesakes_are_paired_one_to_one_or_not_at_all() {
 }
 
 #[test]
+fn a_move_out_of_the_given_namespace_and_the_loss_of_a_twin_are_not_unchanged() {
+    let unplaced = GOOD.replace("  namespace: shop\n", "");
+    let files = [("old.yaml", &*unplaced), ("new.yaml", GOOD)];
+    let gate = "plan --prune --fail-on delete --old old.yaml new.yaml";
+    let code = |namespace| in_folder(&files, &format!("{gate} -n {namespace}")).code;
+    assert_eq!(["shop", "other"].map(code), [Some(0), Some(1)]);
+
+    let twins = format!("{unplaced}---\n{unplaced}");
+    let code = |new| in_folder(&[("old.yaml", &twins), ("new.yaml", new)], gate).code;
+    assert_eq!([&*twins, &unplaced].map(code), [Some(0), Some(2)]);
+}
+
+#[test]
 fn a_comment_that_looks_like_ytt_does_not_hide_a_manifest() {
     for comment in ["#@alice", "#@ alice, please review", "#@overlay/match"] {
         let shrunk = format!(
             "{comment}\n{}",
             GOOD.replace("5Gi", &format!("1Gi {comment}"))
         );
+        let shrunk = format!("{shrunk}  env: {comment}\n");
         let files = [("old/db.yaml", GOOD), ("new/db.yaml", &shrunk)];
         let outcome = in_folder(&files, "plan --old old new");
         assert_eq!(outcome.code, Some(1));

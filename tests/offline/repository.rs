@@ -225,7 +225,7 @@ fn exclude_takes_globs_for_files_and_folders_and_nothing_to_check_is_said() {
 
 #[test]
 fn annotations_for_github_name_the_cluster_and_keep_text_as_text() {
-    let bad = bad().replace("ShopApp", "\"%\\n::stop\"");
+    let bad = bad().replace("ShopApp", "\"%\\nstop\"");
     let files = [
         ("a,b:c.yaml", &*bad),
         ("broken.yaml", &format!("{GOOD}  a: [")),

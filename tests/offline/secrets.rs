@@ -147,3 +147,28 @@ fn a_bare_word_is_shown_only_from_where_a_name_belongs() {
         assert_eq!(shown, BTreeSet::new());
     }
 }
+
+#[test]
+fn a_secret_that_is_nearly_of_a_harmless_form_is_not_shown() {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("old"), manifest("db", "").to_string()).unwrap();
+    for change in [
+        "dockerImage: 'user:SECRET@shared.example.com/spilo:1'",
+        "users: {'app:SECRET': []}, podAnnotations: {'password:SECRET': null}",
+        "patroni: {pg_hba: [local all all ldap ldapbindpasswd SECRET, host all all a md5 SECRET]}",
+        "patroni: {initdb: {auth-password: SECRET}}",
+        "postgresql: {parameters: {timescaledb.license_key: SECRET, cron.password: SECRET}}",
+    ] {
+        let planted = manifest("db", &change.replace("SECRET", SECRET));
+        for arguments in COMMANDS {
+            let mut command = pgwarden(folder.path());
+            command
+                .current_dir(folder.path())
+                .args(arguments.split(' '));
+            let yaml = serde_saphyr::to_string(&planted).unwrap();
+            let outcome = run(command.args(["--old", "old", "-"]), yaml);
+            assert!(outcome.code < Some(2), "{outcome:?}");
+            assert!(!format!("{outcome:?}").contains(SECRET), "{outcome:?}");
+        }
+    }
+}
