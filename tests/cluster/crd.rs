@@ -112,6 +112,8 @@ fn an_erased_service_field_is_put_back_in_both_modes_and_a_trigger_is_not() {
         let asked = lab.stored("db")["spec"]["service"].take();
         erase(&mut lab, |lab| {
             lab.api.patch(&v1("db"), "metadata: {labels: {any: write}}");
+            // The copy is all that is needed.
+            lab.kubectl("delete statefulset db --ignore-not-found").ok();
         });
 
         becomes(|| lab.stored("db")["spec"]["service"].take(), asked);

@@ -212,6 +212,10 @@ fn an_open_load_balancer_of_the_previous_release_stays_open_and_gets_a_finding()
         lab.api.patch(&v1(cluster), "spec: {teamId: other}");
         stays(2, || admitted(&lab, service), Value::Null);
         assert_closes_without_ranges(&lab, cluster, service);
+        if cluster == "db" {
+            let mut operator = Operator::new(&lab.api, Release::Two, cluster);
+            operator.write("Updating").write("Running");
+        }
         eventually(
             || message(&lab.stored(cluster), "ManifestValid"),
             |findings| findings.contains("load-balancer-closed"),

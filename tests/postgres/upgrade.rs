@@ -122,10 +122,14 @@ fn assert_keeps_data_and_statuses_and_replays_no_trigger(format: Format) {
         lab.stored("db")["status"]["patroni"]["switchover"],
         "second"
     );
+    let times = regex::Regex::new(r#""lastTransitionTime":"[^"]*""#).unwrap();
     for name in ["theirs", "full"] {
         let statuses = [lab.stored(name), recorded_cluster(format, name)];
         let [now, then] = statuses.map(|mut it| without_additions(it["status"].take()));
-        assert_eq!(now, then);
+        // The managed one has been Updating, for its new Pod template.
+        let content = |status: &Value| times.replace_all(&status.to_string(), "").into_owned();
+        assert_eq!(content(&now), content(&then));
+        assert!(name == "full" || now == then);
     }
     let binding = lab.api.get(&format!("{BINDINGS}/shop"));
     assert_eq!(

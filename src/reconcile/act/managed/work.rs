@@ -167,13 +167,16 @@ async fn prepare_first_start(pass: &mut Pass<'_>) -> Result<()> {
 /// If an erased field were taken for the user's wish, a load balancer would lose its address, or
 /// every Pod would be replaced.
 async fn mend_erasure(pass: &mut Pass<'_>) -> Result<()> {
+    // The Service is written first, so its copy is there even if the StatefulSet is not.
     let (children, facts) = pass.children();
-    if !stateful_set::is_field_erased(&children, facts.cluster).await? {
-        return Ok(());
-    }
-    if let Some(live) = children.read(&facts.cluster.key.name).await?
+    if facts.cluster.spec.service.is_none()
+        && let Some(live) = children.read(&facts.cluster.key.name).await?
         && service::put_back(pass, &live).await?
     {
+        return Ok(());
+    }
+    let (children, facts) = pass.children();
+    if !stateful_set::is_field_erased(&children, facts.cluster).await? {
         return Ok(());
     }
     let message = "spec.service or spec.patroni.replicationTLSSecret was erased by a write while \
