@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use crate::text::{Quoted, closest};
 
-const TYPES: [&str; 6] = [
+pub const TYPES: [&str; 6] = [
     "local",
     "host",
     "hostssl",

@@ -1,6 +1,7 @@
 //! The forms that harmless values have. A secret that has been put into the wrong field seldom has
 //! the form of that field.
 
+use crate::model::users;
 use crate::postgres::hba;
 use crate::postgres::pgbackrest::{self, Type};
 use crate::text::closest;
@@ -25,26 +26,6 @@ pub enum Form {
     Options,
 }
 
-const ROLE_FLAGS: [&str; 9] = [
-    "superuser",
-    "inherit",
-    "login",
-    "createrole",
-    "createdb",
-    "replication",
-    "bypassrls",
-    "connection",
-    "limit",
-];
-const CONNECTION_TYPES: [&str; 7] = [
-    "local",
-    "host",
-    "hostssl",
-    "hostnossl",
-    "hostgssenc",
-    "hostnogssenc",
-    "include",
-];
 /// The type, database, user, address, mask and method. Options follow.
 const HBA_COLUMNS: usize = 6;
 
@@ -83,7 +64,9 @@ fn are_figures(text: &str) -> bool {
 fn is_role_flag(word: &str) -> bool {
     let word = word.to_ascii_lowercase();
     let flag = word.strip_prefix("no").unwrap_or(&word);
-    is_word(flag) && closest(flag, ROLE_FLAGS).is_some()
+    // Crunchy's options are SQL, which has CONNECTION LIMIT too.
+    let known = users::FLAGS.into_iter().chain(["connection", "limit"]);
+    is_word(flag) && closest(flag, known).is_some()
 }
 
 /// The form of a pgBackRest option's value, if that is no secret and no free text.
@@ -129,7 +112,7 @@ fn of_hba_line(line: &str) -> usize {
     words_while(line, |word| {
         column += 1;
         let is_plain = match column {
-            1 => closest(word, CONNECTION_TYPES).is_some(),
+            1 => closest(word, hba::TYPES.into_iter().chain(["include"])).is_some(),
             // An @ before a name includes a file.
             _ => (word.split(',').map(|it| it.trim_start_matches('@')))
                 .all(|it| !it.contains(['#', '@']) && it.split(':').all(is_name)),
