@@ -22,6 +22,7 @@ mod operator_settings;
 mod pipelines;
 mod protection;
 mod schemas;
+mod secrets;
 mod service;
 mod status_command;
 mod surroundings;
