@@ -153,7 +153,7 @@ fn build_clusters(lab: &Lab) {
 }
 
 /// One status for each different set of keys and reasons that goes by.
-fn collect_statuses(api: &control_plane::Api) -> Vec<Value> {
+fn collect_statuses(api: &api::Api) -> Vec<Value> {
     let mut seen = std::collections::BTreeMap::new();
     while !IS_BUILT.load(Ordering::Relaxed) {
         for mut cluster in api.list(CLUSTERS) {

@@ -93,10 +93,12 @@ impl Node {
     fn start_controllers(&mut self) {
         let common = "--kubeconfig=kubeconfig --leader-elect=false --secure-port=0";
         self.plane.launch("kube-scheduler", common);
+        let [authority, key] =
+            ["ca.crt", "sa.key"].map(|name| self.api_server().file(name).display().to_string());
         self.plane.launch(
             "kube-controller-manager",
             &format!(
-                "{common} --root-ca-file=ca.crt --service-account-private-key-file=sa.key
+                "{common} --root-ca-file={authority} --service-account-private-key-file={key}
                  --flex-volume-plugin-dir=flex"
             ),
         );

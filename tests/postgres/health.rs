@@ -232,7 +232,10 @@ fn in_strict_synchronous_mode_the_loss_of_the_standby_is_an_outage() {
 #[test]
 fn with_etcd_the_members_are_asked() {
     let mut lab = Lab::with_pods(Some(Release::Two), "");
-    let environment = format!("{{name: ETCD_HOST, value: '{}'}}", lab.etcd_host());
+    let environment = format!(
+        "{{name: ETCD_HOST, value: '{}'}}",
+        lab.api_server().etcd_host()
+    );
     let (primary, replica) = lab.real_cluster("db", "postgresql: {version: '18'}", &environment);
     let object = lab.stored("db");
     assert!(lab.api.list(&format!("{CORE}/configmaps")).is_empty());

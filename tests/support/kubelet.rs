@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::control_plane::Api;
+use super::api::Api;
 use super::pod::RunningPod;
 use super::text;
 

@@ -2,6 +2,8 @@
 //! its owner.
 #![allow(dead_code, reason = "each tier uses a part of it")]
 
+pub mod api;
+pub mod api_server;
 pub mod control_plane;
 pub mod formats;
 pub mod https;

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::control_plane::{Api, Failure};
+use super::api::{Api, Failure};
 use super::lab::{CLUSTERS, CORE, Lab, STATEFUL_SETS, v1};
 use super::{
     has_outside_data, in_repository, manifest, merged, outside_data, read_yaml, text, yaml,

@@ -1,8 +1,10 @@
 //! Child processes, ports and the installed tools.
 
+use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::Write;
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -61,6 +63,38 @@ pub fn pgwarden(home: &Path) -> Command {
 /// The release that stored the newest recorded format, as `scripts/build-previous` has built it.
 pub fn previous_release(home: &Path) -> Command {
     isolated(tool("pgwarden-previous"), home)
+}
+
+pub fn write_private(path: impl AsRef<Path>, content: &str) {
+    fs::write(&path, content).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+}
+
+/// Starts a part of Kubernetes in `home`.
+pub fn launch(program: &str, flags: &str, home: &Path) -> Process {
+    let mut command = isolated(tool(program), home);
+    // Less collecting makes the start a good deal quicker.
+    command
+        .current_dir(home)
+        .env("PATH", path_with_tools())
+        .env("TMPDIR", home)
+        .env("GOGC", "400")
+        .args(flags.split_whitespace());
+    Process::start(&mut command, home.join(format!("{program}.log"))).quiet()
+}
+
+/// Tries until `attempt` succeeds, but not after one of the `processes` has ended.
+#[track_caller]
+pub fn await_success<T, E: Debug>(
+    processes: &mut [Process],
+    mut attempt: impl FnMut() -> Result<T, E>,
+) {
+    let look = || {
+        let all_run = processes.iter_mut().all(|it| it.exit_code().is_none());
+        assert!(all_run, "a program that is needed has ended");
+        attempt().err()
+    };
+    super::eventually(look, Option::is_none);
 }
 
 /// Below the kernel's own range, so that no outgoing connection takes it while its server restarts.

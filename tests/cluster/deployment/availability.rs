@@ -84,9 +84,7 @@ fn the_reconciler_comes_back_after_an_outage_of_the_api_server() {
     eventually(create, Result::is_ok).unwrap();
     becomes(|| replicas.iter().any(Server::is_leader), true);
 
-    plane.kill();
-    becomes(|| replicas.iter().any(Server::is_leader), false);
-    plane.boot();
+    plane.without_api_server(|| becomes(|| replicas.iter().any(Server::is_leader), false));
     plane.await_healthy();
     eventually(
         || Operator::new(&plane.api, Release::Two, "db").try_write("Running"),

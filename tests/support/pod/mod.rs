@@ -20,7 +20,7 @@ use base64::prelude::BASE64_STANDARD;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::control_plane::Api;
+use super::api::Api;
 use super::process::{Process, isolated, run, signal, tool};
 use super::server::plain_http;
 use super::text;
