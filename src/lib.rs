@@ -22,6 +22,7 @@ mod patroni;
 mod pki;
 mod postgres;
 mod reconcile;
+mod render;
 mod rules;
 mod secrecy;
 mod status;

@@ -11,9 +11,9 @@ use crate::model::managed::{ADMINISTRATOR, PATRONI_PORT, POSTGRES_PORT, is_owned
 use crate::model::names;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::{Patroni, Spec};
+use crate::model::spilo::DATA_MOUNT;
 use crate::postgres::initdb::SWITCHES;
 
-pub const DATA_MOUNT: &str = "/home/postgres/pgdata";
 pub const RUN_MOUNT: &str = "/var/run/postgresql";
 pub const CONFIG_MOUNT: &str = "/etc/pgwarden/patroni";
 /// Holds the folders `server`, `replication`, `rest` and `trust`.

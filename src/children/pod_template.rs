@@ -15,7 +15,7 @@ use kube::api::ObjectMeta;
 use serde_json::Value;
 
 use super::metadata::{labels, pod_selector};
-use super::patroni_config::{CONFIG_MOUNT, DATA_MOUNT, FILE_NAME, RUN_MOUNT, TLS_MOUNTS, binaries};
+use super::patroni_config::{CONFIG_MOUNT, FILE_NAME, RUN_MOUNT, TLS_MOUNTS, binaries};
 use super::secrets::{Credentials, PASSWORD_KEY, USERNAME_KEY};
 use super::tls_files::{CLIENT_AUTHORITIES, PairSource, SERVER_AUTHORITIES};
 use crate::model::cluster::Cluster;
@@ -23,6 +23,7 @@ use crate::model::managed::{PATRONI_PORT, POSTGRES_PORT, REST_CERTIFICATE_VARIAB
 use crate::model::names;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::{Resources, Spec};
+use crate::model::spilo::DATA_MOUNT;
 use crate::syntax::quantity::Quantity;
 use crate::text::fingerprint;
 

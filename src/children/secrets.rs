@@ -40,7 +40,7 @@ pub fn text_in<'a>(secret: &'a Secret, key: &str) -> Option<&'a str> {
 
 /// The login of a database user, or of Patroni's REST API. It has no `Debug`, so it cannot be
 /// logged.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Credentials {
     pub username: String,
     pub password: String,

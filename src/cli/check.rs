@@ -5,22 +5,30 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use super::findings::{Format, Printer};
-use super::sources::{Sources, remark_on_unread};
+use super::sources::{Judging, Sources, remark_on_unread};
 use super::tally::Tally;
-use crate::offline::files;
+use crate::offline::{Task, files};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     sources: Sources,
+    #[command(flatten)]
+    judging: Judging,
     /// The form of the findings
     #[arg(long, env = "PGWARDEN_OUTPUT", value_enum, default_value = "text")]
     output: Format,
 }
 
-pub fn run(Arguments { sources, output }: &Arguments) -> Result<ExitCode> {
-    let mut run = sources.read()?;
-    if let Some(path) = sources.old.as_deref().filter(|_| run.old.holds_nothing()) {
+pub fn run(
+    Arguments {
+        sources,
+        judging,
+        output,
+    }: &Arguments,
+) -> Result<ExitCode> {
+    let mut run = sources.read(Task::Check, judging.old.as_ref(), None)?;
+    if let Some(path) = judging.old.as_deref().filter(|_| run.old.holds_nothing()) {
         bail!(
             "{} holds no postgresql or PostgresCluster to compare with",
             files::display_name(path)
@@ -38,5 +46,5 @@ pub fn run(Arguments { sources, output }: &Arguments) -> Result<ExitCode> {
     })?;
     remark_on_unread(&run);
     printer.finish(&tally.summary(), tally.was_all_read())?;
-    Ok(tally.exit_code(sources.strict, false))
+    Ok(tally.exit_code(judging.strict, false))
 }

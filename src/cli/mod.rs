@@ -10,6 +10,7 @@ mod install;
 mod layout;
 mod output;
 mod plan;
+mod render;
 mod rules;
 mod schema;
 mod serve;
@@ -45,6 +46,8 @@ enum Command {
     Check(check::Arguments),
     /// Say what applying manifests will do to the running clusters; exits as check does
     Plan(plan::Arguments),
+    /// Print the objects that the operator makes of manifests; exits 0, 1 (it fails) or 2
+    Render(render::Arguments),
     /// List the rules, or explain one
     Rules(rules::Arguments),
     /// Print a JSON Schema of the manifests, for editors and kubeconform
@@ -67,7 +70,11 @@ pub fn run() -> ExitCode {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let failure = if matches!(
         command,
-        Command::Convert(_) | Command::Check(_) | Command::Plan(_) | Command::Rules(_)
+        Command::Convert(_)
+            | Command::Check(_)
+            | Command::Plan(_)
+            | Command::Render(_)
+            | Command::Rules(_)
     ) {
         2
     } else {
@@ -79,6 +86,7 @@ pub fn run() -> ExitCode {
         Command::Uninstall(arguments) => block_on(uninstall::run(arguments)),
         Command::Check(arguments) => check::run(&arguments),
         Command::Plan(arguments) => plan::run(&arguments),
+        Command::Render(arguments) => render::run(&arguments),
         Command::Rules(arguments) => rules::run(&arguments),
         Command::Schema(arguments) => schema::run(&arguments),
         Command::Doctor(connection) => block_on(doctor::run(connection)),

@@ -1,4 +1,4 @@
-//! The flags by which `check` and `plan` learn of the old manifests and of the surroundings.
+//! The flags by which `check`, `plan` and `render` learn of the manifests and their surroundings.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use super::connection::Connection;
 use super::flag_values::namespace;
 use super::output::remark;
-use crate::offline::{Exclusions, Live, Old, Run, World, files};
+use crate::model::release::Release;
+use crate::offline::{Exclusions, Live, Old, Run, Task, World, files};
 use crate::text::listed;
 
 #[derive(clap::Args)]
@@ -21,12 +22,9 @@ pub struct Sources {
     /// Skip templates, patches and unparsable files even when they are named, as a Git hook needs
     #[arg(long, env = "PGWARDEN_LENIENT")]
     lenient: bool,
-    /// The earlier manifests; one with the same kind, name and namespace is checked as an update
-    #[arg(long, env = "PGWARDEN_OLD", value_name = "FILE|DIR")]
-    pub old: Option<PathBuf>,
     /// Read the old manifests, the objects that rules look up and the operator's settings from the
     /// cluster
-    #[arg(long, env = "PGWARDEN_LIVE", conflicts_with = "old")]
+    #[arg(long, env = "PGWARDEN_LIVE")]
     pub live: bool,
     /// Other objects, such as Secrets, quotas, or the operator's configuration and CRD; repeatable
     #[arg(long, env = "PGWARDEN_WITH", value_name = "FILE|DIR")]
@@ -48,17 +46,31 @@ pub struct Sources {
     /// Rule severities and the operator's settings, as for serve
     #[arg(long, env = "PGWARDEN_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+}
+
+/// The flags that only `check` and `plan` have.
+#[derive(clap::Args)]
+pub struct Judging {
+    /// The earlier manifests; one with the same kind, name and namespace is checked as an update
+    #[arg(
+        long,
+        env = "PGWARDEN_OLD",
+        value_name = "FILE|DIR",
+        conflicts_with = "live"
+    )]
+    pub old: Option<PathBuf>,
     /// Exit with 1 on warnings too
     #[arg(long, env = "PGWARDEN_STRICT")]
     pub strict: bool,
 }
 
 impl Sources {
-    pub fn read(&self) -> Result<Run> {
+    /// A `release` stands in for the operator's own.
+    pub fn read(&self, task: Task, old: Option<&PathBuf>, release: Option<Release>) -> Result<Run> {
         let files = self
             .paths
             .iter()
-            .chain(&self.old)
+            .chain(old)
             .chain(&self.with)
             .chain(&self.config);
         ensure!(
@@ -67,9 +79,7 @@ impl Sources {
         );
         let policy = files::policy(self.config.as_deref())?;
         let exclusions = Exclusions::new(&self.exclude, &self.paths)?;
-        let old = self
-            .old
-            .as_deref()
+        let old = old
             .map(|path| Old::read(path, &exclusions, self.namespace.as_deref()))
             .transpose()?;
         let live = self
@@ -81,7 +91,7 @@ impl Sources {
             (&self.with, &exclusions),
             live,
             self.namespace.as_deref(),
-            &self.operator_namespace,
+            (&self.operator_namespace, release),
         )?;
         world.remarks.iter().for_each(|line| remark(line));
         Ok(Run {
@@ -89,7 +99,7 @@ impl Sources {
             world,
             exclusions,
             is_lenient: self.lenient,
-            planned_at: None,
+            task,
         })
     }
 }

@@ -51,6 +51,19 @@ impl Tally {
         self.unreadable += outcome.errors.len();
     }
 
+    pub fn passed_over_templates(&self) -> Option<String> {
+        let noun = match self.unrendered {
+            0 => return None,
+            1 => "template or patch",
+            _ => "templates or patches",
+        };
+        Some(format!(
+            "{} {noun} passed over: render with helm template or kustomize build, and pipe that \
+             to pgwarden check -",
+            self.unrendered
+        ))
+    }
+
     pub fn summary(&self) -> String {
         let count = |number: usize, noun: &str| {
             format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -75,18 +88,7 @@ impl Tally {
                 summary += &format!("; {} {fate}", count(number, noun));
             }
         }
-        if self.unrendered > 0 {
-            let noun = if self.unrendered == 1 {
-                "template or patch"
-            } else {
-                "templates or patches"
-            };
-            summary += &format!(
-                "; {} {noun} passed over: render with helm template or kustomize build, and pipe \
-                 that to pgwarden check -",
-                self.unrendered
-            );
-        }
+        summary.extend(self.passed_over_templates().map(|line| format!("; {line}")));
         if self.checked == 0 && self.was_all_read() {
             summary += "; there was nothing to check";
         }

@@ -286,6 +286,20 @@ impl<'a> Node<'a> {
         self.index
     }
 
+    /// Whether `other`, of the same document, is this value or has its place within it.
+    pub fn holds(&self, other: Node<'_>) -> bool {
+        let is_within = |entry: &Entry<'_>| (self.index..entry.end).contains(&other.index);
+        std::ptr::addr_eq(self.document, other.document) && self.entry().is_some_and(is_within)
+    }
+
+    /// Whether both are the same place of one document, be there a value or not.
+    pub fn is_at(&self, other: Node<'_>) -> bool {
+        let steps = |it: &Node<'_>| usize::from(it.missing_count);
+        std::ptr::addr_eq(self.document, other.document)
+            && self.index == other.index
+            && self.missing[..steps(self)] == other.missing[..steps(&other)]
+    }
+
     /// The value that has this `anchor`, without a path of any use.
     pub fn anchored_at(&self, anchor: u32) -> Self {
         self.child(anchor)

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::diff::{Difference, Pair, Walk};
 use super::effect::{Effect, Outcome};
 use super::managed::Trials;
+use super::rendered::Renders;
 use super::shared::{Update, of_switchover};
 use super::values::{Values, values};
 use super::{crunchy, operator};
@@ -60,6 +61,7 @@ fn compare<'a>(
         return;
     };
     let (update, mut trials) = (Update { old, new: subject }, Trials::default());
+    let renders = Renders::of(update);
     let mut report = |difference: &Difference<'a>, outcome: Outcome| {
         let touches_pods = matches!(
             outcome.effect,
@@ -89,8 +91,10 @@ fn compare<'a>(
         old: old.spec,
         new: subject.spec,
     };
+    let mut wakes_operator = false;
     let mut walk = Walk::below("spec", specs, |difference: &Difference<'a>| {
         count += 1;
+        wakes_operator |= !is_our_field(&difference.keys[1..]);
         let outcome = match subject.mode {
             _ if count > MAX_FOLLOWED && !subject.offline && !is_declared(difference, shape) => {
                 Effect::Unknown.because(TOO_MANY)
@@ -100,7 +104,7 @@ fn compare<'a>(
             }
             Mode::Managed => trials.of_field(difference, update),
             Mode::Crunchy | Mode::Binding => crunchy::of_field(difference),
-            Mode::Operator => operator::of_field(difference, update, now)
+            Mode::Operator => operator::of_field(difference, (update, &renders), now)
                 .unwrap_or_else(|| Effect::Unknown.because("pgwarden does not know this field")),
         };
         report(difference, outcome);
@@ -118,20 +122,41 @@ fn compare<'a>(
             .get(key)
             .is_identical(subject.metadata.get(key))
     };
-    if is_same("labels") && is_same("annotations") {
-        return;
-    }
     let metadata = Pair {
         old: old.metadata,
         new: subject.metadata,
     };
-    let mut walk = Walk::below("metadata", metadata, |difference: &Difference<'a>| {
-        if let Some(outcome) = of_metadata(difference, update, now) {
-            report(difference, outcome);
-        }
-    });
-    walk.field("labels", METADATA);
-    walk.field("annotations", METADATA);
+    if !is_same("labels") || !is_same("annotations") {
+        let mut walk = Walk::below("metadata", metadata, |difference: &Difference<'a>| {
+            if let Some(outcome) = of_metadata(difference, (update, &renders), now) {
+                wakes_operator |= difference.keys[1] == "annotations";
+                report(difference, outcome);
+            }
+        });
+        walk.field("labels", METADATA);
+        walk.field("annotations", METADATA);
+    }
+    if wakes_operator
+        && (old.mode, subject.mode) == (Mode::Operator, Mode::Operator)
+        && let Some((place, outcome)) = renders.other_roll()
+    {
+        report(
+            &Difference::of_unchanged(place.unwrap_or(subject.spec)),
+            outcome,
+        );
+    }
+}
+
+/// The operator does not see these.
+fn is_our_field(keys: &[&str]) -> bool {
+    let is_below = |pointer: &&str| {
+        let mut keys = keys.iter();
+        pointer
+            .split('/')
+            .skip(1)
+            .all(|step| keys.next() == Some(&step))
+    };
+    crd::zalando::OUR_SPEC_FIELDS.iter().any(is_below)
 }
 
 fn is_not_known_yet(difference: &Difference<'_>) -> bool {
@@ -148,14 +173,14 @@ fn is_not_known_yet(difference: &Difference<'_>) -> bool {
 }
 
 /// `None` for what is not worth a line: tools add labels and annotations that a file lacks.
-fn of_metadata(
-    difference: &Difference<'_>,
-    update: Update<'_, '_>,
+fn of_metadata<'a>(
+    difference: &Difference<'a>,
+    (update, renders): (Update<'_, 'a>, &Renders<'_, 'a>),
     now: Timestamp,
 ) -> Option<Outcome> {
     let (mode, key) = (update.new.mode, *difference.keys.get(2)?);
     let of_operator =
-        (mode == Mode::Operator).then(|| operator::of_metadata(difference, update, now));
+        (mode == Mode::Operator).then(|| operator::of_metadata(difference, (update, renders), now));
     of_operator.flatten().or_else(|| match key {
         TRIGGER_ANNOTATION if mode != Mode::Crunchy => Some(of_switchover(difference, update)),
         CONTROLLER_ANNOTATION => {

@@ -48,6 +48,17 @@ pub struct Difference<'a> {
 }
 
 impl<'a> Difference<'a> {
+    /// For a place that has an effect though it is the same.
+    pub fn of_unchanged(node: Node<'a>) -> Self {
+        Self {
+            keys: Vec::new(),
+            pairs: vec![Pair {
+                old: node,
+                new: node,
+            }],
+        }
+    }
+
     pub fn leaf(&self) -> Pair<'a> {
         self.pairs[self.pairs.len() - 1]
     }

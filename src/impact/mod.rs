@@ -9,7 +9,7 @@ mod effect;
 mod managed;
 mod operator;
 mod parameters;
-mod pod_fields;
+mod rendered;
 mod shared;
 #[cfg(test)]
 mod tests;

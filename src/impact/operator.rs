@@ -5,40 +5,14 @@ use jiff::Timestamp;
 use super::diff::Difference;
 use super::effect::{Effect, Outcome};
 use super::parameters::of_parameter;
-use super::pod_fields::{amounts_differ, of_pod_field, rolls_if};
-use super::shared::{self, Update, closes_a_way_in};
+use super::rendered::Renders;
+use super::shared::{self, Update};
+use crate::crd::zalando::SPEC;
 use crate::model::metadata::FAILED_UPGRADE_ANNOTATION;
-use crate::rules::{Subject, pods, roles};
+use crate::render::zalando::compare::Reaction;
+use crate::render::zalando::is_local_parameter;
+use crate::rules::Subject;
 use crate::syntax::window;
-
-/// The parameters that the operator keeps in Patroni's local configuration, and so in a variable of
-/// the Pods. Its function `isBootstrapOnlyParameter` lists them.
-const LOCAL_PARAMETERS: [&str; 20] = [
-    "archive_command",
-    "shared_buffers",
-    "logging_collector",
-    "log_destination",
-    "log_directory",
-    "log_filename",
-    "log_file_mode",
-    "log_rotation_age",
-    "log_truncate_on_rotation",
-    "ssl",
-    "ssl_ca_file",
-    "ssl_crl_file",
-    "ssl_cert_file",
-    "ssl_key_file",
-    "shared_preload_libraries",
-    "bg_mon.listen_address",
-    "bg_mon.history_buckets",
-    "pg_stat_statements.track_utility",
-    "extwlist.extensions",
-    "extwlist.custom_path",
-];
-
-fn in_a_variable() -> Outcome {
-    Effect::Roll.because("the operator passes it to Spilo in a variable of the Pods")
-}
 
 fn stays_in_force() -> Outcome {
     Effect::None.because(
@@ -50,15 +24,25 @@ fn stays_in_force() -> Outcome {
 /// `None` for a field that the operator's CRD does not have.
 pub fn of_field<'a>(
     difference: &Difference<'a>,
-    update: Update<'_, 'a>,
+    (update, renders): (Update<'_, 'a>, &Renders<'_, 'a>),
     now: Timestamp,
 ) -> Option<Outcome> {
-    let (Update { old, new }, leaf) = (update, difference.leaf());
+    let (Update { new, .. }, leaf) = (update, difference.leaf());
     let online = |why| Effect::Online.because(why);
+    let in_a_variable = || match renders.of_pod_field(difference) {
+        outcome if outcome.effect != Effect::Roll => outcome,
+        _ => Effect::Roll.because("the operator passes it to Spilo in a variable of the Pods"),
+    };
     Some(match difference.keys[1..] {
+        [field, ..] if !new.render().cluster.reads(field) => {
+            Effect::None.because("this release of the operator does not read it")
+        }
         ["numberOfInstances"] => shared::of_instances(update),
-        ["postgresql", "version"] => of_version(update, now),
-        ["postgresql", "parameters", name] if LOCAL_PARAMETERS.contains(&name) => in_a_variable(),
+        ["postgresql", "version"] => match renders.reaction_to(difference) {
+            Some(Reaction::Rolls) => of_version(update, now),
+            _ => renders.of_pod_field(difference),
+        },
+        ["postgresql", "parameters", name] if is_local_parameter(name) => in_a_variable(),
         ["postgresql", "parameters", _] if difference.is_removal() => stays_in_force(),
         ["postgresql", "parameters", name] => of_parameter(name, leaf, new.major()),
         ["volume", "size"] if new.settings.storage_resize_mode == "off" => Effect::None
@@ -82,7 +66,7 @@ pub fn of_field<'a>(
             Effect::None.because("only managed mode uses it")
         }
         ["maintenanceWindows", ..] => of_waiting_upgrade(update, now),
-        ["podAnnotations", ..] => of_pod_annotation(update),
+        ["podAnnotations", ..] => of_pod_annotation(difference, renders),
         [
             "patroni",
             "ttl" | "loop_wait" | "retry_timeout" | "maximum_lag_on_failover",
@@ -100,41 +84,46 @@ pub fn of_field<'a>(
             | "failsafe_mode",
             ..,
         ] => online("Patroni takes it up as it runs"),
-        ["clone", ..]
-            if [old, new]
-                .iter()
-                .all(|it| it.spec.at(&["clone", "cluster"]).filled().is_none()) =>
-        {
-            rolls_if(false)
-        }
         ["clone" | "standby", ..] => in_a_variable(),
         ["streams", ..] => of_streams(update),
         ["connectionPooler", ..] | ["enableConnectionPooler" | "enableReplicaConnectionPooler"] => {
-            of_pooler(difference, update)
+            renders
+                .of_poolers()
+                .unwrap_or(Effect::None.because("the poolers stay as they are"))
         }
-        ["service" | "allowedSourceRanges", ..] => shared::of_service(difference),
+        ["service", ..] => shared::of_service(difference),
+        // They hold for the Service of `spec.service` too.
+        ["allowedSourceRanges", ..] if new.spec.get("service").is_set() => {
+            shared::of_service(difference)
+        }
+        ["allowedSourceRanges", ..] => renders.of_services(),
         [
             "serviceAnnotations" | "masterServiceAnnotations" | "replicaServiceAnnotations",
             ..,
         ] => online("the Service is changed in place"),
         [field] if field.ends_with("LoadBalancer") || field.ends_with("NodePort") => {
-            let had_a_port = leaf.old.integer().is_some_and(|port| port != 0) && leaf.new.is_set();
-            match leaf.old.is_true() || had_a_port {
-                true => closes_a_way_in(),
-                false => online("the Service is changed in place"),
-            }
+            renders.of_services()
         }
         ["enableLogicalBackup" | "logicalBackupSchedule" | "logicalBackupRetention"] => {
             online("only the CronJob changes")
         }
-        _ => return of_pod_field(difference, update),
+        // Below these, a later release may have a field with any effect.
+        [section @ ("patroni" | "postgresql" | "volume"), field, ..]
+            if SPEC.field(section)?.shape.field(field).is_none() =>
+        {
+            return None;
+        }
+        [field, ..] => SPEC
+            .field(field)
+            .map(|_| renders.of_pod_field(difference))?,
+        [] => return None,
     })
 }
 
 /// For a label or an annotation.
-pub fn of_metadata(
-    difference: &Difference<'_>,
-    update: Update<'_, '_>,
+pub fn of_metadata<'a>(
+    difference: &Difference<'a>,
+    (update, renders): (Update<'_, 'a>, &Renders<'_, 'a>),
     now: Timestamp,
 ) -> Option<Outcome> {
     let settings = update.new.settings;
@@ -145,7 +134,12 @@ pub fn of_metadata(
                 .iter()
                 .any(|inherited| inherited == key) =>
         {
-            Some(Effect::Roll.because("the Pods inherit this label, at the operator's next sync"))
+            Some(match renders.of_pod_field(difference) {
+                outcome if outcome.effect != Effect::Roll => outcome,
+                _ => {
+                    Effect::Roll.because("the Pods inherit this label, at the operator's next sync")
+                }
+            })
         }
         ["annotations", key]
             if settings
@@ -153,7 +147,7 @@ pub fn of_metadata(
                 .iter()
                 .any(|inherited| inherited == key) =>
         {
-            Some(of_pod_annotation(update))
+            Some(of_pod_annotation(difference, renders))
         }
         // The operator sets this, so a file that lacks it takes nothing from the live resource.
         ["annotations", FAILED_UPGRADE_ANNOTATION]
@@ -166,8 +160,7 @@ pub fn of_metadata(
             Some(shared::of_instances(update))
         }
         ["annotations", key] if key == settings.ignore_resources_limits_annotation_key => {
-            let (old, new) = (pods::postgres(update.old), pods::postgres(update.new));
-            Some(rolls_if(amounts_differ(&old, &new, difference.leaf())))
+            Some(renders.of_pod_field(difference))
         }
         _ => None,
     }
@@ -236,43 +229,11 @@ fn of_streams(Update { old, new }: Update<'_, '_>) -> Outcome {
     }
 }
 
-/// For the primary's pooler and the replicas', whether it was there and whether it is.
-fn poolers(Update { old, new }: Update<'_, '_>) -> [(bool, bool); 2] {
-    [roles::has_primary_pooler, roles::has_replica_pooler].map(|has| (has(old.spec), has(new.spec)))
-}
-
-fn drops_pooled(what: &str) -> Outcome {
-    Outcome {
-        is_about_instances: false,
-        ..Effect::Restart.because(format!(
-            "{what}, which drops the connections through it; PostgreSQL runs on"
-        ))
-    }
-}
-
-fn of_pod_annotation(update: Update<'_, '_>) -> Outcome {
-    match poolers(update).contains(&(true, true)) {
-        true => drops_pooled("the pooler's Pods get it too, and are replaced"),
-        false => Effect::Online.because("the operator patches the running Pods"),
-    }
-}
-
-fn of_pooler<'a>(difference: &Difference<'a>, update: Update<'_, 'a>) -> Outcome {
-    let is_replaced = match difference.keys[1..] {
-        ["connectionPooler", "resources", ..] => amounts_differ(
-            &pods::pooler(update.old),
-            &pods::pooler(update.new),
-            difference.leaf(),
-        ),
-        // Each Pod is told its share of the connections, so even their number counts.
-        ["connectionPooler", _, ..] => true,
-        _ => false,
-    };
-    let any = |was_and_is| poolers(update).contains(&was_and_is);
-    match () {
-        () if any((true, false)) => drops_pooled("a pooler is removed"),
-        () if any((true, true)) && is_replaced => drops_pooled("the pooler's Pods are replaced"),
-        () if any((false, true)) => Effect::Online.because("a pooler is added"),
-        () => Effect::None.because("the poolers stay as they are"),
-    }
+/// The poolers' Pods get it too.
+fn of_pod_annotation<'a>(difference: &Difference<'a>, renders: &Renders<'_, 'a>) -> Outcome {
+    let own = renders.of_pod_field(difference);
+    renders
+        .of_poolers()
+        .filter(|it| it.effect > own.effect)
+        .unwrap_or(own)
 }

@@ -23,11 +23,15 @@ pub enum Values {
         added: Vec<String>,
     },
     Reordered,
+    Unchanged,
     /// The whole cluster comes or goes.
     Whole,
 }
 
 pub fn values(difference: &Difference<'_>) -> Values {
+    if difference.keys.is_empty() {
+        return Values::Unchanged;
+    }
     let (keys, Pair { old, new }) = (&keys_of_fields(difference)[..], difference.leaf());
     let is_list =
         |node: Node<'_>| *node.value() == Value::List && node.items().all(|it| it.text().is_some());

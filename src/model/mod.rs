@@ -15,6 +15,7 @@ pub mod operator;
 pub mod phase;
 pub mod reason;
 pub mod record;
+pub mod release;
 pub mod resource;
 pub mod settings;
 pub mod spec;

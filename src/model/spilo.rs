@@ -1,5 +1,7 @@
 //! What Spilo's scripts expect of a Pod, and what its variables mean to them.
 
+/// Where the data volume is mounted.
+pub const DATA_MOUNT: &str = "/home/postgres/pgdata";
 pub const POSTGRES_USER: i64 = 101;
 pub const POSTGRES_GROUP: i64 = 103;
 /// Its scripts make these, or take their login away, at the start and at each promotion.

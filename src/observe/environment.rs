@@ -229,7 +229,7 @@ impl Environment {
             let started = Instant::now();
             for namespace in &self.operator_namespaces {
                 let home = homes.entry(namespace).or_default();
-                home.take_in(sight(client, Some(namespace)).await);
+                home.take_in(sight(client, Some(namespace), None).await);
             }
             let homes = self.operator_namespaces.iter().map(|it| &homes[&**it]);
             self.publish(Home::combine(homes));

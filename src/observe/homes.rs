@@ -8,6 +8,7 @@ use kube::Client;
 
 use super::operators::{Found, Look, NoConfiguration, Sighting, namespaces_with_operator, sight};
 use crate::kubernetes::has_code;
+use crate::model::release::Release;
 use crate::text::{listed, printable};
 
 /// Fewer failed reads in a row may be a restart of the API server, and cast no doubt.
@@ -113,7 +114,11 @@ impl Home {
 
 /// For a command that looks once. Without `trusted` namespaces, it takes the only one that has an
 /// operator. It fails if there are operators, and none can be read.
-pub async fn find_operators(client: &Client, trusted: &[String]) -> Result<Found> {
+pub async fn find_operators(
+    client: &Client,
+    trusted: &[String],
+    release: Option<Release>,
+) -> Result<Found> {
     let namespaces = match trusted {
         [] => namespaces_with_operator(client).await?,
         given => given.to_vec(),
@@ -125,7 +130,7 @@ pub async fn find_operators(client: &Client, trusted: &[String]) -> Result<Found
     let mut homes = Vec::new();
     for namespace in &namespaces {
         let mut home = Home::default();
-        home.take_in(Ok(sight(client, Some(namespace)).await?));
+        home.take_in(Ok(sight(client, Some(namespace), release).await?));
         homes.push(home);
     }
     match Home::combine(homes.iter()) {

@@ -11,6 +11,7 @@ use kube::{Api, Client};
 use crate::kubernetes::{call, list_all, within};
 use crate::model::key::Key;
 use crate::model::operator::{Configuration, ConfigurationKind, Launch, Operator};
+use crate::model::release::Release;
 use crate::model::resource::GROUP;
 
 #[derive(Debug, thiserror::Error)]
@@ -71,13 +72,17 @@ pub struct Found {
     pub fault: Option<String>,
 }
 
-/// The operators in one namespace, or in all.
-pub async fn sight(client: &Client, namespace: Option<&str>) -> Result<Vec<Look>> {
+/// The operators in one namespace, or in all. A `release` stands in for that of their images.
+pub async fn sight(
+    client: &Client,
+    namespace: Option<&str>,
+    release: Option<Release>,
+) -> Result<Vec<Look>> {
     let mut looks = Vec::new();
     for (deployment, launch) in launches(client, namespace).await? {
         looks.push(Look {
             name: Key::of(&deployment.metadata).name,
-            outcome: sight_one(client, &deployment, &launch).await,
+            outcome: sight_one(client, &deployment, &launch.at_release(release)).await,
         });
     }
     Ok(looks)
@@ -173,7 +178,7 @@ mod tests {
         let configuration = Configuration::read(ConfigurationKind::OperatorConfiguration, &object);
         Sighting {
             deployment: Key::of(&ObjectMeta::default()),
-            operator: Operator::configured_by(String::new(), &configuration),
+            operator: Operator::configured_by(String::new(), &configuration, None),
             registers_crd: false,
             is_scaled_to_zero: false,
             started: started.map(|second| Timestamp::constant(second, 0)),

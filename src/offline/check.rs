@@ -13,6 +13,7 @@ use super::old::{Name, Old, Place};
 use super::pairing::Identity;
 use super::patches::Patches;
 use super::plan::Plan;
+use super::rendered::Rendered;
 use super::unrendered::{Excuse, excuse_in_chart, is_foreign, read_part, why_unrendered};
 use super::verdict::judge_file;
 use super::walk::{Exclusions, Source, files_in};
@@ -31,6 +32,7 @@ pub struct Outcome {
     /// Those that are not in one of the `plans`.
     pub findings: Vec<Located>,
     pub plans: Vec<Plan>,
+    pub rendered: Vec<Rendered>,
     /// How many manifests were judged.
     pub checked: usize,
     /// How many documents were of other kinds.
@@ -71,8 +73,16 @@ pub struct Run {
     pub exclusions: Exclusions,
     /// Whether a file that is named counts as one that was found in a folder.
     pub is_lenient: bool,
-    /// The time for which plans are made, if any are.
-    pub planned_at: Option<Timestamp>,
+    pub task: Task,
+}
+
+/// What is done with each manifest, beside judging it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Check,
+    /// For this time.
+    Plan(Timestamp),
+    Render,
 }
 
 enum Piece {
@@ -220,10 +230,7 @@ fn check_part(
     patches: &Patches,
 ) -> Outcome {
     let Run {
-        old,
-        world,
-        planned_at,
-        ..
+        old, world, task, ..
     } = run;
     let path = &*source.path;
     let file = files::display_name(path);
@@ -265,7 +272,7 @@ fn check_part(
                 Err(error) => {
                     outcome.errors.push(error);
                     // A plan would call it new.
-                    if planned_at.is_some() {
+                    if matches!(task, Task::Plan(_)) {
                         continue;
                     }
                     None
@@ -283,7 +290,7 @@ fn check_part(
                 Operation::Create
             };
             let manifests = (object, before.as_ref().map(Document::root));
-            let (mut findings, unlisted, plan) =
+            let (mut findings, unlisted, plan, rendered) =
                 world.examine((kind, operation), manifests, |subject, policy| {
                     let verdict = judge_file(subject, policy);
                     let findings = verdict.findings().map(|finding| {
@@ -302,7 +309,11 @@ fn check_part(
                     (
                         findings.collect::<Vec<_>>(),
                         unlisted,
-                        planned_at.map(|now| Plan::of(subject, now)),
+                        match task {
+                            Task::Plan(now) => Some(Plan::of(subject, *now)),
+                            Task::Check | Task::Render => None,
+                        },
+                        (*task == Task::Render).then(|| Rendered::of(subject, &verdict)),
                     )
                 });
             findings.sort_by_key(|finding| (finding.line, finding.column));
@@ -310,6 +321,7 @@ fn check_part(
                 Some(plan) => outcome.plans.push(Plan { findings, ..plan }),
                 None => outcome.findings.extend(findings),
             }
+            outcome.rendered.extend(rendered);
             outcome.checked += 1;
             outcome.unlisted += unlisted;
         }

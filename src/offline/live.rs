@@ -5,11 +5,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use futures::future::join_all;
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Client;
 use tokio::runtime::Runtime;
 
-use crate::kubernetes::{Target, server_time};
+use crate::kubernetes::{Target, get, server_time, within};
 use crate::model::neighbour::Neighbour;
+use crate::model::release::Release;
+use crate::model::settings::Pairs;
 use crate::model::surroundings::{Answer, Question};
 use crate::observe::{Found, find_operators, look_up};
 use crate::rules::Kind;
@@ -26,6 +29,8 @@ struct Memory {
     /// By the namespace and the question, since many manifests ask the same.
     answers: HashMap<(String, Question), Answer>,
     unread_kinds: BTreeSet<&'static str>,
+    /// By their namespace and name.
+    config_maps: HashMap<(String, String), Option<Pairs>>,
 }
 
 impl Live {
@@ -49,9 +54,25 @@ impl Live {
         self.client.default_namespace()
     }
 
-    pub fn operators(&self, namespaces: &[String]) -> Result<Found> {
+    pub fn operators(&self, namespaces: &[String], release: Option<Release>) -> Result<Found> {
         self.runtime
-            .block_on(find_operators(&self.client, namespaces))
+            .block_on(find_operators(&self.client, namespaces, release))
+    }
+
+    /// The data of a ConfigMap, if it exists and may be read.
+    pub fn config_map(&self, namespace: &str, name: &str) -> Option<Pairs> {
+        let key = (namespace.to_owned(), name.to_owned());
+        if let Some(known) = self.memory().config_maps.get(&key) {
+            return known.clone();
+        }
+        let api = within::<ConfigMap>(&self.client, Some(namespace));
+        let is_named = is_dns_subdomain(namespace) && is_dns_subdomain(name);
+        let found = is_named
+            .then(|| self.runtime.block_on(get(&api, name)).ok()?)
+            .flatten();
+        let data = found.map(|it| it.data.unwrap_or_default());
+        self.memory().config_maps.insert(key, data.clone());
+        data
     }
 
     pub fn read(&self, question: &Question, namespace: &str) -> Result<Vec<Neighbour>> {

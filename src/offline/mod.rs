@@ -1,4 +1,5 @@
-//! The work of `check`, `plan` and `convert` on users' files. Only with `--live` is a cluster read.
+//! The work of `check`, `plan`, `render` and `convert` on users' files. Only with `--live` is a
+//! cluster read.
 
 mod check;
 mod convert;
@@ -7,15 +8,17 @@ pub mod files;
 mod live;
 mod located;
 mod old;
+mod operators;
 mod pairing;
 mod patches;
 mod plan;
+mod rendered;
 mod unrendered;
 mod verdict;
 mod walk;
 mod world;
 
-pub use check::{Outcome, Run};
+pub use check::{Outcome, Run, Task};
 pub use convert::convert_file;
 pub use live::Live;
 pub use located::{Located, MAX_SHOWN_LINE};

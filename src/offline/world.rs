@@ -2,26 +2,28 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use k8s_openapi::api::apps::v1::Deployment;
-use serde_json::{Value, json};
+use anyhow::Result;
 
 use super::crds::Crds;
 use super::files;
 use super::live::Live;
+use super::operators::OperatorParts;
 use super::walk::Exclusions;
 use crate::document::Node;
 use crate::model::inventory::Inventory;
 use crate::model::neighbour;
-use crate::model::operator::{Configuration, ConfigurationKind, Launch, Operator};
-use crate::model::surroundings::{Question, Source, Surroundings, UNKNOWN};
+use crate::model::release::Release;
+use crate::model::settings::OperatorSettings;
+use crate::model::surroundings::{Answer, Question, Source, Surroundings, UNKNOWN};
+use crate::render::SharedEnvironment;
 use crate::rules::{Kind, Operation, Policies, Policy, Subject};
+use crate::syntax::names::is_dns_subdomain;
 use crate::syntax::placeholder::holds_placeholder;
-use crate::text::{listed, printable};
 
 pub struct World {
     policies: Policies,
     crds: Crds,
+    parts: OperatorParts,
     /// `None` where nothing is known of the surroundings.
     inventory: Option<Inventory>,
     pub live: Option<Live>,
@@ -33,11 +35,11 @@ pub struct World {
 
 impl World {
     pub fn read(
-        policy: Policy,
+        mut policy: Policy,
         (with, exclusions): (&[PathBuf], &Exclusions),
         live: Option<Live>,
         namespace: Option<&str>,
-        operator_namespaces: &[String],
+        (operator_namespaces, release): (&[String], Option<Release>),
     ) -> Result<Self> {
         let (mut inventory, mut parts) = (Inventory::default(), OperatorParts::default());
         let (mut crds, mut remarks) = (Crds::default(), Vec::new());
@@ -59,13 +61,14 @@ impl World {
                 ));
             }
         }
-        let mut operators = parts.operators()?;
+        policy.operator.installation.release = release;
+        let mut operators = parts.operators(release)?;
         // The operator's own ConfigMap is given for its settings, and says nothing of the others.
-        if parts.configurations.len() <= operators.len() {
+        if !parts.has_others(operators.len()) {
             inventory.leave_open(neighbour::Kind::ConfigMap);
         }
         if let Some(live) = live.as_ref().filter(|_| operators.is_empty()) {
-            match live.operators(operator_namespaces) {
+            match live.operators(operator_namespaces, release) {
                 Ok(found) => {
                     operators = found.operators;
                     remarks.extend(found.fault);
@@ -80,6 +83,7 @@ impl World {
         Ok(Self {
             policies: Policies::new(policy.into(), operators, None),
             crds,
+            parts,
             inventory: (live.is_some() || !with.is_empty()).then_some(inventory),
             default_namespace: namespace
                 .or(live.as_ref().map(Live::default_namespace))
@@ -116,9 +120,11 @@ impl World {
             .or(old.map(|old| self.namespace_of(old)))
             .unwrap_or_default();
         let policy = self.policies.of_manifest(kind, namespace, object);
+        let shared = self.shared_environment(&policy.operator, namespace);
         let work = |surroundings: &Surroundings| {
             let subject = Subject::new(kind, operation, object, &policy.operator)
                 .within(namespace, surroundings)
+                .sharing(&shared)
                 .at_time(jiff::Timestamp::now())
                 .offline(self.crds.schema_for(kind, object));
             match old {
@@ -126,123 +132,64 @@ impl World {
                 None => work(&subject, policy),
             }
         };
-        let Some(inventory) = &self.inventory else {
+        if self.inventory.is_none() {
             return work(&UNKNOWN);
-        };
-        let answer = |questions: &[Question]| {
-            let live = self
-                .live
-                .as_ref()
-                .map(|live| live.answer(questions, namespace));
-            let mut live = live.into_iter().flatten();
-            questions
-                .iter()
-                .map(|it| inventory.answer(it, namespace, live.next().flatten()))
-                .collect()
-        };
+        }
         let source = match self.live {
             Some(_) => Source::Cluster,
             None => Source::Files,
         };
-        Surroundings::settle(source, answer, work)
+        Surroundings::settle(source, |questions| self.answer(questions, namespace), work)
     }
-}
 
-/// A possible configuration, with its namespace and its name.
-type Given = (ConfigurationKind, [String; 2], Configuration);
-
-/// How sure it is that this is the operator's, from 0 to 2. Any program may have a ConfigMap with a
-/// key such as docker_image.
-fn likelihood((kind, [_, name], configuration): &Given) -> u8 {
-    if *kind == ConfigurationKind::OperatorConfiguration || name == "postgres-operator" {
-        return 2;
-    }
-    let known = configuration.known_keys();
-    u8::from(known >= 3 || (known > 0 && name.contains("operator")))
-}
-
-/// The objects among which an operator's Deployment and its configuration may be.
-#[derive(Default)]
-struct OperatorParts {
-    launches: Vec<Launch>,
-    configurations: Vec<Given>,
-}
-
-impl OperatorParts {
-    /// Says whether the object is of one of those kinds.
-    fn add(&mut self, object: Node<'_>) -> bool {
-        let kind = match object.get("kind").text() {
-            Some("OperatorConfiguration") => ConfigurationKind::OperatorConfiguration,
-            Some("ConfigMap") => ConfigurationKind::ConfigMap,
-            Some("Deployment") => {
-                let deployment = serde_json::from_value::<Deployment>(json!(object)).ok();
-                self.launches
-                    .extend(deployment.as_ref().and_then(Launch::of));
-                return true;
-            }
-            _ => return false,
+    fn answer(&self, questions: &[Question], namespace: &str) -> Vec<Answer> {
+        let live = self
+            .live
+            .iter()
+            .flat_map(|live| live.answer(questions, namespace));
+        let mut live = live.fuse();
+        let answer = |it| {
+            self.inventory
+                .as_ref()?
+                .answer(it, namespace, live.next().flatten())
         };
-        let place = ["namespace", "name"].map(|key| {
-            object
-                .at(&["metadata", key])
-                .text()
-                .unwrap_or_default()
-                .to_owned()
-        });
-        let settings: Value = json!({kind.field(): object.get(kind.field())});
-        self.configurations
-            .push((kind, place, Configuration::read(kind, &settings)));
-        true
+        questions.iter().map(answer).collect()
     }
 
-    fn operators(&self) -> Result<Vec<Operator>> {
-        let of_launch = |launch: &Launch| {
-            let wanted = &launch.configuration;
-            let (.., configuration) =
-                self.configurations
-                    .iter()
-                    .rfind(|(kind, [namespace, name], _)| {
-                        let is_near = [namespace, &wanted.namespace]
-                            .iter()
-                            .any(|it| it.is_empty())
-                            || *namespace == wanted.namespace;
-                        *kind == launch.kind && *name == wanted.name && is_near
-                    })?;
-            Some(launch.operator(configuration))
+    fn shared_environment(
+        &self,
+        settings: &OperatorSettings,
+        namespace: &str,
+    ) -> SharedEnvironment {
+        let keys_of = |secret: &str| {
+            let question = Question::named(neighbour::Kind::Secret, secret);
+            let questions = is_dns_subdomain(secret).then_some([question])?;
+            let mut keys = self
+                .answer(&questions, namespace)
+                .pop()??
+                .pop()?
+                .keys()
+                .to_vec();
+            keys.sort();
+            keys.dedup();
+            Some(keys)
         };
-        let launched: Vec<Operator> = self.launches.iter().filter_map(of_launch).collect();
-        if !launched.is_empty() {
-            return Ok(launched);
+        let named = &*settings.pod_environment_configmap;
+        let (home, name) = named
+            .split_once('/')
+            .unwrap_or((&settings.installation.namespace, named));
+        let data_in = |namespace| {
+            let given = self.parts.config_map(namespace, name);
+            given.or_else(|| self.live.as_ref()?.config_map(namespace, name))
+        };
+        SharedEnvironment {
+            secret: keys_of(&settings.pod_environment_secret),
+            backup_secret: keys_of(&settings.logical_backup_cronjob_environment_secret),
+            // The operator looks in the cluster's namespace next.
+            config_map: [home, namespace]
+                .into_iter()
+                .filter(|_| !name.is_empty())
+                .find_map(data_in),
         }
-        let rated: Vec<_> = self
-            .configurations
-            .iter()
-            .map(|it| (likelihood(it), it))
-            .collect();
-        let best = rated
-            .iter()
-            .map(|(rating, _)| *rating)
-            .max()
-            .filter(|best| *best > 0);
-        let alone = rated
-            .iter()
-            .filter(|(rating, _)| Some(*rating) == best)
-            .map(|(_, it)| *it);
-        let mut alone: Vec<Operator> = alone
-            .map(|(kind, [_, name], it)| {
-                Operator::configured_by(
-                    format!("the {} {}", kind.as_ref(), printable(name, 100)),
-                    it,
-                )
-            })
-            .collect();
-        alone.dedup_by(|a, b| a.settings == b.settings);
-        ensure!(
-            alone.len() <= 1,
-            "--with has several configurations of an operator, {}; give one, or give their \
-             Deployments too",
-            listed(alone.iter().map(|it| &it.source)).unwrap_or_default()
-        );
-        Ok(alone)
     }
 }

@@ -1,7 +1,7 @@
 //! Rules about a `PostgresqlBinding`. They only warn, since its cluster may come later.
 
 use super::engine::prelude::*;
-use super::engine::roles::{Origin, prepared_databases};
+use crate::render::zalando::roles::{Origin, prepared_databases};
 
 const FIELDS: &[&str] = &["cluster", "user", "database"];
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::engine::policy::{Level, Levels, Override, Policy};
 use crate::document::yaml::{Located, ReadError};
 use crate::document::{Node, yaml};
-use crate::model::settings::{OperatorSettings, Values};
+use crate::model::settings::{OperatorSettings, Values, without_credential};
 use crate::syntax::quantity::Quantity;
 use crate::text::{Quoted, closest};
 
@@ -152,7 +152,7 @@ fn operator(section: Node<'_>) -> Result<Values, Fault<'_>> {
         {
             return Err((node, format!("{key} must be an amount such as 500m or 1Gi")));
         }
-        settings.insert(key.to_owned(), value);
+        settings.insert(key.to_owned(), without_credential(key, value));
     }
     Ok(settings)
 }

@@ -25,5 +25,4 @@ pub use engine::judge::Verdict;
 pub use engine::policy::Policy;
 pub use engine::rule::Rule;
 pub use engine::subject::{Kind, Mode, Operation, Subject};
-pub use engine::{pods, roles};
 pub use policies::{Policies, within};

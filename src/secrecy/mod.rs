@@ -7,6 +7,8 @@
 mod fields;
 mod forms;
 mod redactor;
+mod settings;
 
 pub use fields::shown;
 pub use redactor::Redactor;
+pub use settings::{hide_in_pairs, without_credentials};

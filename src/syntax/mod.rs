@@ -2,6 +2,7 @@
 //! I/O.
 
 pub mod cron;
+pub mod name_set;
 pub mod names;
 pub mod placeholder;
 pub mod quantity;

@@ -21,6 +21,7 @@ mod odd_objects;
 mod operator_settings;
 mod pipelines;
 mod protection;
+mod recordings;
 mod schemas;
 mod secrets;
 mod service;

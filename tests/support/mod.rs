@@ -13,6 +13,7 @@ pub mod operator;
 pub mod pod;
 pub mod process;
 pub mod proxy;
+pub mod recordings;
 pub mod server;
 pub mod shared;
 pub mod traffic;

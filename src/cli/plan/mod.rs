@@ -11,10 +11,10 @@ use jiff::Timestamp;
 use strum::VariantNames;
 
 use super::output::{complain, emit, emit_styled, remark};
-use super::sources::{Sources, remark_on_unread};
+use super::sources::{Judging, Sources, remark_on_unread};
 use super::tally::Tally;
 use crate::impact::Effect;
-use crate::offline::{Plan, Run, prune};
+use crate::offline::{Plan, Task, prune};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -28,6 +28,8 @@ enum Format {
 pub struct Arguments {
     #[command(flatten)]
     sources: Sources,
+    #[command(flatten)]
+    judging: Judging,
     /// Count a cluster that the input lacks as deleted; with --live, in the input's namespaces
     #[arg(long, env = "PGWARDEN_PRUNE")]
     prune: bool,
@@ -55,12 +57,9 @@ fn effect() -> impl TypedValueParser<Value = Effect> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let (sources, now) = (&arguments.sources, Timestamp::now());
-    let mut run = Run {
-        planned_at: Some(now),
-        ..sources.read()?
-    };
-    if sources.old.is_some() && run.old.holds_nothing() {
+    let (sources, judging, now) = (&arguments.sources, &arguments.judging, Timestamp::now());
+    let mut run = sources.read(Task::Plan(now), judging.old.as_ref(), None)?;
+    if judging.old.is_some() && run.old.holds_nothing() {
         remark("--old holds no postgresql or PostgresCluster, so every cluster counts as new");
     }
     let (mut plans, mut tally) = (Vec::new(), Tally::default());
@@ -96,5 +95,5 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
     }
     let is_too_grave = |limit| plans.iter().any(|plan| plan.worst_case() >= limit);
-    Ok(tally.exit_code(sources.strict, arguments.fail_on.is_some_and(is_too_grave)))
+    Ok(tally.exit_code(judging.strict, arguments.fail_on.is_some_and(is_too_grave)))
 }

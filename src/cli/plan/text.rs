@@ -77,6 +77,7 @@ fn of_change(
         Values::Replaced { new, .. } => {
             vec![format!("+ {path}: {}", new.as_deref().unwrap_or("null"))]
         }
+        Values::Unchanged => vec![format!("! {path}")],
         Values::Reordered => vec![format!("~ {path}: in another order")],
         Values::Entries { removed, added } => {
             let removed = removed.iter().map(|entry| format!("- {path}: {entry}"));

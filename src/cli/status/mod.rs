@@ -82,7 +82,7 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
     }
     // Most users may not list every Deployment, and then the settings are assumed.
     let Found { operators, fault } =
-        match find_operators(&client, &arguments.operator_namespace).await {
+        match find_operators(&client, &arguments.operator_namespace, None).await {
             Err(_) if arguments.operator_namespace.is_empty() => Found::default(),
             found => found?,
         };

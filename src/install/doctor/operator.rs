@@ -14,7 +14,7 @@ pub async fn check(client: &Client, trusted: &[String]) -> Result<String> {
     let namespaces = trusted.iter().map(|namespace| Some(namespace.as_str()));
     let mut sightings = Vec::new();
     for namespace in namespaces.chain(trusted.is_empty().then_some(None)) {
-        for look in sight(client, namespace).await? {
+        for look in sight(client, namespace, None).await? {
             // Without its configuration, nothing turns the registration off.
             sightings.push(look.outcome.map_err(|error| match error.downcast() {
                 Ok(NoConfiguration { named, .. }) => overwrites(&named),

@@ -2,12 +2,14 @@
 
 use serde_json::Value;
 
-use super::release::Release;
-use crate::model::settings::{OperatorSettings, Values};
+use super::defaults;
+use crate::model::release::Release;
+use crate::model::settings::{Installation, OperatorSettings, Pairs, Values};
 use crate::syntax::names::{is_label_key, is_label_value};
+use crate::syntax::quantity::Quantity;
 
 /// The sections of an `OperatorConfiguration` in which the settings that matter here stand.
-const SECTIONS: [&str; 10] = [
+const SECTIONS: [&str; 12] = [
     "users",
     "major_version_upgrade",
     "kubernetes",
@@ -18,6 +20,27 @@ const SECTIONS: [&str; 10] = [
     "debug",
     "teams_api",
     "connection_pooler",
+    "patroni",
+    "scalyr",
+];
+
+/// Empty text in a ConfigMap leaves these unset, which the operator takes for the default.
+const DEFAULT_WHEN_EMPTY: [&str; 9] = [
+    "enable_sidecars",
+    "enable_init_containers",
+    "enable_maintenance_windows",
+    "pdb_master_label_selector",
+    "kubernetes_use_configmaps",
+    "connection_pooler_max_db_connections",
+    "logical_backup_successful_jobs_history_limit",
+    "logical_backup_failed_jobs_history_limit",
+    "logical_backup_ttl_seconds_after_finished",
+];
+/// Unset, these are neither true nor false.
+const UNSET_WHEN_EMPTY: [&str; 3] = [
+    "enable_pod_disruption_budget",
+    "enable_patroni_failsafe_mode",
+    "spilo_allow_privilege_escalation",
 ];
 
 /// The other settings are pgwarden's own, and the operator has no such keys.
@@ -71,6 +94,13 @@ impl Configuration {
         self.written.keys().filter(is_known).count()
     }
 
+    /// The data of a ConfigMap, which may as well be another one than the operator's own.
+    pub fn data(&self) -> Pairs {
+        let text =
+            |(key, value): (&String, &Value)| Some((key.clone(), value.as_str()?.to_owned()));
+        self.written.iter().filter_map(text).collect()
+    }
+
     pub fn watched_namespace(&self) -> Option<&str> {
         let written = self.written.get("watched_namespace")?.as_str();
         written.filter(|namespace| !namespace.is_empty())
@@ -84,14 +114,48 @@ impl Configuration {
 
     pub(super) fn settings(&self, release: Option<Release>) -> OperatorSettings {
         let defaults = self.defaults(release);
-        let release = release.unwrap_or(Release::NEWEST);
+        let written = |key: &str| {
+            let is_read = defaults::knows(defaults.release(), key) && is_the_operators(key);
+            self.written.get(key).filter(|_| is_read)
+        };
         let read = |(key, default): (String, Value)| {
-            let is_read = release.knows(&key) && is_the_operators(&key);
-            let value = self.typed(self.written.get(&key).filter(|_| is_read)?, &default)?;
+            let value = match written(&key)? {
+                empty if empty == "" && DEFAULT_WHEN_EMPTY.contains(&&*key) => return None,
+                empty if empty == "" && UNSET_WHEN_EMPTY.contains(&&*key) => Value::Null,
+                written => self.typed(written, &default)?,
+            };
             Some((key, value))
         };
         let mut settings = defaults.with(&defaults.values().into_iter().filter_map(read).collect());
-        settings.sidecars = self.sidecars();
+        if self.kind == ConfigurationKind::OperatorConfiguration {
+            let sidecars = written("sidecars").and_then(Value::as_array);
+            settings.installation.sidecars = sidecars.cloned().unwrap_or_default();
+            settings.installation.liveness_probe = written("liveness_probe").cloned().into();
+            // The operator runs no fewer by this kind of configuration.
+            let poolers = &mut settings.connection_pooler_number_of_instances;
+            *poolers = 2.max(*poolers);
+        } else if settings.set_memory_request_to_limit {
+            // By this kind it raises the defaults themselves, at its start.
+            for (request, limit) in [
+                (
+                    &mut settings.default_memory_request,
+                    &settings.default_memory_limit,
+                ),
+                (
+                    &mut settings.scalyr_memory_request,
+                    &settings.scalyr_memory_limit,
+                ),
+            ] {
+                if Quantity::parse(request) < Quantity::parse(limit) {
+                    request.clone_from(limit);
+                }
+            }
+        }
+        let whole = settings.installation.sidecars.iter();
+        let names = whole.filter_map(|container| Some(container["name"].as_str()?.to_owned()));
+        settings.sidecars = names
+            .chain(settings.sidecar_docker_images.keys().cloned())
+            .collect();
         let more_roles = self.written.get("infrastructure_roles_secrets");
         if more_roles.is_some_and(|secrets| !is_empty(secrets)) {
             settings.infrastructure_roles_secret_name = "infrastructure_roles_secrets".into();
@@ -107,20 +171,22 @@ impl Configuration {
 
     fn defaults(&self, release: Option<Release>) -> OperatorSettings {
         let assumed = release.unwrap_or(Release::NEWEST);
-        let mut defaults = assumed.defaults();
+        let mut defaults = match self.kind {
+            ConfigurationKind::ConfigMap => defaults::of_config_map(assumed),
+            ConfigurationKind::OperatorConfiguration => {
+                defaults::of_resource(assumed, |section| self.written.contains_key(section))
+            }
+        };
         if release.is_none() {
             defaults.docker_image.clear();
         }
-        if self.kind == ConfigurationKind::OperatorConfiguration {
-            // Before 2.0 these are true only by the CRD's schema, which fills in no section that is
-            // left out.
-            let is_early = assumed < Release(2, 0);
-            let by_schema = |section| is_early && self.written.contains_key(section);
-            defaults.enable_teams_api = by_schema("teams_api");
-            defaults.enable_master_load_balancer = by_schema("load_balancer");
-            defaults.enable_database_access = by_schema("debug") || !is_early;
+        OperatorSettings {
+            installation: Installation {
+                release,
+                ..Installation::default()
+            },
+            ..defaults
         }
-        defaults
     }
 
     /// `written` in the type of `default`, or `None` if the default holds.
@@ -133,19 +199,6 @@ impl Configuration {
             (_, Value::Number(number)) if default.is_string() => Some(number.to_string().into()),
             _ => Some(written.clone()),
         }
-    }
-
-    fn sidecars(&self) -> Vec<String> {
-        let written = |key| self.written.get(key);
-        let containers = written("sidecars").and_then(Value::as_array);
-        let names = containers.into_iter().flatten();
-        let names = names.filter_map(|container| Some(container["name"].as_str()?.to_owned()));
-        let images = written("sidecar_docker_images")
-            .and_then(|images| self.typed(images, &Values::new().into()));
-        let images = images.iter().filter_map(Value::as_object);
-        names
-            .chain(images.flat_map(|images| images.keys().cloned()))
-            .collect()
     }
 }
 
@@ -188,7 +241,7 @@ mod tests {
 
     #[test]
     fn an_absent_key_has_the_default_of_the_release_and_the_kind() {
-        let (old, middle, new) = (Release(1, 10), Release(1, 14), Release(2, 0));
+        let (old, middle, new) = (Release(1, 10, 0), Release(1, 14, 0), Release::TWO);
         for (kind, release, written, key, value) in [
             (ConfigMap, old, "", "default_memory_limit", json!("500Mi")),
             (ConfigMap, middle, "", "default_memory_limit", json!("")),
@@ -274,7 +327,8 @@ mod tests {
 
     #[test]
     fn both_kinds_give_the_same_settings() {
-        let shared = "docker_image: a, enable_teams_api: false, enable_master_load_balancer: false";
+        let shared = "docker_image: a, enable_teams_api: false, enable_master_load_balancer: \
+                      false, node_readiness_label_merge: ''";
         let of_map = read(
             ConfigMap,
             Release::NEWEST,
@@ -290,7 +344,8 @@ mod tests {
             "docker_image: a, max_instances: 3, enable_shm_volume: false, kubernetes: \
              {cluster_labels: {app: db, tier: one}, spilo_fsgroup: 103, pod_role_label: ''}, \
              teams_api: {protected_role_names: [a, b]}, postgres_pod_resources: \
-             {default_cpu_limit: 2}, sidecars: [{name: exporter}]",
+             {default_cpu_limit: 2}, sidecar_docker_images: {exporter: image}, \
+             load_balancer: {}",
         );
         assert_eq!(of_map, of_resource);
         assert_eq!(

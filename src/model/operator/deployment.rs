@@ -5,10 +5,11 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Container;
 
 use super::configuration::{Configuration, ConfigurationKind};
-use super::release::Release;
 use crate::model::key::Key;
+use crate::model::release::Release;
 use crate::model::settings::OperatorSettings;
 use crate::syntax::names::is_dns_subdomain;
+use crate::text::HIDDEN;
 
 /// The clusters that an operator takes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,11 +44,15 @@ pub struct Operator {
 
 impl Operator {
     /// An operator of which only the configuration is known.
-    pub fn configured_by(source: String, configuration: &Configuration) -> Self {
+    pub fn configured_by(
+        source: String,
+        configuration: &Configuration,
+        release: Option<Release>,
+    ) -> Self {
         Self {
             source,
             scope: Scope::default(),
-            settings: configuration.settings(None),
+            settings: configuration.settings(release),
             awaited: None,
             is_unread: false,
         }
@@ -55,11 +60,13 @@ impl Operator {
 }
 
 /// How a Deployment starts the operator.
+#[derive(Clone)]
 pub struct Launch {
     /// The kind and the name of its configuration.
     pub kind: ConfigurationKind,
     pub configuration: Key,
     home: String,
+    release: Option<Release>,
     container: Container,
 }
 
@@ -111,6 +118,7 @@ impl Launch {
                 name: name.to_owned(),
             },
             home: home.to_owned(),
+            release: Release::of_image(image),
             container: container.clone(),
         })
     }
@@ -126,13 +134,30 @@ impl Launch {
             .any(|word| word.trim_start_matches('-').trim_end_matches("=true") == name)
     }
 
+    /// The same Deployment with another release of the operator.
+    pub fn at_release(self, release: Option<Release>) -> Self {
+        Self {
+            release: release.or(self.release),
+            ..self
+        }
+    }
+
     pub fn operator(&self, configuration: &Configuration) -> Operator {
         let variable = |name| variable(&self.container, name, &self.home);
         let watched = variable("WATCHED_NAMESPACE")
             .or(configuration.watched_namespace())
             .unwrap_or(&self.home);
-        let release = self.container.image.as_deref().and_then(Release::of_image);
-        let mut settings = configuration.settings(release);
+        let mut settings = configuration.settings(self.release);
+        settings.installation.namespace.clone_from(&self.home);
+        if self
+            .container
+            .env
+            .iter()
+            .flatten()
+            .any(|it| it.name == "SCALYR_API_KEY")
+        {
+            settings.scalyr_api_key = HIDDEN.into();
+        }
         settings.enable_database_access &= !self.has_flag("nodatabaseaccess");
         settings.enable_teams_api &= !self.has_flag("noteamsapi");
         Operator {

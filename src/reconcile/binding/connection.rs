@@ -13,7 +13,7 @@ use crate::model::names;
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
 use crate::pki::issue;
-use crate::rules::roles::has_primary_pooler;
+use crate::render::zalando::roles::has_primary_pooler;
 use crate::syntax::names::is_dns_subdomain;
 use crate::text::Quoted;
 

@@ -11,7 +11,7 @@ use crate::model::condition::{ConditionType, Readiness};
 use crate::model::phase::Phase;
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
-use crate::rules::roles::{self, Origin};
+use crate::render::zalando::roles::{self, Origin};
 use crate::text::Quoted;
 
 /// This bounds the record. A binding to a further user waits for the current generation.

@@ -5,8 +5,8 @@ use std::cell::LazyCell;
 use foldhash::{HashSet, HashSetExt};
 
 use super::volumes::may_bring_data;
+use crate::render::zalando::roles::Origin;
 use crate::rules::engine::prelude::*;
-use crate::rules::engine::roles::Origin;
 
 pub const DATABASE_OWNER_UNKNOWN: Rule = Rule {
     id: "database-owner-unknown",

@@ -1,8 +1,8 @@
 //! Rules about the names of images.
 
 use crate::model::images::{Reference, StockImage};
+use crate::render::zalando::roles::has_pooler;
 use crate::rules::engine::prelude::*;
-use crate::rules::engine::roles::has_pooler;
 
 pub const IMAGE_NAME_INVALID: Rule = Rule {
     id: "image-name-invalid",

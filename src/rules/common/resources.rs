@@ -1,8 +1,8 @@
 //! Rules about CPU, memory and huge pages.
 
 use super::holders::pod_sections;
+use crate::render::zalando::roles::has_pooler;
 use crate::rules::engine::prelude::*;
-use crate::rules::engine::roles::has_pooler;
 use crate::syntax::quantity::Quantity;
 
 const HUGE_PAGES: [(&str, Quantity); 2] = [

@@ -1,8 +1,8 @@
 //! Rules about Services, node ports, labels and annotations.
 
 use crate::model::names;
+use crate::render::zalando::roles::{has_primary_pooler, has_replica_pooler};
 use crate::rules::engine::prelude::*;
-use crate::rules::engine::roles::{has_primary_pooler, has_replica_pooler};
 
 const TYPES: [&str; 3] = ["ClusterIP", "NodePort", "LoadBalancer"];
 

@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::model::users::{FLAGS, flag};
+use crate::render::zalando::roles::Origin;
 use crate::rules::engine::prelude::*;
-use crate::rules::engine::roles::Origin;
 use crate::syntax::names::is_user_name;
 
 pub const ROTATION_LISTS: [&str; 2] = ["usersWithSecretRotation", "usersWithInPlaceSecretRotation"];

@@ -4,8 +4,6 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::pod_volumes::{self, PodVolume};
-use super::roles;
-use super::roles::Role;
 use super::subject::{Basics, Kind, Mode, Operation, Parameter, Subject};
 use crate::document::Node;
 use crate::model::managed::is_synchronous_by_default;
@@ -13,6 +11,8 @@ use crate::model::spilo;
 use crate::postgres::parameters;
 use crate::postgres::parameters::MAJORS;
 use crate::postgres::value::patroni_boolean;
+use crate::render::zalando::roles;
+use crate::render::zalando::roles::Role;
 
 /// Of the parameters whose values are judged, those that reach Spilo only in a variable. The
 /// operator also sends the others to Patroni, as written.

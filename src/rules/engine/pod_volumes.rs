@@ -1,7 +1,7 @@
 //! The one list of volumes that the operator makes of `spec.additionalVolumes` and `spec.tls`.
 
-use super::names::Names;
 use crate::document::Node;
+use crate::syntax::name_set::NameSet;
 
 pub const DATA_PATH: &str = "/home/postgres/pgdata";
 
@@ -34,7 +34,7 @@ pub(super) fn added_by<'a>(spec: Node<'a>) -> Vec<PodVolume<'a>> {
         has_tls.then(|| (tls.get("secretName"), "/tls", None)),
         has_ca.then(|| (tls.get("caSecretName"), "/tlsca", None)),
     ];
-    let mut paths = Names::default();
+    let mut paths = NameSet::default();
     let volume = |(name_node, path, entry): (Node<'a>, &'a str, _)| {
         Some(PodVolume {
             name_node,

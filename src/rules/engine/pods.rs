@@ -1,9 +1,9 @@
 //! The Pods that are made of a manifest, with the CPU and memory that each container really gets.
 
-use super::roles::{has_primary_pooler, has_replica_pooler};
 use super::subject::{Mode, Subject};
 use crate::document::Node;
 use crate::model::neighbour::Amounts;
+use crate::render::zalando::roles::{has_primary_pooler, has_replica_pooler};
 use crate::syntax::quantity::Quantity;
 
 const CPU: &str = "cpu";

@@ -7,7 +7,6 @@ use std::cell::OnceCell;
 use jiff::Timestamp;
 
 use super::pod_volumes::PodVolume;
-use super::roles::Role;
 use crate::crd::schema::Schema;
 use crate::crd::spec_hash::spec_hash;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
@@ -22,6 +21,9 @@ use crate::model::{binding, resource};
 use crate::postgres::hba;
 use crate::postgres::parameters::Definition;
 use crate::postgres::value::patroni_boolean;
+use crate::render::zalando::roles::Role;
+use crate::render::zalando::{Cluster, Render};
+use crate::render::{SharedEnvironment, UNSEEN};
 use crate::secrecy::Redactor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,6 +151,7 @@ pub struct Cache<'a> {
     pub(super) parameters: OnceCell<Vec<Parameter<'a>>>,
     pub(super) variables: OnceCell<Vec<(&'a str, Node<'a>)>>,
     pub(super) basics: OnceCell<Basics>,
+    render: OnceCell<Render<'a>>,
     changed_fields: OnceCell<Vec<&'a str>>,
     goes_back: OnceCell<bool>,
     redactor: OnceCell<Redactor<'a>>,
@@ -175,6 +178,9 @@ pub struct Subject<'a> {
     pub namespace: &'a str,
     pub settings: &'a OperatorSettings,
     pub surroundings: &'a Surroundings,
+    shared: &'a SharedEnvironment,
+    /// That of either manifest. Empty until the cluster exists.
+    uid: &'a str,
     annotations: Node<'a>,
     old: Option<Box<Self>>,
     pub cache: Cache<'a>,
@@ -210,6 +216,8 @@ impl<'a> Subject<'a> {
             namespace: metadata.get("namespace").text().unwrap_or_default(),
             settings,
             surroundings: &UNKNOWN,
+            shared: &UNSEEN,
+            uid: metadata.get("uid").text().unwrap_or_default(),
             annotations,
             old: None,
             cache: Cache::default(),
@@ -225,6 +233,11 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// This comes before `replacing`.
+    pub fn sharing(self, shared: &'a SharedEnvironment) -> Self {
+        Self { shared, ..self }
+    }
+
     pub fn at_time(self, now: Timestamp) -> Self {
         Self {
             now: Some(now),
@@ -238,6 +251,8 @@ impl<'a> Subject<'a> {
             offline: self.offline,
             schema: self.schema,
             now: self.now,
+            shared: self.shared,
+            uid: self.uid,
             old: self.old().map(|old| Box::new(old.under(settings))),
             ..Subject::new(self.kind, self.operation, self.object, settings)
                 .within(self.namespace, self.surroundings)
@@ -250,6 +265,7 @@ impl<'a> Subject<'a> {
             offline: self.offline,
             schema: self.schema,
             now: self.now,
+            shared: self.shared,
             ..Subject::new(self.kind, self.operation, object, self.settings)
                 .within(self.namespace, self.surroundings)
         };
@@ -260,7 +276,10 @@ impl<'a> Subject<'a> {
     }
 
     pub fn replacing(self, old: Node<'a>) -> Self {
+        let uid = old.get("metadata").get("uid").filled().unwrap_or(self.uid);
         let old = Self {
+            uid,
+            shared: self.shared,
             offline: self.offline,
             schema: self.schema,
             now: self.now,
@@ -270,6 +289,7 @@ impl<'a> Subject<'a> {
         };
         Self {
             operation: Operation::Update,
+            uid,
             old: Some(Box::new(old)),
             ..self
         }
@@ -314,6 +334,21 @@ impl<'a> Subject<'a> {
             earlier.is_some_and(|hash| hash == spec_hash(&serde_json::json!(self.spec)))
                 && self.mode == old.mode
                 && OUR_SPEC_FIELDS.iter().all(is_unchanged)
+        })
+    }
+
+    /// What Zalando's operator would make of it.
+    pub fn render(&self) -> &Render<'a> {
+        self.cache.render.get_or_init(|| {
+            Render::of(Cluster {
+                metadata: self.metadata,
+                spec: self.spec,
+                name: self.name,
+                namespace: self.namespace,
+                uid: self.uid,
+                settings: self.settings,
+                shared: self.shared,
+            })
         })
     }
 

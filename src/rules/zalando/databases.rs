@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
+use crate::render::zalando::roles::Origin;
 use crate::rules::common::databases::{prepared_entries, sql_may_not_be_needed};
 use crate::rules::engine::prelude::*;
-use crate::rules::engine::roles::Origin;
 use crate::syntax::names::is_sql_name;
 
 const USE_AN_SQL_NAME: &str = "use letters, digits and '_', with no digit first";

@@ -6,8 +6,8 @@ use std::cell::LazyCell;
 use crate::model::images::Content;
 use crate::rules::common::databases::prepared_entries;
 use crate::rules::common::libraries::{check_content, image_as_it_is, libraries};
-use crate::rules::engine::names::Names;
 use crate::rules::engine::prelude::*;
+use crate::syntax::name_set::NameSet;
 
 /// Extensions that cannot be created unless their library is preloaded, and whether Spilo does
 /// that.
@@ -75,7 +75,7 @@ fn extension_schema_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) 
         prepared_entries(subject).filter(|(_, database)| database.get("extensions").has_children())
     {
         let schemas = database.get("schemas").entries().map(|(name, _)| name);
-        let declared: Names<'_> = schemas.collect();
+        let declared: NameSet<'_> = schemas.collect();
         let exists = |schema| {
             declared.contains(schema)
                 || (declared.is_empty() && schema == "data")

@@ -1,10 +1,10 @@
 //! Rules about fields that another field leaves without effect.
 
-use crate::rules::common::slots::slots;
-use crate::rules::engine::prelude::*;
-use crate::rules::engine::roles::{
+use crate::render::zalando::roles::{
     has_pooler, has_primary_pooler, has_replica_pooler, prepared_databases,
 };
+use crate::rules::common::slots::slots;
+use crate::rules::engine::prelude::*;
 
 pub const FIELD_NEEDS_ANOTHER: Rule = Rule {
     id: "field-needs-another",

@@ -6,9 +6,9 @@ use foldhash::{HashSet, HashSetExt};
 use crate::model::spilo::POSTGRES_GROUP;
 use crate::rules::common::pods::{STATEFUL_SET_IS_REFUSED, sidecars};
 use crate::rules::common::versions::stock_image;
-use crate::rules::engine::names::Names;
 use crate::rules::engine::pod_volumes::{DATA_PATH, PodVolume};
 use crate::rules::engine::prelude::*;
+use crate::syntax::name_set::NameSet;
 use crate::syntax::names::is_dns_label;
 
 const SOURCES: &str = "awsElasticBlockStore azureDisk azureFile cephfs cinder configMap csi \
@@ -111,14 +111,14 @@ fn mount_path_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         return;
     }
     let (volumes, containers) = (subject.pod_volumes(), container_names(subject));
-    let existing: Names<'_> = volumes
+    let existing: NameSet<'_> = volumes
         .iter()
         .filter(|volume| !volume.is_skipped)
         .map(|volume| volume.name)
         .chain(["pgdata", "dshm"])
         .collect();
     // Each path at which something is mounted, and each with the container that has it.
-    let mut paths = Names::from_iter([DATA_PATH]);
+    let mut paths = NameSet::from_iter([DATA_PATH]);
     let mut mounts = HashSet::with_capacity(7);
     mounts.insert((DATA_PATH, "all"));
     if has_shm(subject) {
@@ -345,7 +345,7 @@ fn has_shm(subject: &Subject<'_>) -> bool {
 fn volumes_with_bad_names<'s, 'a>(
     subject: &'s Subject<'a>,
 ) -> impl Iterator<Item = (&'s PodVolume<'a>, String)> {
-    let (mut taken, has_shm) = (Names::default(), has_shm(subject));
+    let (mut taken, has_shm) = (NameSet::default(), has_shm(subject));
     subject
         .pod_volumes()
         .iter()
@@ -363,7 +363,7 @@ fn volumes_with_bad_names<'s, 'a>(
 }
 
 /// The containers that a volume can name, beside `all`.
-fn container_names<'a>(subject: &Subject<'a>) -> Names<'a> {
+fn container_names<'a>(subject: &Subject<'a>) -> NameSet<'a> {
     let own = sidecars(subject).filter_map(|sidecar| sidecar.get_ignoring_case("name").filled());
     own.chain(subject.settings.sidecars.iter().map(String::as_str))
         .chain(["postgres"])

@@ -1,7 +1,7 @@
 //! Rules about the connection pooler's user and schema.
 
+use crate::render::zalando::roles::has_pooler;
 use crate::rules::engine::prelude::*;
-use crate::rules::engine::roles::has_pooler;
 use crate::syntax::names::is_identifier;
 
 pub const POOLER_USER_UNUSABLE: Rule = Rule {

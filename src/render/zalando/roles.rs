@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::names::Names;
 use crate::document::Node;
 use crate::model::settings::OperatorSettings;
+use crate::syntax::name_set::NameSet;
 
 /// Prepared databases add no roles past this count. Ten bytes of a manifest declare six of them.
 const MAX_ROLES: usize = 30_000;
@@ -143,7 +143,7 @@ pub fn declared<'a>(
             secret_namespace: None,
         });
     }
-    let mut seen = Names::default();
+    let mut seen = NameSet::default();
     let mut is_first = roles
         .iter()
         .map(|role| seen.insert(&role.name))

@@ -6,13 +6,13 @@ use foldhash::HashSet;
 const FEW: usize = 24;
 
 #[derive(Default)]
-pub struct Names<'a> {
+pub struct NameSet<'a> {
     first: [&'a str; FEW],
     count: usize,
     rest: HashSet<&'a str>,
 }
 
-impl<'a> Names<'a> {
+impl<'a> NameSet<'a> {
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }
@@ -34,7 +34,7 @@ impl<'a> Names<'a> {
     }
 }
 
-impl<'a> FromIterator<&'a str> for Names<'a> {
+impl<'a> FromIterator<&'a str> for NameSet<'a> {
     fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
         let mut set = Self::default();
         names.into_iter().for_each(|name| _ = set.insert(name));
@@ -47,7 +47,7 @@ impl<'a> FromIterator<&'a str> for Names<'a> {
 fn it_answers_as_a_hash_set_does(
     #[strategy = proptest::collection::vec("[a-h]{0,2}", 0..100)] names: Vec<String>,
 ) {
-    let (mut ours, mut theirs) = (Names::default(), HashSet::default());
+    let (mut ours, mut theirs) = (NameSet::default(), HashSet::default());
     for name in &names {
         assert_eq!(ours.is_empty(), theirs.is_empty());
         assert_eq!(ours.contains(name), theirs.contains(name));

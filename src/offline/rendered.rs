@@ -1,0 +1,131 @@
+//! The children of one manifest, as `render` prints them.
+
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::batch::v1::CronJob;
+use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use serde_json::{Value, json};
+
+use crate::children::disruption_budget::disruption_budget;
+use crate::children::secrets::Credentials;
+use crate::children::services::of_managed_cluster;
+use crate::children::stateful_set::stateful_set;
+use crate::model::cluster;
+use crate::render::zalando::{Cluster, Render};
+use crate::render::{Field, Origin, SharedEnvironment, Undecodable, as_sent};
+use crate::rules::{Mode, Subject, Verdict};
+use crate::secrecy::{hide_in_pairs, without_credentials};
+use crate::text::{listed, shown_key};
+
+/// With a finding of one of these, the operator cannot read the manifest.
+const UNREADABLE: [&str; 2] = ["wrong-type", "required-field-missing"];
+
+#[derive(Default)]
+pub struct Rendered {
+    pub children: Vec<Value>,
+    /// What the user should know of them.
+    pub remarks: Vec<String>,
+    /// Why there are none.
+    pub failure: Option<String>,
+}
+
+impl Rendered {
+    pub fn of(subject: &Subject<'_>, verdict: &Verdict) -> Self {
+        let mut unreadable = verdict
+            .refusals
+            .iter()
+            .filter(|it| UNREADABLE.contains(&it.rule));
+        let mut remarks = Vec::new();
+        let children = match (unreadable.next(), subject.mode) {
+            (_, Mode::Binding) => Ok(Vec::new()),
+            (_, Mode::Crunchy) => {
+                remarks.push("pgwarden has no model of Crunchy's operator".to_owned());
+                Ok(Vec::new())
+            }
+            (Some(finding), _) => Err(finding.line()),
+            (None, Mode::Managed) => Ok(of_managed(subject)),
+            (None, Mode::Operator) => of_operator(subject.render().cluster, &mut remarks),
+        };
+        let named = |text| {
+            format!(
+                "{} {}: {text}",
+                subject.kind.name(),
+                shown_key(subject.name)
+            )
+        };
+        Self {
+            remarks: remarks.into_iter().map(named).collect(),
+            failure: children.as_ref().err().cloned().map(named),
+            children: children.unwrap_or_default(),
+        }
+    }
+}
+
+fn of_operator(cluster: Cluster<'_>, remarks: &mut Vec<String>) -> Result<Vec<Value>, String> {
+    let settings = &without_credentials(cluster.settings);
+    let mut shared: SharedEnvironment = cluster.shared.clone();
+    shared.config_map.iter_mut().for_each(hide_in_pairs);
+    let render = Render::of(Cluster {
+        settings,
+        shared: &shared,
+        ..cluster
+    });
+    if let Some(obstacle) = render.obstacle() {
+        return Err(format!("{}: {}", obstacle.origin, obstacle.why));
+    }
+    let unseen = listed(render.cluster.unseen_variables());
+    remarks.extend(
+        unseen.map(|it| {
+            format!("the variables of {it} are left out; give their objects with --with")
+        }),
+    );
+    let children = render.children();
+    let mut guessed = Vec::new();
+    for child in children.iter().filter(|_| settings.are_read) {
+        child.read().each_origin(&mut |origin| {
+            if let Origin::Unknown(setting) = origin {
+                guessed.push(setting);
+            }
+        });
+    }
+    guessed.sort_unstable();
+    guessed.dedup();
+    let guessed = listed(guessed).filter(|_| settings.installation.release.is_none());
+    remarks.extend(guessed.map(|it| {
+        format!("the operator's {it} is assumed; name its release with --operator-release")
+    }));
+    let sent = children.iter().map(|child| as_child(child.read()));
+    sent.collect::<Result<_, _>>()
+        .map_err(|error| error.to_string())
+}
+
+fn as_child(child: Field<'_, '_>) -> Result<Value, Undecodable> {
+    match child.get("kind").text() {
+        Some("StatefulSet") => as_sent::<StatefulSet>(child),
+        Some("Deployment") => as_sent::<Deployment>(child),
+        Some("CronJob") => as_sent::<CronJob>(child),
+        Some("PodDisruptionBudget") => as_sent::<PodDisruptionBudget>(child),
+        _ => as_sent::<Service>(child),
+    }
+}
+
+fn of_managed(subject: &Subject<'_>) -> Vec<Value> {
+    let metadata = serde_json::from_value(json!(subject.metadata)).unwrap_or_default();
+    let cluster = cluster::Cluster::new(&metadata, json!(subject.spec), Value::Null);
+    let (settings, login) = (subject.settings, Credentials::default());
+    let mut children = vec![json!(stateful_set(
+        &cluster,
+        cluster.managed_instances(),
+        &login,
+        settings
+    ))];
+    children.extend(of_managed_cluster(&cluster, settings).map(|service| json!(service)));
+    children.push(json!(disruption_budget(&cluster, settings)));
+    for child in children
+        .iter_mut()
+        .filter(|_| !subject.namespace.is_empty())
+    {
+        child["metadata"]["namespace"] = subject.namespace.into();
+    }
+    children
+}

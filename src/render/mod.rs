@@ -1,0 +1,17 @@
+//! What an operator makes of a manifest. No I/O.
+//!
+//! This is the one place that knows. Every value carries its origin, so whatever is said of it can
+//! point to a field of the manifest. Recordings of the real operator hold the model to the truth:
+//! `docs/development.md` says how to make them.
+
+mod decode;
+mod field;
+mod shared;
+pub mod stored;
+mod value;
+pub mod zalando;
+
+pub use decode::{Undecodable, as_sent};
+pub use field::Field;
+pub use shared::{SharedEnvironment, UNSEEN};
+pub use value::Origin;

@@ -1,0 +1,174 @@
+//! The CPU and memory that a container gets: the manifest's, within the operator's defaults and
+//! bounds.
+
+use super::cluster::Cluster;
+use crate::document::Node;
+use crate::render::value::{Value, object, setting};
+use crate::syntax::quantity::Quantity;
+
+/// For CPU, and for memory.
+pub struct Amounts<'a> {
+    pub requests: [Value<'a>; 2],
+    pub limits: [Value<'a>; 2],
+}
+
+/// Those of four settings.
+macro_rules! amounts {
+    ($settings:expr, [$($request:ident),+], [$($limit:ident),+]) => {
+        Amounts {
+            requests: [$(setting!($settings, $request)),+],
+            limits: [$(setting!($settings, $limit)),+],
+        }
+    };
+}
+
+/// An absent amount counts as zero.
+fn size(amount: &Value<'_>) -> Quantity {
+    amount.read().quantity().unwrap_or(Quantity::ZERO)
+}
+
+impl<'a> Amounts<'a> {
+    fn written(resources: Node<'a>) -> Self {
+        let [requests, limits] = ["requests", "limits"]
+            .map(|list| ["cpu", "memory"].map(|key| resources.get(list).get(key).into()));
+        Self { requests, limits }
+    }
+
+    /// These three spellings stand for "not set", though `0m` does not.
+    fn or(self, defaults: Self) -> Self {
+        let is_given = |it: &Value<'_>| {
+            it.read().is_given() && !matches!(it.read().text(), Some("0" | "null"))
+        };
+        let each = |own: [Value<'a>; 2], defaults: [Value<'a>; 2]| {
+            let mut defaults = defaults.into_iter();
+            own.map(|own| match defaults.next().filter(is_given) {
+                _ if is_given(&own) => own,
+                Some(default) => default,
+                None => Value::ABSENT.by(own.read().origin),
+            })
+        };
+        Self {
+            requests: each(self.requests, defaults.requests),
+            limits: each(self.limits, defaults.limits),
+        }
+    }
+}
+
+impl<'a> Cluster<'a> {
+    fn default_amounts(&self) -> Amounts<'a> {
+        amounts!(
+            self.settings,
+            [default_cpu_request, default_memory_request],
+            [default_cpu_limit, default_memory_limit]
+        )
+    }
+
+    pub fn ignores_resource_bounds(&self) -> bool {
+        let key = &self.settings.ignore_resources_limits_annotation_key;
+        self.annotation(key).text() == Some("true")
+    }
+
+    pub(super) fn postgres_resources(&self) -> Value<'a> {
+        let written = self.spec.get("resources");
+        let bounds = amounts!(
+            self.settings,
+            [max_cpu_request, max_memory_request],
+            [min_cpu_limit, min_memory_limit]
+        );
+        let bounds = (!self.ignores_resource_bounds()).then_some(bounds);
+        let amounts = Amounts::written(written).or(self.default_amounts());
+        self.resources(amounts, bounds, Some(written))
+    }
+
+    /// `written` is absent for a sidecar of the operator's settings.
+    pub(super) fn sidecar_resources(&self, written: Option<Node<'a>>) -> Value<'a> {
+        let own = written.map_or_else(|| self.default_amounts(), Amounts::written);
+        self.resources(own.or(self.default_amounts()), None, written)
+    }
+
+    pub(super) fn scalyr_resources(&self) -> Value<'a> {
+        let own = amounts!(
+            self.settings,
+            [scalyr_cpu_request, scalyr_memory_request],
+            [scalyr_cpu_limit, scalyr_memory_limit]
+        );
+        self.resources(own.or(self.default_amounts()), None, None)
+    }
+
+    pub(super) fn backup_resources(&self) -> Value<'a> {
+        let own = amounts!(
+            self.settings,
+            [logical_backup_cpu_request, logical_backup_memory_request],
+            [logical_backup_cpu_limit, logical_backup_memory_limit]
+        );
+        self.resources(own.or(self.default_amounts()), None, None)
+    }
+
+    pub(super) fn pooler_resources(&self) -> Value<'a> {
+        let written = self.spec.get("connectionPooler").get("resources");
+        let defaults = amounts!(
+            self.settings,
+            [
+                connection_pooler_default_cpu_request,
+                connection_pooler_default_memory_request
+            ],
+            [
+                connection_pooler_default_cpu_limit,
+                connection_pooler_default_memory_limit
+            ]
+        );
+        self.resources(Amounts::written(written).or(defaults), None, Some(written))
+    }
+
+    /// `bounds` has the most for requests, and the least for limits. The steps come in this order.
+    fn resources(
+        &self,
+        Amounts {
+            mut requests,
+            mut limits,
+        }: Amounts<'a>,
+        bounds: Option<Amounts<'a>>,
+        written: Option<Node<'a>>,
+    ) -> Value<'a> {
+        for (index, (request, limit)) in requests.iter_mut().zip(&mut limits).enumerate() {
+            if let Some(least) = bounds.as_ref().map(|it| &it.limits[index])
+                && size(limit) < size(least)
+            {
+                *limit = least.clone();
+            }
+            if limit.read().is_set() && size(limit) < size(request) {
+                *limit = request.clone();
+            }
+            let is_memory = index == 1;
+            if is_memory && self.settings.set_memory_request_to_limit && size(request) < size(limit)
+            {
+                *request = limit.clone();
+            }
+            if let Some(most) = bounds.as_ref().map(|it| &it.requests[index])
+                && size(most) > Quantity::ZERO
+                && size(most) < size(request)
+            {
+                *request = most.clone();
+            }
+        }
+        let place = |value: Value<'a>, node: Option<Node<'a>>| match node {
+            Some(node) => value.at(node),
+            None => value,
+        };
+        let list = |key, [cpu, memory]: [Value<'a>; 2]| {
+            let own = written.map(|it| it.get(key));
+            let pages = |size| own.map(|it| it.get(size));
+            let list = object! {
+                "cpu": cpu,
+                "memory": memory,
+                "hugepages-2Mi": pages("hugepages-2Mi"),
+                "hugepages-1Gi": pages("hugepages-1Gi"),
+            };
+            place(list, own)
+        };
+        place(
+            object! { "requests": list("requests", requests), "limits": list("limits", limits) },
+            written,
+        )
+    }
+}

@@ -1,0 +1,427 @@
+//! Which differences make the operator replace Pods.
+//!
+//! At every update and every sync it compares the template that it would send with the stored one,
+//! but only in some fields. So it replaces the Pods if the two renders differ in such a field, and
+//! also if the new render differs there from its own stored form.
+
+use foldhash::HashMap;
+use k8s_openapi::api::core::v1 as core;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::cluster::{Cluster, Role};
+use super::env::CONFIGURATION;
+use super::releases::Trait;
+use super::render::Render;
+use crate::render::decode::as_sent;
+use crate::render::field::Field;
+use crate::render::stored::{self, Alteration};
+use crate::render::value::Origin;
+use crate::syntax::quantity::Quantity;
+
+/// What the operator does about a difference between two Pod templates. Mildest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reaction {
+    /// The Pods get it only with another roll.
+    Overlooks,
+    /// With `enable_lazy_spilo_upgrade`, a Pod gets a new image when it is next replaced.
+    Waits,
+    Patches,
+    Rolls,
+}
+
+/// The two sides of one difference. A part that only one side has is on that side alone.
+pub struct Mismatch<'r, 'a> {
+    pub old: Option<Field<'r, 'a>>,
+    pub new: Option<Field<'r, 'a>>,
+    pub reaction: Reaction,
+}
+
+type Pair<'r, 'a> = (Field<'r, 'a>, Field<'r, 'a>);
+
+fn at<'r, 'a>((old, new): Pair<'r, 'a>, key: &'a str) -> Pair<'r, 'a> {
+    (old.get(key), new.get(key))
+}
+
+/// Whether both are stored alike under `key`, where they stand for a `T`.
+fn are_alike<T: DeserializeOwned + Serialize>(key: &str, (old, new): Pair<'_, '_>) -> bool {
+    let stored = |field| {
+        let mut json = as_sent::<T>(field).ok()?;
+        stored::complete(key, &mut json);
+        let is_empty = json.as_array().is_some_and(Vec::is_empty);
+        Some(if is_empty {
+            serde_json::Value::Null
+        } else {
+            json
+        })
+    };
+    old.is_identical(new) || stored(old).is_some_and(|old| Some(old) == stored(new))
+}
+
+fn are_same_text((old, new): Pair<'_, '_>) -> bool {
+    old.is_identical(new) || (!old.is_given() && !new.is_given())
+}
+
+fn name_of<'r>(item: Field<'r, '_>) -> &'r str {
+    item.get("name").text().unwrap_or_default()
+}
+
+struct Comparison<'r, 'a> {
+    cluster: Cluster<'a>,
+    found: Vec<Mismatch<'r, 'a>>,
+}
+
+/// Every difference between the Pod templates of the instances.
+pub fn pods<'r, 'a>(old: &'r Render<'a>, new: &'r Render<'a>) -> Vec<Mismatch<'r, 'a>> {
+    let mut comparison = Comparison {
+        cluster: new.cluster,
+        found: Vec::new(),
+    };
+    comparison.metadata(at((old.pod(), new.pod()), "metadata"));
+    comparison.spec(at((old.pod(), new.pod()), "spec"));
+    comparison.found
+}
+
+impl<'r, 'a> Comparison<'r, 'a> {
+    fn note(&mut self, old: Option<Field<'r, 'a>>, new: Option<Field<'r, 'a>>, reaction: Reaction) {
+        self.found.push(Mismatch { old, new, reaction });
+    }
+
+    fn unless(&mut self, are_alike: bool, (old, new): Pair<'r, 'a>, reaction: Reaction) {
+        if !are_alike {
+            self.note(Some(old), Some(new), reaction);
+        }
+    }
+
+    fn text(&mut self, holders: Pair<'r, 'a>, key: &'a str, reaction: Reaction) {
+        self.unless(are_same_text(at(holders, key)), at(holders, key), reaction);
+    }
+
+    fn part<T: DeserializeOwned + Serialize>(
+        &mut self,
+        holders: Pair<'r, 'a>,
+        key: &'a str,
+        reaction: Reaction,
+    ) {
+        self.unless(
+            are_alike::<T>(key, at(holders, key)),
+            at(holders, key),
+            reaction,
+        );
+    }
+
+    /// Pairs items by their keys, in any order, and notes those that are left over.
+    fn matched<K: Eq + std::hash::Hash>(
+        &mut self,
+        (old, new): (
+            impl Iterator<Item = (K, Field<'r, 'a>)>,
+            impl Iterator<Item = (K, Field<'r, 'a>)>,
+        ),
+        reaction: Reaction,
+    ) -> Vec<Pair<'r, 'a>> {
+        let mut left: HashMap<K, Vec<Field<'r, 'a>>> = HashMap::default();
+        let old: Vec<_> = old.collect();
+        old.into_iter()
+            .rev()
+            .for_each(|(key, item)| left.entry(key).or_default().push(item));
+        let mut pairs = Vec::new();
+        for (key, new) in new {
+            match left.get_mut(&key).and_then(Vec::pop) {
+                Some(old) => pairs.push((old, new)),
+                None => self.note(None, Some(new), reaction),
+            }
+        }
+        left.into_values()
+            .flatten()
+            .for_each(|old| self.note(Some(old), None, reaction));
+        pairs
+    }
+
+    fn matched_by<K: Eq + std::hash::Hash>(
+        &mut self,
+        (old, new): Pair<'r, 'a>,
+        key: impl Fn(Field<'r, 'a>) -> K,
+        reaction: Reaction,
+    ) -> Vec<Pair<'r, 'a>> {
+        if old.is_identical(new) {
+            return Vec::new();
+        }
+        let keyed = |list: Field<'r, 'a>| list.items().map(|item| (key(item), item));
+        self.matched((keyed(old), keyed(new)), reaction)
+    }
+
+    fn entries(&mut self, (old, new): Pair<'r, 'a>, ignored: &[String], reaction: Reaction) {
+        let kept = |map: Field<'r, 'a>| {
+            map.entries()
+                .filter(|(key, _)| !ignored.iter().any(|it| it == key))
+        };
+        if !old.is_identical(new) {
+            for pair in self.matched((kept(old), kept(new)), reaction) {
+                self.unless(are_same_text(pair), pair, reaction);
+            }
+        }
+    }
+
+    fn metadata(&mut self, metadata: Pair<'r, 'a>) {
+        let is_patched = self.cluster.has(Trait::PatchesPodAnnotations);
+        let reaction = if is_patched {
+            Reaction::Patches
+        } else {
+            Reaction::Rolls
+        };
+        self.entries(at(metadata, "labels"), &[], Reaction::Rolls);
+        self.entries(
+            at(metadata, "annotations"),
+            &self.cluster.settings.ignored_annotations,
+            reaction,
+        );
+    }
+
+    fn spec(&mut self, pods: Pair<'r, 'a>) {
+        use Reaction::{Overlooks, Rolls};
+        for key in [
+            "serviceAccountName",
+            "terminationGracePeriodSeconds",
+            "priorityClassName",
+        ] {
+            self.text(pods, key, Rolls);
+        }
+        for key in ["runAsUser", "runAsGroup", "fsGroup"] {
+            self.text(at(pods, "securityContext"), key, Rolls);
+        }
+        self.part::<core::NodeAffinity>(at(pods, "affinity"), "nodeAffinity", Rolls);
+        self.part::<core::PodAntiAffinity>(at(pods, "affinity"), "podAntiAffinity", Rolls);
+        self.part::<Vec<core::TopologySpreadConstraint>>(pods, "topologySpreadConstraints", Rolls);
+        self.text(pods, "schedulerName", Overlooks);
+
+        let (old, new) = at(pods, "tolerations");
+        let are_as_many = old.items().count() == new.items().count();
+        self.part::<Vec<core::Toleration>>(
+            pods,
+            "tolerations",
+            if are_as_many { Overlooks } else { Rolls },
+        );
+        // A volume that comes or goes does so with its mount.
+        for volumes in self.matched_by(at(pods, "volumes"), name_of, Overlooks) {
+            self.unless(volumes.0.is_identical(volumes.1), volumes, Overlooks);
+        }
+        for key in ["initContainers", "containers"] {
+            let (old, new) = at(pods, key);
+            let pairs = self.matched_by((old, new), name_of, Rolls);
+            let are_moved = old
+                .items()
+                .zip(new.items())
+                .any(|(a, b)| name_of(a) != name_of(b));
+            if are_moved && old.items().count() == pairs.len() && pairs.len() == new.items().count()
+            {
+                self.note(Some(old), Some(new), Rolls);
+            }
+            pairs.into_iter().for_each(|pair| self.container(pair));
+        }
+    }
+
+    fn container(&mut self, containers: Pair<'r, 'a>) {
+        use Reaction::{Overlooks, Rolls, Waits};
+        let is_lazy = self.cluster.settings.enable_lazy_spilo_upgrade;
+        let sees_liveness = self.cluster.has(Trait::ComparesLivenessProbes);
+        self.text(containers, "image", if is_lazy { Waits } else { Rolls });
+        self.part::<core::Probe>(containers, "readinessProbe", Rolls);
+        self.part::<core::Probe>(
+            containers,
+            "livenessProbe",
+            if sees_liveness { Rolls } else { Overlooks },
+        );
+        self.part::<Vec<core::EnvFromSource>>(containers, "envFrom", Rolls);
+        self.part::<core::SecurityContext>(containers, "securityContext", Rolls);
+        self.resources(at(containers, "resources"));
+        self.mounts(at(containers, "volumeMounts"));
+        for ports in self.matched_by(at(containers, "ports"), number_of, Rolls) {
+            self.unless(port_details(ports.0) == port_details(ports.1), ports, Rolls);
+        }
+        for variables in self.matched_by(at(containers, "env"), name_of, Rolls) {
+            self.variable(variables);
+        }
+        for key in [
+            "command",
+            "args",
+            "workingDir",
+            "imagePullPolicy",
+            "restartPolicy",
+            "lifecycle",
+            "startupProbe",
+        ] {
+            self.text(containers, key, Overlooks);
+        }
+    }
+
+    fn resources(&mut self, resources: Pair<'r, 'a>) {
+        let (old, new) = at(resources, "requests");
+        // Between two containers without requests it skips the limits too.
+        let has_requests = old.has_children() || new.has_children();
+        let reaction = if has_requests {
+            Reaction::Rolls
+        } else {
+            Reaction::Overlooks
+        };
+        if old.has_children() != new.has_children() {
+            self.note(Some(old), Some(new), reaction);
+        }
+        for (old, new) in ["requests", "limits"].map(|key| at(resources, key)) {
+            let keys = old.entries().chain(new.entries()).map(|(key, _)| key);
+            // No container has more kinds of resources, and each is searched for.
+            for amounts in keys.take(64).map(|key| at((old, new), key)) {
+                let size = |it: Field<'_, '_>| it.quantity().unwrap_or(Quantity::ZERO);
+                self.unless(size(amounts.0) == size(amounts.1), amounts, reaction);
+            }
+        }
+    }
+
+    fn mounts(&mut self, (old, new): Pair<'r, 'a>) {
+        let path = |mount: Field<'r, 'a>| mount.get("mountPath").text();
+        let pairs = self.matched_by((old, new), path, Reaction::Rolls);
+        for mounts in pairs {
+            self.unless(
+                are_alike::<core::VolumeMount>("", mounts),
+                mounts,
+                Reaction::Rolls,
+            );
+        }
+        if !self.cluster.has(Trait::IgnoresMountOrder) {
+            self.unless(
+                old.items().map(path).eq(new.items().map(path)),
+                (old, new),
+                Reaction::Rolls,
+            );
+        }
+    }
+
+    fn variable(&mut self, variables: Pair<'r, 'a>) {
+        let values = at(variables, "value");
+        if name_of(variables.1) != CONFIGURATION || values.1.written().is_some() {
+            return self.unless(are_same_variable(variables), variables, Reaction::Rolls);
+        }
+        // The rest goes to Patroni's API.
+        let local = at(values, "postgresql");
+        self.text(local, "bin_dir", Reaction::Rolls);
+        self.text(local, "pg_hba", Reaction::Rolls);
+        self.entries(at(local, "parameters"), &[], Reaction::Rolls);
+        self.text(at(values, "bootstrap"), "initdb", Reaction::Rolls);
+    }
+}
+
+fn number_of(port: Field<'_, '_>) -> Option<i64> {
+    port.get("containerPort").integer()
+}
+
+fn port_details<'r>(port: Field<'r, '_>) -> ([&'r str; 3], i64) {
+    let text = |key, default| port.get(key).non_empty().unwrap_or(default);
+    (
+        [
+            text("name", ""),
+            text("hostIP", ""),
+            text("protocol", "TCP"),
+        ],
+        port.get("hostPort").integer().unwrap_or(0),
+    )
+}
+
+fn are_same_variable(variables: Pair<'_, '_>) -> bool {
+    let values = at(variables, "value");
+    are_same_text(values)
+        && (values.0.is_given() || are_alike::<core::EnvVarSource>("", at(variables, "valueFrom")))
+}
+
+/// Why the operator never finds a part of the template equal to the stored one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Restlessness {
+    Altered(Alteration),
+    /// It holds each variable against every one of that name.
+    VariableRepeated,
+    /// It holds each port against the first of that number.
+    PortRepeated,
+}
+
+/// The parts of the template for which the operator replaces the Pods at every update and sync.
+pub fn restless_parts<'a>(render: &Render<'a>) -> Vec<(Origin<'a>, Restlessness)> {
+    let (pod, mut found) = (render.pod().get("spec"), Vec::new());
+    let mut look_at = |holder: Field<'_, 'a>, key| {
+        stored::alterations(key, holder.get(key), &mut |place, alteration| {
+            found.push((place.origin, Restlessness::Altered(alteration)));
+        });
+    };
+    look_at(pod, "affinity");
+    look_at(pod, "topologySpreadConstraints");
+    let containers = || {
+        pod.get("initContainers")
+            .items()
+            .chain(pod.get("containers").items())
+    };
+    for container in containers() {
+        ["readinessProbe", "envFrom", "securityContext"]
+            .into_iter()
+            .for_each(|key| look_at(container, key));
+        if render.cluster.has(Trait::ComparesLivenessProbes) {
+            look_at(container, "livenessProbe");
+        }
+        let variables = container
+            .get("env")
+            .items()
+            .filter(|it| !it.get("value").is_given());
+        variables.for_each(|variable| look_at(variable, "valueFrom"));
+    }
+    for container in containers() {
+        let variables =
+            repeats(container.get("env"), name_of).filter(|pair| !are_same_variable(*pair));
+        found.extend(variables.map(|pair| (written_one(pair), Restlessness::VariableRepeated)));
+        let ports = repeats(container.get("ports"), number_of)
+            .filter(|it| port_details(it.0) != port_details(it.1));
+        found.extend(ports.map(|pair| (written_one(pair), Restlessness::PortRepeated)));
+    }
+    found
+}
+
+/// Each item whose key an earlier one has, after that one.
+fn repeats<'r, 'a, K: Eq + std::hash::Hash>(
+    list: Field<'r, 'a>,
+    key: impl Fn(Field<'r, 'a>) -> K,
+) -> impl Iterator<Item = Pair<'r, 'a>> {
+    let mut seen = HashMap::default();
+    list.items()
+        .filter_map(move |item| Some((seen.insert(key(item), item)?, item)))
+}
+
+fn written_one<'a>((first, second): Pair<'_, 'a>) -> Origin<'a> {
+    if second.written().is_some() {
+        second.origin
+    } else {
+        first.origin
+    }
+}
+
+/// Whether the Pods of a pooler that both have are replaced. The operator writes its Deployment
+/// only for some changes, and then with all that has changed since it last did.
+pub fn replaces_pooler<'a>(old: &Render<'a>, new: &Render<'a>, role: Role) -> bool {
+    let Some(templates) = old.pooler(role).zip(new.pooler(role)) else {
+        return false;
+    };
+    let mut comparison = Comparison {
+        cluster: new.cluster,
+        found: Vec::new(),
+    };
+    let annotations = at(at(templates, "metadata"), "annotations");
+    comparison.entries(
+        annotations,
+        &new.cluster.settings.ignored_annotations,
+        Reaction::Rolls,
+    );
+    let [before, after] = [old, new].map(|it| Field::from(it.cluster.spec.get("connectionPooler")));
+    let owners = [old, new].map(|it| it.cluster.metadata.get("ownerReferences"));
+    let is_written = !comparison.found.is_empty()
+        || !(before.is_identical(after) || (!before.has_children() && !after.has_children()))
+        || !owners[0].is_identical(owners[1]);
+    comparison.found.clear();
+    comparison.entries(annotations, &[], Reaction::Rolls);
+    comparison.metadata(at(templates, "metadata"));
+    comparison.spec(at(templates, "spec"));
+    is_written && !comparison.found.is_empty()
+}

@@ -1,0 +1,47 @@
+//! What Zalando's operator makes of a `postgresql`.
+//!
+//! | to learn what becomes of | read |
+//! |---|---|
+//! | `numberOfInstances`, `postgresql.version`, and what makes a standby | `instances` |
+//! | `teamId`, labels, annotations and owners | `metadata` |
+//! | `volume`, and the StatefulSet as a whole | `stateful_set` |
+//! | `dockerImage`, `livenessProbe`, `spiloRunAs…`, `sidecars`, `initContainers` | `pod` |
+//! | `resources`, wherever it stands | `amounts` |
+//! | `env`, and `clone` and `standby` | `env`, and `sources` |
+//! | `patroni`, `postgresql.parameters` | `patroni` |
+//! | `additionalVolumes`, `tls`, `enableShmVolume` | `volumes` |
+//! | `nodeAffinity`, `tolerations` | `scheduling` |
+//! | load balancers, node ports, `allowedSourceRanges`, the Services' annotations | `services` |
+//! | `connectionPooler` | `pooler` |
+//! | `enableLogicalBackup` | `backup` |
+//! | the disruption budgets | `budgets` |
+//! | `users`, `preparedDatabases` | `roles` |
+//! | a change: which differences replace Pods | `compare` |
+//! | each of these in another release | `releases` |
+//!
+//! `cluster` has the inputs, and `render` works each section out when it is first asked for.
+
+mod amounts;
+mod backup;
+mod budgets;
+mod cluster;
+pub mod compare;
+mod dropped;
+mod env;
+mod instances;
+mod metadata;
+mod patroni;
+mod pod;
+mod pooler;
+mod releases;
+mod render;
+pub mod roles;
+mod scheduling;
+mod services;
+mod sources;
+mod stateful_set;
+mod volumes;
+
+pub use cluster::{Cluster, Role};
+pub use patroni::is_local_parameter;
+pub use render::Render;

@@ -1,0 +1,237 @@
+//! Holds `render` and `plan` to the recordings of the real operator. The API server fills in its
+//! defaults, as it did for the operator.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use serde_json::{Map, Value, json};
+
+use crate::support::control_plane::ControlPlane;
+use crate::support::process::{Outcome, run};
+use crate::support::recordings::*;
+use crate::support::*;
+
+/// In the cases' settings. No output may hold it.
+const CREDENTIAL: &str = "planted-credential";
+
+/// `PGWARDEN_RECORDINGS` names another folder, such as one with random combinations.
+fn folder() -> PathBuf {
+    let other = std::env::var_os("PGWARDEN_RECORDINGS").map(PathBuf::from);
+    other.unwrap_or_else(|| in_repository("tests/recordings/zalando"))
+}
+
+/// One configuration of one release, and the recordings of its cases.
+struct Session<'a> {
+    plane: &'a ControlPlane,
+    /// Each case is in a namespace that is named by its place here.
+    cases: Vec<(&'a Value, &'a Recording)>,
+}
+
+fn namespace(index: usize) -> String {
+    format!("case-{index:04}")
+}
+
+fn deployment(release: &str, configured_by: ConfiguredBy) -> Value {
+    yaml(&format!(
+        "{{apiVersion: apps/v1, kind: Deployment,
+          metadata: {{name: postgres-operator, namespace: {OPERATOR_NAMESPACE}}},
+          spec: {{selector: {{}}, template: {{spec: {{containers: [{{
+            name: operator, image: 'postgres-operator:v{release}',
+            env: [{{name: {}, value: postgres-operator}}, {{name: WATCHED_NAMESPACE, value: '*'}}]
+          }}]}}}}}}}}",
+        configured_by.variable()
+    ))
+}
+
+impl Session<'_> {
+    fn write(&self, file: &str, items: impl IntoIterator<Item = Value>) {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": Value::from_iter(items)});
+        std::fs::write(self.plane.path().join(file), list.to_string()).unwrap();
+    }
+
+    /// Writes the manifests that the cases replace, their own, and those with a new annotation.
+    fn write_manifests(&self) {
+        let side = |side: usize, change: &'static str| {
+            self.cases
+                .iter()
+                .enumerate()
+                .map(move |(index, (case, _))| {
+                    let manifest = manifests_of(case, &namespace(index))[side].clone();
+                    merged(manifest, &format!("metadata: {{uid: {UID}, {change}}}"))
+                })
+        };
+        self.write("from.json", side(0, ""));
+        self.write("to.json", side(1, ""));
+        self.write(
+            "from-again.json",
+            side(0, "annotations: {example.com/step: a}"),
+        );
+        self.write(
+            "to-again.json",
+            side(1, "annotations: {example.com/step: a}"),
+        );
+    }
+
+    fn pgwarden(&self, arguments: &str) -> Outcome {
+        let mut command = self.plane.command(
+            "pgwarden",
+            &format!("{arguments} --with world.json -o json"),
+        );
+        let outcome = run(command.current_dir(self.plane.path()), "");
+        assert!(matches!(outcome.code, Some(0 | 1)), "{}", outcome.stderr);
+        assert!(!format!("{outcome:?}").contains(CREDENTIAL));
+        outcome
+    }
+
+    /// `stored` remembers what the API server has said of each child.
+    fn faults_of_render(&self, stored: &mut HashMap<String, Result<Value, String>>) -> Vec<String> {
+        let list: Value = serde_json::from_str(&self.pgwarden("render to.json").stdout).unwrap();
+        let mut faults = Vec::new();
+        for (index, (_, recording)) in self.cases.iter().enumerate() {
+            let children = list["items"].as_array().unwrap().iter();
+            let mut store = |child: &Value| {
+                let kind = text(&child["kind"]);
+                let (_, group, plural) = CHILDREN.iter().find(|it| it.0 == kind).unwrap();
+                let path = format!(
+                    "/{group}/namespaces/default/{plural}?dryRun=All&fieldValidation=Strict"
+                );
+                let json = child.to_string().replace(&namespace(index), "default");
+                let answer = stored.entry(json).or_insert_with_key(|json| {
+                    let answer =
+                        self.plane
+                            .api
+                            .call("POST", &path, &serde_json::from_str(json).unwrap());
+                    answer.map_err(|failure| failure.message)
+                });
+                Ok(recorded(&kind, answer.clone()?))
+            };
+            let own = children.filter(|it| it["metadata"]["namespace"] == namespace(index));
+            let made: Result<Map<_, _>, String> = own.map(&mut store).collect();
+            let fault = match (&recording.fate, made) {
+                (Fate::CreateFailed(_), Ok(made)) if made.is_empty() => continue,
+                (Fate::CreateFailed(cause), Ok(_)) => json!(cause),
+                (Fate::CreateFailed(cause), Err(refusal)) if cause.ends_with(&refusal) => continue,
+                (_, Err(refusal)) => json!(refusal),
+                (_, Ok(made)) => {
+                    let real = merged(recording.made.clone(), "Secrets: null").to_string();
+                    let real = serde_json::from_str(&real.replace(CREDENTIAL, "(hidden)")).unwrap();
+                    let made = Value::from(made);
+                    if made == real {
+                        continue;
+                    }
+                    json!({"ours": difference(&real, &made), "theirs": difference(&made, &real)})
+                }
+            };
+            faults.push(format!(
+                "{} with a {:?}: {fault}",
+                recording.case, recording.configured_by
+            ));
+        }
+        faults
+    }
+
+    fn faults_of_plan(&self) -> Vec<String> {
+        let mut faults = Vec::new();
+        let steps = [
+            "--old to.json to-again.json",
+            "--old to.json from-again.json",
+            "--old from.json to-again.json",
+        ];
+        for (step, arguments) in steps.iter().enumerate() {
+            let plans = self.pgwarden(&format!("plan {arguments}")).stdout;
+            let plans: Vec<Value> = serde_json::from_str(&plans).unwrap();
+            assert_eq!(plans.len(), self.cases.len());
+            for (plan, (_, recording)) in plans.iter().zip(&self.cases) {
+                let Fate::Ran {
+                    again, back, forth, ..
+                } = recording.fate
+                else {
+                    continue;
+                };
+                let (real, planned) = ([again, back, forth][step], planned_reaction(plan));
+                if real != Reaction::Failed && planned.is_some_and(|it| it != real) {
+                    let (case, changes) = (&recording.case, &plan["changes"]);
+                    faults.push(format!(
+                        "{case} with a {:?}, {arguments}: {real:?}, but {changes}",
+                        recording.configured_by
+                    ));
+                }
+            }
+        }
+        faults
+    }
+}
+
+/// `None` for a stop, which leaves no Pod to roll.
+fn planned_reaction(plan: &Value) -> Option<Reaction> {
+    let mut changes = plan["changes"].as_array().unwrap().iter();
+    let is_about_pooler =
+        |it: &Value| it["effect"] == "restart" && text(&it["detail"]).contains("pooler");
+    Some(match plan["effect"].as_str().unwrap() {
+        "stop" | "delete" => return None,
+        "roll" | "upgrade" => Reaction::Rolled,
+        _ if changes.any(is_about_pooler) => Reaction::ReplacedPooler,
+        _ => Reaction::KeptPods,
+    })
+}
+
+fn assert_holds_for(release: &str) {
+    let plane = ControlPlane::start();
+    let recordings = Recording::read_all(&folder().join(format!("{release}.jsonl")));
+    let (mut faults, mut stored, mut count) = (Vec::new(), HashMap::new(), 0);
+    for group in Group::all_in(&folder()) {
+        for kind in group.kinds() {
+            let with_recording = |(name, case)| {
+                let found = recordings
+                    .iter()
+                    .find(|it| (&it.case, it.configured_by) == (name, kind));
+                (
+                    case,
+                    found.unwrap_or_else(|| panic!("record {name} with scripts/record-operator")),
+                )
+            };
+            let cases = group.cases.iter().map(with_recording);
+            let cases: Vec<_> = cases
+                .filter(|(_, it)| it.fate != Fate::NotAdmitted)
+                .collect();
+            if cases.is_empty() {
+                continue;
+            }
+            count += cases.len();
+            let session = Session {
+                plane: &plane,
+                cases,
+            };
+            let operator = [
+                deployment(release, kind),
+                group.configuration(kind, json!({})),
+            ];
+            let among = group
+                .among
+                .iter()
+                .map(|it| merged(it.clone(), "apiVersion: v1"));
+            session.write("world.json", among.chain(operator));
+            session.write_manifests();
+            faults.extend(session.faults_of_render(&mut stored));
+            faults.extend(session.faults_of_plan());
+        }
+    }
+    println!("{count} of {} recordings were admitted", recordings.len());
+    assert!(count * 10 > recordings.len() * 8);
+    assert!(
+        faults.is_empty(),
+        "{} faults:\n{}",
+        faults.len(),
+        faults.join("\n")
+    );
+}
+
+#[test]
+fn render_and_plan_agree_with_release_1_15_1() {
+    assert_holds_for("1.15.1");
+}
+
+#[test]
+fn render_and_plan_agree_with_release_2_0_1() {
+    assert_holds_for("2.0.1");
+}
