@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use crate::document::{Document, Node};
-use crate::rules::{CRD_REFUSES_VALUE, Finding, Policy, Subject, Verdict, judge};
+use crate::rules::{Finding, Policy, Subject, Verdict, judge};
 use crate::syntax::placeholder::holds_placeholder;
 
 /// How many of the findings' own values are tried in the place of the placeholders.
 const MAX_GUESSES: usize = 8;
 const MAX_KEYS: usize = 32;
+const CRD_REFUSES_VALUE: &str = "crd-refuses-value";
 
 pub fn judge_file(subject: &Subject<'_>, policy: &Policy) -> Verdict {
     let mut verdict = judge(subject, policy);
@@ -18,11 +19,11 @@ pub fn judge_file(subject: &Subject<'_>, policy: &Policy) -> Verdict {
     let explained = verdict
         .refusals
         .iter()
-        .filter(|it| it.rule != CRD_REFUSES_VALUE.id);
+        .filter(|it| it.rule != CRD_REFUSES_VALUE);
     let explained: HashSet<String> = explained.map(|it| it.path.clone()).collect();
     verdict
         .refusals
-        .retain(|it| it.rule != CRD_REFUSES_VALUE.id || !explained.contains(&it.path));
+        .retain(|it| it.rule != CRD_REFUSES_VALUE || !explained.contains(&it.path));
     let manifests = [Some(subject), subject.old()];
     let is_unfinished = |it: &&Subject<'_>| {
         // What an API server has stored means what it says.

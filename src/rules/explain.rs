@@ -11,7 +11,6 @@ use super::engine::judge::{Verdict, how_to_allow};
 use super::engine::policy::{Level, Policy};
 use super::engine::rule::{Rule, When};
 use super::engine::subject::{Kind, Mode, Operation, Subject};
-use super::zalando::settings::NO_OPERATOR;
 use crate::document::Document;
 use crate::model::inventory::Inventory;
 use crate::model::metadata::ALLOW_ANNOTATION;
@@ -59,7 +58,7 @@ pub fn policy_of(rule: &Rule, example: &Example) -> Result<Policy> {
     let mut policy = config::parse(&format!("operator: {{{settings}}}"))?;
     policy.operator.are_read = example.settings.is_some();
     // No setting says this, but the lack of an operator.
-    policy.operator.have_no_operator = rule.id == NO_OPERATOR.id;
+    policy.operator.have_no_operator = rule.id == "no-operator";
     if is_house_rule(rule.id) {
         policy.rules.insert(rule.id.to_owned(), Level::Deny);
     }
@@ -102,7 +101,8 @@ pub fn summary(rule: &Rule) -> String {
 
 /// Markdown that also reads well in a terminal.
 pub fn explanation(rule: &Rule) -> Result<String> {
-    let mut text = format!("### {}\n\n{}\n\n{}\n\n", rule.id, summary(rule), rule.why);
+    let why = rule.why.concat();
+    let mut text = format!("### {}\n\n{}\n\n{}\n\n", rule.id, summary(rule), why.trim());
     if let Some(example) = rule.examples.first() {
         let verdict = on_example(rule, example, example.fails)?;
         let finding = verdict
@@ -148,7 +148,7 @@ pub fn page() -> Result<String> {
     let mut page = String::from(include_str!("page_introduction.md"));
     for (subject, rules) in crate::rules::catalog::SECTIONS {
         page += &format!("\n## {subject}\n");
-        for rule in *rules {
+        for rule in rules.iter().copied().flatten() {
             page += &format!("\n{}", explanation(rule)?);
         }
     }

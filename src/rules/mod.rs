@@ -1,23 +1,24 @@
 //! Rules: small functions from a manifest, and the one before it, to findings. No I/O.
 //!
-//! `engine` says what a rule is and runs it. A rule lives in `zalando`, `crunchy` or `managed` if
-//! it is about that mode alone, and otherwise in `common`. `catalog` lists them all.
+//! `engine` says what a rule is and runs it. Each other folder says whose demand its rules state.
+//! `catalog` lists them all.
 
-mod bindings;
 mod catalog;
-mod common;
 pub mod config;
 mod crunchy;
 mod engine;
 pub mod explain;
+mod kubernetes;
 mod managed;
+mod patroni;
+mod pgwarden;
 mod policies;
+mod postgres;
 #[cfg(test)]
 mod tests;
 mod zalando;
 
 pub use catalog::{all, find, judge};
-pub use common::schema::CRD_REFUSES_VALUE;
 #[cfg(test)]
 pub use engine::example::example;
 pub use engine::finding::{Finding, Severity};

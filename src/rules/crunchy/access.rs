@@ -4,179 +4,153 @@ use crate::model::crunchy::CLUSTER_LABEL;
 use crate::model::users::flag;
 use crate::rules::engine::prelude::*;
 
-pub const PGO_CUSTOM_TLS_HALF_SET: Rule = Rule {
-    id: "pgo-custom-tls-half-set",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The server's and the replication certificate must come from one CA, and with only one \
-          of them given they do not.",
-    remedy: "set both, from one CA",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// The server's and the replication certificate must come from one CA, and with only one of
+    /// them given they do not.
+    #[warn(Crunchy)]
+    #[remedy("set both, from one CA")]
+    #[examples(example(
         "spec.customReplicationTLSSecret",
         "customTLSSecret: {name: a}",
         "customTLSSecret: {name: a}, customReplicationTLSSecret: {name: b}",
     )
-    .crunchy()],
-    check: pgo_custom_tls_half_set,
-};
-
-fn pgo_custom_tls_half_set<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let pair = ["customTLSSecret", "customReplicationTLSSecret"].map(|key| subject.spec.get(key));
-    if let Some(missing) = pair
-        .iter()
-        .find(|secret| !secret.is_set())
-        .filter(|_| pair.iter().any(Node::is_set))
-    {
-        report.at(
-            *missing,
-            "only one of customTLSSecret and customReplicationTLSSecret is set, so replicas may \
-             not trust the primary",
-        );
+    .crunchy())]
+    fn pgo_custom_tls_half_set<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let pair =
+            ["customTLSSecret", "customReplicationTLSSecret"].map(|key| subject.spec.get(key));
+        if let Some(missing) = pair
+            .iter()
+            .find(|secret| !secret.is_set())
+            .filter(|_| pair.iter().any(Node::is_set))
+        {
+            report.at(
+                *missing,
+                "only one of customTLSSecret and customReplicationTLSSecret is set, so replicas \
+                 may not trust the primary",
+            );
+        }
     }
-}
 
-pub const PGO_USER_OPTIONS_UNPARSABLE: Rule = Rule {
-    id: "pgo-user-options-unparsable",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "If the text is not valid after ALTER ROLE … WITH, the operator drops all of the user's \
-          options without a word.",
-    remedy: "list options such as CREATEDB or CONNECTION LIMIT 5, with spaces between them",
-    legitimate_if: None,
-    examples: &[example(
+    /// If the text is not valid after ALTER ROLE … WITH, the operator drops all of the user's
+    /// options without a word.
+    #[warn(Crunchy)]
+    #[remedy("list options such as CREATEDB or CONNECTION LIMIT 5, with spaces between them")]
+    #[examples(example(
         "spec.users[0].options",
         "users: [{name: a, options: 'CREATEDB, LOGIN'}]",
         "users: [{name: a, options: \"createdb CONNECTION LIMIT -1 VALID UNTIL 'May 4, 2030'\"}]",
     )
-    .crunchy()],
-    check: pgo_user_options_unparsable,
-};
-
-fn pgo_user_options_unparsable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for options in subject
-        .spec
-        .get("users")
-        .items()
-        .map(|user| user.get("options"))
-    {
-        let is_valid = |word: &str| {
-            flag(word.trim_matches('"')).is_some()
-                || word.parse::<i64>().is_ok()
-                || ["connection", "limit", "valid", "until", "user"]
-                    .iter()
-                    .any(|known| known.eq_ignore_ascii_case(word))
-        };
-        if !options
-            .text()
-            .unwrap_or_default()
-            .split('\'')
-            .step_by(2)
-            .flat_map(str::split_whitespace)
-            .all(is_valid)
+    .crunchy())]
+    fn pgo_user_options_unparsable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for options in subject
+            .spec
+            .get("users")
+            .items()
+            .map(|user| user.get("options"))
         {
-            report.at(
-                options,
-                "ALTER ROLE cannot read this, so all of these options are dropped",
-            );
+            let is_valid = |word: &str| {
+                flag(word.trim_matches('"')).is_some()
+                    || word.parse::<i64>().is_ok()
+                    || ["connection", "limit", "valid", "until", "user"]
+                        .iter()
+                        .any(|known| known.eq_ignore_ascii_case(word))
+            };
+            if !options
+                .text()
+                .unwrap_or_default()
+                .split('\'')
+                .step_by(2)
+                .flat_map(str::split_whitespace)
+                .all(is_valid)
+            {
+                report.at(
+                    options,
+                    "ALTER ROLE cannot read this, so all of these options are dropped",
+                );
+            }
         }
     }
-}
 
-pub const PGO_USER_SETTING_IGNORED: Rule = Rule {
-    id: "pgo-user-setting-ignored",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The user postgres is always a superuser that can log in, whatever its options say.",
-    remedy: "remove it",
-    legitimate_if: None,
-    examples: &[example(
+    /// The user postgres is always a superuser that can log in, whatever its options say.
+    #[warn(Crunchy)]
+    #[remedy("remove it")]
+    #[examples(example(
         "spec.users[0].options",
         "users: [{name: postgres, options: NOLOGIN}]",
         "users: [{name: postgres, options: SUPERUSER}]",
     )
-    .crunchy()],
-    check: pgo_user_setting_ignored,
-};
-
-fn pgo_user_setting_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for user in subject
-        .spec
-        .get("users")
-        .items()
-        .filter(|user| user.get("name").text() == Some("postgres"))
-    {
-        let options = user
-            .get("options")
-            .text()
-            .unwrap_or_default()
-            .to_ascii_lowercase();
-        if options
-            .split_whitespace()
-            .any(|word| word.starts_with("no") || ["connection", "valid"].contains(&word))
+    .crunchy())]
+    fn pgo_user_setting_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for user in subject
+            .spec
+            .get("users")
+            .items()
+            .filter(|user| user.get("name").text() == Some("postgres"))
         {
-            report.at(
-                user.get("options"),
-                "the operator ignores the options of postgres",
-            );
+            let options = user
+                .get("options")
+                .text()
+                .unwrap_or_default()
+                .to_ascii_lowercase();
+            if options
+                .split_whitespace()
+                .any(|word| word.starts_with("no") || ["connection", "valid"].contains(&word))
+            {
+                report.at(
+                    user.get("options"),
+                    "the operator ignores the options of postgres",
+                );
+            }
         }
     }
-}
 
-pub const PGO_USER_SECRET_REPLACED: Rule = Rule {
-    id: "pgo-user-secret-replaced",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Touching(&["users"]),
-    why: "The operator finds a user's Secret by its labels, and keeps only a password. It writes \
-          a new password over any other.",
-    remedy: "give the Secret a key password, and the labels cluster, pguser and role: pguser \
-             under postgres-operator.crunchydata.com/",
-    legitimate_if: None,
-    examples: &[example(
+    /// The operator finds a user's Secret by its labels, and keeps only a password. It writes a new
+    /// password over any other.
+    #[warn(Crunchy)]
+    #[on(Touching(&["users"]))]
+    #[remedy(
+        "give the Secret a key password, and the labels cluster, pguser and role: pguser \
+             under postgres-operator.crunchydata.com/"
+    )]
+    #[examples(example(
         "spec.users[0].name",
         "users: [{name: app}]",
         "users: [{name: other}]",
     )
     .crunchy()
-    .among("{kind: Secret, metadata: {name: shop-db-pguser-app}, data: {password: ''}}")],
-    check: pgo_user_secret_replaced,
-};
-
-fn pgo_user_secret_replaced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let is_new = |name: &&str| {
-        subject.baseline().is_none_or(|old| {
-            old.spec
-                .get("users")
-                .items()
-                .all(|it| it.get("name").text() != Some(name))
-        })
-    };
-    for node in subject
-        .spec
-        .get("users")
-        .items()
-        .take(16)
-        .map(|user| user.get("name"))
-    {
-        let Some(user) = node.filled().filter(is_new) else {
-            continue;
+    .among("{kind: Secret, metadata: {name: shop-db-pguser-app}, data: {password: ''}}"))]
+    fn pgo_user_secret_replaced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let is_new = |name: &&str| {
+            subject.baseline().is_none_or(|old| {
+                old.spec
+                    .get("users")
+                    .items()
+                    .all(|it| it.get("name").text() != Some(name))
+            })
         };
-        let name = format!("{}-pguser-{user}", subject.name);
-        let secret = subject.neighbour(neighbour::Kind::Secret, &name).present();
-        if secret.is_some_and(|it| {
-            it.label(CLUSTER_LABEL).is_none() || it.keys().iter().all(|key| key != "password")
-        }) {
-            report.at(
-                node,
-                format!(
-                    "the Secret {} exists, and its credentials would be replaced",
-                    Quoted(&name)
-                ),
-            );
+        for node in subject
+            .spec
+            .get("users")
+            .items()
+            .take(16)
+            .map(|user| user.get("name"))
+        {
+            let Some(user) = node.filled().filter(is_new) else {
+                continue;
+            };
+            let name = format!("{}-pguser-{user}", subject.name);
+            let secret = subject.neighbour(neighbour::Kind::Secret, &name).present();
+            if secret.is_some_and(|it| {
+                it.label(CLUSTER_LABEL).is_none() || it.keys().iter().all(|key| key != "password")
+            }) {
+                report.at(
+                    node,
+                    format!(
+                        "the Secret {} exists, and its credentials would be replaced",
+                        Quoted(&name)
+                    ),
+                );
+            }
         }
     }
-}
+);

@@ -4,8 +4,8 @@ use foldhash::HashSet;
 
 use super::state::{is_behind, never_bootstrapped, status};
 use crate::model::crunchy::RESTORE_ANNOTATION;
-use crate::rules::common::backups::repos;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::backups::repos;
 
 const STORES: [&str; 4] = ["volume", "azure", "gcs", "s3"];
 
@@ -13,109 +13,232 @@ const REMOVAL_ANNOTATION: &str = "postgres-operator.crunchydata.com/authorizeBac
 
 const ON_A_VOLUME: &str = "backups: {pgbackrest: {repos: [{name: repo1, volume: {}}]}}";
 
-pub const PGO_REPO_HOST_NAME_TOO_LONG: Rule = Rule {
-    id: "pgo-repo-host-name-too-long",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The StatefulSet NAME-repo-host makes no Pod, so there are no backups and no WAL archive.",
-    remedy: "use a name of at most 42 characters, or a repo in object storage",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// The StatefulSet NAME-repo-host makes no Pod, so there are no backups and no WAL archive.
+    #[deny(Crunchy)]
+    #[remedy("use a name of at most 42 characters, or a repo in object storage")]
+    #[examples(example(
         "metadata.name",
         "metadata: {name: a-name-of-forty-three-characters-is-too-big}, backups: {pgbackrest: \
          {repos: [{name: repo1, volume: {}}]}}",
         "metadata: {name: a-name-of-forty-two-characters-fits-nicely}, backups: {pgbackrest: \
          {repos: [{name: repo1, volume: {}}]}}",
     )
-    .crunchy()],
-    check: pgo_repo_host_name_too_long,
-};
-
-fn pgo_repo_host_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if subject.name.len() > 42 && volume_repos(subject).next().is_some() {
-        report.at(
-            subject.metadata.get("name"),
-            format!(
-                "with a name of {} characters the repo host gets no Pod",
-                subject.name.len()
-            ),
-        );
+    .crunchy())]
+    fn pgo_repo_host_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if subject.name.len() > 42 && volume_repos(subject).next().is_some() {
+            report.at(
+                subject.metadata.get("name"),
+                format!(
+                    "with a name of {} characters the repo host gets no Pod",
+                    subject.name.len()
+                ),
+            );
+        }
     }
-}
 
-pub const PGO_CRONJOB_NAME_TOO_LONG: Rule = Rule {
-    id: "pgo-cronjob-name-too-long",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The name of a CronJob stops at 52 characters. The scheduled backups never run, and only \
-          an Event says so.",
-    remedy: "use a name of at most 41 characters",
-    legitimate_if: None,
-    examples: &[example(
+    /// The name of a CronJob stops at 52 characters. The scheduled backups never run, and only an
+    /// Event says so.
+    #[deny(Crunchy)]
+    #[remedy("use a name of at most 41 characters")]
+    #[examples(example(
         "metadata.name",
         "metadata: {name: a-name-of-forty-two-characters-fits-nicely}, backups: {pgbackrest: \
          {repos: [{name: repo1, gcs: {}, schedules: {full: '@daily'}}]}}",
         "metadata: {name: a-name-of-forty-one-characters-fits-cron1}, backups: {pgbackrest: \
          {repos: [{name: repo1, gcs: {}, schedules: {full: '@daily'}}]}}",
     )
-    .crunchy()],
-    check: pgo_cronjob_name_too_long,
-};
-
-fn pgo_cronjob_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if repos(subject).any(|repo| {
-        repo.get("schedules").has_children() && subject.name.len() + repo_name(repo).len() > 46
-    }) {
-        report.at(
-            subject.metadata.get("name"),
-            format!(
-                "with a name of {} characters the backup CronJobs cannot be made",
-                subject.name.len()
-            ),
-        );
+    .crunchy())]
+    fn pgo_cronjob_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if repos(subject).any(|repo| {
+            repo.get("schedules").has_children() && subject.name.len() + repo_name(repo).len() > 46
+        }) {
+            report.at(
+                subject.metadata.get("name"),
+                format!(
+                    "with a name of {} characters the backup CronJobs cannot be made",
+                    subject.name.len()
+                ),
+            );
+        }
     }
-}
 
-pub const PGO_REPO_VOLUME_REMOVED: Rule = Rule {
-    id: "pgo-repo-volume-removed",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Update,
-    why: "When a repo on a volume is removed, renamed or moved to object storage, the operator \
-          deletes the volume and its backups, and asks no one.",
-    remedy: "keep the repo, and add the new one under another name",
-    legitimate_if: Some("those backups are no longer needed"),
-    examples: &[example(
+    /// When a repo on a volume is removed, renamed or moved to object storage, the operator deletes
+    /// the volume and its backups, and asks no one.
+    #[deny(Crunchy)]
+    #[on(Update)]
+    #[remedy("keep the repo, and add the new one under another name")]
+    #[legitimate_if("those backups are no longer needed")]
+    #[examples(example(
         "spec.backups.pgbackrest.repos",
         "backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}]}}",
         "backups: {pgbackrest: {repos: [{name: repo2, gcs: {}}, {name: repo1, volume: {}}]}}",
     )
     .after(ON_A_VOLUME)
-    .crunchy()],
-    check: pgo_repo_volume_removed,
-};
-
-fn pgo_repo_volume_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let Some(old) = subject.old().filter(|_| has_backups(subject)) else {
-        return;
-    };
-    let kept: HashSet<&str> = volume_repos(subject).collect();
-    for gone in volume_repos(old).filter(|name| !kept.contains(name)) {
-        let draft = report.at(
-            pgbackrest(subject).get("repos"),
-            format!(
-                "the volume of {} would be deleted, with every backup on it",
-                Quoted(gone)
-            ),
-        );
-        draft.only_warn_if(
-            (never_bootstrapped(old) && !old.spec.get("dataSource").is_set())
-                || has_no_backup(old, gone),
-        );
+    .crunchy())]
+    fn pgo_repo_volume_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(old) = subject.old().filter(|_| has_backups(subject)) else {
+            return;
+        };
+        let kept: HashSet<&str> = volume_repos(subject).collect();
+        for gone in volume_repos(old).filter(|name| !kept.contains(name)) {
+            let draft = report.at(
+                pgbackrest(subject).get("repos"),
+                format!(
+                    "the volume of {} would be deleted, with every backup on it",
+                    Quoted(gone)
+                ),
+            );
+            draft.only_warn_if(
+                (never_bootstrapped(old) && !old.spec.get("dataSource").is_set())
+                    || has_no_backup(old, gone),
+            );
+        }
     }
-}
+
+    /// The operator pauses all work on the cluster until the removal is authorised.
+    #[warn(Crunchy)]
+    #[on(Update)]
+    #[remedy(
+        "to delete the backups, set the annotation \
+             postgres-operator.crunchydata.com/authorizeBackupRemoval: \"true\""
+    )]
+    #[examples(example(
+        "spec.backups",
+        "",
+        "metadata: {annotations: {postgres-operator.crunchydata.com/authorizeBackupRemoval: \
+         'true'}}",
+    )
+    .after(ON_A_VOLUME)
+    .crunchy())]
+    fn pgo_backups_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let had_host = || {
+            subject
+                .old()
+                .is_some_and(|old| volume_repos(old).next().is_some())
+        };
+        if !has_backups(subject)
+            && subject.annotation(REMOVAL_ANNOTATION).text() != Some("true")
+            && had_host()
+        {
+            report.at(
+                subject.spec.get("backups"),
+                "without this section the operator pauses all work on the cluster",
+            );
+        }
+    }
+
+    /// The operator fails on the repo's type, which ends its work on every repo of the cluster.
+    #[deny(Crunchy)]
+    #[remedy("give it one of volume, azure, gcs and s3")]
+    #[examples(example(
+        "spec.backups.pgbackrest.repos[0]",
+        "backups: {pgbackrest: {repos: [{name: repo1}]}}",
+        ON_A_VOLUME,
+    )
+    .crunchy())]
+    fn pgo_repo_without_storage<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for repo in repos(subject).filter(|repo| repo.is_map() && stores(*repo).is_empty()) {
+            report
+                .at(repo, "this repo has no place to store backups")
+                .same_while(repo_name(repo));
+        }
+    }
+
+    /// The first of volume, azure, gcs and s3 wins, without a word.
+    #[warn(Crunchy)]
+    #[remedy("give each kind of storage a repo of its own")]
+    #[examples(example(
+        "spec.backups.pgbackrest.repos[0]",
+        "backups: {pgbackrest: {repos: [{name: repo1, volume: {}, s3: {}}]}}",
+        ON_A_VOLUME,
+    )
+    .crunchy())]
+    fn pgo_repo_storage_ambiguous<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for repo in repos(subject) {
+            if let [first, _, ..] = stores(repo)[..] {
+                report.at(
+                    repo,
+                    format!("this repo names several kinds of storage, and only {first} is used"),
+                );
+            }
+        }
+    }
+
+    /// The CRD's pattern has no end, but the name becomes the prefix of pgBackRest's options.
+    #[warn(Crunchy)]
+    #[remedy("use repo1, repo2, repo3 or repo4")]
+    #[examples(example(
+        "spec.backups.pgbackrest.repos[0].name",
+        "backups: {pgbackrest: {repos: [{name: repo1-s3, s3: {}}]}}",
+        ON_A_VOLUME,
+    )
+    .crunchy())]
+    fn pgo_repo_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for node in repos(subject).map(|repo| repo.get("name")) {
+            if let Some(name) = node
+                .text()
+                .filter(|name| !matches!(*name, "repo1" | "repo2" | "repo3" | "repo4"))
+            {
+                report.at(
+                    node,
+                    format!(
+                        "pgBackRest has no options for a repo named {}",
+                        Quoted(name)
+                    ),
+                );
+            }
+        }
+    }
+
+    /// The backup or restore never starts. For a restore the instances are already torn down by
+    /// then, so a pending one is refused; all else warns.
+    #[deny(Crunchy)]
+    #[remedy("name a repo from spec.backups.pgbackrest.repos")]
+    #[examples(example(
+        "spec.backups.pgbackrest.restore.repoName",
+        "metadata: {annotations: {postgres-operator.crunchydata.com/pgbackrest-restore: a}}, \
+         backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}], restore: {enabled: true, \
+         repoName: repo2}}}",
+        "backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}], restore: {enabled: false, \
+         repoName: repo2}}}",
+    )
+    .crunchy())]
+    fn pgo_repo_reference_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let restore = pgbackrest(subject).get("restore");
+        let is_own = |key, own: Option<&str>| {
+            restore
+                .get(key)
+                .filled()
+                .is_none_or(|named| Some(named) == own)
+        };
+        let restores_itself = restore.get("enabled").is_true()
+            && is_own("clusterName", Some(subject.name))
+            && is_own("clusterNamespace", subject.metadata.get("namespace").text());
+        let users = [
+            restores_itself.then(|| (restore, pending_restore(subject))),
+            Some((pgbackrest(subject).get("manual"), None)),
+            subject
+                .is_standby()
+                .then(|| (subject.spec.get("standby"), None)),
+        ];
+        for (user, request) in users.into_iter().flatten() {
+            if let Some(wanted) = user
+                .get("repoName")
+                .filled()
+                .filter(|wanted| !repos(subject).any(|repo| repo_name(repo) == *wanted))
+            {
+                let draft = report.at(
+                    user.get("repoName"),
+                    format!("the cluster has no repo {}", Quoted(wanted)),
+                );
+                draft
+                    .only_warn_if(request.is_none())
+                    .same_while(request.unwrap_or_default());
+            }
+        }
+    }
+);
 
 /// Whether the status shows that a repo has never come to work.
 fn has_no_backup(stored: &Subject<'_>, name: &str) -> bool {
@@ -136,186 +259,6 @@ fn has_no_backup(stored: &Subject<'_>, name: &str) -> bool {
                 || (repo.get("stanzaCreated").is_set() && !repo.get("stanzaCreated").is_true())
         }
         None => state.get("repos").has_children() && is_behind(stored),
-    }
-}
-
-pub const PGO_BACKUPS_REMOVED: Rule = Rule {
-    id: "pgo-backups-removed",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Update,
-    why: "The operator pauses all work on the cluster until the removal is authorised.",
-    remedy: "to delete the backups, set the annotation \
-             postgres-operator.crunchydata.com/authorizeBackupRemoval: \"true\"",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.backups",
-        "",
-        "metadata: {annotations: {postgres-operator.crunchydata.com/authorizeBackupRemoval: \
-         'true'}}",
-    )
-    .after(ON_A_VOLUME)
-    .crunchy()],
-    check: pgo_backups_removed,
-};
-
-fn pgo_backups_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let had_host = || {
-        subject
-            .old()
-            .is_some_and(|old| volume_repos(old).next().is_some())
-    };
-    if !has_backups(subject)
-        && subject.annotation(REMOVAL_ANNOTATION).text() != Some("true")
-        && had_host()
-    {
-        report.at(
-            subject.spec.get("backups"),
-            "without this section the operator pauses all work on the cluster",
-        );
-    }
-}
-
-pub const PGO_REPO_WITHOUT_STORAGE: Rule = Rule {
-    id: "pgo-repo-without-storage",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The operator fails on the repo's type, which ends its work on every repo of the cluster.",
-    remedy: "give it one of volume, azure, gcs and s3",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.backups.pgbackrest.repos[0]",
-        "backups: {pgbackrest: {repos: [{name: repo1}]}}",
-        ON_A_VOLUME,
-    )
-    .crunchy()],
-    check: pgo_repo_without_storage,
-};
-
-fn pgo_repo_without_storage<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for repo in repos(subject).filter(|repo| repo.is_map() && stores(*repo).is_empty()) {
-        report
-            .at(repo, "this repo has no place to store backups")
-            .same_while(repo_name(repo));
-    }
-}
-
-pub const PGO_REPO_STORAGE_AMBIGUOUS: Rule = Rule {
-    id: "pgo-repo-storage-ambiguous",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The first of volume, azure, gcs and s3 wins, without a word.",
-    remedy: "give each kind of storage a repo of its own",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.backups.pgbackrest.repos[0]",
-        "backups: {pgbackrest: {repos: [{name: repo1, volume: {}, s3: {}}]}}",
-        ON_A_VOLUME,
-    )
-    .crunchy()],
-    check: pgo_repo_storage_ambiguous,
-};
-
-fn pgo_repo_storage_ambiguous<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for repo in repos(subject) {
-        if let [first, _, ..] = stores(repo)[..] {
-            report.at(
-                repo,
-                format!("this repo names several kinds of storage, and only {first} is used"),
-            );
-        }
-    }
-}
-
-pub const PGO_REPO_NAME_INVALID: Rule = Rule {
-    id: "pgo-repo-name-invalid",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The CRD's pattern has no end, but the name becomes the prefix of pgBackRest's options.",
-    remedy: "use repo1, repo2, repo3 or repo4",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.backups.pgbackrest.repos[0].name",
-        "backups: {pgbackrest: {repos: [{name: repo1-s3, s3: {}}]}}",
-        ON_A_VOLUME,
-    )
-    .crunchy()],
-    check: pgo_repo_name_invalid,
-};
-
-fn pgo_repo_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for node in repos(subject).map(|repo| repo.get("name")) {
-        if let Some(name) = node
-            .text()
-            .filter(|name| !matches!(*name, "repo1" | "repo2" | "repo3" | "repo4"))
-        {
-            report.at(
-                node,
-                format!(
-                    "pgBackRest has no options for a repo named {}",
-                    Quoted(name)
-                ),
-            );
-        }
-    }
-}
-
-pub const PGO_REPO_REFERENCE_UNKNOWN: Rule = Rule {
-    id: "pgo-repo-reference-unknown",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The backup or restore never starts. For a restore the instances are already torn down \
-          by then, so a pending one is refused; all else warns.",
-    remedy: "name a repo from spec.backups.pgbackrest.repos",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.backups.pgbackrest.restore.repoName",
-        "metadata: {annotations: {postgres-operator.crunchydata.com/pgbackrest-restore: a}}, \
-         backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}], restore: {enabled: true, \
-         repoName: repo2}}}",
-        "backups: {pgbackrest: {repos: [{name: repo1, gcs: {}}], restore: {enabled: false, \
-         repoName: repo2}}}",
-    )
-    .crunchy()],
-    check: pgo_repo_reference_unknown,
-};
-
-fn pgo_repo_reference_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let restore = pgbackrest(subject).get("restore");
-    let is_own = |key, own: Option<&str>| {
-        restore
-            .get(key)
-            .filled()
-            .is_none_or(|named| Some(named) == own)
-    };
-    let restores_itself = restore.get("enabled").is_true()
-        && is_own("clusterName", Some(subject.name))
-        && is_own("clusterNamespace", subject.metadata.get("namespace").text());
-    let users = [
-        restores_itself.then(|| (restore, pending_restore(subject))),
-        Some((pgbackrest(subject).get("manual"), None)),
-        subject
-            .is_standby()
-            .then(|| (subject.spec.get("standby"), None)),
-    ];
-    for (user, request) in users.into_iter().flatten() {
-        if let Some(wanted) = user
-            .get("repoName")
-            .filled()
-            .filter(|wanted| !repos(subject).any(|repo| repo_name(repo) == *wanted))
-        {
-            let draft = report.at(
-                user.get("repoName"),
-                format!("the cluster has no repo {}", Quoted(wanted)),
-            );
-            draft
-                .only_warn_if(request.is_none())
-                .same_while(request.unwrap_or_default());
-        }
     }
 }
 

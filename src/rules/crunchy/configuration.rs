@@ -19,15 +19,11 @@ const LOCAL_KEYS: [&str; 6] = ["bootstrap", "initdb", "log", "restapi", "tags", 
 const SETTING_IS_IGNORED: &str =
     "Crunchy's operator or Patroni overwrites or ignores it, and the cluster runs without it.";
 
-pub const PGO_DYNAMIC_CONFIG_IGNORED: Rule = Rule {
-    id: "pgo-dynamic-config-ignored",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: SETTING_IS_IGNORED,
-    remedy: "remove it",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    #[why(SETTING_IS_IGNORED)]
+    #[warn(Crunchy)]
+    #[remedy("remove it")]
+    #[examples(
         example(
             "spec.patroni.dynamicConfiguration.bootstrap",
             "patroni: {dynamicConfiguration: {bootstrap: {}}}",
@@ -40,147 +36,123 @@ pub const PGO_DYNAMIC_CONFIG_IGNORED: Rule = Rule {
             "patroni: {dynamicConfiguration: {postgresql: {parameters: {max_connections: 200}}}}",
         )
         .crunchy(),
-    ],
-    check: pgo_dynamic_config_ignored,
-};
-
-fn pgo_dynamic_config_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let dynamic = subject.patroni();
-    for (key, field, default) in [
-        ("ttl", "leaderLeaseDurationSeconds", 30),
-        ("loop_wait", "syncPeriodSeconds", 10),
-    ] {
-        let used = subject
-            .spec
-            .get("patroni")
-            .get(field)
-            .integer()
-            .unwrap_or(default);
-        if dynamic
-            .get(key)
-            .scalar()
-            .is_some_and(|asked| asked != used.to_string())
-        {
-            report
-                .at(
-                    dynamic.get(key),
-                    format!("the operator overwrites this with {used}"),
-                )
-                .remedy(format!("set spec.patroni.{field}"));
-        }
-    }
-    for (section, keys) in [
-        (dynamic, TOP_KEYS),
-        (dynamic.get("postgresql"), POSTGRESQL_KEYS),
-    ] {
-        for (key, node) in section
-            .fields()
-            .filter(|(key, _)| keys.split(' ').all(|it| it != *key))
-        {
-            if LOCAL_KEYS.contains(&key) {
-                report.at(
-                    node,
-                    format!("Patroni does not read {key} from its dynamic configuration"),
-                );
-            } else if let Some(home) = home_of_patroni_key(key) {
-                report
-                    .at(node, "Patroni does not read this here")
-                    .remedy(format!("move it to {home}"));
-            } else if let Some(near) = report
-                .suggest(key, keys.split(' '))
-                .filter(|_| !is_parameter(subject, key))
+    )]
+    fn pgo_dynamic_config_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let dynamic = subject.patroni();
+        for (key, field, default) in [
+            ("ttl", "leaderLeaseDurationSeconds", 30),
+            ("loop_wait", "syncPeriodSeconds", 10),
+        ] {
+            let used = subject
+                .spec
+                .get("patroni")
+                .get(field)
+                .integer()
+                .unwrap_or(default);
+            if dynamic
+                .get(key)
+                .scalar()
+                .is_some_and(|asked| asked != used.to_string())
             {
                 report
-                    .at(node, "Patroni has no such setting")
-                    .in_key()
-                    .or_suggest(Some(near));
+                    .at(
+                        dynamic.get(key),
+                        format!("the operator overwrites this with {used}"),
+                    )
+                    .remedy(format!("set spec.patroni.{field}"));
+            }
+        }
+        for (section, keys) in [
+            (dynamic, TOP_KEYS),
+            (dynamic.get("postgresql"), POSTGRESQL_KEYS),
+        ] {
+            for (key, node) in section
+                .fields()
+                .filter(|(key, _)| keys.split(' ').all(|it| it != *key))
+            {
+                if LOCAL_KEYS.contains(&key) {
+                    report.at(
+                        node,
+                        format!("Patroni does not read {key} from its dynamic configuration"),
+                    );
+                } else if let Some(home) = home_of_patroni_key(key) {
+                    report
+                        .at(node, "Patroni does not read this here")
+                        .remedy(format!("move it to {home}"));
+                } else if let Some(near) = report
+                    .suggest(key, keys.split(' '))
+                    .filter(|_| !is_parameter(subject, key))
+                {
+                    report
+                        .at(node, "Patroni has no such setting")
+                        .in_key()
+                        .or_suggest(Some(near));
+                }
+            }
+        }
+        let hba = dynamic.at(&["postgresql", "pg_hba"]);
+        for node in hba
+            .items()
+            .filter(|item| item.is_map())
+            .chain(hba.text().map(|_| hba))
+        {
+            report
+                .at(node, "the operator reads only a list of strings here")
+                .remedy("write each line as an item of a list");
+        }
+        for (key, node) in dynamic.fields().chain(dynamic.get("postgresql").fields()) {
+            let is_the_default = key == "synchronous_commit"
+                && node
+                    .scalar()
+                    .is_some_and(|value| value == "on" || value == "true");
+            if is_parameter(subject, key) && !is_the_default {
+                report
+                    .at(node, "Patroni does not read a PostgreSQL parameter here")
+                    .remedy("move it under postgresql.parameters")
+                    .in_key();
             }
         }
     }
-    let hba = dynamic.at(&["postgresql", "pg_hba"]);
-    for node in hba
-        .items()
-        .filter(|item| item.is_map())
-        .chain(hba.text().map(|_| hba))
-    {
-        report
-            .at(node, "the operator reads only a list of strings here")
-            .remedy("write each line as an item of a list");
-    }
-    for (key, node) in dynamic.fields().chain(dynamic.get("postgresql").fields()) {
-        let is_the_default = key == "synchronous_commit"
-            && node
-                .scalar()
-                .is_some_and(|value| value == "on" || value == "true");
-        if is_parameter(subject, key) && !is_the_default {
-            report
-                .at(node, "Patroni does not read a PostgreSQL parameter here")
-                .remedy("move it under postgresql.parameters")
-                .in_key();
-        }
-    }
-}
 
-fn is_parameter(subject: &Subject<'_>, name: &str) -> bool {
-    let major = subject
-        .major()
-        .unwrap_or(0)
-        .clamp(*MAJORS.start(), *MAJORS.end());
-    parameters::definition(name, major).is_some()
-}
-
-pub const PGO_PARAMETER_FORCED: Rule = Rule {
-    id: "pgo-parameter-forced",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: SETTING_IS_IGNORED,
-    remedy: "remove it",
-    legitimate_if: None,
-    examples: &[example(
+    #[why(SETTING_IS_IGNORED)]
+    #[warn(Crunchy)]
+    #[remedy("remove it")]
+    #[examples(example(
         "spec.patroni.dynamicConfiguration.postgresql.parameters[archive_mode]",
         "patroni: {dynamicConfiguration: {postgresql: {parameters: {archive_mode: 'off'}}}}",
         "patroni: {dynamicConfiguration: {postgresql: {parameters: {archive_mode: 'on', \
          wal_level: logical}}}}",
     )
-    .crunchy()],
-    check: pgo_parameter_forced,
-};
-
-fn pgo_parameter_forced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for parameter in subject.parameters() {
-        let is_overwritten = match &*parameter.name {
-            "wal_level" => !parameter.is("logical"),
-            "ssl" | "archive_mode" => parameter.flag() != Some(true),
-            name => matches!(
-                name,
-                "ssl_cert_file"
-                    | "ssl_key_file"
-                    | "ssl_ca_file"
-                    | "archive_command"
-                    | "restore_command"
-                    | "unix_socket_directories"
-            ),
-        };
-        if is_overwritten {
-            report.at(
-                parameter.node,
-                "the operator sets this itself, so the value is ignored",
-            );
+    .crunchy())]
+    fn pgo_parameter_forced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for parameter in subject.parameters() {
+            let is_overwritten = match &*parameter.name {
+                "wal_level" => !parameter.is("logical"),
+                "ssl" | "archive_mode" => parameter.flag() != Some(true),
+                name => matches!(
+                    name,
+                    "ssl_cert_file"
+                        | "ssl_key_file"
+                        | "ssl_ca_file"
+                        | "archive_command"
+                        | "restore_command"
+                        | "unix_socket_directories"
+                ),
+            };
+            if is_overwritten {
+                report.at(
+                    parameter.node,
+                    "the operator sets this itself, so the value is ignored",
+                );
+            }
         }
     }
-}
 
-pub const PGO_PARAMETER_NOT_A_VALUE: Rule = Rule {
-    id: "pgo-parameter-not-a-value",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "A parameter is a string, a number or a boolean. A list or a map among them is at the \
-          wrong level, and is dropped or written as nonsense.",
-    remedy: "write one value, with commas between the items of a list",
-    legitimate_if: None,
-    examples: &[
+    /// A parameter is a string, a number or a boolean. A list or a map among them is at the wrong
+    /// level, and is dropped or written as nonsense.
+    #[warn(Crunchy)]
+    #[remedy("write one value, with commas between the items of a list")]
+    #[examples(
         example(
             "spec.patroni.dynamicConfiguration.postgresql.parameters[pg_hba]",
             "patroni: {dynamicConfiguration: {postgresql: {parameters: {pg_hba: [host all all all \
@@ -194,25 +166,31 @@ pub const PGO_PARAMETER_NOT_A_VALUE: Rule = Rule {
             "patroni: {dynamicConfiguration: {postgresql: {parameters: {pgaudit.log: ddl}}}}",
         )
         .crunchy(),
-    ],
-    check: pgo_parameter_not_a_value,
-};
-
-fn pgo_parameter_not_a_value<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let parameters = subject.patroni().at(&["postgresql", "parameters"]);
-    for (name, node) in parameters
-        .entries()
-        .filter(|(_, node)| node.is_set() && node.scalar().is_none())
-    {
-        let draft = report
-            .at(node, "a parameter takes one value, so this has no effect")
-            .in_key();
-        if let Some(home) = home_of_patroni_key(name) {
-            draft.remedy(format!("move it to {home}"));
-        } else if node.is_map() {
-            draft.remedy("write each key as a parameter of its own, such as pgaudit.log");
+    )]
+    fn pgo_parameter_not_a_value<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let parameters = subject.patroni().at(&["postgresql", "parameters"]);
+        for (name, node) in parameters
+            .entries()
+            .filter(|(_, node)| node.is_set() && node.scalar().is_none())
+        {
+            let draft = report
+                .at(node, "a parameter takes one value, so this has no effect")
+                .in_key();
+            if let Some(home) = home_of_patroni_key(name) {
+                draft.remedy(format!("move it to {home}"));
+            } else if node.is_map() {
+                draft.remedy("write each key as a parameter of its own, such as pgaudit.log");
+            }
         }
     }
+);
+
+fn is_parameter(subject: &Subject<'_>, name: &str) -> bool {
+    let major = subject
+        .major()
+        .unwrap_or(0)
+        .clamp(*MAJORS.start(), *MAJORS.end());
+    parameters::definition(name, major).is_some()
 }
 
 /// Where one of Patroni's own settings belongs.

@@ -1,58 +1,46 @@
 //! Rules about lines of `pg_hba` beside the operator's own.
 
 use crate::postgres::hba::{Line, Reach};
-use crate::rules::common::hba::{hba_lines, hba_list};
 use crate::rules::engine::prelude::*;
+use crate::rules::postgres::hba::{hba_lines, hba_list};
 
-pub const PGO_HBA_ADMITS_NO_CLIENT: Rule = Rule {
-    id: "pgo-hba-admits-no-client",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "Lines of one's own replace the operator's default, which lets every user in over TLS. \
-          Without a line for them, no application and no PgBouncer client can log in.",
-    remedy: "add \"hostssl all all all scram-sha-256\"",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// Lines of one's own replace the operator's default, which lets every user in over TLS.
+    /// Without a line for them, no application and no PgBouncer client can log in.
+    #[warn(Crunchy)]
+    #[remedy("add \"hostssl all all all scram-sha-256\"")]
+    #[examples(example(
         "spec.patroni.dynamicConfiguration.postgresql.pg_hba",
         "patroni: {dynamicConfiguration: {postgresql: {pg_hba: [local all all trust, host all all \
          127.0.0.1/32 trust]}}}",
         "patroni: {dynamicConfiguration: {postgresql: {pg_hba: [host shop app 10.0.0.0/8 md5]}}}",
     )
-    .crunchy()],
-    check: pgo_hba_admits_no_client,
-};
-
-fn pgo_hba_admits_no_client<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let Some(lines) = hba_lines(subject)
-        .filter(|_| !subject.spec.at(&["authentication", "rules"]).has_children())
-    else {
-        return;
-    };
-    let admits_nobody = |line: &Result<Line<'_>, String>| match line {
-        Ok(Line::Entry(it)) => {
-            it.kind == "local" || it.reach == Reach::Loopback || it.method == "reject"
+    .crunchy())]
+    fn pgo_hba_admits_no_client<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(lines) = hba_lines(subject)
+            .filter(|_| !subject.spec.at(&["authentication", "rules"]).has_children())
+        else {
+            return;
+        };
+        let admits_nobody = |line: &Result<Line<'_>, String>| match line {
+            Ok(Line::Entry(it)) => {
+                it.kind == "local" || it.reach == Reach::Loopback || it.method == "reject"
+            }
+            _ => false,
+        };
+        if !lines.is_empty() && lines.iter().all(|(_, line)| admits_nobody(line)) {
+            report.at(
+                hba_list(subject),
+                "this list replaces the default line, and admits no client from the network",
+            );
         }
-        _ => false,
-    };
-    if !lines.is_empty() && lines.iter().all(|(_, line)| admits_nobody(line)) {
-        report.at(
-            hba_list(subject),
-            "this list replaces the default line, and admits no client from the network",
-        );
     }
-}
 
-pub const PGO_HBA_LINE_DEAD: Rule = Rule {
-    id: "pgo-hba-line-dead",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The operator's own lines for its replication, PgBouncer and monitoring users come \
-          first, and end in a reject.",
-    remedy: "remove it",
-    legitimate_if: None,
-    examples: &[
+    /// The operator's own lines for its replication, PgBouncer and monitoring users come first, and
+    /// end in a reject.
+    #[warn(Crunchy)]
+    #[remedy("remove it")]
+    #[examples(
         example(
             "spec.authentication.rules[0]",
             "authentication: {rules: [{connection: host, method: md5, users: [_crunchyrepl]}]}",
@@ -67,47 +55,45 @@ pub const PGO_HBA_LINE_DEAD: Rule = Rule {
              cert]}}}",
         )
         .crunchy(),
-    ],
-    check: pgo_hba_line_dead,
-};
-
-fn pgo_hba_line_dead<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let is_theirs =
-        |user: &str| ["_crunchyrepl", "_crunchypgbouncer"].contains(&user.trim_matches('"'));
-    // Many copy the operator's own lines, which does no harm.
-    let is_other =
-        |kind: &str, method: &str| kind != "hostssl" && kind != "local" && method != "reject";
-    for rule in subject
-        .spec
-        .at(&["authentication", "rules"])
-        .items()
-        .chain(hba_list(subject).items())
-    {
-        let words: Vec<&str> = rule
-            .text()
-            .or(rule.get("hba").text())
-            .unwrap_or_default()
-            .split_whitespace()
-            .take_while(|word| !word.starts_with('#'))
-            .take(6)
-            .collect();
-        let text = |key| rule.get(key).text().unwrap_or_default();
-        let is_dead = match words[..] {
-            [kind, _, user, .., method] => is_theirs(user) && is_other(kind, method),
-            _ => {
-                rule.get("users").has_children()
-                    && rule
-                        .get("users")
-                        .items()
-                        .all(|user| user.text().is_some_and(is_theirs))
-                    && is_other(text("connection"), text("method"))
+    )]
+    fn pgo_hba_line_dead<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let is_theirs =
+            |user: &str| ["_crunchyrepl", "_crunchypgbouncer"].contains(&user.trim_matches('"'));
+        // Many copy the operator's own lines, which does no harm.
+        let is_other =
+            |kind: &str, method: &str| kind != "hostssl" && kind != "local" && method != "reject";
+        for rule in subject
+            .spec
+            .at(&["authentication", "rules"])
+            .items()
+            .chain(hba_list(subject).items())
+        {
+            let words: Vec<&str> = rule
+                .text()
+                .or(rule.get("hba").text())
+                .unwrap_or_default()
+                .split_whitespace()
+                .take_while(|word| !word.starts_with('#'))
+                .take(6)
+                .collect();
+            let text = |key| rule.get(key).text().unwrap_or_default();
+            let is_dead = match words[..] {
+                [kind, _, user, .., method] => is_theirs(user) && is_other(kind, method),
+                _ => {
+                    rule.get("users").has_children()
+                        && rule
+                            .get("users")
+                            .items()
+                            .all(|user| user.text().is_some_and(is_theirs))
+                        && is_other(text("connection"), text("method"))
+                }
+            };
+            if is_dead {
+                report.at(
+                    rule,
+                    "the operator lets this user in only over TLS, by lines that come first",
+                );
             }
-        };
-        if is_dead {
-            report.at(
-                rule,
-                "the operator lets this user in only over TLS, by lines that come first",
-            );
         }
     }
-}
+);

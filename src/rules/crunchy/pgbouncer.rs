@@ -39,82 +39,66 @@ const CHOICES: [(&str, &[&str]); 3] = [
     ("server_tls_sslmode", TLS_MODES),
 ];
 
-fn pgbouncer<'a>(subject: &Subject<'a>) -> Node<'a> {
-    subject.spec.at(&["proxy", "pgBouncer"])
-}
-
-pub const PGO_USER_BARRED_FROM_PGBOUNCER: Rule = Rule {
-    id: "pgo-user-barred-from-pgbouncer",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The query by which PgBouncer finds passwords leaves out superusers and replication \
-          users, so they get \"no such user\" there.",
-    remedy: "drop that option, or connect to the primary's Service",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// The query by which PgBouncer finds passwords leaves out superusers and replication users, so
+    /// they get "no such user" there.
+    #[warn(Crunchy)]
+    #[remedy("drop that option, or connect to the primary's Service")]
+    #[examples(example(
         "spec.users[0].options",
         "proxy: {pgBouncer: {}}, users: [{name: a, options: SUPERUSER}]",
         "proxy: {pgBouncer: {}}, users: [{name: a, options: NOSUPERUSER CREATEDB}]",
     )
-    .crunchy()],
-    check: pgo_user_barred_from_pgbouncer,
-};
-
-fn pgo_user_barred_from_pgbouncer<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let settings = pgbouncer(subject).at(&["config", "global"]);
-    let has_own_login = ["auth_query", "auth_file", "auth_user"]
-        .iter()
-        .any(|key| settings.get(key).is_set());
-    if !pgbouncer(subject).is_map()
-        || has_own_login
-        || pgbouncer(subject).get("replicas").integer() == Some(0)
-    {
-        return;
-    }
-    let is_barred = |user: &Node<'_>| {
-        let mut words = user
-            .get("options")
-            .text()
-            .unwrap_or_default()
-            .split_whitespace();
-        user.get("name").text() != Some("postgres")
-            && words.any(|word| {
-                ["superuser", "replication"]
-                    .iter()
-                    .any(|it| it.eq_ignore_ascii_case(word))
-            })
-    };
-    let barred: Vec<Node<'a>> = subject
-        .spec
-        .get("users")
-        .items()
-        .filter(is_barred)
-        .collect();
-    let names = listed(
-        barred
+    .crunchy())]
+    fn pgo_user_barred_from_pgbouncer<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let settings = pgbouncer(subject).at(&["config", "global"]);
+        let has_own_login = ["auth_query", "auth_file", "auth_user"]
             .iter()
-            .filter_map(|user| user.get("name").text())
-            .map(Quoted),
-    );
-    if let Some((first, names)) = barred.first().zip(names) {
-        report.at(
-            first.get("options"),
-            format!("PgBouncer lets no superuser or replication user in, so not {names}"),
+            .any(|key| settings.get(key).is_set());
+        if !pgbouncer(subject).is_map()
+            || has_own_login
+            || pgbouncer(subject).get("replicas").integer() == Some(0)
+        {
+            return;
+        }
+        let is_barred = |user: &Node<'_>| {
+            let mut words = user
+                .get("options")
+                .text()
+                .unwrap_or_default()
+                .split_whitespace();
+            user.get("name").text() != Some("postgres")
+                && words.any(|word| {
+                    ["superuser", "replication"]
+                        .iter()
+                        .any(|it| it.eq_ignore_ascii_case(word))
+                })
+        };
+        let barred: Vec<Node<'a>> = subject
+            .spec
+            .get("users")
+            .items()
+            .filter(is_barred)
+            .collect();
+        let names = listed(
+            barred
+                .iter()
+                .filter_map(|user| user.get("name").text())
+                .map(Quoted),
         );
+        if let Some((first, names)) = barred.first().zip(names) {
+            report.at(
+                first.get("options"),
+                format!("PgBouncer lets no superuser or replication user in, so not {names}"),
+            );
+        }
     }
-}
 
-pub const PGO_PGBOUNCER_SETTING_INVALID: Rule = Rule {
-    id: "pgo-pgbouncer-setting-invalid",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The operator copies these into pgbouncer.ini unchecked, and PgBouncer does not load a \
-          file with a mistake. One that runs goes on until its next start.",
-    remedy: "correct it",
-    legitimate_if: None,
-    examples: &[
+    /// The operator copies these into pgbouncer.ini unchecked, and PgBouncer does not load a file
+    /// with a mistake. One that runs goes on until its next start.
+    #[warn(Crunchy)]
+    #[remedy("correct it")]
+    #[examples(
         example(
             "spec.proxy.pgBouncer.config.global[max_client_connection]",
             "proxy: {pgBouncer: {config: {global: {max_client_connection: '9'}}}}",
@@ -139,64 +123,66 @@ pub const PGO_PGBOUNCER_SETTING_INVALID: Rule = Rule {
             "proxy: {pgBouncer: {config: {global: {client_tls_sslmode: disable}}}}",
         )
         .crunchy(),
-    ],
-    check: pgo_pgbouncer_setting_invalid,
-};
-
-fn pgo_pgbouncer_setting_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let config = pgbouncer(subject).get("config");
-    for (key, node) in config.get("global").entries().take(200) {
-        let value = node.text().unwrap_or_default().trim();
-        let is_count =
-            key.starts_with("max_") || key.ends_with("pool_size") || key.ends_with("_timeout");
-        let choices = CHOICES
-            .iter()
-            .find(|(name, _)| *name == key)
-            .map(|(_, choices)| *choices);
-        if SETTINGS
-            .split(' ')
-            .all(|known| !known.eq_ignore_ascii_case(key))
-        {
-            let longer = SETTINGS
+    )]
+    fn pgo_pgbouncer_setting_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let config = pgbouncer(subject).get("config");
+        for (key, node) in config.get("global").entries().take(200) {
+            let value = node.text().unwrap_or_default().trim();
+            let is_count =
+                key.starts_with("max_") || key.ends_with("pool_size") || key.ends_with("_timeout");
+            let choices = CHOICES
+                .iter()
+                .find(|(name, _)| *name == key)
+                .map(|(_, choices)| *choices);
+            if SETTINGS
                 .split(' ')
-                .filter(|known| key.starts_with(known))
-                .max_by_key(|known| known.len());
-            let near = report.suggest(key, SETTINGS.split(' ')).or(longer);
-            report
-                .at(node, "PgBouncer 1.25 has no such setting")
-                .in_key()
-                .remedy("remove it, unless yours is newer")
-                .or_suggest(near);
-        } else if let Some(choices) =
-            choices.filter(|all| all.iter().all(|it| !it.eq_ignore_ascii_case(value)))
+                .all(|known| !known.eq_ignore_ascii_case(key))
+            {
+                let longer = SETTINGS
+                    .split(' ')
+                    .filter(|known| key.starts_with(known))
+                    .max_by_key(|known| known.len());
+                let near = report.suggest(key, SETTINGS.split(' ')).or(longer);
+                report
+                    .at(node, "PgBouncer 1.25 has no such setting")
+                    .in_key()
+                    .remedy("remove it, unless yours is newer")
+                    .or_suggest(near);
+            } else if let Some(choices) =
+                choices.filter(|all| all.iter().all(|it| !it.eq_ignore_ascii_case(value)))
+            {
+                report
+                    .at(node, "PgBouncer refuses this value")
+                    .remedy(format!("write {}", either(choices)));
+            } else if is_count && value.parse::<f64>().is_err() {
+                report
+                    .at(node, "PgBouncer refuses this value")
+                    .remedy("write a number without a unit");
+            } else if let Some(cause) = defeats_the_operator(subject, key, value) {
+                report.at(node, cause).remedy("remove it");
+            } else if value.contains('\n') {
+                report
+                    .at(node, "a line break ends the setting in pgbouncer.ini")
+                    .remedy("write it on one line");
+            }
+        }
+        for (_, node) in config
+            .get("databases")
+            .entries()
+            .filter(|(_, node)| node.text().is_some_and(|text| !text.contains("host")))
         {
             report
-                .at(node, "PgBouncer refuses this value")
-                .remedy(format!("write {}", either(choices)));
-        } else if is_count && value.parse::<f64>().is_err() {
-            report
-                .at(node, "PgBouncer refuses this value")
-                .remedy("write a number without a unit");
-        } else if let Some(cause) = defeats_the_operator(subject, key, value) {
-            report.at(node, cause).remedy("remove it");
-        } else if value.contains('\n') {
-            report
-                .at(node, "a line break ends the setting in pgbouncer.ini")
-                .remedy("write it on one line");
+                .at(
+                    node,
+                    "these entries replace the operator's own, and this one names no host",
+                )
+                .remedy(format!("add host={}-primary", printable(subject.name, 63)));
         }
     }
-    for (_, node) in config
-        .get("databases")
-        .entries()
-        .filter(|(_, node)| node.text().is_some_and(|text| !text.contains("host")))
-    {
-        report
-            .at(
-                node,
-                "these entries replace the operator's own, and this one names no host",
-            )
-            .remedy(format!("add host={}-primary", printable(subject.name, 63)));
-    }
+);
+
+fn pgbouncer<'a>(subject: &Subject<'a>) -> Node<'a> {
+    subject.spec.at(&["proxy", "pgBouncer"])
 }
 
 fn defeats_the_operator(subject: &Subject<'_>, key: &str, value: &str) -> Option<&'static str> {

@@ -1,10 +1,158 @@
 //! Rules about the resources, ports and claims of Crunchy's Pods, which its operator copies
 //! unchecked.
 
-use crate::rules::common::holders::pod_sections;
-use crate::rules::common::volumes::volumes;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::holders::pod_sections;
+use crate::rules::kubernetes::volumes::volumes;
 use crate::syntax::quantity::Quantity;
+
+rules!(
+    /// Kubernetes refuses a request above its limit, and with it the Pods. A container with a few
+    /// bytes of memory does not start.
+    #[deny(Crunchy)]
+    #[remedy("raise the limit, or lower the request")]
+    #[examples(
+        example(
+            "spec.instances[0].resources.requests[memory]",
+            "instances: [{resources: {requests: {memory: 2Gi}, limits: {memory: 1Gi}}}]",
+            "instances: [{resources: {requests: {memory: 1Gi}, limits: {memory: 1Gi}}}]",
+        )
+        .crunchy(),
+        example(
+            "spec.instances[0].resources.limits[memory]",
+            "instances: [{resources: {limits: {memory: 512m}}}]",
+            "instances: [{resources: {limits: {memory: 512Mi}}}]",
+        )
+        .crunchy(),
+    )]
+    fn pgo_resources_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for section in resources(subject).filter(Node::has_children) {
+            let memory = section.get("limits").lookup("memory");
+            if memory
+                .quantity()
+                .is_some_and(|limit| limit > Quantity::ZERO && limit < Quantity::bytes(1 << 20))
+            {
+                report
+                    .at(
+                        memory,
+                        "this is less than one megabyte, as m means thousandths of a byte",
+                    )
+                    .remedy("write a unit such as Mi or Gi");
+                continue;
+            }
+            for (name, request) in section.get("requests").entries().take(20) {
+                let limit = section.get("limits").get(name).quantity();
+                if limit.is_some() && request.quantity() > limit {
+                    report.at(request, "this request is above its limit");
+                }
+            }
+        }
+    }
+
+    /// PostgreSQL, Patroni, pgBackRest's server and the exporter share the Pod's network, and the
+    /// second to bind a port fails.
+    #[deny(Crunchy)]
+    #[remedy("choose another port")]
+    #[examples(example(
+        "spec.port",
+        "port: 8008",
+        "port: 8008, patroni: {port: 8009}",
+    )
+    .crunchy())]
+    fn pgo_port_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let (own, patroni) = (
+            subject.spec.get("port"),
+            subject.spec.at(&["patroni", "port"]),
+        );
+        let ports = [
+            own.integer().unwrap_or(5432),
+            patroni.integer().unwrap_or(8008),
+        ];
+        let has_exporter = || {
+            subject
+                .spec
+                .at(&["monitoring", "pgmonitor", "exporter"])
+                .is_set()
+        };
+        for (node, port) in [own, patroni]
+            .into_iter()
+            .zip(ports)
+            .filter(|(node, _)| node.integer().is_some())
+        {
+            let is_taken = ports[0] == ports[1]
+                || (port == 9187 && has_exporter())
+                || (port == 8432 && subject.spec.get("backups").has_children());
+            if is_taken {
+                report
+                    .at(
+                        node,
+                        format!("another program in the Pod listens on {port}"),
+                    )
+                    .only_warn_if(ports[0] != ports[1]);
+            }
+        }
+    }
+
+    /// The claim is refused or stays Pending, and its instance never starts.
+    #[warn(Crunchy)]
+    #[remedy("correct it")]
+    #[examples(
+        example(
+            "spec.instances[0].dataVolumeClaimSpec.volumeName",
+            "instances: [{replicas: 2, dataVolumeClaimSpec: {volumeName: a}}]",
+            "instances: [{dataVolumeClaimSpec: {volumeName: a}}]",
+        )
+        .crunchy(),
+        example(
+            "spec.instances[0].dataVolumeClaimSpec.accessModes[0]",
+            "instances: [{dataVolumeClaimSpec: {accessModes: [RWO]}}]",
+            "instances: [{dataVolumeClaimSpec: {accessModes: [ReadWriteOnce]}}]",
+        )
+        .crunchy(),
+    )]
+    fn pgo_claim_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for volume in volumes(subject) {
+            let (name, modes) = (
+                volume.section.get("volumeName"),
+                volume.section.get("accessModes"),
+            );
+            if name.filled().is_some() && volume.count > 1 {
+                report
+                    .at(
+                        name,
+                        "each instance has a claim of its own, and only one can have this volume",
+                    )
+                    .remedy("use one instance set for each volume, or a selector");
+            }
+            let is_writable = |mode: Node<'_>| {
+                matches!(
+                    mode.text(),
+                    Some("ReadWriteOnce" | "ReadWriteMany" | "ReadWriteOncePod")
+                )
+            };
+            let is_beside_another = |mode: &Node<'_>| {
+                mode.text() == Some("ReadOnlyMany") && modes.items().any(is_writable)
+            };
+            for mode in modes
+                .items()
+                .take(5)
+                .filter(|mode| !is_writable(*mode) && !is_beside_another(mode))
+            {
+                report
+                    .at(mode, "this is no mode in which a volume can be written")
+                    .remedy("write ReadWriteOnce");
+            }
+            if volume.section.get("volumeMode").text() == Some("Block") {
+                report
+                    .at(
+                        volume.section.get("volumeMode"),
+                        "the operator mounts a file system",
+                    )
+                    .remedy("remove it");
+            }
+        }
+    }
+);
 
 /// The `resources` of each container that runs.
 fn resources<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
@@ -22,173 +170,4 @@ fn resources<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<
         .chain(others)
         .flat_map(with_sidecars)
         .map(|holder| holder.get("resources"))
-}
-
-pub const PGO_RESOURCES_INVALID: Rule = Rule {
-    id: "pgo-resources-invalid",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "Kubernetes refuses a request above its limit, and with it the Pods. A container with a \
-          few bytes of memory does not start.",
-    remedy: "raise the limit, or lower the request",
-    legitimate_if: None,
-    examples: &[
-        example(
-            "spec.instances[0].resources.requests[memory]",
-            "instances: [{resources: {requests: {memory: 2Gi}, limits: {memory: 1Gi}}}]",
-            "instances: [{resources: {requests: {memory: 1Gi}, limits: {memory: 1Gi}}}]",
-        )
-        .crunchy(),
-        example(
-            "spec.instances[0].resources.limits[memory]",
-            "instances: [{resources: {limits: {memory: 512m}}}]",
-            "instances: [{resources: {limits: {memory: 512Mi}}}]",
-        )
-        .crunchy(),
-    ],
-    check: pgo_resources_invalid,
-};
-
-fn pgo_resources_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for section in resources(subject).filter(Node::has_children) {
-        let memory = section.get("limits").lookup("memory");
-        if memory
-            .quantity()
-            .is_some_and(|limit| limit > Quantity::ZERO && limit < Quantity::bytes(1 << 20))
-        {
-            report
-                .at(
-                    memory,
-                    "this is less than one megabyte, as m means thousandths of a byte",
-                )
-                .remedy("write a unit such as Mi or Gi");
-            continue;
-        }
-        for (name, request) in section.get("requests").entries().take(20) {
-            let limit = section.get("limits").get(name).quantity();
-            if limit.is_some() && request.quantity() > limit {
-                report.at(request, "this request is above its limit");
-            }
-        }
-    }
-}
-
-pub const PGO_PORT_TAKEN: Rule = Rule {
-    id: "pgo-port-taken",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "PostgreSQL, Patroni, pgBackRest's server and the exporter share the Pod's network, and \
-          the second to bind a port fails.",
-    remedy: "choose another port",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.port",
-        "port: 8008",
-        "port: 8008, patroni: {port: 8009}",
-    )
-    .crunchy()],
-    check: pgo_port_taken,
-};
-
-fn pgo_port_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let (own, patroni) = (
-        subject.spec.get("port"),
-        subject.spec.at(&["patroni", "port"]),
-    );
-    let ports = [
-        own.integer().unwrap_or(5432),
-        patroni.integer().unwrap_or(8008),
-    ];
-    let has_exporter = || {
-        subject
-            .spec
-            .at(&["monitoring", "pgmonitor", "exporter"])
-            .is_set()
-    };
-    for (node, port) in [own, patroni]
-        .into_iter()
-        .zip(ports)
-        .filter(|(node, _)| node.integer().is_some())
-    {
-        let is_taken = ports[0] == ports[1]
-            || (port == 9187 && has_exporter())
-            || (port == 8432 && subject.spec.get("backups").has_children());
-        if is_taken {
-            report
-                .at(
-                    node,
-                    format!("another program in the Pod listens on {port}"),
-                )
-                .only_warn_if(ports[0] != ports[1]);
-        }
-    }
-}
-
-pub const PGO_CLAIM_UNUSABLE: Rule = Rule {
-    id: "pgo-claim-unusable",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The claim is refused or stays Pending, and its instance never starts.",
-    remedy: "correct it",
-    legitimate_if: None,
-    examples: &[
-        example(
-            "spec.instances[0].dataVolumeClaimSpec.volumeName",
-            "instances: [{replicas: 2, dataVolumeClaimSpec: {volumeName: a}}]",
-            "instances: [{dataVolumeClaimSpec: {volumeName: a}}]",
-        )
-        .crunchy(),
-        example(
-            "spec.instances[0].dataVolumeClaimSpec.accessModes[0]",
-            "instances: [{dataVolumeClaimSpec: {accessModes: [RWO]}}]",
-            "instances: [{dataVolumeClaimSpec: {accessModes: [ReadWriteOnce]}}]",
-        )
-        .crunchy(),
-    ],
-    check: pgo_claim_unusable,
-};
-
-fn pgo_claim_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for volume in volumes(subject) {
-        let (name, modes) = (
-            volume.section.get("volumeName"),
-            volume.section.get("accessModes"),
-        );
-        if name.filled().is_some() && volume.count > 1 {
-            report
-                .at(
-                    name,
-                    "each instance has a claim of its own, and only one can have this volume",
-                )
-                .remedy("use one instance set for each volume, or a selector");
-        }
-        let is_writable = |mode: Node<'_>| {
-            matches!(
-                mode.text(),
-                Some("ReadWriteOnce" | "ReadWriteMany" | "ReadWriteOncePod")
-            )
-        };
-        let is_beside_another =
-            |mode: &Node<'_>| mode.text() == Some("ReadOnlyMany") && modes.items().any(is_writable);
-        for mode in modes
-            .items()
-            .take(5)
-            .filter(|mode| !is_writable(*mode) && !is_beside_another(mode))
-        {
-            report
-                .at(mode, "this is no mode in which a volume can be written")
-                .remedy("write ReadWriteOnce");
-        }
-        if volume.section.get("volumeMode").text() == Some("Block") {
-            report
-                .at(
-                    volume.section.get("volumeMode"),
-                    "the operator mounts a file system",
-                )
-                .remedy("remove it");
-        }
-    }
 }

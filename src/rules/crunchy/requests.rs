@@ -3,20 +3,16 @@
 use super::backups::{pgbackrest, repo_name};
 use super::state::{never_bootstrapped, status};
 use crate::model::crunchy::{BACKUP_ANNOTATION, RESTORE_ANNOTATION, TRIGGER_ANNOTATION};
-use crate::rules::common::backups::repos;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::backups::repos;
 
-pub const PGO_REQUEST_INCOMPLETE: Rule = Rule {
-    id: "pgo-request-incomplete",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "A backup, a restore and a switchover each need both a section and a new value of an \
-          annotation. One alone does nothing, until the other comes. Only what an update adds is \
-          reported.",
-    remedy: "add the other half",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    /// A backup, a restore and a switchover each need both a section and a new value of an
+    /// annotation. One alone does nothing, until the other comes. Only what an update adds is
+    /// reported.
+    #[warn(Crunchy)]
+    #[remedy("add the other half")]
+    #[examples(
         example(
             "metadata.annotations[postgres-operator.crunchydata.com/pgbackrest-backup]",
             "metadata: {annotations: {postgres-operator.crunchydata.com/pgbackrest-backup: a}}",
@@ -41,74 +37,68 @@ pub const PGO_REQUEST_INCOMPLETE: Rule = Rule {
         )
         .crunchy()
         .after(""),
-    ],
-    check: pgo_request_incomplete,
-};
-
-fn pgo_request_incomplete<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let (backups, old) = (pgbackrest(subject), subject.old());
-    let is_new = |key| old.is_some_and(|old| !old.annotation(key).same_as(subject.annotation(key)));
-    let switchover = subject.spec.at(&["patroni", "switchover", "enabled"]);
-    for (key, is_there, section) in [
-        (
-            BACKUP_ANNOTATION,
-            backups.get("manual").is_set(),
-            "spec.backups.pgbackrest.manual",
-        ),
-        (
-            RESTORE_ANNOTATION,
-            backups.at(&["restore", "enabled"]).is_true(),
-            "spec.backups.pgbackrest.restore, with enabled: true",
-        ),
-        (
-            TRIGGER_ANNOTATION,
-            switchover.is_true(),
-            "spec.patroni.switchover, with enabled: true",
-        ),
-    ] {
-        if !is_there && subject.annotation(key).filled().is_some() && is_new(key) {
+    )]
+    fn pgo_request_incomplete<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let (backups, old) = (pgbackrest(subject), subject.old());
+        let is_new =
+            |key| old.is_some_and(|old| !old.annotation(key).same_as(subject.annotation(key)));
+        let switchover = subject.spec.at(&["patroni", "switchover", "enabled"]);
+        for (key, is_there, section) in [
+            (
+                BACKUP_ANNOTATION,
+                backups.get("manual").is_set(),
+                "spec.backups.pgbackrest.manual",
+            ),
+            (
+                RESTORE_ANNOTATION,
+                backups.at(&["restore", "enabled"]).is_true(),
+                "spec.backups.pgbackrest.restore, with enabled: true",
+            ),
+            (
+                TRIGGER_ANNOTATION,
+                switchover.is_true(),
+                "spec.patroni.switchover, with enabled: true",
+            ),
+        ] {
+            if !is_there && subject.annotation(key).filled().is_some() && is_new(key) {
+                report
+                    .at(
+                        subject.annotation(key),
+                        "nothing comes of this annotation without its section",
+                    )
+                    .remedy(format!("add {section}"));
+            }
+        }
+        let restore = backups.get("restore");
+        let is_changed = old.map_or(subject.is_create(), |old| {
+            !pgbackrest(old).get("restore").same_as(restore)
+        });
+        let is_asked_for = subject
+            .pending(RESTORE_ANNOTATION, &["pgbackrest", "restore", "id"])
+            .is_some();
+        if restore.get("enabled").is_true()
+            && restore.get("options").has_children()
+            && is_changed
+            && !is_asked_for
+        {
             report
                 .at(
-                    subject.annotation(key),
-                    "nothing comes of this annotation without its section",
+                    restore,
+                    "no restore starts until the annotation has a new value",
                 )
-                .remedy(format!("add {section}"));
+                .remedy(format!(
+                    "set {RESTORE_ANNOTATION} when it is to start; a new cluster restores from \
+                     spec.dataSource"
+                ));
         }
     }
-    let restore = backups.get("restore");
-    let is_changed = old.map_or(subject.is_create(), |old| {
-        !pgbackrest(old).get("restore").same_as(restore)
-    });
-    let is_asked_for = subject
-        .pending(RESTORE_ANNOTATION, &["pgbackrest", "restore", "id"])
-        .is_some();
-    if restore.get("enabled").is_true()
-        && restore.get("options").has_children()
-        && is_changed
-        && !is_asked_for
-    {
-        report
-            .at(
-                restore,
-                "no restore starts until the annotation has a new value",
-            )
-            .remedy(format!(
-                "set {RESTORE_ANNOTATION} when it is to start; a new cluster restores from \
-                 spec.dataSource"
-            ));
-    }
-}
 
-pub const PGO_READ_ONLY_ONCE: Rule = Rule {
-    id: "pgo-read-only-once",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Update,
-    why: "The operator reads dataSource only until the cluster has data, and runs databaseInitSQL \
-          once.",
-    remedy: "to restore in place, use spec.backups.pgbackrest.restore",
-    legitimate_if: None,
-    examples: &[
+    /// The operator reads dataSource only until the cluster has data, and runs databaseInitSQL
+    /// once.
+    #[warn(Crunchy)]
+    #[on(Update)]
+    #[remedy("to restore in place, use spec.backups.pgbackrest.restore")]
+    #[examples(
         example(
             "spec.dataSource",
             "dataSource: {postgresCluster: {clusterName: a}}",
@@ -123,44 +113,37 @@ pub const PGO_READ_ONLY_ONCE: Rule = Rule {
         )
         .crunchy()
         .after("databaseInitSQL: {name: a, key: one}"),
-    ],
-    check: pgo_read_only_once,
-};
-
-fn pgo_read_only_once<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let Some(old) = subject.old() else { return };
-    let is_changed = |key| {
-        subject.spec.get(key).has_children() && !subject.spec.get(key).same_as(old.spec.get(key))
-    };
-    if is_changed("dataSource") && !never_bootstrapped(old) {
-        report.at(
-            subject.spec.get("dataSource"),
-            "the cluster has its data, so nothing is restored",
-        );
+    )]
+    fn pgo_read_only_once<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(old) = subject.old() else { return };
+        let is_changed = |key| {
+            subject.spec.get(key).has_children()
+                && !subject.spec.get(key).same_as(old.spec.get(key))
+        };
+        if is_changed("dataSource") && !never_bootstrapped(old) {
+            report.at(
+                subject.spec.get("dataSource"),
+                "the cluster has its data, so nothing is restored",
+            );
+        }
+        // A manifest from Git has no status.
+        let has_run = status(old).get("databaseInitSQL").is_set()
+            || (!status(old).is_set() && old.spec.get("databaseInitSQL").is_set());
+        if has_run && is_changed("databaseInitSQL") {
+            report
+                .at(
+                    subject.spec.get("databaseInitSQL"),
+                    "the first script has run, so this one does not",
+                )
+                .remedy("remove the field, apply, and add it again");
+        }
     }
-    // A manifest from Git has no status.
-    let has_run = status(old).get("databaseInitSQL").is_set()
-        || (!status(old).is_set() && old.spec.get("databaseInitSQL").is_set());
-    if has_run && is_changed("databaseInitSQL") {
-        report
-            .at(
-                subject.spec.get("databaseInitSQL"),
-                "the first script has run, so this one does not",
-            )
-            .remedy("remove the field, apply, and add it again");
-    }
-}
 
-pub const PGO_STANDBY_CANNOT_FOLLOW: Rule = Rule {
-    id: "pgo-standby-cannot-follow",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "A standby reads the source's archive from object storage, or streams from it with a \
-          certificate that the source trusts.",
-    remedy: "correct it",
-    legitimate_if: None,
-    examples: &[
+    /// A standby reads the source's archive from object storage, or streams from it with a
+    /// certificate that the source trusts.
+    #[warn(Crunchy)]
+    #[remedy("correct it")]
+    #[examples(
         example(
             "spec.standby.repoName",
             "standby: {repoName: repo1}, backups: {pgbackrest: {global: {}, repos: [{name: repo1, \
@@ -175,36 +158,35 @@ pub const PGO_STANDBY_CANNOT_FOLLOW: Rule = Rule {
             "standby: {host: a}, customTLSSecret: {name: a}, customReplicationTLSSecret: {name: b}",
         )
         .crunchy(),
-    ],
-    check: pgo_standby_cannot_follow,
-};
-
-fn pgo_standby_cannot_follow<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if !subject.is_standby() {
-        return;
+    )]
+    fn pgo_standby_cannot_follow<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if !subject.is_standby() {
+            return;
+        }
+        let (host, wanted) = (
+            subject.spec.at(&["standby", "host"]),
+            subject.spec.at(&["standby", "repoName"]),
+        );
+        let repo = repos(subject).find(|repo| Some(repo_name(*repo)) == wanted.filled());
+        if host.filled().is_none() && repo.is_some_and(|repo| repo.get("volume").is_set()) {
+            report
+                .at(
+                    wanted,
+                    "this repo is on a volume of the standby's own, which the source does not \
+                     write to",
+                )
+                .remedy("name a repo in the source's object storage");
+        }
+        if host.filled().is_some() && !subject.spec.get("customReplicationTLSSecret").is_set() {
+            report
+                .at(
+                    host,
+                    "the standby logs in with a certificate from this namespace's CA, which a \
+                     source elsewhere does not trust",
+                )
+                .remedy(
+                    "give both clusters customTLSSecret and customReplicationTLSSecret from one CA",
+                );
+        }
     }
-    let (host, wanted) = (
-        subject.spec.at(&["standby", "host"]),
-        subject.spec.at(&["standby", "repoName"]),
-    );
-    let repo = repos(subject).find(|repo| Some(repo_name(*repo)) == wanted.filled());
-    if host.filled().is_none() && repo.is_some_and(|repo| repo.get("volume").is_set()) {
-        report
-            .at(
-                wanted,
-                "this repo is on a volume of the standby's own, which the source does not write to",
-            )
-            .remedy("name a repo in the source's object storage");
-    }
-    if host.filled().is_some() && !subject.spec.get("customReplicationTLSSecret").is_set() {
-        report
-            .at(
-                host,
-                "the standby logs in with a certificate from this namespace's CA, which a source \
-                 elsewhere does not trust",
-            )
-            .remedy(
-                "give both clusters customTLSSecret and customReplicationTLSSecret from one CA",
-            );
-    }
-}
+);

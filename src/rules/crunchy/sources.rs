@@ -1,18 +1,15 @@
 //! The rule about the cluster from which a new one is restored.
 
-use crate::rules::common::backups::repos;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::backups::repos;
 
-pub const PGO_DATA_SOURCE_UNUSABLE: Rule = Rule {
-    id: "pgo-data-source-unusable",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Create,
-    why: "The operator waits for ever for a source or a repo that does not exist, and pgBackRest \
-          restores only the same major version. A source in another namespace is not looked at.",
-    remedy: "name a cluster in this namespace and one of its repos, or use dataSource.pgbackrest",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    /// The operator waits for ever for a source or a repo that does not exist, and pgBackRest
+    /// restores only the same major version. A source in another namespace is not looked at.
+    #[warn(Crunchy)]
+    #[on(Create)]
+    #[remedy("name a cluster in this namespace and one of its repos, or use dataSource.pgbackrest")]
+    #[examples(
         example(
             "spec.dataSource.postgresCluster.clusterName",
             "dataSource: {postgresCluster: {clusterName: biling, repoName: repo1}}",
@@ -45,60 +42,58 @@ pub const PGO_DATA_SOURCE_UNUSABLE: Rule = Rule {
              backups: {pgbackrest: {repos: [{name: repo1}]}}}}",
         )
         .crunchy(),
-    ],
-    check: pgo_data_source_unusable,
-};
-
-fn pgo_data_source_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let section = subject.spec.at(&["dataSource", "postgresCluster"]);
-    let is_near = section
-        .get("clusterNamespace")
-        .filled()
-        .is_none_or(|it| it == subject.namespace);
-    let Some(name) = section
-        .get("clusterName")
-        .filled()
-        .filter(|it| is_near && *it != subject.name)
-    else {
-        return;
-    };
-    let source = match subject.neighbour(neighbour::Kind::PostgresCluster, name) {
-        Fact::Present(source) => source,
-        Fact::Absent => {
-            report.at(
-                section.get("clusterName"),
-                format!(
-                    "there is no PostgresCluster {} in this namespace",
-                    Quoted(name)
-                ),
-            );
+    )]
+    fn pgo_data_source_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let section = subject.spec.at(&["dataSource", "postgresCluster"]);
+        let is_near = section
+            .get("clusterNamespace")
+            .filled()
+            .is_none_or(|it| it == subject.namespace);
+        let Some(name) = section
+            .get("clusterName")
+            .filled()
+            .filter(|it| is_near && *it != subject.name)
+        else {
             return;
+        };
+        let source = match subject.neighbour(neighbour::Kind::PostgresCluster, name) {
+            Fact::Present(source) => source,
+            Fact::Absent => {
+                report.at(
+                    section.get("clusterName"),
+                    format!(
+                        "there is no PostgresCluster {} in this namespace",
+                        Quoted(name)
+                    ),
+                );
+                return;
+            }
+            Fact::Unknown => return,
+        };
+        let repo = section.get("repoName");
+        let read = |other: &Subject<'_>| {
+            (
+                repos(other).any(|it| it.get("name").same_as(repo)),
+                other.major(),
+            )
+        };
+        match subject.read_other(source, read) {
+            Some((false, _)) => {
+                let repo_name = Quoted(repo.text().unwrap_or_default());
+                report.at(
+                    repo,
+                    format!("the cluster {} has no repo {repo_name}", Quoted(name)),
+                );
+            }
+            Some((_, Some(major))) if subject.major() != Some(major) => {
+                report
+                    .at(
+                        subject.spec.get("postgresVersion"),
+                        format!("the source {} has PostgreSQL {major}", Quoted(name)),
+                    )
+                    .remedy("restore with that version, and upgrade afterwards");
+            }
+            _ => {}
         }
-        Fact::Unknown => return,
-    };
-    let repo = section.get("repoName");
-    let read = |other: &Subject<'_>| {
-        (
-            repos(other).any(|it| it.get("name").same_as(repo)),
-            other.major(),
-        )
-    };
-    match subject.read_other(source, read) {
-        Some((false, _)) => {
-            let repo_name = Quoted(repo.text().unwrap_or_default());
-            report.at(
-                repo,
-                format!("the cluster {} has no repo {repo_name}", Quoted(name)),
-            );
-        }
-        Some((_, Some(major))) if subject.major() != Some(major) => {
-            report
-                .at(
-                    subject.spec.get("postgresVersion"),
-                    format!("the source {} has PostgreSQL {major}", Quoted(name)),
-                )
-                .remedy("restore with that version, and upgrade afterwards");
-        }
-        _ => {}
     }
-}
+);

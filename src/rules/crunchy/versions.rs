@@ -6,96 +6,78 @@ use crate::model::images::Reference;
 use crate::postgres::parameters::MAJORS;
 use crate::rules::engine::prelude::*;
 
-pub const PGO_VERSION_CHANGED: Rule = Rule {
-    id: "pgo-version-changed",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Update,
-    why: "The data's path holds the version, so the Pods find an empty folder or halt. The change \
-          that follows a finished PGUpgrade is let through.",
-    remedy: "run a PGUpgrade first, and change the version when it has finished",
-    legitimate_if: Some("the data is of that version"),
-    examples: &[example(
+rules!(
+    /// The data's path holds the version, so the Pods find an empty folder or halt. The change that
+    /// follows a finished PGUpgrade is let through.
+    #[deny(Crunchy)]
+    #[on(Update)]
+    #[remedy("run a PGUpgrade first, and change the version when it has finished")]
+    #[legitimate_if("the data is of that version")]
+    #[examples(example(
         "spec.postgresVersion",
         "postgresVersion: 18",
         "postgresVersion: 17",
     )
     .after("postgresVersion: 16, status: {postgresVersion: 17}")
-    .crunchy()],
-    check: pgo_version_changed,
-};
-
-fn pgo_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let Some(old) = subject.old() else { return };
-    let upgraded_to = old.object.get("status").get("postgresVersion").integer();
-    if let Some((from, to)) = old
-        .major()
-        .zip(subject.major())
-        .filter(|(from, to)| from != to && upgraded_to != Some((*to).into()))
-    {
-        let draft = report.at(
-            subject.spec.get("postgresVersion"),
-            format!("the data is of version {from}, and {to} cannot run on it"),
-        );
-        // Only the status tells of a finished upgrade, and a manifest from Git has none.
-        let may_be_upgraded =
-            !old.object.get("status").is_set() && old.spec.get("shutdown").is_true();
-        // The higher version may have been written without an upgrade, and never have started.
-        let may_go_back = to < from
-            && upgraded_to != Some(from.into())
-            && (old.allows(PGO_VERSION_CHANGED.id)
-                || old.spec.get("shutdown").is_true()
-                || is_behind(old)
-                || has_not_come_up(old));
-        draft.only_warn_if(
-            may_be_upgraded
-                || may_go_back
-                || never_bootstrapped(old)
-                || pending_restore(subject).is_some(),
-        );
+    .crunchy())]
+    fn pgo_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(old) = subject.old() else { return };
+        let upgraded_to = old.object.get("status").get("postgresVersion").integer();
+        if let Some((from, to)) = old
+            .major()
+            .zip(subject.major())
+            .filter(|(from, to)| from != to && upgraded_to != Some((*to).into()))
+        {
+            let draft = report.at(
+                subject.spec.get("postgresVersion"),
+                format!("the data is of version {from}, and {to} cannot run on it"),
+            );
+            // Only the status tells of a finished upgrade, and a manifest from Git has none.
+            let may_be_upgraded =
+                !old.object.get("status").is_set() && old.spec.get("shutdown").is_true();
+            // The higher version may have been written without an upgrade, and never have started.
+            let may_go_back = to < from
+                && upgraded_to != Some(from.into())
+                && (old.allows("pgo-version-changed")
+                    || old.spec.get("shutdown").is_true()
+                    || is_behind(old)
+                    || has_not_come_up(old));
+            draft.only_warn_if(
+                may_be_upgraded
+                    || may_go_back
+                    || never_bootstrapped(old)
+                    || pending_restore(subject).is_some(),
+            );
+        }
     }
-}
 
-pub const PGO_VERSION_WITHOUT_IMAGE: Rule = Rule {
-    id: "pgo-version-without-image",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The operator stops with MissingRequiredImage unless its own environment names an image \
-          for the version. The stock 6.0 install has 15 to 18.",
-    remedy: "set spec.image, or list the version in pgwarden's crunchy_postgres_versions",
-    legitimate_if: None,
-    examples: &[example(
+    /// The operator stops with MissingRequiredImage unless its own environment names an image for
+    /// the version. The stock 6.0 install has 15 to 18.
+    #[warn(Crunchy)]
+    #[remedy("set spec.image, or list the version in pgwarden's crunchy_postgres_versions")]
+    #[examples(example(
         "spec.postgresVersion",
         "postgresVersion: 14",
         "postgresVersion: 14, image: ours",
     )
-    .crunchy()],
-    check: pgo_version_without_image,
-};
-
-fn pgo_version_without_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if let Some(major) = subject
-        .major()
-        .filter(|major| major <= MAJORS.end() && lacks_image(subject))
-    {
-        report.at(
-            subject.spec.get("postgresVersion"),
-            format!("the operator may have no image for PostgreSQL {major}"),
-        );
+    .crunchy())]
+    fn pgo_version_without_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if let Some(major) = subject
+            .major()
+            .filter(|major| major <= MAJORS.end() && lacks_image(subject))
+        {
+            report.at(
+                subject.spec.get("postgresVersion"),
+                format!("the operator may have no image for PostgreSQL {major}"),
+            );
+        }
     }
-}
 
-pub const PGO_IMAGE_MISMATCH: Rule = Rule {
-    id: "pgo-image-mismatch",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "Each of Crunchy's images holds one program in one major version. With another version \
-          the Pods halt in their first init container. An image from another registry only warns.",
-    remedy: "use an image of that version, or remove the field",
-    legitimate_if: None,
-    examples: &[
+    /// Each of Crunchy's images holds one program in one major version. With another version the
+    /// Pods halt in their first init container. An image from another registry only warns.
+    #[deny(Crunchy)]
+    #[remedy("use an image of that version, or remove the field")]
+    #[examples(
         example(
             "spec.image",
             "image: 'registry.developers.crunchydata.com/crunchydata/crunchy-postgres:ubi8-16.4-0'",
@@ -112,68 +94,66 @@ pub const PGO_IMAGE_MISMATCH: Rule = Rule {
              }}",
         )
         .crunchy(),
-    ],
-    check: pgo_image_mismatch,
-};
-
-fn pgo_image_mismatch<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let node = subject.spec.get("image");
-    if let Some((image, asked)) = node.text().map(Reference::parse).zip(subject.major())
-        && let Some(held) = image.majors().filter(|held| !held.contains(&asked))
-    {
-        // While it is shut down for an upgrade, the two fields may change one after the other.
-        let is_in_doubt =
-            !image.is_crunchys() || image.has_digest || subject.spec.get("shutdown").is_true();
-        report
-            .at(
-                node,
-                format!(
-                    "by its tag this image holds PostgreSQL {}, and postgresVersion is {asked}",
-                    held.end()
-                ),
-            )
-            .only_warn_if(is_in_doubt)
-            .same_while(format!("{} {asked}", held.end()));
-    }
-    for (path, program) in [
-        (&["image"][..], "postgres"),
-        (&["backups", "pgbackrest", "image"], "pgbackrest"),
-        (&["proxy", "pgBouncer", "image"], "pgbouncer"),
-    ] {
-        let node = subject.spec.at(path);
-        let Some(image) = node
-            .text()
-            .map(Reference::parse)
-            .filter(Reference::is_crunchys)
-        else {
-            continue;
-        };
-        let held = image
-            .name
-            .trim_start_matches("crunchy-")
-            .trim_end_matches("-gis");
-        if [
-            "postgres",
-            "pgbackrest",
-            "pgbouncer",
-            "postgres-exporter",
-            "pgadmin4",
-        ]
-        .contains(&held)
-            && held != program
+    )]
+    fn pgo_image_mismatch<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let node = subject.spec.get("image");
+        if let Some((image, asked)) = node.text().map(Reference::parse).zip(subject.major())
+            && let Some(held) = image.majors().filter(|held| !held.contains(&asked))
         {
-            // The images for PostgreSQL and for pgBackRest hold parts of each other.
+            // While it is shut down for an upgrade, the two fields may change one after the other.
+            let is_in_doubt =
+                !image.is_crunchys() || image.has_digest || subject.spec.get("shutdown").is_true();
             report
                 .at(
                     node,
-                    format!("this is the image of {held}, and {program} runs here"),
+                    format!(
+                        "by its tag this image holds PostgreSQL {}, and postgresVersion is {asked}",
+                        held.end()
+                    ),
                 )
-                .remedy(format!("use crunchy-{program}"))
-                .only_warn_if(
-                    [held, program]
-                        .iter()
-                        .all(|it| ["postgres", "pgbackrest"].contains(it)),
-                );
+                .only_warn_if(is_in_doubt)
+                .same_while(format!("{} {asked}", held.end()));
+        }
+        for (path, program) in [
+            (&["image"][..], "postgres"),
+            (&["backups", "pgbackrest", "image"], "pgbackrest"),
+            (&["proxy", "pgBouncer", "image"], "pgbouncer"),
+        ] {
+            let node = subject.spec.at(path);
+            let Some(image) = node
+                .text()
+                .map(Reference::parse)
+                .filter(Reference::is_crunchys)
+            else {
+                continue;
+            };
+            let held = image
+                .name
+                .trim_start_matches("crunchy-")
+                .trim_end_matches("-gis");
+            if [
+                "postgres",
+                "pgbackrest",
+                "pgbouncer",
+                "postgres-exporter",
+                "pgadmin4",
+            ]
+            .contains(&held)
+                && held != program
+            {
+                // The images for PostgreSQL and for pgBackRest hold parts of each other.
+                report
+                    .at(
+                        node,
+                        format!("this is the image of {held}, and {program} runs here"),
+                    )
+                    .remedy(format!("use crunchy-{program}"))
+                    .only_warn_if(
+                        [held, program]
+                            .iter()
+                            .all(|it| ["postgres", "pgbackrest"].contains(it)),
+                    );
+            }
         }
     }
-}
+);

@@ -4,6 +4,7 @@ pub use super::example::example;
 pub use super::finding::Draft;
 pub use super::finding::Severity::{Deny, Warn};
 pub use super::report::Report;
+pub(crate) use super::rule::rules;
 pub use super::rule::{Rule, When};
 pub use super::subject::Mode::{Binding, Crunchy, Managed, Operator};
 pub use super::subject::{HbaLines, Kind, Subject};

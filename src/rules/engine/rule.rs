@@ -53,8 +53,8 @@ pub struct Rule {
     /// The rule runs for clusters in these modes.
     pub modes: &'static [Mode],
     pub when: When,
-    /// What would happen to the cluster if the manifest were admitted.
-    pub why: &'static str,
+    /// What would happen to the cluster if the manifest were admitted, in lines.
+    pub why: &'static [&'static str],
     /// Ends every message, unless the check gives a more exact remedy.
     pub remedy: &'static str,
     /// When it is right to apply the manifest all the same. It completes "if …".
@@ -62,3 +62,62 @@ pub struct Rule {
     pub examples: &'static [Example],
     pub check: for<'a> fn(&Subject<'a>, &mut Report<'a>),
 }
+
+/// A rule's id is the name of its check, with hyphens.
+pub const fn hyphenated<const N: usize>(name: &str) -> [u8; N] {
+    let (mut id, mut index) = ([b'-'; N], 0);
+    while index < N {
+        if name.as_bytes()[index] != b'_' {
+            id[index] = name.as_bytes()[index];
+        }
+        index += 1;
+    }
+    id
+}
+
+/// Declares the rules of a file as its `RULES`. Each is its check, under these lines:
+///
+/// - a doc comment, or `#[why(TEXT)]`: what would happen to the cluster
+/// - `#[deny(MODES)]` or `#[warn(MODES)]`
+/// - `#[on(WHEN)]`, unless it runs always
+/// - `#[remedy(TEXT)]`, perhaps `#[legitimate_if(TEXT)]`, and `#[examples(…)]`
+macro_rules! rules {
+    (@when) => { When::Always };
+    (@when $($when:tt)+) => { When::$($when)+ };
+    (@some) => { None };
+    (@some $text:expr) => { Some($text) };
+    ($(
+        $(#[doc = $line:literal])*
+        $(#[why($why:expr)])?
+        $(#[deny($($denied:ident),+)])?
+        $(#[warn($($warned:ident),+)])?
+        $(#[on($($when:tt)+)])?
+        #[remedy($remedy:expr $(,)?)]
+        $(#[legitimate_if($case:expr $(,)?)])?
+        #[examples($($example:expr),+ $(,)?)]
+        fn $name:ident<$life:lifetime> $parameters:tt $body:block
+    )+) => {
+        pub const RULES: &[Rule] = &[$(Rule {
+            id: {
+                const NAME: &str = stringify!($name);
+                const ID: [u8; NAME.len()] = $crate::rules::engine::rule::hyphenated(NAME);
+                match str::from_utf8(&ID) {
+                    Ok(id) => id,
+                    Err(_) => NAME,
+                }
+            },
+            $(severity: Deny, modes: &[$($denied),+],)?
+            $(severity: Warn, modes: &[$($warned),+],)?
+            when: rules!(@when $($($when)+)?),
+            why: &[$($line),* $($why)?],
+            remedy: $remedy,
+            legitimate_if: rules!(@some $($case)?),
+            examples: &[$($example),+],
+            check: $name,
+        }),+];
+
+        $(fn $name<$life> $parameters $body)+
+    };
+}
+
+pub(crate) use rules;

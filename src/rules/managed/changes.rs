@@ -9,53 +9,45 @@ const MANAGED_MODE: &str = "metadata: {annotations: {acid.zalan.do/controller: p
 const STARTED: &str = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}, status: \
                        {PostgresClusterStatus: Running}";
 
-pub const MANAGED_VERSION_CHANGED: Rule = Rule {
-    id: "managed-version-changed",
-    severity: Deny,
-    modes: &[Managed],
-    when: When::Update,
-    why: "Managed mode does not run pg_upgrade, and PostgreSQL does not start on the data of \
-          another major version.",
-    remedy: "keep the version; to upgrade, create a new cluster and copy the data",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// Managed mode does not run pg_upgrade, and PostgreSQL does not start on the data of another
+    /// major version.
+    #[deny(Managed)]
+    #[on(Update)]
+    #[remedy("keep the version; to upgrade, create a new cluster and copy the data")]
+    #[examples(example(
         "spec.postgresql.version",
         managed!("postgresql: {version: '18'}"),
         managed!("dockerImage: newer"),
     )
-    .after(STARTED)],
-    check: managed_version_changed,
-};
-
-fn managed_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let Some(old) = subject
-        .old()
-        .filter(|old| old.major() != subject.major() && may_have_started(old))
-    else {
-        return;
-    };
-    let running = old.object.at(&["status", "postgresVersion"]).integer();
-    if running.is_some() && running == subject.major().map(i64::from) {
-        return;
+    .after(STARTED))]
+    fn managed_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(old) = subject
+            .old()
+            .filter(|old| old.major() != subject.major() && may_have_started(old))
+        else {
+            return;
+        };
+        let running = old.object.at(&["status", "postgresVersion"]).integer();
+        if running.is_some() && running == subject.major().map(i64::from) {
+            return;
+        }
+        let draft = report.at(
+            subject.spec.get("postgresql").get("version"),
+            "the major version of a cluster that has started cannot change",
+        );
+        draft.only_warn_if(has_no_data(old) || old.allows("managed-version-changed"));
     }
-    let draft = report.at(
-        subject.spec.get("postgresql").get("version"),
-        "the major version of a cluster that has started cannot change",
-    );
-    draft.only_warn_if(has_no_data(old) || old.allows(MANAGED_VERSION_CHANGED.id));
-}
 
-pub const MODE_CHANGED: Rule = Rule {
-    id: "mode-changed",
-    severity: Deny,
-    modes: &[Operator, Managed],
-    when: When::Update,
-    why: "Neither pgwarden nor the operator takes over the other's objects, so the cluster would \
-          be left with no one to run it, or with two.",
-    remedy: "keep the annotation as it was; to change modes, create a new cluster and copy the \
-             data",
-    legitimate_if: None,
-    examples: &[
+    /// Neither pgwarden nor the operator takes over the other's objects, so the cluster would be
+    /// left with no one to run it, or with two.
+    #[deny(Operator, Managed)]
+    #[on(Update)]
+    #[remedy(
+        "keep the annotation as it was; to change modes, create a new cluster and copy the \
+             data"
+    )]
+    #[examples(
         example(
             "metadata.annotations[acid.zalan.do/controller]",
             "",
@@ -68,27 +60,25 @@ pub const MODE_CHANGED: Rule = Rule {
             "metadata: {annotations: {acid.zalan.do/controller: second-operator}}",
         )
         .after("status: {PostgresClusterStatus: Running}"),
-    ],
-    check: mode_changed,
-};
-
-fn mode_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if let Some(old) = subject
-        .old()
-        .filter(|old| old.mode != subject.mode && may_have_started(old))
-    {
-        report
-            .at(
-                subject.annotation(CONTROLLER_ANNOTATION),
-                "the mode of a cluster that has started cannot change",
-            )
-            .only_warn_if(
-                old.phase() == Phase::Pending
-                    || old.allows(MODE_CHANGED.id)
-                    || (old.mode == Managed && has_no_data(old)),
-            );
+    )]
+    fn mode_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if let Some(old) = subject
+            .old()
+            .filter(|old| old.mode != subject.mode && may_have_started(old))
+        {
+            report
+                .at(
+                    subject.annotation(CONTROLLER_ANNOTATION),
+                    "the mode of a cluster that has started cannot change",
+                )
+                .only_warn_if(
+                    old.phase() == Phase::Pending
+                        || old.allows("mode-changed")
+                        || (old.mode == Managed && has_no_data(old)),
+                );
+        }
     }
-}
+);
 
 /// Offline, every cluster may have started, because a manifest from Git has no status.
 fn may_have_started(old: &Subject<'_>) -> bool {

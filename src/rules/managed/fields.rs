@@ -4,8 +4,8 @@ use super::examples::managed;
 use crate::crd::zalando::SPEC;
 use crate::document::Value;
 use crate::model::managed::{ADMINISTRATOR, MAX_INSTANCES, is_owned_parameter};
-use crate::rules::common::resources::amount;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::resources::amount;
 
 const SUPPORTED_FIELDS: [&str; 22] = [
     "teamId",
@@ -35,16 +35,12 @@ const SUPPORTED_FIELDS: [&str; 22] = [
 const UNSUPPORTED_VOLUME_FIELDS: [&str; 5] =
     ["subPath", "isSubPathExpr", "iops", "throughput", "type"];
 
-pub const MANAGED_FIELD_UNSUPPORTED: Rule = Rule {
-    id: "managed-field-unsupported",
-    severity: Deny,
-    modes: &[Managed],
-    when: When::Always,
-    why: "Managed mode has no pooler, backups, clones, standbys, streams, prepared databases or \
-          sidecars, and it ignores nothing in silence.",
-    remedy: "remove it, or have Zalando's operator run this cluster",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    /// Managed mode has no pooler, backups, clones, standbys, streams, prepared databases or
+    /// sidecars, and it ignores nothing in silence.
+    #[deny(Managed)]
+    #[remedy("remove it, or have Zalando's operator run this cluster")]
+    #[examples(
         example(
             "spec.enableLogicalBackup",
             managed!("enableLogicalBackup: true"),
@@ -60,53 +56,46 @@ pub const MANAGED_FIELD_UNSUPPORTED: Rule = Rule {
             managed!("volume: {subPath: a}"),
             managed!("volume: {storageClass: a}, patroni: {pg_hba: [host all all all md5]}"),
         ),
-    ],
-    check: managed_field_unsupported,
-};
-
-fn managed_field_unsupported<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let of_volume = subject
-        .spec
-        .get("volume")
-        .fields()
-        .filter(|(key, _)| UNSUPPORTED_VOLUME_FIELDS.contains(key));
-    for (key, node) in subject
-        .spec
-        .fields()
-        .filter(|(key, _)| !SUPPORTED_FIELDS.contains(key))
-        .chain(of_volume)
-    {
-        let asks_for_nothing = match node.value() {
-            Value::Bool(flag) => *flag == (key == "enableShmVolume"),
-            Value::Map => {
-                !node.has_children() && !SPEC.field(key).is_some_and(|field| field.zero_counts)
+    )]
+    fn managed_field_unsupported<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let of_volume = subject
+            .spec
+            .get("volume")
+            .fields()
+            .filter(|(key, _)| UNSUPPORTED_VOLUME_FIELDS.contains(key));
+        for (key, node) in subject
+            .spec
+            .fields()
+            .filter(|(key, _)| !SUPPORTED_FIELDS.contains(key))
+            .chain(of_volume)
+        {
+            let asks_for_nothing = match node.value() {
+                Value::Bool(flag) => *flag == (key == "enableShmVolume"),
+                Value::Map => {
+                    !node.has_children() && !SPEC.field(key).is_some_and(|field| field.zero_counts)
+                }
+                Value::List => !node.has_children(),
+                _ => matches!(node.scalar().as_deref(), None | Some("" | "0")),
+            };
+            if !asks_for_nothing {
+                let is_unknown =
+                    SPEC.field(key).is_none() && !UNSUPPORTED_VOLUME_FIELDS.contains(&key);
+                report
+                    .at(
+                        node,
+                        format!("managed mode does not carry out {}", Quoted(key)),
+                    )
+                    .in_key()
+                    .only_warn_if(is_unknown);
             }
-            Value::List => !node.has_children(),
-            _ => matches!(node.scalar().as_deref(), None | Some("" | "0")),
-        };
-        if !asks_for_nothing {
-            let is_unknown = SPEC.field(key).is_none() && !UNSUPPORTED_VOLUME_FIELDS.contains(&key);
-            report
-                .at(
-                    node,
-                    format!("managed mode does not carry out {}", Quoted(key)),
-                )
-                .in_key()
-                .only_warn_if(is_unknown);
         }
     }
-}
 
-pub const MANAGED_SETTING_RESERVED: Rule = Rule {
-    id: "managed-setting-reserved",
-    severity: Deny,
-    modes: &[Managed],
-    when: When::Always,
-    why: "pgwarden sets TLS, the socket, the data's place and Patroni's environment itself, and \
-          has its own roles.",
-    remedy: "remove it",
-    legitimate_if: None,
-    examples: &[
+    /// pgwarden sets TLS, the socket, the data's place and Patroni's environment itself, and has
+    /// its own roles.
+    #[deny(Managed)]
+    #[remedy("remove it")]
+    #[examples(
         example(
             "spec.postgresql.parameters[ssl]",
             managed!("postgresql: {parameters: {ssl: 'off'}}"),
@@ -122,60 +111,51 @@ pub const MANAGED_SETTING_RESERVED: Rule = Rule {
             managed!("users: {pgwarden: []}"),
             managed!("users: {warden: []}"),
         ),
-    ],
-    check: managed_setting_reserved,
-};
+    )]
+    fn managed_setting_reserved<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for parameter in subject.parameters().iter().filter(|parameter| {
+            is_owned_parameter(&parameter.name)
+                && (parameter.name != "ssl" || parameter.flag() != Some(true))
+        }) {
+            report
+                .at(parameter.node, "pgwarden sets this parameter itself")
+                .in_key();
+        }
+        for name in subject
+            .spec
+            .get("env")
+            .items()
+            .map(|variable| variable.get("name"))
+            .filter(|name| name.text().is_some_and(|name| name.starts_with("PATRONI_")))
+        {
+            report
+                .at(name, "pgwarden sets Patroni's variables itself")
+                .remedy("use spec.patroni");
+        }
+        for (name, user) in
+            subject.spec.get("users").entries().filter(|(name, _)| {
+                *name == ADMINISTRATOR || subject.settings.is_reserved_user(name)
+            })
+        {
+            let draft = report.at(
+                user,
+                format!(
+                    "{} is a system or protected role, so this entry is not applied",
+                    Quoted(name)
+                ),
+            );
+            draft
+                .remedy("choose another name")
+                .in_key()
+                .only_warn_if(name == subject.settings.super_username);
+        }
+    }
 
-fn managed_setting_reserved<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for parameter in subject.parameters().iter().filter(|parameter| {
-        is_owned_parameter(&parameter.name)
-            && (parameter.name != "ssl" || parameter.flag() != Some(true))
-    }) {
-        report
-            .at(parameter.node, "pgwarden sets this parameter itself")
-            .in_key();
-    }
-    for name in subject
-        .spec
-        .get("env")
-        .items()
-        .map(|variable| variable.get("name"))
-        .filter(|name| name.text().is_some_and(|name| name.starts_with("PATRONI_")))
-    {
-        report
-            .at(name, "pgwarden sets Patroni's variables itself")
-            .remedy("use spec.patroni");
-    }
-    for (name, user) in subject
-        .spec
-        .get("users")
-        .entries()
-        .filter(|(name, _)| *name == ADMINISTRATOR || subject.settings.is_reserved_user(name))
-    {
-        let draft = report.at(
-            user,
-            format!(
-                "{} is a system or protected role, so this entry is not applied",
-                Quoted(name)
-            ),
-        );
-        draft
-            .remedy("choose another name")
-            .in_key()
-            .only_warn_if(name == subject.settings.super_username);
-    }
-}
-
-pub const MANAGED_POD_REFUSED: Rule = Rule {
-    id: "managed-pod-refused",
-    severity: Deny,
-    modes: &[Managed],
-    when: When::Always,
-    why: "Unlike the operator, pgwarden adjusts no number. Kubernetes refuses a request above its \
-          limit, and PostgreSQL does not run as root.",
-    remedy: "correct it",
-    legitimate_if: None,
-    examples: &[
+    /// Unlike the operator, pgwarden adjusts no number. Kubernetes refuses a request above its
+    /// limit, and PostgreSQL does not run as root.
+    #[deny(Managed)]
+    #[remedy("correct it")]
+    #[examples(
         example(
             "spec.resources.requests.cpu",
             managed!("resources: {requests: {cpu: '2'}, limits: {cpu: '1'}}"),
@@ -191,60 +171,51 @@ pub const MANAGED_POD_REFUSED: Rule = Rule {
             managed!("numberOfInstances: 101"),
             managed!("numberOfInstances: 0"),
         ),
-    ],
-    check: managed_pod_refused,
-};
-
-fn managed_pod_refused<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let (resources, user) = (
-        subject.spec.get("resources"),
-        subject.spec.get("spiloRunAsUser"),
-    );
-    for (key, request) in ["cpu", "memory"].map(|key| (key, resources.get("requests").get(key))) {
-        if amount(resources.get("limits").get(key))
-            .is_some_and(|limit| amount(request) > Some(limit))
+    )]
+    fn managed_pod_refused<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let (resources, user) = (
+            subject.spec.get("resources"),
+            subject.spec.get("spiloRunAsUser"),
+        );
+        for (key, request) in ["cpu", "memory"].map(|key| (key, resources.get("requests").get(key)))
         {
+            if amount(resources.get("limits").get(key))
+                .is_some_and(|limit| amount(request) > Some(limit))
+            {
+                report
+                    .at(request, "the request is above its limit")
+                    .remedy("raise the limit, or lower the request");
+            }
+        }
+        if user.integer() == Some(0) {
             report
-                .at(request, "the request is above its limit")
-                .remedy("raise the limit, or lower the request");
+                .at(user, "PostgreSQL does not run as root")
+                .remedy("give the id of the image's postgres user");
+        }
+        if !(0..=MAX_INSTANCES).contains(&subject.instances()) {
+            report
+                .at(
+                    subject.spec.get("numberOfInstances"),
+                    "pgwarden does not run that many instances",
+                )
+                .remedy(format!("write 0 to {MAX_INSTANCES}"));
         }
     }
-    if user.integer() == Some(0) {
-        report
-            .at(user, "PostgreSQL does not run as root")
-            .remedy("give the id of the image's postgres user");
-    }
-    if !(0..=MAX_INSTANCES).contains(&subject.instances()) {
-        report
-            .at(
-                subject.spec.get("numberOfInstances"),
-                "pgwarden does not run that many instances",
-            )
-            .remedy(format!("write 0 to {MAX_INSTANCES}"));
-    }
-}
 
-pub const REPLICATION_SECRET_NEEDS_MANAGED_MODE: Rule = Rule {
-    id: "replication-secret-needs-managed-mode",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator does not know this field, and its replicas log in by password.",
-    remedy: "remove it",
-    legitimate_if: None,
-    examples: &[example(
+    /// The operator does not know this field, and its replicas log in by password.
+    #[warn(Operator)]
+    #[remedy("remove it")]
+    #[examples(example(
         "spec.patroni.replicationTLSSecret",
         "patroni: {replicationTLSSecret: {name: a}}",
         managed!("patroni: {replicationTLSSecret: {name: a}}"),
-    )],
-    check: replication_secret_needs_managed_mode,
-};
-
-fn replication_secret_needs_managed_mode<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if subject.patroni().get("replicationTLSSecret").is_set() {
-        report.at(
-            subject.patroni().get("replicationTLSSecret"),
-            "this has an effect only in managed mode",
-        );
+    ))]
+    fn replication_secret_needs_managed_mode<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if subject.patroni().get("replicationTLSSecret").is_set() {
+            report.at(
+                subject.patroni().get("replicationTLSSecret"),
+                "this has an effect only in managed mode",
+            );
+        }
     }
-}
+);

@@ -3,8 +3,8 @@
 
 use super::examples::managed;
 use crate::model::managed::DEFAULT_IMAGE_VERSIONS;
-use crate::rules::common::versions::version_field;
 use crate::rules::engine::prelude::*;
+use crate::rules::patroni::versions::version_field;
 
 /// The starts of the variables by which Spilo's scripts set up backups, clones and standbys.
 const READ_BY_SCRIPTS: [&str; 11] = [
@@ -33,16 +33,13 @@ const IDLE_COMMANDS: [&str; 7] = [
     "cd .",
 ];
 
-pub const MANAGED_BACKUP_UNSUPPORTED: Rule = Rule {
-    id: "managed-backup-unsupported",
-    severity: Deny,
-    modes: &[Managed],
-    when: When::Always,
-    why: "Spilo's scripts read these variables, and managed mode does not run them. No backup is \
-          taken, and none is restored. With an archive_command of your own this is a warning.",
-    remedy: "remove it, or have Zalando's operator run this cluster",
-    legitimate_if: Some("something of your own in the image reads it"),
-    examples: &[
+rules!(
+    /// Spilo's scripts read these variables, and managed mode does not run them. No backup is
+    /// taken, and none is restored. With an archive_command of your own this is a warning.
+    #[deny(Managed)]
+    #[remedy("remove it, or have Zalando's operator run this cluster")]
+    #[legitimate_if("something of your own in the image reads it")]
+    #[examples(
         example(
             "spec.env[0]",
             managed!("env: [{name: WAL_S3_BUCKET, value: a}]"),
@@ -61,62 +58,52 @@ pub const MANAGED_BACKUP_UNSUPPORTED: Rule = Rule {
                  'on', archive_command: wal-g wal-push %p}}"
             ),
         ),
-    ],
-    check: managed_backup_unsupported,
-};
-
-fn managed_backup_unsupported<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let command = subject
-        .parameter("archive_command")
-        .filter(|command| !IDLE_COMMANDS.contains(&command.value.trim()));
-    for variable in subject.spec.get("env").items() {
-        let name = variable.get("name").text().unwrap_or_default();
-        let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-        let value = variable.get("value").filled();
-        let asks_for_something = variable.get("valueFrom").is_set()
-            || value.is_some_and(|value| !value.eq_ignore_ascii_case("false"));
-        let is_idle = match command {
-            Some(command) => is_among(&READ_BY_SCRIPTS) && !command.value.contains(name),
-            None => is_among(&READ_BY_SCRIPTS) || is_among(&READ_BY_TOOLS),
-        };
-        if asks_for_something && is_idle {
-            let cause = format!(
-                "{} has no effect: managed mode takes and restores no backups",
-                Quoted(name)
-            );
-            report
-                .at(variable, cause)
-                .same_while(name)
-                .only_warn_if(command.is_some());
+    )]
+    fn managed_backup_unsupported<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let command = subject
+            .parameter("archive_command")
+            .filter(|command| !IDLE_COMMANDS.contains(&command.value.trim()));
+        for variable in subject.spec.get("env").items() {
+            let name = variable.get("name").text().unwrap_or_default();
+            let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+            let value = variable.get("value").filled();
+            let asks_for_something = variable.get("valueFrom").is_set()
+                || value.is_some_and(|value| !value.eq_ignore_ascii_case("false"));
+            let is_idle = match command {
+                Some(command) => is_among(&READ_BY_SCRIPTS) && !command.value.contains(name),
+                None => is_among(&READ_BY_SCRIPTS) || is_among(&READ_BY_TOOLS),
+            };
+            if asks_for_something && is_idle {
+                let cause = format!(
+                    "{} has no effect: managed mode takes and restores no backups",
+                    Quoted(name)
+                );
+                report
+                    .at(variable, cause)
+                    .same_while(name)
+                    .only_warn_if(command.is_some());
+            }
         }
     }
-}
 
-pub const MANAGED_VERSION_NEEDS_IMAGE: Rule = Rule {
-    id: "managed-version-needs-image",
-    severity: Deny,
-    modes: &[Managed],
-    when: When::Always,
-    why: "The default images hold no binaries of this version, so no Pod would start.",
-    remedy: "set spec.dockerImage to an image that has it",
-    legitimate_if: None,
-    examples: &[example(
+    /// The default images hold no binaries of this version, so no Pod would start.
+    #[deny(Managed)]
+    #[remedy("set spec.dockerImage to an image that has it")]
+    #[examples(example(
         "spec.postgresql.version",
         managed!("postgresql: {version: '19'}"),
         managed!("postgresql: {version: '19'}, dockerImage: example.com/spilo-19"),
-    )],
-    check: managed_version_needs_image,
-};
-
-fn managed_version_needs_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let is_lacking = subject
-        .major()
-        .is_some_and(|major| !DEFAULT_IMAGE_VERSIONS.contains(&major));
-    if is_lacking && subject.spec.get("dockerImage").filled().is_none() {
-        let (oldest, newest) = DEFAULT_IMAGE_VERSIONS.into_inner();
-        report.at(
-            version_field(subject),
-            format!("the default images have only PostgreSQL {oldest} to {newest}"),
-        );
+    ))]
+    fn managed_version_needs_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let is_lacking = subject
+            .major()
+            .is_some_and(|major| !DEFAULT_IMAGE_VERSIONS.contains(&major));
+        if is_lacking && subject.spec.get("dockerImage").filled().is_none() {
+            let (oldest, newest) = DEFAULT_IMAGE_VERSIONS.into_inner();
+            report.at(
+                version_field(subject),
+                format!("the default images have only PostgreSQL {oldest} to {newest}"),
+            );
+        }
     }
-}
+);

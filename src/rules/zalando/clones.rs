@@ -2,159 +2,126 @@
 
 use super::variables::may_have_unseen_archive;
 use crate::model::spilo::names_an_archive;
-use crate::rules::common::volumes::may_bring_data;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::volumes::may_bring_data;
 use crate::syntax::names::is_dns_label;
 
-pub const CLONE_SOURCE_INVALID: Rule = Rule {
-    id: "clone-source-invalid",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "Without a timestamp the source is the name of a Service in the same namespace. The \
-          operator cannot decode a manifest with any other, and leaves the cluster alone.",
-    remedy: "name a cluster in the same namespace, or add a timestamp to restore from an archive",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// Without a timestamp the source is the name of a Service in the same namespace. The operator
+    /// cannot decode a manifest with any other, and leaves the cluster alone.
+    #[deny(Operator)]
+    #[remedy("name a cluster in the same namespace, or add a timestamp to restore from an archive")]
+    #[examples(example(
         "spec.clone.cluster",
         "clone: {cluster: db.other-namespace}",
         "clone: {cluster: db}",
-    )],
-    check: clone_source_invalid,
-};
-
-fn clone_source_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let is_service =
-        |name: &str| is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase());
-    if let Some(source) = live_source(subject).filter(|source| !is_service(source)) {
-        report.at(
-            subject.spec.get("clone").get("cluster"),
-            format!("{} cannot be the name of a Service", Quoted(source)),
-        );
+    ))]
+    fn clone_source_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let is_service =
+            |name: &str| is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase());
+        if let Some(source) = live_source(subject).filter(|source| !is_service(source)) {
+            report.at(
+                subject.spec.get("clone").get("cluster"),
+                format!("{} cannot be the name of a Service", Quoted(source)),
+            );
+        }
     }
-}
 
-pub const CLONE_FROM_ITSELF: Rule = Rule {
-    id: "clone-from-itself",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Create,
-    why: "Without a timestamp the new cluster waits for ever to copy from its own Service. With \
-          one, this is an ordinary restore in place.",
-    remedy: "name another cluster, or add a timestamp to restore from the archive",
-    legitimate_if: Some("its volumes still hold the data"),
-    examples: &[example(
+    /// Without a timestamp the new cluster waits for ever to copy from its own Service. With one,
+    /// this is an ordinary restore in place.
+    #[deny(Operator)]
+    #[on(Create)]
+    #[remedy("name another cluster, or add a timestamp to restore from the archive")]
+    #[legitimate_if("its volumes still hold the data")]
+    #[examples(example(
         "spec.clone.cluster",
         "clone: {cluster: shop-db}",
         "clone: {cluster: shop-db, timestamp: '2026-03-01T08:00:00+00:00'}",
-    )],
-    check: clone_from_itself,
-};
-
-fn clone_from_itself<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if live_source(subject) == Some(subject.name) && !subject.is_standby() {
-        report
-            .at(
-                subject.spec.get("clone").get("cluster"),
-                "a cluster cannot copy from itself",
-            )
-            .only_warn_if(may_bring_data(subject));
+    ))]
+    fn clone_from_itself<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if live_source(subject) == Some(subject.name) && !subject.is_standby() {
+            report
+                .at(
+                    subject.spec.get("clone").get("cluster"),
+                    "a cluster cannot copy from itself",
+                )
+                .only_warn_if(may_bring_data(subject));
+        }
     }
-}
 
-pub const CLONE_ARCHIVE_FIELDS_IGNORED: Rule = Rule {
-    id: "clone-archive-fields-ignored",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Create,
-    why: "Without a timestamp the operator drops `uid` and the `s3_` fields, and copies from a \
-          live Service, waiting if there is none.",
-    remedy: "add a timestamp to restore from the archive",
-    legitimate_if: None,
-    examples: &[example(
+    /// Without a timestamp the operator drops `uid` and the `s3_` fields, and copies from a live
+    /// Service, waiting if there is none.
+    #[warn(Operator)]
+    #[on(Create)]
+    #[remedy("add a timestamp to restore from the archive")]
+    #[examples(example(
         "spec.clone.timestamp",
         "clone: {cluster: old, s3_wal_path: 's3://a'}",
         "clone: {cluster: old, s3_wal_path: 's3://a', timestamp: '2026-03-01T08:00:00+00:00'}",
-    )],
-    check: clone_archive_fields_ignored,
-};
-
-fn clone_archive_fields_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let clone = subject.spec.get("clone");
-    if live_source(subject).is_some()
-        && clone
-            .fields()
-            .any(|(key, node)| (key == "uid" || key.starts_with("s3_")) && node.filled().is_some())
-    {
-        report.at(
-            clone.get("timestamp"),
-            "with no timestamp the archive is not used, and the data is copied from a running \
-             cluster",
-        );
+    ))]
+    fn clone_archive_fields_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let clone = subject.spec.get("clone");
+        if live_source(subject).is_some()
+            && clone.fields().any(|(key, node)| {
+                (key == "uid" || key.starts_with("s3_")) && node.filled().is_some()
+            })
+        {
+            report.at(
+                clone.get("timestamp"),
+                "with no timestamp the archive is not used, and the data is copied from a running \
+                 cluster",
+            );
+        }
     }
-}
 
-pub const CLONE_WITHOUT_ARCHIVE: Rule = Rule {
-    id: "clone-without-archive",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Create,
-    why: "Unless the operator has a bucket of its own, Spilo logs a warning and starts an empty \
-          cluster.",
-    remedy: "set s3_wal_path, or name the operator's bucket in pgwarden's configuration",
-    legitimate_if: None,
-    examples: &[example(
+    /// Unless the operator has a bucket of its own, Spilo logs a warning and starts an empty
+    /// cluster.
+    #[warn(Operator)]
+    #[on(Create)]
+    #[remedy("set s3_wal_path, or name the operator's bucket in pgwarden's configuration")]
+    #[examples(example(
         "spec.clone.s3_wal_path",
         "clone: {cluster: old, timestamp: '2026-03-01T08:00:00+00:00'}",
         "clone: {cluster: old, timestamp: '2026-03-01T08:00:00+00:00'}, env: [{name: \
          CLONE_WAL_S3_BUCKET, value: a}]",
-    )],
-    check: clone_without_archive,
-};
-
-fn clone_without_archive<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let clone = subject.spec.get("clone");
-    let has_archive = || {
-        clone.get("s3_wal_path").filled().is_some()
-            || subject
-                .has_variable(|name| name.strip_prefix("CLONE_").is_some_and(names_an_archive))
-            || may_have_unseen_archive(subject)
-    };
-    if clone.get("timestamp").filled().is_some() && !has_archive() {
-        report.at(
-            clone.get("s3_wal_path"),
-            "the manifest names no archive to restore from, so the cluster may start empty",
-        );
+    ))]
+    fn clone_without_archive<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let clone = subject.spec.get("clone");
+        let has_archive = || {
+            clone.get("s3_wal_path").filled().is_some()
+                || subject
+                    .has_variable(|name| name.strip_prefix("CLONE_").is_some_and(names_an_archive))
+                || may_have_unseen_archive(subject)
+        };
+        if clone.get("timestamp").filled().is_some() && !has_archive() {
+            report.at(
+                clone.get("s3_wal_path"),
+                "the manifest names no archive to restore from, so the cluster may start empty",
+            );
+        }
     }
-}
 
-pub const CLONE_WITH_STANDBY: Rule = Rule {
-    id: "clone-with-standby",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Create,
-    why: "Only one of them gives the first data: the standby's host if there is one, and \
-          otherwise the clone.",
-    remedy: "remove one of the two",
-    legitimate_if: None,
-    examples: &[example(
+    /// Only one of them gives the first data: the standby's host if there is one, and otherwise the
+    /// clone.
+    #[warn(Operator)]
+    #[on(Create)]
+    #[remedy("remove one of the two")]
+    #[examples(example(
         "spec.clone",
         "clone: {cluster: old}, standby: {standby_host: a}",
         "standby: {standby_host: a}",
-    )],
-    check: clone_with_standby,
-};
-
-fn clone_with_standby<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if subject.spec.get("clone").get("cluster").filled().is_some()
-        && subject.spec.get("standby").is_set()
-    {
-        report.at(
-            subject.spec.get("clone"),
-            "a cluster takes its first data from either clone or standby",
-        );
+    ))]
+    fn clone_with_standby<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if subject.spec.get("clone").get("cluster").filled().is_some()
+            && subject.spec.get("standby").is_set()
+        {
+            report.at(
+                subject.spec.get("clone"),
+                "a cluster takes its first data from either clone or standby",
+            );
+        }
     }
-}
+);
 
 /// The cluster to copy from while it runs, as opposed to from its archive.
 pub fn live_source<'a>(subject: &Subject<'a>) -> Option<&'a str> {

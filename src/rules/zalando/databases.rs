@@ -3,68 +3,51 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::render::zalando::roles::Origin;
-use crate::rules::common::databases::{prepared_entries, sql_may_not_be_needed};
 use crate::rules::engine::prelude::*;
+use crate::rules::postgres::databases::{prepared_entries, sql_may_not_be_needed};
 use crate::syntax::names::is_sql_name;
 
 const USE_AN_SQL_NAME: &str = "use letters, digits and '_', with no digit first";
 
-pub const DATABASE_NAME_INVALID: Rule = Rule {
-    id: "database-name-invalid",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator never creates the database, says so in one line of its log, and reports \
-          Running.",
-    remedy: USE_AN_SQL_NAME,
-    legitimate_if: Some("the database exists already"),
-    examples: &[example(
+rules!(
+    /// The operator never creates the database, says so in one line of its log, and reports
+    /// Running.
+    #[deny(Operator)]
+    #[remedy(USE_AN_SQL_NAME)]
+    #[legitimate_if("the database exists already")]
+    #[examples(example(
         "spec.databases[order-history]",
         "users: {app: []}, databases: {order-history: app}",
         "users: {app: []}, databases: {order_history: app}",
-    )],
-    check: database_name_invalid,
-};
+    ))]
+    fn database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        report_names(subject, report, subject.spec.get("databases"), "database");
+    }
 
-fn database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    report_names(subject, report, subject.spec.get("databases"), "database");
-}
-
-pub const PREPARED_DATABASE_NAME_INVALID: Rule = Rule {
-    id: "prepared-database-name-invalid",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator skips the database, and then fails when it connects to it.",
-    remedy: USE_AN_SQL_NAME,
-    legitimate_if: Some("the database exists already"),
-    examples: &[example(
+    /// The operator skips the database, and then fails when it connects to it.
+    #[deny(Operator)]
+    #[remedy(USE_AN_SQL_NAME)]
+    #[legitimate_if("the database exists already")]
+    #[examples(example(
         "spec.preparedDatabases[order-history]",
         "preparedDatabases: {order-history: {}}",
         "preparedDatabases: {order_history: {}}",
-    )],
-    check: prepared_database_name_invalid,
-};
+    ))]
+    fn prepared_database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        report_names(
+            subject,
+            report,
+            subject.spec.get("preparedDatabases"),
+            "database",
+        );
+    }
 
-fn prepared_database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    report_names(
-        subject,
-        report,
-        subject.spec.get("preparedDatabases"),
-        "database",
-    );
-}
-
-pub const PREPARED_SCHEMA_NAME_INVALID: Rule = Rule {
-    id: "prepared-schema-name-invalid",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator skips such a schema in silence, and PostgreSQL refuses one that starts \
-          with `pg_`.",
-    remedy: USE_AN_SQL_NAME,
-    legitimate_if: Some("the schema exists already"),
-    examples: &[
+    /// The operator skips such a schema in silence, and PostgreSQL refuses one that starts with
+    /// `pg_`.
+    #[deny(Operator)]
+    #[remedy(USE_AN_SQL_NAME)]
+    #[legitimate_if("the schema exists already")]
+    #[examples(
         example(
             "spec.preparedDatabases[shop].schemas[my-data]",
             "preparedDatabases: {shop: {schemas: {my-data: {}}}}",
@@ -74,142 +57,119 @@ pub const PREPARED_SCHEMA_NAME_INVALID: Rule = Rule {
             "spec.preparedDatabases[shop].schemas[pg_data]",
             "preparedDatabases: {shop: {schemas: {pg_data: {}}}}",
             "preparedDatabases: {shop: {schemas: {pgdata: {}}}}",
-        ),
-    ],
-    check: prepared_schema_name_invalid,
-};
-
-fn prepared_schema_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for (_, database) in prepared_entries(subject) {
-        report_names(subject, report, database.get("schemas"), "schema");
-        for (_, schema) in database
-            .get("schemas")
-            .entries()
-            .filter(|(name, _)| name.starts_with("pg_"))
-        {
-            report
-                .at(schema, "PostgreSQL reserves the prefix pg_")
-                .remedy("choose another name")
-                .in_key()
-                .only_warn_if(sql_may_not_be_needed(subject));
+        )
+    )]
+    fn prepared_schema_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for (_, database) in prepared_entries(subject) {
+            report_names(subject, report, database.get("schemas"), "schema");
+            for (_, schema) in database
+                .get("schemas")
+                .entries()
+                .filter(|(name, _)| name.starts_with("pg_"))
+            {
+                report
+                    .at(schema, "PostgreSQL reserves the prefix pg_")
+                    .remedy("choose another name")
+                    .in_key()
+                    .only_warn_if(sql_may_not_be_needed(subject));
+            }
         }
     }
-}
 
-pub const PREPARED_SECRET_NAME_INVALID: Rule = Rule {
-    id: "prepared-secret-name-invalid",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "Each default user gets a Secret that is named after it. Kubernetes refuses the name, \
-          and the create fails before any Pod exists.",
-    remedy: "write the name in lower case, with a letter first, or turn defaultUsers off",
-    legitimate_if: None,
-    examples: &[example(
+    /// Each default user gets a Secret that is named after it. Kubernetes refuses the name, and the
+    /// create fails before any Pod exists.
+    #[deny(Operator)]
+    #[remedy("write the name in lower case, with a letter first, or turn defaultUsers off")]
+    #[examples(example(
         "spec.preparedDatabases[Shop]",
         "preparedDatabases: {Shop: {defaultUsers: true}}",
         "preparedDatabases: {Shop: {}}",
-    )],
-    check: prepared_secret_name_invalid,
-};
-
-fn prepared_secret_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let mut named = HashSet::default();
-    for role in subject
-        .roles()
-        .iter()
-        .filter(|role| role.origin == Origin::PreparedDatabase && role.can_log_in)
-    {
-        if !subject.can_name_a_secret(&role.name) && named.insert(role.node.anchor()) {
-            report
-                .at(
-                    role.node,
-                    format!(
-                        "no Secret can be named after the default user {}",
-                        Quoted(&role.name)
-                    ),
-                )
-                .in_key();
+    ))]
+    fn prepared_secret_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let mut named = HashSet::default();
+        for role in subject
+            .roles()
+            .iter()
+            .filter(|role| role.origin == Origin::PreparedDatabase && role.can_log_in)
+        {
+            if !subject.can_name_a_secret(&role.name) && named.insert(role.node.anchor()) {
+                report
+                    .at(
+                        role.node,
+                        format!(
+                            "no Secret can be named after the default user {}",
+                            Quoted(&role.name)
+                        ),
+                    )
+                    .in_key();
+            }
         }
     }
-}
 
-pub const PREPARED_SECRET_NAMESPACE_IGNORED: Rule = Rule {
-    id: "prepared-secret-namespace-ignored",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "Without the operator's enable_cross_namespace_secret, the Secrets are made in the \
-          cluster's own namespace.",
-    remedy: "turn on enable_cross_namespace_secret, in the operator and in pgwarden's \
-             configuration",
-    legitimate_if: None,
-    examples: &[example(
+    /// Without the operator's enable_cross_namespace_secret, the Secrets are made in the cluster's
+    /// own namespace.
+    #[warn(Operator)]
+    #[remedy(
+        "turn on enable_cross_namespace_secret, in the operator and in pgwarden's \
+             configuration"
+    )]
+    #[examples(example(
         "spec.preparedDatabases[shop].secretNamespace",
         "metadata: {namespace: db}, preparedDatabases: {shop: {secretNamespace: app}}",
         "metadata: {namespace: db}, preparedDatabases: {shop: {secretNamespace: db}}",
-    )],
-    check: prepared_secret_namespace_ignored,
-};
-
-fn prepared_secret_namespace_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let own = subject.metadata.get("namespace").text();
-    for namespace in prepared_entries(subject).map(|(_, database)| database.get("secretNamespace"))
-    {
-        if namespace
-            .filled()
-            .zip(own)
-            .is_some_and(|(asked, own)| asked != own)
-            && !subject.settings.enable_cross_namespace_secret
+    ))]
+    fn prepared_secret_namespace_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let own = subject.metadata.get("namespace").text();
+        for namespace in
+            prepared_entries(subject).map(|(_, database)| database.get("secretNamespace"))
         {
-            report.at(
-                namespace,
-                "by default the operator makes no Secret in another namespace",
-            );
+            if namespace
+                .filled()
+                .zip(own)
+                .is_some_and(|(asked, own)| asked != own)
+                && !subject.settings.enable_cross_namespace_secret
+            {
+                report.at(
+                    namespace,
+                    "by default the operator makes no Secret in another namespace",
+                );
+            }
         }
     }
-}
 
-pub const DATABASE_DECLARED_TWICE: Rule = Rule {
-    id: "database-declared-twice",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The owner in `databases` wins, so NAME_owner may not create the schemas of the prepared \
-          database. The create fails, and later syncs report Running without the schemas and \
-          extensions.",
-    remedy: "remove it from spec.databases",
-    legitimate_if: None,
-    examples: &[example(
+    /// The owner in `databases` wins, so NAME_owner may not create the schemas of the prepared
+    /// database. The create fails, and later syncs report Running without the schemas and
+    /// extensions.
+    #[warn(Operator)]
+    #[remedy("remove it from spec.databases")]
+    #[examples(example(
         "spec.databases[shop]",
         "users: {app: []}, databases: {shop: app}, preparedDatabases: {shop: {schemas: {orders: \
          {}}}}",
         "databases: {shop: shop_owner}, preparedDatabases: {shop: {schemas: {orders: {}}}}",
-    )],
-    check: database_declared_twice,
-};
-
-fn database_declared_twice<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let plain = subject.spec.get("databases").entries();
-    let plain: HashSet<&str> = plain.map(|(name, _)| name).collect();
-    let prepared: HashMap<&str, Node<'_>> = prepared_entries(subject)
-        .filter(|(name, _)| plain.contains(name))
-        .collect();
-    for (name, owner) in subject.spec.get("databases").entries() {
-        let Some(database) = prepared
-            .get(name)
-            .filter(|_| owner.text() != Some(&format!("{name}_owner")))
-        else {
-            continue;
-        };
-        let schemas = database.get("schemas");
-        if !schemas.has_children() || schemas.entries().any(|(schema, _)| schema != "public") {
-            let cause =
-                "it is also a prepared database, whose schemas cannot be made under another owner";
-            report.at(owner, cause).in_key();
+    ))]
+    fn database_declared_twice<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let plain = subject.spec.get("databases").entries();
+        let plain: HashSet<&str> = plain.map(|(name, _)| name).collect();
+        let prepared: HashMap<&str, Node<'_>> = prepared_entries(subject)
+            .filter(|(name, _)| plain.contains(name))
+            .collect();
+        for (name, owner) in subject.spec.get("databases").entries() {
+            let Some(database) = prepared
+                .get(name)
+                .filter(|_| owner.text() != Some(&format!("{name}_owner")))
+            else {
+                continue;
+            };
+            let schemas = database.get("schemas");
+            if !schemas.has_children() || schemas.entries().any(|(schema, _)| schema != "public") {
+                let cause = "it is also a prepared database, whose schemas cannot be made under \
+                             another owner";
+                report.at(owner, cause).in_key();
+            }
         }
     }
-}
+);
 
 fn report_names<'a>(subject: &Subject<'a>, report: &mut Report<'a>, map: Node<'a>, what: &str) {
     for (name, node) in map.entries().filter(|(name, _)| !is_sql_name(name)) {

@@ -4,9 +4,9 @@
 use std::cell::LazyCell;
 
 use crate::model::images::Content;
-use crate::rules::common::databases::prepared_entries;
-use crate::rules::common::libraries::{check_content, image_as_it_is, libraries};
 use crate::rules::engine::prelude::*;
+use crate::rules::postgres::databases::prepared_entries;
+use crate::rules::postgres::libraries::{check_content, image_as_it_is, libraries};
 use crate::syntax::name_set::NameSet;
 
 /// Extensions that cannot be created unless their library is preloaded, and whether Spilo does
@@ -53,59 +53,47 @@ const FIXED_SCHEMAS: [(&str, &str); 8] = [
     ("adminpack", "pg_catalog"),
 ];
 
-pub const EXTENSION_SCHEMA_MISSING: Rule = Rule {
-    id: "extension-schema-missing",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "CREATE EXTENSION fails for a schema that does not exist, and with it the create. Only \
-          an empty name is sure to fail.",
-    remedy: "name public, or a schema of this prepared database",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// CREATE EXTENSION fails for a schema that does not exist, and with it the create. Only an
+    /// empty name is sure to fail.
+    #[deny(Operator)]
+    #[remedy("name public, or a schema of this prepared database")]
+    #[examples(example(
         "spec.preparedDatabases[shop].extensions[pgcrypto]",
         "preparedDatabases: {shop: {extensions: {pgcrypto: ''}}}",
         "preparedDatabases: {shop: {extensions: {pgcrypto: data}}}",
-    )],
-    check: extension_schema_missing,
-};
-
-fn extension_schema_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for (_, database) in
-        prepared_entries(subject).filter(|(_, database)| database.get("extensions").has_children())
-    {
-        let schemas = database.get("schemas").entries().map(|(name, _)| name);
-        let declared: NameSet<'_> = schemas.collect();
-        let exists = |schema| {
-            declared.contains(schema)
-                || (declared.is_empty() && schema == "data")
-                || STANDING_SCHEMAS.contains(&schema)
-        };
-        for (name, node) in database.get("extensions").entries() {
-            if let Some(schema) = node.text().filter(|schema| !exists(*schema)) {
-                let draft = report
-                    .at(
-                        node,
-                        format!("the manifest declares no schema {}", Quoted(schema)),
-                    )
-                    .only_warn_if(!schema.is_empty() || subject.runs_no_sql());
-                if FIXED_SCHEMAS.contains(&(name, schema)) {
-                    draft.remedy("declare it under schemas");
+    ))]
+    fn extension_schema_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for (_, database) in prepared_entries(subject)
+            .filter(|(_, database)| database.get("extensions").has_children())
+        {
+            let schemas = database.get("schemas").entries().map(|(name, _)| name);
+            let declared: NameSet<'_> = schemas.collect();
+            let exists = |schema| {
+                declared.contains(schema)
+                    || (declared.is_empty() && schema == "data")
+                    || STANDING_SCHEMAS.contains(&schema)
+            };
+            for (name, node) in database.get("extensions").entries() {
+                if let Some(schema) = node.text().filter(|schema| !exists(*schema)) {
+                    let draft = report
+                        .at(
+                            node,
+                            format!("the manifest declares no schema {}", Quoted(schema)),
+                        )
+                        .only_warn_if(!schema.is_empty() || subject.runs_no_sql());
+                    if FIXED_SCHEMAS.contains(&(name, schema)) {
+                        draft.remedy("declare it under schemas");
+                    }
                 }
             }
         }
     }
-}
 
-pub const EXTENSION_NOT_IN_IMAGE: Rule = Rule {
-    id: "extension-not-in-image",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "CREATE EXTENSION fails, and with it the create. Nothing is said of an image of your own.",
-    remedy: "remove it, or use an image that has it",
-    legitimate_if: None,
-    examples: &[
+    /// CREATE EXTENSION fails, and with it the create. Nothing is said of an image of your own.
+    #[warn(Operator)]
+    #[remedy("remove it, or use an image that has it")]
+    #[examples(
         example(
             "spec.preparedDatabases[shop].extensions[timescaledb_toolkit]",
             "preparedDatabases: {shop: {extensions: {timescaledb_toolkit: public}}}",
@@ -121,37 +109,29 @@ pub const EXTENSION_NOT_IN_IMAGE: Rule = Rule {
             "dockerImage: 'ghcr.io/zalando/spilo-15:2.1-p9', preparedDatabases: {shop: \
              {extensions: {vector: public}}}",
             "preparedDatabases: {shop: {extensions: {vector: public}}}",
-        ),
-    ],
-    check: extension_not_in_image,
-};
-
-fn extension_not_in_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let image = LazyCell::new(|| image_as_it_is(subject));
-    for (name, node) in
-        prepared_entries(subject).flat_map(|(_, database)| database.get("extensions").entries())
-    {
-        let Some(image) = *image else { return };
-        check_content(
-            report,
-            (image, Content::Extension),
-            node,
-            name,
-            "it cannot be created",
-        );
+        )
+    )]
+    fn extension_not_in_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let image = LazyCell::new(|| image_as_it_is(subject));
+        for (name, node) in
+            prepared_entries(subject).flat_map(|(_, database)| database.get("extensions").entries())
+        {
+            let Some(image) = *image else { return };
+            check_content(
+                report,
+                (image, Content::Extension),
+                node,
+                name,
+                "it cannot be created",
+            );
+        }
     }
-}
 
-pub const EXTENSION_NEEDS_MORE: Rule = Rule {
-    id: "extension-needs-more",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "CREATE EXTENSION fails without the extension's library, its prerequisite or its own \
-          schema, and with it the create.",
-    remedy: "correct it",
-    legitimate_if: None,
-    examples: &[
+    /// CREATE EXTENSION fails without the extension's library, its prerequisite or its own schema,
+    /// and with it the create.
+    #[warn(Operator)]
+    #[remedy("correct it")]
+    #[examples(
         example(
             "spec.preparedDatabases[shop].extensions[pgaudit]",
             "preparedDatabases: {shop: {extensions: {pgaudit: public}}}",
@@ -173,79 +153,81 @@ pub const EXTENSION_NEEDS_MORE: Rule = Rule {
             "preparedDatabases: {shop: {extensions: {pg_cron: public}}}",
             "preparedDatabases: {shop: {extensions: {pg_cron: pg_catalog}}}, postgresql: \
              {parameters: {cron.database_name: shop}}",
-        ),
-    ],
-    check: extension_needs_more,
-};
-
-fn extension_needs_more<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let unloaded = LazyCell::new(|| {
-        let own_list = subject
-            .spec
-            .at(&["postgresql", "parameters", "shared_preload_libraries"])
-            .text();
-        PRELOADED.map(|(name, is_by_default)| match own_list {
-            Some(list) => !subject.is_filled_in(list) && libraries(list).all(|it| it != name),
-            None => !is_by_default && image_as_it_is(subject).is_some(),
-        })
-    });
-    let is_unloaded = |name| {
-        let position = PRELOADED.iter().position(|(it, _)| *it == name);
-        position.is_some_and(|position| unloaded[position])
-    };
-    for (database_name, database) in prepared_entries(subject).take(200) {
-        let extensions = database.get("extensions");
-        for (name, node) in extensions.entries().take(200) {
-            let lacking = PREREQUISITES
-                .iter()
-                .find(|(it, other)| *it == name && !extensions.get(other).is_set());
-            let home = FIXED_SCHEMAS
-                .iter()
-                .find(|(it, schema)| *it == name && node.text() != Some(schema));
-            let cron_database = || {
-                subject
-                    .parameter("cron.database_name")
-                    .map_or("postgres", |it| &it.value)
-            };
-            if is_unloaded(name) {
-                report
-                    .at(
-                        node,
-                        "this extension cannot be created unless its library is preloaded",
-                    )
-                    .remedy(format!(
-                        "add {name} to shared_preload_libraries, beside Spilo's own"
-                    ));
-            } else if let Some((_, other)) = lacking {
-                report
-                    .at(
-                        node,
-                        format!("this extension needs {other}, which the operator does not add"),
-                    )
-                    .remedy(format!(
-                        "add {other} first, in a change of its own, as the operator creates them \
-                         in any order"
-                    ));
-            } else if let Some((_, schema)) = home {
-                report
-                    .at(
-                        node,
-                        format!("this extension can be only in the schema {schema}"),
-                    )
-                    .remedy("name that schema");
-            } else if name == "pg_cron" && cron_database() != database_name {
-                report
-                    .at(
-                        node,
-                        format!(
-                            "pg_cron can be created only in the database {}",
-                            Quoted(cron_database())
-                        ),
-                    )
-                    .remedy(
-                        "remove it, and schedule jobs from there with cron.schedule_in_database",
-                    );
+        )
+    )]
+    fn extension_needs_more<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let unloaded = LazyCell::new(|| {
+            let own_list = subject
+                .spec
+                .at(&["postgresql", "parameters", "shared_preload_libraries"])
+                .text();
+            PRELOADED.map(|(name, is_by_default)| match own_list {
+                Some(list) => !subject.is_filled_in(list) && libraries(list).all(|it| it != name),
+                None => !is_by_default && image_as_it_is(subject).is_some(),
+            })
+        });
+        let is_unloaded = |name| {
+            let position = PRELOADED.iter().position(|(it, _)| *it == name);
+            position.is_some_and(|position| unloaded[position])
+        };
+        for (database_name, database) in prepared_entries(subject).take(200) {
+            let extensions = database.get("extensions");
+            for (name, node) in extensions.entries().take(200) {
+                let lacking = PREREQUISITES
+                    .iter()
+                    .find(|(it, other)| *it == name && !extensions.get(other).is_set());
+                let home = FIXED_SCHEMAS
+                    .iter()
+                    .find(|(it, schema)| *it == name && node.text() != Some(schema));
+                let cron_database = || {
+                    subject
+                        .parameter("cron.database_name")
+                        .map_or("postgres", |it| &it.value)
+                };
+                if is_unloaded(name) {
+                    report
+                        .at(
+                            node,
+                            "this extension cannot be created unless its library is preloaded",
+                        )
+                        .remedy(format!(
+                            "add {name} to shared_preload_libraries, beside Spilo's own"
+                        ));
+                } else if let Some((_, other)) = lacking {
+                    report
+                        .at(
+                            node,
+                            format!(
+                                "this extension needs {other}, which the operator does not \
+                                     add"
+                            ),
+                        )
+                        .remedy(format!(
+                            "add {other} first, in a change of its own, as the operator creates \
+                             them in any order"
+                        ));
+                } else if let Some((_, schema)) = home {
+                    report
+                        .at(
+                            node,
+                            format!("this extension can be only in the schema {schema}"),
+                        )
+                        .remedy("name that schema");
+                } else if name == "pg_cron" && cron_database() != database_name {
+                    report
+                        .at(
+                            node,
+                            format!(
+                                "pg_cron can be created only in the database {}",
+                                Quoted(cron_database())
+                            ),
+                        )
+                        .remedy(
+                            "remove it, and schedule jobs from there with \
+                             cron.schedule_in_database",
+                        );
+                }
             }
         }
     }
-}
+);

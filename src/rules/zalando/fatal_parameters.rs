@@ -1,8 +1,8 @@
 //! Rules about parameters that break the operator or Spilo's set-up scripts.
 
-use crate::rules::common::versions::{image_major, stock_image};
-use crate::rules::common::volumes::may_bring_data;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::volumes::may_bring_data;
+use crate::rules::patroni::versions::{image_major, stock_image};
 
 const SPILO_LIBRARIES: [&str; 7] = [
     "bg_mon",
@@ -14,93 +14,81 @@ const SPILO_LIBRARIES: [&str; 7] = [
     "pg_stat_kcache",
 ];
 
-pub const PARAMETER_BREAKS_OPERATOR: Rule = Rule {
-    id: "parameter-breaks-operator",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator always connects over TLS, and Spilo's default pg_hba refuses connections \
-          without it.",
-    remedy: "remove it; to admit plain connections, set the variable ALLOW_NOSSL in spec.env",
-    legitimate_if: Some("the operator runs without database access"),
-    examples: &[example(
+rules!(
+    /// The operator always connects over TLS, and Spilo's default pg_hba refuses connections
+    /// without it.
+    #[deny(Operator)]
+    #[remedy("remove it; to admit plain connections, set the variable ALLOW_NOSSL in spec.env")]
+    #[legitimate_if("the operator runs without database access")]
+    #[examples(example(
         "spec.postgresql.parameters[ssl]",
         "postgresql: {parameters: {ssl: 'off'}}",
         "postgresql: {parameters: {ssl: 'on'}}",
-    )],
-    check: parameter_breaks_operator,
-};
-
-fn parameter_breaks_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    // If the name is spelt in another case, Spilo's own setting wins over it.
-    let ssl = subject
-        .spec
-        .get("postgresql")
-        .get("parameters")
-        .lookup("ssl");
-    if ssl.is_set()
-        && subject
-            .parameter("ssl")
-            .is_some_and(|ssl| ssl.flag() != Some(true))
-        && subject.settings.enable_database_access
-    {
-        report
-            .at(
-                ssl,
-                "without TLS the operator cannot connect to make roles and databases",
-            )
-            .only_warn_if(subject.runs_no_sql());
+    ))]
+    fn parameter_breaks_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        // If the name is spelt in another case, Spilo's own setting wins over it.
+        let ssl = subject
+            .spec
+            .get("postgresql")
+            .get("parameters")
+            .lookup("ssl");
+        if ssl.is_set()
+            && subject
+                .parameter("ssl")
+                .is_some_and(|ssl| ssl.flag() != Some(true))
+            && subject.settings.enable_database_access
+        {
+            report
+                .at(
+                    ssl,
+                    "without TLS the operator cannot connect to make roles and databases",
+                )
+                .only_warn_if(subject.runs_no_sql());
+        }
     }
-}
 
-pub const PRELOAD_DROPS_SPILO_LIBRARY: Rule = Rule {
-    id: "preload-drops-spilo-library",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The value replaces Spilo's own list. Without pg_cron, the script that Spilo runs after \
-          initdb fails, and a new cluster never bootstraps.",
-    remedy: "add Spilo's libraries to the list",
-    legitimate_if: Some("the image needs no pg_cron, or the volumes hold data already"),
-    examples: &[example(
+    /// The value replaces Spilo's own list. Without pg_cron, the script that Spilo runs after
+    /// initdb fails, and a new cluster never bootstraps.
+    #[deny(Operator)]
+    #[remedy("add Spilo's libraries to the list")]
+    #[legitimate_if("the image needs no pg_cron, or the volumes hold data already")]
+    #[examples(example(
         "spec.postgresql.parameters[shared_preload_libraries]",
         "postgresql: {parameters: {shared_preload_libraries: pg_stat_statements}}",
         "postgresql: {parameters: {shared_preload_libraries: \
          'bg_mon,pg_stat_statements,pgextwlist,pg_auth_mon,set_user,pg_cron,pg_stat_kcache,vector'\
          }}",
-    )],
-    check: preload_drops_spilo_library,
-};
-
-fn preload_drops_spilo_library<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let node = subject
-        .spec
-        .get("postgresql")
-        .get("parameters")
-        .lookup("shared_preload_libraries");
-    let Some(value) = node
-        .text()
-        .filter(|_| subject.parameter("shared_preload_libraries").is_some())
-    else {
-        return;
-    };
-    let missing: Vec<&str> = SPILO_LIBRARIES
-        .into_iter()
-        .filter(|library| !value.contains(library))
-        .collect();
-    if !missing.is_empty() {
-        let stops_bootstrap = subject.is_create()
-            && subject.runs_initdb()
-            && stock_image(subject).is_some()
-            && image_major(subject).is_none_or(|major| major >= 16);
-        let draft = report.at(
-            node,
-            "this replaces Spilo's own list of libraries, on which its set-up scripts depend",
-        );
-        draft
-            .remedy(format!("add {}", missing.join(",")))
-            .only_warn_if(
-                !(stops_bootstrap && missing.contains(&"pg_cron")) || may_bring_data(subject),
+    ))]
+    fn preload_drops_spilo_library<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let node = subject
+            .spec
+            .get("postgresql")
+            .get("parameters")
+            .lookup("shared_preload_libraries");
+        let Some(value) = node
+            .text()
+            .filter(|_| subject.parameter("shared_preload_libraries").is_some())
+        else {
+            return;
+        };
+        let missing: Vec<&str> = SPILO_LIBRARIES
+            .into_iter()
+            .filter(|library| !value.contains(library))
+            .collect();
+        if !missing.is_empty() {
+            let stops_bootstrap = subject.is_create()
+                && subject.runs_initdb()
+                && stock_image(subject).is_some()
+                && image_major(subject).is_none_or(|major| major >= 16);
+            let draft = report.at(
+                node,
+                "this replaces Spilo's own list of libraries, on which its set-up scripts depend",
             );
+            draft
+                .remedy(format!("add {}", missing.join(",")))
+                .only_warn_if(
+                    !(stops_bootstrap && missing.contains(&"pg_cron")) || may_bring_data(subject),
+                );
+        }
     }
-}
+);

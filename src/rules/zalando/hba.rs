@@ -2,118 +2,97 @@
 //! list replaces Spilo's own lines, including those that the cluster needs.
 
 use crate::postgres::hba::{Line, Match, Reach};
-use crate::rules::common::hba::{hba_lines, hba_list};
 use crate::rules::engine::prelude::*;
+use crate::rules::postgres::hba::{hba_lines, hba_list};
 
-pub const HBA_LOCKS_OUT_PATRONI: Rule = Rule {
-    id: "hba-locks-out-patroni",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "Patroni connects through the Unix socket. Without a local line it cannot manage \
-          PostgreSQL, and the cluster never comes up.",
-    remedy: "put \"local all all trust\" first",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// Patroni connects through the Unix socket. Without a local line it cannot manage PostgreSQL,
+    /// and the cluster never comes up.
+    #[deny(Operator)]
+    #[remedy("put \"local all all trust\" first")]
+    #[examples(example(
         "spec.patroni.pg_hba",
         "numberOfInstances: 1, patroni: {pg_hba: [host all all all scram-sha-256]}",
         "numberOfInstances: 1, patroni: {pg_hba: [local all postgres md5, host all all all \
          scram-sha-256]}",
-    )],
-    check: hba_locks_out_patroni,
-};
-
-fn hba_locks_out_patroni<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let uses_tcp = subject
-        .parameter("unix_socket_directories")
-        .is_some_and(|folders| !folders.value.contains('/'));
-    if !uses_tcp
-        && surely_refuses(
-            subject,
-            &["local"],
-            Some("postgres"),
-            &subject.settings.super_username,
-        )
-    {
-        report.at(
-            hba_list(subject),
-            "this list replaces the default one, and has no local line that admits Patroni",
-        );
+    ))]
+    fn hba_locks_out_patroni<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let uses_tcp = subject
+            .parameter("unix_socket_directories")
+            .is_some_and(|folders| !folders.value.contains('/'));
+        if !uses_tcp
+            && surely_refuses(
+                subject,
+                &["local"],
+                Some("postgres"),
+                &subject.settings.super_username,
+            )
+        {
+            report.at(
+                hba_list(subject),
+                "this list replaces the default one, and has no local line that admits Patroni",
+            );
+        }
     }
-}
 
-pub const HBA_BLOCKS_REPLICATION: Rule = Rule {
-    id: "hba-blocks-replication",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The database `all` does not cover replication. Without a line for it, no replica can \
-          stream. With one instance this is a warning.",
-    remedy: "add \"hostssl replication standby all md5\"",
-    legitimate_if: None,
-    examples: &[example(
+    /// The database `all` does not cover replication. Without a line for it, no replica can stream.
+    /// With one instance this is a warning.
+    #[deny(Operator)]
+    #[remedy("add \"hostssl replication standby all md5\"")]
+    #[examples(example(
         "spec.patroni.pg_hba",
         "patroni: {pg_hba: [local all all trust, host all all all md5]}",
         "patroni: {pg_hba: [local all all trust, host all all all md5, hostssl replication \
          standby all md5]}",
-    )],
-    check: hba_blocks_replication,
-};
-
-fn hba_blocks_replication<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let user = &subject.settings.replication_username;
-    if surely_refuses(subject, &["hostssl", "hostnossl"], None, user) {
-        let is_alone = subject.instances() <= 1;
-        let draft = report
-            .at(
-                hba_list(subject),
-                "this list replaces the default one, and has no line that admits replicas",
-            )
-            .only_warn_if(is_alone);
-        draft
-            .remedy(format!(
-                "add \"hostssl replication {} all md5\"",
-                printable(user, 63)
-            ))
-            .same_while(if is_alone { "alone" } else { "with replicas" });
+    ))]
+    fn hba_blocks_replication<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let user = &subject.settings.replication_username;
+        if surely_refuses(subject, &["hostssl", "hostnossl"], None, user) {
+            let is_alone = subject.instances() <= 1;
+            let draft = report
+                .at(
+                    hba_list(subject),
+                    "this list replaces the default one, and has no line that admits replicas",
+                )
+                .only_warn_if(is_alone);
+            draft
+                .remedy(format!(
+                    "add \"hostssl replication {} all md5\"",
+                    printable(user, 63)
+                ))
+                .same_while(if is_alone { "alone" } else { "with replicas" });
+        }
     }
-}
 
-pub const HBA_LOCKS_OUT_OPERATOR: Rule = Rule {
-    id: "hba-locks-out-operator",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator connects as the superuser, over TLS, to make roles and databases. Without \
-          a line for that, the create fails.",
-    remedy: "add \"hostssl all all all md5\"",
-    legitimate_if: Some("the operator runs without database access"),
-    examples: &[example(
+    /// The operator connects as the superuser, over TLS, to make roles and databases. Without a
+    /// line for that, the create fails.
+    #[deny(Operator)]
+    #[remedy("add \"hostssl all all all md5\"")]
+    #[legitimate_if("the operator runs without database access")]
+    #[examples(example(
         "spec.patroni.pg_hba",
         "numberOfInstances: 1, patroni: {pg_hba: [local all all trust, host all all 127.0.0.1/32 \
          md5, host all app all md5]}",
         "numberOfInstances: 1, patroni: {pg_hba: [local all all trust, hostnossl all all all \
          reject, host all +admins 10.0.0.0/8 md5]}",
-    )],
-    check: hba_locks_out_operator,
-};
-
-fn hba_locks_out_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if surely_refuses(
-        subject,
-        &["hostssl"],
-        Some("postgres"),
-        &subject.settings.super_username,
-    ) && subject.settings.enable_database_access
-    {
-        report
-            .at(
-                hba_list(subject),
-                "this list replaces the default one, and has no line that admits the operator",
-            )
-            .only_warn_if(subject.runs_no_sql());
+    ))]
+    fn hba_locks_out_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if surely_refuses(
+            subject,
+            &["hostssl"],
+            Some("postgres"),
+            &subject.settings.super_username,
+        ) && subject.settings.enable_database_access
+        {
+            report
+                .at(
+                    hba_list(subject),
+                    "this list replaces the default one, and has no line that admits the operator",
+                )
+                .only_warn_if(subject.runs_no_sql());
+        }
     }
-}
+);
 
 /// Whether the list is sure to refuse this client by every one of `ways`. A malformed line has its
 /// own finding.

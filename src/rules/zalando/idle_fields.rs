@@ -3,18 +3,14 @@
 use crate::render::zalando::roles::{
     has_pooler, has_primary_pooler, has_replica_pooler, prepared_databases,
 };
-use crate::rules::common::slots::slots;
 use crate::rules::engine::prelude::*;
+use crate::rules::patroni::slots::slots;
 
-pub const FIELD_NEEDS_ANOTHER: Rule = Rule {
-    id: "field-needs-another",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator reads the field only together with another one.",
-    remedy: "add the other field, or remove this one",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    /// The operator reads the field only together with another one.
+    #[warn(Operator)]
+    #[remedy("add the other field, or remove this one")]
+    #[examples(
         example(
             "spec.logicalBackupSchedule",
             "logicalBackupSchedule: '0 1 * * *'",
@@ -39,150 +35,132 @@ pub const FIELD_NEEDS_ANOTHER: Rule = Rule {
             "spec.preparedDatabases[shop].schemas[public].defaultUsers",
             "preparedDatabases: {shop: {schemas: {public: {defaultUsers: true}}}}",
             "preparedDatabases: {shop: {schemas: {data: {defaultUsers: true}}}}",
-        ),
-    ],
-    check: field_needs_another,
-};
-
-fn field_needs_another<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let spec = subject.spec;
-    let schedule = spec.get("logicalBackupSchedule");
-    if schedule.filled().is_some() && !spec.get("enableLogicalBackup").is_set() {
-        report
-            .at(schedule, "no backup is taken without enableLogicalBackup")
-            .remedy("set that to true");
-    }
-    for (key, has_it, flag) in [
-        (
-            "enableMasterPoolerLoadBalancer",
-            has_primary_pooler as fn(Node<'_>) -> bool,
-            "enableConnectionPooler",
-        ),
-        (
-            "enableReplicaPoolerLoadBalancer",
-            has_replica_pooler,
-            "enableReplicaConnectionPooler",
-        ),
-    ] {
-        if spec.get(key).is_true() && !has_it(spec) {
+        )
+    )]
+    fn field_needs_another<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let spec = subject.spec;
+        let schedule = spec.get("logicalBackupSchedule");
+        if schedule.filled().is_some() && !spec.get("enableLogicalBackup").is_set() {
             report
-                .at(spec.get(key), "there is no such pooler to expose")
-                .remedy(format!("set {flag}, or remove this"));
+                .at(schedule, "no backup is taken without enableLogicalBackup")
+                .remedy("set that to true");
         }
-    }
-    let mut variables = has_pooler(spec)
-        .then(|| subject.variables())
-        .into_iter()
-        .flatten();
-    if let Some((_, entry)) = variables.find(|(name, _)| *name == "ALLOW_NOSSL")
-        && !spec.at(&["connectionPooler", "dockerImage"]).is_set()
-    {
-        report
-            .at(entry, "the stock pooler demands TLS all the same")
-            .remedy("have clients without TLS connect to PostgreSQL itself");
-    }
-    for (_, database) in spec.get("preparedDatabases").entries() {
-        let users = database.get("schemas").lookup("public").get("defaultUsers");
-        if users.is_true() {
+        for (key, has_it, flag) in [
+            (
+                "enableMasterPoolerLoadBalancer",
+                has_primary_pooler as fn(Node<'_>) -> bool,
+                "enableConnectionPooler",
+            ),
+            (
+                "enableReplicaPoolerLoadBalancer",
+                has_replica_pooler,
+                "enableReplicaConnectionPooler",
+            ),
+        ] {
+            if spec.get(key).is_true() && !has_it(spec) {
+                report
+                    .at(spec.get(key), "there is no such pooler to expose")
+                    .remedy(format!("set {flag}, or remove this"));
+            }
+        }
+        let mut variables = has_pooler(spec)
+            .then(|| subject.variables())
+            .into_iter()
+            .flatten();
+        if let Some((_, entry)) = variables.find(|(name, _)| *name == "ALLOW_NOSSL")
+            && !spec.at(&["connectionPooler", "dockerImage"]).is_set()
+        {
+            report
+                .at(entry, "the stock pooler demands TLS all the same")
+                .remedy("have clients without TLS connect to PostgreSQL itself");
+        }
+        for (_, database) in spec.get("preparedDatabases").entries() {
+            let users = database.get("schemas").lookup("public").get("defaultUsers");
+            if users.is_true() {
+                report
+                    .at(
+                        users,
+                        "the schema public exists already, so the operator gives these users no \
+                         rights in it",
+                    )
+                    .remedy("use the database's own default users, or a schema of another name");
+            }
+        }
+        let for_replicas =
+            ["enableReplicaConnectionPooler", "enableReplicaLoadBalancer"].map(|key| spec.get(key));
+        for flag in for_replicas
+            .into_iter()
+            .filter(|flag| flag.is_true() && subject.instances() == 1)
+        {
             report
                 .at(
-                    users,
-                    "the schema public exists already, so the operator gives these users no \
-                     rights in it",
+                    flag,
+                    "with one instance there is no replica, so connections there fail",
                 )
-                .remedy("use the database's own default users, or a schema of another name");
+                .remedy("run two instances, or turn this off");
         }
     }
-    let for_replicas =
-        ["enableReplicaConnectionPooler", "enableReplicaLoadBalancer"].map(|key| spec.get(key));
-    for flag in for_replicas
-        .into_iter()
-        .filter(|flag| flag.is_true() && subject.instances() == 1)
-    {
-        report
-            .at(
-                flag,
-                "with one instance there is no replica, so connections there fail",
-            )
-            .remedy("run two instances, or turn this off");
-    }
-}
 
-pub const DATABASE_NOT_DECLARED: Rule = Rule {
-    id: "database-not-declared",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "A logical slot or a stream needs its database, and nothing in the manifest makes it. It \
-          may have been made in another way.",
-    remedy: "add it to spec.databases, or correct the name",
-    legitimate_if: None,
-    examples: &[example(
+    /// A logical slot or a stream needs its database, and nothing in the manifest makes it. It may
+    /// have been made in another way.
+    #[warn(Operator)]
+    #[remedy("add it to spec.databases, or correct the name")]
+    #[examples(example(
         "spec.patroni.slots[cdc].database",
         "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}",
         "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}, preparedDatabases: {shop: \
          {}}",
-    )],
-    check: database_not_declared,
-};
-
-fn database_not_declared<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for node in slots(subject)
-        .map(|(_, slot)| slot)
-        .chain(subject.spec.get("streams").items())
-        .map(|it| it.get("database"))
-        .take(100)
-    {
-        let is_declared = |name: &str| {
-            name == "postgres"
-                || subject
-                    .spec
-                    .get("databases")
-                    .fields()
-                    .any(|(it, _)| it == name)
-                || prepared_databases(subject.spec, subject.name).any(|(it, _)| it == name)
-        };
-        if let Some(name) = node
-            .filled()
-            .filter(|name| subject.runs_initdb() && !is_declared(name))
+    ))]
+    fn database_not_declared<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for node in slots(subject)
+            .map(|(_, slot)| slot)
+            .chain(subject.spec.get("streams").items())
+            .map(|it| it.get("database"))
+            .take(100)
         {
-            report.at(
-                node,
-                format!("the manifest declares no database {}", Quoted(name)),
-            );
+            let is_declared = |name: &str| {
+                name == "postgres"
+                    || subject
+                        .spec
+                        .get("databases")
+                        .fields()
+                        .any(|(it, _)| it == name)
+                    || prepared_databases(subject.spec, subject.name).any(|(it, _)| it == name)
+            };
+            if let Some(name) = node
+                .filled()
+                .filter(|name| subject.runs_initdb() && !is_declared(name))
+            {
+                report.at(
+                    node,
+                    format!("the manifest declares no database {}", Quoted(name)),
+                );
+            }
         }
     }
-}
 
-pub const POOLER_EXCEEDS_CONNECTIONS: Rule = Rule {
-    id: "pooler-exceeds-connections",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "Under load the poolers open this many connections between them, and PostgreSQL refuses \
-          the rest.",
-    remedy: "lower it, or raise max_connections",
-    legitimate_if: None,
-    examples: &[example(
+    /// Under load the poolers open this many connections between them, and PostgreSQL refuses the
+    /// rest.
+    #[warn(Operator)]
+    #[remedy("lower it, or raise max_connections")]
+    #[examples(example(
         "spec.connectionPooler.maxDBConnections",
         "connectionPooler: {maxDBConnections: 500}, postgresql: {parameters: {max_connections: \
          '100'}}",
         "connectionPooler: {maxDBConnections: 90}, postgresql: {parameters: {max_connections: \
          '100'}}",
-    )],
-    check: pooler_exceeds_connections,
-};
-
-fn pooler_exceeds_connections<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let node = subject.spec.at(&["connectionPooler", "maxDBConnections"]);
-    let Some(asked) = node.integer().filter(|_| has_pooler(subject.spec)) else {
-        return;
-    };
-    // Below 25, Patroni uses 100 instead.
-    let most = subject
-        .parameter("max_connections")
-        .and_then(|it| it.number());
-    if let Some(most) = most.filter(|most| *most >= 25.0 && asked as f64 > *most) {
-        report.at(node, format!("PostgreSQL takes only {most} connections"));
+    ))]
+    fn pooler_exceeds_connections<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let node = subject.spec.at(&["connectionPooler", "maxDBConnections"]);
+        let Some(asked) = node.integer().filter(|_| has_pooler(subject.spec)) else {
+            return;
+        };
+        // Below 25, Patroni uses 100 instead.
+        let most = subject
+            .parameter("max_connections")
+            .and_then(|it| it.number());
+        if let Some(most) = most.filter(|most| *most >= 25.0 && asked as f64 > *most) {
+            report.at(node, format!("PostgreSQL takes only {most} connections"));
+        }
     }
-}
+);

@@ -3,15 +3,14 @@
 use crate::rules::engine::prelude::*;
 use crate::syntax::window;
 
-pub const MAINTENANCE_WINDOW_INVALID: Rule = Rule {
-    id: "maintenance-window-invalid",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator cannot decode the manifest, and leaves the whole cluster alone.",
-    remedy: "write it as 01:00-06:00 or Sat:01:00-06:00, and split one that passes midnight in two",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    /// The operator cannot decode the manifest, and leaves the whole cluster alone.
+    #[deny(Operator)]
+    #[remedy(
+        "write it as 01:00-06:00 or Sat:01:00-06:00, and split one that passes midnight in \
+              two"
+    )]
+    #[examples(
         example(
             "spec.maintenanceWindows[0]",
             "maintenanceWindows: ['23:00-01:00']",
@@ -21,17 +20,15 @@ pub const MAINTENANCE_WINDOW_INVALID: Rule = Rule {
             "spec.maintenanceWindows[0]",
             "maintenanceWindows: ['01:0-02:00']",
             "maintenanceWindows: ['01:00-01:00']",
-        ),
-    ],
-    check: maintenance_window_invalid,
-};
-
-fn maintenance_window_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for node in subject.spec.get("maintenanceWindows").items() {
-        if let Some((text, Err(fault))) =
-            node.text().map(|text| (text, window::Window::parse(text)))
-        {
-            report.at(node, format!("{} {fault}", Quoted(text)));
+        )
+    )]
+    fn maintenance_window_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for node in subject.spec.get("maintenanceWindows").items() {
+            if let Some((text, Err(fault))) =
+                node.text().map(|text| (text, window::Window::parse(text)))
+            {
+                report.at(node, format!("{} {fault}", Quoted(text)));
+            }
         }
     }
-}
+);

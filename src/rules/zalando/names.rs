@@ -1,65 +1,51 @@
 //! Rules about names that are too long for the pooler or the backup job.
 
-use crate::rules::common::names::name_field;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::names::name_field;
 
-pub const NAME_TOO_LONG_FOR_REPLICA_POOLER: Rule = Rule {
-    id: "name-too-long-for-replica-pooler",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The pooler is named NAME-pooler-repl, and from release 2.0 it has a volume whose name \
-          is two characters longer still.",
-    remedy: "turn the replica pooler off, or use a name of at most 49 characters",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// The pooler is named NAME-pooler-repl, and from release 2.0 it has a volume whose name is two
+    /// characters longer still.
+    #[deny(Operator)]
+    #[remedy("turn the replica pooler off, or use a name of at most 49 characters")]
+    #[examples(example(
         "spec.enableReplicaConnectionPooler",
         "metadata: {name: a-name-of-fifty-two-characters-is-just-short-enough2}, \
          enableReplicaConnectionPooler: true",
         "metadata: {name: a-name-of-forty-nine-characters-suits-the-poolers}, \
          enableReplicaConnectionPooler: true",
-    )],
-    check: name_too_long_for_replica_pooler,
-};
-
-fn name_too_long_for_replica_pooler<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let (flag, length) = (
-        subject.spec.get("enableReplicaConnectionPooler"),
-        subject.name.len(),
-    );
-    if flag.is_true() && length > 49 {
-        report
-            .at(
-                flag,
-                format!("with a name of {length} characters the replica pooler cannot be made"),
-            )
-            .only_warn_if(length <= 51);
+    ))]
+    fn name_too_long_for_replica_pooler<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let (flag, length) = (
+            subject.spec.get("enableReplicaConnectionPooler"),
+            subject.name.len(),
+        );
+        if flag.is_true() && length > 49 {
+            report
+                .at(
+                    flag,
+                    format!("with a name of {length} characters the replica pooler cannot be made"),
+                )
+                .only_warn_if(length <= 51);
+        }
     }
-}
 
-pub const NAME_BACKUP_JOB_TRUNCATED: Rule = Rule {
-    id: "name-backup-job-truncated",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The name of the backup CronJob is cut to 52 characters. Two clusters whose names begin \
-          alike share one job, and only one is backed up.",
-    remedy: "make sure that no other cluster in the namespace begins with them",
-    legitimate_if: None,
-    examples: &[example(
+    /// The name of the backup CronJob is cut to 52 characters. Two clusters whose names begin alike
+    /// share one job, and only one is backed up.
+    #[warn(Operator)]
+    #[remedy("make sure that no other cluster in the namespace begins with them")]
+    #[examples(example(
         "metadata.name",
         "metadata: {name: a-name-of-thirty-eight-characters-long}, enableLogicalBackup: true",
         "metadata: {name: a-name-of-thirty-seven-characters-ok1}, enableLogicalBackup: true",
-    )],
-    check: name_backup_job_truncated,
-};
-
-fn name_backup_job_truncated<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let room = 52usize.saturating_sub(subject.settings.logical_backup_job_prefix.len());
-    if subject.spec.get("enableLogicalBackup").is_true() && subject.name.len() > room {
-        report.at(
-            name_field(subject),
-            format!("the backup CronJob is named after only the first {room} characters"),
-        );
+    ))]
+    fn name_backup_job_truncated<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let room = 52usize.saturating_sub(subject.settings.logical_backup_job_prefix.len());
+        if subject.spec.get("enableLogicalBackup").is_true() && subject.name.len() > room {
+            report.at(
+                name_field(subject),
+                format!("the backup CronJob is named after only the first {room} characters"),
+            );
+        }
     }
-}
+);

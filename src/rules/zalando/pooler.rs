@@ -4,90 +4,78 @@ use crate::render::zalando::roles::has_pooler;
 use crate::rules::engine::prelude::*;
 use crate::syntax::names::is_identifier;
 
-pub const POOLER_USER_UNUSABLE: Rule = Rule {
-    id: "pooler-user-unusable",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The pooler's Pods mount the Secret of this user. For a protected name, or one that no \
-          Secret can have, they never start.",
-    remedy: "use a name of lower-case letters, digits and '_' that is not protected, or leave it \
-             out",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// The pooler's Pods mount the Secret of this user. For a protected name, or one that no Secret
+    /// can have, they never start.
+    #[deny(Operator)]
+    #[remedy(
+        "use a name of lower-case letters, digits and '_' that is not protected, or leave it \
+             out"
+    )]
+    #[examples(example(
         "spec.connectionPooler.user",
         "connectionPooler: {user: admin}",
         "connectionPooler: {user: bouncer}",
-    )],
-    check: pooler_user_unusable,
-};
-
-fn pooler_user_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let user = subject.spec.get("connectionPooler").get("user");
-    let Some(name) = user.filled().filter(|_| has_pooler(subject.spec)) else {
-        return;
-    };
-    if subject.settings.is_reserved_user(name) {
-        let has_secret = !subject
-            .settings
-            .protected_role_names
-            .iter()
-            .any(|protected| protected == name);
-        report
-            .at(
-                user,
-                format!(
-                    "the operator does not make {} a pooler's user",
-                    Quoted(name)
-                ),
-            )
-            .only_warn_if(has_secret);
-    } else if !subject.can_name_a_secret(name) {
-        report.at(
-            user,
-            format!("no Secret can be named after {}", Quoted(name)),
-        );
-    }
-}
-
-pub const POOLER_IDENTITY_INVALID: Rule = Rule {
-    id: "pooler-identity-invalid",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The pooler's user and schema go into SQL without quotes, so setting up its lookup \
-          function fails.",
-    remedy: "use letters, digits and '_', with no digit first",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.connectionPooler.schema",
-        "connectionPooler: {schema: pg-bouncer}",
-        "connectionPooler: {schema: PgBouncer}",
-    )],
-    check: pooler_identity_invalid,
-};
-
-fn pooler_identity_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for node in ["user", "schema"].map(|key| subject.spec.get("connectionPooler").get(key)) {
-        let is_sql = |name: &str| {
-            name.starts_with('"')
-                || (name != "user"
-                    && !name.starts_with('$')
-                    && is_identifier(&name.replace('$', "_")))
+    ))]
+    fn pooler_user_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let user = subject.spec.get("connectionPooler").get("user");
+        let Some(name) = user.filled().filter(|_| has_pooler(subject.spec)) else {
+            return;
         };
-        if let Some(name) = node
-            .filled()
-            .filter(|name| !is_sql(name) && has_pooler(subject.spec))
-        {
+        if subject.settings.is_reserved_user(name) {
+            let has_secret = !subject
+                .settings
+                .protected_role_names
+                .iter()
+                .any(|protected| protected == name);
             report
                 .at(
-                    node,
+                    user,
                     format!(
-                        "{} is not a name that SQL takes without quotes",
+                        "the operator does not make {} a pooler's user",
                         Quoted(name)
                     ),
                 )
-                .only_warn_if(subject.runs_no_sql());
+                .only_warn_if(has_secret);
+        } else if !subject.can_name_a_secret(name) {
+            report.at(
+                user,
+                format!("no Secret can be named after {}", Quoted(name)),
+            );
         }
     }
-}
+
+    /// The pooler's user and schema go into SQL without quotes, so setting up its lookup function
+    /// fails.
+    #[deny(Operator)]
+    #[remedy("use letters, digits and '_', with no digit first")]
+    #[examples(example(
+        "spec.connectionPooler.schema",
+        "connectionPooler: {schema: pg-bouncer}",
+        "connectionPooler: {schema: PgBouncer}",
+    ))]
+    fn pooler_identity_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for node in ["user", "schema"].map(|key| subject.spec.get("connectionPooler").get(key)) {
+            let is_sql = |name: &str| {
+                name.starts_with('"')
+                    || (name != "user"
+                        && !name.starts_with('$')
+                        && is_identifier(&name.replace('$', "_")))
+            };
+            if let Some(name) = node
+                .filled()
+                .filter(|name| !is_sql(name) && has_pooler(subject.spec))
+            {
+                report
+                    .at(
+                        node,
+                        format!(
+                            "{} is not a name that SQL takes without quotes",
+                            Quoted(name)
+                        ),
+                    )
+                    .only_warn_if(subject.runs_no_sql());
+            }
+        }
+    }
+);

@@ -2,100 +2,82 @@
 
 use crate::model::metadata::CONTROLLER_ANNOTATION;
 use crate::model::spilo::ROLES_WITHOUT_LOGIN;
-use crate::rules::common::resources::amount;
-use crate::rules::common::versions::stock_image;
-use crate::rules::common::versions::version_field;
 use crate::rules::engine::pods::ignores_resource_limits;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::resources::amount;
+use crate::rules::patroni::versions::stock_image;
+use crate::rules::patroni::versions::version_field;
 use crate::syntax::quantity::Quantity;
 
 const NAMESPACE: neighbour::Kind = neighbour::Kind::Namespace;
 
-pub const NO_OPERATOR: Rule = Rule {
-    id: "no-operator",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "An operator takes a cluster only in the namespace that it watches, and only if the \
-          annotation acid.zalan.do/controller matches its CONTROLLER_ID. This is known only where \
-          pgwarden has found the operator's Deployment.",
-    remedy: "use a namespace that it watches and its controller id, or tell pgwarden of the other \
-             operator",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// An operator takes a cluster only in the namespace that it watches, and only if the
+    /// annotation acid.zalan.do/controller matches its CONTROLLER_ID. This is known only where
+    /// pgwarden has found the operator's Deployment.
+    #[warn(Operator)]
+    #[remedy(
+        "use a namespace that it watches and its controller id, or tell pgwarden of the other \
+             operator"
+    )]
+    #[examples(example(
         "spec",
         "",
         "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}",
-    )],
-    check: no_operator,
-};
-
-fn no_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if !subject.settings.have_no_operator {
-        return;
-    }
-    let annotation = subject.annotation(CONTROLLER_ANNOTATION);
-    match annotation.filled() {
-        Some(id) => report.at(
-            annotation,
-            format!(
-                "no known operator with the id {} watches this namespace, so nothing runs this \
-                 cluster",
-                Quoted(id)
+    ))]
+    fn no_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if !subject.settings.have_no_operator {
+            return;
+        }
+        let annotation = subject.annotation(CONTROLLER_ANNOTATION);
+        match annotation.filled() {
+            Some(id) => report.at(
+                annotation,
+                format!(
+                    "no known operator with the id {} watches this namespace, so nothing runs this \
+                     cluster",
+                    Quoted(id)
+                ),
             ),
-        ),
-        None => report.at(
-            subject.spec,
-            "no known operator watches this namespace, so nothing runs this cluster",
-        ),
-    };
-}
-
-pub const NAME_LACKS_TEAM_PREFIX: Rule = Rule {
-    id: "name-lacks-team-prefix",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "With enable_team_id_clustername_prefix, the operator marks such a cluster Invalid, at \
-          once or at its next start.",
-    remedy: "begin the name with the team and a dash, or change teamId",
-    legitimate_if: None,
-    examples: &[example("metadata.name", "teamId: billing", "teamId: Shop")
-        .under("enable_team_id_clustername_prefix: true")],
-    check: name_lacks_team_prefix,
-};
-
-fn name_lacks_team_prefix<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let Some(team) = subject
-        .spec
-        .get("teamId")
-        .text()
-        .filter(|_| subject.settings.enable_team_id_clustername_prefix)
-    else {
-        return;
-    };
-    let prefix = format!("{}-", team.to_lowercase());
-    if !subject.name.is_empty() && !subject.name.starts_with(&prefix) {
-        let cause = format!(
-            "the operator takes only a name that begins with {}",
-            Quoted(&prefix)
-        );
-        report
-            .at(subject.metadata.get("name"), cause)
-            .same_while(team);
+            None => report.at(
+                subject.spec,
+                "no known operator watches this namespace, so nothing runs this cluster",
+            ),
+        };
     }
-}
 
-pub const CONTAINERS_TURNED_OFF: Rule = Rule {
-    id: "containers-turned-off",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "With enable_sidecars or enable_init_containers off, the operator creates no StatefulSet \
-          that has such containers. One that exists gets them all the same, so that only warns.",
-    remedy: "remove them, or change that setting",
-    legitimate_if: None,
-    examples: &[
+    /// With enable_team_id_clustername_prefix, the operator marks such a cluster Invalid, at once
+    /// or at its next start.
+    #[deny(Operator)]
+    #[remedy("begin the name with the team and a dash, or change teamId")]
+    #[examples(example("metadata.name", "teamId: billing", "teamId: Shop")
+        .under("enable_team_id_clustername_prefix: true"))]
+    fn name_lacks_team_prefix<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(team) = subject
+            .spec
+            .get("teamId")
+            .text()
+            .filter(|_| subject.settings.enable_team_id_clustername_prefix)
+        else {
+            return;
+        };
+        let prefix = format!("{}-", team.to_lowercase());
+        if !subject.name.is_empty() && !subject.name.starts_with(&prefix) {
+            let cause = format!(
+                "the operator takes only a name that begins with {}",
+                Quoted(&prefix)
+            );
+            report
+                .at(subject.metadata.get("name"), cause)
+                .same_while(team);
+        }
+    }
+
+    /// With enable_sidecars or enable_init_containers off, the operator creates no StatefulSet that
+    /// has such containers. One that exists gets them all the same, so that only warns.
+    #[deny(Operator)]
+    #[remedy("remove them, or change that setting")]
+    #[examples(
         example(
             "spec.sidecars",
             "sidecars: [{name: a, image: a}]",
@@ -108,83 +90,66 @@ pub const CONTAINERS_TURNED_OFF: Rule = Rule {
             "initContainers: []",
         )
         .under("enable_init_containers: false"),
-    ],
-    check: containers_turned_off,
-};
-
-fn containers_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for (field, setting, is_on) in [
-        (
-            "sidecars",
-            "enable_sidecars",
-            subject.settings.enable_sidecars,
-        ),
-        (
-            "initContainers",
-            "enable_init_containers",
-            subject.settings.enable_init_containers,
-        ),
-    ] {
-        if !is_on && subject.spec.get(field).has_children() {
-            let exists = subject.old().is_some_and(|old| old.phase().has_run());
-            let fate = if exists {
-                "could not make the StatefulSet again"
-            } else {
-                "makes no StatefulSet"
-            };
-            report
-                .at(
-                    subject.spec.get(field),
-                    format!("{setting} is off, so the operator {fate}"),
-                )
-                .only_warn_if(exists);
+    )]
+    fn containers_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for (field, setting, is_on) in [
+            (
+                "sidecars",
+                "enable_sidecars",
+                subject.settings.enable_sidecars,
+            ),
+            (
+                "initContainers",
+                "enable_init_containers",
+                subject.settings.enable_init_containers,
+            ),
+        ] {
+            if !is_on && subject.spec.get(field).has_children() {
+                let exists = subject.old().is_some_and(|old| old.phase().has_run());
+                let fate = if exists {
+                    "could not make the StatefulSet again"
+                } else {
+                    "makes no StatefulSet"
+                };
+                report
+                    .at(
+                        subject.spec.get(field),
+                        format!("{setting} is off, so the operator {fate}"),
+                    )
+                    .only_warn_if(exists);
+            }
         }
     }
-}
 
-pub const UPGRADE_FORCED: Rule = Rule {
-    id: "upgrade-forced",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "With major_version_upgrade_mode full, the operator takes a version below its \
-          minimal_major_version for its target_major_version.",
-    remedy: "write the version that is to run",
-    legitimate_if: None,
-    examples: &[example(
+    /// With major_version_upgrade_mode full, the operator takes a version below its
+    /// minimal_major_version for its target_major_version.
+    #[warn(Operator)]
+    #[remedy("write the version that is to run")]
+    #[examples(example(
         "spec.postgresql.version",
         "postgresql: {version: '15'}",
         "postgresql: {version: '16'}",
     )
-    .under("major_version_upgrade_mode: full, minimal_major_version: 16")],
-    check: upgrade_forced,
-};
-
-fn upgrade_forced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let settings = subject.settings;
-    if settings.major_version_upgrade_mode == "full"
-        && let Some((asked, least)) = subject
-            .major()
-            .zip(settings.minimal_major_version.parse().ok())
-        && asked < least
-    {
-        report.at(
-            version_field(subject),
-            format!("the operator upgrades every cluster below PostgreSQL {least} by itself"),
-        );
+    .under("major_version_upgrade_mode: full, minimal_major_version: 16"))]
+    fn upgrade_forced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let settings = subject.settings;
+        if settings.major_version_upgrade_mode == "full"
+            && let Some((asked, least)) = subject
+                .major()
+                .zip(settings.minimal_major_version.parse().ok())
+            && asked < least
+        {
+            report.at(
+                version_field(subject),
+                format!("the operator upgrades every cluster below PostgreSQL {least} by itself"),
+            );
+        }
     }
-}
 
-pub const INSTANCES_BOUNDED: Rule = Rule {
-    id: "instances-bounded",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator keeps the number within its min_instances and max_instances, even the \
-          number 0.",
-    remedy: "write a number within its bounds",
-    legitimate_if: None,
-    examples: &[
+    /// The operator keeps the number within its min_instances and max_instances, even the number 0.
+    #[warn(Operator)]
+    #[remedy("write a number within its bounds")]
+    #[examples(
         example(
             "spec.numberOfInstances",
             "numberOfInstances: 5",
@@ -192,72 +157,57 @@ pub const INSTANCES_BOUNDED: Rule = Rule {
         )
         .under("max_instances: 3"),
         example("spec.numberOfInstances", "numberOfInstances: 0", "").under("min_instances: 2"),
-    ],
-    check: instances_bounded,
-};
-
-fn instances_bounded<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let (node, runs) = (subject.spec.get("numberOfInstances"), subject.instances());
-    if let Some(asked) = node.integer().filter(|asked| *asked >= 0 && *asked != runs) {
-        let setting = if runs < asked {
-            "max_instances"
-        } else {
-            "min_instances"
-        };
-        report.at(
-            node,
-            format!("by its {setting}, the operator runs {runs} and not {asked}"),
-        );
+    )]
+    fn instances_bounded<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let (node, runs) = (subject.spec.get("numberOfInstances"), subject.instances());
+        if let Some(asked) = node.integer().filter(|asked| *asked >= 0 && *asked != runs) {
+            let setting = if runs < asked {
+                "max_instances"
+            } else {
+                "min_instances"
+            };
+            report.at(
+                node,
+                format!("by its {setting}, the operator runs {runs} and not {asked}"),
+            );
+        }
     }
-}
 
-pub const REQUEST_ABOVE_MAXIMUM: Rule = Rule {
-    id: "request-above-maximum",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator lowers PostgreSQL's requests to its max_cpu_request and max_memory_request.",
-    remedy: "write at most that",
-    legitimate_if: None,
-    examples: &[example(
+    /// The operator lowers PostgreSQL's requests to its max_cpu_request and max_memory_request.
+    #[warn(Operator)]
+    #[remedy("write at most that")]
+    #[examples(example(
         "spec.resources.requests.cpu",
         "resources: {requests: {cpu: 600m}}",
         "resources: {requests: {cpu: 500m}}",
     )
-    .under("max_cpu_request: 500m")],
-    check: request_above_maximum,
-};
-
-fn request_above_maximum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let settings = subject.settings;
-    for (key, most) in [
-        ("cpu", &settings.max_cpu_request),
-        ("memory", &settings.max_memory_request),
-    ] {
-        let Some(most) = Quantity::parse(most).filter(|most| *most > Quantity::ZERO) else {
-            continue;
-        };
-        let request = subject.spec.at(&["resources", "requests", key]);
-        if amount(request) > Some(most) && !ignores_resource_limits(subject) {
-            report.at(
-                request,
-                format!("the operator lowers this request to its maximum of {most}"),
-            );
+    .under("max_cpu_request: 500m"))]
+    fn request_above_maximum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let settings = subject.settings;
+        for (key, most) in [
+            ("cpu", &settings.max_cpu_request),
+            ("memory", &settings.max_memory_request),
+        ] {
+            let Some(most) = Quantity::parse(most).filter(|most| *most > Quantity::ZERO) else {
+                continue;
+            };
+            let request = subject.spec.at(&["resources", "requests", key]);
+            if amount(request) > Some(most) && !ignores_resource_limits(subject) {
+                report.at(
+                    request,
+                    format!("the operator lowers this request to its maximum of {most}"),
+                );
+            }
         }
     }
-}
 
-pub const USER_NAMESPACE_UNUSABLE: Rule = Rule {
-    id: "user-namespace-unusable",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Touching(&["users", "preparedDatabases"]),
-    why: "A user NAMESPACE.NAME gets its Secret in that namespace only with \
-          enable_cross_namespace_secret. With it, a namespace that does not exist fails every \
-          create and sync.",
-    remedy: "create the namespace first, or write the name without a dot",
-    legitimate_if: None,
-    examples: &[
+    /// A user NAMESPACE.NAME gets its Secret in that namespace only with
+    /// enable_cross_namespace_secret. With it, a namespace that does not exist fails every create
+    /// and sync.
+    #[warn(Operator)]
+    #[on(Touching(&["users", "preparedDatabases"]))]
+    #[remedy("create the namespace first, or write the name without a dot")]
+    #[examples(
         example(
             "spec.users[web.shop]",
             "users: {web.shop: []}",
@@ -279,106 +229,80 @@ pub const USER_NAMESPACE_UNUSABLE: Rule = Rule {
         )
         .among("{kind: Namespace, metadata: {name: web}}")
         .under("enable_cross_namespace_secret: true"),
-    ],
-    check: user_namespace_unusable,
-};
-
-fn user_namespace_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let is_on = subject.settings.enable_cross_namespace_secret;
-    if !is_on && !subject.settings.are_read {
-        return;
-    }
-    let had: Vec<_> = subject
-        .baseline()
-        .map(secret_namespaces)
-        .unwrap_or_default();
-    let had: foldhash::HashSet<_> = had
-        .into_iter()
-        .map(|(node, name)| (node.path(), name))
-        .collect();
-    for (node, name) in secret_namespaces(subject) {
-        if name == subject.namespace || had.contains(&(node.path(), name)) {
-            continue;
+    )]
+    fn user_namespace_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let is_on = subject.settings.enable_cross_namespace_secret;
+        if !is_on && !subject.settings.are_read {
+            return;
         }
-        match subject.neighbour(NAMESPACE, name) {
-            Fact::Absent if is_on => {
-                report.at(
-                    node,
-                    format!("there is no namespace {} for the Secret", Quoted(name)),
-                );
+        let had: Vec<_> = subject
+            .baseline()
+            .map(secret_namespaces)
+            .unwrap_or_default();
+        let had: foldhash::HashSet<_> = had
+            .into_iter()
+            .map(|(node, name)| (node.path(), name))
+            .collect();
+        for (node, name) in secret_namespaces(subject) {
+            if name == subject.namespace || had.contains(&(node.path(), name)) {
+                continue;
             }
-            // Another rule speaks of `secretNamespace`.
-            Fact::Present(_) if !is_on && node.text().is_none() => {
-                report
-                    .at(
+            match subject.neighbour(NAMESPACE, name) {
+                Fact::Absent if is_on => {
+                    report.at(
                         node,
-                        format!(
-                            "the Secret is not put into the namespace {}, as \
-                             enable_cross_namespace_secret is off",
-                            Quoted(name)
-                        ),
-                    )
-                    .remedy("turn that on in the operator's configuration, or copy the Secret")
-                    .in_key();
+                        format!("there is no namespace {} for the Secret", Quoted(name)),
+                    );
+                }
+                // Another rule speaks of `secretNamespace`.
+                Fact::Present(_) if !is_on && node.text().is_none() => {
+                    report
+                        .at(
+                            node,
+                            format!(
+                                "the Secret is not put into the namespace {}, as \
+                                 enable_cross_namespace_secret is off",
+                                Quoted(name)
+                            ),
+                        )
+                        .remedy("turn that on in the operator's configuration, or copy the Secret")
+                        .in_key();
+                }
+                _ => {}
             }
-            _ => {}
         }
     }
-}
 
-/// Each place that names a namespace for a Secret, with that name.
-fn secret_namespaces<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, &'a str)> {
-    let users = subject.spec.get("users").entries();
-    let of_users = users.filter_map(|(name, node)| Some((node, name.split_once('.')?.0)));
-    let prepared = subject.spec.get("preparedDatabases").entries();
-    let fields = prepared.map(|(_, database)| database.get("secretNamespace"));
-    of_users
-        .chain(fields.filter_map(|node| Some((node, node.filled()?))))
-        .collect()
-}
-
-pub const UPGRADE_TURNED_OFF: Rule = Rule {
-    id: "upgrade-turned-off",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Update,
-    why: "With major_version_upgrade_mode off, the operator replaces the Pods and upgrades \
-          nothing. That is its default before 1.13.",
-    remedy: "then run Spilo's inplace_upgrade.py in the primary, or change that setting",
-    legitimate_if: None,
-    examples: &[example(
+    /// With major_version_upgrade_mode off, the operator replaces the Pods and upgrades nothing.
+    /// That is its default before 1.13.
+    #[warn(Operator)]
+    #[on(Update)]
+    #[remedy("then run Spilo's inplace_upgrade.py in the primary, or change that setting")]
+    #[examples(example(
         "spec.postgresql.version",
         "postgresql: {version: '18'}",
         "teamId: billing, postgresql: {version: '18'}",
     )
     .after("")
-    .under("major_version_upgrade_mode: off, major_version_upgrade_team_allow_list: [billing]")],
-    check: upgrade_turned_off,
-};
-
-fn upgrade_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let was = subject.old().and_then(Subject::major);
-    if let Some(was) = was.filter(|was| Some(*was) < subject.major())
-        && !subject
-            .settings
-            .upgrades(subject.spec.get("teamId").text().unwrap_or_default())
-    {
-        report.at(
-            version_field(subject),
-            format!("major_version_upgrade_mode is off, so PostgreSQL stays at {was}"),
-        );
+    .under("major_version_upgrade_mode: off, major_version_upgrade_team_allow_list: [billing]"))]
+    fn upgrade_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let was = subject.old().and_then(Subject::major);
+        if let Some(was) = was.filter(|was| Some(*was) < subject.major())
+            && !subject
+                .settings
+                .upgrades(subject.spec.get("teamId").text().unwrap_or_default())
+        {
+            report.at(
+                version_field(subject),
+                format!("major_version_upgrade_mode is off, so PostgreSQL stays at {was}"),
+            );
+        }
     }
-}
 
-pub const FIELD_TURNED_OFF: Rule = Rule {
-    id: "field-turned-off",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "One of the operator's settings makes it ignore the field without a word.",
-    remedy: "remove it, or change that setting",
-    legitimate_if: None,
-    examples: &[
+    /// One of the operator's settings makes it ignore the field without a word.
+    #[warn(Operator)]
+    #[remedy("remove it, or change that setting")]
+    #[examples(
         example(
             "spec.databases",
             "users: {app: []}, databases: {orders: app}",
@@ -392,56 +316,50 @@ pub const FIELD_TURNED_OFF: Rule = Rule {
         )
         .under("enable_maintenance_windows: false"),
         example("spec.volume.iops", "volume: {iops: 4000}", "").under("storage_resize_mode: pvc"),
-    ],
-    check: field_turned_off,
-};
-
-fn field_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let settings = subject.settings;
-    // Most of these are off by the assumed settings too, which prove nothing.
-    if !settings.are_read {
-        return;
-    }
-    let off: [(bool, &[&[&str]], &str); 3] = [
-        (
-            !settings.enable_database_access,
-            &[&["users"], &["databases"], &["preparedDatabases"]],
-            "enable_database_access is off, so the operator makes none of these in the database",
-        ),
-        (
-            !settings.enable_maintenance_windows,
-            &[&["maintenanceWindows"]],
-            "enable_maintenance_windows is off, so the operator waits for no window",
-        ),
-        (
-            settings.storage_resize_mode != "mixed",
-            &[
-                &["volume", "iops"],
-                &["volume", "throughput"],
-                &["volume", "type"],
-            ],
-            "storage_resize_mode is not mixed, so the operator does not pass this on",
-        ),
-    ];
-    for (_, paths, cause) in off.into_iter().filter(|(is_off, ..)| *is_off) {
-        let fields = paths.iter().map(|path| subject.spec.at(path));
-        for field in
-            fields.filter(|it| it.has_children() || it.filled().is_some() || it.integer().is_some())
-        {
-            report.at(field, cause);
+    )]
+    fn field_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let settings = subject.settings;
+        // Most of these are off by the assumed settings too, which prove nothing.
+        if !settings.are_read {
+            return;
+        }
+        let off: [(bool, &[&[&str]], &str); 3] = [
+            (
+                !settings.enable_database_access,
+                &[&["users"], &["databases"], &["preparedDatabases"]],
+                "enable_database_access is off, so the operator makes none of these in the \
+                 database",
+            ),
+            (
+                !settings.enable_maintenance_windows,
+                &[&["maintenanceWindows"]],
+                "enable_maintenance_windows is off, so the operator waits for no window",
+            ),
+            (
+                settings.storage_resize_mode != "mixed",
+                &[
+                    &["volume", "iops"],
+                    &["volume", "throughput"],
+                    &["volume", "type"],
+                ],
+                "storage_resize_mode is not mixed, so the operator does not pass this on",
+            ),
+        ];
+        for (_, paths, cause) in off.into_iter().filter(|(is_off, ..)| *is_off) {
+            let fields = paths.iter().map(|path| subject.spec.at(path));
+            for field in fields
+                .filter(|it| it.has_children() || it.filled().is_some() || it.integer().is_some())
+            {
+                report.at(field, cause);
+            }
         }
     }
-}
 
-pub const OPERATOR_SETTING_UNUSABLE: Rule = Rule {
-    id: "operator-setting-unusable",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Create,
-    why: "With such a setting, the operator cannot create any cluster.",
-    remedy: "correct the operator's configuration",
-    legitimate_if: None,
-    examples: &[
+    /// With such a setting, the operator cannot create any cluster.
+    #[warn(Operator)]
+    #[on(Create)]
+    #[remedy("correct the operator's configuration")]
+    #[examples(
         example(
             "spec",
             "",
@@ -449,30 +367,42 @@ pub const OPERATOR_SETTING_UNUSABLE: Rule = Rule {
         )
         .under("secret_name_template: '{username}.{namespace}'"),
         example("spec", "", "dockerImage: ours").under("super_username: admin"),
-    ],
-    check: operator_setting_unusable,
-};
-
-fn operator_setting_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if !subject.settings.are_read {
-        return;
-    }
-    if !subject.can_name_a_secret("a") {
-        report
-            .at(
+    )]
+    fn operator_setting_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if !subject.settings.are_read {
+            return;
+        }
+        if !subject.can_name_a_secret("a") {
+            report
+                .at(
+                    subject.spec,
+                    "no Secret can be named by the operator's secret_name_template",
+                )
+                .remedy(
+                    "use no placeholder there but {username}, {cluster}, {tprkind} and \
+                         {tprgroup}",
+                );
+        }
+        let user = &subject.settings.super_username;
+        if ROLES_WITHOUT_LOGIN.contains(&&**user) && stock_image(subject).is_some() {
+            report.at(
                 subject.spec,
-                "no Secret can be named by the operator's secret_name_template",
-            )
-            .remedy("use no placeholder there but {username}, {cluster}, {tprkind} and {tprgroup}");
+                format!(
+                    "the operator's super_username is {user}, which Spilo turns into a role that \
+                     cannot log in"
+                ),
+            );
+        }
     }
-    let user = &subject.settings.super_username;
-    if ROLES_WITHOUT_LOGIN.contains(&&**user) && stock_image(subject).is_some() {
-        report.at(
-            subject.spec,
-            format!(
-                "the operator's super_username is {user}, which Spilo turns into a role that \
-                 cannot log in"
-            ),
-        );
-    }
+);
+
+/// Each place that names a namespace for a Secret, with that name.
+fn secret_namespaces<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, &'a str)> {
+    let users = subject.spec.get("users").entries();
+    let of_users = users.filter_map(|(name, node)| Some((node, name.split_once('.')?.0)));
+    let prepared = subject.spec.get("preparedDatabases").entries();
+    let fields = prepared.map(|(_, database)| database.get("secretNamespace"));
+    of_users
+        .chain(fields.filter_map(|node| Some((node, node.filled()?))))
+        .collect()
 }

@@ -2,24 +2,23 @@
 
 use super::clones::live_source;
 use crate::model::neighbour::Kind::{Postgresql, Secret, Service};
-use crate::rules::common::resources::amount;
-use crate::rules::common::storage::volume_size;
-use crate::rules::common::versions::version_field;
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::resources::amount;
+use crate::rules::kubernetes::storage::volume_size;
+use crate::rules::patroni::versions::version_field;
 use crate::text::listed;
 
-pub const CLONE_SOURCE_MISSING: Rule = Rule {
-    id: "clone-source-missing",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Touching(&["clone"]),
-    why: "A clone without a timestamp copies from the source's Service, with the password in the \
-          source's replication Secret. Its Pods need that Secret at every start, for as long as \
-          the section stays.",
-    remedy: "name a cluster that runs in this namespace, or add a timestamp to restore from an \
-             archive",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    /// A clone without a timestamp copies from the source's Service, with the password in the
+    /// source's replication Secret. Its Pods need that Secret at every start, for as long as the
+    /// section stays.
+    #[warn(Operator)]
+    #[on(Touching(&["clone"]))]
+    #[remedy(
+        "name a cluster that runs in this namespace, or add a timestamp to restore from an \
+             archive"
+    )]
+    #[examples(
         example(
             "spec.clone.cluster",
             "clone: {cluster: biling}",
@@ -34,72 +33,65 @@ pub const CLONE_SOURCE_MISSING: Rule = Rule {
             "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 0, \
              postgresql: {version: '17'}}}",
         ),
-    ],
-    check: clone_source_missing,
-};
-
-fn clone_source_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let Some(source) = live_source(subject).filter(|source| *source != subject.name) else {
-        return;
-    };
-    let secret_name = subject
-        .settings
-        .secret_name(&subject.settings.replication_username, source);
-    let (cluster, secret) = (
-        subject.neighbour(Postgresql, source),
-        subject.neighbour(Secret, &secret_name),
-    );
-    let (service, source) = (subject.neighbour(Service, source), Quoted(source));
-    let facts = cluster
-        .present()
-        .and_then(|it| subject.read_other(it, |other| other.instances()));
-    let (node, is_new) = (subject.spec.at(&["clone", "cluster"]), subject.is_create());
-    match facts {
-        Some(0) if is_new => {
-            report
-                .at(
-                    node,
-                    format!("the cluster {source} has no instance to copy from"),
-                )
-                .remedy("scale it up first");
-        }
-        // Its Secret comes with it.
-        Some(_) => {}
-        // The source may be any server behind a Service.
-        None if is_new
-            && cluster.is_absent()
-            && service.present().is_none()
-            && (service.is_absent() || secret.present().is_none()) =>
-        {
-            report.at(
-                node,
-                format!("there is no cluster {source} in this namespace"),
-            );
-        }
-        None if secret.is_absent() => {
-            let secret_name = printable(&secret_name, 253);
-            let draft = report.at(
-                node,
-                format!("there is no Secret {secret_name}, so no Pod starts"),
-            );
-            if !is_new {
-                draft.remedy("remove spec.clone, which has done its work");
+    )]
+    fn clone_source_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(source) = live_source(subject).filter(|source| *source != subject.name) else {
+            return;
+        };
+        let secret_name = subject
+            .settings
+            .secret_name(&subject.settings.replication_username, source);
+        let (cluster, secret) = (
+            subject.neighbour(Postgresql, source),
+            subject.neighbour(Secret, &secret_name),
+        );
+        let (service, source) = (subject.neighbour(Service, source), Quoted(source));
+        let facts = cluster
+            .present()
+            .and_then(|it| subject.read_other(it, |other| other.instances()));
+        let (node, is_new) = (subject.spec.at(&["clone", "cluster"]), subject.is_create());
+        match facts {
+            Some(0) if is_new => {
+                report
+                    .at(
+                        node,
+                        format!("the cluster {source} has no instance to copy from"),
+                    )
+                    .remedy("scale it up first");
             }
+            // Its Secret comes with it.
+            Some(_) => {}
+            // The source may be any server behind a Service.
+            None if is_new
+                && cluster.is_absent()
+                && service.present().is_none()
+                && (service.is_absent() || secret.present().is_none()) =>
+            {
+                report.at(
+                    node,
+                    format!("there is no cluster {source} in this namespace"),
+                );
+            }
+            None if secret.is_absent() => {
+                let secret_name = printable(&secret_name, 253);
+                let draft = report.at(
+                    node,
+                    format!("there is no Secret {secret_name}, so no Pod starts"),
+                );
+                if !is_new {
+                    draft.remedy("remove spec.clone, which has done its work");
+                }
+            }
+            None => {}
         }
-        None => {}
     }
-}
 
-pub const STANDBY_SECRETS_MISSING: Rule = Rule {
-    id: "standby-secrets-missing",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Create,
-    why: "A standby has its source's passwords. Where a Secret is absent the operator makes up a \
-          new one, which fits nothing: streaming fails, and so do the standby's own replicas.",
-    remedy: "copy them from the source first",
-    legitimate_if: None,
-    examples: &[example(
+    /// A standby has its source's passwords. Where a Secret is absent the operator makes up a new
+    /// one, which fits nothing: streaming fails, and so do the standby's own replicas.
+    #[warn(Operator)]
+    #[on(Create)]
+    #[remedy("copy them from the source first")]
+    #[examples(example(
         "spec.standby",
         "standby: {standby_host: billing}",
         "metadata: {name: copy}, standby: {standby_host: billing}",
@@ -108,45 +100,38 @@ pub const STANDBY_SECRETS_MISSING: Rule = Rule {
         "{kind: Secret, metadata: {name: standby.copy.credentials.postgresql.acid.zalan.do}, \
          data: {password: YQ==}}, {kind: Secret, metadata: {name: \
          postgres.copy.credentials.postgresql.acid.zalan.do}, data: {password: YQ==}}",
-    )],
-    check: standby_secrets_missing,
-};
-
-fn standby_secrets_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let (standby, settings) = (subject.spec.get("standby"), subject.settings);
-    // One instance that only replays an archive never logs in anywhere.
-    if !standby.is_set()
-        || (standby.get("standby_host").filled().is_none() && subject.instances() < 2)
-    {
-        return;
-    }
-    let users = [&settings.replication_username, &settings.super_username];
-    let names = users.map(|user| settings.secret_name(user, subject.name));
-    let lacks_password = |name: &&String| match subject.neighbour(Secret, name) {
-        Fact::Present(secret) => {
-            !secret.is_coming && secret.keys().iter().all(|key| key != "password")
+    ))]
+    fn standby_secrets_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let (standby, settings) = (subject.spec.get("standby"), subject.settings);
+        // One instance that only replays an archive never logs in anywhere.
+        if !standby.is_set()
+            || (standby.get("standby_host").filled().is_none() && subject.instances() < 2)
+        {
+            return;
         }
-        fact => fact.is_absent(),
-    };
-    let absent = names.iter().filter(lacks_password);
-    if let Some(names) = listed(absent.map(|name| printable(name, 253))) {
-        report.at(
-            standby,
-            format!("the source's passwords must be in {names}, and are not"),
-        );
+        let users = [&settings.replication_username, &settings.super_username];
+        let names = users.map(|user| settings.secret_name(user, subject.name));
+        let lacks_password = |name: &&String| match subject.neighbour(Secret, name) {
+            Fact::Present(secret) => {
+                !secret.is_coming && secret.keys().iter().all(|key| key != "password")
+            }
+            fact => fact.is_absent(),
+        };
+        let absent = names.iter().filter(lacks_password);
+        if let Some(names) = listed(absent.map(|name| printable(name, 253))) {
+            report.at(
+                standby,
+                format!("the source's passwords must be in {names}, and are not"),
+            );
+        }
     }
-}
 
-pub const SOURCE_MISMATCH: Rule = Rule {
-    id: "source-mismatch",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Create,
-    why: "A standby must have its source's major version, and a clone that one or a newer one. \
-          Both need room for the source's data. Only a source in the same namespace is looked at.",
-    remedy: "take the source's value",
-    legitimate_if: None,
-    examples: &[
+    /// A standby must have its source's major version, and a clone that one or a newer one. Both
+    /// need room for the source's data. Only a source in the same namespace is looked at.
+    #[warn(Operator)]
+    #[on(Create)]
+    #[remedy("take the source's value")]
+    #[examples(
         example(
             "spec.postgresql.version",
             "clone: {cluster: billing}, postgresql: {version: '16'}",
@@ -183,74 +168,72 @@ pub const SOURCE_MISMATCH: Rule = Rule {
             "{kind: postgresql, metadata: {name: main}, spec: {postgresql: {version: '17', \
              parameters: {max_connections: '900'}}}}",
         ),
-    ],
-    check: source_mismatch,
-};
-
-fn source_mismatch<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let followed = subject
-        .spec
-        .at(&["standby", "standby_host"])
-        .filled()
-        .and_then(|host| {
-            let mut labels = host.split('.');
-            let service = labels.next()?;
-            let is_near = labels
-                .next()
-                .is_none_or(|namespace| namespace == subject.namespace);
-            is_near.then(|| service.strip_suffix("-repl").unwrap_or(service))
-        });
-    let Some(name) = followed
-        .or(live_source(subject))
-        .filter(|name| *name != subject.name)
-    else {
-        return;
-    };
-    let read = |source: &Subject<'_>| (source.major(), amount(volume_size(source)));
-    let source = subject.neighbour(Postgresql, name).present();
-    let (major, size) = source
-        .and_then(|it| subject.read_other(it, read))
-        .unwrap_or_default();
-    // A standby cannot run with less of these than its source has.
-    for setting in [
-        "max_connections",
-        "max_worker_processes",
-        "max_locks_per_transaction",
-    ] {
-        let number = |it: &Subject<'_>| it.parameter(setting)?.number();
-        let theirs = source
-            .filter(|_| followed.is_some())
-            .and_then(|it| subject.read_other(it, number)?);
-        if let Some(theirs) = theirs.filter(|theirs| number(subject) < Some(*theirs)) {
+    )]
+    fn source_mismatch<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let followed = subject
+            .spec
+            .at(&["standby", "standby_host"])
+            .filled()
+            .and_then(|host| {
+                let mut labels = host.split('.');
+                let service = labels.next()?;
+                let is_near = labels
+                    .next()
+                    .is_none_or(|namespace| namespace == subject.namespace);
+                is_near.then(|| service.strip_suffix("-repl").unwrap_or(service))
+            });
+        let Some(name) = followed
+            .or(live_source(subject))
+            .filter(|name| *name != subject.name)
+        else {
+            return;
+        };
+        let read = |source: &Subject<'_>| (source.major(), amount(volume_size(source)));
+        let source = subject.neighbour(Postgresql, name).present();
+        let (major, size) = source
+            .and_then(|it| subject.read_other(it, read))
+            .unwrap_or_default();
+        // A standby cannot run with less of these than its source has.
+        for setting in [
+            "max_connections",
+            "max_worker_processes",
+            "max_locks_per_transaction",
+        ] {
+            let number = |it: &Subject<'_>| it.parameter(setting)?.number();
+            let theirs = source
+                .filter(|_| followed.is_some())
+                .and_then(|it| subject.read_other(it, number)?);
+            if let Some(theirs) = theirs.filter(|theirs| number(subject) < Some(*theirs)) {
+                report.at(
+                    subject
+                        .spec
+                        .at(&["postgresql", "parameters"])
+                        .lookup(setting),
+                    format!(
+                        "the source {} has {theirs}, so a restart stays pending while this is less",
+                        Quoted(name)
+                    ),
+                );
+            }
+        }
+        let fits =
+            |(ours, theirs): &(u32, u32)| ours == theirs || (ours > theirs && followed.is_none());
+        if let Some((_, theirs)) = subject.major().zip(major).filter(|both| !fits(both)) {
             report.at(
-                subject
-                    .spec
-                    .at(&["postgresql", "parameters"])
-                    .lookup(setting),
+                version_field(subject),
+                format!("the source {} has PostgreSQL {theirs}", Quoted(name)),
+            );
+        }
+        if let Some(size) =
+            size.filter(|size| amount(volume_size(subject)).is_some_and(|ours| ours < *size))
+        {
+            report.at(
+                volume_size(subject),
                 format!(
-                    "the source {} has {theirs}, so a restart stays pending while this is less",
+                    "the source {} has {size}, so its data may not fit",
                     Quoted(name)
                 ),
             );
         }
     }
-    let fits =
-        |(ours, theirs): &(u32, u32)| ours == theirs || (ours > theirs && followed.is_none());
-    if let Some((_, theirs)) = subject.major().zip(major).filter(|both| !fits(both)) {
-        report.at(
-            version_field(subject),
-            format!("the source {} has PostgreSQL {theirs}", Quoted(name)),
-        );
-    }
-    if let Some(size) =
-        size.filter(|size| amount(volume_size(subject)).is_some_and(|ours| ours < *size))
-    {
-        report.at(
-            volume_size(subject),
-            format!(
-                "the source {} has {size}, so its data may not fit",
-                Quoted(name)
-            ),
-        );
-    }
-}
+);

@@ -1,20 +1,17 @@
 //! Rules about how the operator resizes and mounts the data volume.
 
-use crate::rules::common::resources::amount;
-use crate::rules::common::storage::volume_size;
-use crate::rules::common::volumes::{claims, gibibytes, volumes};
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::resources::amount;
+use crate::rules::kubernetes::storage::volume_size;
+use crate::rules::kubernetes::volumes::{claims, gibibytes, volumes};
 
-pub const VOLUME_GROWTH_IGNORED: Rule = Rule {
-    id: "volume-growth-ignored",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Update,
-    why: "The operator compares sizes in whole GiB, rounded down, and with storage_resize_mode \
-          off it resizes nothing.",
-    remedy: "grow it to the next whole Gi or more",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    /// The operator compares sizes in whole GiB, rounded down, and with storage_resize_mode off it
+    /// resizes nothing.
+    #[warn(Operator)]
+    #[on(Update)]
+    #[remedy("grow it to the next whole Gi or more")]
+    #[examples(
         example(
             "spec.volume.size",
             "volume: {size: 1500Mi}",
@@ -29,41 +26,127 @@ pub const VOLUME_GROWTH_IGNORED: Rule = Rule {
                  {kind: PersistentVolumeClaim, metadata: {name: pgdata-shop-db-0}, spec: \
                  {storageClassName: a}}",
             ),
-    ],
-    check: volume_growth_ignored,
-};
-
-fn volume_growth_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let Some((old, new)) = subject
-        .old()
-        .and_then(|old| amount(volume_size(old)))
-        .zip(amount(volume_size(subject)))
-        .filter(|(old, new)| new > old)
-    else {
-        return;
-    };
-    if subject.settings.storage_resize_mode == "off" {
-        report
-            .at(
+    )]
+    fn volume_growth_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some((old, new)) = subject
+            .old()
+            .and_then(|old| amount(volume_size(old)))
+            .zip(amount(volume_size(subject)))
+            .filter(|(old, new)| new > old)
+        else {
+            return;
+        };
+        if subject.settings.storage_resize_mode == "off" {
+            report
+                .at(
+                    volume_size(subject),
+                    "storage_resize_mode is off, so existing volumes keep their size",
+                )
+                .remedy("resize the claims yourself");
+        } else if subject.settings.storage_resize_mode == "ebs" && is_not_on_ebs(subject) {
+            report
+                .at(
+                    volume_size(subject),
+                    "storage_resize_mode is ebs, and these volumes are not Amazon's, so they keep \
+                     their size",
+                )
+                .remedy("set the operator's storage_resize_mode to pvc");
+        } else if gibibytes(old) == gibibytes(new) {
+            report.at(
                 volume_size(subject),
-                "storage_resize_mode is off, so existing volumes keep their size",
-            )
-            .remedy("resize the claims yourself");
-    } else if subject.settings.storage_resize_mode == "ebs" && is_not_on_ebs(subject) {
-        report
-            .at(
-                volume_size(subject),
-                "storage_resize_mode is ebs, and these volumes are not Amazon's, so they keep \
-                 their size",
-            )
-            .remedy("set the operator's storage_resize_mode to pvc");
-    } else if gibibytes(old) == gibibytes(new) {
-        report.at(
-            volume_size(subject),
-            "the operator counts whole GiB, so existing volumes keep their size",
-        );
+                "the operator counts whole GiB, so existing volumes keep their size",
+            );
+        }
     }
-}
+
+    /// The Pods restart on an empty folder, and the data stays on the disk, unmounted. With
+    /// replicas, each may copy the data again in turn.
+    #[deny(Operator)]
+    #[on(Update)]
+    #[remedy("keep the old subPath")]
+    #[legitimate_if("the data is at the new path")]
+    #[examples(example(
+        "spec.volume.subPath",
+        "numberOfInstances: 1, volume: {subPath: data}",
+        "numberOfInstances: 1, volume: {isSubPathExpr: true}",
+    )
+    .after("numberOfInstances: 1"))]
+    fn volume_subpath_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let has_one = |subject: &Subject<'_>| subject.spec.get("volume").get("subPath").is_set();
+        let Some(old) = subject.old().filter(|old| has_one(old) || has_one(subject)) else {
+            return;
+        };
+        let effective = |subject: &Subject<'_>| {
+            let volume = subject.spec.get("volume");
+            let path = volume.get("subPath").text().unwrap_or_default();
+            (
+                path.split('/')
+                    .filter(|part| !matches!(*part, "" | "."))
+                    .collect::<Vec<_>>()
+                    .join("/"),
+                path.contains("$(") && volume.get("isSubPathExpr").is_true(),
+            )
+        };
+        if effective(subject) != effective(old) {
+            let draft = report.at(
+                subject.spec.get("volume").get("subPath"),
+                "PostgreSQL would restart on another folder, without its data",
+            );
+            // The old path may be the mistake, and this the way back to the data.
+            let is_in_doubt =
+                !matches!(old.phase(), Phase::Pending | Phase::Running) || old.instances() != 1;
+            let may_go_back = (has_one(old) && is_in_doubt)
+                || old.phase() == Phase::CreateFailed
+                || old.allows("volume-subpath-changed")
+                || subject.goes_back();
+            draft.only_warn_if(subject.instances() != 1 || may_go_back);
+        }
+    }
+
+    /// Kubernetes refuses a mount that leaves its volume, and with it the StatefulSet.
+    #[deny(Operator)]
+    #[remedy("write a relative path without '..'")]
+    #[examples(example(
+        "spec.volume.subPath",
+        "volume: {subPath: /data}",
+        "volume: {subPath: data/..x}",
+    ))]
+    fn volume_subpath_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let path = subject.spec.get("volume").get("subPath");
+        if path
+            .text()
+            .is_some_and(|path| path.starts_with('/') || path.split('/').any(|part| part == ".."))
+        {
+            report.at(path, "a subPath must stay inside its volume");
+        }
+    }
+
+    /// With when_scaled: delete in the operator's persistent_volume_claim_retention_policy,
+    /// Kubernetes deletes the claim of each instance that is scaled away. With no instance left,
+    /// that is all the data.
+    #[deny(Operator)]
+    #[on(Update)]
+    #[remedy("keep one instance, or first set when_scaled to retain and restart the operator")]
+    #[legitimate_if("the data is not needed any more")]
+    #[examples(example(
+        "spec.numberOfInstances",
+        "numberOfInstances: 0",
+        "numberOfInstances: 1",
+    )
+    .after("")
+    .under("persistent_volume_claim_retention_policy: {when_scaled: delete}"))]
+    fn stop_deletes_volumes<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        if subject.instances() == 0
+            && subject.old().is_some_and(|old| old.instances() > 0)
+            && subject.settings.deletes_claims_when_scaled()
+        {
+            report.at(
+                subject.spec.get("numberOfInstances"),
+                "with no instance left, every volume is deleted, and all data with it",
+            );
+        }
+    }
+);
 
 fn is_not_on_ebs(subject: &Subject<'_>) -> bool {
     let claims = volumes(subject)
@@ -80,112 +163,4 @@ fn is_not_on_ebs(subject: &Subject<'_>) -> bool {
             .storage_class()
     });
     class.is_some_and(|class| !class.provisioner.is_empty() && !class.provisioner.contains("ebs"))
-}
-
-pub const VOLUME_SUBPATH_CHANGED: Rule = Rule {
-    id: "volume-subpath-changed",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Update,
-    why: "The Pods restart on an empty folder, and the data stays on the disk, unmounted. With \
-          replicas, each may copy the data again in turn.",
-    remedy: "keep the old subPath",
-    legitimate_if: Some("the data is at the new path"),
-    examples: &[example(
-        "spec.volume.subPath",
-        "numberOfInstances: 1, volume: {subPath: data}",
-        "numberOfInstances: 1, volume: {isSubPathExpr: true}",
-    )
-    .after("numberOfInstances: 1")],
-    check: volume_subpath_changed,
-};
-
-fn volume_subpath_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let has_one = |subject: &Subject<'_>| subject.spec.get("volume").get("subPath").is_set();
-    let Some(old) = subject.old().filter(|old| has_one(old) || has_one(subject)) else {
-        return;
-    };
-    let effective = |subject: &Subject<'_>| {
-        let volume = subject.spec.get("volume");
-        let path = volume.get("subPath").text().unwrap_or_default();
-        (
-            path.split('/')
-                .filter(|part| !matches!(*part, "" | "."))
-                .collect::<Vec<_>>()
-                .join("/"),
-            path.contains("$(") && volume.get("isSubPathExpr").is_true(),
-        )
-    };
-    if effective(subject) != effective(old) {
-        let draft = report.at(
-            subject.spec.get("volume").get("subPath"),
-            "PostgreSQL would restart on another folder, without its data",
-        );
-        // The old path may be the mistake, and this the way back to the data.
-        let is_in_doubt =
-            !matches!(old.phase(), Phase::Pending | Phase::Running) || old.instances() != 1;
-        let may_go_back = (has_one(old) && is_in_doubt)
-            || old.phase() == Phase::CreateFailed
-            || old.allows(VOLUME_SUBPATH_CHANGED.id)
-            || subject.goes_back();
-        draft.only_warn_if(subject.instances() != 1 || may_go_back);
-    }
-}
-
-pub const VOLUME_SUBPATH_INVALID: Rule = Rule {
-    id: "volume-subpath-invalid",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Always,
-    why: "Kubernetes refuses a mount that leaves its volume, and with it the StatefulSet.",
-    remedy: "write a relative path without '..'",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.volume.subPath",
-        "volume: {subPath: /data}",
-        "volume: {subPath: data/..x}",
-    )],
-    check: volume_subpath_invalid,
-};
-
-fn volume_subpath_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let path = subject.spec.get("volume").get("subPath");
-    if path
-        .text()
-        .is_some_and(|path| path.starts_with('/') || path.split('/').any(|part| part == ".."))
-    {
-        report.at(path, "a subPath must stay inside its volume");
-    }
-}
-
-pub const STOP_DELETES_VOLUMES: Rule = Rule {
-    id: "stop-deletes-volumes",
-    severity: Deny,
-    modes: &[Operator],
-    when: When::Update,
-    why: "With when_scaled: delete in the operator's persistent_volume_claim_retention_policy, \
-          Kubernetes deletes the claim of each instance that is scaled away. With no instance \
-          left, that is all the data.",
-    remedy: "keep one instance, or first set when_scaled to retain and restart the operator",
-    legitimate_if: Some("the data is not needed any more"),
-    examples: &[example(
-        "spec.numberOfInstances",
-        "numberOfInstances: 0",
-        "numberOfInstances: 1",
-    )
-    .after("")
-    .under("persistent_volume_claim_retention_policy: {when_scaled: delete}")],
-    check: stop_deletes_volumes,
-};
-
-fn stop_deletes_volumes<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    if subject.instances() == 0
-        && subject.old().is_some_and(|old| old.instances() > 0)
-        && subject.settings.deletes_claims_when_scaled()
-    {
-        report.at(
-            subject.spec.get("numberOfInstances"),
-            "with no instance left, every volume is deleted, and all data with it",
-        );
-    }
 }

@@ -2,108 +2,94 @@
 
 use foldhash::HashSet;
 
-use crate::rules::common::users::ROTATION_LISTS;
 use crate::rules::engine::prelude::*;
+use crate::rules::postgres::users::ROTATION_LISTS;
 
-pub const USER_NAME_PROTECTED: Rule = Rule {
-    id: "user-name-protected",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "The operator skips the entry with a line in its log: the flags are not applied, and \
-          there is no Secret.",
-    remedy: "choose another name, or change protected_role_names",
-    legitimate_if: None,
-    examples: &[example(
+rules!(
+    /// The operator skips the entry with a line in its log: the flags are not applied, and there is
+    /// no Secret.
+    #[warn(Operator)]
+    #[remedy("choose another name, or change protected_role_names")]
+    #[examples(example(
         "spec.users[admin]",
         "users: {admin: [createdb]}",
         "users: {postgres: [superuser], shop_admin: []}",
-    )],
-    check: user_name_protected,
-};
-
-fn user_name_protected<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for (name, user) in subject.spec.get("users").entries() {
-        if subject
-            .settings
-            .protected_role_names
-            .iter()
-            .any(|protected| protected == name)
-        {
-            report
-                .at(
-                    user,
-                    format!(
-                        "the operator protects the name {}, so it makes neither this user nor its \
-                         Secret",
-                        Quoted(name)
-                    ),
-                )
-                .in_key();
+    ))]
+    fn user_name_protected<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for (name, user) in subject.spec.get("users").entries() {
+            if subject
+                .settings
+                .protected_role_names
+                .iter()
+                .any(|protected| protected == name)
+            {
+                report
+                    .at(
+                        user,
+                        format!(
+                            "the operator protects the name {}, so it makes neither this user nor \
+                             its Secret",
+                            Quoted(name)
+                        ),
+                    )
+                    .in_key();
+            }
         }
     }
-}
 
-pub const ROTATION_USER_UNKNOWN: Rule = Rule {
-    id: "rotation-user-unknown",
-    severity: Warn,
-    modes: &[Operator],
-    when: When::Always,
-    why: "A name in a rotation list that is no user of the cluster, or that is also told to \
-          ignore rotation, is never rotated.",
-    remedy: "name a user from spec.users, and list it once",
-    legitimate_if: None,
-    examples: &[example(
+    /// A name in a rotation list that is no user of the cluster, or that is also told to ignore
+    /// rotation, is never rotated.
+    #[warn(Operator)]
+    #[remedy("name a user from spec.users, and list it once")]
+    #[examples(example(
         "spec.usersWithSecretRotation[0]",
         "users: {app: []}, usersWithSecretRotation: [ap]",
         "users: {app: []}, usersWithSecretRotation: [app]",
-    )],
-    check: rotation_user_unknown,
-};
-
-fn rotation_user_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let mut listed = ROTATION_LISTS
-        .iter()
-        .flat_map(|list| subject.spec.get(list).items())
-        .peekable();
-    if listed.peek().is_none() {
-        return;
-    }
-    let known: HashSet<&str> = subject
-        .roles()
-        .iter()
-        .map(|role| &*role.name)
-        .chain(
-            subject
-                .settings
-                .infrastructure_roles
-                .iter()
-                .map(String::as_str),
-        )
-        .collect();
-    let ignoring: HashSet<&str> = subject
-        .spec
-        .get("usersIgnoringSecretRotation")
-        .items()
-        .filter_map(|item| item.text())
-        .collect();
-    for (node, name) in listed.filter_map(|node| Some((node, node.text()?))) {
-        if !known.contains(name) {
-            report.at(
-                node,
-                format!(
-                    "{} is not a user of this cluster, so nothing is rotated",
-                    Quoted(name)
-                ),
-            );
-        } else if ignoring.contains(name) {
-            report.at(
-                node,
-                format!(
-                    "{} is also in usersIgnoringSecretRotation, so it is not rotated",
-                    Quoted(name)
-                ),
-            );
+    ))]
+    fn rotation_user_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let mut listed = ROTATION_LISTS
+            .iter()
+            .flat_map(|list| subject.spec.get(list).items())
+            .peekable();
+        if listed.peek().is_none() {
+            return;
+        }
+        let known: HashSet<&str> = subject
+            .roles()
+            .iter()
+            .map(|role| &*role.name)
+            .chain(
+                subject
+                    .settings
+                    .infrastructure_roles
+                    .iter()
+                    .map(String::as_str),
+            )
+            .collect();
+        let ignoring: HashSet<&str> = subject
+            .spec
+            .get("usersIgnoringSecretRotation")
+            .items()
+            .filter_map(|item| item.text())
+            .collect();
+        for (node, name) in listed.filter_map(|node| Some((node, node.text()?))) {
+            if !known.contains(name) {
+                report.at(
+                    node,
+                    format!(
+                        "{} is not a user of this cluster, so nothing is rotated",
+                        Quoted(name)
+                    ),
+                );
+            } else if ignoring.contains(name) {
+                report.at(
+                    node,
+                    format!(
+                        "{} is also in usersIgnoringSecretRotation, so it is not rotated",
+                        Quoted(name)
+                    ),
+                );
+            }
         }
     }
-}
+);

@@ -7,9 +7,9 @@ use regex::Regex;
 
 use crate::model::crunchy::BACKUP_ANNOTATION;
 use crate::postgres::pgbackrest::{self, Named, RELEASE, Type};
-use crate::rules::common::backups::repos;
 use crate::rules::crunchy::backups::{pending_restore, pgbackrest};
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::backups::repos;
 
 const MAX_WORDS: usize = 200;
 
@@ -20,37 +20,6 @@ struct Command<'a> {
     request: Option<&'a str>,
     /// A backup into object storage gets each item as one argument.
     has_shell: bool,
-}
-
-fn commands<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Command<'a>> {
-    let (source, own) = (subject.spec.get("dataSource"), pgbackrest(subject));
-    let is_new = subject.is_create().then_some("");
-    let is_remote = |name: Node<'_>| {
-        repos(subject).any(|repo| repo.get("name").same_as(name) && !repo.get("volume").is_set())
-    };
-    let all = [
-        ("restore", source.get("postgresCluster"), is_new),
-        (
-            "restore",
-            source.get("pgbackrest"),
-            is_new.filter(|_| !source.get("postgresCluster").is_set()),
-        ),
-        ("restore", own.get("restore"), pending_restore(subject)),
-        (
-            "backup",
-            own.get("manual"),
-            subject.pending(BACKUP_ANNOTATION, &["pgbackrest", "manualBackup", "id"]),
-        ),
-    ];
-    let all = all
-        .into_iter()
-        .map(move |(name, section, request)| Command {
-            name,
-            options: section.get("options"),
-            has_shell: name == "restore" || !is_remote(section.get("repoName")),
-            request,
-        });
-    all.filter(|command| command.options.has_children())
 }
 
 impl<'a> Command<'a> {
@@ -88,58 +57,55 @@ impl<'a> Command<'a> {
     }
 }
 
-pub const PGO_BACKREST_OPTION_FORBIDDEN: Rule = Rule {
-    id: "pgo-backrest-option-forbidden",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "The operator sets these options itself and makes no Job, with only an Event to say so. \
-          It is refused while the backup or restore is due, and warns otherwise.",
-    remedy: "remove it; the repo is chosen by repoName",
-    legitimate_if: None,
-    examples: &[example(
+struct Argument<'a> {
+    item: Node<'a>,
+    /// Without the dashes.
+    written: String,
+    option: Option<Named>,
+    value: Option<String>,
+}
+
+rules!(
+    /// The operator sets these options itself and makes no Job, with only an Event to say so. It is
+    /// refused while the backup or restore is due, and warns otherwise.
+    #[deny(Crunchy)]
+    #[remedy("remove it; the repo is chosen by repoName")]
+    #[examples(example(
         "spec.dataSource.postgresCluster.options[0]",
         "dataSource: {postgresCluster: {repoName: repo1, options: [--repo=1]}}",
         "dataSource: {postgresCluster: {repoName: repo1, options: [--repo1-path=/a, --type=name, \
          --target=b]}}",
     )
-    .crunchy()],
-    check: pgo_backrest_option_forbidden,
-};
-
-fn pgo_backrest_option_forbidden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for command in commands(subject) {
-        for (item, text) in command.items() {
-            if let Some(found) = text
-                .split([' ', '='])
-                .find(|word| command.forbidden().contains(word))
-            {
-                // Releases before 6.0 overlook the option when its value is in the next item.
-                let draft = command.report(
-                    report,
-                    item,
-                    format!("the operator does not allow {found} here"),
-                );
-                draft.only_warn_if(text == "--repo");
-                if found != "--repo" {
-                    draft.remedy("remove it");
+    .crunchy())]
+    fn pgo_backrest_option_forbidden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for command in commands(subject) {
+            for (item, text) in command.items() {
+                if let Some(found) = text
+                    .split([' ', '='])
+                    .find(|word| command.forbidden().contains(word))
+                {
+                    // Releases before 6.0 overlook the option when its value is in the next item.
+                    let draft = command.report(
+                        report,
+                        item,
+                        format!("the operator does not allow {found} here"),
+                    );
+                    draft.only_warn_if(text == "--repo");
+                    if found != "--repo" {
+                        draft.remedy("remove it");
+                    }
                 }
             }
         }
     }
-}
 
-pub const PGO_BACKREST_COMMAND_INVALID: Rule = Rule {
-    id: "pgo-backrest-command-invalid",
-    severity: Deny,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "pgBackRest refuses its command line, so the Job fails. For a restore in place, the \
-          instances are torn down by then. It is refused while the backup or restore is due, and \
-          warns otherwise.",
-    remedy: "correct it",
-    legitimate_if: Some("your pgBackRest is newer, and takes it"),
-    examples: &[
+    /// pgBackRest refuses its command line, so the Job fails. For a restore in place, the instances
+    /// are torn down by then. It is refused while the backup or restore is due, and warns
+    /// otherwise.
+    #[deny(Crunchy)]
+    #[remedy("correct it")]
+    #[legitimate_if("your pgBackRest is newer, and takes it")]
+    #[examples(
         example(
             "spec.dataSource.postgresCluster.options[1]",
             "dataSource: {postgresCluster: {options: [--type=time, '--target=\"2099-03-01 \
@@ -210,53 +176,79 @@ pub const PGO_BACKREST_COMMAND_INVALID: Rule = Rule {
              options: [--annotation=a=b c]}}}",
         )
         .crunchy(),
-    ],
-    check: pgo_backrest_command_invalid,
-};
-
-fn pgo_backrest_command_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for command in commands(subject) {
-        let Some(arguments) = arguments(&command, report) else {
-            continue;
-        };
-        for argument in &arguments {
-            if let Some((cause, remedy, is_certain)) = fault(argument, &arguments, command.name) {
-                command
-                    .report(report, argument.item, cause)
-                    .remedy(remedy)
-                    .only_warn_if(
-                        !is_certain
-                            || (!command.has_shell
-                                && argument
-                                    .item
-                                    .text()
-                                    .is_some_and(|it| it.contains([' ', '"', '\'']))),
-                    );
-            } else if argument.written == "target"
-                && argument
-                    .value
-                    .as_deref()
-                    .is_some_and(|time| subject.is_in_the_future(time))
-            {
-                command
-                    .report(
-                        report,
-                        argument.item,
-                        "this time has yet to come, so recovery ends before its target, and fails"
-                            .to_owned(),
-                    )
-                    .remedy("name a time that has passed, and after which something was committed");
+    )]
+    fn pgo_backrest_command_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for command in commands(subject) {
+            let Some(arguments) = arguments(&command, report) else {
+                continue;
+            };
+            for argument in &arguments {
+                if let Some((cause, remedy, is_certain)) = fault(argument, &arguments, command.name)
+                {
+                    command
+                        .report(report, argument.item, cause)
+                        .remedy(remedy)
+                        .only_warn_if(
+                            !is_certain
+                                || (!command.has_shell
+                                    && argument
+                                        .item
+                                        .text()
+                                        .is_some_and(|it| it.contains([' ', '"', '\'']))),
+                        );
+                } else if argument.written == "target"
+                    && argument
+                        .value
+                        .as_deref()
+                        .is_some_and(|time| subject.is_in_the_future(time))
+                {
+                    command
+                        .report(
+                            report,
+                            argument.item,
+                            "this time has yet to come, so recovery ends before its target, and \
+                             fails"
+                                .to_owned(),
+                        )
+                        .remedy(
+                            "name a time that has passed, and after which something was \
+                                 committed",
+                        );
+                }
             }
         }
     }
-}
+);
 
-struct Argument<'a> {
-    item: Node<'a>,
-    /// Without the dashes.
-    written: String,
-    option: Option<Named>,
-    value: Option<String>,
+fn commands<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Command<'a>> {
+    let (source, own) = (subject.spec.get("dataSource"), pgbackrest(subject));
+    let is_new = subject.is_create().then_some("");
+    let is_remote = |name: Node<'_>| {
+        repos(subject).any(|repo| repo.get("name").same_as(name) && !repo.get("volume").is_set())
+    };
+    let all = [
+        ("restore", source.get("postgresCluster"), is_new),
+        (
+            "restore",
+            source.get("pgbackrest"),
+            is_new.filter(|_| !source.get("postgresCluster").is_set()),
+        ),
+        ("restore", own.get("restore"), pending_restore(subject)),
+        (
+            "backup",
+            own.get("manual"),
+            subject.pending(BACKUP_ANNOTATION, &["pgbackrest", "manualBackup", "id"]),
+        ),
+    ];
+    let all = all
+        .into_iter()
+        .map(move |(name, section, request)| Command {
+            name,
+            options: section.get("options"),
+            has_shell: name == "restore" || !is_remote(section.get("repoName")),
+            request,
+        });
+    all.filter(|command| command.options.has_children())
 }
 
 /// `None` if they cannot be told, or cannot be read, which is then reported.

@@ -1,9 +1,9 @@
 //! The configuration that pgBackRest gets from a manifest.
 
 use crate::postgres::pgbackrest::{self, Named};
-use crate::rules::common::backups::repos;
 use crate::rules::crunchy::backups::{pgbackrest, repo_name, stores};
 use crate::rules::engine::prelude::*;
+use crate::rules::kubernetes::backups::repos;
 
 /// pgBackRest has fewer options, for four repos.
 const MAX_OPTIONS: usize = 500;

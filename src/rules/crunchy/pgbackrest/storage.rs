@@ -9,16 +9,12 @@ use crate::syntax::names::is_dns_subdomain;
 
 const ROLE_ANNOTATION: &str = "eks.amazonaws.com/role-arn";
 
-pub const PGO_REPO_CREDENTIALS_MISSING: Rule = Rule {
-    id: "pgo-repo-credentials-missing",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "pgBackRest stops at the missing option, so no stanza is made, no WAL is archived and no \
-          replica comes up.",
-    remedy: "put it in a file named *.conf in a Secret, and list that under configuration",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    /// pgBackRest stops at the missing option, so no stanza is made, no WAL is archived and no
+    /// replica comes up.
+    #[warn(Crunchy)]
+    #[remedy("put it in a file named *.conf in a Secret, and list that under configuration")]
+    #[examples(
         example(
             "spec.backups.pgbackrest.repos[0]",
             "backups: {pgbackrest: {global: {}, repos: [{name: repo1, s3: {bucket: a, endpoint: \
@@ -43,80 +39,64 @@ pub const PGO_REPO_CREDENTIALS_MISSING: Rule = Rule {
              {bucket: a, endpoint: s3.example.com, region: a}}]}}",
         )
         .crunchy(),
-    ],
-    check: pgo_repo_credentials_missing,
-};
-
-fn pgo_repo_credentials_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for configuration in configurations(subject) {
-        for &(number, repo) in &configuration.repos {
-            let value = |name| configuration.value(name, number).unwrap_or_default();
-            let is_missing = |name: &&str| {
-                !configuration.has_files && configuration.setting(name, number).is_none()
-            };
-            let needed: &[&str] = match value("repo-type") {
-                "s3" if value("repo-s3-key-type") == "shared" => {
-                    &["repo-s3-key", "repo-s3-key-secret"]
-                }
-                "gcs" if value("repo-gcs-key-type") != "auto" => &["repo-gcs-key"],
-                "azure" if value("repo-azure-key-type") == "auto" => &["repo-azure-account"],
-                "azure" => &["repo-azure-account", "repo-azure-key"],
-                _ => &[],
-            };
-            let lacking = |name: &str| {
-                format!(
-                    "pgBackRest needs {}, and nothing sets it",
-                    name.replacen("repo", &format!("repo{number}"), 1)
-                )
-            };
-            if let Some(name) = needed.iter().copied().find(is_missing) {
-                report.at(repo, lacking(name));
-            }
-            let chosen = |name, wanted| {
-                configuration
-                    .setting(name, number)
-                    .filter(|it| it.value == Some(wanted))
-            };
-            if let Some(cipher) = chosen("repo-cipher-type", "aes-256-cbc")
-                .filter(|_| is_missing(&"repo-cipher-pass"))
-            {
-                report.at(cipher.node, lacking("repo-cipher-pass"));
-            }
-            if let Some(kind) =
-                chosen("repo-s3-key-type", "web-id").filter(|_| !names_a_role(subject))
-            {
-                report
-                    .at(
-                        kind.node,
-                        "web-id needs a role on the operator's ServiceAccounts, and the manifest \
-                         gives them none",
+    )]
+    fn pgo_repo_credentials_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for configuration in configurations(subject) {
+            for &(number, repo) in &configuration.repos {
+                let value = |name| configuration.value(name, number).unwrap_or_default();
+                let is_missing = |name: &&str| {
+                    !configuration.has_files && configuration.setting(name, number).is_none()
+                };
+                let needed: &[&str] = match value("repo-type") {
+                    "s3" if value("repo-s3-key-type") == "shared" => {
+                        &["repo-s3-key", "repo-s3-key-secret"]
+                    }
+                    "gcs" if value("repo-gcs-key-type") != "auto" => &["repo-gcs-key"],
+                    "azure" if value("repo-azure-key-type") == "auto" => &["repo-azure-account"],
+                    "azure" => &["repo-azure-account", "repo-azure-key"],
+                    _ => &[],
+                };
+                let lacking = |name: &str| {
+                    format!(
+                        "pgBackRest needs {}, and nothing sets it",
+                        name.replacen("repo", &format!("repo{number}"), 1)
                     )
-                    .remedy(format!(
-                        "set {ROLE_ANNOTATION} in spec.metadata.annotations"
-                    ));
+                };
+                if let Some(name) = needed.iter().copied().find(is_missing) {
+                    report.at(repo, lacking(name));
+                }
+                let chosen = |name, wanted| {
+                    configuration
+                        .setting(name, number)
+                        .filter(|it| it.value == Some(wanted))
+                };
+                if let Some(cipher) = chosen("repo-cipher-type", "aes-256-cbc")
+                    .filter(|_| is_missing(&"repo-cipher-pass"))
+                {
+                    report.at(cipher.node, lacking("repo-cipher-pass"));
+                }
+                if let Some(kind) =
+                    chosen("repo-s3-key-type", "web-id").filter(|_| !names_a_role(subject))
+                {
+                    report
+                        .at(
+                            kind.node,
+                            "web-id needs a role on the operator's ServiceAccounts, and the \
+                             manifest gives them none",
+                        )
+                        .remedy(format!(
+                            "set {ROLE_ANNOTATION} in spec.metadata.annotations"
+                        ));
+                }
             }
         }
     }
-}
 
-/// Other clouds and injectors have annotations of their own.
-fn names_a_role(subject: &Subject<'_>) -> bool {
-    [subject.spec, pgbackrest(subject)].iter().any(|section| {
-        let mut annotations = section.at(&["metadata", "annotations"]).fields();
-        annotations.any(|(key, _)| key.contains("role") || key.contains("identity"))
-    })
-}
-
-pub const PGO_REPO_ADDRESS_INVALID: Rule = Rule {
-    id: "pgo-repo-address-invalid",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "pgBackRest joins the bucket and the endpoint into a host name, and looks for a repo at \
-          its path. Where that fails, nothing is archived or restored.",
-    remedy: "correct it",
-    legitimate_if: None,
-    examples: &[
+    /// pgBackRest joins the bucket and the endpoint into a host name, and looks for a repo at its
+    /// path. Where that fails, nothing is archived or restored.
+    #[warn(Crunchy)]
+    #[remedy("correct it")]
+    #[examples(
         example(
             "spec.backups.pgbackrest.repos[0].s3.endpoint",
             "backups: {pgbackrest: {global: {}, repos: [{name: repo1, s3: {bucket: a, endpoint: \
@@ -155,53 +135,117 @@ pub const PGO_REPO_ADDRESS_INVALID: Rule = Rule {
             "dataSource: {pgbackrest: {repo: {name: repo1}, global: {repo1-path: /backup/db}}}",
         )
         .crunchy(),
-    ],
-    check: pgo_repo_address_invalid,
-};
-
-fn pgo_repo_address_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for configuration in configurations(subject) {
-        for &(number, repo) in &configuration.repos {
-            let buckets = [["s3", "bucket"], ["gcs", "bucket"], ["azure", "container"]]
-                .map(|path| repo.at(&path));
-            if let Some(bucket) = buckets
-                .iter()
-                .find(|it| it.text().is_some_and(|name| name.contains(['/', ':'])))
-            {
-                report
-                    .at(
-                        *bucket,
-                        "this must be a name alone, without a scheme or a folder",
-                    )
-                    .remedy(format!("put the folder in repo{number}-path, under global"));
-            } else {
-                check_s3_host(&configuration, number, repo.get("s3"), report);
-            }
-            let is_one_backup = |path: &str| {
-                let last = path
-                    .trim_end_matches('/')
-                    .rsplit('/')
-                    .next()
-                    .unwrap_or_default();
-                path.contains("/backup/")
-                    && (last == "latest" || super::commands::is_backup_label(last))
-            };
-            if let Some(path) = configuration
-                .setting("repo-path", number)
-                .filter(|it| it.value.is_some_and(is_one_backup))
-            {
-                report
-                    .at(
-                        path.node,
-                        "this is the folder of one backup, and not of the repo",
-                    )
-                    .remedy(
-                        "name the folder that holds archive and backup, and choose the backup \
-                         with --set",
-                    );
+    )]
+    fn pgo_repo_address_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for configuration in configurations(subject) {
+            for &(number, repo) in &configuration.repos {
+                let buckets = [["s3", "bucket"], ["gcs", "bucket"], ["azure", "container"]]
+                    .map(|path| repo.at(&path));
+                if let Some(bucket) = buckets
+                    .iter()
+                    .find(|it| it.text().is_some_and(|name| name.contains(['/', ':'])))
+                {
+                    report
+                        .at(
+                            *bucket,
+                            "this must be a name alone, without a scheme or a folder",
+                        )
+                        .remedy(format!("put the folder in repo{number}-path, under global"));
+                } else {
+                    check_s3_host(&configuration, number, repo.get("s3"), report);
+                }
+                let is_one_backup = |path: &str| {
+                    let last = path
+                        .trim_end_matches('/')
+                        .rsplit('/')
+                        .next()
+                        .unwrap_or_default();
+                    path.contains("/backup/")
+                        && (last == "latest" || super::commands::is_backup_label(last))
+                };
+                if let Some(path) = configuration
+                    .setting("repo-path", number)
+                    .filter(|it| it.value.is_some_and(is_one_backup))
+                {
+                    report
+                        .at(
+                            path.node,
+                            "this is the folder of one backup, and not of the repo",
+                        )
+                        .remedy(
+                            "name the folder that holds archive and backup, and choose the backup \
+                             with --set",
+                        );
+                }
             }
         }
     }
+
+    /// pgBackRest reads only the files whose names end in .conf. A Secret with one key for each
+    /// credential gives it nothing.
+    #[warn(Crunchy)]
+    #[on(Touching(&["backups", "dataSource"]))]
+    #[remedy("put the options into one key named *.conf, under a line [global]")]
+    #[examples(example(
+        "spec.backups.pgbackrest.configuration[0].secret.name",
+        "backups: {pgbackrest: {global: {}, configuration: [{secret: {name: a}}], repos: [{name: \
+         repo1, s3: {}}]}}",
+        "backups: {pgbackrest: {global: {}, configuration: [{secret: {name: a, items: [{key: s3, \
+         path: s3.conf}]}}], repos: [{name: repo1, s3: {}}]}}",
+    )
+    .crunchy()
+    .among("{kind: Secret, metadata: {name: a}, data: {s3: ''}}"))]
+    fn pgo_backrest_files_unread<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for configuration in configurations(subject) {
+            // Options under `global` may name these files, or make them needless.
+            let is_self_sufficient =
+                |it: &Setting<'_>| it.key.ends_with("-key") || it.key.ends_with("-key-type");
+            let is_remote = configuration
+                .repos
+                .iter()
+                .any(|(_, repo)| !repo.get("volume").is_set());
+            if !is_remote || configuration.settings.iter().any(is_self_sufficient) {
+                continue;
+            }
+            let sources = configuration.section.get("configuration").items().take(10);
+            let sources: Vec<_> = sources
+                .map(|it| match it.get("secret") {
+                    secret if secret.is_set() => (neighbour::Kind::Secret, secret),
+                    _ => (neighbour::Kind::ConfigMap, it.get("configMap")),
+                })
+                .collect();
+            let has_no_conf =
+                |(kind, source): &(neighbour::Kind, Node<'a>)| match source.get("items") {
+                    items if items.has_children() => items.items().all(|it| {
+                        it.get("path")
+                            .text()
+                            .is_some_and(|path| !path.ends_with(".conf"))
+                    }),
+                    _ => source
+                        .get("name")
+                        .filled()
+                        .and_then(|name| subject.neighbour(*kind, name).present())
+                        .is_some_and(|found| {
+                            !found.keys().is_empty()
+                                && found.keys().iter().all(|key| !key.ends_with(".conf"))
+                        }),
+                };
+            if let Some((_, first)) = sources.first().filter(|_| sources.iter().all(has_no_conf)) {
+                report.at(
+                    first.get("name"),
+                    "no file here ends in .conf, so pgBackRest gets no credentials",
+                );
+            }
+        }
+    }
+);
+
+/// Other clouds and injectors have annotations of their own.
+fn names_a_role(subject: &Subject<'_>) -> bool {
+    [subject.spec, pgbackrest(subject)].iter().any(|section| {
+        let mut annotations = section.at(&["metadata", "annotations"]).fields();
+        annotations.any(|(key, _)| key.contains("role") || key.contains("identity"))
+    })
 }
 
 fn check_s3_host<'a>(
@@ -259,69 +303,5 @@ fn check_s3_host<'a>(
                  certificate",
             )
             .remedy(use_paths);
-    }
-}
-
-pub const PGO_BACKREST_FILES_UNREAD: Rule = Rule {
-    id: "pgo-backrest-files-unread",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Touching(&["backups", "dataSource"]),
-    why: "pgBackRest reads only the files whose names end in .conf. A Secret with one key for \
-          each credential gives it nothing.",
-    remedy: "put the options into one key named *.conf, under a line [global]",
-    legitimate_if: None,
-    examples: &[example(
-        "spec.backups.pgbackrest.configuration[0].secret.name",
-        "backups: {pgbackrest: {global: {}, configuration: [{secret: {name: a}}], repos: [{name: \
-         repo1, s3: {}}]}}",
-        "backups: {pgbackrest: {global: {}, configuration: [{secret: {name: a, items: [{key: s3, \
-         path: s3.conf}]}}], repos: [{name: repo1, s3: {}}]}}",
-    )
-    .crunchy()
-    .among("{kind: Secret, metadata: {name: a}, data: {s3: ''}}")],
-    check: pgo_backrest_files_unread,
-};
-
-fn pgo_backrest_files_unread<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    for configuration in configurations(subject) {
-        // Options under `global` may name these files, or make them needless.
-        let is_self_sufficient =
-            |it: &Setting<'_>| it.key.ends_with("-key") || it.key.ends_with("-key-type");
-        let is_remote = configuration
-            .repos
-            .iter()
-            .any(|(_, repo)| !repo.get("volume").is_set());
-        if !is_remote || configuration.settings.iter().any(is_self_sufficient) {
-            continue;
-        }
-        let sources = configuration.section.get("configuration").items().take(10);
-        let sources: Vec<_> = sources
-            .map(|it| match it.get("secret") {
-                secret if secret.is_set() => (neighbour::Kind::Secret, secret),
-                _ => (neighbour::Kind::ConfigMap, it.get("configMap")),
-            })
-            .collect();
-        let has_no_conf = |(kind, source): &(neighbour::Kind, Node<'a>)| match source.get("items") {
-            items if items.has_children() => items.items().all(|it| {
-                it.get("path")
-                    .text()
-                    .is_some_and(|path| !path.ends_with(".conf"))
-            }),
-            _ => source
-                .get("name")
-                .filled()
-                .and_then(|name| subject.neighbour(*kind, name).present())
-                .is_some_and(|found| {
-                    !found.keys().is_empty()
-                        && found.keys().iter().all(|key| !key.ends_with(".conf"))
-                }),
-        };
-        if let Some((_, first)) = sources.first().filter(|_| sources.iter().all(has_no_conf)) {
-            report.at(
-                first.get("name"),
-                "no file here ends in .conf, so pgBackRest gets no credentials",
-            );
-        }
     }
 }

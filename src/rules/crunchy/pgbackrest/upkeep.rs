@@ -4,16 +4,12 @@ use super::configuration::{Configuration, configurations};
 use crate::rules::crunchy::state::never_bootstrapped;
 use crate::rules::engine::prelude::*;
 
-pub const PGO_BACKUPS_NEVER_EXPIRE: Rule = Rule {
-    id: "pgo-backups-never-expire",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Always,
-    why: "Without retention-full, pgBackRest keeps every backup and all WAL. A repo on a volume \
-          fills up, archiving fails, and then the database's own volume fills.",
-    remedy: "set the retention of full backups",
-    legitimate_if: None,
-    examples: &[
+rules!(
+    /// Without retention-full, pgBackRest keeps every backup and all WAL. A repo on a volume fills
+    /// up, archiving fails, and then the database's own volume fills.
+    #[warn(Crunchy)]
+    #[remedy("set the retention of full backups")]
+    #[examples(
         example(
             "spec.backups.pgbackrest.global[repo1-retention-full]",
             "backups: {pgbackrest: {global: {}, repos: [{name: repo1, volume: {}, schedules: \
@@ -46,72 +42,67 @@ pub const PGO_BACKUPS_NEVER_EXPIRE: Rule = Rule {
              repo1-retention-archive: '7'}, repos: [{name: repo1, volume: {}}]}}",
         )
         .crunchy(),
-    ],
-    check: pgo_backups_never_expire,
-};
-
-fn pgo_backups_never_expire<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    const FULL: [&str; 4] = [
-        "repo1-retention-full",
-        "repo2-retention-full",
-        "repo3-retention-full",
-        "repo4-retention-full",
-    ];
-    for configuration in configurations(subject).iter().filter(|it| !it.is_of_source) {
-        for (key, number) in FULL.into_iter().zip(1..) {
-            let Some((_, repo)) = configuration.repos.iter().find(|(it, _)| *it == number) else {
-                continue;
-            };
-            let (setting, schedules) = (
-                |name| configuration.setting(name, number),
-                repo.get("schedules"),
-            );
-            let is_unset = |name| setting(name).is_none() && !configuration.has_files;
-            let is_wanted = (schedules.has_children() && repo.get("volume").is_set())
-                || ["repo-retention-full-type", "repo-retention-diff"]
-                    .into_iter()
-                    .any(|name| setting(name).is_some());
-            if is_wanted && is_unset("repo-retention-full") {
-                report
-                    .at(
-                        configuration.section.get("global").lookup(key),
-                        "without it, no full backup of this repo ever expires",
-                    )
-                    .remedy("set it to the number of full backups to keep");
-            } else if setting("repo-retention-full").is_some()
-                && schedules.has_children()
-                && !schedules.get("full").is_set()
-            {
-                report
-                    .at(
-                        schedules,
-                        "backups expire only with their full backup, and no new one is scheduled",
-                    )
-                    .remedy("add a schedule for full backups");
-            }
-            if let Some(kind) = setting("repo-retention-archive-type")
-                && (kind.value == Some("incr")
-                    || (kind.value == Some("diff") && is_unset("repo-retention-diff")))
-                && is_unset("repo-retention-archive")
-            {
-                report
-                    .at(kind.node, "with this type and no number, WAL never expires")
-                    .remedy(format!("set repo{number}-retention-archive"));
+    )]
+    fn pgo_backups_never_expire<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        const FULL: [&str; 4] = [
+            "repo1-retention-full",
+            "repo2-retention-full",
+            "repo3-retention-full",
+            "repo4-retention-full",
+        ];
+        for configuration in configurations(subject).iter().filter(|it| !it.is_of_source) {
+            for (key, number) in FULL.into_iter().zip(1..) {
+                let Some((_, repo)) = configuration.repos.iter().find(|(it, _)| *it == number)
+                else {
+                    continue;
+                };
+                let (setting, schedules) = (
+                    |name| configuration.setting(name, number),
+                    repo.get("schedules"),
+                );
+                let is_unset = |name| setting(name).is_none() && !configuration.has_files;
+                let is_wanted = (schedules.has_children() && repo.get("volume").is_set())
+                    || ["repo-retention-full-type", "repo-retention-diff"]
+                        .into_iter()
+                        .any(|name| setting(name).is_some());
+                if is_wanted && is_unset("repo-retention-full") {
+                    report
+                        .at(
+                            configuration.section.get("global").lookup(key),
+                            "without it, no full backup of this repo ever expires",
+                        )
+                        .remedy("set it to the number of full backups to keep");
+                } else if setting("repo-retention-full").is_some()
+                    && schedules.has_children()
+                    && !schedules.get("full").is_set()
+                {
+                    report
+                        .at(
+                            schedules,
+                            "backups expire only with their full backup, and no new one is \
+                             scheduled",
+                        )
+                        .remedy("add a schedule for full backups");
+                }
+                if let Some(kind) = setting("repo-retention-archive-type")
+                    && (kind.value == Some("incr")
+                        || (kind.value == Some("diff") && is_unset("repo-retention-diff")))
+                    && is_unset("repo-retention-archive")
+                {
+                    report
+                        .at(kind.node, "with this type and no number, WAL never expires")
+                        .remedy(format!("set repo{number}-retention-archive"));
+                }
             }
         }
     }
-}
 
-pub const PGO_REPO_CHANGED_IN_PLACE: Rule = Rule {
-    id: "pgo-repo-changed-in-place",
-    severity: Warn,
-    modes: &[Crunchy],
-    when: When::Update,
-    why: "A repo is encrypted or not from its start, and the operator sets one up again only when \
-          its bucket, endpoint or region changes. Archiving and backups stop.",
-    remedy: "add a new repo with that setting, and then remove this one",
-    legitimate_if: None,
-    examples: &[
+    /// A repo is encrypted or not from its start, and the operator sets one up again only when its
+    /// bucket, endpoint or region changes. Archiving and backups stop.
+    #[warn(Crunchy)]
+    #[on(Update)]
+    #[remedy("add a new repo with that setting, and then remove this one")]
+    #[examples(
         example(
             "spec.backups.pgbackrest.global[repo1-cipher-type]",
             "backups: {pgbackrest: {global: {repo1-cipher-type: aes-256-cbc}, repos: [{name: \
@@ -130,61 +121,59 @@ pub const PGO_REPO_CHANGED_IN_PLACE: Rule = Rule {
         )
         .crunchy()
         .after("backups: {pgbackrest: {global: {}, repos: [{name: repo1, gcs: {bucket: a}}]}}"),
-    ],
-    check: pgo_repo_changed_in_place,
-};
-
-fn pgo_repo_changed_in_place<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-    let Some(old) = subject
-        .old()
-        .filter(|_| subject.changed_fields().contains(&"backups"))
-    else {
-        return;
-    };
-    let (before, after) = (configurations(old), configurations(subject));
-    let Some((before, after)) = before
-        .first()
-        .zip(after.first())
-        .filter(|_| !never_bootstrapped(old) && !subject.is_standby())
-    else {
-        return;
-    };
-    for &(number, repo) in &after.repos {
-        let is_same = |was: Node<'a>| {
-            ["s3", "gcs", "azure"]
-                .iter()
-                .all(|store| was.get(store).same_as(repo.get(store)))
+    )]
+    fn pgo_repo_changed_in_place<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(old) = subject
+            .old()
+            .filter(|_| subject.changed_fields().contains(&"backups"))
+        else {
+            return;
         };
-        if !before
-            .repos
-            .iter()
-            .any(|(it, was)| *it == number && is_same(*was))
-        {
-            continue;
-        }
-        for (name, default, cause) in [
-            (
-                "repo-path",
-                &*format!("/pgbackrest/repo{number}"),
-                "the operator makes no stanza at the new path",
-            ),
-            (
-                "repo-cipher-type",
-                "none",
-                "what this repo holds was written with another cipher",
-            ),
-        ] {
-            let value = |it: &Configuration<'a>| {
-                it.given(name, number)
-                    .unwrap_or(default)
-                    .trim_end_matches('/')
+        let (before, after) = (configurations(old), configurations(subject));
+        let Some((before, after)) = before
+            .first()
+            .zip(after.first())
+            .filter(|_| !never_bootstrapped(old) && !subject.is_standby())
+        else {
+            return;
+        };
+        for &(number, repo) in &after.repos {
+            let is_same = |was: Node<'a>| {
+                ["s3", "gcs", "azure"]
+                    .iter()
+                    .all(|store| was.get(store).same_as(repo.get(store)))
             };
-            if value(before) != value(after) {
-                report.at(
-                    after.setting(name, number).map_or(repo, |it| it.node),
-                    cause,
-                );
+            if !before
+                .repos
+                .iter()
+                .any(|(it, was)| *it == number && is_same(*was))
+            {
+                continue;
+            }
+            for (name, default, cause) in [
+                (
+                    "repo-path",
+                    &*format!("/pgbackrest/repo{number}"),
+                    "the operator makes no stanza at the new path",
+                ),
+                (
+                    "repo-cipher-type",
+                    "none",
+                    "what this repo holds was written with another cipher",
+                ),
+            ] {
+                let value = |it: &Configuration<'a>| {
+                    it.given(name, number)
+                        .unwrap_or(default)
+                        .trim_end_matches('/')
+                };
+                if value(before) != value(after) {
+                    report.at(
+                        after.setting(name, number).map_or(repo, |it| it.node),
+                        cause,
+                    );
+                }
             }
         }
     }
-}
+);

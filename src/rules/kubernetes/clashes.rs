@@ -1,0 +1,353 @@
+//! Rules about node ports, names and backup paths that another cluster or Service has already.
+
+use super::backups::repos;
+use super::services::{node_ports, service_names};
+use crate::model::crunchy::CLUSTER_LABEL;
+use crate::model::neighbour::Kind::{PostgresCluster, Postgresql, Service};
+use crate::rules::engine::prelude::*;
+
+const SERVICE_FIELDS: &[&str] = &[
+    "service",
+    "replicaService",
+    "proxy",
+    "userInterface",
+    "connectionPooler",
+    "enableConnectionPooler",
+    "enableReplicaConnectionPooler",
+    "masterNodePort",
+    "replicaNodePort",
+    "masterPoolerNodePort",
+    "replicaPoolerNodePort",
+    "enableMasterNodePort",
+    "enableReplicaNodePort",
+    "enableMasterPoolerNodePort",
+    "enableReplicaPoolerNodePort",
+];
+/// What can follow the name of a `postgresql` in that of one of its Services.
+const SUFFIXES: [&str; 6] = [
+    "",
+    "-repl",
+    "-config",
+    "-primary",
+    "-pooler",
+    "-pooler-repl",
+];
+/// The variables that give Spilo the whole path of its WAL archive.
+const ARCHIVE_VARIABLES: [&str; 8] = [
+    "WALG_S3_PREFIX",
+    "WALE_S3_PREFIX",
+    "WALG_GS_PREFIX",
+    "WALE_GS_PREFIX",
+    "WALG_AZ_PREFIX",
+    "WALG_SSH_PREFIX",
+    "WALG_SWIFT_PREFIX",
+    "WALE_SWIFT_PREFIX",
+];
+
+rules!(
+    /// A node port belongs to one Service in the whole Kubernetes cluster, and the second is
+    /// refused. The message names no Service of another namespace.
+    #[warn(Operator, Managed, Crunchy)]
+    #[on(Touching(SERVICE_FIELDS))]
+    #[remedy("choose another port, or leave it out to have one assigned")]
+    #[examples(
+        example(
+            "spec.service.nodePort",
+            "service: {type: NodePort, nodePort: 30432}",
+            "service: {type: NodePort, nodePort: 30433}",
+        )
+        .among(
+            "{kind: Service, metadata: {name: web, namespace: other}, spec: {ports: [{nodePort: \
+             30432}]}}, {kind: Service, metadata: {name: shop-db-primary}, spec: {ports: \
+             [{nodePort: 30433}]}}",
+        ),
+        example(
+            "spec.masterNodePort",
+            "enableMasterNodePort: true, masterNodePort: 30432",
+            "masterNodePort: 30432",
+        )
+        .among(
+            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, \
+             postgresql: {version: '17'}, service: {type: NodePort, nodePort: 30432}}}",
+        ),
+    )]
+    fn node_port_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let held: Vec<i64> = subject
+            .baseline()
+            .map(node_ports)
+            .into_iter()
+            .flatten()
+            .map(|it| it.1)
+            .collect();
+        let own = service_names(subject);
+        for (node, port) in node_ports(subject)
+            .into_iter()
+            .filter(|(_, port)| !held.contains(port))
+        {
+            let services = subject
+                .surroundings
+                .select(Service, Selection::WithNodePorts);
+            let holder = services
+                .unwrap_or_default()
+                .iter()
+                .find(|it| it.node_ports().contains(&port));
+            let asks_for_it = |other: &Subject<'_>| node_ports(other).iter().any(|it| it.1 == port);
+            let others = [Postgresql, PostgresCluster].map(|kind| other_clusters(subject, kind));
+            let rival = others
+                .iter()
+                .flatten()
+                .find(|it| subject.read_other(it, asks_for_it) == Some(true));
+            let cause = match (holder, rival) {
+                (Some(service), _) if !is_beside(subject, service) => {
+                    format!("a Service in another namespace has node port {port}")
+                }
+                (Some(service), _) if own.contains(&service.name) || is_own(subject, service) => {
+                    continue;
+                }
+                (Some(service), _) => {
+                    format!("the Service {} has node port {port}", Quoted(&service.name))
+                }
+                (None, Some(cluster)) => format!(
+                    "the cluster {} asks for node port {port} too",
+                    Quoted(&cluster.name)
+                ),
+                (None, None) => continue,
+            };
+            report.at(node, cause);
+        }
+    }
+
+    /// A cluster's Services are named after it, as NAME and NAME-repl are. An operator fails on a
+    /// name that is taken, or takes the Service over, and clients then reach the wrong server.
+    #[warn(Operator, Managed, Crunchy)]
+    #[on(Touching(SERVICE_FIELDS))]
+    #[remedy("give the cluster another name")]
+    #[examples(
+        example(
+            "metadata.name",
+            "metadata: {name: billing-repl}",
+            "metadata: {name: billing-pooler}",
+        )
+        .among(
+            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, \
+             postgresql: {version: '17'}}}",
+        ),
+        example("metadata.name", "enableConnectionPooler: true", "").among(
+            "{kind: postgresql, metadata: {name: shop-db-pooler}, spec: {numberOfInstances: 1, \
+             postgresql: {version: '17'}}}",
+        ),
+        example("metadata.name", "metadata: {name: web}", "").among(
+            "{kind: Service, metadata: {name: web}}, {kind: Service, metadata: {name: shop-db, \
+             labels: {cluster-name: shop-db}}}",
+        ),
+        example("metadata.name", "", "metadata: {name: other}")
+            .among(
+                "{kind: postgresql, metadata: {name: shop-db}, spec: {numberOfInstances: 1, \
+                 postgresql: {version: '17'}}}",
+            )
+            .crunchy(),
+    )]
+    fn child_name_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let had = subject.baseline().map(service_names).unwrap_or_default();
+        let mut names = service_names(subject);
+        names.retain(|name| !had.contains(name) && !subject.name.is_empty());
+        let mut causes: Vec<String> = names
+            .iter()
+            .filter_map(|name| taken(subject, name))
+            .collect();
+        let other_kind = if subject.mode == Crunchy {
+            Postgresql
+        } else {
+            PostgresCluster
+        };
+        if had.is_empty()
+            && subject
+                .neighbour(other_kind, subject.name)
+                .present()
+                .is_some()
+        {
+            let (kind, name) = (other_kind.as_ref(), printable(subject.name, 64));
+            causes.push(format!(
+                "a {kind} has this name too, and both make the ConfigMap {name}-config"
+            ));
+        }
+        if let Some(cause) = causes.into_iter().next() {
+            report.at(subject.metadata.get("name"), cause);
+        }
+    }
+
+    /// The path holds no name of the cluster. Two clusters that write to one archive fail to
+    /// archive, or spoil each other's backups. At admission, only clusters of one namespace are
+    /// compared.
+    #[warn(Operator, Crunchy)]
+    #[on(Touching(&["backups", "env"]))]
+    #[remedy("give each cluster a path of its own")]
+    #[examples(
+        example(
+            "spec.backups.pgbackrest.repos[0]",
+            "backups: {pgbackrest: {repos: [{name: repo1, s3: {bucket: b, endpoint: e, region: \
+             r}}]}}",
+            "backups: {pgbackrest: {global: {repo1-path: /shop-db}, repos: [{name: repo1, s3: \
+             {bucket: b, endpoint: e, region: r}}]}}",
+        )
+        .among(
+            "{kind: PostgresCluster, metadata: {name: billing}, spec: {backups: {pgbackrest: \
+             {repos: [{name: repo1, s3: {bucket: b, endpoint: e, region: r}}]}}}}",
+        )
+        .crunchy(),
+        example(
+            "spec.env[0]",
+            "env: [{name: WALG_S3_PREFIX, value: 's3://b/wal'}]",
+            "env: [{name: WALG_S3_PREFIX, value: 's3://b/$(SCOPE)'}]",
+        )
+        .among(
+            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, \
+             postgresql: {version: '17'}, env: [{name: WALG_S3_PREFIX, value: 's3://b/wal/'}]}}",
+        ),
+    )]
+    fn backup_path_shared<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let had = subject.baseline().map(archives).unwrap_or_default();
+        let mut ours = archives(subject);
+        ours.retain(|(_, place)| had.iter().all(|(_, old)| old != place));
+        if ours.is_empty() {
+            return;
+        }
+        let places = |other: &Subject<'_>| {
+            archives(other)
+                .into_iter()
+                .map(|it| it.1)
+                .collect::<Vec<_>>()
+        };
+        for other in other_clusters(subject, subject.kind.of_clusters()) {
+            let theirs = subject.read_other(other, places).unwrap_or_default();
+            for (node, _) in ours.extract_if(.., |(_, place)| theirs.contains(place)) {
+                let draft = report.at(
+                    node,
+                    format!(
+                        "the cluster {} archives to the same place",
+                        Quoted(&other.name)
+                    ),
+                );
+                if let Some(repo) = node.get("name").text().filter(|_| subject.mode == Crunchy) {
+                    let repo = printable(repo, 20);
+                    draft.remedy(format!(
+                        "set a {repo}-path of its own in spec.backups.pgbackrest.global"
+                    ));
+                }
+            }
+        }
+    }
+);
+
+/// Says who else has, or will make, the Service `name`.
+fn taken(subject: &Subject<'_>, name: &str) -> Option<String> {
+    let service = subject.neighbour(Service, name).present();
+    let suffixes = SUFFIXES.iter().filter(|_| subject.mode != Crunchy);
+    let candidates = suffixes
+        .filter_map(|suffix| name.strip_suffix(suffix))
+        .filter(|it| *it != subject.name);
+    let makes_it = |other: &Subject<'_>| service_names(other).iter().any(|its| its == name);
+    let clusters: Vec<_> = candidates
+        .filter_map(|it| subject.neighbour(Postgresql, it).present())
+        .collect();
+    match clusters
+        .iter()
+        .find(|it| subject.read_other(it, makes_it) == Some(true))
+    {
+        Some(other) => Some(format!(
+            "the cluster {} has a Service {} too",
+            Quoted(&other.name),
+            Quoted(name)
+        )),
+        None => service
+            .filter(|service| !is_own(subject, service))
+            .map(|_| {
+                format!(
+                    "a Service {} exists, and is not this cluster's",
+                    Quoted(name)
+                )
+            }),
+    }
+}
+
+/// Each place that the cluster writes its WAL to. A standby only reads the one that it follows.
+fn archives<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, String)> {
+    const MOST: usize = 16;
+    let text = |node: Node<'a>| node.text().unwrap_or_default().trim_matches('/');
+    if subject.mode != Crunchy {
+        let variables = subject.spec.get("env").items();
+        let archives = variables.filter(|it| ARCHIVE_VARIABLES.contains(&text(it.get("name"))));
+        let written = archives.map(|variable| (variable, text(variable.get("value")).to_owned()));
+        return written
+            .filter(|(_, path)| !path.is_empty() && !subject.is_filled_in(path))
+            .take(MOST)
+            .collect();
+    }
+    let followed = subject
+        .spec
+        .at(&["standby", "repoName"])
+        .text()
+        .filter(|_| subject.is_standby());
+    let options = subject.spec.at(&["backups", "pgbackrest", "global"]);
+    let place = |repo: Node<'a>| {
+        let name = repo
+            .get("name")
+            .text()
+            .filter(|name| Some(*name) != followed)?;
+        let (kind, store) = repo
+            .fields()
+            .find(|(key, _)| matches!(*key, "s3" | "gcs" | "azure"))?;
+        let option = options
+            .fields()
+            .find(|(key, _)| key.strip_prefix(name) == Some("-path"));
+        let path = option.map_or_else(
+            || format!("pgbackrest/{name}"),
+            |(_, path)| text(path).to_owned(),
+        );
+        let [bucket, container, endpoint] =
+            ["bucket", "container", "endpoint"].map(|key| text(store.get(key)));
+        Some((
+            repo,
+            format!("{kind} {endpoint} {bucket}{container} {path}"),
+        ))
+    };
+    repos(subject).filter_map(place).take(MOST).collect()
+}
+
+fn is_beside(subject: &Subject<'_>, other: &Neighbour) -> bool {
+    other.namespace == subject.namespace
+        || other.namespace.is_empty()
+        || subject.namespace.is_empty()
+}
+
+fn is_own(subject: &Subject<'_>, service: &Neighbour) -> bool {
+    let label = if subject.mode == Crunchy {
+        CLUSTER_LABEL
+    } else {
+        &subject.settings.cluster_name_label
+    };
+    // Patroni's own Service may carry only the name of its scope.
+    service.label(label) == Some(subject.name)
+        || (subject.mode == Crunchy
+            && service
+                .labels
+                .keys()
+                .any(|key| key.ends_with("crunchydata.com/patroni")))
+}
+
+/// At admission a tenant learns nothing of another namespace's manifests.
+fn other_clusters<'a>(subject: &Subject<'a>, kind: neighbour::Kind) -> Vec<&'a Neighbour> {
+    let everywhere = subject
+        .offline
+        .then(|| subject.surroundings.select(kind, Selection::Everywhere));
+    let all = everywhere
+        .flatten()
+        .or_else(|| subject.surroundings.all(kind));
+    let is_itself = |it: &Neighbour| {
+        kind == subject.kind.of_clusters() && it.name == subject.name && is_beside(subject, it)
+    };
+    all.unwrap_or_default()
+        .iter()
+        .filter(|other| !is_itself(other))
+        .collect()
+}

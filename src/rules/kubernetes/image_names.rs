@@ -1,0 +1,99 @@
+//! Rules about the names of images.
+
+use crate::model::images::{Reference, StockImage};
+use crate::render::zalando::roles::has_pooler;
+use crate::rules::engine::prelude::*;
+
+rules!(
+    /// Kubernetes refuses the Pod, or the kubelet reports InvalidImageName. A name in capitals
+    /// alone may be one that an admission controller replaces, and only warns.
+    #[deny(Operator, Managed, Crunchy)]
+    #[remedy("write REGISTRY/NAME:TAG, with the name in lower case")]
+    #[examples(
+        example(
+            "spec.dockerImage",
+            "dockerImage: 'https://ghcr.io/zalando/spilo-17'",
+            "dockerImage: 'Registry.example.com:5000/spilo-17:4.0-P3'",
+        ),
+        example("spec.image", r#"image: "ours\n""#, "image: ours").crunchy(),
+    )]
+    fn image_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        const OF_CRUNCHY: [&[&str]; 4] = [
+            &["image"],
+            &["backups", "pgbackrest", "image"],
+            &["proxy", "pgBouncer", "image"],
+            &["monitoring", "pgmonitor", "exporter", "image"],
+        ];
+        let paths: &[&[&str]] = if subject.mode == Crunchy {
+            &OF_CRUNCHY
+        } else if has_pooler(subject.spec) {
+            &[&["dockerImage"], &["connectionPooler", "dockerImage"]]
+        } else {
+            &[&["dockerImage"]]
+        };
+        let containers = subject
+            .spec
+            .get("sidecars")
+            .items()
+            .chain(subject.spec.get("initContainers").items());
+        for node in paths
+            .iter()
+            .map(|path| subject.spec.at(path))
+            .chain(containers.map(|it| it.get("image")))
+        {
+            let Some(text) = node.filled() else { continue };
+            let name = Reference::parse(text).name;
+            let is_broken = text.bytes().any(|byte| byte.is_ascii_whitespace())
+                || text.contains("://")
+                || text.ends_with([':', '/']);
+            if is_broken || name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+                report
+                    .at(node, "this cannot be the name of an image")
+                    .only_warn_if(!is_broken);
+            }
+        }
+    }
+
+    /// Each operator needs Patroni and its own scripts or tools in the image. These well-known
+    /// images lack them, so no Pod comes up.
+    #[warn(Operator, Crunchy)]
+    #[remedy("use the operator's image, or one that is built on it")]
+    #[examples(
+        example(
+            "spec.dockerImage",
+            "dockerImage: 'postgres:17'",
+            "dockerImage: 'example.com/postgres:17'",
+        ),
+        example(
+            "spec.image",
+            "image: docker.io/bitnami/postgresql",
+            "image: ours/postgresql",
+        )
+        .crunchy(),
+    )]
+    fn image_not_for_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        const FOREIGN: [&str; 8] = [
+            "postgres",
+            "bitnami/postgresql",
+            "bitnamilegacy/postgresql",
+            "supabase/postgres",
+            "postgis/postgis",
+            "pgvector/pgvector",
+            "timescale/timescaledb",
+            "ghcr.io/cloudnative-pg/postgresql",
+        ];
+        let node = subject.image_field();
+        let Some(text) = node.filled() else { return };
+        let name = text
+            .trim_start_matches("docker.io/")
+            .trim_start_matches("library/")
+            .split([':', '@'])
+            .next();
+        let is_the_others = Reference::parse(text)
+            .stock()
+            .is_some_and(|it| (it == StockImage::Crunchy) != (subject.mode == Crunchy));
+        if is_the_others || name.is_some_and(|name| FOREIGN.contains(&name)) {
+            report.at(node, "this image is not built for this operator");
+        }
+    }
+);

@@ -1,0 +1,213 @@
+//! The rule about the Pod Security level that a namespace enforces.
+
+use crate::rules::engine::pods;
+use crate::rules::engine::prelude::*;
+
+const LEVEL_LABEL: &str = "pod-security.kubernetes.io/enforce";
+const FIELDS: &[&str] = &[
+    "sidecars",
+    "initContainers",
+    "init_containers",
+    "additionalVolumes",
+    "instances",
+];
+/// The capabilities that the level `baseline` lets a container add.
+const BASELINE_CAPABILITIES: [&str; 13] = [
+    "AUDIT_WRITE",
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "FSETID",
+    "KILL",
+    "MKNOD",
+    "NET_BIND_SERVICE",
+    "SETFCAP",
+    "SETGID",
+    "SETPCAP",
+    "SETUID",
+    "SYS_CHROOT",
+];
+
+rules!(
+    /// Kubernetes makes the StatefulSet and refuses its Pods. Zalando's operator sets no seccomp
+    /// profile and drops no capabilities, so its Pods never meet the level restricted, unless
+    /// another webhook adds that. The Pods of managed mode and Crunchy's own containers do.
+    #[warn(Operator, Crunchy)]
+    #[on(Touching(FIELDS))]
+    #[remedy("remove it, or use a namespace with a lower level")]
+    #[examples(
+        example(
+            "spec",
+            "",
+            "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}",
+        )
+        .among(
+            "{kind: Namespace, metadata: {name: shop, labels: \
+             {pod-security.kubernetes.io/enforce: restricted}}}",
+        ),
+        example(
+            "spec.additionalVolumes[0].volumeSource.hostPath",
+            "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {hostPath: {path: /a}}}]",
+            "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {emptyDir: {}}}]",
+        )
+        .among(
+            "{kind: Namespace, metadata: {name: shop, labels: \
+             {pod-security.kubernetes.io/enforce: baseline}}}",
+        ),
+        example(
+            "spec.initContainers[0].securityContext.privileged",
+            "initContainers: [{name: a, image: a, securityContext: {privileged: true}}]",
+            "initContainers: [{name: a, image: a, securityContext: {runAsUser: 0}}]",
+        )
+        .among(
+            "{kind: Namespace, metadata: {name: shop, labels: \
+             {pod-security.kubernetes.io/enforce: baseline}}}",
+        ),
+        example("spec", "", "numberOfInstances: 0")
+            .among(
+                "{kind: Namespace, metadata: {name: shop, labels: \
+                 {pod-security.kubernetes.io/enforce: baseline}}}",
+            )
+            .under("additional_pod_capabilities: [SYS_NICE]"),
+        example(
+            "spec.instances[0].containers[0].securityContext",
+            "instances: [{containers: [{name: a}]}]",
+            "instances: [{containers: [{name: a, securityContext: {runAsNonRoot: true, \
+             allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: \
+             RuntimeDefault}}}]}]",
+        )
+        .among(
+            "{kind: Namespace, metadata: {name: shop, labels: \
+             {pod-security.kubernetes.io/enforce: restricted}}}",
+        )
+        .crunchy(),
+    )]
+    fn pod_security_violated<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let level = subject
+            .own_namespace()
+            .and_then(|namespace| namespace.label(LEVEL_LABEL));
+        let Some(level @ ("baseline" | "restricted")) = level else {
+            return;
+        };
+        let all = pods::all(subject);
+        if all.is_empty() {
+            return;
+        }
+        let forbids = |what: &str| {
+            format!("the namespace enforces the Pod Security level {level}, which forbids {what}")
+        };
+        if subject.mode == Operator {
+            if level == "restricted" {
+                report
+                    .at(
+                        subject.spec,
+                        forbids("the Pods that Zalando's operator makes"),
+                    )
+                    .remedy("use a namespace at the level baseline, or managed mode");
+                return;
+            }
+            let mut added = subject.settings.additional_pod_capabilities.iter();
+            let setting = match subject.settings.spilo_privileged {
+                true => Some("spilo_privileged"),
+                false => added
+                    .any(|it| !is_baseline(it))
+                    .then_some("additional_pod_capabilities"),
+            };
+            if let Some(setting) = setting {
+                report
+                    .at(
+                        subject.spec,
+                        forbids(&format!("what the operator's {setting} adds")),
+                    )
+                    .remedy("use a namespace at the level privileged, or change that setting");
+            }
+        }
+        let volumes = subject.spec.get("additionalVolumes").items();
+        for source in volumes
+            .map(|it| it.at(&["volumeSource", "hostPath"]))
+            .filter(Node::is_set)
+        {
+            report.at(source, forbids("a hostPath volume"));
+        }
+        for container in all.iter().flat_map(|pods| &pods.containers) {
+            let Some(written) = container.written else {
+                continue;
+            };
+            let ports = written
+                .get("ports")
+                .items()
+                .map(|port| port.get("hostPort"));
+            for port in ports.filter(|port| port.integer().is_some_and(|number| number != 0)) {
+                report.at(port, forbids("a hostPort"));
+            }
+            // Zalando's operator drops the security context of a sidecar.
+            if written.path().starts_with("spec.sidecars") {
+                continue;
+            }
+            let context = written.get("securityContext");
+            for (node, what) in above_baseline(context) {
+                report.at(node, forbids(what));
+            }
+            if let Some(lacking) = short_of_restricted(context).filter(|_| level == "restricted") {
+                report
+                    .at(context, forbids(&format!("a container without {lacking}")))
+                    .remedy("add that");
+            }
+        }
+    }
+);
+
+fn is_baseline(capability: &str) -> bool {
+    BASELINE_CAPABILITIES.contains(&capability)
+}
+
+fn above_baseline(context: Node<'_>) -> Vec<(Node<'_>, &'static str)> {
+    let (privileged, seccomp) = (
+        context.get("privileged"),
+        context.at(&["seccompProfile", "type"]),
+    );
+    let added = context.at(&["capabilities", "add"]).items();
+    let added = added.filter(|it| it.text().is_some_and(|name| !is_baseline(name)));
+    let mut found: Vec<_> = added.map(|node| (node, "this capability")).collect();
+    found.extend(
+        privileged
+            .is_true()
+            .then_some((privileged, "a privileged container")),
+    );
+    found.extend((seccomp.text() == Some("Unconfined")).then_some((seccomp, "this profile")));
+    found
+}
+
+fn short_of_restricted(context: Node<'_>) -> Option<String> {
+    let escalation = context.get("allowPrivilegeEscalation");
+    let mut dropped = context.at(&["capabilities", "drop"]).items();
+    let demands = [
+        (
+            "a user other than root",
+            context.get("runAsUser").integer() != Some(0),
+        ),
+        (
+            "NET_BIND_SERVICE as the only added capability",
+            context
+                .at(&["capabilities", "add"])
+                .items()
+                .all(|it| it.text() == Some("NET_BIND_SERVICE")),
+        ),
+        ("runAsNonRoot: true", context.get("runAsNonRoot").is_true()),
+        (
+            "allowPrivilegeEscalation: false",
+            escalation.is_set() && !escalation.is_true(),
+        ),
+        (
+            "capabilities.drop: [ALL]",
+            dropped.any(|it| it.text() == Some("ALL")),
+        ),
+        ("a seccompProfile", context.get("seccompProfile").is_set()),
+    ];
+    crate::text::listed(
+        demands
+            .iter()
+            .filter(|(_, is_met)| !is_met)
+            .map(|(what, _)| what),
+    )
+}

@@ -1,0 +1,294 @@
+//! Rules about Services, node ports, labels and annotations.
+
+use crate::model::names;
+use crate::render::zalando::roles::{has_primary_pooler, has_replica_pooler};
+use crate::rules::engine::prelude::*;
+
+const TYPES: [&str; 3] = ["ClusterIP", "NodePort", "LoadBalancer"];
+
+/// The operator's four Services: the flags for a node port and a load balancer, and the port's
+/// number.
+const OPERATOR_SERVICE_FIELDS: [[&str; 3]; 4] = [
+    [
+        "enableMasterNodePort",
+        "enableMasterLoadBalancer",
+        "masterNodePort",
+    ],
+    [
+        "enableReplicaNodePort",
+        "enableReplicaLoadBalancer",
+        "replicaNodePort",
+    ],
+    [
+        "enableMasterPoolerNodePort",
+        "enableMasterPoolerLoadBalancer",
+        "masterPoolerNodePort",
+    ],
+    [
+        "enableReplicaPoolerNodePort",
+        "enableReplicaPoolerLoadBalancer",
+        "replicaPoolerNodePort",
+    ],
+];
+
+rules!(
+    /// Kubernetes refuses a node port on a Service of type ClusterIP, which is the default type.
+    #[deny(Operator, Managed, Crunchy)]
+    #[remedy("set the type to NodePort or LoadBalancer, or remove nodePort")]
+    #[examples(
+        example(
+            "spec.service.nodePort",
+            "service: {nodePort: 30432}",
+            "service: {type: NodePort, nodePort: 30432}",
+        ),
+        example(
+            "spec.service.nodePort",
+            "service: {type: ClusterIP, nodePort: 30432}",
+            "service: {type: ClusterIP}",
+        )
+    )]
+    fn node_port_with_cluster_ip<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for service in services(subject).filter(|service| is_cluster_ip(*service)) {
+            // pgwarden takes the port 0 for no port. Crunchy's operator refuses it.
+            let is_a_port = |number: &i64| *number != 0 || subject.kind == Kind::Crunchy;
+            if let Some(number) = service.get("nodePort").integer().filter(is_a_port) {
+                let remedy = format!(
+                    "set {} to NodePort or LoadBalancer, or remove nodePort",
+                    service.get("type").path()
+                );
+                report
+                    .at(
+                        service.get("nodePort"),
+                        format!("nodePort {number} cannot be set with type ClusterIP"),
+                    )
+                    .remedy(remedy);
+            }
+        }
+    }
+
+    /// No other type of Service can lead to the primary.
+    #[deny(Operator, Managed)]
+    #[remedy("use ClusterIP, NodePort or LoadBalancer")]
+    #[examples(example(
+        "spec.service.type",
+        "service: {type: Nodeport}",
+        "service: {type: NodePort}",
+    ))]
+    fn service_type_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let kind = subject.spec.get("service").get("type");
+        if let Some(name) = kind.filled().filter(|name| !TYPES.contains(name)) {
+            report.at(
+                kind,
+                format!(
+                    "{} is not a type of Service that pgwarden makes",
+                    Quoted(name)
+                ),
+            );
+        }
+    }
+
+    /// Kubernetes refuses the Service. The range is the API server's --service-node-port-range;
+    /// tell pgwarden if yours differs.
+    #[deny(Operator, Managed, Crunchy)]
+    #[remedy("choose a port in range, or leave it out to have one assigned")]
+    #[legitimate_if("the API server allows it")]
+    #[examples(
+        example(
+            "spec.service.nodePort",
+            "service: {type: NodePort, nodePort: 5432}",
+            "service: {type: NodePort, nodePort: 32767}",
+        ),
+        example(
+            "spec.masterNodePort",
+            "enableMasterNodePort: true, masterNodePort: 32768",
+            "enableMasterNodePort: true, masterNodePort: 0",
+        ),
+        example(
+            "spec.replicaService.nodePort",
+            "replicaService: {type: NodePort, nodePort: 29999}",
+            "replicaService: {type: NodePort, nodePort: 30000}",
+        )
+        .crunchy(),
+    )]
+    fn node_port_out_of_range<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let [first, last] = subject.settings.service_node_port_range.map(i64::from);
+        for (port, number) in node_ports(subject)
+            .into_iter()
+            .filter(|(_, number)| !(first..=last).contains(number))
+        {
+            report.at(
+                port,
+                format!("node port {number} is outside the range {first}-{last}"),
+            );
+        }
+    }
+
+    /// Two Services cannot have one node port, so Kubernetes refuses the second.
+    #[deny(Operator, Managed, Crunchy)]
+    #[remedy("choose another port")]
+    #[examples(example(
+        "spec.service.nodePort",
+        "enableMasterNodePort: true, masterNodePort: 30432, service: {type: NodePort, nodePort: \
+         30432}",
+        "enableMasterPoolerNodePort: true, masterPoolerNodePort: 30432, service: {type: NodePort, \
+         nodePort: 30432}",
+    ))]
+    fn node_port_clash<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let ports = node_ports(subject);
+        for (index, (port, number)) in ports.iter().enumerate() {
+            if let Some((other, _)) = ports[..index].iter().find(|(_, earlier)| earlier == number) {
+                report.at(
+                    *port,
+                    format!("{} asks for node port {number} too", other.path()),
+                );
+            }
+        }
+    }
+);
+
+/// The sections that have a `type` and a `nodePort`.
+pub fn services<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
+    const PATHS: [&[&str]; 4] = [
+        &["service"],
+        &["replicaService"],
+        &["proxy", "pgBouncer", "service"],
+        &["userInterface", "pgAdmin", "service"],
+    ];
+    let (spec, paths) = (
+        subject.spec,
+        if subject.kind == Kind::Crunchy {
+            &PATHS[..]
+        } else {
+            &PATHS[..1]
+        },
+    );
+    paths.iter().map(move |path| spec.at(path))
+}
+
+fn is_cluster_ip(service: Node<'_>) -> bool {
+    !service.get("type").is_set() || matches!(service.get("type").text(), Some("" | "ClusterIP"))
+}
+
+/// The rows of `OPERATOR_SERVICE_FIELDS` for the Services that the operator makes.
+fn operator_service_fields(
+    subject: &Subject<'_>,
+) -> impl Iterator<Item = [&'static str; 3]> + use<> {
+    let (spec, is_theirs) = (subject.spec, subject.mode == Operator);
+    let exists = [
+        true,
+        true,
+        has_primary_pooler(spec),
+        has_replica_pooler(spec),
+    ];
+    (0..OPERATOR_SERVICE_FIELDS.len())
+        .filter(move |role| exists[*role] && is_theirs)
+        .map(|role| OPERATOR_SERVICE_FIELDS[role])
+}
+
+/// The values of those fields.
+pub fn operator_services<'a>(
+    subject: &Subject<'a>,
+) -> impl Iterator<Item = [Node<'a>; 3]> + use<'a> {
+    let spec = subject.spec;
+    operator_service_fields(subject).map(move |[node_port, balancer, number]| {
+        [spec.get(node_port), spec.get(balancer), spec.get(number)]
+    })
+}
+
+/// Every node port that is asked for by number, ours last.
+pub fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
+    let theirs = operator_service_fields(subject)
+        .filter(|[enabled, ..]| subject.spec.get(enabled).is_true())
+        .map(|[.., port]| subject.spec.get(port));
+    let in_sections = services(subject)
+        .filter(|service| !is_cluster_ip(*service))
+        .map(|service| service.get("nodePort"));
+    theirs
+        .chain(in_sections)
+        .filter_map(|port| Some((port, port.integer().filter(|number| *number != 0)?)))
+        .collect()
+}
+
+/// The field that asks for each load balancer, or that would turn off one of the operator's
+/// settings.
+pub fn load_balancers<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
+    let theirs = operator_services(subject)
+        .filter(|[node_port, balancer, _]| !is_on(subject, *node_port) && is_on(subject, *balancer))
+        .map(|[_, balancer, _]| balancer);
+    let types = services(subject).map(|service| service.get("type"));
+    theirs
+        .chain(types.filter(|kind| kind.text() == Some("LoadBalancer")))
+        .collect()
+}
+
+/// The same for each Service of the type NodePort.
+pub fn node_port_services<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
+    let flags = operator_services(subject).map(|[node_port, ..]| node_port);
+    let types = services(subject).map(|service| service.get("type"));
+    flags
+        .filter(|flag| is_on(subject, *flag))
+        .chain(types.filter(|kind| kind.text() == Some("NodePort")))
+        .collect()
+}
+
+/// One of the flags of `OPERATOR_SERVICE_FIELDS`, or else the operator's setting for it.
+fn is_on(subject: &Subject<'_>, flag: Node<'_>) -> bool {
+    let settings = subject.settings;
+    match flag.path().trim_start_matches("spec.enable") {
+        _ if flag.is_set() => flag.is_true(),
+        "MasterLoadBalancer" => settings.enable_master_load_balancer,
+        "ReplicaLoadBalancer" => settings.enable_replica_load_balancer,
+        "MasterPoolerLoadBalancer" => settings.enable_master_pooler_load_balancer,
+        "ReplicaPoolerLoadBalancer" => settings.enable_replica_pooler_load_balancer,
+        "MasterNodePort" => settings.enable_master_node_port,
+        "ReplicaNodePort" => settings.enable_replica_node_port,
+        "MasterPoolerNodePort" => settings.enable_master_pooler_node_port,
+        "ReplicaPoolerNodePort" => settings.enable_replica_pooler_node_port,
+        _ => false,
+    }
+}
+
+/// The names of the Services that are made for the cluster.
+pub fn service_names(subject: &Subject<'_>) -> Vec<String> {
+    let (name, spec) = (subject.name, subject.spec);
+    let is_theirs = subject.mode == Operator;
+    let named = |suffix: &str| format!("{name}-{suffix}");
+    let services = match subject.mode {
+        Crunchy => vec![
+            (named("ha"), true),
+            (named("ha-config"), true),
+            (named("primary"), true),
+            (named("replicas"), true),
+            (named("pods"), true),
+            (
+                named("pgbouncer"),
+                spec.at(&["proxy", "pgBouncer"]).is_set(),
+            ),
+            (
+                named("pgadmin"),
+                spec.at(&["userInterface", "pgAdmin"]).is_set(),
+            ),
+        ],
+        _ => vec![
+            (name.to_owned(), true),
+            (names::replica_service(name), true),
+            (names::headless_service(name), true),
+            (
+                names::extra_primary_service(name),
+                is_theirs && spec.get("service").is_set(),
+            ),
+            (
+                names::pooler_service(name),
+                is_theirs && has_primary_pooler(spec),
+            ),
+            (
+                names::replica_pooler_service(name),
+                is_theirs && has_replica_pooler(spec),
+            ),
+        ],
+    };
+    services
+        .into_iter()
+        .filter_map(|(name, is_made)| is_made.then_some(name))
+        .collect()
+}

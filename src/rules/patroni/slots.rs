@@ -1,0 +1,157 @@
+//! Rules about the permanent replication slots that Patroni keeps.
+
+use crate::rules::engine::prelude::*;
+use crate::rules::engine::subject::Operation;
+
+rules!(
+    /// Patroni logs an error and never makes the slot.
+    #[warn(Operator, Managed, Crunchy)]
+    #[remedy("use at most 63 lower-case letters, digits and '_'")]
+    #[examples(example(
+        "spec.patroni.slots[my-slot]",
+        "patroni: {slots: {my-slot: {}}}",
+        "patroni: {slots: {my_slot: {}}}",
+    ))]
+    fn slot_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let is_valid = |name: &str| {
+            (1..=63).contains(&name.len())
+                && name
+                    .bytes()
+                    .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+        };
+        for (name, slot) in slots(subject).filter(|(name, _)| !is_valid(name)) {
+            report
+                .at(
+                    slot,
+                    format!(
+                        "{} cannot be the name of a slot, so it is never made",
+                        Quoted(name)
+                    ),
+                )
+                .in_key();
+        }
+    }
+
+    /// Patroni logs an error and never makes the slot.
+    #[warn(Operator, Managed, Crunchy)]
+    #[remedy("use type physical, or type logical with a database and a plugin")]
+    #[examples(example(
+        "spec.patroni.slots[cdc]",
+        "patroni: {slots: {cdc: {type: logical, database: shop}}}",
+        "patroni: {slots: {cdc: {type: physical}}}",
+    ))]
+    fn slot_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for (_, slot) in slots(subject) {
+            match slot.get("type").filled() {
+                None | Some("physical") => {}
+                Some("logical") if is_logical(slot) => {}
+                Some("logical") => {
+                    _ = report.at(
+                        slot,
+                        "a logical slot needs both a database and a plugin, so it is never made",
+                    )
+                }
+                Some(other) => {
+                    _ = report.at(
+                        slot,
+                        format!(
+                            "{} is not a type of slot, so it is never made",
+                            Quoted(other)
+                        ),
+                    )
+                }
+            }
+        }
+    }
+
+    /// The default wal_level is replica, at which PostgreSQL cannot make a logical slot.
+    #[warn(Operator, Managed)]
+    #[remedy("set wal_level to logical in spec.postgresql.parameters")]
+    #[examples(example(
+        "spec.patroni.slots[cdc]",
+        "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}",
+        "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}, postgresql: {parameters: \
+         {wal_level: logical}}",
+    ))]
+    fn slot_needs_logical_wal<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let has_level = subject
+            .parameter("wal_level")
+            .is_some_and(|level| level.is("logical"))
+            || subject.spec.get("streams").has_children()
+            || subject.major() > Some(18);
+        for (_, slot) in slots(subject).filter(|(_, slot)| is_logical(*slot) && !has_level) {
+            report.at(slot, "a logical slot cannot be made at this wal_level");
+        }
+    }
+
+    /// A permanent slot keeps all WAL that its consumer has not read. If none comes, or it stops,
+    /// the volume fills and PostgreSQL stops. An update warns only of new slots.
+    #[warn(Operator, Managed, Crunchy)]
+    #[remedy("set the parameter max_slot_wal_keep_size to what the volume can spare")]
+    #[examples(example(
+        "spec.patroni.slots[cdc]",
+        "patroni: {slots: {cdc: {type: physical}}}",
+        "patroni: {slots: {cdc: {type: physical}}}, postgresql: {parameters: \
+         {max_slot_wal_keep_size: 2GB}}",
+    ))]
+    fn slot_keeps_wal<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        // A cluster that lives with its slots is not reminded of them in its status.
+        if subject.operation == Operation::Inspect {
+            return;
+        }
+        let is_new = |name| {
+            subject
+                .baseline()
+                .is_none_or(|old| !old.patroni().get("slots").get(name).is_set())
+        };
+        // -1 is the default, and whoever writes it has chosen it.
+        let is_decided = || subject.parameter("max_slot_wal_keep_size").is_some();
+        let is_known = subject
+            .major()
+            .is_some_and(|major| crate::postgres::parameters::MAJORS.contains(&major));
+        if let Some((_, slot)) = slots(subject)
+            .take(100)
+            .find(|(name, _)| is_known && is_new(name) && !is_decided())
+        {
+            report.at(
+                slot,
+                "while nothing reads from this slot, WAL grows until the volume is full",
+            );
+        }
+    }
+
+    /// Patroni drops the slot and makes it anew, so its consumer loses its position. While the slot
+    /// is in use, it stays as it is.
+    #[warn(Operator, Managed, Crunchy)]
+    #[on(Update)]
+    #[remedy("add a slot under a new name, and remove this one when nothing reads it")]
+    #[examples(example(
+        "spec.patroni.slots[cdc]",
+        "patroni: {slots: {cdc: {database: stock, plugin: pgoutput}}}",
+        "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}",
+    )
+    .after("patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}"))]
+    fn slot_redefined<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(old) = subject.old() else { return };
+        for (name, slot) in slots(subject).take(100) {
+            let before = old.patroni().get("slots").get(name);
+            if is_logical(before)
+                && ["database", "plugin"]
+                    .iter()
+                    .any(|key| !slot.get(key).same_as(before.get(key)))
+            {
+                report.at(slot, "a slot cannot change its database or its plugin");
+            }
+        }
+    }
+);
+
+pub fn slots<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'a> {
+    subject.patroni().get("slots").entries()
+}
+
+fn is_logical(slot: Node<'_>) -> bool {
+    matches!(slot.get("type").filled(), None | Some("logical"))
+        && slot.get("database").filled().is_some()
+        && slot.get("plugin").filled().is_some()
+}

@@ -1,0 +1,10 @@
+//! What PostgreSQL demands, in any mode.
+
+pub mod conflicting_parameters;
+pub mod databases;
+pub mod fatal_parameters;
+pub mod hba;
+pub mod initdb;
+pub mod libraries;
+pub mod locales;
+pub mod users;
