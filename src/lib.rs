@@ -2,7 +2,6 @@
 //!
 //! The interface is the `pgwarden` command. The library exposes only its entry point.
 
-mod children;
 mod cli;
 mod crd;
 mod document;

@@ -300,6 +300,17 @@ impl<'a> Node<'a> {
             && self.missing[..steps(self)] == other.missing[..steps(&other)]
     }
 
+    /// The value within this one that has this `anchor`.
+    pub fn descendant(&self, anchor: u32) -> Option<Self> {
+        if self.index == anchor {
+            return Some(*self);
+        }
+        let mut children = self.items().chain(self.fields().map(|(_, node)| node));
+        children
+            .find(|it| it.holds(self.anchored_at(anchor)))?
+            .descendant(anchor)
+    }
+
     /// The value that has this `anchor`, without a path of any use.
     pub fn anchored_at(&self, anchor: u32) -> Self {
         self.child(anchor)

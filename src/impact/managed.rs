@@ -6,14 +6,14 @@ use serde_json::{Map, Value, json};
 
 use super::diff::{Difference, Pair};
 use super::effect::{Effect, Outcome};
-use super::parameters::of_parameter;
+use super::parameters::{of_parameter, of_slot};
 use super::shared::{self, Update};
-use crate::children::patroni_config::dynamic;
-use crate::children::secrets::Credentials;
-use crate::children::stateful_set::stateful_set;
 use crate::model::cluster::Cluster;
 use crate::model::managed::is_owned_parameter;
 use crate::model::metadata::{CONTROLLER_ANNOTATION, MANAGER};
+use crate::render::managed::patroni_config::dynamic;
+use crate::render::managed::secrets::Credentials;
+use crate::render::managed::stateful_set::stateful_set;
 use crate::rules::Subject;
 
 /// Remembers the last field that was tried, since all differences in one field come in a row.
@@ -31,10 +31,11 @@ impl<'a> Trials<'a> {
             {
                 Effect::None.because("pgwarden sets it itself")
             }
-            ["postgresql", "parameters", name] => of_parameter(name, leaf, update.new.major()),
+            ["postgresql", "parameters", name] => of_parameter(name, leaf, update),
             ["volume", "size"] => shared::of_size(leaf),
             ["users" | "databases", ..] => shared::of_users(difference),
             ["service" | "allowedSourceRanges", ..] => shared::of_service(difference),
+            ["patroni", "slots", _, ..] => of_slot(difference.pairs[3], update),
             ["patroni", "switchover", ..] => shared::of_switchover(difference, update),
             ["resources", ..]
                 if leaf

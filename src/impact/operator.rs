@@ -4,13 +4,15 @@ use jiff::Timestamp;
 
 use super::diff::Difference;
 use super::effect::{Effect, Outcome};
-use super::parameters::of_parameter;
+use super::parameters::{of_new_logical_slot, of_parameter, of_slot};
 use super::rendered::Renders;
 use super::shared::{self, Update};
 use crate::crd::zalando::SPEC;
+use crate::document::Node;
 use crate::model::metadata::FAILED_UPGRADE_ANNOTATION;
 use crate::render::zalando::compare::Reaction;
-use crate::render::zalando::is_local_parameter;
+use crate::render::zalando::roles::grants_a_flag;
+use crate::render::zalando::{gibibytes, is_local_parameter};
 use crate::rules::Subject;
 use crate::syntax::window;
 
@@ -44,15 +46,31 @@ pub fn of_field<'a>(
         },
         ["postgresql", "parameters", name] if is_local_parameter(name) => in_a_variable(),
         ["postgresql", "parameters", _] if difference.is_removal() => stays_in_force(),
-        ["postgresql", "parameters", name] => of_parameter(name, leaf, new.major()),
+        ["postgresql", "parameters", name] => of_parameter(name, leaf, update),
         ["volume", "size"] if new.settings.storage_resize_mode == "off" => Effect::None
             .because("storage_resize_mode is off, so the existing volumes keep their size"),
+        ["volume", "size"]
+            if leaf.old.quantity() < leaf.new.quantity()
+                && leaf.old.quantity().map(gibibytes) == leaf.new.quantity().map(gibibytes) =>
+        {
+            Effect::None
+                .because("the operator counts whole GiB, so the existing volumes keep their size")
+        }
         ["volume", "size"] => shared::of_size(leaf),
         ["volume", "storageClass" | "selector", ..] => online("only new volumes follow it"),
         ["volume", "iops" | "throughput" | "type"] => match &*new.settings.storage_resize_mode {
             "mixed" => online("the operator has AWS change the volumes"),
             _ => Effect::None.because("storage_resize_mode is not mixed"),
         },
+        ["users", name, ..] if new.settings.is_reserved_user(name) => {
+            Effect::None.because("the operator skips this name")
+        }
+        ["users", _, ..]
+            if difference.pairs[2].old.is_set()
+                && !grants_a_flag(difference.pairs[2].old, difference.pairs[2].new) =>
+        {
+            Effect::None.because("the operator takes no flag away, and this adds none")
+        }
         ["users" | "databases" | "preparedDatabases", ..] => shared::of_users(difference),
         [
             "usersWithSecretRotation"
@@ -61,6 +79,7 @@ pub fn of_field<'a>(
             ..,
         ] => online("it bears on later rotations of passwords"),
         ["patroni", "initdb" | "pg_hba", ..] => in_a_variable(),
+        ["patroni", "slots", _, ..] => of_slot(difference.pairs[3], update),
         ["patroni", "switchover", ..] => shared::of_switchover(difference, update),
         ["patroni", "replicationTLSSecret", ..] => {
             Effect::None.because("only managed mode uses it")
@@ -169,15 +188,13 @@ pub fn of_metadata<'a>(
 fn of_version(Update { old, new }: Update<'_, '_>, now: Timestamp) -> Outcome {
     let running = old.object.at(&["status", "postgresVersion"]).integer();
     let running = running.or(old.major().map(i64::from));
-    let team = new.spec.get("teamId").text().unwrap_or_default();
-    let obstacle = match () {
-        () if new.major().map(i64::from) <= running => Some("the data stays at its version"),
-        () if new.is_standby() => Some("the operator upgrades no standby"),
-        () if !new.settings.upgrades(team) => Some("major_version_upgrade_mode is off"),
-        () if new.annotation(FAILED_UPGRADE_ANNOTATION).is_set() => {
-            Some("an earlier upgrade has failed")
-        }
-        () => None,
+    let obstacle = match new.major().map(i64::from) <= running {
+        true => Some("the data stays at its version"),
+        false => new
+            .render()
+            .cluster
+            .upgrade_obstacle()
+            .map(|it| it.explanation()),
     };
     if let Some(obstacle) = obstacle {
         return Effect::Roll.because(format!(
@@ -211,22 +228,32 @@ fn of_waiting_upgrade(update: Update<'_, '_>, now: Timestamp) -> Outcome {
     }
 }
 
-fn of_streams(Update { old, new }: Update<'_, '_>) -> Outcome {
-    // The operator sets wal_level to logical for as long as there is a stream.
-    let is_logical = |it: &Subject<'_>| {
-        let written = it.parameter("wal_level").map(|level| level.is("logical"));
+fn of_streams(update: Update<'_, '_>) -> Outcome {
+    let Update { old, new } = update;
+    // Without a stream and a level in the manifest, the old level stays in force.
+    let has_level = new.has_logical_wal() || new.parameter("wal_level").is_some();
+    if has_level && update.differs_in(Subject::has_logical_wal) {
+        return Effect::Restart.because(
+            "streams need the wal_level logical, which PostgreSQL reads \
+                                        only at its start",
+        );
+    }
+    // Each database has a slot for each application.
+    let slots = |it: &Subject<'_>| {
+        let key = |stream: Node<'_>| {
+            ["database", "applicationId"].map(|key| stream.get(key).text().map(str::to_owned))
+        };
         it.spec
             .get("streams")
-            .has_children()
-            .then_some(true)
-            .or(written)
+            .items()
+            .take(100)
+            .map(key)
+            .collect::<foldhash::HashSet<_>>()
     };
-    match is_logical(new).is_some_and(|is| is != (is_logical(old) == Some(true))) {
-        true => Effect::Restart.because(
-            "streams need the wal_level logical, which PostgreSQL reads only at its start",
-        ),
-        false => Effect::Online.because("publications and slots are changed by SQL"),
-    }
+    (!slots(new).is_subset(&slots(old)))
+        .then(|| of_new_logical_slot(update))
+        .flatten()
+        .unwrap_or(Effect::Online.because("publications and slots are changed by SQL"))
 }
 
 /// The poolers' Pods get it too.

@@ -1,12 +1,14 @@
-//! What a new value of a PostgreSQL parameter does, once Patroni has it.
+//! What a new value of a PostgreSQL parameter or of a slot does, once Patroni has it.
 
 use super::diff::Pair;
 use super::effect::{Effect, Outcome};
-use crate::postgres::parameters::{MAJORS, Type, definition};
+use super::shared::Update;
+use crate::document::Node;
+use crate::postgres::parameters::{Definition, MAJORS, Type, definition};
 use crate::postgres::value::boolean;
+use crate::render::parameters::is_logical_slot;
+use crate::rules::Subject;
 
-/// Patroni passes its own values for these.
-const OWNED_BY_PATRONI: [&str; 4] = ["listen_addresses", "port", "cluster_name", "hot_standby"];
 /// The parameters of Spilo's usual libraries that are read only at the start.
 const RESTARTING_EXTENSIONS: [&str; 9] = [
     "pg_stat_statements.max",
@@ -22,46 +24,96 @@ const RESTARTING_EXTENSIONS: [&str; 9] = [
 /// All other parameters of these libraries are reloaded.
 const RELOADING_LIBRARIES: [&str; 4] = ["auto_explain", "pg_stat_statements", "pgaudit", "plpgsql"];
 
-pub fn of_parameter(name: &str, Pair { old, new }: Pair<'_>, major: Option<u32>) -> Outcome {
+/// The value that PostgreSQL gets for the one at `node`. It is taken as written where the
+/// manifest's parameters are not judged.
+fn in_effect(subject: &Subject<'_>, name: &str, node: Node<'_>) -> Option<String> {
+    match subject.parameter(name) {
+        Some(parameter) => parameter
+            .in_effect()
+            .filter(|_| parameter.node.is_at(node))
+            .map(Into::into),
+        None => node.scalar().map(Into::into),
+    }
+}
+
+pub fn of_parameter(name: &str, leaf: Pair<'_>, update: Update<'_, '_>) -> Outcome {
     let name = name.to_ascii_lowercase();
-    let is_listed = major.is_some_and(|major| MAJORS.contains(&major));
-    let nearest = major
+    let (old, new) = (
+        in_effect(update.old, &name, leaf.old),
+        in_effect(update.new, &name, leaf.new),
+    );
+    let because = |effect: Effect, why: &'static str| match (&old, &new) {
+        (Some(_), None) if leaf.new.is_set() => effect.because(format!(
+            "Patroni drops this value, so the old one goes, and {why}"
+        )),
+        _ => effect.because(why),
+    };
+    let reload = || because(Effect::Online, "PostgreSQL reloads it");
+    let restart = || match old.is_some() && new.is_some() {
+        true => because(Effect::Restart, "PostgreSQL reads it only at its start"),
+        false => because(
+            Effect::Restart,
+            "PostgreSQL reads it only at its start, unless this is \
+                                           the default",
+        ),
+    };
+    let nearest = update
+        .new
+        .major()
         .unwrap_or(u32::MAX)
         .clamp(*MAJORS.start(), *MAJORS.end());
-    let reload = || Effect::Online.because("PostgreSQL reloads it");
-    let restart = || {
-        Effect::Restart.because(match old.is_set() && new.is_set() {
-            true => "PostgreSQL reads it only at its start",
-            false => "PostgreSQL reads it only at its start, unless this is the default",
-        })
+    let is_same = |known: &Definition, old: &str, new: &str| match known.kind {
+        Type::Bool => boolean(old).is_some_and(|flag| Some(flag) == boolean(new)),
+        Type::Enum(_) => old.eq_ignore_ascii_case(new),
+        _ => known
+            .number(old)
+            .is_some_and(|number| Some(number) == known.number(new)),
     };
-    let Some(known) = definition(&name, nearest) else {
-        return match name.split_once('.') {
-            Some(_) if RESTARTING_EXTENSIONS.contains(&&*name) => restart(),
-            Some((library, _)) if RELOADING_LIBRARIES.contains(&library) => reload(),
-            Some(_) => Effect::Unknown.because("its library decides whether it needs a restart"),
-            None if is_listed => {
-                Effect::None.because("there is no such parameter, so Patroni drops it")
-            }
-            None => Effect::Unknown.because("pgwarden has no table of this version's parameters"),
-        };
-    };
-    let is_same = old
-        .scalar()
-        .zip(new.scalar())
-        .is_some_and(|(old, new)| match known.kind {
-            Type::Bool => boolean(&old).is_some_and(|flag| Some(flag) == boolean(&new)),
-            Type::Enum(_) => old.eq_ignore_ascii_case(&new),
-            _ => known
-                .number(&old)
-                .is_some_and(|number| Some(number) == known.number(&new)),
-        });
-    match () {
-        () if is_same => Effect::None.because("it is the same value"),
-        () if known.kind == Type::Preset || OWNED_BY_PATRONI.contains(&&*name) => {
-            Effect::None.because("it cannot be set here")
+    match (
+        definition(&name, nearest),
+        name.split_once('.'),
+        (&old, &new),
+    ) {
+        (.., (None, None)) => Effect::None.because("Patroni drops it, or sets it itself"),
+        (Some(known), _, (Some(old), Some(new))) if is_same(known, old, new) => {
+            Effect::None.because("it comes out as the same value")
         }
-        () if known.needs_restart => restart(),
-        () => reload(),
+        (Some(known), ..) if known.needs_restart => restart(),
+        (Some(_), ..) => reload(),
+        (None, Some(_), _) if RESTARTING_EXTENSIONS.contains(&&*name) => restart(),
+        (None, Some((library, _)), _) if RELOADING_LIBRARIES.contains(&library) => reload(),
+        (None, Some(_), _) => {
+            Effect::Unknown.because("its library decides whether it needs a restart")
+        }
+        _ if name != "wal_keep_segments" => {
+            Effect::Unknown.because("pgwarden has no table of this version's parameters")
+        }
+        _ if update.new.parameter("wal_keep_size").is_some() => {
+            Effect::None.because("wal_keep_size is set, and wins")
+        }
+        _ => Effect::Online.because(
+            "Patroni turns it into wal_keep_size, which PostgreSQL \
+                                     reloads",
+        ),
     }
+}
+
+/// For an entry of Patroni's `slots`.
+pub fn of_slot(Pair { old, new }: Pair<'_>, update: Update<'_, '_>) -> Outcome {
+    let is_new = is_logical_slot(new) && !new.same_as(old) && update.new.has_logical_wal();
+    is_new
+        .then(|| of_new_logical_slot(update))
+        .flatten()
+        .unwrap_or(Effect::Online.because("Patroni takes it up as it runs"))
+}
+
+/// `None` for a cluster without replicas.
+pub fn of_new_logical_slot(Update { old, new }: Update<'_, '_>) -> Option<Outcome> {
+    (old.instances().min(new.instances()) > 1).then(|| Outcome {
+        is_about_instances: false,
+        ..Effect::Restart.because(
+            "Patroni restarts each replica to copy the new logical slot to \
+                                   it, which drops its connections; the primary runs on",
+        )
+    })
 }

@@ -8,6 +8,7 @@ use super::shared::{Update, closes_a_way_in};
 use crate::document::Node;
 use crate::render::zalando::Role;
 use crate::render::zalando::compare::{self, Mismatch, Reaction};
+use crate::render::zalando::restless::restless_parts;
 use crate::render::{Field, Origin};
 
 /// Each difference of the manifests is searched for among so many, the gravest.
@@ -108,7 +109,7 @@ impl<'s, 'a> Renders<'s, 'a> {
 
     /// A roll that no changed field has accounted for, with its place if it has one.
     pub fn other_roll(&self) -> Option<(Option<Node<'a>>, Outcome)> {
-        if let Some((origin, _)) = compare::restless_parts(self.update.new.render()).first() {
+        if let Some((origin, _)) = restless_parts(self.update.new.render()).first() {
             let part = match origin {
                 Origin::Manifest(_) => "this".to_owned(),
                 other => format!("a part of {other}"),

@@ -13,7 +13,6 @@ use super::metadata::{
 };
 use super::phase::Phase;
 use super::record::Record;
-use super::settings::OperatorSettings;
 use super::spec::Spec;
 
 #[derive(Clone, Debug)]
@@ -70,7 +69,7 @@ impl Cluster {
         }
     }
 
-    fn annotation(&self, key: &str) -> Option<&str> {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
     }
 
@@ -105,16 +104,6 @@ impl Cluster {
     /// Whether the operator has given up on a major version upgrade.
     pub fn has_failed_upgrade(&self) -> bool {
         self.annotation(FAILED_UPGRADE_ANNOTATION).is_some()
-    }
-
-    /// How many instances must be up for the cluster to be ready.
-    pub fn instances(&self, settings: &OperatorSettings) -> i64 {
-        let asked = self.spec.number_of_instances.max(0);
-        if self.is_managed() {
-            return asked;
-        }
-        let ignores_limits = self.annotation(&settings.ignore_instance_limits_annotation_key);
-        settings.instances(asked, self.spec.is_standby(), ignores_limits)
     }
 
     /// How many Pods managed mode runs for this cluster.

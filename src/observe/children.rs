@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::index::Index;
 use super::watches::{ResourceVersion, Watches};
-use crate::children::ownership::owner_name;
 use crate::kubernetes::Object;
 use crate::model::key::Key;
 use crate::model::metadata::{MANAGED_BY_LABEL, MANAGER};
+use crate::render::managed::ownership::owner_name;
 
 /// The children of all resources of one kind.
 #[derive(Default)]

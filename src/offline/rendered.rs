@@ -6,11 +6,11 @@ use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde_json::{Value, json};
 
-use crate::children::disruption_budget::disruption_budget;
-use crate::children::secrets::Credentials;
-use crate::children::services::of_managed_cluster;
-use crate::children::stateful_set::stateful_set;
 use crate::model::cluster;
+use crate::render::managed::disruption_budget::disruption_budget;
+use crate::render::managed::secrets::Credentials;
+use crate::render::managed::services::of_managed_cluster;
+use crate::render::managed::stateful_set::stateful_set;
 use crate::render::zalando::{Cluster, Render};
 use crate::render::{Field, Origin, SharedEnvironment, Undecodable, as_sent};
 use crate::rules::{Mode, Subject, Verdict};

@@ -11,7 +11,7 @@ use crate::syntax::placeholder::holds_placeholder;
 /// How many of the findings' own values are tried in the place of the placeholders.
 const MAX_GUESSES: usize = 8;
 const MAX_KEYS: usize = 32;
-const CRD_REFUSES_VALUE: &str = "crd-refuses-value";
+const OF_CRD: [&str; 2] = ["crd-refuses-value", "required-field-missing"];
 
 pub fn judge_file(subject: &Subject<'_>, policy: &Policy) -> Verdict {
     let mut verdict = judge(subject, policy);
@@ -19,11 +19,11 @@ pub fn judge_file(subject: &Subject<'_>, policy: &Policy) -> Verdict {
     let explained = verdict
         .refusals
         .iter()
-        .filter(|it| it.rule != CRD_REFUSES_VALUE);
+        .filter(|it| !OF_CRD.contains(&it.rule));
     let explained: HashSet<String> = explained.map(|it| it.path.clone()).collect();
     verdict
         .refusals
-        .retain(|it| it.rule != CRD_REFUSES_VALUE || !explained.contains(&it.path));
+        .retain(|it| !OF_CRD.contains(&it.rule) || !explained.contains(&it.path));
     let manifests = [Some(subject), subject.old()];
     let is_unfinished = |it: &&Subject<'_>| {
         // What an API server has stored means what it says.

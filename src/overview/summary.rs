@@ -10,7 +10,9 @@ use crate::model::phase::Phase;
 use crate::model::reason::Reason;
 use crate::model::resource::KIND;
 use crate::observe::{Instance, Workload};
+use crate::reconcile::availability::runs_as_standby;
 use crate::reconcile::{conditions_at_a_glance, judge_stored};
+use crate::render::instances::instances;
 use crate::rules::{Policy, Severity};
 use crate::text::printable;
 
@@ -142,7 +144,7 @@ impl Summary {
             is_managed: cluster.is_managed(),
             phase: cluster.phase.clone(),
             conditions,
-            instances: cluster.instances(&policy.operator),
+            instances: instances(cluster, &policy.operator),
             ready_instances: workload
                 .map(Workload::ready_instances)
                 .or(record.ready_instances),
@@ -161,7 +163,7 @@ impl Member {
         let is_stale = !is_leader && member.is_some_and(|member| member.leads());
         let is_cut_off = !is_leader && member.is_some_and(|member| member.is_cut_off());
         let role = match member {
-            _ if is_leader && cluster.spec.is_standby() => Some(Role::StandbyLeader),
+            _ if is_leader && runs_as_standby(&cluster.spec, workload) => Some(Role::StandbyLeader),
             _ if is_leader => Some(Role::Primary),
             _ if workload.sync_standbys.iter().any(|it| it == pod) => Some(Role::SyncStandby),
             Some(member) if !member.has_leading_role() => Some(Role::Replica),

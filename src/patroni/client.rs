@@ -21,9 +21,9 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
 use super::member::{MemberState, Members};
-use crate::children::secrets::Credentials;
 use crate::model::managed::PATRONI_PORT;
 use crate::pki::client;
+use crate::render::managed::secrets::Credentials;
 use crate::text::printable;
 
 const READ_TIME: Duration = Duration::from_secs(3);

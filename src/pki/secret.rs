@@ -20,7 +20,6 @@ use serde_json::{Value, json};
 use super::issue::Pair;
 use super::rotation::{self, Shared};
 use super::serving::ServingCertificate;
-use crate::children::secrets::{secret, text_in};
 use crate::crd::endpoint::bundle_pointers;
 use crate::crd::registration;
 use crate::kubernetes::{
@@ -29,6 +28,7 @@ use crate::kubernetes::{
 };
 use crate::model::metadata::{MANAGED_BY_LABEL, MANAGER};
 use crate::model::resource::CRD_NAME;
+use crate::render::managed::secrets::{secret, text_in};
 use crate::text::printable;
 
 const INTERVAL: Duration = Duration::from_secs(2);

@@ -8,6 +8,7 @@ use crate::model::record::Record;
 use crate::model::spec::Spec;
 use crate::observe::Workload;
 use crate::patroni::member::MemberState;
+use crate::render::instances::Standby;
 
 fn is_read_only(workload: &Workload) -> bool {
     workload
@@ -15,9 +16,17 @@ fn is_read_only(workload: &Workload) -> bool {
         .is_some_and(MemberState::leads_a_standby)
 }
 
+/// By the leader's own word, or else by the manifest. A standby can be promoted by hand.
+pub fn runs_as_standby(spec: &Spec, workload: &Workload) -> bool {
+    let is_asked_for = || Standby::in_spec(spec).is_asked_for();
+    workload
+        .leading_member()
+        .map_or_else(is_asked_for, MemberState::leads_a_standby)
+}
+
 /// Says so if the manifest no longer asks for a standby cluster, and this still is one.
 pub fn not_promoted(spec: &Spec, workload: &Workload) -> Option<Statement> {
-    (is_read_only(workload) && !spec.may_be_standby()).then(|| {
+    (is_read_only(workload) && !Standby::in_spec(spec).is_asked_for()).then(|| {
         Reason::NotPromoted.with(
             "the manifest has no spec.standby, but the leader is still a read-only standby; \
              patronictl edit-config --set standby_cluster=null promotes it",
@@ -38,7 +47,7 @@ pub fn outage(spec: &Spec, workload: &Workload) -> Option<Statement> {
         return not_promoted(spec, workload);
     }
     let is_awaited = workload.failover_settings(&spec.patroni).is_strict
-        && !spec.is_standby()
+        && !runs_as_standby(spec, workload)
         && workload.unheard().is_empty();
     // Patroni names the standbys anew only in its next loop, and not at all while it is paused.
     let confirms_commits = |standby: &String| {
@@ -63,7 +72,7 @@ pub fn condition(record: &Record, facts: Facts<'_>) -> Option<Condition> {
         |holds: bool, statement| Condition::new(ConditionType::Available, holds, statement);
     // The message names no Pod, so that a handover leaves it alone.
     let Some(outage) = outage(&cluster.spec, facts.workload) else {
-        let statement = match is_read_only(facts.workload) || cluster.spec.is_standby() {
+        let statement = match runs_as_standby(&cluster.spec, facts.workload) {
             true => Reason::Standby.with("the leader of this standby cluster accepts reads"),
             false => Reason::Running.with("the primary accepts connections and writes"),
         };

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::troubles::Troubles;
 use crate::model::cluster::Cluster;
 use crate::observe::Workload;
+use crate::render::instances::instances;
 use crate::rules::Policy;
 
 #[derive(Clone, Copy)]
@@ -19,6 +20,6 @@ pub struct Facts<'a> {
 impl Facts<'_> {
     /// How many instances the cluster is to have.
     pub fn instances(&self) -> i64 {
-        self.cluster.instances(&self.policy.operator)
+        instances(self.cluster, &self.policy.operator)
     }
 }

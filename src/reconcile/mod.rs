@@ -6,7 +6,7 @@
 //! calls it when a watch brings news, for as long as `leader` holds the `lease`.
 
 mod act;
-mod availability;
+pub mod availability;
 mod backoff;
 mod binding;
 mod controller;

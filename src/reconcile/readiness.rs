@@ -1,6 +1,7 @@
 //! Decides whether a cluster is ready from what runs, whatever its phase says.
 
 use super::availability::not_promoted;
+use super::availability::runs_as_standby;
 use super::facts::Facts;
 use super::switchover::Request;
 use super::version;
@@ -13,6 +14,7 @@ use crate::model::record::Record;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::Spec;
 use crate::observe::{Instance, Workload};
+use crate::render::instances::instances;
 use crate::text::{listed, printable};
 
 /// The readiness of a cluster on which the operator, or managed mode, has finished its work.
@@ -124,7 +126,7 @@ pub fn of_instances(
     workload: &Workload,
     settings: &OperatorSettings,
 ) -> Readiness {
-    let asked = cluster.instances(settings);
+    let asked = instances(cluster, settings);
     if asked == 0 {
         return of_stopped_cluster(workload);
     }
@@ -154,7 +156,7 @@ pub fn of_instances(
             let message = format!("{count}; the Pod {pod} {}", instance.why_unready());
             Underway(Reason::InstancesNotReady.with(message))
         }
-        (Some(leader), _) if ready >= wanted && cluster.spec.is_standby() => {
+        (Some(leader), _) if ready >= wanted && runs_as_standby(&cluster.spec, workload) => {
             Ready(Reason::Standby.with(format!(
                 "{count}; this standby cluster is read-only, and {leader} leads it"
             )))

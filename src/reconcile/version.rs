@@ -7,6 +7,8 @@ use crate::model::cluster::Cluster;
 use crate::model::condition::Readiness::{self, Stalled, Underway};
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
+use crate::render::instances::Standby;
+use crate::render::zalando::UpgradeObstacle;
 use crate::syntax::window;
 
 /// `None` if `running` may be what is asked for.
@@ -28,6 +30,13 @@ pub fn mismatch(
             "PostgreSQL {running} runs, and the manifest asks for {wanted}; {cause}"
         ))
     };
+    let is_standby = Standby::in_spec(&cluster.spec).is_asked_for();
+    let obstacle = UpgradeObstacle::of(
+        is_standby,
+        cluster.has_failed_upgrade(),
+        &cluster.spec.team_id,
+        settings,
+    );
     Some(if running > wanted {
         Stalled(because(&format!(
             "there is no way back, so set the version to {running}"
@@ -36,20 +45,12 @@ pub fn mismatch(
         Stalled(because(
             "managed mode does not upgrade, so dump and restore into a new cluster",
         ))
-    } else if cluster.spec.is_standby() {
-        Stalled(because(
-            "the operator upgrades no standby cluster, so deploy it anew",
-        ))
-    } else if cluster.has_failed_upgrade() {
-        Stalled(because(
-            "the operator's upgrade has failed, and it tries again only once the annotation \
-             last-major-upgrade-failure is removed",
-        ))
-    } else if mode == "off" {
-        // An allow list of teams can overrule that mode, so this is not Stalled.
-        Underway(because(
-            "major_version_upgrade_mode is off, so run Spilo's inplace_upgrade.py in the primary",
-        ))
+    } else if let Some(obstacle) = obstacle {
+        match obstacle {
+            // Someone may be upgrading it by hand.
+            UpgradeObstacle::TurnedOff => Underway(because(obstacle.explanation())),
+            _ => Stalled(because(obstacle.explanation())),
+        }
     } else {
         let windows = settings.windows(&cluster.spec.maintenance_windows);
         Underway(because(&window::awaited(windows, now).unwrap_or_else(

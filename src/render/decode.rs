@@ -26,6 +26,8 @@ const LEFT_OUT_AT_ZERO: [&str; 12] = [
     "successThreshold",
     "failureThreshold",
 ];
+/// An empty class is not the default one, and an empty amount is a mistake.
+const KEPT_WHEN_EMPTY: [&str; 3] = ["storageClassName", "divisor", "sizeLimit"];
 /// Maps, as opposed to structures: an empty one is none, and an empty value in one is a value.
 pub const FREE_MAPS: [&str; 7] = [
     "labels",
@@ -42,21 +44,33 @@ pub const FREE_MAPS: [&str; 7] = [
 #[error("{}: this must be {expected}", path.as_deref().unwrap_or("the operator's configuration"))]
 pub struct Undecodable {
     pub path: Option<String>,
-    pub expected: String,
+    /// That of the value's node.
+    pub anchor: u32,
+    pub expected: &'static str,
 }
 
 impl Error for Undecodable {
     fn custom<T: Display>(_: T) -> Self {
         Self {
             path: None,
-            expected: "of another form".to_owned(),
+            anchor: 0,
+            expected: "within the range of its type",
         }
     }
 
     fn invalid_type(_: serde::de::Unexpected<'_>, expected: &dyn serde::de::Expected) -> Self {
+        let expected = match &*expected.to_string() {
+            "a string" | "Quantity" => "a string",
+            "a boolean" => "true or false",
+            "a sequence" => "a list",
+            "i32" | "i64" => "a whole number",
+            "IntOrString" => "a whole number or a string",
+            _ => "a map",
+        };
         Self {
             path: None,
-            expected: expected.to_string(),
+            anchor: 0,
+            expected,
         }
     }
 }
@@ -73,7 +87,7 @@ fn leave_out_zeros(json: &mut Json) {
         Json::Array(items) => items.iter_mut().for_each(leave_out_zeros),
         Json::Object(fields) => fields.retain(|key, value| match value {
             Json::Object(map) if FREE_MAPS.contains(&&**key) => !map.is_empty(),
-            Json::String(text) => !text.is_empty() || key == "storageClassName",
+            Json::String(text) => !text.is_empty() || KEPT_WHEN_EMPTY.contains(&&**key),
             Json::Array(items) if items.is_empty() => false,
             _ if *value == 0 || *value == false => !LEFT_OUT_AT_ZERO.contains(&&**key),
             _ => {
@@ -88,9 +102,13 @@ fn leave_out_zeros(json: &mut Json) {
 impl Field<'_, '_> {
     /// The innermost place in the manifest is the one that is named.
     fn locate<T>(self, outcome: Result<T, Undecodable>) -> Result<T, Undecodable> {
-        outcome.map_err(|error| Undecodable {
-            path: error.path.or_else(|| Some(self.origin.node()?.path())),
-            ..error
+        outcome.map_err(|error| match (&error.path, self.origin.node()) {
+            (None, Some(node)) => Undecodable {
+                path: Some(node.path()),
+                anchor: node.anchor(),
+                ..error
+            },
+            _ => error,
         })
     }
 }

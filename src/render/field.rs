@@ -226,6 +226,15 @@ impl<'r, 'a> Field<'r, 'a> {
         }
     }
 
+    /// Of two values that clash, the one that is better changed: the later, if the manifest has it.
+    pub fn culprit((first, second): (Self, Self)) -> Self {
+        match (first.origin, second.origin) {
+            (Origin::Unknown(_), _) => first,
+            (_, Origin::Manifest(_) | Origin::Unknown(_)) | (Origin::Operator, _) => second,
+            _ => first,
+        }
+    }
+
     /// Calls `each` with the origin of this value and of those in it, down to what is written.
     pub fn each_origin(self, each: &mut impl FnMut(Origin<'a>)) {
         each(self.origin);
@@ -234,6 +243,15 @@ impl<'r, 'a> Field<'r, 'a> {
             children.for_each(|child| child.each_origin(each));
         }
     }
+}
+
+/// Each item whose key an earlier one has, after that one.
+pub fn repeats<T: Copy, K: Eq + std::hash::Hash>(
+    items: impl Iterator<Item = T>,
+    key: impl Fn(T) -> Option<K>,
+) -> impl Iterator<Item = (T, T)> {
+    let mut seen = foldhash::HashMap::default();
+    items.filter_map(move |item| Some((seen.insert(key(item)?, item)?, item)))
 }
 
 fn all_pairs<A, B>(

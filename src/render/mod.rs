@@ -4,14 +4,21 @@
 //! point to a field of the manifest. Recordings of the real operator hold the model to the truth:
 //! `docs/development.md` says how to make them.
 
+pub mod claims;
+pub mod crunchy;
 mod decode;
 mod field;
+pub mod instances;
+pub mod managed;
+pub mod parameters;
+mod pods;
 mod shared;
 pub mod stored;
 mod value;
 pub mod zalando;
 
 pub use decode::{Undecodable, as_sent};
-pub use field::Field;
+pub use field::{Field, repeats};
+pub use pods::PodSet;
 pub use shared::{SharedEnvironment, UNSEEN};
 pub use value::Origin;

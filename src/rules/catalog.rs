@@ -109,21 +109,31 @@ pub const SECTIONS: &[(&str, &[&[Rule]])] = &[
     ),
     (
         "CPU and memory",
-        &[kubernetes::resources::RULES, zalando::resources::RULES],
+        &[
+            kubernetes::resources::RULES,
+            zalando::resources::RULES,
+            postgres::memory::RULES,
+        ],
     ),
     (
         "Pods",
         &[
-            zalando::containers::RULES,
-            kubernetes::pods::RULES,
+            kubernetes::containers::RULES,
+            kubernetes::variables::RULES,
             kubernetes::scheduling::RULES,
             kubernetes::image_names::RULES,
+            zalando::dropped::RULES,
+            zalando::rolls::RULES,
             zalando::pods::RULES,
         ],
     ),
     (
         "Volumes and TLS",
-        &[zalando::mounts::RULES, pgwarden::tls::RULES],
+        &[
+            kubernetes::mounts::RULES,
+            kubernetes::volume_sources::RULES,
+            pgwarden::tls::RULES,
+        ],
     ),
     (
         "Crunchy clusters",

@@ -56,6 +56,15 @@ pub fn is_annotation_key(key: &str) -> bool {
     is_label_key(key) || is_label_key(&key.to_ascii_lowercase())
 }
 
+/// Whether `key` can stand in a Secret or a ConfigMap.
+pub fn is_data_key(key: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.');
+    (1..=253).contains(&key.len())
+        && key.bytes().all(is_allowed)
+        && key != "."
+        && !key.starts_with("..")
+}
+
 pub fn is_port_name(name: &str) -> bool {
     name.len() <= 15
         && is_dns_label(name)

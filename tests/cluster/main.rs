@@ -25,6 +25,7 @@ mod recordings;
 mod schemas;
 mod secrets;
 mod service;
+mod spoiled;
 mod status_command;
 mod surroundings;
 mod switchover_command;

@@ -1,11 +1,11 @@
 //! Holds `render` and `plan` to the recordings of the real operator. The API server fills in its
 //! defaults, as it did for the operator.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 
+use crate::support::children::{DryRuns, namespace};
 use crate::support::control_plane::ControlPlane;
 use crate::support::process::{Outcome, run};
 use crate::support::recordings::*;
@@ -25,10 +25,6 @@ struct Session<'a> {
     plane: &'a ControlPlane,
     /// Each case is in a namespace that is named by its place here.
     cases: Vec<(&'a Value, &'a Recording)>,
-}
-
-fn namespace(index: usize) -> String {
-    format!("case-{index:04}")
 }
 
 fn deployment(release: &str, configured_by: ConfiguredBy) -> Value {
@@ -83,30 +79,14 @@ impl Session<'_> {
         outcome
     }
 
-    /// `stored` remembers what the API server has said of each child.
-    fn faults_of_render(&self, stored: &mut HashMap<String, Result<Value, String>>) -> Vec<String> {
+    fn faults_of_render(&self, stored: &mut DryRuns<'_>) -> Vec<String> {
         let list: Value = serde_json::from_str(&self.pgwarden("render to.json").stdout).unwrap();
         let mut faults = Vec::new();
         for (index, (_, recording)) in self.cases.iter().enumerate() {
-            let children = list["items"].as_array().unwrap().iter();
-            let mut store = |child: &Value| {
-                let kind = text(&child["kind"]);
-                let (_, group, plural) = CHILDREN.iter().find(|it| it.0 == kind).unwrap();
-                let path = format!(
-                    "/{group}/namespaces/default/{plural}?dryRun=All&fieldValidation=Strict"
-                );
-                let json = child.to_string().replace(&namespace(index), "default");
-                let answer = stored.entry(json).or_insert_with_key(|json| {
-                    let answer =
-                        self.plane
-                            .api
-                            .call("POST", &path, &serde_json::from_str(json).unwrap());
-                    answer.map_err(|failure| failure.message)
-                });
-                Ok(recorded(&kind, answer.clone()?))
-            };
-            let own = children.filter(|it| it["metadata"]["namespace"] == namespace(index));
-            let made: Result<Map<_, _>, String> = own.map(&mut store).collect();
+            let record = |child: Value| recorded(&text(&child["kind"]), child);
+            let made = stored
+                .of_case(&list, index)
+                .map(|all| all.into_iter().map(record).collect::<Map<_, _>>());
             let fault = match (&recording.fate, made) {
                 (Fate::CreateFailed(_), Ok(made)) if made.is_empty() => continue,
                 (Fate::CreateFailed(cause), Ok(_)) => json!(cause),
@@ -136,19 +116,48 @@ impl Session<'_> {
             "--old to.json to-again.json",
             "--old to.json from-again.json",
             "--old from.json to-again.json",
+            "--old from.json from-again.json",
         ];
+        // The cases whose way back leaves something in the StatefulSet, which no later plan sees.
+        let mut are_stuck = vec![false; self.cases.len()];
         for (step, arguments) in steps.iter().enumerate() {
             let plans = self.pgwarden(&format!("plan {arguments}")).stdout;
             let plans: Vec<Value> = serde_json::from_str(&plans).unwrap();
             assert_eq!(plans.len(), self.cases.len());
-            for (plan, (_, recording)) in plans.iter().zip(&self.cases) {
+            for ((plan, (_, recording)), is_stuck) in
+                plans.iter().zip(&self.cases).zip(&mut are_stuck)
+            {
                 let Fate::Ran {
-                    again, back, forth, ..
+                    again,
+                    back,
+                    still,
+                    forth,
                 } = recording.fate
                 else {
                     continue;
                 };
-                let (real, planned) = ([again, back, forth][step], planned_reaction(plan));
+                let warns = |rule| {
+                    plan["findings"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .any(|it| it["rule"] == rule)
+                };
+                *is_stuck |= step == 1 && warns("init-containers-stay");
+                let real = [again, back, forth, still][step];
+                let planned = planned_reaction(plan).map(|it| {
+                    if step == 3 && *is_stuck {
+                        Reaction::Rolled
+                    } else {
+                        it
+                    }
+                });
+                if step == 0 && warns("rolls-at-every-sync") != (again == Reaction::Rolled) {
+                    faults.push(format!(
+                        "{}: {again:?}, and rolls-at-every-sync errs",
+                        recording.case
+                    ));
+                }
                 if real != Reaction::Failed && planned.is_some_and(|it| it != real) {
                     let (case, changes) = (&recording.case, &plan["changes"]);
                     faults.push(format!(
@@ -178,7 +187,7 @@ fn planned_reaction(plan: &Value) -> Option<Reaction> {
 fn assert_holds_for(release: &str) {
     let plane = ControlPlane::start();
     let recordings = Recording::read_all(&folder().join(format!("{release}.jsonl")));
-    let (mut faults, mut stored, mut count) = (Vec::new(), HashMap::new(), 0);
+    let (mut faults, mut stored, mut count) = (Vec::new(), DryRuns::on(&plane), 0);
     for group in Group::all_in(&folder()) {
         for kind in group.kinds() {
             let with_recording = |(name, case)| {

@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod api_server;
+pub mod children;
 pub mod control_plane;
 pub mod formats;
 pub mod https;

@@ -9,10 +9,10 @@ use kube::Api;
 use serde_json::json;
 
 use super::installation::Installation;
-use crate::children::secrets::text_in;
 use crate::crd::endpoint::bundle_pointers;
 use crate::kubernetes::get;
 use crate::pki::issue::{self, chain};
+use crate::render::managed::secrets::text_in;
 
 const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// The Secret in which replicas share a certificate of their own making. No Pod mounts it.

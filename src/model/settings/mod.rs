@@ -92,15 +92,6 @@ impl OperatorSettings {
         policy.is_some_and(|policy| policy == "delete")
     }
 
-    /// Whether the operator upgrades this team's clusters when their version is raised.
-    pub fn upgrades(&self, team: &str) -> bool {
-        self.major_version_upgrade_mode != "off"
-            || self
-                .major_version_upgrade_team_allow_list
-                .iter()
-                .any(|it| it == team)
-    }
-
     /// The maintenance windows of a cluster whose manifest has `own`.
     pub fn windows<'a>(&'a self, own: &'a [String]) -> &'a [String] {
         match own {
@@ -115,20 +106,6 @@ impl OperatorSettings {
         self.cluster_labels == other.cluster_labels
             && self.cluster_name_label == other.cluster_name_label
             && self.pod_role_label == other.pod_role_label
-    }
-
-    /// How many Pods the operator runs for a manifest that asks for `asked`. `limits_annotation` is
-    /// the value of its annotation `ignore_instance_limits_annotation_key`.
-    pub fn instances(&self, asked: i64, is_standby: bool, limits_annotation: Option<&str>) -> i64 {
-        if (is_standby && asked == 1) || limits_annotation == Some("true") {
-            return asked;
-        }
-        let capped = if self.max_instances >= 0 {
-            asked.min(self.max_instances)
-        } else {
-            asked
-        };
-        capped.max(self.min_instances).max(0)
     }
 
     /// Names that the operator skips in `spec.users`.

@@ -27,7 +27,7 @@ pub struct Spec {
     pub allowed_source_ranges: Option<Vec<String>>,
     pub tls: Tls,
     pub maintenance_windows: Vec<String>,
-    standby: Option<BTreeMap<String, IgnoredAny>>,
+    pub standby: Option<BTreeMap<String, IgnoredAny>>,
 
     #[serde(deserialize_with = "unless_empty")]
     pub docker_image: Option<String>,
@@ -45,17 +45,6 @@ pub struct Spec {
     pub spilo_run_as_group: Option<i64>,
     #[serde(rename = "spiloFSGroup")]
     pub spilo_fs_group: Option<i64>,
-}
-
-impl Spec {
-    pub fn is_standby(&self) -> bool {
-        self.standby.is_some()
-    }
-
-    /// Spilo's own variables can make a standby cluster too.
-    pub fn may_be_standby(&self) -> bool {
-        self.is_standby() || self.env.iter().any(|it| it.name.starts_with("STANDBY_"))
-    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -15,8 +15,6 @@ use super::binding_crd::BindingCrd;
 use super::children::{Children, NameTaken};
 use super::events::publish;
 use super::pass::POLL_INTERVAL;
-use crate::children::ownership::Owner;
-use crate::children::secrets::of_binding;
 use crate::kubernetes::{get, patch_params, refusal, set_status};
 use crate::model::binding::{BindingSpec, BindingStatus, PostgresqlBinding};
 use crate::model::cluster::Cluster;
@@ -31,6 +29,8 @@ use crate::reconcile::binding::{self, AuthorityFile};
 use crate::reconcile::controller::{Reconciler, control};
 use crate::reconcile::memory::Remembered;
 use crate::reconcile::settings::Settings;
+use crate::render::managed::ownership::Owner;
+use crate::render::managed::secrets::of_binding;
 use crate::text::printable;
 
 /// No watch covers a user's own Secret with a CA, so a binding that carries one looks this often.

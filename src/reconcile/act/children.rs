@@ -9,13 +9,13 @@ use kube::{Api, Client, ResourceExt};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::children::drift;
-use crate::children::ownership::Owner;
 use crate::kubernetes::{Object, annotate, apply, apply_new, get};
 use crate::model::metadata::annotation;
 use crate::observe::ChildVersions;
 use crate::reconcile::erasure::{Absence, ERASED, explain_absence};
 use crate::reconcile::memory::{Match, Matches};
+use crate::render::managed::drift;
+use crate::render::managed::ownership::Owner;
 use crate::text::fingerprint;
 
 /// A kind of object that can be a child.

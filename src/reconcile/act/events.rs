@@ -6,10 +6,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ObjectMeta;
 use kube::{Api, Client};
 
-use crate::children::ownership::Owner;
 use crate::kubernetes::create;
 use crate::model::metadata::MANAGER;
 use crate::reconcile::events::Event;
+use crate::render::managed::ownership::Owner;
 
 /// An Event that cannot be written is logged and dropped, since the status has the same news.
 pub async fn publish(client: &Client, about: &Owner, event: Event) {

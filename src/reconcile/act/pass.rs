@@ -12,7 +12,6 @@ use super::children::Children;
 use super::context::Context;
 use super::events::publish;
 use super::resource::Resource;
-use crate::children::ownership::Owner;
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::phase::PHASE_KEY;
@@ -27,6 +26,7 @@ use crate::reconcile::memory::{Remembered, Visits};
 use crate::reconcile::operator::{OperatorFacts, assess};
 use crate::reconcile::question::{interval, question};
 use crate::reconcile::{events, record};
+use crate::render::managed::ownership::Owner;
 use crate::rules::Policy;
 
 /// How soon to look again at an obstacle whose going no watch would report.

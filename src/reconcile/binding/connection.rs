@@ -3,8 +3,6 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 
-use crate::children::secrets::text_in;
-use crate::children::tls_files::SERVER_AUTHORITIES;
 use crate::document::Document;
 use crate::model::binding::{SslMode, Target};
 use crate::model::cluster::Cluster;
@@ -13,6 +11,9 @@ use crate::model::names;
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
 use crate::pki::issue;
+use crate::render::instances::instances;
+use crate::render::managed::secrets::text_in;
+use crate::render::managed::tls_files::SERVER_AUTHORITIES;
 use crate::render::zalando::roles::has_primary_pooler;
 use crate::syntax::names::is_dns_subdomain;
 use crate::text::Quoted;
@@ -35,7 +36,7 @@ pub fn check_target(
             "no pooler for replicas; set enableReplicaConnectionPooler"
         }
         // A cluster that is stopped has no primary either, and its bindings stay as they are.
-        Target::Replicas | Target::ReplicaPooler if cluster.instances(settings) == 1 => {
+        Target::Replicas | Target::ReplicaPooler if instances(cluster, settings) == 1 => {
             "no replica; raise numberOfInstances"
         }
         _ => return Ok(()),

@@ -2,7 +2,6 @@
 
 use k8s_openapi::api::core::v1::Secret;
 
-use crate::children::secrets::Credentials;
 use crate::document::Document;
 use crate::model::binding::BindingSpec;
 use crate::model::cluster::Cluster;
@@ -11,6 +10,7 @@ use crate::model::condition::{ConditionType, Readiness};
 use crate::model::phase::Phase;
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
+use crate::render::managed::secrets::Credentials;
 use crate::render::zalando::roles::{self, Origin};
 use crate::text::Quoted;
 

@@ -6,15 +6,15 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 
 use super::status::Blocked;
-use crate::children::metadata::metadata;
-use crate::children::secrets::{secret, text_in};
-use crate::children::tls_files::{self, PairSource};
 use crate::model::cluster::Cluster;
 use crate::model::key::Key;
 use crate::model::names;
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
 use crate::pki::issue::{self, Pair, YEAR};
+use crate::render::managed::metadata::metadata;
+use crate::render::managed::secrets::{secret, text_in};
+use crate::render::managed::tls_files::{self, PairSource};
 use crate::status::legacy::is_reported_ready;
 use crate::text::Quoted;
 

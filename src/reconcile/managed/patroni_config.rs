@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::status::Blocked;
-use crate::children::patroni_config::dynamic;
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::Spec;
 use crate::patroni::published::{Annotations, DYNAMIC_CONFIG};
+use crate::render::managed::patroni_config::dynamic;
 use crate::text::Quoted;
 
 /// Beside the configuration: the time by which every member has read it.

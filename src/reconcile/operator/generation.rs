@@ -12,6 +12,7 @@ use crate::observe::Workload;
 use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
 use crate::reconcile::settings::Patience;
+use crate::render::instances::instances;
 
 /// A wait for the operator, as the reconciler remembers it. It goes on the record only once the
 /// answer is overdue, because a write before that could conflict with the operator's.
@@ -103,7 +104,7 @@ fn matches_spec(cluster: &Cluster, workload: &Workload, settings: &OperatorSetti
         return false;
     };
     let image = &cluster.spec.docker_image;
-    set.replicas == cluster.instances(settings)
+    set.replicas == instances(cluster, settings)
         && (image.is_none() || set.image == *image)
         && workload
             .instances

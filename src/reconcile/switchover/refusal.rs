@@ -6,6 +6,7 @@ use crate::model::spec::Spec;
 use crate::observe::Workload;
 use crate::patroni::client::Action;
 use crate::patroni::member::Members;
+use crate::reconcile::availability::runs_as_standby;
 
 const MAX_REPLICAS_SHOWN: usize = 3;
 
@@ -27,7 +28,8 @@ pub fn likely_cause(
         return Some(cause.to_owned());
     }
     let settings = workload.failover_settings(&spec.patroni);
-    let needs_synchronous = settings.is_synchronous && !is_failover && !spec.is_standby();
+    let needs_synchronous =
+        settings.is_synchronous && !is_failover && !runs_as_standby(spec, workload);
     if needs_synchronous && workload.sync_standbys.is_empty() {
         return Some("there is no synchronous standby, and only that can take over".to_owned());
     }

@@ -12,6 +12,20 @@ pub struct Amounts<'a> {
     pub limits: [Value<'a>; 2],
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Adjustment {
+    RaisesLimitToMinimum,
+    RaisesLimitToRequest,
+    LowersRequest,
+}
+
+/// An amount of the manifest that comes up against a bound.
+pub struct Adjusted<'a> {
+    pub node: Node<'a>,
+    pub how: Adjustment,
+    pub bound: Quantity,
+}
+
 /// Those of four settings.
 macro_rules! amounts {
     ($settings:expr, [$($request:ident),+], [$($limit:ident),+]) => {
@@ -68,7 +82,7 @@ impl<'a> Cluster<'a> {
         self.annotation(key).text() == Some("true")
     }
 
-    pub(super) fn postgres_resources(&self) -> Value<'a> {
+    pub(super) fn postgres_resources(&self, adjusted: &mut Vec<Adjusted<'a>>) -> Value<'a> {
         let written = self.spec.get("resources");
         let bounds = amounts!(
             self.settings,
@@ -77,13 +91,17 @@ impl<'a> Cluster<'a> {
         );
         let bounds = (!self.ignores_resource_bounds()).then_some(bounds);
         let amounts = Amounts::written(written).or(self.default_amounts());
-        self.resources(amounts, bounds, Some(written))
+        self.resources(amounts, bounds, Some(written), adjusted)
     }
 
     /// `written` is absent for a sidecar of the operator's settings.
-    pub(super) fn sidecar_resources(&self, written: Option<Node<'a>>) -> Value<'a> {
+    pub(super) fn sidecar_resources(
+        &self,
+        written: Option<Node<'a>>,
+        adjusted: &mut Vec<Adjusted<'a>>,
+    ) -> Value<'a> {
         let own = written.map_or_else(|| self.default_amounts(), Amounts::written);
-        self.resources(own.or(self.default_amounts()), None, written)
+        self.resources(own.or(self.default_amounts()), None, written, adjusted)
     }
 
     pub(super) fn scalyr_resources(&self) -> Value<'a> {
@@ -92,7 +110,7 @@ impl<'a> Cluster<'a> {
             [scalyr_cpu_request, scalyr_memory_request],
             [scalyr_cpu_limit, scalyr_memory_limit]
         );
-        self.resources(own.or(self.default_amounts()), None, None)
+        self.resources(own.or(self.default_amounts()), None, None, &mut Vec::new())
     }
 
     pub(super) fn backup_resources(&self) -> Value<'a> {
@@ -101,10 +119,10 @@ impl<'a> Cluster<'a> {
             [logical_backup_cpu_request, logical_backup_memory_request],
             [logical_backup_cpu_limit, logical_backup_memory_limit]
         );
-        self.resources(own.or(self.default_amounts()), None, None)
+        self.resources(own.or(self.default_amounts()), None, None, &mut Vec::new())
     }
 
-    pub(super) fn pooler_resources(&self) -> Value<'a> {
+    pub(super) fn pooler_resources(&self, adjusted: &mut Vec<Adjusted<'a>>) -> Value<'a> {
         let written = self.spec.get("connectionPooler").get("resources");
         let defaults = amounts!(
             self.settings,
@@ -117,7 +135,12 @@ impl<'a> Cluster<'a> {
                 connection_pooler_default_memory_limit
             ]
         );
-        self.resources(Amounts::written(written).or(defaults), None, Some(written))
+        self.resources(
+            Amounts::written(written).or(defaults),
+            None,
+            Some(written),
+            adjusted,
+        )
     }
 
     /// `bounds` has the most for requests, and the least for limits. The steps come in this order.
@@ -129,14 +152,28 @@ impl<'a> Cluster<'a> {
         }: Amounts<'a>,
         bounds: Option<Amounts<'a>>,
         written: Option<Node<'a>>,
+        adjusted: &mut Vec<Adjusted<'a>>,
     ) -> Value<'a> {
+        let mut note = |amount: &Value<'a>, how, bound: &Value<'a>| {
+            let (node, bound) = (amount.read().written(), size(bound));
+            adjusted.extend(node.map(|node| Adjusted { node, how, bound }));
+        };
         for (index, (request, limit)) in requests.iter_mut().zip(&mut limits).enumerate() {
+            // The operator gives up at an amount that it cannot read.
+            if [&request, &limit]
+                .iter()
+                .any(|it| it.read().is_set() && it.read().quantity().is_none())
+            {
+                continue;
+            }
             if let Some(least) = bounds.as_ref().map(|it| &it.limits[index])
                 && size(limit) < size(least)
             {
+                note(limit, Adjustment::RaisesLimitToMinimum, least);
                 *limit = least.clone();
             }
             if limit.read().is_set() && size(limit) < size(request) {
+                note(request, Adjustment::RaisesLimitToRequest, limit);
                 *limit = request.clone();
             }
             let is_memory = index == 1;
@@ -148,6 +185,7 @@ impl<'a> Cluster<'a> {
                 && size(most) > Quantity::ZERO
                 && size(most) < size(request)
             {
+                note(request, Adjustment::LowersRequest, most);
                 *request = most.clone();
             }
         }

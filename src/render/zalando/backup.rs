@@ -35,6 +35,12 @@ impl<'a> Cluster<'a> {
     pub(super) fn backup(&self, template: Value<'a>) -> Value<'a> {
         let (settings, is_revised) = (self.settings, self.has(Trait::RevisedBackup));
         let (labels, annotations) = match is_revised {
+            // Beside an annotation that is meant for Pods, the IAM role strays here too.
+            true if self.spec.get("podAnnotations").has_children()
+                || !settings.custom_pod_annotations.is_empty() =>
+            {
+                (self.backup_labels(), self.spilo_annotations())
+            }
             true => (self.backup_labels(), self.pod_annotations()),
             false => (self.labels(), self.annotations(Vec::new())),
         };

@@ -43,7 +43,7 @@ pub struct Cluster<'a> {
 
 impl<'a> Cluster<'a> {
     pub fn has(&self, feature: Trait) -> bool {
-        self.settings.release() >= feature.since()
+        feature.holds_under(self.settings)
     }
 
     pub fn reads(&self, field: &str) -> bool {

@@ -2,7 +2,7 @@
 //!
 //! At every update and every sync it compares the template that it would send with the stored one,
 //! but only in some fields. So it replaces the Pods if the two renders differ in such a field, and
-//! also if the new render differs there from its own stored form.
+//! also if the new render differs there from its own stored form, as `restless` finds.
 
 use foldhash::HashMap;
 use k8s_openapi::api::core::v1 as core;
@@ -15,8 +15,7 @@ use super::releases::Trait;
 use super::render::Render;
 use crate::render::decode::as_sent;
 use crate::render::field::Field;
-use crate::render::stored::{self, Alteration};
-use crate::render::value::Origin;
+use crate::render::stored;
 use crate::syntax::quantity::Quantity;
 
 /// What the operator does about a difference between two Pod templates. Mildest first.
@@ -62,7 +61,7 @@ fn are_same_text((old, new): Pair<'_, '_>) -> bool {
     old.is_identical(new) || (!old.is_given() && !new.is_given())
 }
 
-fn name_of<'r>(item: Field<'r, '_>) -> &'r str {
+pub(super) fn name_of<'r>(item: Field<'r, '_>) -> &'r str {
     item.get("name").text().unwrap_or_default()
 }
 
@@ -177,8 +176,9 @@ impl<'r, 'a> Comparison<'r, 'a> {
         );
     }
 
-    fn spec(&mut self, pods: Pair<'r, 'a>) {
-        use Reaction::{Overlooks, Rolls};
+    /// Where the Pods run, and as whom.
+    fn placement(&mut self, pods: Pair<'r, 'a>) {
+        use Reaction::Rolls;
         for key in [
             "serviceAccountName",
             "terminationGracePeriodSeconds",
@@ -192,6 +192,11 @@ impl<'r, 'a> Comparison<'r, 'a> {
         self.part::<core::NodeAffinity>(at(pods, "affinity"), "nodeAffinity", Rolls);
         self.part::<core::PodAntiAffinity>(at(pods, "affinity"), "podAntiAffinity", Rolls);
         self.part::<Vec<core::TopologySpreadConstraint>>(pods, "topologySpreadConstraints", Rolls);
+    }
+
+    fn spec(&mut self, pods: Pair<'r, 'a>) {
+        use Reaction::{Overlooks, Rolls};
+        self.placement(pods);
         self.text(pods, "schedulerName", Overlooks);
 
         let (old, new) = at(pods, "tolerations");
@@ -309,11 +314,11 @@ impl<'r, 'a> Comparison<'r, 'a> {
     }
 }
 
-fn number_of(port: Field<'_, '_>) -> Option<i64> {
+pub(super) fn number_of(port: Field<'_, '_>) -> Option<i64> {
     port.get("containerPort").integer()
 }
 
-fn port_details<'r>(port: Field<'r, '_>) -> ([&'r str; 3], i64) {
+pub(super) fn port_details<'r>(port: Field<'r, '_>) -> ([&'r str; 3], i64) {
     let text = |key, default| port.get(key).non_empty().unwrap_or(default);
     (
         [
@@ -325,85 +330,53 @@ fn port_details<'r>(port: Field<'r, '_>) -> ([&'r str; 3], i64) {
     )
 }
 
-fn are_same_variable(variables: Pair<'_, '_>) -> bool {
+pub(super) fn are_same_variable(variables: Pair<'_, '_>) -> bool {
     let values = at(variables, "value");
     are_same_text(values)
         && (values.0.is_given() || are_alike::<core::EnvVarSource>("", at(variables, "valueFrom")))
 }
 
-/// Why the operator never finds a part of the template equal to the stored one.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Restlessness {
-    Altered(Alteration),
-    /// It holds each variable against every one of that name.
-    VariableRepeated,
-    /// It holds each port against the first of that number.
-    PortRepeated,
-}
-
-/// The parts of the template for which the operator replaces the Pods at every update and sync.
-pub fn restless_parts<'a>(render: &Render<'a>) -> Vec<(Origin<'a>, Restlessness)> {
-    let (pod, mut found) = (render.pod().get("spec"), Vec::new());
-    let mut look_at = |holder: Field<'_, 'a>, key| {
-        stored::alterations(key, holder.get(key), &mut |place, alteration| {
-            found.push((place.origin, Restlessness::Altered(alteration)));
+/// Whether the last init container is removed in vain. The operator patches the StatefulSet with
+/// what it has, so what it lacks stays there, unless something else has it make a new one.
+pub fn keeps_init_containers<'a>(old: &Render<'a>, new: &Render<'a>) -> bool {
+    let has_any = |it: &Render<'a>| it.instances().init_containers().next().is_some();
+    if !has_any(old) || has_any(new) {
+        return false;
+    }
+    let sets = [old, new].map(|it| it.cluster.stateful_set(it.pod().into()));
+    let sets = (sets[0].read(), sets[1].read());
+    let (specs, templates) = (at(sets, "spec"), at(at(sets, "spec"), "template"));
+    let pods = at(templates, "spec");
+    let mut comparison = Comparison {
+        cluster: new.cluster,
+        found: Vec::new(),
+    };
+    comparison.metadata(at(sets, "metadata"));
+    comparison.metadata(at(templates, "metadata"));
+    comparison.text(at(sets, "metadata"), "ownerReferences", Reaction::Rolls);
+    comparison.text(specs, "volumeClaimTemplates", Reaction::Rolls);
+    comparison.placement(pods);
+    let are_as_many = |key| pods.0.get(key).items().count() == pods.1.get(key).items().count();
+    let has_restless_placement = ["affinity", "topologySpreadConstraints"]
+        .into_iter()
+        .any(|key| {
+            let mut is_altered = false;
+            stored::alterations(key, pods.1.get(key), &mut |_, _| is_altered = true);
+            is_altered
         });
-    };
-    look_at(pod, "affinity");
-    look_at(pod, "topologySpreadConstraints");
-    let containers = || {
-        pod.get("initContainers")
-            .items()
-            .chain(pod.get("containers").items())
-    };
-    for container in containers() {
-        ["readinessProbe", "envFrom", "securityContext"]
-            .into_iter()
-            .for_each(|key| look_at(container, key));
-        if render.cluster.has(Trait::ComparesLivenessProbes) {
-            look_at(container, "livenessProbe");
-        }
-        let variables = container
-            .get("env")
-            .items()
-            .filter(|it| !it.get("value").is_given());
-        variables.for_each(|variable| look_at(variable, "valueFrom"));
-    }
-    for container in containers() {
-        let variables =
-            repeats(container.get("env"), name_of).filter(|pair| !are_same_variable(*pair));
-        found.extend(variables.map(|pair| (written_one(pair), Restlessness::VariableRepeated)));
-        let ports = repeats(container.get("ports"), number_of)
-            .filter(|it| port_details(it.0) != port_details(it.1));
-        found.extend(ports.map(|pair| (written_one(pair), Restlessness::PortRepeated)));
-    }
-    found
-}
-
-/// Each item whose key an earlier one has, after that one.
-fn repeats<'r, 'a, K: Eq + std::hash::Hash>(
-    list: Field<'r, 'a>,
-    key: impl Fn(Field<'r, 'a>) -> K,
-) -> impl Iterator<Item = Pair<'r, 'a>> {
-    let mut seen = HashMap::default();
-    list.items()
-        .filter_map(move |item| Some((seen.insert(key(item), item)?, item)))
-}
-
-fn written_one<'a>((first, second): Pair<'_, 'a>) -> Origin<'a> {
-    if second.written().is_some() {
-        second.origin
-    } else {
-        first.origin
-    }
+    comparison.found.is_empty()
+        && are_as_many("tolerations")
+        && are_as_many("volumes")
+        && !has_restless_placement
 }
 
 /// Whether the Pods of a pooler that both have are replaced. The operator writes its Deployment
 /// only for some changes, and then with all that has changed since it last did.
 pub fn replaces_pooler<'a>(old: &Render<'a>, new: &Render<'a>, role: Role) -> bool {
-    let Some(templates) = old.pooler(role).zip(new.pooler(role)) else {
+    let Some((before, after)) = old.pooler(role).zip(new.pooler(role)) else {
         return false;
     };
+    let templates = (before.template(), after.template());
     let mut comparison = Comparison {
         cluster: new.cluster,
         found: Vec::new(),

@@ -2,13 +2,14 @@
 //!
 //! | to learn what becomes of | read |
 //! |---|---|
-//! | `numberOfInstances`, `postgresql.version`, and what makes a standby | `instances` |
+//! | `numberOfInstances`, and what makes a standby | `../instances` |
+//! | `postgresql.version`, and an upgrade | `version` |
 //! | `teamId`, labels, annotations and owners | `metadata` |
 //! | `volume`, and the StatefulSet as a whole | `stateful_set` |
 //! | `dockerImage`, `livenessProbe`, `spiloRunAs…`, `sidecars`, `initContainers` | `pod` |
 //! | `resources`, wherever it stands | `amounts` |
 //! | `env`, and `clone` and `standby` | `env`, and `sources` |
-//! | `patroni`, `postgresql.parameters` | `patroni` |
+//! | `patroni`, `postgresql.parameters` | `patroni`, and then `../parameters` |
 //! | `additionalVolumes`, `tls`, `enableShmVolume` | `volumes` |
 //! | `nodeAffinity`, `tolerations` | `scheduling` |
 //! | load balancers, node ports, `allowedSourceRanges`, the Services' annotations | `services` |
@@ -16,7 +17,7 @@
 //! | `enableLogicalBackup` | `backup` |
 //! | the disruption budgets | `budgets` |
 //! | `users`, `preparedDatabases` | `roles` |
-//! | a change: which differences replace Pods | `compare` |
+//! | a change: which differences replace Pods | `compare`, `restless` |
 //! | each of these in another release | `releases` |
 //!
 //! `cluster` has the inputs, and `render` works each section out when it is first asked for.
@@ -28,20 +29,27 @@ mod cluster;
 pub mod compare;
 mod dropped;
 mod env;
-mod instances;
 mod metadata;
 mod patroni;
 mod pod;
 mod pooler;
 mod releases;
 mod render;
+pub mod restless;
 pub mod roles;
 mod scheduling;
 mod services;
 mod sources;
 mod stateful_set;
+mod version;
 mod volumes;
 
+pub use amounts::Adjustment;
 pub use cluster::{Cluster, Role};
+pub use dropped::Why;
 pub use patroni::is_local_parameter;
+pub(super) use releases::Trait;
 pub use render::Render;
+pub use services::Exposure;
+pub use stateful_set::gibibytes;
+pub use version::UpgradeObstacle;

@@ -150,8 +150,11 @@ impl<'a> Cluster<'a> {
         });
         let image = Value::from(self.spec.get("dockerImage")).or(image);
         let capabilities = &settings.additional_pod_capabilities;
-        let mut postgres =
-            self.spilo_container((POSTGRES, image), self.postgres_resources(), capabilities);
+        let mut postgres = self.spilo_container(
+            (POSTGRES, image),
+            self.postgres_resources(&mut Vec::new()),
+            capabilities,
+        );
         let probe = Value::of_json(
             &settings.installation.liveness_probe,
             Origin::Setting("liveness_probe"),
@@ -221,7 +224,7 @@ impl<'a> Cluster<'a> {
             Some(_) => field("name").into(),
             None => Value::from(format!("sidecar-{index}")).at(field("name")),
         };
-        let resources = self.sidecar_resources(Some(field("resources")));
+        let resources = self.sidecar_resources(Some(field("resources")), &mut Vec::new());
         let mut sidecar = container(name, field("image").into(), resources).at(written);
         sidecar.set("env", field("env").into());
         sidecar.set("ports", field("ports").into());
@@ -240,7 +243,11 @@ impl<'a> Cluster<'a> {
             .collect();
         for (name, image) in of_setting("sidecar_docker_images", &settings.sidecar_docker_images) {
             let name = Value::from(name).by(image.read().origin);
-            sidecars.push(container(name, image, self.sidecar_resources(None)));
+            sidecars.push(container(
+                name,
+                image,
+                self.sidecar_resources(None, &mut Vec::new()),
+            ));
         }
         // pgwarden's config file gives only their names.
         for name in &settings.sidecars {

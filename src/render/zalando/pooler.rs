@@ -98,7 +98,7 @@ impl<'a> Cluster<'a> {
             "name": POOLER,
             "image": self.own_or("dockerImage", image),
             "imagePullPolicy": "IfNotPresent",
-            "resources": self.pooler_resources(),
+            "resources": self.pooler_resources(&mut Vec::new()),
             "ports": ports(&[POSTGRES_PORT]),
             "readinessProbe": object! { "tcpSocket": object! { "port": POSTGRES_PORT } },
             "securityContext": object! { "allowPrivilegeEscalation": false },

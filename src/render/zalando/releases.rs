@@ -1,6 +1,7 @@
 //! What differs between the operator's releases. Their defaults are in `model/operator/`.
 
 use crate::model::release::Release;
+use crate::model::settings::OperatorSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trait {
@@ -29,7 +30,11 @@ pub enum Trait {
 }
 
 impl Trait {
-    pub(super) fn since(self) -> Release {
+    pub fn holds_under(self, settings: &OperatorSettings) -> bool {
+        settings.release() >= self.since()
+    }
+
+    fn since(self) -> Release {
         match self {
             Self::PassesOnOwners | Self::PatchesPodAnnotations | Self::IgnoresMountOrder => {
                 Release(1, 13, 0)

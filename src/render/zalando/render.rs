@@ -3,18 +3,21 @@
 
 use std::cell::OnceCell;
 
+use super::amounts::Adjusted;
 use super::cluster::{Cluster, Role};
 use super::dropped::{Dropped, Why};
 use super::releases::Trait;
 use crate::render::field::Field;
+use crate::render::pods::PodSet;
 use crate::render::value::{Origin, Value};
 
 pub struct Render<'a> {
     pub cluster: Cluster<'a>,
-    pod: OnceCell<(Value<'a>, Vec<Dropped<'a>>)>,
-    poolers: [OnceCell<Value<'a>>; 2],
-    backup: OnceCell<Value<'a>>,
+    pod: OnceCell<(PodSet<'a>, Vec<Dropped<'a>>)>,
+    poolers: [OnceCell<PodSet<'a>>; 2],
+    backup: OnceCell<PodSet<'a>>,
     services: OnceCell<Vec<Value<'a>>>,
+    adjusted: OnceCell<Vec<Adjusted<'a>>>,
 }
 
 /// Why the operator makes no StatefulSet.
@@ -31,36 +34,82 @@ impl<'a> Render<'a> {
             poolers: Default::default(),
             backup: OnceCell::new(),
             services: OnceCell::new(),
+            adjusted: OnceCell::new(),
         }
     }
 
-    fn pod_section(&self) -> &(Value<'a>, Vec<Dropped<'a>>) {
+    fn pod_section(&self) -> &(PodSet<'a>, Vec<Dropped<'a>>) {
         self.pod.get_or_init(|| {
             let mut dropped = Vec::new();
-            (self.cluster.pod_template(&mut dropped), dropped)
+            let pods = PodSet {
+                count: self.cluster.instances(),
+                count_field: self.cluster.spec.get("numberOfInstances"),
+                template: self.cluster.pod_template(&mut dropped),
+            };
+            (pods, dropped)
         })
+    }
+
+    pub fn instances(&self) -> &PodSet<'a> {
+        &self.pod_section().0
     }
 
     /// The Pod template of the instances.
     pub fn pod(&self) -> Field<'_, 'a> {
-        self.pod_section().0.read()
+        self.instances().template()
     }
 
     pub fn dropped(&self) -> &[Dropped<'a>] {
         &self.pod_section().1
     }
 
-    /// The Pod template of a pooler.
-    pub fn pooler(&self, role: Role) -> Option<Field<'_, 'a>> {
-        let template =
-            || self.poolers[role as usize].get_or_init(|| self.cluster.pooler_template(role));
-        self.cluster.has_pooler(role).then(|| template().read())
+    pub fn adjusted_amounts(&self) -> &[Adjusted<'a>] {
+        self.adjusted.get_or_init(|| {
+            let (cluster, mut adjusted) = (&self.cluster, Vec::new());
+            cluster.postgres_resources(&mut adjusted);
+            for sidecar in self.instances().main_containers().skip(1) {
+                cluster.sidecar_resources(sidecar.get("resources").origin.node(), &mut adjusted);
+            }
+            if Role::BOTH.iter().any(|role| cluster.has_pooler(*role)) {
+                cluster.pooler_resources(&mut adjusted);
+            }
+            adjusted
+        })
     }
 
-    /// The Pod template of the logical backup.
-    pub fn backup(&self) -> Option<Field<'_, 'a>> {
-        let template = || self.backup.get_or_init(|| self.cluster.backup_template());
-        self.cluster.has_backup().then(|| template().read())
+    pub fn pooler(&self, role: Role) -> Option<&PodSet<'a>> {
+        let cluster = &self.cluster;
+        let pods = || PodSet {
+            count: cluster
+                .pooler_instances()
+                .read()
+                .integer()
+                .unwrap_or(1)
+                .max(1),
+            count_field: cluster.spec.at(&["connectionPooler", "numberOfInstances"]),
+            template: cluster.pooler_template(role),
+        };
+        cluster
+            .has_pooler(role)
+            .then(|| self.poolers[role as usize].get_or_init(pods))
+    }
+
+    pub fn backup(&self) -> Option<&PodSet<'a>> {
+        let pods = || PodSet {
+            count: 0,
+            count_field: self.cluster.spec.get("enableLogicalBackup"),
+            template: self.cluster.backup_template(),
+        };
+        self.cluster
+            .has_backup()
+            .then(|| self.backup.get_or_init(pods))
+    }
+
+    /// The instances come first.
+    pub fn pod_sets(&self) -> impl Iterator<Item = &PodSet<'a>> {
+        let poolers = Role::BOTH.into_iter().filter_map(|role| self.pooler(role));
+        let backup = std::iter::once_with(|| self.backup()).flatten();
+        [self.instances()].into_iter().chain(poolers).chain(backup)
     }
 
     pub fn services(&self) -> impl Iterator<Item = Field<'_, 'a>> {
@@ -90,12 +139,12 @@ impl<'a> Render<'a> {
         );
         children.extend(
             self.backup()
-                .map(|template| cluster.backup(template.into())),
+                .map(|pods| cluster.backup(pods.template().into())),
         );
         for role in Role::BOTH {
             children.extend(
                 self.pooler(role)
-                    .map(|template| cluster.pooler(role, template.into())),
+                    .map(|pods| cluster.pooler(role, pods.template().into())),
             );
         }
         children
@@ -130,12 +179,7 @@ impl<'a> Render<'a> {
         if let Some(cut) = self.dropped().iter().find(|it| it.why == Why::TooMany) {
             return found(Origin::Manifest(cut.node), cut.why.explanation());
         }
-        let pod = self.pod().get("spec");
-        let containers = || {
-            pod.get("containers")
-                .items()
-                .chain(pod.get("initContainers").items())
-        };
+        let containers = || self.instances().containers();
         let lists = containers().flat_map(|it| it.get("resources").fields());
         let mut amounts = lists
             .flat_map(|(_, list)| list.entries())

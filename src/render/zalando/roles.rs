@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::document::Node;
 use crate::model::settings::OperatorSettings;
+use crate::model::users::flag;
 use crate::syntax::name_set::NameSet;
 
 /// Prepared databases add no roles past this count. Ten bytes of a manifest declare six of them.
@@ -151,4 +152,30 @@ pub fn declared<'a>(
         .into_iter();
     roles.retain(|_| is_first.next().unwrap_or(true));
     roles
+}
+
+/// The attributes that the flags of a user ask for. It may log in, unless they say otherwise.
+fn attributes(flags: Node<'_>) -> Vec<(&'static str, bool)> {
+    let mut all: Vec<_> = flags.items().filter_map(|it| flag(it.text()?)).collect();
+    if !all.contains(&("login", false)) {
+        all.push(("login", true));
+    }
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+/// Whether the operator alters the role when a user's flags change so. It only ever adds flags.
+pub fn grants_a_flag(old: Node<'_>, new: Node<'_>) -> bool {
+    let had = attributes(old);
+    attributes(new).iter().any(|it| !had.contains(it))
+}
+
+/// The attributes that a role keeps from its `old` flags, though a new role would not have them.
+pub fn leftover_attributes(old: Node<'_>, new: Node<'_>) -> Vec<(&'static str, bool)> {
+    let (mut had, has) = (attributes(old), attributes(new));
+    had.retain(|(name, is_on)| {
+        *is_on != (*name == "inherit") && has.iter().all(|it| it.0 != *name)
+    });
+    had
 }

@@ -4,6 +4,7 @@ use super::cluster::{Cluster, Role, fill};
 use super::metadata::{Entries, of_manifest, of_setting};
 use super::pod::POSTGRES_PORT;
 use super::releases::Trait;
+use crate::document::Node;
 use crate::model::names;
 use crate::render::value::{Value, object, setting};
 
@@ -14,10 +15,26 @@ const IDLE_TIMEOUT_ANNOTATION: &str =
 const NOBODY: &str = "127.0.0.1/32";
 
 /// The switches of one Service.
-struct Exposure<'a> {
+pub struct Exposure<'a> {
     load_balancer: Value<'a>,
     node_port: Value<'a>,
-    port: Value<'a>,
+    /// The manifest's fields, whether or not they count.
+    pub load_balancer_field: Node<'a>,
+    pub node_port_field: Node<'a>,
+    pub port_field: Node<'a>,
+    /// The number of the node port, where it counts.
+    pub port: Option<Node<'a>>,
+}
+
+impl Exposure<'_> {
+    pub fn has_node_port(&self) -> bool {
+        self.node_port.read().is_true()
+    }
+
+    /// A node port wins over a load balancer.
+    pub fn has_load_balancer(&self) -> bool {
+        self.load_balancer.read().is_true() && !self.has_node_port()
+    }
 }
 
 /// What sets one Service apart.
@@ -47,6 +64,16 @@ impl<'a> Cluster<'a> {
             },
         };
         self.service(target, role, false)
+    }
+
+    /// Of each Service that is made.
+    pub fn exposures(self) -> impl Iterator<Item = Exposure<'a>> {
+        let all = [false, true].map(|is_pooler| Role::BOTH.map(|role| (role, is_pooler)));
+        let made = all
+            .into_iter()
+            .flatten()
+            .filter(move |(role, is_pooler)| !is_pooler || self.has_pooler(*role));
+        made.map(move |(role, is_pooler)| self.exposure(role, is_pooler))
     }
 
     fn exposure(&self, role: Role, is_pooler: bool) -> Exposure<'a> {
@@ -97,7 +124,8 @@ impl<'a> Cluster<'a> {
                 ],
             ),
         };
-        let [own_balancer, own_node_port, port] = fields.map(|field| self.if_read(field));
+        let [load_balancer_field, node_port_field, port_field] = fields.map(|it| self.spec.get(it));
+        let (own_balancer, own_node_port) = (self.if_read(fields[0]), self.if_read(fields[1]));
         // The old spellings count only while neither of the new ones is there.
         let has_new_spelling = ["enableMasterLoadBalancer", "enableReplicaLoadBalancer"]
             .iter()
@@ -108,23 +136,22 @@ impl<'a> Cluster<'a> {
                 .or(old_spelling.when(!is_pooler && !has_new_spelling))
                 .or(load_balancer),
             // A number counts only beside the manifest's own switch.
-            port: port.when(own_node_port.read().is_true()),
+            port: own_node_port.read().is_true().then_some(port_field),
             node_port: own_node_port.or(node_port),
+            load_balancer_field,
+            node_port_field,
+            port_field,
         }
     }
 
-    /// A node port wins over a load balancer.
     pub(super) fn service(&self, target: Target<'a>, role: Role, is_pooler: bool) -> Value<'a> {
-        let Exposure {
-            load_balancer,
-            node_port,
-            port,
-        } = self.exposure(role, is_pooler);
-        let (load_balancer, node_port) = (load_balancer.read(), node_port.read());
-        let is_balanced = load_balancer.is_true() && !node_port.is_true();
+        let exposure = self.exposure(role, is_pooler);
+        let (is_balanced, has_node_port) = (exposure.has_load_balancer(), exposure.has_node_port());
         let kind = match () {
-            () if node_port.is_true() => Value::from("NodePort").by(node_port.origin),
-            () if is_balanced => Value::from("LoadBalancer").by(load_balancer.origin),
+            () if has_node_port => Value::from("NodePort").by(exposure.node_port.read().origin),
+            () if is_balanced => {
+                Value::from("LoadBalancer").by(exposure.load_balancer.read().origin)
+            }
             () => "ClusterIP".into(),
         };
         let ranges = self.spec.get("allowedSourceRanges");
@@ -160,11 +187,11 @@ impl<'a> Cluster<'a> {
                     "name": target.port_name,
                     "port": POSTGRES_PORT,
                     "targetPort": POSTGRES_PORT,
-                    "nodePort": port,
+                    "nodePort": exposure.port,
                 }]),
                 "selector": (!target.selector.is_empty()).then(|| Value::merged(target.selector)),
                 "loadBalancerSourceRanges": ranges.when(is_balanced),
-                "externalTrafficPolicy": traffic.when(is_balanced || node_port.is_true()),
+                "externalTrafficPolicy": traffic.when(is_balanced || has_node_port),
             },
         }
     }

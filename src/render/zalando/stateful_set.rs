@@ -2,9 +2,29 @@
 
 use super::cluster::Cluster;
 use crate::model::names::DATA_VOLUME;
+use crate::render::instances::Standby;
 use crate::render::value::{Origin, Value, object};
+use crate::syntax::quantity::Quantity;
+
+/// The operator compares the sizes of volumes in whole GiB, rounded down.
+pub fn gibibytes(size: Quantity) -> i128 {
+    size.0 / Quantity::bytes(1 << 30).0
+}
 
 impl<'a> Cluster<'a> {
+    pub(super) fn asked_instances(&self) -> i64 {
+        self.spec.get("numberOfInstances").integer().unwrap_or(0)
+    }
+
+    pub fn instances(&self) -> i64 {
+        let limits = self.annotation(&self.settings.ignore_instance_limits_annotation_key);
+        Standby::in_manifest(self.spec).bounded(
+            self.asked_instances(),
+            limits.text(),
+            self.settings,
+        )
+    }
+
     pub(super) fn stateful_set(&self, template: Value<'a>) -> Value<'a> {
         let settings = self.settings;
         let order = match &*settings.pod_management_policy {

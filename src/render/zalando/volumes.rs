@@ -6,7 +6,7 @@ use super::env::variable;
 use crate::document::Node;
 use crate::model::names::DATA_VOLUME;
 use crate::model::spilo::DATA_MOUNT;
-use crate::render::value::{Value, object, setting};
+use crate::render::value::{Origin, Value, object, setting};
 use crate::syntax::name_set::NameSet;
 
 pub const POSTGRES: &str = "postgres";
@@ -165,7 +165,12 @@ impl<'a> Cluster<'a> {
     ) -> (Value<'a>, Vec<Vec<Value<'a>>>) {
         // The manifest can turn it on, but not off.
         let asked = self.spec.get("enableShmVolume");
-        let shm = Value::from("dshm").at(asked);
+        // Whoever turns it off there may have turned it off in the operator too.
+        let origin = match asked.is_set() && !asked.is_true() && !self.settings.are_read {
+            true => Origin::Unknown("enable_shm_volume"),
+            false => Origin::Manifest(asked),
+        };
+        let shm = Value::from("dshm").by(origin);
         let own = [
             (asked.is_true() || self.settings.enable_shm_volume)
                 .then(|| Request::in_memory(shm, "/dev/shm", Targets::Postgres)),

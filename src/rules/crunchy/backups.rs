@@ -4,8 +4,8 @@ use foldhash::HashSet;
 
 use super::state::{is_behind, never_bootstrapped, status};
 use crate::model::crunchy::RESTORE_ANNOTATION;
+use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::backups::repos;
 
 const STORES: [&str; 4] = ["volume", "azure", "gcs", "s3"];
 
@@ -50,7 +50,7 @@ rules!(
     )
     .crunchy())]
     fn pgo_cronjob_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        if repos(subject).any(|repo| {
+        if repos(subject.spec).any(|repo| {
             repo.get("schedules").has_children() && subject.name.len() + repo_name(repo).len() > 46
         }) {
             report.at(
@@ -138,7 +138,7 @@ rules!(
     )
     .crunchy())]
     fn pgo_repo_without_storage<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for repo in repos(subject).filter(|repo| repo.is_map() && stores(*repo).is_empty()) {
+        for repo in repos(subject.spec).filter(|repo| repo.is_map() && stores(*repo).is_empty()) {
             report
                 .at(repo, "this repo has no place to store backups")
                 .same_while(repo_name(repo));
@@ -155,7 +155,7 @@ rules!(
     )
     .crunchy())]
     fn pgo_repo_storage_ambiguous<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for repo in repos(subject) {
+        for repo in repos(subject.spec) {
             if let [first, _, ..] = stores(repo)[..] {
                 report.at(
                     repo,
@@ -175,7 +175,7 @@ rules!(
     )
     .crunchy())]
     fn pgo_repo_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for node in repos(subject).map(|repo| repo.get("name")) {
+        for node in repos(subject.spec).map(|repo| repo.get("name")) {
             if let Some(name) = node
                 .text()
                 .filter(|name| !matches!(*name, "repo1" | "repo2" | "repo3" | "repo4"))
@@ -226,7 +226,7 @@ rules!(
             if let Some(wanted) = user
                 .get("repoName")
                 .filled()
-                .filter(|wanted| !repos(subject).any(|repo| repo_name(repo) == *wanted))
+                .filter(|wanted| !repos(subject.spec).any(|repo| repo_name(repo) == *wanted))
             {
                 let draft = report.at(
                     user.get("repoName"),
@@ -278,7 +278,7 @@ pub fn stores(repo: Node<'_>) -> Vec<&'static str> {
 }
 
 fn volume_repos<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-    repos(subject)
+    repos(subject.spec)
         .filter(|repo| repo.get("volume").is_set())
         .map(repo_name)
 }

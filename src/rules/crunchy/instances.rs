@@ -4,8 +4,8 @@ use foldhash::HashSet;
 
 use super::state::{never_bootstrapped, status};
 use crate::model::crunchy::TRIGGER_ANNOTATION;
+use crate::render::crunchy::instance_sets;
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::volumes::instance_sets;
 
 rules!(
     /// The StatefulSets are named after the cluster and the set. Past 46 characters for the two,
@@ -20,7 +20,7 @@ rules!(
     .crunchy())]
     fn pgo_instance_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         for (name, set) in
-            instance_sets(subject).filter(|(name, _)| subject.name.len() + name.len() > 46)
+            instance_sets(subject.spec).filter(|(name, _)| subject.name.len() + name.len() > 46)
         {
             report.at(
                 set.get("name"),
@@ -64,7 +64,7 @@ rules!(
                         && set.get("readyReplicas").integer() > Some(0)
                 })
         };
-        let goes_back = instance_sets(subject)
+        let goes_back = instance_sets(subject.spec)
             .take(100)
             .any(|(name, _)| has_the_data(&name));
         report
@@ -134,8 +134,8 @@ rules!(
 /// The old manifest, the names of its sets that are gone, and how many remain.
 fn removed_sets<'s, 'a>(subject: &'s Subject<'a>) -> Option<(&'s Subject<'a>, Vec<String>, usize)> {
     let old = subject.old()?;
-    let names: HashSet<_> = instance_sets(subject).map(|(name, _)| name).collect();
-    let (kept, gone): (Vec<_>, Vec<_>) = instance_sets(old)
+    let names: HashSet<_> = instance_sets(subject.spec).map(|(name, _)| name).collect();
+    let (kept, gone): (Vec<_>, Vec<_>) = instance_sets(old.spec)
         .map(|(name, _)| name.into_owned())
         .partition(|name| names.contains(&**name));
     Some((old, gone, kept.len()))

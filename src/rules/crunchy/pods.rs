@@ -2,8 +2,7 @@
 //! unchecked.
 
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::holders::pod_sections;
-use crate::rules::kubernetes::volumes::volumes;
+use crate::rules::kubernetes::resources::check_resources;
 use crate::syntax::quantity::Quantity;
 
 rules!(
@@ -26,25 +25,20 @@ rules!(
         .crunchy(),
     )]
     fn pgo_resources_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for section in resources(subject).filter(Node::has_children) {
-            let memory = section.get("limits").lookup("memory");
+        check_resources(subject, report);
+        let containers = subject.pod_sets().flat_map(|pods| pods.containers());
+        for container in containers.filter(|it| it.written().is_none()) {
+            let memory = container.at(&["resources", "limits", "memory"]);
             if memory
                 .quantity()
                 .is_some_and(|limit| limit > Quantity::ZERO && limit < Quantity::bytes(1 << 20))
             {
                 report
-                    .at(
+                    .on(
                         memory,
                         "this is less than one megabyte, as m means thousandths of a byte",
                     )
                     .remedy("write a unit such as Mi or Gi");
-                continue;
-            }
-            for (name, request) in section.get("requests").entries().take(20) {
-                let limit = section.get("limits").get(name).quantity();
-                if limit.is_some() && request.quantity() > limit {
-                    report.at(request, "this request is above its limit");
-                }
             }
         }
     }
@@ -111,7 +105,7 @@ rules!(
         .crunchy(),
     )]
     fn pgo_claim_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for volume in volumes(subject) {
+        for volume in subject.volumes() {
             let (name, modes) = (
                 volume.section.get("volumeName"),
                 volume.section.get("accessModes"),
@@ -153,21 +147,3 @@ rules!(
         }
     }
 );
-
-/// The `resources` of each container that runs.
-fn resources<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    let with_sidecars = |section: Node<'a>| {
-        let sidecars = section.get("sidecars").fields().map(|(_, sidecar)| sidecar);
-        // Containers of the user's own need a feature gate, and may not be made at all.
-        sidecars.chain([section])
-    };
-    let others = [
-        &["backups", "pgbackrest"][..],
-        &["monitoring", "pgmonitor", "exporter"],
-    ]
-    .map(|path| subject.spec.at(path));
-    pod_sections(subject)
-        .chain(others)
-        .flat_map(with_sidecars)
-        .map(|holder| holder.get("resources"))
-}

@@ -3,8 +3,8 @@
 use super::backups::{pgbackrest, repo_name};
 use super::state::{never_bootstrapped, status};
 use crate::model::crunchy::{BACKUP_ANNOTATION, RESTORE_ANNOTATION, TRIGGER_ANNOTATION};
+use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::backups::repos;
 
 rules!(
     /// A backup, a restore and a switchover each need both a section and a new value of an
@@ -167,7 +167,7 @@ rules!(
             subject.spec.at(&["standby", "host"]),
             subject.spec.at(&["standby", "repoName"]),
         );
-        let repo = repos(subject).find(|repo| Some(repo_name(*repo)) == wanted.filled());
+        let repo = repos(subject.spec).find(|repo| Some(repo_name(*repo)) == wanted.filled());
         if host.filled().is_none() && repo.is_some_and(|repo| repo.get("volume").is_set()) {
             report
                 .at(

@@ -1,7 +1,7 @@
 //! The rule about the cluster from which a new one is restored.
 
+use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::backups::repos;
 
 rules!(
     /// The operator waits for ever for a source or a repo that does not exist, and pgBackRest
@@ -73,7 +73,7 @@ rules!(
         let repo = section.get("repoName");
         let read = |other: &Subject<'_>| {
             (
-                repos(other).any(|it| it.get("name").same_as(repo)),
+                repos(other.spec).any(|it| it.get("name").same_as(repo)),
                 other.major(),
             )
         };

@@ -1,31 +1,17 @@
 //! What a manifest amounts to once the operator's defaults and settings are applied.
 
-use std::borrow::Cow;
-use std::cell::OnceCell;
-
-use super::pod_volumes::{self, PodVolume};
-use super::subject::{Basics, Kind, Mode, Operation, Parameter, Subject};
+use super::subject::{Basics, Kind, Mode, Operation, Subject};
 use crate::document::Node;
 use crate::model::managed::is_synchronous_by_default;
 use crate::model::spilo;
-use crate::postgres::parameters;
 use crate::postgres::parameters::MAJORS;
 use crate::postgres::value::patroni_boolean;
+use crate::render::claims::{self, Volume};
+use crate::render::instances::Standby;
+use crate::render::parameters::{self, Circumstances, Parameter};
 use crate::render::zalando::roles;
 use crate::render::zalando::roles::Role;
-
-/// Of the parameters whose values are judged, those that reach Spilo only in a variable. The
-/// operator also sends the others to Patroni, as written.
-const PASSED_IN_A_VARIABLE: [&str; 8] = [
-    "log_destination",
-    "log_file_mode",
-    "log_rotation_age",
-    "log_truncate_on_rotation",
-    "logging_collector",
-    "shared_buffers",
-    "shared_preload_libraries",
-    "ssl",
-];
+use crate::render::{Field, PodSet, crunchy, managed};
 
 impl<'a> Subject<'a> {
     pub fn is_create(&self) -> bool {
@@ -88,11 +74,7 @@ impl<'a> Subject<'a> {
                 .map(|set| set.get("replicas").integer().unwrap_or(1))
                 .fold(0, i64::saturating_add),
             Mode::Managed => asked,
-            _ => {
-                let limits = self.annotation(&self.settings.ignore_instance_limits_annotation_key);
-                self.settings
-                    .instances(asked, self.spec.get("standby").is_set(), limits.text())
-            }
+            _ => self.render().cluster.instances(),
         }
     }
 
@@ -129,13 +111,13 @@ impl<'a> Subject<'a> {
 
     fn basics(&self) -> &Basics {
         self.cache.basics.get_or_init(|| {
+            // Only a `PostgresCluster` has this switch.
             let standby = self.spec.get("standby");
             let is_enabled = !standby.get("enabled").is_set() || standby.get("enabled").is_true();
             Basics {
                 major: self.read_major(),
                 instances: self.read_instances(),
-                is_standby: (standby.is_set() && is_enabled)
-                    || self.has_variable(spilo::makes_a_standby),
+                is_standby: is_enabled && Standby::in_manifest(self.spec).is_asked_for(),
                 is_clone: self.spec.get("clone").get("cluster").filled().is_some()
                     || self.has_variable(spilo::makes_a_clone),
             }
@@ -199,10 +181,33 @@ impl<'a> Subject<'a> {
             .get_or_init(|| roles::declared(self.spec, self.name, self.settings))
     }
 
-    pub fn pod_volumes(&self) -> &[PodVolume<'a>] {
-        self.cache
-            .pod_volumes
-            .get_or_init(|| pod_volumes::added_by(self.spec))
+    /// Every kind of Pod that is made. PostgreSQL's come first.
+    pub fn pod_sets(&self) -> impl Iterator<Item = &PodSet<'a>> {
+        let others = self.cache.pod_sets.get_or_init(|| match self.mode {
+            Mode::Managed => vec![managed::origins::pods(self.spec)],
+            Mode::Crunchy => crunchy::pods::all(self.spec, self.is_create()),
+            Mode::Operator | Mode::Binding => Vec::new(),
+        });
+        let of_operator = (self.mode == Mode::Operator).then(|| self.render().pod_sets());
+        of_operator.into_iter().flatten().chain(others)
+    }
+
+    /// What PostgreSQL's container gets. Of Crunchy's instance sets, that of the first.
+    pub fn postgres_resources(&self) -> Option<Field<'_, 'a>> {
+        Some(
+            self.pod_sets()
+                .next()?
+                .main_containers()
+                .next()?
+                .get("resources"),
+        )
+    }
+
+    pub fn volumes(&self) -> Vec<Volume<'a>> {
+        match self.kind {
+            Kind::Crunchy => claims::of_crunchy(self.spec),
+            _ => vec![claims::of_postgresql(self.spec, self.instances())],
+        }
     }
 
     /// Empty for a major version newer than the tables: nothing is known of what it accepts.
@@ -222,39 +227,27 @@ impl<'a> Subject<'a> {
                     ]
                 }
             };
-            let read = |(name, node): (&'a str, Node<'a>)| {
-                let value = node.scalar().filter(|value| {
-                    !(PASSED_IN_A_VARIABLE.contains(&name) && self.is_filled_in(value))
-                })?;
-                let name: Cow<'a, str> = if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
-                    name.to_ascii_lowercase().into()
-                } else {
-                    name.into()
-                };
-                Some(Parameter {
-                    definition: parameters::definition(&name, major),
-                    name,
-                    value,
-                    node,
-                    number: OnceCell::new(),
-                })
+            let given = Circumstances {
+                major,
+                cluster: self.name,
+                is_synchronous: self.patroni_flag("synchronous_mode"),
+                has_spilo_variable: self.mode == Mode::Operator,
+                is_crunchy: self.kind == Kind::Crunchy,
             };
-            let mut found: Vec<Parameter<'a>> = maps
-                .iter()
-                .flat_map(Node::entries)
-                .filter_map(read)
-                .collect();
-            // Of two with one name, the first is the one in effect.
-            found.sort_by(|a, b| a.name.cmp(&b.name));
-            found.dedup_by(|a, b| a.name == b.name);
-            found
+            parameters::read(&maps, given)
         })
     }
 
     pub fn parameter(&self, name: &str) -> Option<&Parameter<'a>> {
-        self.parameters()
-            .iter()
-            .find(|parameter| parameter.name == name)
+        let all = self.parameters();
+        all.get(all.binary_search_by(|it| (*it.name).cmp(name)).ok()?)
+    }
+
+    /// Zalando's operator sets `wal_level` to logical for as long as there is a stream.
+    pub fn has_logical_wal(&self) -> bool {
+        self.parameter("wal_level")
+            .is_some_and(|level| level.is("logical"))
+            || self.spec.get("streams").has_children()
     }
 
     /// Whether a Patroni setting is on. Crunchy's operator passes the value as written, and Patroni

@@ -108,7 +108,7 @@ impl RuleSet {
 
     /// The report keeps the text of the findings from number `first` on.
     fn run<'a>(&'static self, rule: &Rule, subject: &Subject<'a>, first: usize) -> Report<'a> {
-        let mut report = Report::new(&self.ids, first);
+        let mut report = Report::new(&self.ids, subject.spec, first);
         if rule.modes.contains(&subject.mode) && rule.when.holds_for(subject) {
             (rule.check)(subject, &mut report);
         }
@@ -121,7 +121,7 @@ impl RuleSet {
         subject: &Subject<'a>,
         levels: &Levels,
     ) -> impl Iterator<Item = (&'static Rule, Report<'a>)> {
-        let mut report = Report::new(&self.ids, 0);
+        let mut report = Report::new(&self.ids, subject.spec, 0);
         let rules = self.by_mode[subject.mode as usize].iter().copied();
         let turned_on = self.house_rules.iter().filter(|rule| {
             !levels.is_empty() && levels.contains_key(rule.id) && rule.modes.contains(&subject.mode)
@@ -133,7 +133,7 @@ impl RuleSet {
             .filter(|rule| levels.is_empty() || levels.get(rule.id) != Some(&Level::Off))
             .filter_map(move |rule| {
                 (rule.check)(subject, &mut report);
-                let fresh = || Report::new(&self.ids, 0);
+                let fresh = || Report::new(&self.ids, subject.spec, 0);
                 (!report.is_empty()).then(|| (rule, std::mem::replace(&mut report, fresh())))
             })
     }

@@ -4,8 +4,6 @@ mod effective;
 pub mod example;
 pub mod finding;
 pub mod judge;
-pub mod pod_volumes;
-pub mod pods;
 pub mod policy;
 pub mod prelude;
 pub mod report;

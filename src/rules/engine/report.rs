@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use super::finding::Draft;
 use crate::document::Node;
+use crate::render::{Field, Origin};
 
 /// How many findings of one rule are kept with their text.
 const MAX_DRAFTS: usize = 1000;
@@ -43,6 +44,7 @@ impl Mark {
 
 pub struct Report<'a> {
     rule_ids: &'static [&'static str],
+    spec: Node<'a>,
     /// How many findings there have been.
     count: usize,
     /// The number of the first finding that is kept.
@@ -51,18 +53,27 @@ pub struct Report<'a> {
     /// The latest finding, if it is not among those kept. Its rule may still be adding to it.
     passing: Option<Draft<'a>>,
     left_out: Vec<Mark>,
+    /// A hash of each finding on a rendered value. Several Pods and containers may have that value.
+    seen: foldhash::HashSet<u64>,
+    /// What a rule adds to a finding that is not kept at all.
+    discarded: Option<Draft<'a>>,
+    is_in_doubt: bool,
 }
 
 impl<'a> Report<'a> {
     /// Keeps the text of the findings from number `first` on.
-    pub(super) fn new(rule_ids: &'static [&'static str], first: usize) -> Self {
+    pub(super) fn new(rule_ids: &'static [&'static str], spec: Node<'a>, first: usize) -> Self {
         Self {
             rule_ids,
+            spec,
             count: 0,
             first,
             drafts: Vec::new(),
             passing: None,
             left_out: Vec::new(),
+            seen: Default::default(),
+            discarded: None,
+            is_in_doubt: false,
         }
     }
 
@@ -72,7 +83,8 @@ impl<'a> Report<'a> {
     }
 
     pub fn at(&mut self, node: Node<'a>, cause: impl Into<Cow<'static, str>>) -> &mut Draft<'a> {
-        let (draft, index) = (Draft::new(node, cause.into()), self.drafts.len());
+        let (mut draft, index) = (Draft::new(node, cause.into()), self.drafts.len());
+        draft.only_warn_if(self.is_in_doubt);
         self.count += 1;
         if self.count > self.first && index < MAX_DRAFTS {
             self.drafts.push(draft);
@@ -82,6 +94,42 @@ impl<'a> Report<'a> {
             self.left_out.push(Mark::of(&passed));
         }
         self.passing.insert(draft)
+    }
+
+    /// Reports a rendered value, once, at the place that it comes from.
+    pub fn on(
+        &mut self,
+        field: Field<'_, 'a>,
+        cause: impl Into<Cow<'static, str>>,
+    ) -> &mut Draft<'a> {
+        self.on_origin(field.origin, cause)
+    }
+
+    /// A value of the operator's settings only warns, as no change to the manifest mends it. Its
+    /// own values, and guesses, are not reported.
+    pub fn on_origin(
+        &mut self,
+        origin: Origin<'a>,
+        cause: impl Into<Cow<'static, str>>,
+    ) -> &mut Draft<'a> {
+        let (node, cause) = match origin {
+            Origin::Manifest(node) => (node, cause.into()),
+            Origin::Setting(_) => (self.spec, format!("in {origin}, {}", cause.into()).into()),
+            Origin::Operator | Origin::Unknown(_) => {
+                return self.discarded.insert(Draft::new(self.spec, "".into()));
+            }
+        };
+        if !self.seen.insert(HASHER.hash_one((node.path(), &cause))) {
+            return self.discarded.insert(Draft::new(node, cause));
+        }
+        self.at(node, cause).only_warn_if(origin.node().is_none())
+    }
+
+    /// What `check` reports only warns, if `is_in_doubt`.
+    pub fn in_doubt_if(&mut self, is_in_doubt: bool, check: impl FnOnce(&mut Self)) {
+        let before = std::mem::replace(&mut self.is_in_doubt, is_in_doubt);
+        check(self);
+        self.is_in_doubt = before;
     }
 
     /// The candidate nearest to `word`. The search is costly, so only the first findings of a rule
@@ -96,7 +144,7 @@ impl<'a> Report<'a> {
             .flatten()
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.count == 0
     }
 

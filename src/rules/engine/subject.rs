@@ -1,12 +1,10 @@
 //! The manifest under review, with the manifest that it replaces, the operator's settings and what
 //! is known of its surroundings.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use jiff::Timestamp;
 
-use super::pod_volumes::PodVolume;
 use crate::crd::schema::Schema;
 use crate::crd::spec_hash::spec_hash;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
@@ -19,11 +17,10 @@ use crate::model::settings::OperatorSettings;
 use crate::model::surroundings::{Fact, Surroundings, UNKNOWN};
 use crate::model::{binding, resource};
 use crate::postgres::hba;
-use crate::postgres::parameters::Definition;
-use crate::postgres::value::patroni_boolean;
+use crate::render::parameters::Parameter;
 use crate::render::zalando::roles::Role;
 use crate::render::zalando::{Cluster, Render};
-use crate::render::{SharedEnvironment, UNSEEN};
+use crate::render::{PodSet, SharedEnvironment, UNSEEN};
 use crate::secrecy::Redactor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,38 +103,12 @@ impl Mode {
     pub const ALL: [Self; 4] = [Self::Operator, Self::Managed, Self::Crunchy, Self::Binding];
 }
 
-/// A PostgreSQL parameter that the manifest sets.
-pub struct Parameter<'a> {
-    /// In lower case.
-    pub name: Cow<'a, str>,
-    pub value: Cow<'a, str>,
-    pub node: Node<'a>,
-    pub definition: Option<&'static Definition>,
-    pub(super) number: OnceCell<Option<f64>>,
-}
-
 /// The facts that most rules ask for.
 pub(super) struct Basics {
     pub major: Option<u32>,
     pub instances: i64,
     pub is_standby: bool,
     pub is_clone: bool,
-}
-
-impl Parameter<'_> {
-    pub fn number(&self) -> Option<f64> {
-        *self
-            .number
-            .get_or_init(|| self.definition?.number(&self.value))
-    }
-
-    pub fn is(&self, word: &str) -> bool {
-        self.value.eq_ignore_ascii_case(word)
-    }
-
-    pub fn flag(&self) -> Option<bool> {
-        patroni_boolean(&self.value)
-    }
 }
 
 /// Each line of `pg_hba`, with the list item that holds it, parsed or with its fault.
@@ -147,7 +118,8 @@ pub type HbaLines<'a> = Vec<(Node<'a>, Result<hba::Line<'a>, String>)>;
 #[derive(Default)]
 pub struct Cache<'a> {
     pub(super) roles: OnceCell<Vec<Role<'a>>>,
-    pub(super) pod_volumes: OnceCell<Vec<PodVolume<'a>>>,
+    /// In the modes that have no `render`.
+    pub(super) pod_sets: OnceCell<Vec<PodSet<'a>>>,
     pub(super) parameters: OnceCell<Vec<Parameter<'a>>>,
     pub(super) variables: OnceCell<Vec<(&'a str, Node<'a>)>>,
     pub(super) basics: OnceCell<Basics>,

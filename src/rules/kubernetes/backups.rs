@@ -1,5 +1,6 @@
 //! Rules about the schedules of backups.
 
+use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
 use crate::syntax::cron;
 
@@ -29,7 +30,7 @@ rules!(
             .get("enableLogicalBackup")
             .is_true()
             .then(|| subject.spec.get("logicalBackupSchedule"));
-        let of_repos = repos(subject)
+        let of_repos = repos(subject.spec)
             .flat_map(|repo| repo.get("schedules").fields())
             .map(|(_, schedule)| schedule);
         for (node, schedule) in logical
@@ -64,7 +65,7 @@ rules!(
     )
     .crunchy())]
     fn pgo_schedules_coincide<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for schedules in repos(subject).map(|repo| repo.get("schedules")) {
+        for schedules in repos(subject.spec).map(|repo| repo.get("schedules")) {
             let Some(full) = schedules.get("full").text() else {
                 continue;
             };
@@ -81,12 +82,3 @@ rules!(
         }
     }
 );
-
-pub fn repos<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    subject
-        .spec
-        .get("backups")
-        .get("pgbackrest")
-        .get("repos")
-        .items()
-}

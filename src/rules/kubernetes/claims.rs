@@ -1,7 +1,9 @@
 //! Rules about storage classes, and about the claims that exist already.
 
 use super::resources::amount;
-use super::volumes::{Claim, Volume, claims, gibibytes, pairs, volumes};
+use super::volumes::{Claim, claims, pairs};
+use crate::render::claims::Volume;
+use crate::render::zalando::gibibytes;
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
 use crate::text::listed;
@@ -227,7 +229,8 @@ rules!(
         {
             return;
         }
-        let found = volumes(subject)
+        let found = subject
+            .volumes()
             .into_iter()
             .filter_map(|volume| claims(subject, &volume));
         let Some(names) = listed(found.flatten().map(|claim| Quoted(claim.name))) else {

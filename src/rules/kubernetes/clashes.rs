@@ -1,9 +1,9 @@
 //! Rules about node ports, names and backup paths that another cluster or Service has already.
 
-use super::backups::repos;
 use super::services::{node_ports, service_names};
 use crate::model::crunchy::CLUSTER_LABEL;
 use crate::model::neighbour::Kind::{PostgresCluster, Postgresql, Service};
+use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
 
 const SERVICE_FIELDS: &[&str] = &[
@@ -311,7 +311,7 @@ fn archives<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, String)> {
             format!("{kind} {endpoint} {bucket}{container} {path}"),
         ))
     };
-    repos(subject).filter_map(place).take(MOST).collect()
+    repos(subject.spec).filter_map(place).take(MOST).collect()
 }
 
 fn is_beside(subject: &Subject<'_>, other: &Neighbour) -> bool {

@@ -1,7 +1,7 @@
 //! Rules about the names of images.
 
+use super::forms::each_container;
 use crate::model::images::{Reference, StockImage};
-use crate::render::zalando::roles::has_pooler;
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -18,40 +18,21 @@ rules!(
         example("spec.image", r#"image: "ours\n""#, "image: ours").crunchy(),
     )]
     fn image_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        const OF_CRUNCHY: [&[&str]; 4] = [
-            &["image"],
-            &["backups", "pgbackrest", "image"],
-            &["proxy", "pgBouncer", "image"],
-            &["monitoring", "pgmonitor", "exporter", "image"],
-        ];
-        let paths: &[&[&str]] = if subject.mode == Crunchy {
-            &OF_CRUNCHY
-        } else if has_pooler(subject.spec) {
-            &[&["dockerImage"], &["connectionPooler", "dockerImage"]]
-        } else {
-            &[&["dockerImage"]]
-        };
-        let containers = subject
-            .spec
-            .get("sidecars")
-            .items()
-            .chain(subject.spec.get("initContainers").items());
-        for node in paths
-            .iter()
-            .map(|path| subject.spec.at(path))
-            .chain(containers.map(|it| it.get("image")))
-        {
-            let Some(text) = node.filled() else { continue };
+        each_container(subject, report, |container, report| {
+            let image = container.get("image");
+            let Some(text) = image.non_empty() else {
+                return;
+            };
             let name = Reference::parse(text).name;
             let is_broken = text.bytes().any(|byte| byte.is_ascii_whitespace())
                 || text.contains("://")
                 || text.ends_with([':', '/']);
             if is_broken || name.bytes().any(|byte| byte.is_ascii_uppercase()) {
                 report
-                    .at(node, "this cannot be the name of an image")
+                    .on(image, "this cannot be the name of an image")
                     .only_warn_if(!is_broken);
             }
-        }
+        });
     }
 
     /// Each operator needs Patroni and its own scripts or tools in the image. These well-known

@@ -1,17 +1,15 @@
 //! Rules about the labels and annotations that a manifest gives to the objects made for it.
 
-use super::holders::pod_sections;
+use super::forms::{LABEL_NAME, LABEL_VALUE};
 use super::services::services;
+use crate::render::Field;
 use crate::rules::engine::prelude::*;
-use crate::syntax::names::{is_annotation_key, is_label_key, is_label_value};
+use crate::syntax::names::{is_annotation_key, is_label_key};
 
 rules!(
     /// Kubernetes refuses the objects that would carry it.
     #[deny(Operator, Managed, Crunchy)]
-    #[remedy(
-        "use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each \
-             end; a key may have a DNS name and '/' before it"
-    )]
+    #[remedy(LABEL_NAME)]
     #[examples(
         example(
             "spec.service.metadata.labels[my tier]",
@@ -31,19 +29,21 @@ rules!(
         .crunchy(),
     )]
     fn label_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for (key, node) in metadata(subject).flat_map(|it| it.get("labels").entries()) {
+        // Those that Zalando's operator makes of the name and the team have rules of their own.
+        let is_own = |it: &Field<'_, '_>| subject.mode == Crunchy || it.written().is_some();
+        for (key, label) in metadata(subject)
+            .filter(is_own)
+            .flat_map(|it| it.get("labels").entries())
+        {
             if !is_label_key(key) {
                 report
-                    .at(
-                        node,
+                    .on(
+                        label,
                         format!("{} cannot be the key of a label", Quoted(key)),
                     )
                     .in_key();
-            } else if let Some(value) = node.text().filter(|value| !is_label_value(value)) {
-                report.at(
-                    node,
-                    format!("{} cannot be the value of a label", Quoted(value)),
-                );
+            } else {
+                LABEL_VALUE.check(label, report);
             }
         }
     }
@@ -67,23 +67,11 @@ rules!(
         )
     )]
     fn annotation_key_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let theirs = [
-            "podAnnotations",
-            "serviceAnnotations",
-            "masterServiceAnnotations",
-            "replicaServiceAnnotations",
-        ]
-        .map(|key| subject.spec.get(key));
-        let maps = theirs
-            .into_iter()
-            .chain(metadata(subject).map(|it| it.get("annotations")));
-        for (key, node) in maps
-            .flat_map(|map| map.entries())
-            .filter(|(key, _)| !is_annotation_key(key))
-        {
+        let all = metadata(subject).flat_map(|it| it.get("annotations").entries());
+        for (key, annotation) in all.filter(|(key, _)| !is_annotation_key(key)) {
             report
-                .at(
-                    node,
+                .on(
+                    annotation,
                     format!("{} cannot be the key of an annotation", Quoted(key)),
                 )
                 .in_key();
@@ -91,11 +79,11 @@ rules!(
     }
 );
 
-fn metadata<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    let of_crunchy = (subject.mode == Crunchy).then(|| {
-        pod_sections(subject).chain([subject.spec, subject.spec.at(&["backups", "pgbackrest"])])
-    });
-    services(subject)
-        .chain(of_crunchy.into_iter().flatten())
-        .map(|section| section.get("metadata"))
+/// That of each Pod and each Service.
+fn metadata<'s, 'a>(subject: &'s Subject<'a>) -> impl Iterator<Item = Field<'s, 'a>> {
+    let of_operator = (subject.mode == Operator).then(|| subject.render().services());
+    (subject.pod_sets().map(|pods| pods.template()))
+        .chain(of_operator.into_iter().flatten())
+        .chain(services(subject).map(Field::from))
+        .map(|holder| holder.get("metadata"))
 }

@@ -3,7 +3,7 @@
 use super::resources::amount;
 use super::volumes::pairs;
 use crate::model::neighbour::{Amounts, Limits};
-use crate::rules::engine::pods::{self, Container, Pods};
+use crate::render::{Field, Origin, PodSet};
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
 
@@ -13,7 +13,6 @@ pub const FIELDS: &[&str] = &[
     "resources",
     "sidecars",
     "initContainers",
-    "init_containers",
     "volume",
     "connectionPooler",
     "enableConnectionPooler",
@@ -112,9 +111,9 @@ rules!(
             pairs(subject.baseline(), subject),
         );
         for (range, limits) in entries(ranges) {
-            let mut complain = |node, what: &str, breach: &str| {
-                report.at(
-                    node,
+            let mut complain = |node: Node<'a>, what: &str, breach: &str| {
+                report.on(
+                    Field::from(node),
                     format!("{what} {breach} in the LimitRange {}", Quoted(&range.name)),
                 );
             };
@@ -125,7 +124,7 @@ rules!(
                         for (path, breach) in
                             breaches(limits, &container.requests, &container.limits)
                         {
-                            complain(container.resources.at(&path), &what, &breach);
+                            complain(container.place(subject, &path), &what, &breach);
                         }
                     }
                 }
@@ -137,7 +136,7 @@ rules!(
                         let (requests, limited) =
                             (total(pods, |it| &it.requests), total(pods, |it| &it.limits));
                         for (path, breach) in breaches(limits, &requests, &limited) {
-                            complain(first.resources.at(&path), "the Pod", &breach);
+                            complain(first.place(subject, &path), "the Pod", &breach);
                         }
                     }
                 }
@@ -169,28 +168,80 @@ fn entries(ranges: &[Neighbour]) -> impl Iterator<Item = (&Neighbour, &Limits)> 
         .flat_map(|range| range.limits().iter().map(move |limits| (range, limits)))
 }
 
-/// The Pods with the amounts that the API server fills in.
-pub fn admitted<'a>(subject: &Subject<'a>, ranges: &[Neighbour]) -> Vec<Pods<'a>> {
+/// A container with the amounts that the API server fills in.
+pub struct Container<'r, 'a> {
+    pub name: &'r str,
+    /// Where its `resources` stand, or would stand.
+    pub resources: Option<Node<'a>>,
+    pub requests: Amounts,
+    pub limits: Amounts,
+    is_init: bool,
+}
+
+pub struct Pods<'r, 'a> {
+    pub set: &'r PodSet<'a>,
+    pub containers: Vec<Container<'r, 'a>>,
+}
+
+/// Those that run all the time.
+pub fn admitted<'s, 'a>(subject: &'s Subject<'a>, ranges: &[Neighbour]) -> Vec<Pods<'s, 'a>> {
     let fill = |amounts: &mut Amounts, defaults: &Amounts| {
         for (key, amount) in defaults {
             amounts.entry(key.clone()).or_insert(*amount);
         }
     };
-    let mut all = pods::all(subject);
-    for container in all.iter_mut().flat_map(|pods| &mut pods.containers) {
-        fill(&mut container.requests, &container.limits);
-        for (_, limits) in entries(ranges).filter(|(_, limits)| limits.target == "Container") {
-            fill(&mut container.limits, &limits.default_limit);
-            fill(&mut container.requests, &limits.default_request);
+    let admit = |container: Field<'s, 'a>, is_init: bool| {
+        let resources = container.get("resources");
+        let [mut requests, mut limits] = ["requests", "limits"].map(|list| {
+            let amounts = resources.get(list).fields().take(16);
+            let amounts = amounts.filter_map(|(key, it)| Some((key.to_owned(), it.quantity()?)));
+            amounts
+                .filter(|(_, amount)| *amount > Quantity::ZERO)
+                .collect()
+        });
+        fill(&mut requests, &limits);
+        for (_, range) in entries(ranges).filter(|(_, range)| range.target == "Container") {
+            fill(&mut limits, &range.default_limit);
+            fill(&mut requests, &range.default_request);
         }
+        Container {
+            name: container.get("name").text().unwrap_or_default(),
+            resources: resources.origin.node(),
+            requests,
+            limits,
+            // One that is restarted runs beside the others.
+            is_init: is_init && !container.get("restartPolicy").is_set(),
+        }
+    };
+    let is_known = |it: &Field<'_, '_>| !matches!(it.get("name").origin, Origin::Unknown(_));
+    let pods = |set: &'s PodSet<'a>| {
+        let main = set
+            .main_containers()
+            .filter(is_known)
+            .map(|it| admit(it, false));
+        let containers = main
+            .chain(set.init_containers().map(|it| admit(it, true)))
+            .collect();
+        Pods { set, containers }
+    };
+    subject
+        .pod_sets()
+        .filter(|set| set.count > 0)
+        .map(pods)
+        .collect()
+}
+
+impl<'a> Container<'_, 'a> {
+    /// The place of one of its amounts. A sidecar of the operator's settings has none.
+    pub fn place(&self, subject: &Subject<'a>, path: &[&'a str]) -> Node<'a> {
+        self.resources.map_or(subject.spec, |it| it.at(path))
     }
-    all
 }
 
 /// What one Pod takes: the sum of its containers, or what an init container takes if that is more.
-pub fn total<'a>(
-    pods: &Pods<'a>,
-    amounts: impl for<'c> Fn(&'c Container<'a>) -> &'c Amounts,
+pub fn total<'r, 'a>(
+    pods: &Pods<'r, 'a>,
+    amounts: impl for<'c> Fn(&'c Container<'r, 'a>) -> &'c Amounts,
 ) -> Amounts {
     let mut total = Amounts::new();
     for is_init in [false, true] {

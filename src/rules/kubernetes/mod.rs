@@ -3,14 +3,15 @@
 pub mod backups;
 pub mod claims;
 pub mod clashes;
-pub mod holders;
+pub mod containers;
+mod forms;
 pub mod image_names;
 pub mod labels;
 pub mod limit_ranges;
 pub mod missing_objects;
+pub mod mounts;
 pub mod names;
 pub mod pod_security;
-pub mod pods;
 pub mod quotas;
 pub mod references;
 pub mod resources;
@@ -21,4 +22,6 @@ pub mod storage;
 pub mod structure;
 #[cfg(test)]
 mod tests;
+pub mod variables;
+pub mod volume_sources;
 pub mod volumes;

@@ -1,13 +1,12 @@
 //! The rule about the Pod Security level that a namespace enforces.
 
-use crate::rules::engine::pods;
+use crate::render::Field;
 use crate::rules::engine::prelude::*;
 
 const LEVEL_LABEL: &str = "pod-security.kubernetes.io/enforce";
 const FIELDS: &[&str] = &[
     "sidecars",
     "initContainers",
-    "init_containers",
     "additionalVolumes",
     "instances",
 ];
@@ -89,68 +88,50 @@ rules!(
         let Some(level @ ("baseline" | "restricted")) = level else {
             return;
         };
-        let all = pods::all(subject);
+        let all = subject
+            .pod_sets()
+            .filter(|pods| pods.count > 0)
+            .collect::<Vec<_>>();
         if all.is_empty() {
             return;
         }
         let forbids = |what: &str| {
             format!("the namespace enforces the Pod Security level {level}, which forbids {what}")
         };
-        if subject.mode == Operator {
-            if level == "restricted" {
-                report
-                    .at(
-                        subject.spec,
-                        forbids("the Pods that Zalando's operator makes"),
-                    )
-                    .remedy("use a namespace at the level baseline, or managed mode");
-                return;
-            }
-            let mut added = subject.settings.additional_pod_capabilities.iter();
-            let setting = match subject.settings.spilo_privileged {
-                true => Some("spilo_privileged"),
-                false => added
-                    .any(|it| !is_baseline(it))
-                    .then_some("additional_pod_capabilities"),
-            };
-            if let Some(setting) = setting {
-                report
-                    .at(
-                        subject.spec,
-                        forbids(&format!("what the operator's {setting} adds")),
-                    )
-                    .remedy("use a namespace at the level privileged, or change that setting");
-            }
+        if subject.mode == Operator && level == "restricted" {
+            report
+                .at(
+                    subject.spec,
+                    forbids("the Pods that Zalando's operator makes"),
+                )
+                .remedy("use a namespace at the level baseline, or managed mode");
+            return;
         }
-        let volumes = subject.spec.get("additionalVolumes").items();
+        let volumes = all.iter().flat_map(|pods| pods.volumes());
         for source in volumes
-            .map(|it| it.at(&["volumeSource", "hostPath"]))
-            .filter(Node::is_set)
+            .map(|it| it.get("hostPath"))
+            .filter(|it| it.is_set())
         {
-            report.at(source, forbids("a hostPath volume"));
+            report.on(source, forbids("a hostPath volume"));
         }
-        for container in all.iter().flat_map(|pods| &pods.containers) {
-            let Some(written) = container.written else {
-                continue;
-            };
-            let ports = written
+        for container in all.iter().flat_map(|pods| pods.containers()) {
+            let ports = container
                 .get("ports")
                 .items()
                 .map(|port| port.get("hostPort"));
             for port in ports.filter(|port| port.integer().is_some_and(|number| number != 0)) {
-                report.at(port, forbids("a hostPort"));
+                report.on(port, forbids("a hostPort"));
             }
-            // Zalando's operator drops the security context of a sidecar.
-            if written.path().starts_with("spec.sidecars") {
-                continue;
-            }
-            let context = written.get("securityContext");
+            let context = container.get("securityContext");
             for (node, what) in above_baseline(context) {
-                report.at(node, forbids(what));
+                let draft = report.on(node, forbids(what));
+                if node.origin.node().is_none() {
+                    draft.remedy("use a namespace at the level privileged, or change that setting");
+                }
             }
             if let Some(lacking) = short_of_restricted(context).filter(|_| level == "restricted") {
                 report
-                    .at(context, forbids(&format!("a container without {lacking}")))
+                    .on(context, forbids(&format!("a container without {lacking}")))
                     .remedy("add that");
             }
         }
@@ -161,7 +142,7 @@ fn is_baseline(capability: &str) -> bool {
     BASELINE_CAPABILITIES.contains(&capability)
 }
 
-fn above_baseline(context: Node<'_>) -> Vec<(Node<'_>, &'static str)> {
+fn above_baseline<'r, 'a>(context: Field<'r, 'a>) -> Vec<(Field<'r, 'a>, &'static str)> {
     let (privileged, seccomp) = (
         context.get("privileged"),
         context.at(&["seccompProfile", "type"]),
@@ -178,7 +159,7 @@ fn above_baseline(context: Node<'_>) -> Vec<(Node<'_>, &'static str)> {
     found
 }
 
-fn short_of_restricted(context: Node<'_>) -> Option<String> {
+fn short_of_restricted(context: Field<'_, '_>) -> Option<String> {
     let escalation = context.get("allowPrivilegeEscalation");
     let mut dropped = context.at(&["capabilities", "drop"]).items();
     let demands = [

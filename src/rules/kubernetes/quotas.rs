@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::limit_ranges::{FIELDS, admitted, total};
+use super::limit_ranges::{FIELDS, Pods, admitted, total};
 use super::resources::amount;
 use super::services::{load_balancers, node_port_services, service_names};
-use super::volumes::{claims, volumes};
+use super::volumes::claims;
 use crate::model::neighbour::{Amounts, Quota, QuotaScope};
-use crate::rules::engine::pods::Pods;
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
 
@@ -229,8 +228,8 @@ rules!(
                 if let Some((_, path, quota)) = lacking.first() {
                     let keys = either(&lacking.iter().map(|(key, ..)| *key).collect::<Vec<_>>());
                     let (container_name, quota) = (Quoted(container.name), Quoted(quota));
-                    report.at(
-                        container.resources.at(path),
+                    report.on(
+                        container.place(subject, path).into(),
                         format!(
                             "the container {container_name} has no {keys}, which the ResourceQuota \
                              {quota} demands"
@@ -266,7 +265,8 @@ fn usual_name(key: &str) -> &str {
     }
 }
 
-fn covers(quota: &Quota, pods: &Pods<'_>) -> bool {
+fn covers(quota: &Quota, pods: &Pods<'_, '_>) -> bool {
+    let priority_class = pods.set.spec().get("priorityClassName").non_empty();
     let is_best_effort = pods.containers.iter().all(|it| it.requests.is_empty());
     quota.scopes.iter().all(
         |QuotaScope {
@@ -274,17 +274,15 @@ fn covers(quota: &Quota, pods: &Pods<'_>) -> bool {
              operator,
              values,
          }| {
-            let is_listed = values
-                .iter()
-                .any(|class| Some(&**class) == pods.priority_class);
+            let is_listed = values.iter().any(|class| Some(&**class) == priority_class);
             match (&**name, &**operator) {
                 ("NotTerminating", _) => true,
                 ("BestEffort", _) => is_best_effort,
                 ("NotBestEffort", _) => !is_best_effort,
                 ("PriorityClass", "In") => is_listed,
                 // A Pod that names no class may get a default one.
-                ("PriorityClass", "NotIn") => !is_listed && pods.priority_class.is_some(),
-                ("PriorityClass", "Exists") => pods.priority_class.is_some(),
+                ("PriorityClass", "NotIn") => !is_listed && priority_class.is_some(),
+                ("PriorityClass", "Exists") => priority_class.is_some(),
                 _ => false,
             }
         },
@@ -307,11 +305,16 @@ fn demand<'a>(
         .iter()
         .filter(|pods| covers(quota, pods))
     {
-        add("pods".to_owned(), count(pods.count), pods.count_field);
+        add(
+            "pods".to_owned(),
+            count(pods.set.count),
+            pods.set.count_field,
+        );
         let resources = pods
             .containers
             .first()
-            .map_or(subject.spec, |first| first.resources);
+            .and_then(|first| first.resources)
+            .unwrap_or(subject.spec);
         for (list, amounts) in [
             ("requests", total(pods, |it| &it.requests)),
             ("limits", total(pods, |it| &it.limits)),
@@ -319,14 +322,14 @@ fn demand<'a>(
             for (key, amount) in amounts {
                 let known = ["cpu", "memory"].into_iter().find(|known| *known == key);
                 let node = known.map_or(resources, |key| resources.at(&[list, key]));
-                add(format!("{list}.{key}"), amount.times(pods.count), node);
+                add(format!("{list}.{key}"), amount.times(pods.set.count), node);
             }
         }
     }
     if !quota.scopes.is_empty() {
         return demand;
     }
-    for volume in volumes(subject) {
+    for volume in subject.volumes() {
         let size = amount(volume.size)
             .unwrap_or(Quantity::ZERO)
             .times(volume.count);
@@ -406,7 +409,7 @@ fn claimed(subject: &Subject<'_>, quota: &Quota) -> Amounts {
         .keys()
         .any(|key| key.ends_with(".storage") || key.ends_with("claims"));
     let volumes = if counts_claims {
-        volumes(subject)
+        subject.volumes()
     } else {
         Vec::new()
     };

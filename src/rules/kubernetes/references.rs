@@ -1,8 +1,9 @@
 //! Finds where a manifest names a Secret, a ConfigMap, a claim or a PriorityClass, and which keys
 //! it needs there.
 
+use super::variables::written_variables;
 use crate::model::neighbour::Kind::{ConfigMap, PersistentVolumeClaim, PriorityClass, Secret};
-use crate::rules::engine::pods::priority_class;
+use crate::render::{Field, Origin, PodSet};
 use crate::rules::engine::prelude::*;
 
 /// The fields of the spec that can hold a reference.
@@ -14,7 +15,6 @@ pub const FIELDS: &[&str] = &[
     "envFrom",
     "sidecars",
     "initContainers",
-    "init_containers",
     "additionalVolumes",
     "podPriorityClassName",
     "pod_priority_class_name",
@@ -76,18 +76,45 @@ impl<'a> Found<'a> {
         }
     }
 
-    fn add_variables(&mut self, variables: Node<'a>) {
-        for source in variables.items().map(|variable| variable.get("valueFrom")) {
-            self.add_source(Secret, source.get("secretKeyRef"));
-            self.add_source(ConfigMap, source.get("configMapKeyRef"));
-        }
+    fn add_variable(&mut self, variable: Node<'a>) {
+        self.add_source(Secret, variable.at(&["valueFrom", "secretKeyRef"]));
+        self.add_source(ConfigMap, variable.at(&["valueFrom", "configMapKeyRef"]));
     }
 
-    fn add_container(&mut self, container: Node<'a>) {
-        self.add_variables(container.get("env"));
-        for source in container.get("envFrom").items() {
-            self.add_source(Secret, source.get("secretRef"));
-            self.add_source(ConfigMap, source.get("configMapRef"));
+    /// What the operator makes for the Pods is not looked for.
+    fn add_pods(&mut self, pods: &PodSet<'a>) {
+        for container in pods.containers() {
+            written_variables(container)
+                .filter_map(Field::written)
+                .for_each(|it| self.add_variable(it));
+            for source in container.get("envFrom").items().filter_map(Field::written) {
+                self.add_source(Secret, source.get("secretRef"));
+                self.add_source(ConfigMap, source.get("configMapRef"));
+            }
+        }
+        for volume in pods.volumes() {
+            for (kind, key) in [(Secret, "secret"), (ConfigMap, "configMap")] {
+                volume
+                    .get(key)
+                    .written()
+                    .into_iter()
+                    .for_each(|it| self.add_source(kind, it));
+            }
+            let parts = volume.at(&["projected", "sources"]).items();
+            parts
+                .filter_map(Field::written)
+                .for_each(|part| self.add_files(part));
+        }
+        let claims = pods.volumes().map(|it| {
+            (
+                PersistentVolumeClaim,
+                it.at(&["persistentVolumeClaim", "claimName"]),
+            )
+        });
+        for (kind, name) in claims.chain([(PriorityClass, pods.spec().get("priorityClassName"))]) {
+            name.written()
+                .into_iter()
+                .for_each(|node| self.add(kind, node, []));
         }
     }
 
@@ -113,6 +140,7 @@ pub fn references<'a>(subject: &Subject<'a>) -> Vec<Reference<'a>> {
         Crunchy => of_crunchy(subject, &mut found),
         _ => of_postgresql(subject, &mut found),
     }
+    subject.pod_sets().for_each(|pods| found.add_pods(pods));
     if subject.mode == Operator {
         of_settings(subject, &mut found);
     }
@@ -144,47 +172,14 @@ fn of_postgresql<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
             &CERTIFICATE_KEYS,
         );
     }
-    found.add_container(spec);
-    // The operator drops a sidecar's `envFrom`.
-    for sidecar in spec.get("sidecars").items() {
-        found.add_variables(sidecar.get("env"));
-    }
-    for container in spec
-        .get("initContainers")
-        .items()
-        .chain(spec.get("init_containers").items())
-    {
-        found.add_container(container);
-    }
-    for source in spec
-        .get("additionalVolumes")
-        .items()
-        .map(|it| it.get("volumeSource"))
-    {
-        found.add_files(source);
-        source
-            .at(&["projected", "sources"])
-            .items()
-            .for_each(|part| found.add_files(part));
-        found.add(
-            PersistentVolumeClaim,
-            source.at(&["persistentVolumeClaim", "claimName"]),
-            [],
-        );
-    }
-    for key in ["podPriorityClassName", "pod_priority_class_name"] {
-        found.add(PriorityClass, spec.get(key), []);
-    }
 }
 
 /// What the operator's settings demand of every namespace that holds a cluster.
 fn of_settings<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
     let settings = subject.settings;
-    let class = priority_class(subject).filter(|class| *class == settings.pod_priority_class_name);
-    let has_own_class = found
-        .0
-        .iter()
-        .any(|reference| reference.kind == PriorityClass);
+    let class = subject.render().pod().at(&["spec", "priorityClassName"]);
+    let class = Some(&*settings.pod_priority_class_name)
+        .filter(|_| matches!(class.origin, Origin::Setting(_)));
     let has_backups = subject.spec.get("enableLogicalBackup").is_true();
     let of_backups =
         Some(&*settings.logical_backup_cronjob_environment_secret).filter(|_| has_backups);
@@ -207,7 +202,7 @@ fn of_settings<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
         (
             PriorityClass,
             "pod_priority_class_name",
-            class.filter(|_| !has_own_class).unwrap_or_default(),
+            class.unwrap_or_default(),
         ),
     ] {
         found.0.extend((!name.is_empty()).then(|| Reference {
@@ -251,7 +246,7 @@ fn of_crunchy<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
     );
 
     let files = [spec, bouncer, admin, telemetry].map(|holder| holder.at(&["config", "files"]));
-    let configured = [backups, exporter].into_iter().chain(restores.clone());
+    let configured = [backups, exporter].into_iter().chain(restores);
     for list in files
         .into_iter()
         .chain(configured.map(|holder| holder.get("configuration")))
@@ -265,27 +260,13 @@ fn of_crunchy<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
         found.add_source(ConfigMap, added.get("queries"));
     }
     found.add_source(Secret, admin.at(&["config", "ldapBindPassword"]));
-    found.add_variables(telemetry.at(&["config", "environmentVariables"]));
+    telemetry
+        .at(&["config", "environmentVariables"])
+        .items()
+        .for_each(|it| found.add_variable(it));
     spec.get("imagePullSecrets")
         .items()
         .for_each(|source| found.add_source(Secret, source));
-
-    let of_backups = ["repoHost", "jobs", "restore"].map(|key| backups.get(key));
-    for pods in spec
-        .get("instances")
-        .items()
-        .chain([bouncer, admin])
-        .chain(of_backups)
-        .chain(restores)
-    {
-        found.add(PriorityClass, pods.get("priorityClassName"), []);
-        pods.get("containers")
-            .items()
-            .for_each(|container| found.add_container(container));
-        for volume in pods.at(&["volumes", "additional"]).items() {
-            found.add(PersistentVolumeClaim, volume.get("claimName"), []);
-        }
-    }
     for (_, volume) in origin.get("volumes").fields().filter(|_| is_new) {
         found.add(PersistentVolumeClaim, volume.get("pvcName"), []);
     }

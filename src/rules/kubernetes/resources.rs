@@ -1,11 +1,12 @@
 //! Rules about CPU, memory and huge pages.
 
-use super::holders::pod_sections;
-use crate::render::zalando::roles::has_pooler;
+use super::forms::{PODS_ARE_REFUSED, each_container};
+use crate::render::Field;
 use crate::rules::engine::prelude::*;
+use crate::syntax::names::is_label_key;
 use crate::syntax::quantity::Quantity;
 
-const HUGE_PAGES: [(&str, Quantity); 2] = [
+pub const HUGE_PAGES: [(&str, Quantity); 2] = [
     ("hugepages-2Mi", Quantity::bytes(2 << 20)),
     ("hugepages-1Gi", Quantity::bytes(1 << 30)),
 ];
@@ -24,31 +25,37 @@ rules!(
         example("spec.volume.size", "volume: {size: 1e3Gi}", "volume: {size: '1e9'}",)
     )]
     fn quantity_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let amounts = resource_sections(subject)
-            .flat_map(|section| [section.get("requests"), section.get("limits")])
-            .flat_map(|list| list.fields());
-        let amounts = amounts.filter(|(key, node)| {
-            (matches!(*key, "cpu" | "memory") || key.starts_with("hugepages-"))
-                && !matches!(node.text(), Some("" | "null"))
-        });
-        for node in amounts
-            .map(|(_, node)| node)
-            .chain([subject.spec.get("volume").get("size")])
+        let lists = subject
+            .pod_sets()
+            .flat_map(|pods| pods.containers())
+            .flat_map(lists_of);
+        let size = Field::from(subject.spec.at(&["volume", "size"]));
+        // Managed mode leaves out what it cannot read.
+        let written = (subject.mode == Managed).then(|| lists_of(subject.spec.into()));
+        let amounts = lists
+            .chain(written.into_iter().flatten())
+            .flat_map(Field::fields);
+        let is_unset =
+            |it: &Field<'_, '_>| subject.mode == Managed && matches!(it.text(), Some("" | "null"));
+        for amount in amounts
+            .map(|(_, it)| it)
+            .filter(|it| !is_unset(it))
+            .chain([size])
         {
-            if let Some(text) = node
-                .text()
-                .filter(|text| Quantity::parse(text).is_none_or(|amount| amount < Quantity::ZERO))
+            if let Some(text) = amount
+                .scalar()
+                .filter(|_| amount.quantity() < Some(Quantity::ZERO))
             {
-                report.at(
-                    node,
-                    format!("{} is not an amount that Kubernetes can use", Quoted(text)),
+                report.on(
+                    amount,
+                    format!("{} is not an amount that Kubernetes can use", Quoted(&text)),
                 );
             }
         }
     }
 
-    /// Huge pages cannot be overcommitted, so Kubernetes refuses the StatefulSet.
-    #[deny(Operator, Managed)]
+    /// Huge pages cannot be overcommitted, so Kubernetes refuses the Pods.
+    #[deny(Operator, Managed, Crunchy)]
     #[remedy("set the same amount under limits")]
     #[examples(example(
         "spec.resources.requests.hugepages-2Mi",
@@ -56,20 +63,19 @@ rules!(
         "resources: {limits: {hugepages-2Mi: 128Mi}}",
     ))]
     fn hugepages_without_equal_limit<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for (section, (key, _)) in
-            resource_sections(subject).flat_map(|section| HUGE_PAGES.map(|pages| (section, pages)))
-        {
-            let request = section.get("requests").get(key);
-            if amount(request)
-                .is_some_and(|request| Some(request) != amount(section.get("limits").get(key)))
+        each_container(subject, report, |container, report| {
+            for (_, request, limit) in
+                requests_of(container).filter(|it| it.0.starts_with("hugepages-"))
             {
-                report.at(request, "a request for huge pages must equal its limit");
+                if request.quantity().is_some_and(|it| Some(it) != limit) {
+                    report.on(request, "a request for huge pages must equal its limit");
+                }
             }
-        }
+        });
     }
 
-    /// Kubernetes refuses the StatefulSet.
-    #[deny(Operator, Managed)]
+    /// Kubernetes refuses the Pods.
+    #[deny(Operator, Managed, Crunchy)]
     #[remedy("write a multiple of the page size")]
     #[examples(example(
         "spec.resources.limits.hugepages-2Mi",
@@ -77,111 +83,105 @@ rules!(
         "resources: {limits: {hugepages-2Mi: 4Mi}}",
     ))]
     fn hugepages_not_whole_pages<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for (section, (key, page)) in
-            resource_sections(subject).flat_map(|section| HUGE_PAGES.map(|pages| (section, pages)))
-        {
-            let limit = section.get("limits").get(key);
-            if amount(limit).is_some_and(|limit| limit.0 % page.0 != 0) {
-                report.at(limit, "this is not a whole number of pages");
+        each_container(subject, report, |container, report| {
+            for (key, page) in HUGE_PAGES {
+                let limit = container.at(&["resources", "limits", key]);
+                if limit.quantity().is_some_and(|limit| limit.0 % page.0 != 0) {
+                    report.on(limit, "this is not a whole number of pages");
+                }
             }
-        }
+        });
     }
 
-    /// As the cache fills, PostgreSQL reaches the container's memory limit and can be killed.
-    #[warn(Operator, Managed, Crunchy)]
-    #[remedy("set it to about a quarter of the limit, or raise the memory limit")]
+    #[why(PODS_ARE_REFUSED)]
+    #[deny(Operator)]
+    #[remedy("correct it")]
     #[examples(
         example(
-            "spec.postgresql.parameters[shared_buffers]",
-            "postgresql: {parameters: {shared_buffers: 1GB}}",
-            "postgresql: {parameters: {shared_buffers: 1GB}}, resources: {limits: {memory: 4Gi}}",
+            "spec.initContainers[0].resources.requests.memory",
+            "initContainers: [{name: a, image: a, resources: {requests: {memory: 2Gi}, limits: \
+             {memory: 1Gi}}}]",
+            "initContainers: [{name: a, image: a, resources: {requests: {memory: 2Gi}}}]",
         ),
         example(
-            "spec.config.parameters[shared_buffers]",
-            "config: {parameters: {shared_buffers: 1GB}}, instances: [{resources: {limits: \
-             {memory: 1Gi}}}]",
-            "config: {parameters: {shared_buffers: 1GB}}",
+            "spec.initContainers[0].resources.limits.ram",
+            "initContainers: [{name: a, image: a, resources: {limits: {ram: 1Gi}}}]",
+            "initContainers: [{name: a, image: a, resources: {limits: {example.com/gpu: 1}}}]",
         )
-        .crunchy(),
     )]
-    fn shared_buffers_exceed_memory<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let Some(buffers) = subject.parameter("shared_buffers") else {
-            return;
-        };
-        let memory = |list| amount(postgres_resources(subject).get(list).get("memory"));
-        let of_operator = |text: &str| {
-            Quantity::parse(text)
-                .filter(|amount| subject.mode == Operator && *amount > Quantity::ZERO)
-        };
-        let Some(limit) = memory("limits").or(of_operator(&subject.settings.default_memory_limit))
-        else {
-            return;
-        };
-        let limit = Some(limit)
-            .max(memory("requests"))
-            .max(of_operator(&subject.settings.min_memory_limit))
-            .unwrap_or(limit);
-        if buffers
-            .number()
-            .is_some_and(|pages| pages * 8192e3 >= limit.0 as f64)
-            && !has_huge_pages(subject)
-        {
-            report.at(
-                buffers.node,
-                format!(
-                    "it is as large as the whole memory limit of {} MiB, or larger",
-                    (limit.0 / 1000) >> 20
-                ),
-            );
-        }
-    }
-
-    /// With huge_pages on and none granted to the container, PostgreSQL does not start.
-    #[warn(Operator, Managed, Crunchy)]
-    #[remedy("add hugepages-2Mi to the limits, or set huge_pages to try")]
-    #[examples(example(
-        "spec.postgresql.parameters[huge_pages]",
-        "postgresql: {parameters: {huge_pages: 'on'}}",
-        "postgresql: {parameters: {huge_pages: try}}",
-    ))]
-    fn huge_pages_not_requested<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        if let Some(parameter) = subject
-            .parameter("huge_pages")
-            .filter(|parameter| parameter.flag() == Some(true) && !has_huge_pages(subject))
-        {
-            report.at(
-                parameter.node,
-                "PostgreSQL demands huge pages, and the Pod asks for none",
-            );
-        }
+    fn resources_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        check_resources(subject, report);
     }
 );
 
-/// The `resources` of each container that runs.
-pub fn resource_sections<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    let pooler = has_pooler(subject.spec).then(|| subject.spec.get("connectionPooler"));
-    [subject.spec]
+/// What Kubernetes demands of the amounts of any container. Each mode has a rule for it.
+pub fn check_resources<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    each_container(subject, report, |container, report| {
+        for (key, request, limit) in
+            requests_of(container).filter(|it| !it.0.starts_with("hugepages-"))
+        {
+            if limit.is_some_and(|limit| request.quantity() > Some(limit)) {
+                report
+                    .on(request, "the request is above its limit")
+                    .remedy("raise the limit, or lower the request");
+            } else if is_extended(key) && request.quantity() != limit {
+                report
+                    .on(request, "a request for this must equal its limit")
+                    .remedy("set the same amount under limits");
+            }
+        }
+        let amounts = || lists_of(container).flat_map(Field::fields);
+        let has_basics = amounts().any(|(key, _)| matches!(key, "cpu" | "memory"));
+        for (key, amount) in amounts() {
+            let is_huge = key.starts_with("hugepages-");
+            let is_known = is_huge || matches!(key, "cpu" | "memory" | "ephemeral-storage");
+            if !(is_known || (key.contains('/') && is_label_key(key))) {
+                report
+                    .on(
+                        amount,
+                        format!("Kubernetes knows no resource {}", Quoted(key)),
+                    )
+                    .remedy(
+                        "write cpu, memory, ephemeral-storage, or a name with a domain and '/' \
+                             before it",
+                    )
+                    .in_key();
+            } else if is_huge && !has_basics {
+                // A LimitRange may add them.
+                report
+                    .on(
+                        amount,
+                        "huge pages need an amount of CPU or memory beside them",
+                    )
+                    .remedy("add one")
+                    .only_warn_if(true);
+            }
+        }
+    });
+}
+
+/// Such as a GPU. It cannot be overcommitted.
+fn is_extended(key: &str) -> bool {
+    key.contains('/') && !key.contains("kubernetes.io/")
+}
+
+fn lists_of<'r, 'a>(container: Field<'r, 'a>) -> impl Iterator<Item = Field<'r, 'a>> {
+    let resources = container.get("resources");
+    ["requests", "limits"]
+        .map(|key| resources.get(key))
         .into_iter()
-        .chain(subject.spec.get("sidecars").items())
-        .chain(pooler)
-        .map(|holder| holder.get("resources"))
+}
+
+/// Each request with its key and its limit. No container has more kinds, and each is searched for.
+fn requests_of<'r, 'a>(
+    container: Field<'r, 'a>,
+) -> impl Iterator<Item = (&'a str, Field<'r, 'a>, Option<Quantity>)> {
+    let resources = container.get("resources");
+    let requests = resources.get("requests").fields().take(64);
+    requests.map(move |(key, request)| (key, request, resources.at(&["limits", key]).quantity()))
 }
 
 /// The amount at `node`, unless it is zero, which the operator replaces with its default.
 pub fn amount(node: Node<'_>) -> Option<Quantity> {
     node.quantity().filter(|amount| *amount > Quantity::ZERO)
-}
-
-fn has_huge_pages(subject: &Subject<'_>) -> bool {
-    HUGE_PAGES
-        .iter()
-        .any(|(key, _)| amount(postgres_resources(subject).get("limits").get(key)).is_some())
-}
-
-/// Of Crunchy's instance sets, those of the first.
-fn postgres_resources<'a>(subject: &Subject<'a>) -> Node<'a> {
-    pod_sections(subject)
-        .next()
-        .unwrap_or(subject.spec)
-        .get("resources")
 }

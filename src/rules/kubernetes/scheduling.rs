@@ -1,12 +1,119 @@
-//! Rules about where Pods may run. The operators copy these fields unchecked.
+//! Rules about where Pods may run.
 
-use super::holders::pod_sections;
+use super::forms::Form::{self, Any, Both, Check, Each, Map, OneOf, Text, Within};
+use super::forms::{LABEL_KEY, LABEL_VALUE, OBJECT_NAME, PODS_ARE_REFUSED, may, needs};
 use crate::crd::kubernetes::{PREFERRED_TERMS, REQUIRED_TERMS};
+use crate::render::{Field, repeats};
 use crate::rules::engine::prelude::*;
-use crate::syntax::names::{is_label_key, is_label_value};
+use crate::syntax::names::{is_dns_label, is_label_key, is_label_value};
 
-const PODS_ARE_REFUSED: &str = "Kubernetes refuses the Pods. On an update Zalando's operator may \
-                                have deleted the old StatefulSet by then.";
+const TOLERATION: Form = Map(&[
+    may(
+        "key",
+        Text(is_label_key, "the key of a taint", "write the key alone"),
+    ),
+    may("operator", OneOf(&["Equal", "Exists", "Lt", "Gt"])),
+    may(
+        "effect",
+        OneOf(&["NoSchedule", "PreferNoSchedule", "NoExecute"]),
+    ),
+]);
+
+const VALUES_FIT_OPERATOR: Form = Check(check_values);
+const OF_LABELS: Form = Map(&[
+    needs("key", LABEL_KEY),
+    needs(
+        "operator",
+        OneOf(&["In", "NotIn", "Exists", "DoesNotExist"]),
+    ),
+    may("values", Each(&LABEL_VALUE)),
+]);
+pub const LABEL_SELECTOR: Form = Map(&[
+    may("matchLabels", Check(check_labels)),
+    may(
+        "matchExpressions",
+        Each(&Both(&OF_LABELS, &VALUES_FIT_OPERATOR)),
+    ),
+]);
+const OF_NODE_LABELS: Form = Map(&[
+    needs("key", LABEL_KEY),
+    needs(
+        "operator",
+        OneOf(&["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]),
+    ),
+]);
+const OF_NODE_FIELDS: Form = Map(&[
+    needs("key", OneOf(&["metadata.name"])),
+    needs("operator", OneOf(&["In", "NotIn"])),
+    needs("values", Both(&Each(&OBJECT_NAME), &Check(check_single))),
+]);
+const NODE_TERM: Form = Map(&[
+    may(
+        "matchExpressions",
+        Each(&Both(&OF_NODE_LABELS, &VALUES_FIT_OPERATOR)),
+    ),
+    may("matchFields", Each(&OF_NODE_FIELDS)),
+]);
+/// Before Kubernetes refused them, such values kept the scheduler from reading the term.
+const LABEL_VALUES: Form = Map(&[may(
+    "matchExpressions",
+    Each(&Map(&[may("values", Each(&LABEL_VALUE))])),
+)]);
+const WEIGHT: Form = Within(1, 100);
+const NODE_AFFINITY: Form = Map(&[
+    may(
+        REQUIRED_TERMS,
+        Map(&[needs(
+            "nodeSelectorTerms",
+            Each(&Both(&NODE_TERM, &LABEL_VALUES)),
+        )]),
+    ),
+    may(
+        PREFERRED_TERMS,
+        Each(&Map(&[
+            needs("weight", WEIGHT),
+            may("preference", NODE_TERM),
+        ])),
+    ),
+]);
+const POD_TERM: Form = Map(&[
+    needs("topologyKey", LABEL_KEY),
+    may("labelSelector", LABEL_SELECTOR),
+    may("namespaceSelector", LABEL_SELECTOR),
+    may(
+        "namespaces",
+        Each(&Text(is_dns_label, "the name of a namespace", "correct it")),
+    ),
+]);
+const POD_AFFINITY: Form = Map(&[
+    may(REQUIRED_TERMS, Each(&POD_TERM)),
+    may(
+        PREFERRED_TERMS,
+        Each(&Map(&[
+            needs("weight", WEIGHT),
+            needs("podAffinityTerm", POD_TERM),
+        ])),
+    ),
+]);
+const AFFINITY: Form = Map(&[
+    may("nodeAffinity", NODE_AFFINITY),
+    may("podAffinity", POD_AFFINITY),
+    may("podAntiAffinity", POD_AFFINITY),
+]);
+
+const CONSTRAINT: Form = Map(&[
+    needs("maxSkew", Within(1, i64::MAX)),
+    needs("topologyKey", Any),
+    needs(
+        "whenUnsatisfiable",
+        OneOf(&["DoNotSchedule", "ScheduleAnyway"]),
+    ),
+    may("labelSelector", LABEL_SELECTOR),
+    may("matchLabelKeys", Each(&LABEL_KEY)),
+    may("minDomains", Within(1, i64::MAX)),
+    may("nodeAffinityPolicy", OneOf(&["Honor", "Ignore"])),
+    may("nodeTaintsPolicy", OneOf(&["Honor", "Ignore"])),
+]);
 
 rules!(
     #[why(PODS_ARE_REFUSED)]
@@ -36,41 +143,32 @@ rules!(
         ),
     )]
     fn toleration_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for toleration in pod_sections(subject)
-            .flat_map(|section| section.get("tolerations").items())
-            .filter(Node::is_map)
-        {
-            let (key, operator, effect) = (
-                toleration.get("key"),
-                toleration.get("operator"),
-                toleration.get("effect"),
-            );
-            if operator.text() == Some("Exists") && toleration.get("value").filled().is_some() {
-                report.at(
-                    toleration.get("value"),
-                    "a toleration with the operator Exists takes no value",
-                );
+        let all = subject
+            .pod_sets()
+            .flat_map(|pods| pods.spec().get("tolerations").items());
+        for toleration in all.filter(|it| it.is_map()) {
+            TOLERATION.check(toleration, report);
+            let [key, operator, value, effect, time] =
+                ["key", "operator", "value", "effect", "tolerationSeconds"]
+                    .map(|it| toleration.get(it));
+            match operator.non_empty() {
+                Some("Exists") if value.is_given() => {
+                    report.on(
+                        value,
+                        "a toleration with the operator Exists takes no value",
+                    );
+                }
+                None | Some("Equal") => LABEL_VALUE.check(value, report),
+                _ => {}
             }
-            check_choice(report, operator, &["Equal", "Exists", "Lt", "Gt"]);
-            check_choice(
-                report,
-                effect,
-                &["NoSchedule", "PreferNoSchedule", "NoExecute"],
-            );
-            if key
-                .filled()
-                .map_or(operator.text() != Some("Exists"), |key| !is_label_key(key))
-            {
+            if !key.is_given() && operator.text() != Some("Exists") {
                 report
-                    .at(key, "a toleration needs the key of a taint")
-                    .remedy("write the key alone, or use the operator Exists for every taint");
+                    .on(key, "a toleration needs the key of a taint")
+                    .remedy("write the key, or use the operator Exists for every taint");
             }
-            if toleration.get("tolerationSeconds").is_set() && effect.text() != Some("NoExecute") {
+            if time.is_set() && effect.text() != Some("NoExecute") {
                 report
-                    .at(
-                        toleration.get("tolerationSeconds"),
-                        "only the effect NoExecute takes a time",
-                    )
+                    .on(time, "only the effect NoExecute takes a time")
                     .remedy("remove it");
             }
         }
@@ -109,153 +207,122 @@ rules!(
         .crunchy(),
     )]
     fn affinity_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for section in pod_sections(subject) {
-            let affinity = if subject.mode == Crunchy {
-                section.get("affinity")
-            } else {
-                section
-            };
-            for kind in ["nodeAffinity", "podAffinity", "podAntiAffinity"]
-                .map(|key| affinity.get(key))
-                .iter()
-                .filter(|it| it.is_map())
-            {
-                let (required, preferred) = (kind.get(REQUIRED_TERMS), kind.get(PREFERRED_TERMS));
-                for weight in preferred.items().map(|it| it.get("weight")) {
-                    if weight
-                        .integer()
-                        .is_some_and(|number| !(1..=100).contains(&number))
-                    {
-                        report
-                            .at(weight, "this weight is out of range")
-                            .remedy("write one from 1 to 100");
-                    }
-                }
-                let of_nodes = required
-                    .get("nodeSelectorTerms")
-                    .items()
-                    .chain(preferred.items().map(|it| it.get("preference")));
-                for requirement in of_nodes.flat_map(|term| term.get("matchExpressions").items()) {
-                    check_requirement(
-                        report,
-                        requirement,
-                        &["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"],
-                    );
-                }
-                for term in required
-                    .items()
-                    .chain(preferred.items().map(|it| it.get("podAffinityTerm")))
+        for pods in subject.pod_sets() {
+            AFFINITY.check(pods.spec().get("affinity"), report);
+        }
+    }
+
+    #[why(PODS_ARE_REFUSED)]
+    #[deny(Operator, Managed, Crunchy)]
+    #[remedy("remove it")]
+    #[examples(
+        example(
+            "spec.topologySpreadConstraints[0].maxSkew",
+            "topologySpreadConstraints: [{maxSkew: 0, topologyKey: a, whenUnsatisfiable: \
+             DoNotSchedule}]",
+            "topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: \
+             DoNotSchedule}]",
+        ),
+        example(
+            "spec.instances[0].topologySpreadConstraints[0].topologyKey",
+            "instances: [{topologySpreadConstraints: [{maxSkew: 1, topologyKey: \
+             kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway}]}]",
+            "instances: [{topologySpreadConstraints: [{maxSkew: 1, topologyKey: \
+             kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule}]}]",
+        )
+        .crunchy(),
+    )]
+    fn spread_constraint_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for pods in subject.pod_sets() {
+            let constraints = || pods.spec().get("topologySpreadConstraints").items();
+            for constraint in constraints() {
+                CONSTRAINT.check(constraint, report);
+                let (domains, keys) = (
+                    constraint.get("minDomains"),
+                    constraint.get("matchLabelKeys"),
+                );
+                if domains.is_set()
+                    && constraint.get("whenUnsatisfiable").text() == Some("ScheduleAnyway")
                 {
-                    check_selector(report, term.get("labelSelector"));
+                    report.on(domains, "this goes only with DoNotSchedule");
                 }
+                if keys.has_children() && !constraint.get("labelSelector").is_set() {
+                    report.on(keys, "this goes only with a labelSelector");
+                }
+            }
+            let kind = |it: Field<'_, 'a>| {
+                ["topologyKey", "whenUnsatisfiable"]
+                    .map(|key| it.get(key).text().map(str::to_owned))
+            };
+            for pair in repeats(constraints(), |it| Some(kind(it))) {
+                let key = Field::culprit(pair).get("topologyKey");
+                match pair.1.written() {
+                    Some(_) => report.on(
+                        key,
+                        "an earlier constraint has this key and this \
+                                               whenUnsatisfiable",
+                    ),
+                    None => report
+                        .on(
+                            key,
+                            "the operator adds the same constraint, and Kubernetes refuses a \
+                                  second",
+                        )
+                        .remedy("remove it, or set spec.disableDefaultPodScheduling"),
+                };
             }
         }
     }
 
     #[why(PODS_ARE_REFUSED)]
-    #[deny(Operator, Crunchy)]
+    #[deny(Operator, Managed, Crunchy)]
     #[remedy("correct it")]
-    #[examples(
-        example(
-            "spec.topologySpreadConstraints[0].maxSkew",
-            "topologySpreadConstraints: [{maxSkew: 0}]",
-            "topologySpreadConstraints: [{maxSkew: 1}]",
-        ),
-        example(
-            "spec.instances[0].topologySpreadConstraints[0].topologyKey",
-            "instances: [{topologySpreadConstraints: [{topologyKey: kubernetes.io/hostname, \
-             whenUnsatisfiable: ScheduleAnyway}]}]",
-            "instances: [{topologySpreadConstraints: [{topologyKey: kubernetes.io/hostname, \
-             whenUnsatisfiable: DoNotSchedule}]}]",
-        )
-        .crunchy(),
-    )]
-    fn spread_constraint_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        // Crunchy's operator adds one for each of these keys, and Kubernetes takes no pair twice.
-        let is_added = |constraint: Node<'_>| {
-            subject.mode == Crunchy
-                && !subject.spec.get("disableDefaultPodScheduling").is_true()
-                && constraint.get("whenUnsatisfiable").text() == Some("ScheduleAnyway")
-                && matches!(
-                    constraint.get("topologyKey").text(),
-                    Some("kubernetes.io/hostname" | "topology.kubernetes.io/zone")
-                )
-        };
-        for constraint in pod_sections(subject)
-            .flat_map(|section| section.get("topologySpreadConstraints").items())
-        {
-            if constraint
-                .get("maxSkew")
-                .integer()
-                .is_some_and(|skew| skew < 1)
-            {
-                report.at(constraint.get("maxSkew"), "this must be at least 1");
-            }
-            check_choice(
-                report,
-                constraint.get("whenUnsatisfiable"),
-                &["DoNotSchedule", "ScheduleAnyway"],
-            );
-            check_selector(report, constraint.get("labelSelector"));
-            if is_added(constraint) {
-                report
-                    .at(
-                        constraint.get("topologyKey"),
-                        "the operator adds the same constraint, and Kubernetes refuses a second",
-                    )
-                    .remedy("remove it, or set spec.disableDefaultPodScheduling");
-            }
+    #[examples(example(
+        "spec.podPriorityClassName",
+        "podPriorityClassName: High",
+        "podPriorityClassName: high"
+    ))]
+    fn priority_class_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for pods in subject.pod_sets() {
+            OBJECT_NAME.check(pods.spec().get("priorityClassName"), report);
         }
     }
 );
 
-/// Reports a word that is set, and is none of the `choices`.
-fn check_choice<'a>(report: &mut Report<'a>, node: Node<'a>, choices: &[&str]) {
-    if let Some(word) = node.filled().filter(|word| !choices.contains(word)) {
-        report
-            .at(
-                node,
-                format!("Kubernetes does not know {} here", Quoted(word)),
-            )
-            .remedy(format!("write {}", either(choices)));
-    }
-}
-
-fn check_selector<'a>(report: &mut Report<'a>, selector: Node<'a>) {
-    for requirement in selector.get("matchExpressions").items() {
-        check_requirement(
-            report,
-            requirement,
-            &["In", "NotIn", "Exists", "DoesNotExist"],
-        );
-    }
-    for (key, node) in selector.get("matchLabels").entries() {
+fn check_labels<'a>(labels: Field<'_, 'a>, report: &mut Report<'a>) {
+    // Those that the operator selects its own Pods by are left to the rules about names.
+    let written = labels.written().into_iter().flat_map(|node| node.entries());
+    for (key, node) in written {
         if !is_label_key(key) || node.text().is_some_and(|value| !is_label_value(value)) {
-            report.at(node, "no label can have this key and value");
+            report
+                .on(node.into(), "no label can have this key and value")
+                .remedy("correct it");
         }
     }
 }
 
-fn check_requirement<'a>(report: &mut Report<'a>, requirement: Node<'a>, operators: &[&str]) {
-    let (key, values) = (requirement.get("key"), requirement.get("values"));
-    check_choice(report, requirement.get("operator"), operators);
-    if let Some(text) = key.text().filter(|key| !is_label_key(key)) {
-        report.at(
-            key,
-            format!("{} cannot be the key of a label", Quoted(text)),
-        );
-    }
+fn check_values<'a>(requirement: Field<'_, 'a>, report: &mut Report<'a>) {
+    let values = requirement.get("values");
     match (requirement.get("operator").text(), values.has_children()) {
         (Some("In" | "NotIn" | "Gt" | "Lt"), false) => {
-            _ = report
-                .at(values, "this operator needs values")
-                .remedy("add them, or use Exists")
+            report
+                .on(values, "this operator needs values")
+                .remedy("add them, or use Exists");
         }
         (Some("Exists" | "DoesNotExist"), true) => {
-            _ = report
-                .at(values, "this operator takes no values")
-                .remedy("remove them, or use In")
+            report
+                .on(values, "this operator takes no values")
+                .remedy("remove them, or use In");
         }
+        (Some("Gt" | "Lt"), true) => check_single(values, report),
         _ => {}
+    }
+}
+
+fn check_single<'a>(values: Field<'_, 'a>, report: &mut Report<'a>) {
+    if values.items().count() > 1 {
+        report
+            .on(values, "only one value can stand here")
+            .remedy("keep one");
     }
 }

@@ -1,35 +1,10 @@
-//! Rules about Services, node ports, labels and annotations.
+//! Rules about the types and node ports of Services.
 
 use crate::model::names;
-use crate::render::zalando::roles::{has_primary_pooler, has_replica_pooler};
+use crate::render::zalando::{Exposure, Role};
 use crate::rules::engine::prelude::*;
 
 const TYPES: [&str; 3] = ["ClusterIP", "NodePort", "LoadBalancer"];
-
-/// The operator's four Services: the flags for a node port and a load balancer, and the port's
-/// number.
-const OPERATOR_SERVICE_FIELDS: [[&str; 3]; 4] = [
-    [
-        "enableMasterNodePort",
-        "enableMasterLoadBalancer",
-        "masterNodePort",
-    ],
-    [
-        "enableReplicaNodePort",
-        "enableReplicaLoadBalancer",
-        "replicaNodePort",
-    ],
-    [
-        "enableMasterPoolerNodePort",
-        "enableMasterPoolerLoadBalancer",
-        "masterPoolerNodePort",
-    ],
-    [
-        "enableReplicaPoolerNodePort",
-        "enableReplicaPoolerLoadBalancer",
-        "replicaPoolerNodePort",
-    ],
-];
 
 rules!(
     /// Kubernetes refuses a node port on a Service of type ClusterIP, which is the default type.
@@ -169,37 +144,15 @@ fn is_cluster_ip(service: Node<'_>) -> bool {
     !service.get("type").is_set() || matches!(service.get("type").text(), Some("" | "ClusterIP"))
 }
 
-/// The rows of `OPERATOR_SERVICE_FIELDS` for the Services that the operator makes.
-fn operator_service_fields(
-    subject: &Subject<'_>,
-) -> impl Iterator<Item = [&'static str; 3]> + use<> {
-    let (spec, is_theirs) = (subject.spec, subject.mode == Operator);
-    let exists = [
-        true,
-        true,
-        has_primary_pooler(spec),
-        has_replica_pooler(spec),
-    ];
-    (0..OPERATOR_SERVICE_FIELDS.len())
-        .filter(move |role| exists[*role] && is_theirs)
-        .map(|role| OPERATOR_SERVICE_FIELDS[role])
-}
-
-/// The values of those fields.
-pub fn operator_services<'a>(
-    subject: &Subject<'a>,
-) -> impl Iterator<Item = [Node<'a>; 3]> + use<'a> {
-    let spec = subject.spec;
-    operator_service_fields(subject).map(move |[node_port, balancer, number]| {
-        [spec.get(node_port), spec.get(balancer), spec.get(number)]
-    })
+/// Of each Service that Zalando's operator makes.
+pub fn exposures<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Exposure<'a>> + use<'a> {
+    let cluster = (subject.mode == Operator).then(|| subject.render().cluster);
+    cluster.into_iter().flat_map(|cluster| cluster.exposures())
 }
 
 /// Every node port that is asked for by number, ours last.
 pub fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
-    let theirs = operator_service_fields(subject)
-        .filter(|[enabled, ..]| subject.spec.get(enabled).is_true())
-        .map(|[.., port]| subject.spec.get(port));
+    let theirs = exposures(subject).filter_map(|it| it.port);
     let in_sections = services(subject)
         .filter(|service| !is_cluster_ip(*service))
         .map(|service| service.get("nodePort"));
@@ -212,9 +165,9 @@ pub fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
 /// The field that asks for each load balancer, or that would turn off one of the operator's
 /// settings.
 pub fn load_balancers<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
-    let theirs = operator_services(subject)
-        .filter(|[node_port, balancer, _]| !is_on(subject, *node_port) && is_on(subject, *balancer))
-        .map(|[_, balancer, _]| balancer);
+    let theirs = exposures(subject)
+        .filter(Exposure::has_load_balancer)
+        .map(|it| it.load_balancer_field);
     let types = services(subject).map(|service| service.get("type"));
     theirs
         .chain(types.filter(|kind| kind.text() == Some("LoadBalancer")))
@@ -223,29 +176,13 @@ pub fn load_balancers<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
 
 /// The same for each Service of the type NodePort.
 pub fn node_port_services<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
-    let flags = operator_services(subject).map(|[node_port, ..]| node_port);
+    let flags = exposures(subject)
+        .filter(Exposure::has_node_port)
+        .map(|it| it.node_port_field);
     let types = services(subject).map(|service| service.get("type"));
     flags
-        .filter(|flag| is_on(subject, *flag))
         .chain(types.filter(|kind| kind.text() == Some("NodePort")))
         .collect()
-}
-
-/// One of the flags of `OPERATOR_SERVICE_FIELDS`, or else the operator's setting for it.
-fn is_on(subject: &Subject<'_>, flag: Node<'_>) -> bool {
-    let settings = subject.settings;
-    match flag.path().trim_start_matches("spec.enable") {
-        _ if flag.is_set() => flag.is_true(),
-        "MasterLoadBalancer" => settings.enable_master_load_balancer,
-        "ReplicaLoadBalancer" => settings.enable_replica_load_balancer,
-        "MasterPoolerLoadBalancer" => settings.enable_master_pooler_load_balancer,
-        "ReplicaPoolerLoadBalancer" => settings.enable_replica_pooler_load_balancer,
-        "MasterNodePort" => settings.enable_master_node_port,
-        "ReplicaNodePort" => settings.enable_replica_node_port,
-        "MasterPoolerNodePort" => settings.enable_master_pooler_node_port,
-        "ReplicaPoolerNodePort" => settings.enable_replica_pooler_node_port,
-        _ => false,
-    }
 }
 
 /// The names of the Services that are made for the cluster.
@@ -279,11 +216,11 @@ pub fn service_names(subject: &Subject<'_>) -> Vec<String> {
             ),
             (
                 names::pooler_service(name),
-                is_theirs && has_primary_pooler(spec),
+                is_theirs && subject.render().cluster.has_pooler(Role::Primary),
             ),
             (
                 names::replica_pooler_service(name),
-                is_theirs && has_replica_pooler(spec),
+                is_theirs && subject.render().cluster.has_pooler(Role::Replica),
             ),
         ],
     };

@@ -1,7 +1,8 @@
 //! Rules about the size and class of the data volume.
 
 use super::resources::amount;
-use super::volumes::{Shrinking, gibibytes, shrinking, volumes};
+use super::volumes::{Shrinking, shrinking};
+use crate::render::zalando::gibibytes;
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
 
@@ -50,7 +51,8 @@ rules!(
                 "a volume cannot shrink from {}",
                 Quoted(volume_size(old).text().unwrap_or_default())
             );
-            let claims = volumes(subject)
+            let claims = subject
+                .volumes()
                 .first()
                 .map(|volume| shrinking(subject, volume, to));
             // A growth that the storage class refused fails every sync, and going back is the cure.
@@ -100,7 +102,7 @@ rules!(
     #[remedy("write a unit such as Gi")]
     #[examples(example("spec.volume.size", "volume: {size: '10'}", "volume: {size: 100Mi}",))]
     fn volume_too_small<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for size in volumes(subject).into_iter().map(|volume| volume.size) {
+        for size in subject.volumes().into_iter().map(|volume| volume.size) {
             if amount(size).is_some_and(|size| size < Quantity::bytes(1 << 20)) {
                 report.at(size, "this is less than one megabyte");
             }

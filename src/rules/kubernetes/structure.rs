@@ -1,8 +1,12 @@
 //! The rule about values of the wrong type.
 
+use k8s_openapi::api::core::v1 as core;
+use serde::de::DeserializeOwned;
+
 use crate::crd::shape::Shape;
 use crate::crd::{crunchy, zalando};
 use crate::document::Value;
+use crate::render::{Field, Undecodable};
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -29,8 +33,51 @@ rules!(
                 .remedy("send one");
         }
         check_type(subject.object, shape(subject), report);
+        if subject.mode == Operator && report.is_empty() {
+            check_kubernetes_types(subject, report);
+        }
     }
 );
+
+/// The shapes leave these places open, and the operator reads them as Kubernetes' types.
+fn check_kubernetes_types<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    let (spec, cluster) = (subject.spec, subject.render().cluster);
+    if cluster.reads("livenessProbe") {
+        check_as::<core::Probe>(spec.get("livenessProbe"), report);
+        check_as::<Vec<core::EnvFromSource>>(spec.get("envFrom"), report);
+    }
+    let holders = spec.get("sidecars").items().chain([spec]);
+    for variable in holders.flat_map(|it| it.get("env").items()) {
+        check_as::<core::EnvVarSource>(variable.get("valueFrom"), report);
+    }
+    for port in spec
+        .get("sidecars")
+        .items()
+        .flat_map(|it| it.get("ports").items())
+    {
+        check_as::<core::ContainerPort>(port, report);
+    }
+    for container in spec.get("initContainers").items() {
+        check_as::<core::Container>(container, report);
+    }
+    for volume in spec.get("additionalVolumes").items() {
+        check_as::<core::Volume>(volume.get("volumeSource"), report);
+    }
+}
+
+fn check_as<'a, T: DeserializeOwned>(node: Node<'a>, report: &mut Report<'a>) {
+    if node.is_set()
+        && let Err(Undecodable {
+            anchor, expected, ..
+        }) = T::deserialize(Field::from(node))
+        && let Some(node) = node.descendant(anchor).filter(Node::is_set)
+    {
+        report.at(
+            node,
+            format!("the operator cannot read this, as it must be {expected}"),
+        );
+    }
+}
 
 /// Checks a value, and then every value in it that has a shape.
 #[inline(always)]

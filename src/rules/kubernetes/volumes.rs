@@ -1,116 +1,23 @@
-//! The volumes that a manifest asks for, and the claims that exist for them.
-
-use std::borrow::Cow;
+//! The claims that exist for a manifest's volumes.
 
 use foldhash::HashMap;
 
-use super::backups::repos;
-use crate::model::crunchy::{
-    CLUSTER_LABEL, DATA_LABEL, INSTANCE_SET_LABEL, REPO_LABEL, ROLE_LABEL,
-};
+use crate::model::crunchy::CLUSTER_LABEL;
 use crate::model::names::{DATA_VOLUME, pod};
+use crate::render::claims::{Purpose, Volume};
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
 
 /// The claims of a `postgresql` are read one by one, and so only the first ones.
 const MAX_CLAIMS: i64 = 16;
 
-/// This stays the same when a list in the manifest is reordered.
-#[derive(PartialEq, Eq, Hash)]
-enum Purpose<'a> {
-    /// The one volume of a `postgresql`'s instances.
-    Data,
-    /// The labels that Crunchy's operator puts on its claims.
-    Labelled(Vec<(&'static str, Cow<'a, str>)>),
-}
-
-pub struct Volume<'a> {
-    purpose: Purpose<'a>,
-    /// `spec.volume`, or the spec of a claim.
-    pub section: Node<'a>,
-    pub size: Node<'a>,
-    pub class: Node<'a>,
-    /// How many claims are made for it.
-    pub count: i64,
-}
-
-/// Each of Crunchy's instance sets with its name. One without a name is named by its position.
-pub fn instance_sets<'a>(
-    subject: &Subject<'a>,
-) -> impl Iterator<Item = (Cow<'a, str>, Node<'a>)> + use<'a> {
-    let sets = subject.spec.get("instances").items().enumerate();
-    sets.map(|(index, set)| {
-        let name = set.get("name").filled();
-        (
-            name.map_or_else(|| format!("{index:02}").into(), Cow::from),
-            set,
-        )
-    })
-}
-
-pub fn volumes<'a>(subject: &Subject<'a>) -> Vec<Volume<'a>> {
-    if subject.kind != Kind::Crunchy {
-        let section = subject.spec.get("volume");
-        return vec![Volume {
-            purpose: Purpose::Data,
-            section,
-            size: section.get("size"),
-            class: section.get("storageClass"),
-            count: subject.instances(),
-        }];
-    }
-    let name = |node: Node<'a>| Cow::from(node.get("name").text().unwrap_or_default());
-    let volume = |labels, section: Node<'a>, count| Volume {
-        purpose: Purpose::Labelled(labels),
-        section,
-        size: section.at(&["resources", "requests", "storage"]),
-        class: section.get("storageClassName"),
-        count,
-    };
-    let of_repo = |repo: Node<'a>| {
-        volume(
-            vec![(REPO_LABEL, name(repo))],
-            repo.at(&["volume", "volumeClaimSpec"]),
-            1,
-        )
-    };
-    let mut volumes: Vec<Volume<'a>> = repos(subject).map(of_repo).collect();
-    for (set_name, set) in instance_sets(subject) {
-        let count = set.get("replicas").integer().unwrap_or(1);
-        // No label is longer, and each tablespace would repeat it.
-        let set_name = printable(&set_name, 64);
-        let labels = |role: &'static str| {
-            vec![
-                (INSTANCE_SET_LABEL, set_name.clone().into()),
-                (ROLE_LABEL, role.into()),
-            ]
-        };
-        volumes.push(volume(
-            labels("pgdata"),
-            set.get("dataVolumeClaimSpec"),
-            count,
-        ));
-        volumes.push(volume(
-            labels("pgwal"),
-            set.get("walVolumeClaimSpec"),
-            count,
-        ));
-        for space in set.get("tablespaceVolumes").items() {
-            let labels = [labels("tablespace"), vec![(DATA_LABEL, name(space))]].concat();
-            volumes.push(volume(labels, space.get("dataVolumeClaimSpec"), count));
-        }
-    }
-    volumes.retain(|volume| volume.section.is_set());
-    volumes
-}
-
 /// Each volume of `new`, after the same one in `old` if there is one.
 pub fn pairs<'a>(
     old: Option<&Subject<'a>>,
     new: &Subject<'a>,
 ) -> Vec<(Option<Volume<'a>>, Volume<'a>)> {
-    let before = old.map(volumes).unwrap_or_default();
-    let after = volumes(new);
+    let before = old.map(Subject::volumes).unwrap_or_default();
+    let after = new.volumes();
     let places: HashMap<&Purpose<'a>, usize> = before
         .iter()
         .enumerate()
@@ -214,11 +121,6 @@ pub fn shrinking(subject: &Subject<'_>, volume: &Volume<'_>, size: Quantity) -> 
     }
 }
 
-/// The size in GiB, rounded as the operator rounds it.
-pub fn gibibytes(size: Quantity) -> i128 {
-    size.0 / Quantity::bytes(1 << 30).0
-}
-
 /// Whether a cluster may start on data that the manifest does not show: from the volumes of an
 /// earlier one, or from a source that `envFrom` names. It may look claims up, so ask it last.
 pub fn may_bring_data(subject: &Subject<'_>) -> bool {
@@ -229,5 +131,5 @@ pub fn may_bring_data(subject: &Subject<'_>) -> bool {
         )
     };
     (subject.mode == Operator && subject.spec.get("envFrom").has_children())
-        || (subject.is_create() && volumes(subject).into_iter().any(is_left_over))
+        || (subject.is_create() && subject.volumes().into_iter().any(is_left_over))
 }

@@ -5,7 +5,7 @@ use crate::crd::zalando::SPEC;
 use crate::document::Value;
 use crate::model::managed::{ADMINISTRATOR, MAX_INSTANCES, is_owned_parameter};
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::resources::amount;
+use crate::rules::kubernetes::resources::check_resources;
 
 const SUPPORTED_FIELDS: [&str; 22] = [
     "teamId",
@@ -173,20 +173,8 @@ rules!(
         ),
     )]
     fn managed_pod_refused<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let (resources, user) = (
-            subject.spec.get("resources"),
-            subject.spec.get("spiloRunAsUser"),
-        );
-        for (key, request) in ["cpu", "memory"].map(|key| (key, resources.get("requests").get(key)))
-        {
-            if amount(resources.get("limits").get(key))
-                .is_some_and(|limit| amount(request) > Some(limit))
-            {
-                report
-                    .at(request, "the request is above its limit")
-                    .remedy("raise the limit, or lower the request");
-            }
-        }
+        check_resources(subject, report);
+        let user = subject.spec.get("spiloRunAsUser");
         if user.integer() == Some(0) {
             report
                 .at(user, "PostgreSQL does not run as root")

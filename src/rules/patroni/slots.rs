@@ -1,5 +1,6 @@
 //! Rules about the permanent replication slots that Patroni keeps.
 
+use crate::render::parameters::is_logical_slot;
 use crate::rules::engine::prelude::*;
 use crate::rules::engine::subject::Operation;
 
@@ -44,7 +45,7 @@ rules!(
         for (_, slot) in slots(subject) {
             match slot.get("type").filled() {
                 None | Some("physical") => {}
-                Some("logical") if is_logical(slot) => {}
+                Some("logical") if is_logical_slot(slot) => {}
                 Some("logical") => {
                     _ = report.at(
                         slot,
@@ -74,12 +75,8 @@ rules!(
          {wal_level: logical}}",
     ))]
     fn slot_needs_logical_wal<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let has_level = subject
-            .parameter("wal_level")
-            .is_some_and(|level| level.is("logical"))
-            || subject.spec.get("streams").has_children()
-            || subject.major() > Some(18);
-        for (_, slot) in slots(subject).filter(|(_, slot)| is_logical(*slot) && !has_level) {
+        let has_level = subject.has_logical_wal() || subject.major() > Some(18);
+        for (_, slot) in slots(subject).filter(|(_, slot)| is_logical_slot(*slot) && !has_level) {
             report.at(slot, "a logical slot cannot be made at this wal_level");
         }
     }
@@ -135,7 +132,7 @@ rules!(
         let Some(old) = subject.old() else { return };
         for (name, slot) in slots(subject).take(100) {
             let before = old.patroni().get("slots").get(name);
-            if is_logical(before)
+            if is_logical_slot(before)
                 && ["database", "plugin"]
                     .iter()
                     .any(|key| !slot.get(key).same_as(before.get(key)))
@@ -148,10 +145,4 @@ rules!(
 
 pub fn slots<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'a> {
     subject.patroni().get("slots").entries()
-}
-
-fn is_logical(slot: Node<'_>) -> bool {
-    matches!(slot.get("type").filled(), None | Some("logical"))
-        && slot.get("database").filled().is_some()
-        && slot.get("plugin").filled().is_some()
 }

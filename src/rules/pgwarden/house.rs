@@ -3,8 +3,8 @@
 
 use super::load_balancers::is_left_open;
 use crate::model::metadata::PROTECT_ANNOTATION;
+use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::backups::repos;
 use crate::rules::kubernetes::resources::amount;
 use crate::rules::kubernetes::services::{load_balancers, services};
 
@@ -82,7 +82,7 @@ rules!(
                 || subject.has_unseen_variables()
         };
         match subject.mode {
-            Crunchy if repos(subject).next().is_none() => {
+            Crunchy if repos(subject.spec).next().is_none() => {
                 report
                     .at(spec.get("backups"), cause)
                     .remedy("add a repo")

@@ -2,7 +2,7 @@
 
 use crate::model::metadata::SOURCE_RANGES_ANNOTATION;
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::services::operator_services;
+use crate::rules::kubernetes::services::exposures;
 
 rules!(
     /// With no ranges a load balancer admits only 127.0.0.1/32, so no client gets through. That
@@ -27,8 +27,8 @@ rules!(
     fn load_balancer_closed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         let ranges = subject.spec.get("allowedSourceRanges");
         let is_operators_closed = !ranges.has_children()
-            && operator_services(subject)
-                .any(|[node_port, balancer, _]| balancer.is_true() && !node_port.is_true());
+            && exposures(subject)
+                .any(|it| it.has_load_balancer() && it.load_balancer_field.is_true());
         if is_operators_closed || (has_no_ranges(subject) && !is_left_open(subject)) {
             let stored = subject.old().unwrap_or(subject);
             // Only the status tells of one that is open, and a file has none.

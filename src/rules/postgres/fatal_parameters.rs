@@ -2,8 +2,8 @@
 //! start.
 
 use crate::postgres::parameters::{Type, is_time_zone};
+use crate::render::parameters::Fate;
 use crate::rules::engine::prelude::*;
-use crate::rules::patroni::ignored_parameters::{is_overridden, patroni_minimum};
 use crate::syntax::names::is_identifier;
 
 const FAILS_AT_NEXT_START: &str = "Patroni passes it on unchecked, and PostgreSQL fails at its \
@@ -63,7 +63,7 @@ rules!(
                 Some(_) => parameter.number().is_some(),
                 None => parameter.name.contains('.'),
             };
-            if subject.mode == Managed || (is_written && !is_overridden(subject, parameter)) {
+            if subject.mode == Managed || (is_written && parameter.fate != Fate::Overridden) {
                 report.at(
                     parameter.node,
                     "a line break is a syntax error in postgresql.conf, so PostgreSQL would not \
@@ -235,7 +235,7 @@ rules!(
     ))]
     fn parameter_above_server_maximum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         for parameter in subject.parameters().iter().filter(|parameter| {
-            patroni_minimum(parameter).is_some() && parameter.name != "wal_keep_size"
+            parameter.has_patroni_minimum() && parameter.name != "wal_keep_size"
         }) {
             if let Some(Type::Integer(range)) =
                 parameter.definition.map(|definition| &definition.kind)

@@ -7,4 +7,5 @@ pub mod hba;
 pub mod initdb;
 pub mod libraries;
 pub mod locales;
+pub mod memory;
 pub mod users;

@@ -1,19 +1,19 @@
 //! Rules that hold only where Zalando's operator runs the cluster.
 
 pub mod clones;
-pub mod containers;
 pub mod databases;
+pub mod dropped;
 pub mod extensions;
 pub mod fatal_parameters;
 pub mod hba;
 pub mod idle_fields;
 pub mod maintenance_windows;
-pub mod mounts;
 pub mod names;
 pub mod pods;
 pub mod pooler;
 pub mod removed_fields;
 pub mod resources;
+pub mod rolls;
 pub mod services;
 pub mod settings;
 pub mod source_variables;

@@ -1,72 +1,33 @@
-//! Rules about Pod settings that the operator drops, or copies unchecked.
+//! Rules about Pod settings that Kubernetes takes, and that do not work as meant.
 
-use crate::model::spilo::POSTGRES_USER;
+use crate::model::spilo::{POSTGRES_GROUP, POSTGRES_USER};
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::pods::{OPERATOR_VARIABLES, STATEFUL_SET_IS_REFUSED, variables};
 use crate::rules::patroni::versions::stock_image;
 
 rules!(
-    /// The operator drops a variable that it sets itself, or that is repeated, whatever its case.
-    #[warn(Operator)]
-    #[remedy("remove it, and use the manifest's own field for the setting")]
-    #[examples(example(
-        "spec.env[0].name",
-        "env: [{name: SPILO_CONFIGURATION, value: '{}'}]",
-        "env: [{name: ALLOW_NOSSL, value: 'true'}]",
-    ))]
-    fn env_overridden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for (variable, why) in variables(subject.spec, &OPERATOR_VARIABLES)
-            .filter_map(|(variable, dropped)| Some((variable, dropped?)))
-        {
-            report.at(
-                variable.get("name"),
-                format!("{why}, so this entry is dropped"),
-            );
-        }
-    }
-
-    #[why(STATEFUL_SET_IS_REFUSED)]
-    #[deny(Operator)]
-    #[remedy("give it one of exec, httpGet, tcpSocket and grpc")]
-    #[examples(example(
-        "spec.livenessProbe",
-        "livenessProbe: {periodSeconds: 5}",
-        "livenessProbe: {httpGet: {path: /liveness, port: 8008}}",
-    ))]
-    fn probe_without_handler<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let probe = subject.spec.get("livenessProbe");
-        if probe.is_map()
-            && ["exec", "httpGet", "tcpSocket", "grpc"]
-                .iter()
-                .filter(|handler| probe.get(handler).is_set())
-                .count()
-                != 1
-        {
-            report
-                .at(probe, "a probe needs exactly one way to ask")
-                .only_warn_if(!probe.has_children());
-        }
-    }
-
     /// The operator means to fill in the selector and does not, so the constraint counts no Pod and
     /// spreads nothing.
     #[warn(Operator)]
     #[remedy("add a labelSelector that matches cluster-name")]
     #[examples(example(
         "spec.topologySpreadConstraints[0].labelSelector",
-        "topologySpreadConstraints: [{maxSkew: 1}]",
-        "topologySpreadConstraints: [{maxSkew: 1, labelSelector: {matchLabels: {cluster-name: \
-         shop-db}}}]",
+        "topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: \
+         DoNotSchedule}]",
+        "topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: \
+         DoNotSchedule, labelSelector: {matchLabels: {cluster-name: shop-db}}}]",
     ))]
     fn spread_without_selector<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for selector in subject
-            .spec
-            .get("topologySpreadConstraints")
+        let constraints = subject
+            .render()
+            .instances()
+            .spec()
+            .get("topologySpreadConstraints");
+        for selector in constraints
             .items()
-            .map(|constraint| constraint.get("labelSelector"))
-            .filter(|selector| !selector.is_set())
+            .map(|it| it.get("labelSelector"))
+            .filter(|it| !it.is_set())
         {
-            report.at(selector, "without a selector this constraint has no effect");
+            report.on(selector, "without a selector this constraint has no effect");
         }
     }
 
@@ -96,13 +57,12 @@ rules!(
         "spiloRunAsUser: 1000, spiloRunAsGroup: 0",
     ))]
     fn run_as_user_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let (node, settings) = (subject.spec.get("spiloRunAsUser"), subject.settings);
-        let id = |key, configured| subject.spec.get(key).integer().or(configured);
+        let node = subject.spec.get("spiloRunAsUser");
         let is_foreign = node
             .integer()
             .is_some_and(|user| user != 0 && user != POSTGRES_USER)
-            && id("spiloRunAsGroup", settings.spilo_runasgroup).is_some_and(|group| group != 0)
-            && id("spiloFSGroup", settings.spilo_fsgroup) != Some(0);
+            && id(subject, "runAsGroup").is_some_and(|group| group != 0)
+            && id(subject, "fsGroup") != Some(0);
         if is_foreign && stock_image(subject).is_some() {
             report.at(
                 node,
@@ -110,4 +70,84 @@ rules!(
             );
         }
     }
+
+    /// The containers of a Pod share its network. Spilo listens on 5432, 8008 and 8080, and the
+    /// second program to bind a port fails.
+    #[warn(Operator)]
+    #[remedy("have the sidecar listen on another port")]
+    #[examples(example(
+        "spec.sidecars[0].ports[0].containerPort",
+        "sidecars: [{image: a, ports: [{containerPort: 8080}]}]",
+        "sidecars: [{image: a, ports: [{containerPort: 9187}]}]",
+    ))]
+    fn sidecar_port_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let sidecars = subject.render().instances().main_containers();
+        for port in sidecars
+            .flat_map(|it| it.get("ports").items())
+            .filter_map(|it| it.written())
+        {
+            let node = port.get("containerPort");
+            // A sidecar often declares a port of Spilo's only to give it a name, for a PodMonitor.
+            let is_an_alias = port.get("name").text().is_some_and(|name| {
+                ["patroni", "postgres", "pg", "bg"]
+                    .iter()
+                    .any(|it| name.starts_with(it))
+            });
+            if let Some(number @ (5432 | 8080)) = node.integer().filter(|_| !is_an_alias) {
+                report.at(node, format!("the container postgres listens on {number}"));
+            }
+        }
+    }
+
+    /// The files are mounted for root with mode 0640, so PostgreSQL stops with "could not load
+    /// server certificate file: Permission denied". In the stock image it runs in the group 103
+    /// alone. OpenShift needs no group.
+    #[warn(Operator)]
+    #[remedy("set spiloFSGroup to 103, but none on OpenShift")]
+    #[examples(
+        example(
+            "spec.spiloFSGroup",
+            "tls: {secretName: db-tls}",
+            "tls: {secretName: db-tls}, spiloFSGroup: 103",
+        ),
+        example(
+            "spec.spiloFSGroup",
+            "tls: {secretName: db-tls}, spiloFSGroup: 1000",
+            "tls: {secretName: db-tls}, spiloFSGroup: 1000, spiloRunAsUser: 101",
+        )
+    )]
+    fn tls_without_fsgroup<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let has_tls = |it: &Subject<'_>| it.spec.get("tls").get("secretName").filled().is_some();
+        if !has_tls(subject) {
+            return;
+        }
+        let node = subject.spec.get("spiloFSGroup");
+        // Started as root, Spilo changes to the user postgres and gives up the Pod's groups.
+        let user = id(subject, "runAsUser");
+        let keeps_groups = user.is_some_and(|user| user != 0) || stock_image(subject).is_none();
+        let cause = match id(subject, "fsGroup") {
+            None => "without it PostgreSQL is denied the files of spec.tls.secretName".to_owned(),
+            Some(group) if group == POSTGRES_GROUP || keeps_groups => return,
+            Some(group) => format!(
+                "PostgreSQL is not in the group {group}, so it is denied the files of \
+                 spec.tls.secretName"
+            ),
+        };
+        let draft = report.at(node, cause);
+        if subject.old().is_some_and(|old| !has_tls(old)) {
+            draft.remedy(
+                "set spiloFSGroup to 103 first, but none on OpenShift, and add tls once the Pods \
+                 are replaced",
+            );
+        }
+    }
 );
+
+/// One of the ids of the Pod's security context.
+fn id<'a>(subject: &Subject<'a>, key: &'a str) -> Option<i64> {
+    subject
+        .render()
+        .pod()
+        .at(&["spec", "securityContext", key])
+        .integer()
+}

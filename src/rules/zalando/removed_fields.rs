@@ -3,7 +3,8 @@
 use crate::rules::engine::prelude::*;
 
 rules!(
-    /// The operator reads these old spellings up to release 1.15, and ignores them from 2.0.
+    /// The operator ignores these old spellings from release 2.0. Up to 1.15 it reads all but
+    /// init_containers.
     #[warn(Operator)]
     #[remedy("use the current field")]
     #[examples(example(
@@ -19,11 +20,12 @@ rules!(
             ("replicaLoadBalancer", "enableReplicaLoadBalancer"),
         ] {
             if subject.spec.get(old).is_set() {
+                let cause = match old {
+                    "init_containers" => "the operator makes no containers of this field",
+                    _ => "the operator ignores this field from release 2.0",
+                };
                 report
-                    .at(
-                        subject.spec.get(old),
-                        "the operator ignores this field from release 2.0",
-                    )
+                    .at(subject.spec.get(old), cause)
                     .remedy(format!("use {new}"))
                     .in_key();
             }

@@ -1,7 +1,7 @@
-//! Rules about limits that the operator raises.
+//! Rules about amounts that the operator changes.
 
+use crate::render::zalando::Adjustment;
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::resources::{amount, resource_sections};
 use crate::syntax::quantity::Quantity;
 
 rules!(
@@ -15,42 +15,13 @@ rules!(
         "resources: {requests: {memory: 2Gi}, limits: {memory: 2048Mi}}",
     ))]
     fn request_above_limit<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let (settings, pooler) = (
-            subject.settings,
-            subject.spec.get("connectionPooler").get("resources"),
-        );
-        for section in resource_sections(subject).filter(Node::is_set) {
-            let defaults = if section.anchor() == pooler.anchor() && pooler.is_set() {
-                [
-                    &settings.connection_pooler_default_cpu_limit,
-                    &settings.connection_pooler_default_memory_limit,
-                ]
-            } else {
-                [&settings.default_cpu_limit, &settings.default_memory_limit]
-            };
-            for (key, default) in ["cpu", "memory"].into_iter().zip(defaults) {
-                let (request, limit) = (
-                    section.get("requests").get(key),
-                    section.get("limits").get(key),
-                );
-                let (whose, text) = amount(limit)
-                    .and(limit.text())
-                    .map_or(("the operator's default limit", &**default), |text| {
-                        ("its limit", text)
-                    });
-                if amount(request)
-                    .zip(Quantity::parse(text))
-                    .is_some_and(|(request, limit)| request > limit && limit > Quantity::ZERO)
-                {
-                    report.at(
-                        request,
-                        format!(
-                            "the request is above {whose} of {}, so the operator raises the limit",
-                            Quoted(text)
-                        ),
-                    );
-                }
-            }
+        for (request, limit) in adjusted(subject, Adjustment::RaisesLimitToRequest) {
+            report.at(
+                request,
+                format!(
+                    "the request is above its limit of {limit}, so the operator raises the limit"
+                ),
+            );
         }
     }
 
@@ -63,20 +34,41 @@ rules!(
         "resources: {limits: {cpu: 250m}}",
     ))]
     fn limit_below_minimum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for (key, least) in [
-            ("cpu", &subject.settings.min_cpu_limit),
-            ("memory", &subject.settings.min_memory_limit),
-        ] {
-            let limit = subject.spec.get("resources").get("limits").get(key);
-            if amount(limit).is_some_and(|limit| Some(limit) < Quantity::parse(least)) {
-                report.at(
-                    limit,
-                    format!(
-                        "the operator raises this limit to its minimum of {}",
-                        Quoted(least)
-                    ),
-                );
-            }
+        for (limit, least) in adjusted(subject, Adjustment::RaisesLimitToMinimum) {
+            report.at(
+                limit,
+                format!("the operator raises this limit to its minimum of {least}"),
+            );
+        }
+    }
+
+    /// The operator lowers PostgreSQL's requests to its max_cpu_request and max_memory_request.
+    #[warn(Operator)]
+    #[remedy("write at most that")]
+    #[examples(example(
+        "spec.resources.requests.cpu",
+        "resources: {requests: {cpu: 600m}}",
+        "resources: {requests: {cpu: 500m}}",
+    )
+    .under("max_cpu_request: 500m"))]
+    fn request_above_maximum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        for (request, most) in adjusted(subject, Adjustment::LowersRequest) {
+            report.at(
+                request,
+                format!("the operator lowers this request to its maximum of {most}"),
+            );
         }
     }
 );
+
+fn adjusted<'a>(
+    subject: &Subject<'a>,
+    how: Adjustment,
+) -> impl Iterator<Item = (Node<'a>, Quantity)> {
+    let all = subject
+        .render()
+        .adjusted_amounts()
+        .iter()
+        .filter(move |it| it.how == how);
+    all.map(|it| (it.node, it.bound))
+}

@@ -1,7 +1,7 @@
 //! Rules about the operator's own node ports and load balancers.
 
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::services::operator_services;
+use crate::rules::kubernetes::services::exposures;
 
 rules!(
     /// The number alone does not change the type of the Service.
@@ -13,13 +13,18 @@ rules!(
         "masterNodePort: 30432, enableMasterNodePort: true",
     ))]
     fn node_port_not_enabled<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for [enabled, _, port] in operator_services(subject).filter(|[enabled, _, port]| {
-            !enabled.is_set() && port.integer().is_some_and(|number| number != 0)
-        }) {
-            report.at(
-                port,
-                format!("this has no effect without {}", enabled.path()),
-            );
+        for service in exposures(subject).filter(|it| !it.node_port_field.is_set()) {
+            if service
+                .port_field
+                .integer()
+                .is_some_and(|number| number != 0)
+            {
+                let cause = format!(
+                    "this has no effect without {}",
+                    service.node_port_field.path()
+                );
+                report.at(service.port_field, cause);
+            }
         }
     }
 
@@ -32,13 +37,14 @@ rules!(
         "enableMasterLoadBalancer: true, enableReplicaNodePort: true",
     ))]
     fn load_balancer_overridden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        for [node_port, balancer, _] in operator_services(subject)
-            .filter(|[node_port, balancer, _]| node_port.is_true() && balancer.is_true())
+        for service in
+            exposures(subject).filter(|it| it.load_balancer_field.is_true() && it.has_node_port())
         {
-            report.at(
-                balancer,
-                format!("{} wins, so there is no load balancer", node_port.path()),
+            let cause = format!(
+                "{} wins, so there is no load balancer",
+                service.node_port_field.path()
             );
+            report.at(service.load_balancer_field, cause);
         }
     }
 );

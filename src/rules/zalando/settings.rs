@@ -2,12 +2,10 @@
 
 use crate::model::metadata::CONTROLLER_ANNOTATION;
 use crate::model::spilo::ROLES_WITHOUT_LOGIN;
-use crate::rules::engine::pods::ignores_resource_limits;
+use crate::render::zalando::UpgradeObstacle;
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::resources::amount;
 use crate::rules::patroni::versions::stock_image;
 use crate::rules::patroni::versions::version_field;
-use crate::syntax::quantity::Quantity;
 
 const NAMESPACE: neighbour::Kind = neighbour::Kind::Namespace;
 
@@ -132,13 +130,8 @@ rules!(
     )
     .under("major_version_upgrade_mode: full, minimal_major_version: 16"))]
     fn upgrade_forced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let settings = subject.settings;
-        if settings.major_version_upgrade_mode == "full"
-            && let Some((asked, least)) = subject
-                .major()
-                .zip(settings.minimal_major_version.parse().ok())
-            && asked < least
-        {
+        if subject.render().cluster.is_upgrade_forced() {
+            let least = printable(&subject.settings.minimal_major_version, 10);
             report.at(
                 version_field(subject),
                 format!("the operator upgrades every cluster below PostgreSQL {least} by itself"),
@@ -170,34 +163,6 @@ rules!(
                 node,
                 format!("by its {setting}, the operator runs {runs} and not {asked}"),
             );
-        }
-    }
-
-    /// The operator lowers PostgreSQL's requests to its max_cpu_request and max_memory_request.
-    #[warn(Operator)]
-    #[remedy("write at most that")]
-    #[examples(example(
-        "spec.resources.requests.cpu",
-        "resources: {requests: {cpu: 600m}}",
-        "resources: {requests: {cpu: 500m}}",
-    )
-    .under("max_cpu_request: 500m"))]
-    fn request_above_maximum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let settings = subject.settings;
-        for (key, most) in [
-            ("cpu", &settings.max_cpu_request),
-            ("memory", &settings.max_memory_request),
-        ] {
-            let Some(most) = Quantity::parse(most).filter(|most| *most > Quantity::ZERO) else {
-                continue;
-            };
-            let request = subject.spec.at(&["resources", "requests", key]);
-            if amount(request) > Some(most) && !ignores_resource_limits(subject) {
-                report.at(
-                    request,
-                    format!("the operator lowers this request to its maximum of {most}"),
-                );
-            }
         }
     }
 
@@ -288,9 +253,7 @@ rules!(
     fn upgrade_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
         let was = subject.old().and_then(Subject::major);
         if let Some(was) = was.filter(|was| Some(*was) < subject.major())
-            && !subject
-                .settings
-                .upgrades(subject.spec.get("teamId").text().unwrap_or_default())
+            && subject.render().cluster.upgrade_obstacle() == Some(UpgradeObstacle::TurnedOff)
         {
             report.at(
                 version_field(subject),

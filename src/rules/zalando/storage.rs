@@ -1,9 +1,10 @@
 //! Rules about how the operator resizes and mounts the data volume.
 
+use crate::render::zalando::gibibytes;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::amount;
 use crate::rules::kubernetes::storage::volume_size;
-use crate::rules::kubernetes::volumes::{claims, gibibytes, volumes};
+use crate::rules::kubernetes::volumes::claims;
 
 rules!(
     /// The operator compares sizes in whole GiB, rounded down, and with storage_resize_mode off it
@@ -103,24 +104,6 @@ rules!(
         }
     }
 
-    /// Kubernetes refuses a mount that leaves its volume, and with it the StatefulSet.
-    #[deny(Operator)]
-    #[remedy("write a relative path without '..'")]
-    #[examples(example(
-        "spec.volume.subPath",
-        "volume: {subPath: /data}",
-        "volume: {subPath: data/..x}",
-    ))]
-    fn volume_subpath_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let path = subject.spec.get("volume").get("subPath");
-        if path
-            .text()
-            .is_some_and(|path| path.starts_with('/') || path.split('/').any(|part| part == ".."))
-        {
-            report.at(path, "a subPath must stay inside its volume");
-        }
-    }
-
     /// With when_scaled: delete in the operator's persistent_volume_claim_retention_policy,
     /// Kubernetes deletes the claim of each instance that is scaled away. With no instance left,
     /// that is all the data.
@@ -149,7 +132,8 @@ rules!(
 );
 
 fn is_not_on_ebs(subject: &Subject<'_>) -> bool {
-    let claims = volumes(subject)
+    let claims = subject
+        .volumes()
         .first()
         .and_then(|volume| claims(subject, volume))
         .unwrap_or_default();

@@ -2,8 +2,11 @@
 
 use foldhash::HashSet;
 
+use crate::document::pair_up;
+use crate::render::zalando::roles::leftover_attributes;
 use crate::rules::engine::prelude::*;
 use crate::rules::postgres::users::ROTATION_LISTS;
+use crate::text::listed;
 
 rules!(
     /// The operator skips the entry with a line in its log: the flags are not applied, and there is
@@ -91,5 +94,37 @@ rules!(
                 );
             }
         }
+    }
+
+    /// The operator only adds flags to a role that exists. One that leaves the manifest stays in
+    /// force, superuser included.
+    #[warn(Operator)]
+    #[on(Update)]
+    #[remedy("write the opposite flag")]
+    #[examples(example("spec.users[app]", "users: {app: []}", "users: {app: [nosuperuser]}")
+        .after("users: {app: [superuser, login]}"))]
+    fn user_flag_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+        let Some(old) = subject.old() else { return };
+        let users = [old, subject].map(|it| it.spec.get("users").entries());
+        let [before, after] = users;
+        pair_up(before, after, |name, was, is| {
+            let left = leftover_attributes(was, is);
+            let spelt = |is_opposite| {
+                listed(left.iter().map(move |(name, is_on)| {
+                    [if *is_on == is_opposite { "no" } else { "" }, name].concat()
+                }))
+            };
+            if let Some((kept, opposite)) = spelt(false).zip(spelt(true))
+                && is.is_set()
+                && !subject.settings.is_reserved_user(name)
+            {
+                report
+                    .at(
+                        is,
+                        format!("the role keeps {kept}, as the operator takes no flag away"),
+                    )
+                    .remedy(format!("add {opposite}"));
+            }
+        });
     }
 );

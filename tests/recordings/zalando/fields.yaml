@@ -183,6 +183,7 @@
     init-restarted-with-liveness: {initContainers: [{name: i, image: a, restartPolicy: Always, livenessProbe: {exec: {command: [a]}}}]}
     init-container-with-annotation: {initContainers: [{name: i, image: a}], podAnnotations: {a: b}}
     init-container-with-size: {initContainers: [{name: i, image: a}], volume: {size: 8Gi}}
+    init-container-with-toleration: {initContainers: [{name: i, image: a}], tolerations: [{key: a}]}
     init-old-spelling: {init_containers: [{name: i, image: a}]}
 
     probe-short: {livenessProbe: {httpGet: {path: /liveness, port: 8008}}}

@@ -158,6 +158,7 @@
     logical_backup: {logical_backup_provider: gcs, logical_backup_google_application_credentials: /keys/key.json}
   cases:
     google: {<<: *children, sidecars: [{name: a, image: a}]}
+    google-with-annotations: {<<: *children, podAnnotations: {a: b}}
     clone-from-google: *clone
 - settings:
     aws_or_gcp: {wal_az_storage_account: wal, irsa_role_arn: "arn:aws:iam::1:role/db"}

@@ -12,7 +12,6 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::roles;
 use super::secrets::Secrets;
-use crate::children::pod_template::image;
 use crate::model::managed::ADMINISTRATOR;
 use crate::model::reason::{Reason, Statement};
 use crate::observe::Workload;
@@ -24,6 +23,7 @@ use crate::reconcile::managed::in_force;
 use crate::reconcile::managed::roles::is_transient;
 use crate::reconcile::managed::status::Blocked;
 use crate::reconcile::memory::Visits;
+use crate::render::managed::pod_template::image;
 use crate::status::legacy::is_reported_ready;
 use crate::text::printable;
 

@@ -6,13 +6,13 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret, ServiceAccount};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 
-use crate::children::disruption_budget::disruption_budget;
-use crate::children::{patroni_config, rbac, services};
 use crate::model::resource::Postgresql;
 use crate::observe::{ChildVersions, Watches};
 use crate::reconcile::act::children::Children;
 use crate::reconcile::act::service;
 use crate::reconcile::facts::Facts;
+use crate::render::managed::disruption_budget::disruption_budget;
+use crate::render::managed::{patroni_config, rbac, services};
 
 /// Watches every kind of child but Services, which are watched in both modes.
 pub fn watch_other_children(children: &mut ChildVersions, watches: &mut Watches) {

@@ -7,8 +7,6 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use k8s_openapi::api::core::v1::Secret;
 
-use crate::children::metadata::metadata;
-use crate::children::secrets::{Credentials, PASSWORD_KEY, text_in};
 use crate::kubernetes::get;
 use crate::model::key::Key;
 use crate::model::names;
@@ -17,6 +15,8 @@ use crate::pki::issue::Pair;
 use crate::reconcile::act::children::Children;
 use crate::reconcile::facts::Facts;
 use crate::reconcile::managed::{certificates, roles};
+use crate::render::managed::metadata::metadata;
+use crate::render::managed::secrets::{Credentials, PASSWORD_KEY, text_in};
 
 const PATRONI_USER: &str = "patroni";
 

@@ -6,8 +6,6 @@ use kube::Api;
 use kube::api::{DeleteParams, PostParams};
 
 use super::patroni_store;
-use crate::children::secrets::Credentials;
-use crate::children::stateful_set::{OWN_FIELDS_ANNOTATION, stateful_set, uses_own_fields};
 use crate::kubernetes::{call, delete, post_params};
 use crate::model::cluster::Cluster;
 use crate::model::reason::{Reason, Statement};
@@ -17,6 +15,8 @@ use crate::reconcile::facts::Facts;
 use crate::reconcile::managed::stateful_set::{
     Step, is_taken_up, next_step, replicas, with_live_claim_template,
 };
+use crate::render::managed::secrets::Credentials;
+use crate::render::managed::stateful_set::{OWN_FIELDS_ANNOTATION, stateful_set, uses_own_fields};
 
 /// Whether the children were made from one of pgwarden's own fields that has been erased since.
 pub async fn is_field_erased(children: &Children<'_>, cluster: &Cluster) -> Result<bool> {

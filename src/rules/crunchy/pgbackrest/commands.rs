@@ -7,9 +7,9 @@ use regex::Regex;
 
 use crate::model::crunchy::BACKUP_ANNOTATION;
 use crate::postgres::pgbackrest::{self, Named, RELEASE, Type};
+use crate::render::crunchy::repos;
 use crate::rules::crunchy::backups::{pending_restore, pgbackrest};
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::backups::repos;
 
 const MAX_WORDS: usize = 200;
 
@@ -224,7 +224,8 @@ fn commands<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Command<'a>> {
     let (source, own) = (subject.spec.get("dataSource"), pgbackrest(subject));
     let is_new = subject.is_create().then_some("");
     let is_remote = |name: Node<'_>| {
-        repos(subject).any(|repo| repo.get("name").same_as(name) && !repo.get("volume").is_set())
+        repos(subject.spec)
+            .any(|repo| repo.get("name").same_as(name) && !repo.get("volume").is_set())
     };
     let all = [
         ("restore", source.get("postgresCluster"), is_new),

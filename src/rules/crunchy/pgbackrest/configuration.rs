@@ -1,9 +1,9 @@
 //! The configuration that pgBackRest gets from a manifest.
 
 use crate::postgres::pgbackrest::{self, Named};
+use crate::render::crunchy::repos;
 use crate::rules::crunchy::backups::{pgbackrest, repo_name, stores};
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::backups::repos;
 
 /// pgBackRest has fewer options, for four repos.
 const MAX_OPTIONS: usize = 500;
@@ -65,7 +65,7 @@ pub fn configurations<'a>(subject: &Subject<'a>) -> Vec<Configuration<'a>> {
     };
     let own = own
         .is_map()
-        .then(|| read(own, repos(subject).take(8).collect(), false));
+        .then(|| read(own, repos(subject.spec).take(8).collect(), false));
     let source = (source.is_map() && subject.is_create())
         .then(|| read(source, vec![source.get("repo")], true));
     own.into_iter().chain(source).collect()

@@ -15,6 +15,7 @@ use kube::api::ObjectMeta;
 use serde_json::Value;
 
 use super::metadata::{labels, pod_selector};
+use super::origins::{is_amount, is_users_variable};
 use super::patroni_config::{CONFIG_MOUNT, FILE_NAME, RUN_MOUNT, TLS_MOUNTS, binaries};
 use super::secrets::{Credentials, PASSWORD_KEY, USERNAME_KEY};
 use super::tls_files::{CLIENT_AUTHORITIES, PairSource, SERVER_AUTHORITIES};
@@ -24,7 +25,6 @@ use crate::model::names;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::{Resources, Spec};
 use crate::model::spilo::DATA_MOUNT;
-use crate::syntax::quantity::Quantity;
 use crate::text::fingerprint;
 
 /// A fingerprint of the password of Patroni's REST API. Patroni reads it from a variable, and only
@@ -177,8 +177,7 @@ exec patroni {CONFIG_MOUNT}/{FILE_NAME}
     )
 }
 
-/// Patroni's variables, then the user's. One of the user's that would configure Patroni is left
-/// out.
+/// Patroni's variables, then the user's.
 fn environment(cluster: &Cluster) -> Vec<EnvVar> {
     let variable = |name: &str, value, value_from| EnvVar {
         name: name.to_owned(),
@@ -257,7 +256,7 @@ fn environment(cluster: &Cluster) -> Vec<EnvVar> {
         .spec
         .env
         .iter()
-        .filter(|variable| !variable.name.is_empty() && !variable.name.starts_with("PATRONI_"));
+        .filter(|variable| is_users_variable(&variable.name));
     variables.extend(of_user.cloned());
     variables
 }
@@ -267,7 +266,7 @@ fn resources(asked: &Resources) -> ResourceRequirements {
     let amounts = |list: &BTreeMap<String, Value>| {
         list.iter()
             .filter_map(|(key, amount)| Some((key, amount.as_str()?)))
-            .filter(|(_, text)| Quantity::parse(text) > Some(Quantity::ZERO))
+            .filter(|(_, text)| is_amount(text))
             .map(|(key, text)| (key.clone(), resource::Quantity(text.to_owned())))
             .collect()
     };

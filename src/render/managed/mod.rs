@@ -6,6 +6,7 @@
 pub mod disruption_budget;
 pub mod drift;
 pub mod metadata;
+pub mod origins;
 pub mod ownership;
 pub mod patroni_config;
 pub mod pod_template;
