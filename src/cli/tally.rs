@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::offline::{Located, Outcome};
+use crate::offline::{CheckResult, Located};
 use crate::rules::Severity;
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Tally {
         })
     }
 
-    pub fn add(&mut self, outcome: &Outcome) {
+    pub fn add(&mut self, outcome: &CheckResult) {
         self.add_findings(&outcome.findings);
         self.checked += outcome.checked;
         self.passed_over += outcome.passed_over;

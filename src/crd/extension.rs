@@ -8,8 +8,8 @@ use super::endpoint::Endpoint;
 use super::registration::Mode;
 use super::shape::OPAQUE;
 use super::zalando::{OUR_SPEC_FIELDS, REPLICATION_TLS_SECRET, SERVICE, SWITCHOVER};
-use crate::model::record::OBSERVED_GENERATION;
 use crate::model::resource::Version;
+use crate::model::status_fields::OBSERVED_GENERATION;
 
 /// This annotation holds what the extension replaced in the v1 schema. It is a JSON map from each
 /// pointer to the old value, which is null if there was none.

@@ -1,4 +1,4 @@
-//! A hash of the spec as the operator sees it. It is stored in the record, so the method cannot
+//! A hash of the spec as the operator sees it. It is stored in the status, so the method cannot
 //! change.
 
 use serde_json::{Map, Value};

@@ -7,7 +7,7 @@ mod scalar;
 mod tree;
 pub mod yaml;
 
-pub use json::{Cursor, JsonError, RawJson, Scope, is_cut, mended};
+pub use json::{Cursor, JsonError, RawJson, Scope, is_cut, repaired};
 pub use node::Node;
 pub use pairs::pair_up;
 pub use tree::{Document, Value};

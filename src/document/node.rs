@@ -236,7 +236,7 @@ impl<'a> Node<'a> {
     }
 
     /// Text that is not empty. Go programs cannot tell an empty string from none.
-    pub fn filled(&self) -> Option<&'a str> {
+    pub fn non_empty(&self) -> Option<&'a str> {
         self.text().filter(|text| !text.is_empty())
     }
 

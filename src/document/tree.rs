@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value as Json;
+
 /// Bounds memory. An object that etcd can store has far fewer values.
 pub(super) const MAX_VALUES: usize = 1_000_000;
 
@@ -77,6 +79,49 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
+    /// It borrows the text of `value`. What comes after `MAX_VALUES` is left out.
+    pub fn of_value(value: &'a Json) -> Self {
+        let mut document = Self::default();
+        document.push_value("", value, (u32::MAX, 0));
+        document
+    }
+
+    /// A map with these `fields`.
+    pub fn of_fields(fields: &[(&'a str, &'a Json)]) -> Self {
+        let mut document = Self::default();
+        document.push("".into(), Value::Map, u32::MAX, 0);
+        for (ordinal, (key, value)) in (0..).zip(fields) {
+            document.push_value(key, value, (0, ordinal));
+        }
+        document.close(0);
+        document
+    }
+
+    fn push_value(&mut self, key: &'a str, json: &'a Json, (parent, ordinal): (u32, u32)) {
+        let value = match json {
+            Json::Null => Value::Null,
+            Json::Bool(flag) => Value::Bool(*flag),
+            Json::Number(number) => (number.as_i128().map(Value::Integer))
+                .unwrap_or_else(|| Value::Float(number.as_f64().unwrap_or_default())),
+            Json::String(text) => Value::Text(text.into()),
+            Json::Array(_) => Value::List,
+            Json::Object(_) => Value::Map,
+        };
+        let Some(index) = self.push(key.into(), value, parent, ordinal) else {
+            return;
+        };
+        let fields = json
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, it)| (&**key, it));
+        let items = json.as_array().into_iter().flatten().map(|it| ("", it));
+        for (ordinal, (key, child)) in (0..).zip(fields.chain(items)) {
+            self.push_value(key, child, (index, ordinal));
+        }
+        self.close(index);
+    }
+
     /// Appends an entry without descendants, unless the document is full.
     #[inline(always)]
     pub(super) fn push(

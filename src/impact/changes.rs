@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::diff::{Difference, Pair, Walk};
-use super::effect::{Effect, Outcome};
+use super::effect::{Effect, Impact};
 use super::managed::Trials;
 use super::rendered::Renders;
 use super::shared::{Update, of_switchover};
@@ -55,30 +55,30 @@ fn is_declared(difference: &Difference<'_>, spec: Shape) -> bool {
 fn compare<'a>(
     subject: &Subject<'a>,
     now: Timestamp,
-    mut each: impl FnMut(&Difference<'a>, Outcome),
+    mut each: impl FnMut(&Difference<'a>, Impact),
 ) {
     let Some(old) = subject.old().filter(|_| subject.mode != Mode::Binding) else {
         return;
     };
     let (update, mut trials) = (Update { old, new: subject }, Trials::default());
     let renders = Renders::of(update);
-    let mut report = |difference: &Difference<'a>, outcome: Outcome| {
+    let mut report = |difference: &Difference<'a>, impact: Impact| {
         let touches_pods = matches!(
-            outcome.effect,
+            impact.effect,
             Effect::Restart | Effect::Roll | Effect::Upgrade
         );
         let is_stopped = || {
             let has_none = |it: &Subject<'_>| {
                 it.instances() == 0 && it.spec.get("numberOfInstances").text().is_none()
             };
-            has_none(old) && outcome.effect != Effect::Upgrade || has_none(subject)
+            has_none(old) && impact.effect != Effect::Upgrade || has_none(subject)
         };
         match touches_pods && is_stopped() {
             true => each(
                 difference,
                 Effect::None.because("it takes effect when instances next start"),
             ),
-            false => each(difference, outcome),
+            false => each(difference, impact),
         }
     };
     let shape = if subject.mode == Mode::Crunchy {
@@ -95,7 +95,7 @@ fn compare<'a>(
     let mut walk = Walk::below("spec", specs, |difference: &Difference<'a>| {
         count += 1;
         wakes_operator |= !is_our_field(&difference.keys[1..]);
-        let outcome = match subject.mode {
+        let impact = match subject.mode {
             _ if count > MAX_FOLLOWED && !subject.offline && !is_declared(difference, shape) => {
                 Effect::Unknown.because(TOO_MANY)
             }
@@ -107,7 +107,7 @@ fn compare<'a>(
             Mode::Operator => operator::of_field(difference, (update, &renders), now)
                 .unwrap_or_else(|| Effect::Unknown.because("pgwarden does not know this field")),
         };
-        report(difference, outcome);
+        report(difference, impact);
     });
     walk.on_by_default = (subject.mode == Mode::Managed).then_some("synchronous_mode");
     for (index, key) in subject.changed_fields().iter().enumerate() {
@@ -128,9 +128,9 @@ fn compare<'a>(
     };
     if !is_same("labels") || !is_same("annotations") {
         let mut walk = Walk::below("metadata", metadata, |difference: &Difference<'a>| {
-            if let Some(outcome) = of_metadata(difference, (update, &renders), now) {
+            if let Some(impact) = of_metadata(difference, (update, &renders), now) {
                 wakes_operator |= difference.keys[1] == "annotations";
-                report(difference, outcome);
+                report(difference, impact);
             }
         });
         walk.field("labels", METADATA);
@@ -138,11 +138,11 @@ fn compare<'a>(
     }
     if wakes_operator
         && (old.mode, subject.mode) == (Mode::Operator, Mode::Operator)
-        && let Some((place, outcome)) = renders.other_roll()
+        && let Some((place, impact)) = renders.other_roll()
     {
         report(
             &Difference::of_unchanged(place.unwrap_or(subject.spec)),
-            outcome,
+            impact,
         );
     }
 }
@@ -177,7 +177,7 @@ fn of_metadata<'a>(
     difference: &Difference<'a>,
     (update, renders): (Update<'_, 'a>, &Renders<'_, 'a>),
     now: Timestamp,
-) -> Option<Outcome> {
+) -> Option<Impact> {
     let (mode, key) = (update.new.mode, *difference.keys.get(2)?);
     let of_operator =
         (mode == Mode::Operator).then(|| operator::of_metadata(difference, (update, renders), now));
@@ -196,11 +196,11 @@ fn of_metadata<'a>(
 }
 
 /// What an effect means for this cluster's users.
-fn consequence(outcome: &Outcome, subject: &Subject<'_>) -> &'static str {
+fn consequence(impact: &Impact, subject: &Subject<'_>) -> &'static str {
     let is_alone =
         subject.instances() == 1 || subject.old().is_some_and(|old| old.instances() == 1);
-    match outcome.effect {
-        _ if !outcome.is_about_instances => "",
+    match impact.effect {
+        _ if !impact.is_about_instances => "",
         Effect::Restart if is_alone => "; the only instance restarts, which is an outage",
         Effect::Restart => "; each instance restarts, and its connections are dropped",
         Effect::Roll if is_alone => "; the only Pod is replaced, which is an outage",
@@ -210,7 +210,7 @@ fn consequence(outcome: &Outcome, subject: &Subject<'_>) -> &'static str {
 }
 
 /// For a cluster that comes or goes.
-fn of_whole(subject: &Subject<'_>) -> Option<Outcome> {
+fn of_whole(subject: &Subject<'_>) -> Option<Impact> {
     let keeps_volumes = match subject.mode {
         Mode::Binding => return None,
         Mode::Managed => true,
@@ -231,7 +231,7 @@ fn of_whole(subject: &Subject<'_>) -> Option<Outcome> {
 }
 
 pub fn changes(subject: &Subject<'_>, now: Timestamp) -> Changes {
-    if let Some(Outcome { effect, why, .. }) = of_whole(subject) {
+    if let Some(Impact { effect, why, .. }) = of_whole(subject) {
         let change = Change {
             path: "spec".to_owned(),
             effect,
@@ -249,13 +249,13 @@ pub fn changes(subject: &Subject<'_>, now: Timestamp) -> Changes {
         changes.sort_by_key(|change| std::cmp::Reverse(change.effect));
         changes.truncate(MAX_CHANGES);
     };
-    compare(subject, now, |difference, outcome| {
+    compare(subject, now, |difference, impact| {
         count += 1;
-        has_unknown |= outcome.effect == Effect::Unknown;
+        has_unknown |= impact.effect == Effect::Unknown;
         changes.push(Change {
             path: difference.path(),
-            effect: outcome.effect,
-            detail: [&outcome.why, consequence(&outcome, subject)].concat(),
+            effect: impact.effect,
+            detail: [&impact.why, consequence(&impact, subject)].concat(),
             values: values(difference),
         });
         if changes.len() > 2 * MAX_CHANGES {
@@ -273,30 +273,30 @@ pub fn changes(subject: &Subject<'_>, now: Timestamp) -> Changes {
 /// A line for each effect from `restart` up, gravest first.
 pub fn warnings(subject: &Subject<'_>, now: Timestamp) -> Vec<String> {
     const MAX_PATHS: usize = 3;
-    let mut found: Vec<(Outcome, Vec<String>, usize)> = Vec::new();
-    compare(subject, now, |difference, outcome| {
-        if outcome.effect < Effect::Restart && outcome.why != TOO_MANY {
+    let mut found: Vec<(Impact, Vec<String>, usize)> = Vec::new();
+    compare(subject, now, |difference, impact| {
+        if impact.effect < Effect::Restart && impact.why != TOO_MANY {
             return;
         }
-        let is_alike = |it: &Outcome| {
-            (it.effect, it.is_about_instances) == (outcome.effect, outcome.is_about_instances)
+        let is_alike = |it: &Impact| {
+            (it.effect, it.is_about_instances) == (impact.effect, impact.is_about_instances)
         };
         match found.iter_mut().find(|(earlier, ..)| is_alike(earlier)) {
             Some((_, paths, _)) if paths.len() < MAX_PATHS => paths.push(difference.path()),
             Some((.., more)) => *more += 1,
-            None => found.push((outcome, vec![difference.path()], 0)),
+            None => found.push((impact, vec![difference.path()], 0)),
         }
     });
-    found.sort_by_key(|(outcome, ..)| std::cmp::Reverse(outcome.effect));
-    let line = |(outcome, mut paths, more): (Outcome, Vec<String>, usize)| {
+    found.sort_by_key(|(impact, ..)| std::cmp::Reverse(impact.effect));
+    let line = |(impact, mut paths, more): (Impact, Vec<String>, usize)| {
         let first = paths.remove(0);
         paths.extend((more > 0).then(|| format!("{more} more")));
         let others = listed(paths).map(|paths| format!("; likewise {paths}"));
         format!(
             "{first}: {}: {}{}{}",
-            outcome.effect.as_ref(),
-            outcome.why,
-            consequence(&outcome, subject),
+            impact.effect.as_ref(),
+            impact.why,
+            consequence(&impact, subject),
             others.unwrap_or_default()
         )
     };

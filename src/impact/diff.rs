@@ -175,7 +175,7 @@ impl<'a, F: FnMut(&Difference<'a>)> Walk<'a, F> {
             let mut seen = HashSet::default();
             let name = |item: Node<'a>| {
                 item.get("name")
-                    .filled()
+                    .non_empty()
                     .filter(|name| seen.insert(*name))
                     .zip(Some(item))
             };

@@ -37,7 +37,7 @@ pub enum Effect {
 }
 
 #[derive(Clone)]
-pub struct Outcome {
+pub struct Impact {
     pub effect: Effect,
     pub why: Cow<'static, str>,
     /// Whether it is about PostgreSQL's own Pods.
@@ -45,8 +45,8 @@ pub struct Outcome {
 }
 
 impl Effect {
-    pub fn because(self, why: impl Into<Cow<'static, str>>) -> Outcome {
-        Outcome {
+    pub fn because(self, why: impl Into<Cow<'static, str>>) -> Impact {
+        Impact {
             effect: self,
             why: why.into(),
             is_about_instances: true,

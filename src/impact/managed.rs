@@ -5,7 +5,7 @@ use kube::api::ObjectMeta;
 use serde_json::{Map, Value, json};
 
 use super::diff::{Difference, Pair};
-use super::effect::{Effect, Outcome};
+use super::effect::{Effect, Impact};
 use super::parameters::{of_parameter, of_slot};
 use super::shared::{self, Update};
 use crate::model::cluster::Cluster;
@@ -18,10 +18,10 @@ use crate::rules::Subject;
 
 /// Remembers the last field that was tried, since all differences in one field come in a row.
 #[derive(Default)]
-pub struct Trials<'a>(Option<(Vec<&'a str>, Outcome)>);
+pub struct Trials<'a>(Option<(Vec<&'a str>, Impact)>);
 
 impl<'a> Trials<'a> {
-    pub fn of_field(&mut self, difference: &Difference<'a>, update: Update<'_, 'a>) -> Outcome {
+    pub fn of_field(&mut self, difference: &Difference<'a>, update: Update<'_, 'a>) -> Impact {
         let leaf = difference.leaf();
         match difference.keys[1..] {
             ["numberOfInstances"] => shared::of_instances(update),
@@ -51,17 +51,17 @@ impl<'a> Trials<'a> {
         }
     }
 
-    fn tried(&mut self, path: &[&'a str], update: Update<'_, 'a>) -> Outcome {
+    fn tried(&mut self, path: &[&'a str], update: Update<'_, 'a>) -> Impact {
         let last = self.0.take().filter(|(tried, _)| tried == path);
-        let (_, outcome) = self
+        let (_, impact) = self
             .0
             .insert(last.unwrap_or_else(|| (path.to_vec(), try_field(path, update))));
-        outcome.clone()
+        impact.clone()
     }
 }
 
 /// The API server writes an amount in its shortest form, but keeps to powers of two or of ten.
-fn of_respelling(Pair { old, new }: Pair<'_>) -> Outcome {
+fn of_respelling(Pair { old, new }: Pair<'_>) -> Impact {
     let [was_binary, is_binary] =
         [old, new].map(|node| node.text().map(|text| text.ends_with('i')));
     match was_binary == is_binary {
@@ -75,7 +75,7 @@ fn of_respelling(Pair { old, new }: Pair<'_>) -> Outcome {
 
 /// Compares the children of two clusters that have only the field at `path`, as it was and as it
 /// is. No child depends on two fields in a way that would change the answer.
-fn try_field<'a>(path: &[&'a str], Update { old, new }: Update<'_, 'a>) -> Outcome {
+fn try_field<'a>(path: &[&'a str], Update { old, new }: Update<'_, 'a>) -> Impact {
     let metadata = ObjectMeta {
         name: Some(new.name.to_owned()),
         annotations: Some([(CONTROLLER_ANNOTATION.to_owned(), MANAGER.to_owned())].into()),

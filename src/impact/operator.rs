@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::diff::Difference;
-use super::effect::{Effect, Outcome};
+use super::effect::{Effect, Impact};
 use super::parameters::{of_new_logical_slot, of_parameter, of_slot};
 use super::rendered::Renders;
 use super::shared::{self, Update};
@@ -16,7 +16,7 @@ use crate::render::zalando::{gibibytes, is_local_parameter};
 use crate::rules::Subject;
 use crate::syntax::window;
 
-fn stays_in_force() -> Outcome {
+fn stays_in_force() -> Impact {
     Effect::None.because(
         "the operator does not take it out of Patroni's configuration, so the old value stays in \
          force",
@@ -28,11 +28,11 @@ pub fn of_field<'a>(
     difference: &Difference<'a>,
     (update, renders): (Update<'_, 'a>, &Renders<'_, 'a>),
     now: Timestamp,
-) -> Option<Outcome> {
+) -> Option<Impact> {
     let (Update { new, .. }, leaf) = (update, difference.leaf());
     let online = |why| Effect::Online.because(why);
     let in_a_variable = || match renders.of_pod_field(difference) {
-        outcome if outcome.effect != Effect::Roll => outcome,
+        impact if impact.effect != Effect::Roll => impact,
         _ => Effect::Roll.because("the operator passes it to Spilo in a variable of the Pods"),
     };
     Some(match difference.keys[1..] {
@@ -67,6 +67,7 @@ pub fn of_field<'a>(
         }
         ["users", _, ..]
             if difference.pairs[2].old.is_set()
+                && difference.pairs[2].new.is_set()
                 && !grants_a_flag(difference.pairs[2].old, difference.pairs[2].new) =>
         {
             Effect::None.because("the operator takes no flag away, and this adds none")
@@ -144,7 +145,7 @@ pub fn of_metadata<'a>(
     difference: &Difference<'a>,
     (update, renders): (Update<'_, 'a>, &Renders<'_, 'a>),
     now: Timestamp,
-) -> Option<Outcome> {
+) -> Option<Impact> {
     let settings = update.new.settings;
     match difference.keys[1..] {
         ["labels", key]
@@ -154,7 +155,7 @@ pub fn of_metadata<'a>(
                 .any(|inherited| inherited == key) =>
         {
             Some(match renders.of_pod_field(difference) {
-                outcome if outcome.effect != Effect::Roll => outcome,
+                impact if impact.effect != Effect::Roll => impact,
                 _ => {
                     Effect::Roll.because("the Pods inherit this label, at the operator's next sync")
                 }
@@ -185,7 +186,7 @@ pub fn of_metadata<'a>(
     }
 }
 
-fn of_version(Update { old, new }: Update<'_, '_>, now: Timestamp) -> Outcome {
+fn of_version(Update { old, new }: Update<'_, '_>, now: Timestamp) -> Impact {
     let running = old.object.at(&["status", "postgresVersion"]).integer();
     let running = running.or(old.major().map(i64::from));
     let obstacle = match new.major().map(i64::from) <= running {
@@ -220,7 +221,7 @@ fn of_version(Update { old, new }: Update<'_, '_>, now: Timestamp) -> Outcome {
 }
 
 /// For what can hold back an upgrade that the old manifest has asked for already.
-fn of_waiting_upgrade(update: Update<'_, '_>, now: Timestamp) -> Outcome {
+fn of_waiting_upgrade(update: Update<'_, '_>, now: Timestamp) -> Impact {
     let upgrade = of_version(update, now);
     match upgrade.effect == Effect::Upgrade && !update.differs_in(Subject::major) {
         true => upgrade,
@@ -228,7 +229,7 @@ fn of_waiting_upgrade(update: Update<'_, '_>, now: Timestamp) -> Outcome {
     }
 }
 
-fn of_streams(update: Update<'_, '_>) -> Outcome {
+fn of_streams(update: Update<'_, '_>) -> Impact {
     let Update { old, new } = update;
     // Without a stream and a level in the manifest, the old level stays in force.
     let has_level = new.has_logical_wal() || new.parameter("wal_level").is_some();
@@ -257,7 +258,7 @@ fn of_streams(update: Update<'_, '_>) -> Outcome {
 }
 
 /// The poolers' Pods get it too.
-fn of_pod_annotation<'a>(difference: &Difference<'a>, renders: &Renders<'_, 'a>) -> Outcome {
+fn of_pod_annotation<'a>(difference: &Difference<'a>, renders: &Renders<'_, 'a>) -> Impact {
     let own = renders.of_pod_field(difference);
     renders
         .of_poolers()

@@ -1,7 +1,7 @@
 //! What a new value of a PostgreSQL parameter or of a slot does, once Patroni has it.
 
 use super::diff::Pair;
-use super::effect::{Effect, Outcome};
+use super::effect::{Effect, Impact};
 use super::shared::Update;
 use crate::document::Node;
 use crate::postgres::parameters::{Definition, MAJORS, Type, definition};
@@ -36,7 +36,7 @@ fn in_effect(subject: &Subject<'_>, name: &str, node: Node<'_>) -> Option<String
     }
 }
 
-pub fn of_parameter(name: &str, leaf: Pair<'_>, update: Update<'_, '_>) -> Outcome {
+pub fn of_parameter(name: &str, leaf: Pair<'_>, update: Update<'_, '_>) -> Impact {
     let name = name.to_ascii_lowercase();
     let (old, new) = (
         in_effect(update.old, &name, leaf.old),
@@ -99,7 +99,7 @@ pub fn of_parameter(name: &str, leaf: Pair<'_>, update: Update<'_, '_>) -> Outco
 }
 
 /// For an entry of Patroni's `slots`.
-pub fn of_slot(Pair { old, new }: Pair<'_>, update: Update<'_, '_>) -> Outcome {
+pub fn of_slot(Pair { old, new }: Pair<'_>, update: Update<'_, '_>) -> Impact {
     let is_new = is_logical_slot(new) && !new.same_as(old) && update.new.has_logical_wal();
     is_new
         .then(|| of_new_logical_slot(update))
@@ -108,8 +108,8 @@ pub fn of_slot(Pair { old, new }: Pair<'_>, update: Update<'_, '_>) -> Outcome {
 }
 
 /// `None` for a cluster without replicas.
-pub fn of_new_logical_slot(Update { old, new }: Update<'_, '_>) -> Option<Outcome> {
-    (old.instances().min(new.instances()) > 1).then(|| Outcome {
+pub fn of_new_logical_slot(Update { old, new }: Update<'_, '_>) -> Option<Impact> {
+    (old.instances().min(new.instances()) > 1).then(|| Impact {
         is_about_instances: false,
         ..Effect::Restart.because(
             "Patroni restarts each replica to copy the new logical slot to \

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 
 use super::diff::{Difference, Pair};
-use super::effect::{Effect, Outcome};
+use super::effect::{Effect, Impact};
 use super::shared::{Update, closes_a_way_in};
 use crate::document::Node;
 use crate::render::zalando::Role;
@@ -70,7 +70,7 @@ impl<'s, 'a> Renders<'s, 'a> {
     }
 
     /// For a field that can reach the instances' Pods.
-    pub fn of_pod_field(&self, difference: &Difference<'a>) -> Outcome {
+    pub fn of_pod_field(&self, difference: &Difference<'a>) -> Impact {
         let Update { old, new } = self.update;
         let Pair { old: was, new: is } = difference.leaf();
         let (holder, value) = if is.is_set() { (new, is) } else { (old, was) };
@@ -108,7 +108,7 @@ impl<'s, 'a> Renders<'s, 'a> {
     }
 
     /// A roll that no changed field has accounted for, with its place if it has one.
-    pub fn other_roll(&self) -> Option<(Option<Node<'a>>, Outcome)> {
+    pub fn other_roll(&self) -> Option<(Option<Node<'a>>, Impact)> {
         if let Some((origin, _)) = restless_parts(self.update.new.render()).first() {
             let part = match origin {
                 Origin::Manifest(_) => "this".to_owned(),
@@ -133,14 +133,14 @@ impl<'s, 'a> Renders<'s, 'a> {
     }
 
     /// `None` where the poolers stay as they are.
-    pub fn of_poolers(&self) -> Option<Outcome> {
+    pub fn of_poolers(&self) -> Option<Impact> {
         let [old, new] = [self.update.old, self.update.new].map(|it| it.render());
         let any = |was, is| {
             Role::BOTH.iter().any(|role| {
                 (old.cluster.has_pooler(*role), new.cluster.has_pooler(*role)) == (was, is)
             })
         };
-        let drops = |what: &str| Outcome {
+        let drops = |what: &str| Impact {
             is_about_instances: false,
             ..Effect::Restart.because(format!(
                 "{what}, which drops the connections through it; PostgreSQL runs on"
@@ -165,7 +165,7 @@ impl<'s, 'a> Renders<'s, 'a> {
     }
 
     /// For a field that can expose a Service.
-    pub fn of_services(&self) -> Outcome {
+    pub fn of_services(&self) -> Impact {
         let Update { old, new } = self.update;
         let name = |service: Field<'s, 'a>| service.at(&["metadata", "name"]).text();
         let pairs = old.render().services().filter_map(|was| {

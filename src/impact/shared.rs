@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::diff::{Difference, Pair};
-use super::effect::{Effect, Outcome};
+use super::effect::{Effect, Impact};
 use crate::document::Node;
 use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::names::ordinal;
-use crate::model::record::PatroniRecord;
+use crate::model::status_fields::PatroniStatus;
 use crate::rules::{Mode, Subject};
 
 /// The old and the new manifest.
@@ -24,11 +24,11 @@ impl<'a> Update<'_, 'a> {
     }
 }
 
-pub fn of_instances(Update { old, new }: Update<'_, '_>) -> Outcome {
+pub fn of_instances(Update { old, new }: Update<'_, '_>) -> Impact {
     let (had, has) = (old.instances(), new.instances());
     let primary = old.object.at(&["status", "primary"]).text();
     let deletes_claims = new.mode == Mode::Operator && new.settings.deletes_claims_when_scaled();
-    let mut outcome = match primary.and_then(|pod| ordinal(old.name, pod)) {
+    let mut impact = match primary.and_then(|pod| ordinal(old.name, pod)) {
         _ if had == has => Effect::None.because("the operator's bounds keep the number as it is"),
         _ if has == 0 && deletes_claims => {
             return Effect::Delete.because(
@@ -47,12 +47,12 @@ pub fn of_instances(Update { old, new }: Update<'_, '_>) -> Outcome {
         ),
     };
     if deletes_claims && has < had {
-        outcome.why += "; their volumes are deleted";
+        impact.why += "; their volumes are deleted";
     }
-    outcome
+    impact
 }
 
-pub fn of_size(Pair { old, new }: Pair<'_>) -> Outcome {
+pub fn of_size(Pair { old, new }: Pair<'_>) -> Impact {
     match new.quantity().cmp(&old.quantity()) {
         std::cmp::Ordering::Greater => Effect::Online.because("the volumes grow in place"),
         std::cmp::Ordering::Equal => Effect::None.because("it is the same size"),
@@ -60,7 +60,7 @@ pub fn of_size(Pair { old, new }: Pair<'_>) -> Outcome {
     }
 }
 
-pub fn of_users(difference: &Difference<'_>) -> Outcome {
+pub fn of_users(difference: &Difference<'_>) -> Impact {
     match difference.is_removal() {
         true => Effect::None.because("nothing is dropped from the database"),
         false => Effect::Online.because("it is done by SQL"),
@@ -68,7 +68,7 @@ pub fn of_users(difference: &Difference<'_>) -> Outcome {
 }
 
 /// For the annotation with a trigger, and for each field of `spec.patroni.switchover`.
-pub fn of_switchover(difference: &Difference<'_>, Update { old, new }: Update<'_, '_>) -> Outcome {
+pub fn of_switchover(difference: &Difference<'_>, Update { old, new }: Update<'_, '_>) -> Impact {
     let section = new.spec.at(&["patroni", "switchover"]);
     let triggers = match difference.keys.last() {
         // A trigger that has been waiting runs now.
@@ -76,13 +76,14 @@ pub fn of_switchover(difference: &Difference<'_>, Update { old, new }: Update<'_
         Some(&("trigger" | TRIGGER_ANNOTATION)) => vec![difference.leaf().new],
         _ => Vec::new(),
     };
-    let record = || {
-        PatroniRecord::deserialize(json!(old.object.at(&["status", "patroni"]))).unwrap_or_default()
+    let status_fields = || {
+        PatroniStatus::deserialize(json!(old.object.at(&["status", "patroni"]))).unwrap_or_default()
     };
-    let mut triggers = triggers.iter().filter_map(Node::filled);
-    match section.get("enabled").is_true() && triggers.any(|trigger| !record().has_handled(trigger))
+    let mut triggers = triggers.iter().filter_map(Node::non_empty);
+    match section.get("enabled").is_true()
+        && triggers.any(|trigger| !status_fields().has_handled(trigger))
     {
-        true => Outcome {
+        true => Impact {
             is_about_instances: false,
             ..Effect::Restart.because("the primary moves, and the old one restarts as a replica")
         },
@@ -90,7 +91,7 @@ pub fn of_switchover(difference: &Difference<'_>, Update { old, new }: Update<'_
     }
 }
 
-pub fn closes_a_way_in() -> Outcome {
+pub fn closes_a_way_in() -> Impact {
     Effect::Unknown.because(
         "PostgreSQL runs on, and the network decides whether connections that came this way \
          survive",
@@ -98,7 +99,7 @@ pub fn closes_a_way_in() -> Outcome {
 }
 
 /// For `spec.service` and `spec.allowedSourceRanges`.
-pub fn of_service(difference: &Difference<'_>) -> Outcome {
+pub fn of_service(difference: &Difference<'_>) -> Impact {
     let (section, Pair { old, new }) = (difference.pairs[1], difference.leaf());
     let loses_a_range = || {
         let kept: foldhash::HashSet<_> = new.items().map(|range| range.text()).collect();
@@ -109,7 +110,7 @@ pub fn of_service(difference: &Difference<'_>) -> Outcome {
         _ if !section.new.is_set() => true,
         [_, "nodePort"] => old.is_set() && new.is_set(),
         [_, "type"] => {
-            old.filled().is_some_and(|kind| kind != "ClusterIP")
+            old.non_empty().is_some_and(|kind| kind != "ClusterIP")
                 && new.text() != Some("LoadBalancer")
         }
         _ => false,

@@ -1,16 +1,14 @@
 //! The effects of changes, as seen beside the operator and as the children show them.
 
+mod any_field;
+
 use jiff::Timestamp;
-use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::Changes;
 use super::*;
-use crate::crd::shape::Shape;
-use crate::crd::zalando::SPEC;
 use crate::document::Document;
 use crate::rules::{Kind, Operation, Subject, config, example};
-use crate::testing::{any_json, seeded};
 
 const MANAGED: &str = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}";
 /// A Wednesday noon.
@@ -28,11 +26,7 @@ fn between<T>(
 ) -> T {
     let mut policy = config::parse(&format!("operator: {{{settings}}}")).unwrap();
     policy.operator.are_read = !settings.is_empty();
-    let (old, new) = (old.to_string(), new.to_string());
-    let (old, new) = (
-        Document::from_json(&old).unwrap(),
-        Document::from_json(&new).unwrap(),
-    );
+    let (old, new) = (Document::of_value(old), Document::of_value(new));
     let kind = Kind::of(new.root()).unwrap_or(Kind::Postgresql);
     read(
         &Subject::new(kind, Operation::Update, new.root(), &policy.operator).replacing(old.root()),
@@ -71,6 +65,13 @@ fn a_parameter_reloads_restarts_or_rolls_by_who_runs_the_cluster() {
         ("", "log_rotation_age: 2d", Roll, Online),
         ("", "ssl: 'off'", Roll, None),
         ("", "wrok_mem: 8MB", None, None),
+        ("", "wal_buffers: 8Mi", None, None),
+        ("wal_buffers: 8MB", "wal_buffers: 8Mi", Restart, Restart),
+        ("work_mem: 1kB", "work_mem: 2kB", None, None),
+        ("", "recovery_min_apply_delay: 1h", None, None),
+        ("", "wal_level: replica", None, None),
+        ("wal_level: logical", "wal_level: replica", Restart, Restart),
+        ("", "wal_keep_segments: '100'", Online, Online),
         ("", "pg_stat_statements.max: '9000'", Restart, Restart),
         ("", "pgaudit.log: ddl", Online, Online),
         ("", "citus.max_client_connections: '9'", Unknown, Unknown),
@@ -184,6 +185,36 @@ fn other_fields_have_their_effects_in_both_modes() {
             [Some(of_operator), Some(of_managed)],
             "{old} to {new}"
         );
+    }
+}
+
+#[test]
+fn what_the_operator_leaves_undone_has_no_effect_and_a_logical_slot_restarts_replicas() {
+    use Effect::{None, Online, Restart};
+    let logical = &*parameter("wal_level: logical");
+    let slot = format!("{logical}, patroni: {{slots: {{a: {{database: a, plugin: b}}}}}}");
+    let alone = |change| format!("{change}, numberOfInstances: 1");
+    let stream = "{applicationId: a, database: a}";
+    for (old, new, expected) in [
+        ("users: {a: [superuser]}", "users: {a: []}", None),
+        (
+            "users: {a: [superuser]}",
+            "users: {a: [nosuperuser]}",
+            Online,
+        ),
+        ("users: {a: [nologin]}", "users: {a: []}", Online),
+        ("volume: {size: 1Gi}", "volume: {size: 1500Mi}", None),
+        ("", "env: [{name: SCOPE, value: a}]", None),
+        (logical, &slot, Restart),
+        (&alone(logical), &alone(&slot), Online),
+        (logical, &format!("{logical}, streams: [{stream}]"), Restart),
+        (
+            &format!("streams: [{stream}]"),
+            &format!("streams: [{stream}, {stream}]"),
+            Online,
+        ),
+    ] {
+        assert_eq!(effect(old, new, ""), Some(expected), "{new}");
     }
 }
 
@@ -337,63 +368,6 @@ fn admission_gets_one_line_for_each_effect_from_restart_up() {
     );
 }
 
-/// For each value that `shape` can hold, a whole in which it is the one and the other.
-fn variations(shape: Shape) -> Vec<[Value; 2]> {
-    let wrapped = |inner, wrap: &dyn Fn(Value) -> Value| {
-        variations(inner)
-            .into_iter()
-            .map(|both| both.map(wrap))
-            .collect::<Vec<_>>()
-    };
-    match shape {
-        Shape::Any | Shape::Text => vec![[json!("1"), json!("2")]],
-        Shape::Integer => vec![[json!(2), json!(3)]],
-        Shape::Flag => vec![[json!(false), json!(true)]],
-        Shape::List(item) => wrapped(*item, &|mut item| {
-            if let Value::Object(fields) = &mut item {
-                fields.entry("name").or_insert("a".into());
-            }
-            json!([item])
-        }),
-        Shape::Map(value) => wrapped(*value, &|value| json!({"a": value})),
-        Shape::Partial([]) => vec![[json!({"a": "1"}), json!({"a": "2"})]],
-        Shape::Object(fields) | Shape::Partial(fields) => fields
-            .iter()
-            .flat_map(|field| wrapped(field.shape, &|value| json!({field.name: value})))
-            .collect(),
-    }
-}
-
-#[test]
-fn every_field_of_the_crd_has_an_effect() {
-    let all = variations(SPEC);
-    assert!(all.len() > 150);
-    for [first, second] in all {
-        let [first, second] = [first, second].map(|spec| {
-            let mut whole = manifest("");
-            json_patch::merge(&mut whole["spec"], &spec);
-            whole
-        });
-        for (old, new) in [
-            (&first, &second),
-            (&manifest(""), &second),
-            (&second, &manifest("")),
-        ] {
-            let found = between(old, new, "", changes).listed;
-            let is_known = |change: &Change| !change.detail.contains("does not know");
-            assert!(
-                !found.is_empty() && found.iter().all(is_known),
-                "{found:?} for {}",
-                second["spec"]
-            );
-        }
-    }
-    assert_eq!(
-        effect("", "fieldOfALaterRelease: 1", ""),
-        Some(Effect::Unknown)
-    );
-}
-
 #[test]
 fn no_secret_is_shown_and_ordinary_values_are() {
     let secrets = "env: [{name: A, value: hunter2}], clone: {cluster: a, s3_secret_access_key: \
@@ -435,26 +409,4 @@ fn of_very_many_changes_the_gravest_are_listed() {
         (&*listed[0].path, listed.len(), more),
         ("spec.teamId", 200, 801)
     );
-}
-
-#[proptest::property_test(config = seeded(1000))]
-fn any_value_in_any_field_gives_printable_lines_and_none_against_itself(
-    field: prop::sample::Index,
-    #[strategy = any_json()] was: Value,
-    #[strategy = any_json()] is: Value,
-    is_managed: bool,
-) {
-    let [old, new] = [was, is].map(|value| {
-        let mut whole = manifest(if is_managed { MANAGED } else { "" });
-        whole["spec"][field.get(SPEC.fields()).name] = value;
-        whole
-    });
-    let details = between(&old, &new, "", changes)
-        .listed
-        .into_iter()
-        .map(|it| it.path + &it.detail);
-    for line in details.chain(between(&old, &new, "", warnings)) {
-        prop_assert!(!line.contains(char::is_control), "{line:?}");
-    }
-    prop_assert!(between(&new, &new, "", changes).listed.is_empty());
 }

@@ -26,8 +26,8 @@ use crate::kubernetes::{
 use crate::model::key::Key;
 use crate::model::metadata::{CONTROLLER_ANNOTATION, FINALIZER, MANAGER, annotation};
 use crate::model::phase::Phase;
-use crate::model::record::{self, Record};
 use crate::model::resource::{CRD_NAME, KIND, Postgresql};
+use crate::model::status_fields::{self, StatusFields};
 
 /// In this time every API server notices a change of the hooks or the CRD, and the reconciler's
 /// last write lands.
@@ -127,8 +127,7 @@ async fn await_operator(client: &Client, timeout: Duration, say: Say) -> Result<
 
 fn note_uses_of_our_fields(resources: &[Postgresql], say: Say) {
     for resource in resources {
-        let json = resource.spec.to_string();
-        let spec = Document::from_json(&json).unwrap_or_default();
+        let spec = Document::of_value(&resource.spec);
         for pointer in OUR_SPEC_FIELDS {
             let keys: Vec<&str> = ["spec"]
                 .into_iter()
@@ -188,7 +187,7 @@ async fn change_crd(client: &Client, change: impl Fn(&Value) -> Value) -> Result
 }
 
 fn has_our_status(resource: &Postgresql) -> bool {
-    record::KEYS
+    status_fields::KEYS
         .iter()
         .any(|key| resource.status.get(key).is_some())
 }
@@ -232,8 +231,11 @@ async fn clean(client: &Client, mut resource: Postgresql) -> Result<()> {
     let api = Api::<Postgresql>::namespaced(client.clone(), &namespace);
     if has_our_status(&resource) {
         // An empty status is removed, because the schema of the operator 2.0 requires a key in it.
-        let is_all_ours = Record::default().written_over(&resource.status) == json!({});
-        let ours: Value = record::KEYS.iter().map(|key| (*key, Value::Null)).collect();
+        let is_all_ours = StatusFields::default().written_over(&resource.status) == json!({});
+        let ours: Value = status_fields::KEYS
+            .iter()
+            .map(|key| (*key, Value::Null))
+            .collect();
         let patch = Patch::Merge(json!({
             "metadata": {"resourceVersion": resource.resource_version()},
             "status": if is_all_ours { Value::Null } else { ours },

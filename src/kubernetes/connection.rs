@@ -9,7 +9,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use tower::util::MapResponseLayer;
 
-use super::mending::mend_response;
+use super::response_repair::repair_response;
 use crate::text::{Quoted, printable};
 
 /// The cluster to talk to. With neither field, it is that of the usual kubeconfig or of the Pod.
@@ -60,7 +60,7 @@ impl Target {
         config.connect_timeout = Some(Duration::from_secs(5));
         let builder = ClientBuilder::try_from(config).context("the kubeconfig cannot be used")?;
         Ok(builder
-            .with_layer(&MapResponseLayer::new(mend_response))
+            .with_layer(&MapResponseLayer::new(repair_response))
             .build())
     }
 

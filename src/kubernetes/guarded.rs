@@ -49,16 +49,16 @@ mod tests {
     use kube::api::{ObjectList, WatchEvent};
 
     use super::*;
-    use crate::document::mended;
+    use crate::document::repaired;
     use crate::testing::{any_time, extreme_json, seeded};
 
     fn assert_costs_only_itself<K: Object>(odd: &str) {
         let sound = r#"{"metadata":{"name":"sound"}}"#;
         let list = format!(r#"{{"metadata":{{}},"items":[{sound},{odd},{sound}]}}"#);
-        let list: ObjectList<Guarded<K>> = serde_json::from_str(&mended(&list)).unwrap();
+        let list: ObjectList<Guarded<K>> = serde_json::from_str(&repaired(&list)).unwrap();
         assert!(list.items[0].object.is_some() && list.items[2].object.is_some());
         let event = format!(r#"{{"type":"ADDED","object":{odd}}}"#);
-        let Ok(WatchEvent::<Guarded<K>>::Added(item)) = serde_json::from_str(&mended(&event))
+        let Ok(WatchEvent::<Guarded<K>>::Added(item)) = serde_json::from_str(&repaired(&event))
         else {
             panic!("{event}");
         };

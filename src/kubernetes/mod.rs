@@ -5,9 +5,9 @@ mod call;
 mod connection;
 mod guarded;
 mod inherit;
-mod mending;
 mod queue;
 mod reads;
+mod response_repair;
 mod untyped;
 mod writes;
 

@@ -92,7 +92,7 @@ pub async fn set_status<K: Object>(
 ) -> Result<K> {
     let status = json!(status);
     ensure!(
-        !is_cut(&status.to_string()),
+        !is_cut(&status),
         "the status of {name} is nested too deeply to be written back whole; \
          remove what is deep in it"
     );

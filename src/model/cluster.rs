@@ -12,8 +12,8 @@ use super::metadata::{
     CONTROLLER_ANNOTATION, FAILED_UPGRADE_ANNOTATION, MANAGER, TRIGGER_ANNOTATION, annotation,
 };
 use super::phase::Phase;
-use super::record::Record;
 use super::spec::Spec;
+use super::status_fields::StatusFields;
 
 #[derive(Clone, Debug)]
 pub struct Cluster {
@@ -32,7 +32,7 @@ pub struct Cluster {
     pub stored_spec: Value,
     pub phase: Phase,
     /// pgwarden's fields in the status, as they are stored.
-    pub record: Record,
+    pub status_fields: StatusFields,
     /// The whole status as it is stored, so that a write can keep the fields of others.
     pub stored_status: Value,
 }
@@ -64,7 +64,7 @@ impl Cluster {
             unreadable_fields,
             stored_spec,
             phase: Phase::of_status(&stored_status),
-            record: Record::read(&stored_status),
+            status_fields: StatusFields::read(&stored_status),
             stored_status,
         }
     }

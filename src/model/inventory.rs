@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::neighbour::{Kind, Neighbour};
-use super::surroundings::{Answer, Question};
+use super::surroundings::{Answer, Lookup};
 use crate::document::Node;
 
 #[derive(Default)]
@@ -42,10 +42,10 @@ impl Inventory {
 
     /// `live` is what a cluster has answered. Of two objects with one name, the one that was added
     /// last counts.
-    pub fn answer(&self, question: &Question, namespace: &str, live: Answer) -> Answer {
-        let is_known = live.is_some() || self.complete.contains(&question.kind);
-        let of_kind = self.objects.get(&question.kind).into_iter().flatten().rev();
-        let given = of_kind.filter(|object| question.selects(object, namespace));
+    pub fn answer(&self, lookup: &Lookup, namespace: &str, live: Answer) -> Answer {
+        let is_known = live.is_some() || self.complete.contains(&lookup.kind);
+        let of_kind = self.objects.get(&lookup.kind).into_iter().flatten().rev();
+        let given = of_kind.filter(|object| lookup.selects(object, namespace));
         let mut found: Vec<Neighbour> = Vec::new();
         let mut places: HashMap<(String, String), usize> = HashMap::new();
         for object in given.cloned().chain(live.into_iter().flatten()) {
@@ -71,6 +71,6 @@ impl Inventory {
         if namespace.is_empty() && namespaces.any(|other| Some(other) != first) {
             return None;
         }
-        (is_known || (question.is_for_one() && !found.is_empty())).then_some(found)
+        (is_known || (lookup.is_for_one() && !found.is_empty())).then_some(found)
     }
 }

@@ -287,10 +287,10 @@ fn claim(object: Node<'_>) -> Claim {
     let annotations = object.get("metadata").get("annotations");
     let class = annotations
         .get("volume.beta.kubernetes.io/storage-class")
-        .filled();
+        .non_empty();
     Claim {
         class: class
-            .or(spec.get("storageClassName").filled())
+            .or(spec.get("storageClassName").non_empty())
             .map(str::to_owned),
         requested: storage(spec.get("resources").get("requests")).unwrap_or(Quantity::ZERO),
         capacity: storage(status.get("capacity")),

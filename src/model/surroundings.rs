@@ -1,7 +1,7 @@
 //! What is known of the objects around one manifest.
 //!
-//! A rule simply asks. A question that has no answer yet reads as unknown, and is noted. Whoever
-//! runs the rules answers the noted questions and runs them again. So exactly what the rules need
+//! A rule simply asks. A lookup that has no answer yet reads as unknown, and is noted. Whoever
+//! runs the rules answers the noted lookups and runs them again. So exactly what the rules need
 //! is looked up, and they stay pure.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,8 +11,8 @@ use strum::IntoEnumIterator;
 use super::neighbour::{Kind, Neighbour};
 use crate::syntax::names::{is_dns_subdomain, is_label_value};
 
-/// This bounds the calls that one manifest can cause. Further questions stay unknown.
-const MAX_QUESTIONS: usize = 64;
+/// This bounds the calls that one manifest can cause. Further lookups stay unknown.
+const MAX_LOOKUPS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Selection {
@@ -30,12 +30,12 @@ pub enum Selection {
 
 /// It is about the manifest's own namespace, where the kind has namespaces.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Question {
+pub struct Lookup {
     pub kind: Kind,
     pub selection: Selection,
 }
 
-impl Question {
+impl Lookup {
     pub fn named(kind: Kind, name: &str) -> Self {
         Self {
             kind,
@@ -78,7 +78,7 @@ impl Question {
     }
 }
 
-/// The objects that a question selects, or `None` if that cannot be known.
+/// The objects that a lookup selects, or `None` if that cannot be known.
 pub type Answer = Option<Vec<Neighbour>>;
 
 #[derive(Clone, Copy, Debug)]
@@ -101,7 +101,7 @@ impl<T> Fact<T> {
     }
 }
 
-/// Who answers the questions.
+/// Who answers the lookups.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Source {
     /// What they do not tell is simply not known.
@@ -113,14 +113,14 @@ pub enum Source {
 
 #[derive(Debug, Default)]
 struct Notes {
-    questions: Vec<Question>,
-    /// The kinds of the questions for which there was no room.
+    lookups: Vec<Lookup>,
+    /// The kinds of the lookups for which there was no room.
     left_out: Vec<Kind>,
 }
 
 #[derive(Debug, Default)]
 pub struct Surroundings {
-    answers: Vec<(Question, Answer)>,
+    answers: Vec<(Lookup, Answer)>,
     /// `None` where nobody would answer.
     open: Option<Mutex<Notes>>,
     source: Source,
@@ -134,7 +134,7 @@ pub static UNKNOWN: Surroundings = Surroundings {
 };
 
 impl Surroundings {
-    /// Nothing is known yet, and questions are noted.
+    /// Nothing is known yet, and lookups are noted.
     pub fn open(source: Source) -> Self {
         Self {
             answers: Vec::new(),
@@ -145,9 +145,9 @@ impl Surroundings {
 
     /// Only the manifest's own Namespace is known.
     pub fn of_namespace(namespace: Neighbour) -> Self {
-        let question = Question::named(Kind::Namespace, &namespace.name);
+        let lookup = Lookup::named(Kind::Namespace, &namespace.name);
         Self {
-            answers: vec![(question, Some(vec![namespace]))],
+            answers: vec![(lookup, Some(vec![namespace]))],
             ..Self::default()
         }
     }
@@ -166,44 +166,44 @@ impl Surroundings {
         )
     }
 
-    pub fn take_questions(&self) -> Vec<Question> {
+    pub fn take_lookups(&self) -> Vec<Lookup> {
         self.noted()
-            .map(|mut open| std::mem::take(&mut open.questions))
+            .map(|mut open| std::mem::take(&mut open.lookups))
             .unwrap_or_default()
     }
 
-    pub fn learn(&mut self, questions: Vec<Question>, answers: Vec<Answer>) {
-        self.answers.extend(questions.into_iter().zip(answers));
+    pub fn learn(&mut self, lookups: Vec<Lookup>, answers: Vec<Answer>) {
+        self.answers.extend(lookups.into_iter().zip(answers));
     }
 
     /// Runs `work` until it asks nothing that `answer` has not answered.
     pub fn settle<T>(
         source: Source,
-        mut answer: impl FnMut(&[Question]) -> Vec<Answer>,
+        mut answer: impl FnMut(&[Lookup]) -> Vec<Answer>,
         mut work: impl FnMut(&Self) -> T,
     ) -> T {
         let mut surroundings = Self::open(source);
         loop {
             let outcome = work(&surroundings);
-            let questions = surroundings.take_questions();
-            if questions.is_empty() {
+            let lookups = surroundings.take_lookups();
+            if lookups.is_empty() {
                 return outcome;
             }
-            let answers = answer(&questions);
-            surroundings.learn(questions, answers);
+            let answers = answer(&lookups);
+            surroundings.learn(lookups, answers);
         }
     }
 
     pub fn select(&self, kind: Kind, selection: Selection) -> Option<&[Neighbour]> {
-        let question = Question { kind, selection };
-        if let Some((_, answer)) = self.answers.iter().find(|(asked, _)| *asked == question) {
+        let lookup = Lookup { kind, selection };
+        if let Some((_, answer)) = self.answers.iter().find(|(asked, _)| *asked == lookup) {
             return answer.as_deref();
         }
         let mut open = self.noted()?;
-        let has_room = open.questions.len() + self.answers.len() < MAX_QUESTIONS;
-        if question.is_well_formed() && !open.questions.contains(&question) {
+        let has_room = open.lookups.len() + self.answers.len() < MAX_LOOKUPS;
+        if lookup.is_well_formed() && !open.lookups.contains(&lookup) {
             if has_room {
-                open.questions.push(question);
+                open.lookups.push(lookup);
             } else if !open.left_out.contains(&kind) {
                 open.left_out.push(kind);
             }
@@ -214,7 +214,7 @@ impl Surroundings {
     /// Whether the cluster was asked about objects of this kind, and has not answered.
     pub fn is_unread(&self, kind: Kind) -> bool {
         let has_failed =
-            |(asked, answer): &(Question, Answer)| asked.kind == kind && answer.is_none();
+            |(asked, answer): &(Lookup, Answer)| asked.kind == kind && answer.is_none();
         self.source == Source::Cluster
             && (self.answers.iter().any(has_failed)
                 || self.noted().is_some_and(|it| it.left_out.contains(&kind)))
@@ -242,13 +242,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_question_is_asked_once_and_neither_many_nor_odd_names_get_out() {
+    fn each_lookup_is_made_once_and_neither_many_nor_odd_names_get_out() {
         let mut asked = Vec::new();
         let (absent, unread) = Surroundings::settle(
             Source::Cluster,
-            |questions| {
-                asked.extend_from_slice(questions);
-                vec![Some(Vec::new()); questions.len()]
+            |lookups| {
+                asked.extend_from_slice(lookups);
+                vec![Some(Vec::new()); lookups.len()]
             },
             |surroundings| {
                 let odd = ["../secrets", "a?watch=1", "", "a0"].map(str::to_owned);
@@ -260,8 +260,8 @@ mod tests {
                 (absent.count(), surroundings.unread().collect::<Vec<_>>())
             },
         );
-        assert_eq!((asked.len(), absent), (MAX_QUESTIONS, MAX_QUESTIONS + 1));
+        assert_eq!((asked.len(), absent), (MAX_LOOKUPS, MAX_LOOKUPS + 1));
         assert_eq!(unread, [Kind::Secret]);
-        assert_eq!(asked[0], Question::named(Kind::Secret, "a0"));
+        assert_eq!(asked[0], Lookup::named(Kind::Secret, "a0"));
     }
 }

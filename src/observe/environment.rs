@@ -22,7 +22,7 @@ use crate::crd::registration;
 use crate::kubernetes::{Target, get_metadata, has_code};
 use crate::metrics::METRICS;
 use crate::model::neighbour::Kind;
-use crate::model::surroundings::{Answer, Question, Selection};
+use crate::model::surroundings::{Answer, Lookup, Selection};
 use crate::rules::{Policies, Policy, within};
 use crate::text::printable;
 
@@ -128,42 +128,42 @@ impl Environment {
     /// What is not answered by `deadline`, or is refused, is unknown, unless a watch knows it.
     pub async fn answer(
         &self,
-        questions: &[Question],
+        lookups: &[Lookup],
         namespace: &str,
         purpose: Purpose,
         deadline: Instant,
     ) -> Vec<Answer> {
-        let answer = async |question: &Question| {
+        let answer = async |lookup: &Lookup| {
             if purpose != Purpose::Manifest {
-                return self.answer_for_delete(question, namespace, deadline).await;
+                return self.answer_for_delete(lookup, namespace, deadline).await;
             }
-            if let (Kind::Namespace, Selection::Named(name)) = (question.kind, &question.selection)
+            if let (Kind::Namespace, Selection::Named(name)) = (lookup.kind, &lookup.selection)
                 && let Some(cached) = self.namespaces.as_ref().and_then(|all| all.get(name))
             {
                 return Some(vec![cached]);
             }
-            self.read(&self.of_manifests, question, namespace, deadline)
+            self.read(&self.of_manifests, lookup, namespace, deadline)
                 .await
         };
-        join_all(questions.iter().map(answer)).await
+        join_all(lookups.iter().map(answer)).await
     }
 
     /// A fresh read comes first, since a watch may not have the protection of a moment ago. By the
     /// deadline it has had the time to bring it.
     async fn answer_for_delete(
         &self,
-        question: &Question,
+        lookup: &Lookup,
         namespace: &str,
         deadline: Instant,
     ) -> Answer {
         loop {
             let answer = self
-                .read(&self.of_deletes, question, namespace, deadline)
+                .read(&self.of_deletes, lookup, namespace, deadline)
                 .await;
             if answer.is_some() {
                 return answer;
             } else if Instant::now() + RETRY_INTERVAL >= deadline {
-                return self.protection.answer(question, namespace);
+                return self.protection.answer(lookup, namespace);
             }
             sleep(RETRY_INTERVAL).await;
         }
@@ -172,11 +172,11 @@ impl Environment {
     async fn read(
         &self,
         shares: &Shares,
-        question: &Question,
+        lookup: &Lookup,
         namespace: &str,
         deadline: Instant,
     ) -> Answer {
-        let read = shares.run(namespace, look_up(self.client.get()?, question, namespace));
+        let read = shares.run(namespace, look_up(self.client.get()?, lookup, namespace));
         let outcome = timeout_at(deadline, read).await;
         let result = match &outcome {
             Ok(Ok(_)) => "ok",
@@ -184,7 +184,7 @@ impl Environment {
             Ok(Err(_)) => "error",
             Err(_) => "timeout",
         };
-        METRICS.count_lookup(question.kind.into(), result);
+        METRICS.count_lookup(lookup.kind.into(), result);
         outcome.ok()?.ok()
     }
 

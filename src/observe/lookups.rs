@@ -1,4 +1,4 @@
-//! Answers a question about a manifest's surroundings, by one read of the API server.
+//! Makes a lookup in a manifest's surroundings, by one read of the API server.
 //!
 //! pgwarden caches nothing. So a refusal rests on a fresh read, and objects that no manifest names
 //! cost no memory.
@@ -10,7 +10,7 @@ use kube::api::{GetParams, ListParams, Request};
 use crate::document::{Cursor, Document, RawJson, Scope};
 use crate::kubernetes::{call, has_code};
 use crate::model::neighbour::{Kind, Neighbour};
-use crate::model::surroundings::{Question, Selection};
+use crate::model::surroundings::{Lookup, Selection};
 use crate::syntax::names::is_dns_label;
 
 const PAGE_SIZE: u32 = 250;
@@ -18,13 +18,9 @@ const PAGE_SIZE: u32 = 250;
 const MAX_OBJECTS: usize = 2000;
 
 /// `namespace` is that of the manifest.
-pub async fn look_up(
-    client: &Client,
-    question: &Question,
-    namespace: &str,
-) -> Result<Vec<Neighbour>> {
-    let Question { kind, selection } = question;
-    let is_everywhere = question.is_about_other_namespaces()
+pub async fn look_up(client: &Client, lookup: &Lookup, namespace: &str) -> Result<Vec<Neighbour>> {
+    let Lookup { kind, selection } = lookup;
+    let is_everywhere = lookup.is_about_other_namespaces()
         || (*selection == Selection::Outlines && namespace.is_empty());
     let request = request(*kind, (!is_everywhere).then_some(namespace))?;
     let only_metadata = *selection == Selection::Outlines

@@ -20,7 +20,7 @@ use crate::model::key::Key;
 use crate::model::metadata::{ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, PROTECT_ANNOTATION};
 use crate::model::neighbour::{Details, Kind, Labels, Neighbour};
 use crate::model::resource::Postgresql;
-use crate::model::surroundings::{Answer, Question, Selection};
+use crate::model::surroundings::{Answer, Lookup, Selection};
 
 const PAUSE: Duration = Duration::from_secs(2);
 
@@ -72,17 +72,17 @@ impl Protection {
     }
 
     /// Of a cluster it gives only the metadata.
-    pub fn answer(&self, question: &Question, namespace: &str) -> Answer {
+    pub fn answer(&self, lookup: &Lookup, namespace: &str) -> Answer {
         let select = |mirror: &Mirror| {
             let objects = mirror.borrow();
             let all = objects.as_ref()?.values();
             Some(
-                all.filter(|it| question.selects(it, namespace))
+                all.filter(|it| lookup.selects(it, namespace))
                     .cloned()
                     .collect::<Vec<_>>(),
             )
         };
-        let clusters = match (question.kind, &question.selection) {
+        let clusters = match (lookup.kind, &lookup.selection) {
             (Kind::Namespace, Selection::Named(name)) => {
                 let found = select(&self.namespaces)?.pop();
                 return Some(vec![

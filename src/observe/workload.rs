@@ -8,8 +8,8 @@ use serde_json::json;
 use super::patroni_store::Store;
 use super::pods::Instance;
 use super::stateful_sets::StatefulSetState;
-use crate::model::record::Record;
 use crate::model::spec::Patroni;
+use crate::model::status_fields::StatusFields;
 use crate::patroni::client::Address;
 use crate::patroni::member::{MemberState, Members};
 use crate::patroni::published::{ClusterState, FailoverSettings, HandoverRequest};
@@ -192,13 +192,13 @@ impl Workload {
 
     /// The major version that runs. An upgrade gives the data a new identifier, so until then the
     /// version on record stays true, even while Patroni does not answer.
-    pub fn running_version(&self, record: &Record) -> Option<u32> {
-        let recorded = record.patroni.as_ref();
+    pub fn running_version(&self, status_fields: &StatusFields) -> Option<u32> {
+        let recorded = status_fields.patroni.as_ref();
         let recorded = recorded.and_then(|patroni| patroni.system_identifier.as_ref());
         let published = self.state.system_identifier.as_ref();
         let is_same_data = published.is_none() || published == recorded;
         self.version
-            .or(record.postgres_version.filter(|_| is_same_data))
+            .or(status_fields.postgres_version.filter(|_| is_same_data))
     }
 
     pub fn timeline(&self) -> Option<i64> {
@@ -209,8 +209,11 @@ impl Workload {
 
     /// The Pod with the latest data, even while no Pod runs. Patroni's history is preferred to the
     /// record where it shows a failover that pgwarden did not see.
-    pub fn last_primary(&self, record: &Record) -> Option<String> {
-        let recorded_timeline = record.patroni.as_ref().and_then(|patroni| patroni.timeline);
+    pub fn last_primary(&self, status_fields: &StatusFields) -> Option<String> {
+        let recorded_timeline = status_fields
+            .patroni
+            .as_ref()
+            .and_then(|patroni| patroni.timeline);
         let promoted = self
             .state
             .promoted
@@ -219,7 +222,7 @@ impl Workload {
         self.leader
             .as_ref()
             .or(promoted)
-            .or(record.progress.last_primary.as_ref())
+            .or(status_fields.progress.last_primary.as_ref())
             .cloned()
     }
 }
@@ -230,7 +233,7 @@ mod tests {
 
     #[test]
     fn patronis_history_tells_of_a_failover_that_the_record_has_missed() {
-        let record = Record::read(&json!({
+        let status_fields = StatusFields::read(&json!({
             "progress": {"lastPrimary": "shop-db-0"},
             "patroni": {"timeline": 3},
         }));
@@ -242,7 +245,7 @@ mod tests {
                 state,
                 ..Workload::default()
             };
-            assert_eq!(workload.last_primary(&record).unwrap(), expected);
+            assert_eq!(workload.last_primary(&status_fields).unwrap(), expected);
         }
     }
 }

@@ -14,7 +14,7 @@ use super::pairing::Identity;
 use super::patches::Patches;
 use super::plan::Plan;
 use super::rendered::Rendered;
-use super::unrendered::{Excuse, excuse_in_chart, is_foreign, read_part, why_unrendered};
+use super::unrendered::{SkipReason, excuse_in_chart, is_foreign, read_part, why_unrendered};
 use super::verdict::judge_file;
 use super::walk::{Exclusions, Source, files_in};
 use super::world::World;
@@ -28,7 +28,7 @@ use crate::text::closest;
 const BATCH_BYTES: usize = 512 << 10;
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct CheckResult {
     /// Those that are not in one of the `plans`.
     pub findings: Vec<Located>,
     pub plans: Vec<Plan>,
@@ -48,11 +48,11 @@ pub struct Outcome {
     ends_file: bool,
 }
 
-impl Outcome {
-    fn excuse(&mut self, excuse: Excuse) {
-        match excuse {
-            Excuse::Foreign => self.foreign += 1,
-            Excuse::Template => self.unrendered += 1,
+impl CheckResult {
+    fn skip_reason(&mut self, skip_reason: SkipReason) {
+        match skip_reason {
+            SkipReason::Foreign => self.foreign += 1,
+            SkipReason::Template => self.unrendered += 1,
         }
     }
 
@@ -88,18 +88,18 @@ pub enum Task {
 enum Piece {
     Part(Source, Result<Part>),
     /// A file that is not read at all.
-    Skipped(Outcome),
+    Skipped(CheckResult),
 }
 
 /// After its own number, and that of its file.
 type Input = (usize, (usize, Piece));
 
 fn pieces(source: Result<Source>) -> Box<dyn Iterator<Item = Piece>> {
-    let mut outcome = Outcome::default();
+    let mut outcome = CheckResult::default();
     match source {
         Err(error) => outcome.errors.push(error),
         Ok(source) => match excuse_in_chart(&source) {
-            Some(excuse) => outcome.excuse(excuse),
+            Some(skip_reason) => outcome.skip_reason(skip_reason),
             None => {
                 return Box::new(
                     files::parts(&source.path).map(move |part| Piece::Part(source.clone(), part)),
@@ -115,7 +115,7 @@ impl Run {
     pub fn check(
         &mut self,
         paths: &[PathBuf],
-        report: impl FnMut(Outcome) -> Result<()>,
+        report: impl FnMut(CheckResult) -> Result<()>,
     ) -> Result<()> {
         let mut sources = files_in(paths, &self.exclusions);
         for source in sources.iter_mut().flatten().filter(|it| it.path != *"-") {
@@ -187,7 +187,7 @@ fn identities(
 fn check_all(
     mut parts: impl Iterator<Item = Input>,
     (run, patches): (&Run, &Patches),
-    mut report: impl FnMut(Outcome) -> Result<()>,
+    mut report: impl FnMut(CheckResult) -> Result<()>,
 ) -> Result<()> {
     let check = |(part_number, (number, piece)): Input| match piece {
         Piece::Part(source, Ok(part)) => (
@@ -195,7 +195,7 @@ fn check_all(
             check_part((part_number, &source, &part), run, patches),
         ),
         Piece::Part(source, Err(error)) => {
-            let mut outcome = Outcome::default();
+            let mut outcome = CheckResult::default();
             outcome.fail(&source, error);
             (number, outcome)
         }
@@ -228,14 +228,14 @@ fn check_part(
     (number, source, part): (usize, &Source, &Part),
     run: &Run,
     patches: &Patches,
-) -> Outcome {
+) -> CheckResult {
     let Run {
         old, world, task, ..
     } = run;
     let path = &*source.path;
     let file = files::display_name(path);
     let (lines, mut places) = (std::cell::OnceCell::new(), (0..).map(|it| (number, it)));
-    let mut outcome = Outcome::default();
+    let mut outcome = CheckResult::default();
     let read = read_part(source, part, |located, lines_before| {
         for object in files::objects(located.root()) {
             let fault = |cause: &str| {
@@ -327,7 +327,7 @@ fn check_part(
         }
     });
     match read {
-        Ok(excuses) => excuses.into_iter().for_each(|it| outcome.excuse(it)),
+        Ok(excuses) => excuses.into_iter().for_each(|it| outcome.skip_reason(it)),
         Err(error) => outcome.fail(source, files::located(path, &error)),
     }
     outcome

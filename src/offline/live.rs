@@ -13,7 +13,7 @@ use crate::kubernetes::{Target, get, server_time, within};
 use crate::model::neighbour::Neighbour;
 use crate::model::release::Release;
 use crate::model::settings::Pairs;
-use crate::model::surroundings::{Answer, Question};
+use crate::model::surroundings::{Answer, Lookup};
 use crate::observe::{Found, find_operators, look_up};
 use crate::rules::Kind;
 use crate::syntax::names::is_dns_subdomain;
@@ -26,8 +26,8 @@ pub struct Live {
 
 #[derive(Default)]
 struct Memory {
-    /// By the namespace and the question, since many manifests ask the same.
-    answers: HashMap<(String, Question), Answer>,
+    /// By the namespace and the lookup, since many manifests ask the same.
+    answers: HashMap<(String, Lookup), Answer>,
     unread_kinds: BTreeSet<&'static str>,
     /// By their namespace and name.
     config_maps: HashMap<(String, String), Option<Pairs>>,
@@ -75,9 +75,9 @@ impl Live {
         data
     }
 
-    pub fn read(&self, question: &Question, namespace: &str) -> Result<Vec<Neighbour>> {
+    pub fn read(&self, lookup: &Lookup, namespace: &str) -> Result<Vec<Neighbour>> {
         self.runtime
-            .block_on(look_up(&self.client, question, namespace))
+            .block_on(look_up(&self.client, lookup, namespace))
     }
 
     /// The cluster of this kind and name, as JSON.
@@ -85,26 +85,25 @@ impl Live {
         if kind == Kind::Binding || !is_dns_subdomain(name) {
             return Ok(None);
         }
-        let found = self.read(&Question::named(kind.of_clusters(), name), namespace)?;
+        let found = self.read(&Lookup::named(kind.of_clusters(), name), namespace)?;
         Ok(found.first().map(|cluster| cluster.manifest().to_owned()))
     }
 
-    pub fn answer(&self, questions: &[Question], namespace: &str) -> Vec<Answer> {
-        let answer = async |question: &Question| {
-            let key = (namespace.to_owned(), question.clone());
+    pub fn answer(&self, lookups: &[Lookup], namespace: &str) -> Vec<Answer> {
+        let answer = async |lookup: &Lookup| {
+            let key = (namespace.to_owned(), lookup.clone());
             if let Some(known) = self.memory().answers.get(&key) {
                 return known.clone();
             }
-            let answer = look_up(&self.client, question, namespace).await.ok();
+            let answer = look_up(&self.client, lookup, namespace).await.ok();
             let mut memory = self.memory();
-            if answer.is_none() && !question.is_about_other_namespaces() {
-                memory.unread_kinds.insert(question.kind.resource().2);
+            if answer.is_none() && !lookup.is_about_other_namespaces() {
+                memory.unread_kinds.insert(lookup.kind.resource().2);
             }
             memory.answers.insert(key, answer.clone());
             answer
         };
-        self.runtime
-            .block_on(join_all(questions.iter().map(answer)))
+        self.runtime.block_on(join_all(lookups.iter().map(answer)))
     }
 
     /// The kinds of which a read has failed.

@@ -18,7 +18,7 @@ mod verdict;
 mod walk;
 mod world;
 
-pub use check::{Outcome, Run, Task};
+pub use check::{CheckResult, Run, Task};
 pub use convert::convert_file;
 pub use live::Live;
 pub use located::{Located, MAX_SHOWN_LINE};

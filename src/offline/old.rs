@@ -56,7 +56,7 @@ impl Old {
                 let Some(kind) = Kind::of(object) else {
                     continue;
                 };
-                let text = |key| object.at(&["metadata", key]).filled();
+                let text = |key| object.at(&["metadata", key]).non_empty();
                 let namespace = text("namespace").filter(|it| !holds_placeholder(it));
                 let namespace = namespace.or(default_namespace);
                 let identity = Identity::new(object, namespace, file, path);

@@ -15,7 +15,7 @@ use super::world::World;
 use crate::document::Document;
 use crate::document::yaml::Position;
 use crate::impact::{self, Change, Changes, Effect};
-use crate::model::surroundings::{Question, Selection};
+use crate::model::surroundings::{Lookup, Selection};
 use crate::rules::{Kind, Operation, Subject};
 use crate::text::{Quoted, listed, shown_key};
 
@@ -89,7 +89,7 @@ fn unplanned(plans: &[Plan], live: &Live, default_namespace: &str) -> Result<Vec
     let mut found = Vec::new();
     for namespace in namespaces {
         for kind in [Kind::Postgresql, Kind::Crunchy] {
-            let all = Question {
+            let all = Lookup {
                 kind: kind.of_clusters(),
                 selection: Selection::All,
             };

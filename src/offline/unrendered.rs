@@ -14,7 +14,7 @@ use crate::rules::Kind;
 
 /// Why a file, or a document in it, is passed over.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Excuse {
+pub enum SkipReason {
     /// It cannot be parsed, and holds none of our kinds.
     Foreign,
     /// It is a template for one of our kinds.
@@ -45,22 +45,22 @@ fn holds_our_kind(text: &str) -> bool {
     LINES.iter().all(|line| line.is_match(text))
 }
 
-fn excuse(text: &str) -> Excuse {
+fn skip_reason(text: &str) -> SkipReason {
     if holds_our_kind(text) {
-        Excuse::Template
+        SkipReason::Template
     } else {
-        Excuse::Foreign
+        SkipReason::Foreign
     }
 }
 
 /// For a template of a Helm chart, which may happen to be valid YAML.
-pub fn excuse_in_chart(source: &Source) -> Option<Excuse> {
+pub fn excuse_in_chart(source: &Source) -> Option<SkipReason> {
     let real = source.real.as_deref().filter(|_| !source.is_named)?;
     real.ancestors()
         .find(|it| it.ends_with("templates") && it.with_file_name("Chart.yaml").is_file())?;
     rough_text(real)
         .filter(|text| text.contains("{{"))
-        .map(|text| excuse(&text))
+        .map(|text| skip_reason(&text))
 }
 
 /// Whether a file that cannot be read is none of our business.
@@ -194,7 +194,7 @@ pub fn read_part(
     source: &Source,
     part: &Part,
     mut each: impl FnMut(&Located<'_>, usize),
-) -> Result<Vec<Excuse>, ReadError> {
+) -> Result<Vec<SkipReason>, ReadError> {
     let mut last_line = 0;
     let Err(first_fault) = yaml::read(&part.text, |document| {
         last_line = document.position(0, true).line;
@@ -213,13 +213,13 @@ pub fn read_part(
         let Err(mut fault) = yaml::read(text, |document| each(&document, lines)) else {
             continue;
         };
-        let mended = without_braces(text);
-        if yaml::read(&mended, |document| each(&document, lines)).is_ok() {
+        let repaired = without_braces(text);
+        if yaml::read(&repaired, |document| each(&document, lines)).is_ok() {
             continue;
         }
         match is_template(text) {
             true if !source.is_named => {
-                excuses.push(excuse(text));
+                excuses.push(skip_reason(text));
                 continue;
             }
             true if !fault.cause.contains("render") => {

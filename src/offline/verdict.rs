@@ -61,25 +61,26 @@ fn keep_what_is_certain(verdict: &mut Verdict, subject: &Subject<'_>, policy: &P
         .collect::<Vec<_>>()
     {
         let mut keys = Vec::new();
-        let mut fill = |it: &Subject<'_>| filled_in(it.object, &guess, &mut keys).to_string();
+        let mut fill = |it: &Subject<'_>| filled_in(it.object, &guess, &mut keys);
         let (new, old) = (fill(subject), subject.old().map(fill));
-        let old = old.as_deref().map(Document::from_json).transpose();
-        if let (Ok(new), Ok(old)) = (Document::from_json(&new), old) {
-            let again = judge(
-                &subject.with_manifests(new.root(), old.as_ref().map(Document::root)),
-                policy,
-            );
-            let is_cut_short = again.total() > again.findings().count();
-            retain(verdict, |finding| {
-                let path = keys
-                    .iter()
-                    .fold(finding.path.clone(), |path, (key, filled)| {
-                        path.replace(&format!("[{key}]"), &format!("[{filled}]"))
-                    });
-                let is_same = |it: &Finding| (it.rule, &it.path) == (finding.rule, &path);
-                is_cut_short || again.findings().any(is_same)
-            });
-        }
+        let (new, old) = (
+            Document::of_value(&new),
+            old.as_ref().map(Document::of_value),
+        );
+        let again = judge(
+            &subject.with_manifests(new.root(), old.as_ref().map(Document::root)),
+            policy,
+        );
+        let is_cut_short = again.total() > again.findings().count();
+        retain(verdict, |finding| {
+            let path = keys
+                .iter()
+                .fold(finding.path.clone(), |path, (key, filled)| {
+                    path.replace(&format!("[{key}]"), &format!("[{filled}]"))
+                });
+            let is_same = |it: &Finding| (it.rule, &it.path) == (finding.rule, &path);
+            is_cut_short || again.findings().any(is_same)
+        });
     }
 }
 

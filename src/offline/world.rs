@@ -14,7 +14,7 @@ use crate::model::inventory::Inventory;
 use crate::model::neighbour;
 use crate::model::release::Release;
 use crate::model::settings::OperatorSettings;
-use crate::model::surroundings::{Answer, Question, Source, Surroundings, UNKNOWN};
+use crate::model::surroundings::{Answer, Lookup, Source, Surroundings, UNKNOWN};
 use crate::render::SharedEnvironment;
 use crate::rules::{Kind, Operation, Policies, Policy, Subject};
 use crate::syntax::names::is_dns_subdomain;
@@ -102,7 +102,7 @@ impl World {
     pub fn namespace_of<'a>(&'a self, object: Node<'a>) -> &'a str {
         object
             .at(&["metadata", "namespace"])
-            .filled()
+            .non_empty()
             .filter(|name| !holds_placeholder(name))
             .unwrap_or(&self.default_namespace)
     }
@@ -139,21 +139,21 @@ impl World {
             Some(_) => Source::Cluster,
             None => Source::Files,
         };
-        Surroundings::settle(source, |questions| self.answer(questions, namespace), work)
+        Surroundings::settle(source, |lookups| self.answer(lookups, namespace), work)
     }
 
-    fn answer(&self, questions: &[Question], namespace: &str) -> Vec<Answer> {
+    fn answer(&self, lookups: &[Lookup], namespace: &str) -> Vec<Answer> {
         let live = self
             .live
             .iter()
-            .flat_map(|live| live.answer(questions, namespace));
+            .flat_map(|live| live.answer(lookups, namespace));
         let mut live = live.fuse();
         let answer = |it| {
             self.inventory
                 .as_ref()?
                 .answer(it, namespace, live.next().flatten())
         };
-        questions.iter().map(answer).collect()
+        lookups.iter().map(answer).collect()
     }
 
     fn shared_environment(
@@ -162,10 +162,10 @@ impl World {
         namespace: &str,
     ) -> SharedEnvironment {
         let keys_of = |secret: &str| {
-            let question = Question::named(neighbour::Kind::Secret, secret);
-            let questions = is_dns_subdomain(secret).then_some([question])?;
+            let lookup = Lookup::named(neighbour::Kind::Secret, secret);
+            let lookups = is_dns_subdomain(secret).then_some([lookup])?;
             let mut keys = self
-                .answer(&questions, namespace)
+                .answer(&lookups, namespace)
                 .pop()??
                 .pop()?
                 .keys()

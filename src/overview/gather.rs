@@ -71,7 +71,7 @@ pub async fn gather(
             .iter_mut()
             .find(|(labels, _)| labels.has_same_labels(settings));
         let mut workload = snapshot.map(|(_, all)| all.take_workload(&cluster.key));
-        let has_instances = cluster.record.ready_instances > Some(0);
+        let has_instances = cluster.status_fields.ready_instances > Some(0);
         let is_hidden = |it: &mut Workload| it.stateful_set.is_none() && it.instances.is_empty();
         if has_instances && workload.take_if(is_hidden).is_some() {
             notes.push(format!(
@@ -101,7 +101,7 @@ pub async fn gather(
 }
 
 async fn ask_for_the_rest(client: &Client, cluster: &Cluster, workload: &mut Workload) {
-    if !workload.has_external_store && workload.running_version(&cluster.record).is_some() {
+    if !workload.has_external_store && workload.running_version(&cluster.status_fields).is_some() {
         return;
     }
     let answers = workload

@@ -11,8 +11,8 @@ use crate::model::reason::Reason;
 use crate::model::resource::KIND;
 use crate::observe::{Instance, Workload};
 use crate::reconcile::availability::runs_as_standby;
-use crate::reconcile::{conditions_at_a_glance, judge_stored};
-use crate::render::instances::instances;
+use crate::reconcile::{current_conditions, judge_stored};
+use crate::render::zalando::instances::instances;
 use crate::rules::{Policy, Severity};
 use crate::text::printable;
 
@@ -101,13 +101,13 @@ impl Summary {
         policy: &Policy,
         now: Timestamp,
     ) -> Self {
-        let conditions = conditions_at_a_glance(cluster, workload, policy, now);
+        let conditions = current_conditions(cluster, workload, policy, now);
         let ready = conditions
             .get(ConditionType::Ready)
             .cloned()
             .unwrap_or_default();
-        let record = &cluster.record;
-        let verdict = judge_stored(cluster, record, policy);
+        let status_fields = &cluster.status_fields;
+        let verdict = judge_stored(cluster, status_fields, policy);
         let findings = verdict.findings().map(|finding| StoredFinding {
             file: (),
             line: (),
@@ -131,11 +131,15 @@ impl Summary {
             available: conditions.holds(ConditionType::Available),
             reason: ready.reason,
             message: ready.message,
-            primary: workload.map_or(&record.primary, |it| &it.leader).clone(),
+            primary: workload
+                .map_or(&status_fields.primary, |it| &it.leader)
+                .clone(),
             paused: conditions.holds(ConditionType::Paused),
             version: Version {
                 wanted: cluster.spec.postgresql.version.parse().ok(),
-                running: workload.map_or(record.postgres_version, |it| it.running_version(record)),
+                running: workload.map_or(status_fields.postgres_version, |it| {
+                    it.running_version(status_fields)
+                }),
             },
             members: members.collect(),
             findings: findings.collect(),
@@ -147,7 +151,7 @@ impl Summary {
             instances: instances(cluster, &policy.operator),
             ready_instances: workload
                 .map(Workload::ready_instances)
-                .or(record.ready_instances),
+                .or(status_fields.ready_instances),
         }
     }
 

@@ -4,11 +4,11 @@
 use super::facts::Facts;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::reason::{Reason, Statement};
-use crate::model::record::Record;
 use crate::model::spec::Spec;
+use crate::model::status_fields::StatusFields;
 use crate::observe::Workload;
 use crate::patroni::member::MemberState;
-use crate::render::instances::Standby;
+use crate::render::zalando::instances::Standby;
 
 fn is_read_only(workload: &Workload) -> bool {
     workload
@@ -63,10 +63,10 @@ pub fn outage(spec: &Spec, workload: &Workload) -> Option<Statement> {
 
 /// The condition as it is to stand. A cluster that has never served has none while it is created,
 /// so that a create raises no alarm.
-pub fn condition(record: &Record, facts: Facts<'_>) -> Option<Condition> {
+pub fn condition(status_fields: &StatusFields, facts: Facts<'_>) -> Option<Condition> {
     let (cluster, old) = (
         facts.cluster,
-        record.conditions.get(ConditionType::Available),
+        status_fields.conditions.get(ConditionType::Available),
     );
     let available =
         |holds: bool, statement| Condition::new(ConditionType::Available, holds, statement);
@@ -82,8 +82,8 @@ pub fn condition(record: &Record, facts: Facts<'_>) -> Option<Condition> {
         let statement = Reason::ScaledToZero.with("numberOfInstances is 0");
         return Some(available(false, statement));
     }
-    let has_lasted = facts.troubles.has_outage_lasted(facts.now);
-    let is_told = match record.conditions.holds(ConditionType::Available) {
+    let has_lasted = facts.grace_periods.has_outage_lasted(facts.now);
+    let is_told = match status_fields.conditions.holds(ConditionType::Available) {
         Some(was_available) => has_lasted || !was_available,
         None if cluster.phase.awaits_creation() => false,
         None => has_lasted || !cluster.phase.is_in_progress(),

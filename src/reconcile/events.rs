@@ -3,7 +3,7 @@
 
 use crate::model::condition::{Condition, ConditionType, Truth};
 use crate::model::reason::{Reason, Statement};
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::AsRefStr)]
 pub enum EventType {
@@ -17,7 +17,7 @@ pub struct Event {
     pub statement: Statement,
 }
 
-pub fn between(before: &Record, after: &Record) -> Vec<Event> {
+pub fn between(before: &StatusFields, after: &StatusFields) -> Vec<Event> {
     let changed = after
         .conditions
         .0
@@ -46,7 +46,7 @@ pub fn between(before: &Record, after: &Record) -> Vec<Event> {
 }
 
 /// The beginning or the end of an outage. A cluster that is stopped on purpose has neither.
-fn of_availability(available: &Condition, before: &Record) -> Option<Event> {
+fn of_availability(available: &Condition, before: &StatusFields) -> Option<Event> {
     let old = before.conditions.get(ConditionType::Available)?;
     let (kind, reason) = match (old.status, available.status) {
         _ if [&old.reason, &available.reason].contains(&&Reason::ScaledToZero) => return None,
@@ -58,7 +58,7 @@ fn of_availability(available: &Condition, before: &Record) -> Option<Event> {
     Some(Event { kind, statement })
 }
 
-fn has_changed(condition: &Condition, before: &Record, after: &Record) -> bool {
+fn has_changed(condition: &Condition, before: &StatusFields, after: &StatusFields) -> bool {
     let Some(old) = before.conditions.get(condition.kind.clone()) else {
         return true;
     };
@@ -74,7 +74,11 @@ fn has_changed(condition: &Condition, before: &Record, after: &Record) -> bool {
 }
 
 /// `None` for a change that is not worth an Event.
-fn event_type(condition: &Condition, before: &Record, after: &Record) -> Option<EventType> {
+fn event_type(
+    condition: &Condition,
+    before: &StatusFields,
+    after: &StatusFields,
+) -> Option<EventType> {
     let is_true = condition.status == Truth::True;
     match (&condition.kind, &condition.reason) {
         (
@@ -121,8 +125,8 @@ mod tests {
 
     use super::*;
 
-    fn record(reason: &str, message: &str, attempt: Option<&str>) -> Record {
-        Record::read(&json!({
+    fn status_fields(reason: &str, message: &str, attempt: Option<&str>) -> StatusFields {
+        StatusFields::read(&json!({
             "conditions": [
                 {
                     "type": "SwitchoverSuccessful",
@@ -143,14 +147,17 @@ mod tests {
             (None, None, 1),
         ] {
             let events = between(
-                &record("PatroniRefused", "one", before),
-                &record("PatroniRefused", "two", after),
+                &status_fields("PatroniRefused", "one", before),
+                &status_fields("PatroniRefused", "two", after),
             );
             assert_eq!(events.len(), expected, "{before:?}, then {after:?}");
         }
-        let withdrawn = record("PatroniRefused", "one", None);
+        let withdrawn = status_fields("PatroniRefused", "one", None);
         assert_eq!(
-            between(&record("PatroniRefused", "one", Some("a")), &withdrawn),
+            between(
+                &status_fields("PatroniRefused", "one", Some("a")),
+                &withdrawn
+            ),
             []
         );
     }

@@ -2,17 +2,17 @@
 
 use jiff::Timestamp;
 
-use super::troubles::Troubles;
+use super::grace_periods::GracePeriods;
 use crate::model::cluster::Cluster;
 use crate::observe::Workload;
-use crate::render::instances::instances;
+use crate::render::zalando::instances::instances;
 use crate::rules::Policy;
 
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
     pub cluster: &'a Cluster,
     pub workload: &'a Workload,
-    pub troubles: &'a Troubles,
+    pub grace_periods: &'a GracePeriods,
     pub policy: &'a Policy,
     pub now: Timestamp,
 }

@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::failover::FailoverDetector;
+use super::grace_periods::GracePeriods;
 use super::operator::Wait;
-use super::succession::Succession;
-use super::troubles::Troubles;
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 
 /// After a restore of etcd, resourceVersions run backwards. So a write is awaited only this long.
 const WATCH_DELAY: Duration = Duration::from_secs(5);
@@ -35,11 +35,11 @@ pub struct Visits {
 
 #[derive(Default)]
 pub struct Remembered {
-    /// This is put back if the stored record is erased.
-    pub record: Option<Record>,
+    /// This is put back if the stored status is erased.
+    pub status_fields: Option<StatusFields>,
     pub wait: Option<Wait>,
-    pub troubles: Troubles,
-    pub succession: Succession,
+    pub grace_periods: GracePeriods,
+    pub failovers: FailoverDetector,
     pub children: Matches,
     /// How many passes in a row have failed.
     pub failures: u32,

@@ -1,7 +1,7 @@
 //! The embedded reconciler. It runs while pgwarden is registered and this replica holds the Lease.
 //!
 //! Each duty is a pure function from facts to a decision: `readiness`, `version`, `availability`,
-//! `succession`, `notices`, `events`, `service`, `binding`, and the folders `operator`,
+//! `failover`, `notices`, `events`, `service`, `binding`, and the folders `operator`,
 //! `switchover` and `managed`. `act` gathers the facts and carries the decisions out. `controller`
 //! calls it when a watch brings news, for as long as `leader` holds the `lease`.
 
@@ -10,30 +10,30 @@ pub mod availability;
 mod backoff;
 mod binding;
 mod controller;
+mod current_conditions;
 mod erasure;
 mod events;
 mod facts;
-mod glance;
+mod failover;
+mod grace_periods;
 mod leader;
 mod lease;
 mod managed;
+mod member_polling;
 mod memory;
 mod notices;
 mod operator;
-mod question;
 mod readiness;
-mod record;
 mod service;
 mod settings;
-mod succession;
+mod status_fields;
 mod switchover;
 #[cfg(test)]
 mod tests;
-mod troubles;
 mod version;
 
 pub use act::{SwitchoverRequest, TooEarly, add_conversion, finish_withdrawal, request_switchover};
-pub use glance::conditions_at_a_glance;
+pub use current_conditions::current_conditions;
 pub use leader::run;
 pub use notices::judge_stored;
 pub use settings::Settings;

@@ -6,7 +6,7 @@ use crate::document::{Document, is_cut};
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::reason::Reason;
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 use crate::observe::Workload;
 use crate::rules::{Finding, Kind, Operation, Policy, Subject, Verdict, judge};
 use crate::text::printable;
@@ -38,11 +38,11 @@ pub fn restart_pending(workload: &Workload) -> Condition {
     Condition::new(ConditionType::RestartPending, true, statement)
 }
 
-/// Where only the members could tell, and none answers, what is on `record` stays.
-pub fn paused(record: &Record, workload: &Workload) -> Option<Condition> {
+/// Where only the members could tell, and none answers, what is on `status_fields` stays.
+pub fn paused(status_fields: &StatusFields, workload: &Workload) -> Option<Condition> {
     let is_paused = workload.is_paused();
     if !is_paused && workload.unheard().len() == workload.addresses().len().max(1) {
-        return record.conditions.get(ConditionType::Paused).cloned();
+        return status_fields.conditions.get(ConditionType::Paused).cloned();
     }
     let statement = match is_paused {
         true => Reason::Paused.with(
@@ -53,29 +53,25 @@ pub fn paused(record: &Record, workload: &Workload) -> Option<Condition> {
     Some(Condition::new(ConditionType::Paused, is_paused, statement))
 }
 
-/// What the rules say of the manifest as it is stored. `record` tells which triggers have run, and
-/// whether the load balancer is open.
-pub fn judge_stored(cluster: &Cluster, record: &Record, policy: &Policy) -> Verdict {
+/// What the rules say of the manifest as it is stored. `status_fields` tells which triggers have
+/// run, and whether the load balancer is open.
+pub fn judge_stored(cluster: &Cluster, status_fields: &StatusFields, policy: &Policy) -> Verdict {
     let metadata = json!({
         "name": cluster.key.name,
         "namespace": cluster.key.namespace,
         "annotations": cluster.annotations,
     });
-    let progress = json!({"serviceIsOpen": record.progress.service_is_open});
-    let status = json!({"patroni": record.patroni, "progress": progress});
+    let progress = json!({"serviceIsOpen": status_fields.progress.service_is_open});
+    let status = json!({"patroni": status_fields.patroni, "progress": progress});
     let spec = &cluster.stored_spec;
-    let text = format!(r#"{{"metadata":{metadata},"spec":{spec},"status":{status}}}"#);
-    let unreadable = |finding| Verdict {
-        refusals: vec![finding],
-        ..Verdict::default()
-    };
-    if is_cut(&text) {
-        return unreadable(Finding::unreadable("it is nested too deeply"));
+    if is_cut(spec) {
+        return Verdict {
+            refusals: vec![Finding::unreadable("it is nested too deeply")],
+            ..Verdict::default()
+        };
     }
-    let document = match Document::from_json(&text) {
-        Ok(document) => document,
-        Err(fault) => return unreadable(Finding::unreadable(fault)),
-    };
+    let document =
+        Document::of_fields(&[("metadata", &metadata), ("spec", spec), ("status", &status)]);
     let subject = Subject::new(
         Kind::Postgresql,
         Operation::Inspect,

@@ -10,17 +10,17 @@ use crate::model::condition::Readiness::{Ready, Stalled, Underway};
 use crate::model::condition::{Condition, ConditionType, Readiness, Truth};
 use crate::model::managed::PATRONI_PORT;
 use crate::model::reason::Reason;
-use crate::model::record::Record;
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::Spec;
+use crate::model::status_fields::StatusFields;
 use crate::observe::{Instance, Workload};
-use crate::render::instances::instances;
+use crate::render::zalando::instances::instances;
 use crate::text::{listed, printable};
 
 /// The readiness of a cluster on which the operator, or managed mode, has finished its work.
 /// `service` is the condition `ServiceReady`, if there is one.
 pub fn of_finished_cluster(
-    record: &Record,
+    status_fields: &StatusFields,
     service: Option<&Condition>,
     facts: Facts<'_>,
 ) -> Readiness {
@@ -38,12 +38,14 @@ pub fn of_finished_cluster(
         }
         unready => return unready,
     };
-    if Request::of(cluster).is_pending(record) {
-        let switchover = record.conditions.get(ConditionType::SwitchoverSuccessful);
+    if Request::of(cluster).is_pending(status_fields) {
+        let switchover = status_fields
+            .conditions
+            .get(ConditionType::SwitchoverSuccessful);
         let progress = switchover.map_or("", |condition| &condition.message);
         return Underway(Reason::SwitchoverPending.with(progress));
     }
-    if record.progress.inferred {
+    if status_fields.progress.inferred {
         statement = Reason::InferredFromWorkload.with(
             "the operator wrote no status for this generation; \
              its resync period has passed, and the workload matches the spec",
@@ -52,7 +54,7 @@ pub fn of_finished_cluster(
     if facts.instances() == 0 {
         return Ready(statement);
     }
-    let running = workload.running_version(record);
+    let running = workload.running_version(status_fields);
     not_promoted(&cluster.spec, workload)
         .map(Underway)
         .or_else(|| roll_pending(workload))
@@ -95,7 +97,7 @@ fn restart_pending(spec: &Spec, workload: &Workload) -> Option<Readiness> {
 fn replicas_not_streaming(facts: Facts<'_>) -> Option<Readiness> {
     let cut_off = facts.workload.instances.iter().filter(|(pod, instance)| {
         instance.live_member().is_some_and(|own| own.is_cut_off())
-            && facts.troubles.has_long_not_streamed(pod, facts.now)
+            && facts.grace_periods.has_long_not_streamed(pod, facts.now)
     });
     let pods = listed(cut_off.map(|(pod, _)| pod))?;
     Some(Underway(Reason::ReplicaNotStreaming.with(format!(

@@ -29,7 +29,7 @@ pub fn keep_selector(wanted: &mut Service, live: Service) {
 }
 
 /// How the attempt to keep the Service has ended.
-pub enum Outcome {
+pub enum ServiceResult {
     Applied {
         /// It is a load balancer without ranges that was left open.
         is_open: bool,
@@ -46,18 +46,18 @@ pub enum Outcome {
 
 /// Refuses a Service whose node port or source ranges cannot be read. It would be on another port
 /// than the one asked for, or be a load balancer that is open to everyone.
-pub fn unreadable_field(cluster: &Cluster) -> Option<Outcome> {
+pub fn unreadable_field(cluster: &Cluster) -> Option<ServiceResult> {
     let kind = cluster.spec.service.as_ref()?.kind.as_deref();
     let path = cluster.unreadable_fields.iter().find(|path| {
         *path == "spec.service.nodePort"
             || (kind == Some("LoadBalancer") && path.starts_with("spec.allowedSourceRanges"))
     })?;
-    Some(Outcome::Refused(format!(
+    Some(ServiceResult::Refused(format!(
         "{path} has the wrong type or is out of range"
     )))
 }
 
-impl Outcome {
+impl ServiceResult {
     /// The condition `ServiceReady` for the Service `name`. It is False only where a person must
     /// act.
     pub fn condition(self, name: &str) -> Condition {

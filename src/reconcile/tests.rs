@@ -10,7 +10,7 @@ use super::switchover::Request;
 use crate::crd::spec_hash::spec_hash;
 use crate::model::cluster::Cluster;
 use crate::model::reason::Reason;
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 use crate::observe::Workload;
 use crate::patroni::published::ClusterState;
 
@@ -42,9 +42,9 @@ fn every_status_is_read_whole_and_written_back_unchanged() {
         .concat();
     assert!(statuses.len() > 20);
     for status in statuses {
-        let record = Record::read(&status);
-        assert_eq!(record.written_over(&status), status);
-        for condition in record.conditions.0 {
+        let status_fields = StatusFields::read(&status);
+        assert_eq!(status_fields.written_over(&status), status);
+        for condition in status_fields.conditions.0 {
             assert!(condition.is_ours(), "{condition:?}");
             assert!(
                 !matches!(condition.reason, Reason::Other(_)),
@@ -61,9 +61,12 @@ fn each_spec_is_read_whole_keeps_its_hash_and_has_no_trigger_pending() {
         assert_eq!(cluster.unreadable_fields, [""; 0]);
         assert_eq!(
             Some(spec_hash(&cluster.stored_spec)),
-            cluster.record.progress.spec_hash
+            cluster.status_fields.progress.spec_hash
         );
-        assert_eq!(Request::of(&cluster).pending_trigger(&cluster.record), None);
+        assert_eq!(
+            Request::of(&cluster).pending_trigger(&cluster.status_fields),
+            None
+        );
     }
 }
 
@@ -78,7 +81,7 @@ fn the_roles_keep_their_hash() {
                 .resource_version
                 .unwrap()
         });
-        let patroni = cluster.record.patroni.unwrap();
+        let patroni = cluster.status_fields.patroni.unwrap();
         let state = ClusterState {
             system_identifier: patroni.system_identifier,
             timeline: patroni.timeline,
@@ -93,6 +96,6 @@ fn the_roles_keep_their_hash() {
             &versions.each_ref().map(String::as_str),
             &workload,
         );
-        assert_eq!(Some(hash), cluster.record.progress.roles_hash);
+        assert_eq!(Some(hash), cluster.status_fields.progress.roles_hash);
     }
 }

@@ -7,8 +7,8 @@ use crate::model::cluster::Cluster;
 use crate::model::condition::Readiness::{self, Stalled, Underway};
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
-use crate::render::instances::Standby;
 use crate::render::zalando::UpgradeObstacle;
+use crate::render::zalando::instances::Standby;
 use crate::syntax::window;
 
 /// `None` if `running` may be what is asked for.

@@ -8,7 +8,6 @@ pub mod claims;
 pub mod crunchy;
 mod decode;
 mod field;
-pub mod instances;
 pub mod managed;
 pub mod parameters;
 mod pods;

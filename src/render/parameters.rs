@@ -198,7 +198,7 @@ impl Parameter<'_> {
 
 /// Whether an entry of Patroni's `slots` asks for a logical slot.
 pub fn is_logical_slot(slot: Node<'_>) -> bool {
-    matches!(slot.get("type").filled(), None | Some("logical"))
-        && slot.get("database").filled().is_some()
-        && slot.get("plugin").filled().is_some()
+    matches!(slot.get("type").non_empty(), None | Some("logical"))
+        && slot.get("database").non_empty().is_some()
+        && slot.get("plugin").non_empty().is_some()
 }

@@ -14,7 +14,7 @@ use super::engine::subject::{Kind, Mode, Operation, Subject};
 use crate::document::Document;
 use crate::model::inventory::Inventory;
 use crate::model::metadata::ALLOW_ANNOTATION;
-use crate::model::surroundings::{Question, Source, Surroundings};
+use crate::model::surroundings::{Lookup, Source, Surroundings};
 
 /// The verdict on `new`, in the circumstances in which a rule of `when` runs.
 pub fn verdict(
@@ -22,35 +22,27 @@ pub fn verdict(
     (new, old): (&Value, Option<&Value>),
     inventory: &Inventory,
     policy: &Policy,
-) -> Result<Verdict> {
-    let (new, old) = (new.to_string(), old.map(Value::to_string));
-    let (new, old) = (
-        Document::from_json(&new)?,
-        old.as_deref().map(Document::from_json).transpose()?,
-    );
+) -> Verdict {
+    let (new, old) = (Document::of_value(new), old.map(Document::of_value));
     let operation = match when {
         When::Delete => Operation::Delete,
         _ => Operation::Create,
     };
     let kind = Kind::of(new.root()).unwrap_or(Kind::Postgresql);
-    let answer = |question: &Question| inventory.answer(question, NAMESPACE, None);
-    let answers = |questions: &[Question]| questions.iter().map(answer).collect();
-    Ok(Surroundings::settle(
-        Source::Files,
-        answers,
-        |surroundings| {
-            let mut subject = Subject::new(kind, operation, new.root(), &policy.operator)
-                .within(NAMESPACE, surroundings)
-                .at_time(TIME);
-            if let Some(old) = &old {
-                subject = subject.replacing(old.root());
-            }
-            if when == When::Offline {
-                subject = subject.offline(None);
-            }
-            judge(&subject, policy)
-        },
-    ))
+    let answer = |lookup: &Lookup| inventory.answer(lookup, NAMESPACE, None);
+    let answers = |lookups: &[Lookup]| lookups.iter().map(answer).collect();
+    Surroundings::settle(Source::Files, answers, |surroundings| {
+        let mut subject = Subject::new(kind, operation, new.root(), &policy.operator)
+            .within(NAMESPACE, surroundings)
+            .at_time(TIME);
+        if let Some(old) = &old {
+            subject = subject.replacing(old.root());
+        }
+        if when == When::Offline {
+            subject = subject.offline(None);
+        }
+        judge(&subject, policy)
+    })
 }
 
 pub fn policy_of(rule: &Rule, example: &Example) -> Result<Policy> {
@@ -68,12 +60,12 @@ pub fn policy_of(rule: &Rule, example: &Example) -> Result<Policy> {
 pub fn on_example(rule: &Rule, example: &Example, change: &str) -> Result<Verdict> {
     let old = example.old.map(|old| example.manifest(old)).transpose()?;
     let manifests = (&example.manifest(change)?, old.as_ref());
-    verdict(
+    Ok(verdict(
         rule.when,
         manifests,
         &example.inventory()?,
         &policy_of(rule, example)?,
-    )
+    ))
 }
 
 /// Such as `deny, on update: operator, managed`.

@@ -17,7 +17,7 @@ use crate::rules::engine::rule::When;
 use crate::testing::{any_json, seeded};
 
 fn verdict(when: When, new: &Value, old: Option<&Value>, policy: &Policy) -> Verdict {
-    explain::verdict(when, (new, old), &Inventory::default(), policy).unwrap()
+    explain::verdict(when, (new, old), &Inventory::default(), policy)
 }
 
 fn in_circumstances_of(
@@ -26,7 +26,7 @@ fn in_circumstances_of(
     manifests: (&Value, Option<&Value>),
 ) -> Verdict {
     let policy = explain::policy_of(rule, example).unwrap();
-    explain::verdict(when, manifests, &example.inventory().unwrap(), &policy).unwrap()
+    explain::verdict(when, manifests, &example.inventory().unwrap(), &policy)
 }
 
 pub fn on_example(rule: &Rule, example: &Example, change: &str) -> Verdict {

@@ -63,11 +63,7 @@ impl<'a> Redactor<'a> {
 
     /// `redact` for what another program has said of a stored spec.
     pub fn redact_for(spec: &serde_json::Value, message: &str) -> String {
-        let json = format!(r#"{{"spec":{spec}}}"#);
-        match Document::from_json(&json) {
-            Ok(document) => Redactor::of([document.root()]).redact(message),
-            Err(_) => HIDDEN.to_owned(),
-        }
+        Redactor::of([Document::of_fields(&[("spec", spec)]).root()]).redact(message)
     }
 
     fn gather(&mut self, keys: &mut Vec<&'a str>, key: &'a str, node: Node<'a>) {

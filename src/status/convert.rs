@@ -12,8 +12,10 @@ use super::legacy::{agree, core_conditions, implied_phase};
 use crate::document::{Cursor, JsonError, RawJson};
 use crate::model::condition::{ConditionType, Conditions};
 use crate::model::phase::{PHASE_KEY, Phase};
-use crate::model::record::{CONDITIONS, OBSERVED_GENERATION, SUPERSEDED, recorded_generation};
 use crate::model::resource::{V1, V2BETA1, Version};
+use crate::model::status_fields::{
+    CONDITIONS, OBSERVED_GENERATION, SUPERSEDED, recorded_generation,
+};
 use crate::text::Quoted;
 
 const NO_TIME: &str = "1970-01-01T00:00:00Z";

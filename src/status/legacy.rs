@@ -7,7 +7,7 @@ use crate::model::condition::Truth::{False, True, Unknown};
 use crate::model::condition::{Condition, ConditionType, Conditions, Readiness};
 use crate::model::phase::Phase;
 use crate::model::reason::Reason;
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 
 /// An unknown phase is stored behind this text and read back from there, so it cannot change.
 const UNKNOWN_PREFIX: &str = "the operator reports a status that pgwarden does not know: ";
@@ -111,19 +111,24 @@ pub fn agree(conditions: &Conditions, phase: &Phase) -> bool {
 
 /// Sets the core conditions to what a reader of v2beta1 sees, so that their times carry on from
 /// there.
-pub fn align_with_phase(record: &mut Record, phase: &Phase, generation: i64, created: Timestamp) {
-    if !agree(&record.conditions, phase) {
-        let generation = record.observed_generation.unwrap_or(generation);
+pub fn align_with_phase(
+    status_fields: &mut StatusFields,
+    phase: &Phase,
+    generation: i64,
+    created: Timestamp,
+) {
+    if !agree(&status_fields.conditions, phase) {
+        let generation = status_fields.observed_generation.unwrap_or(generation);
         for condition in core_conditions(phase) {
-            record.conditions.set(condition, generation, created);
+            status_fields.conditions.set(condition, generation, created);
         }
     }
 }
 
 /// Whether the stored status says `Ready=True` of the cluster's current generation.
 pub fn is_reported_ready(cluster: &Cluster) -> bool {
-    let record = &cluster.record;
-    record.observed_generation == Some(cluster.generation)
-        && agree(&record.conditions, &cluster.phase)
-        && record.conditions.is_true(ConditionType::Ready)
+    let status_fields = &cluster.status_fields;
+    status_fields.observed_generation == Some(cluster.generation)
+        && agree(&status_fields.conditions, &cluster.phase)
+        && status_fields.conditions.is_true(ConditionType::Ready)
 }

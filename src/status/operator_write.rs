@@ -12,8 +12,8 @@ use crate::model::condition::{Conditions, Readiness, to_seconds};
 use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::phase::{PHASE_KEY, Phase};
 use crate::model::reason::Reason;
-use crate::model::record::{CONDITIONS, OBSERVED_GENERATION, Record};
 use crate::model::spec::Spec;
+use crate::model::status_fields::{CONDITIONS, OBSERVED_GENERATION, StatusFields};
 
 /// The parts of a v1 object that matter here.
 #[derive(Debug, Default, Deserialize)]
@@ -48,7 +48,7 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
     );
     let current = stored.metadata.generation.unwrap_or(0);
     let requested = written.metadata.generation.unwrap_or(current);
-    let mut record = Record::read(&stored.status);
+    let mut status_fields = StatusFields::read(&stored.status);
     let resource_version = stored.metadata.resource_version.clone().filter(|version| {
         let is_stale = written
             .metadata
@@ -60,20 +60,23 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
         let is_the_operator = written.status.is_object() && beside_the_phase(written).count() == 0;
         is_stale
             && is_the_operator
-            && (requested == current || only_our_fields_changed(stored, written, &record))
+            && (requested == current || only_our_fields_changed(stored, written, &status_fields))
     });
-    let recorded = record
+    let recorded = status_fields
         .generation_up_to(current)
         .filter(|generation| *generation > 0);
     align_with_phase(
-        &mut record,
+        &mut status_fields,
         &before,
         current,
         stored.metadata.creation_timestamp.unwrap_or(now),
     );
     if let Ok(Conditions(theirs)) = Conditions::deserialize(&written.status[CONDITIONS]) {
-        record.conditions.0.retain(|condition| condition.is_ours());
-        record
+        status_fields
+            .conditions
+            .0
+            .retain(|condition| condition.is_ours());
+        status_fields
             .conditions
             .0
             .extend(theirs.into_iter().filter(|condition| !condition.is_ours()));
@@ -90,20 +93,23 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
     if begins_work || recorded.is_none() {
         let has_seen_this_spec = generation == current || resource_version.is_some();
         let hash = has_seen_this_spec.then(|| spec_hash(&stored.spec));
-        let earlier = std::mem::replace(&mut record.progress.spec_hash, hash);
-        if before == Phase::Running && earlier.is_some() && earlier != record.progress.spec_hash {
-            record.progress.earlier_spec_hash = earlier;
+        let earlier = std::mem::replace(&mut status_fields.progress.spec_hash, hash);
+        if before == Phase::Running
+            && earlier.is_some()
+            && earlier != status_fields.progress.spec_hash
+        {
+            status_fields.progress.earlier_spec_hash = earlier;
         }
-        record.progress.had_our_fields = has_our_fields(stored);
-        record.progress.unanswered = None;
-        record.progress.inferred = false;
+        status_fields.progress.had_our_fields = has_our_fields(stored);
+        status_fields.progress.unanswered = None;
+        status_fields.progress.inferred = false;
     }
     // If the same phase is repeated for the same generation, the reconciler's conditions stay.
     if before != after || Some(generation) != recorded {
         if begins_work {
-            record.progress.started_at = Some(to_seconds(now));
+            status_fields.progress.started_at = Some(to_seconds(now));
         }
-        let conditions = if after == Phase::Running && needs_verifying(stored, &record) {
+        let conditions = if after == Phase::Running && needs_verifying(stored, &status_fields) {
             let message = "the operator has finished; pgwarden's reconciler has yet to confirm \
                            the instances, spec.service and any switchover";
             refined_conditions(
@@ -114,12 +120,12 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
             core_conditions(&after)
         };
         for condition in conditions {
-            record.conditions.set(condition, generation, now);
+            status_fields.conditions.set(condition, generation, now);
         }
     }
-    record.observed_generation = Some(generation);
+    status_fields.observed_generation = Some(generation);
     Amended {
-        status: record.written_over(&written.status),
+        status: status_fields.written_over(&written.status),
         resource_version,
     }
 }
@@ -144,27 +150,31 @@ fn has_our_fields(resource: &Resource) -> bool {
 
 /// Whether the writer has missed only changes to pgwarden's own fields. The operator cannot see
 /// those, so after a conflict it would never come back to finish its work.
-fn only_our_fields_changed(stored: &Resource, written: &Resource, record: &Record) -> bool {
+fn only_our_fields_changed(
+    stored: &Resource,
+    written: &Resource,
+    status_fields: &StatusFields,
+) -> bool {
     let stored_hash = Some(spec_hash(&stored.spec));
-    let answers_the_record = record.observed_generation == written.metadata.generation
-        && record.progress.spec_hash == stored_hash;
-    (has_our_fields(stored) || record.progress.had_our_fields)
+    let answers_the_record = status_fields.observed_generation == written.metadata.generation
+        && status_fields.progress.spec_hash == stored_hash;
+    (has_our_fields(stored) || status_fields.progress.had_our_fields)
         && !has_our_fields(written)
         && (answers_the_record || Some(spec_hash(&written.spec)) == stored_hash)
 }
 
 /// Whether the reconciler must confirm the phase `Running` before the cluster is Ready. After a
 /// first create it need not, since the operator has waited for the Pods.
-fn needs_verifying(stored: &Resource, record: &Record) -> bool {
+fn needs_verifying(stored: &Resource, status_fields: &StatusFields) -> bool {
     let (spec, _) = Spec::read(&stored.spec);
     let section = spec.patroni.switchover.unwrap_or_default();
     let annotated = stored.metadata.annotations[TRIGGER_ANNOTATION].as_str();
     let mut triggers = section.trigger.as_deref().into_iter().chain(annotated);
-    let has_new_trigger = record.patroni.as_ref().is_some_and(|patroni| {
+    let has_new_trigger = status_fields.patroni.as_ref().is_some_and(|patroni| {
         triggers.any(|trigger| !trigger.is_empty() && !patroni.has_handled(trigger))
     });
-    record.progress.watched
-        || record
+    status_fields.progress.watched
+        || status_fields
             .ready_instances
             .is_some_and(|ready| ready < spec.number_of_instances)
         || spec.service.is_some()

@@ -79,7 +79,7 @@ impl<'a> Request<'a, Node<'a>> {
                 document::Value::Null | document::Value::Bool(_)
             );
         is_sound.then_some(Self {
-            uid: request.get("uid").filled()?.into(),
+            uid: request.get("uid").non_empty()?.into(),
             kind: GroupKind {
                 group: text(kind.get("group"))?,
                 kind: text(kind.get("kind"))?,
@@ -244,4 +244,19 @@ pub fn mutate<'a>(
         )),
     }
     Ok(response.into_answer())
+}
+
+pub fn forbidden(uid: &str, message: String) -> Answer {
+    let status = Status {
+        code: 403,
+        reason: "Forbidden",
+        message,
+        details: None,
+    };
+    Response {
+        uid,
+        status: Some(status),
+        ..Response::default()
+    }
+    .into_answer()
 }

@@ -7,10 +7,10 @@ pub struct Answer {
     pub uid: String,
     pub result: &'static str,
     pub findings: Vec<(&'static str, crate::rules::Severity)>,
-    /// Where the questions that the review has asked are to be looked up.
+    /// Where the lookups of the review are to be made.
     pub namespace: String,
     pub purpose: crate::observe::Purpose,
-    /// What a probe offers in order to get the report, if that is yet to be checked.
+    /// What a probe offers in order to get the `ServerInfo`, if that is yet to be checked.
     pub proof: Option<String>,
     /// The object's, where there is something to log about it.
     pub name: String,

@@ -86,7 +86,7 @@ impl<'a> Instances<'a> {
             _ => ordinal(cluster.name, &pod.name).map(|_| &*pod.name),
         };
         let labelled: Vec<&str> = leaders.filter_map(instance).collect();
-        match cluster.object.at(&["status", field]).filled() {
+        match cluster.object.at(&["status", field]).non_empty() {
             Some(recorded) if labelled.len() != 1 => vec![recorded],
             _ => labelled,
         }

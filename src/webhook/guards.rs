@@ -2,6 +2,8 @@
 //! question is judged as if it were deleted itself, so levels and exceptions hold alike. A delete
 //! that cannot be judged for a failed lookup is refused, and can be tried again.
 
+use super::admission::{Response, forbidden};
+use super::answer::Answer;
 use super::claims::{Instances, instance_of};
 use crate::document::{Document, Node};
 use crate::model::crunchy;
@@ -9,6 +11,7 @@ use crate::model::metadata::PROTECT_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::resource::CRD_NAME;
 use crate::model::surroundings::{Selection, Surroundings, UNKNOWN};
+use crate::observe::Purpose;
 use crate::rules::{Finding, Kind, Operation, Policies, Severity, Subject, judge};
 use crate::text::{Quoted, listed};
 
@@ -19,11 +22,11 @@ pub enum Guarded {
     Claim,
 }
 
-pub struct Objection {
-    pub message: String,
+struct Objection {
+    message: String,
     /// That of the first protected cluster.
-    pub finding: Finding,
-    pub would_refuse: bool,
+    finding: Finding,
+    would_refuse: bool,
 }
 
 /// The kind that could not be read.
@@ -39,8 +42,31 @@ impl Guarded {
         }
     }
 
+    pub fn answer(
+        self,
+        uid: &str,
+        object: Node<'_>,
+        policies: &Policies,
+        surroundings: &Surroundings,
+    ) -> Answer {
+        Answer {
+            namespace: self.namespace(object).to_owned(),
+            name: object
+                .at(&["metadata", "name"])
+                .text()
+                .unwrap_or_default()
+                .to_owned(),
+            purpose: if self == Self::Crd {
+                Purpose::DeleteOfCrd
+            } else {
+                Purpose::Delete
+            },
+            ..respond_to_objection(uid, self.objection(object, policies, surroundings))
+        }
+    }
+
     /// The namespace in which the clusters are, or the empty one for all.
-    pub fn namespace(self, object: Node<'_>) -> &str {
+    fn namespace(self, object: Node<'_>) -> &str {
         let key = if self == Self::Namespace {
             "name"
         } else {
@@ -49,7 +75,7 @@ impl Guarded {
         object.at(&["metadata", key]).text().unwrap_or_default()
     }
 
-    pub fn objection(
+    fn objection(
         self,
         object: Node<'_>,
         policies: &Policies,
@@ -59,17 +85,17 @@ impl Guarded {
             return None;
         }
         let name = object.at(&["metadata", "name"]).text()?;
-        let inquiry = Inquiry {
+        let guard = Guard {
             policies,
             surroundings,
         };
         let read = |kind| Neighbour::read(kind, object);
         let outcome = match self {
-            Self::Namespace => inquiry.of_namespace(&read(neighbour::Kind::Namespace)),
-            Self::Crd => inquiry.of_crd(name),
-            Self::Claim => inquiry.of_claim(&read(neighbour::Kind::PersistentVolumeClaim)),
+            Self::Namespace => guard.of_namespace(&read(neighbour::Kind::Namespace)),
+            Self::Crd => guard.of_crd(name),
+            Self::Claim => guard.of_claim(&read(neighbour::Kind::PersistentVolumeClaim)),
         };
-        outcome.unwrap_or_else(|Unread(kind)| inquiry.try_again(kind, self.namespace(object)))
+        outcome.unwrap_or_else(|Unread(kind)| guard.try_again(kind, self.namespace(object)))
     }
 }
 
@@ -88,12 +114,12 @@ fn objection_for(what: &str, mut found: Vec<Objection>) -> Option<Objection> {
     })
 }
 
-struct Inquiry<'a> {
+struct Guard<'a> {
     policies: &'a Policies,
     surroundings: &'a Surroundings,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> Guard<'a> {
     /// It is empty also where nothing is looked up, and until the answer has come.
     fn read(&self, kind: neighbour::Kind, selection: Selection) -> Result<&'a [Neighbour], Unread> {
         match self.surroundings.select(kind, selection) {
@@ -226,4 +252,28 @@ impl<'a> Inquiry<'a> {
             would_refuse: verdict.would_refuse,
         })
     }
+}
+
+fn respond_to_objection(uid: &str, objection: Option<Objection>) -> Answer {
+    let Some(Objection {
+        message,
+        finding,
+        would_refuse,
+    }) = objection
+    else {
+        return Response::allow(uid).into_answer();
+    };
+    let mut answer = match finding.severity {
+        Severity::Deny => forbidden(uid, message),
+        Severity::Warn => Response {
+            warnings: vec![message],
+            ..Response::allow(uid)
+        }
+        .into_answer(),
+    };
+    answer.findings.push((finding.rule, finding.severity));
+    if would_refuse {
+        answer.result = "would-refuse";
+    }
+    answer
 }

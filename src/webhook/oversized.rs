@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use crate::document::{Document, JsonError, RawJson, Scope, mended};
+use crate::document::{Document, JsonError, RawJson, Scope, repaired};
 
 /// Why the spec cannot be read, if this write brings it in or changes it.
 pub fn new_spec_fault(object: Option<RawJson<'_>>, old: Option<RawJson<'_>>) -> Option<JsonError> {
@@ -34,14 +34,14 @@ fn fault(object: &str) -> Option<JsonError> {
 /// The object without its deepest levels, and without these fields.
 fn without(object: RawJson<'_>, keys: &[&str]) -> String {
     let Some(fields) = object.fields() else {
-        return mended(object.text()).into_owned();
+        return repaired(object.text()).into_owned();
     };
     let kept: Vec<String> = fields
         .iter()
         .filter(|(key, _)| !keys.contains(&key.as_ref()))
         .map(|(key, value)| format!("{}:{}", json!(key), value.text()))
         .collect();
-    mended(&format!("{{{}}}", kept.join(","))).into_owned()
+    repaired(&format!("{{{}}}", kept.join(","))).into_owned()
 }
 
 #[cfg(test)]

@@ -4,14 +4,18 @@
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
+use super::admission::forbidden;
+use super::answer::Answer;
+use crate::document::Node;
 use crate::model::neighbour::Kind;
 use crate::model::operator::{Operator, is_the_operators};
+use crate::model::settings::without_credential;
 use crate::model::surroundings::{Selection, Surroundings};
 use crate::rules::Policies;
 
 /// A dry run that carries this annotation is refused whatever the policy, which shows that calls
 /// arrive. If its value is the uid of the ValidatingWebhookConfiguration, which shows that the
-/// sender may read that, a `Report` follows the answer, as JSON.
+/// sender may read that, a `ServerInfo` follows the answer, as JSON.
 pub const PROBE_ANNOTATION: &str = "pgwarden.dev/probe";
 pub const PROBE_ANSWER: &str = "pgwarden received this probe";
 
@@ -23,26 +27,26 @@ pub struct Flags<'a> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
+pub struct ServerInfo {
     pub looks_up: bool,
     /// The plural of each kind, and whether a lookup of it has just worked.
     pub lookups: Vec<(String, bool)>,
     pub operator_namespaces: Vec<String>,
-    pub operators: Vec<OperatorReport>,
+    pub operators: Vec<OperatorInfo>,
     /// Why the operator's settings cannot be read.
     pub fault: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct OperatorReport {
+pub struct OperatorInfo {
     pub source: String,
     pub must_restart: bool,
     /// Where the config file says otherwise.
     pub contradictions: Vec<String>,
 }
 
-impl Report {
+impl ServerInfo {
     pub fn new(policies: &Policies, surroundings: &Surroundings, flags: Flags<'_>) -> Self {
         let works = |kind: Kind| {
             let answers: Vec<_> = trials(kind)
@@ -61,8 +65,9 @@ impl Report {
                 .configured
                 .iter()
                 .filter(|(key, _)| is_the_operators(key));
+            let ours = ours.map(|(key, value)| (key, without_credential(key, value.clone())));
             let differing = ours.filter(|(key, value)| theirs.get(*key) != Some(value));
-            OperatorReport {
+            OperatorInfo {
                 source: operator.source.clone(),
                 must_restart: operator.awaited.is_some(),
                 contradictions: differing
@@ -77,6 +82,17 @@ impl Report {
             operators: policies.operators().map(of_operator).collect(),
             fault: policies.fault.clone(),
         }
+    }
+}
+
+/// Without `info`, the annotation's value is handed on to be checked.
+pub(super) fn answer(uid: &str, annotation: Node<'_>, info: Option<ServerInfo>) -> Answer {
+    match info {
+        Some(info) => forbidden(uid, format!("{PROBE_ANSWER}: {}", serde_json::json!(info))),
+        None => Answer {
+            proof: annotation.non_empty().map(str::to_owned),
+            ..forbidden(uid, PROBE_ANSWER.to_owned())
+        },
     }
 }
 

@@ -63,7 +63,7 @@ struct Call {
     head: axum::http::request::Parts,
     body: Held<Bytes>,
     surroundings: Surroundings,
-    may_have_report: bool,
+    may_have_info: bool,
 }
 
 impl Call {
@@ -87,7 +87,7 @@ impl Call {
             policies: &environment.policies(),
             surroundings: &self.surroundings,
             is_in_protected_namespace,
-            may_have_report: self.may_have_report,
+            may_have_info: self.may_have_info,
             flags: Flags {
                 operator_namespaces: &environment.operator_namespaces,
                 looks_up: environment.looks_up,
@@ -286,7 +286,7 @@ async fn review(
         } else {
             Surroundings::default()
         },
-        may_have_report: false,
+        may_have_info: false,
     };
     let mut deadline = None;
     loop {
@@ -295,11 +295,11 @@ async fn review(
         if let Some(uid) = &answer.proof
             && Box::pin(environment.is_uid_of_registration(uid, &answer.namespace)).await
         {
-            call.may_have_report = true;
+            call.may_have_info = true;
             continue;
         }
-        let questions = call.surroundings.take_questions();
-        if questions.is_empty() {
+        let lookups = call.surroundings.take_lookups();
+        if lookups.is_empty() {
             return Ok(Held {
                 bytes: answer,
                 permit: call.body.permit,
@@ -309,9 +309,9 @@ async fn review(
             *deadline.get_or_insert_with(|| tokio::time::Instant::now() + answer.purpose.time());
         // The box keeps the future of a review small.
         let answers =
-            Box::pin(environment.answer(&questions, &answer.namespace, answer.purpose, deadline))
+            Box::pin(environment.answer(&lookups, &answer.namespace, answer.purpose, deadline))
                 .await;
-        call.surroundings.learn(questions, answers);
+        call.surroundings.learn(lookups, answers);
     }
 }
 

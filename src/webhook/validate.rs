@@ -2,19 +2,18 @@
 
 use jiff::Timestamp;
 
-use super::admission::{Request, Response, Status};
+use super::admission::{Request, Response};
 use super::answer::{Answer, NotAReview};
-use super::guards::{Guarded, Objection};
+use super::guards::Guarded;
 use super::oversized::{new_spec_fault, readable_part};
-use super::probe::{Flags, PROBE_ANNOTATION, PROBE_ANSWER, Report};
+use super::probe::{self, Flags, PROBE_ANNOTATION, ServerInfo};
 use super::wording::{not_checked, refusal, within_budget};
 use crate::document::{Document, JsonError, Node, Scope};
 use crate::impact;
 use crate::model::metadata::PROTECT_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::surroundings::Surroundings;
-use crate::observe::Purpose;
-use crate::rules::{Finding, Kind, Operation, Policies, Policy, Severity, Subject, Verdict, judge};
+use crate::rules::{Finding, Kind, Operation, Policies, Policy, Subject, Verdict, judge};
 
 /// What a review is judged by.
 #[derive(Clone, Copy)]
@@ -23,8 +22,8 @@ pub struct Circumstances<'a> {
     pub surroundings: &'a Surroundings,
     /// Whether the call came by the hook that selects protected Namespaces.
     pub is_in_protected_namespace: bool,
-    /// Whether a probe has shown that its sender may read the report.
-    pub may_have_report: bool,
+    /// Whether a probe has shown that its sender may read the `ServerInfo`.
+    pub may_have_info: bool,
     pub flags: Flags<'a>,
     pub now: Timestamp,
 }
@@ -37,14 +36,14 @@ impl<'a> Circumstances<'a> {
             policies,
             surroundings: &crate::model::surroundings::UNKNOWN,
             is_in_protected_namespace: false,
-            may_have_report: false,
+            may_have_info: false,
             flags: Flags::default(),
             now: Timestamp::UNIX_EPOCH,
         }
     }
 }
 
-/// An answer for which `surroundings` has noted questions is not the last word.
+/// An answer for which `surroundings` has noted lookups is not the last word.
 pub fn answer(body: &[u8], circumstances: Circumstances<'_>) -> Result<Answer, NotAReview> {
     let policy = circumstances.policies.configured();
     let whole = simdutf8::basic::from_utf8(body)
@@ -134,7 +133,7 @@ fn review<T>(
         "DELETE" => (Operation::Delete, old),
         _ => return Response::allow(&request.uid).into_answer(),
     };
-    let namespace = manifest.at(&["metadata", "namespace"]).filled();
+    let namespace = manifest.at(&["metadata", "namespace"]).non_empty();
     let namespace = namespace
         .or(request.namespace.as_deref())
         .unwrap_or_default();
@@ -148,23 +147,9 @@ fn review<T>(
         .or_else(|| Kind::of(old));
     let Some(kind) = kind else {
         let guarded = Guarded::identify(&request.kind.group, &request.kind.kind);
-        let guarded = guarded.filter(|_| operation == Operation::Delete);
-        let objection = guarded.and_then(|it| it.objection(old, policies, surroundings));
-        return Answer {
-            namespace: guarded
-                .map(|it| it.namespace(old))
-                .unwrap_or_default()
-                .to_owned(),
-            name: old
-                .at(&["metadata", "name"])
-                .text()
-                .unwrap_or_default()
-                .to_owned(),
-            purpose: match guarded {
-                Some(Guarded::Crd) => Purpose::DeleteOfCrd,
-                _ => Purpose::Delete,
-            },
-            ..respond_to_objection(&request.uid, objection)
+        return match guarded.filter(|_| operation == Operation::Delete) {
+            Some(guarded) => guarded.answer(&request.uid, old, policies, surroundings),
+            None => Response::allow(&request.uid).into_answer(),
         };
     };
     let labelled = circumstances
@@ -177,28 +162,24 @@ fn review<T>(
     if operation == Operation::Update {
         subject = subject.replacing(old);
     }
-    let probe = subject.annotation(PROBE_ANNOTATION);
-    let answer =
-        match request.dry_run == Some(true) && operation == Operation::Create && probe.is_set() {
-            true if circumstances.may_have_report => {
-                let report = Report::new(policies, surroundings, circumstances.flags);
-                forbidden(
-                    &request.uid,
-                    format!("{PROBE_ANSWER}: {}", serde_json::json!(report)),
-                )
-            }
-            true => Answer {
-                proof: probe.filled().map(str::to_owned),
-                ..forbidden(&request.uid, PROBE_ANSWER.to_owned())
-            },
-            false => respond(
+    let is_trial = request.dry_run == Some(true) && operation == Operation::Create;
+    let answer = match subject.annotation(PROBE_ANNOTATION) {
+        annotation if is_trial && annotation.is_set() => {
+            let info = || ServerInfo::new(policies, surroundings, circumstances.flags);
+            probe::answer(
                 &request.uid,
-                &subject,
-                judge(&subject, policy),
-                not_checked(surroundings, policy),
-                circumstances.now,
-            ),
-        };
+                annotation,
+                circumstances.may_have_info.then(info),
+            )
+        }
+        _ => respond(
+            &request.uid,
+            &subject,
+            judge(&subject, policy),
+            not_checked(surroundings, policy),
+            circumstances.now,
+        ),
+    };
     Answer {
         namespace: namespace.to_owned(),
         ..answer
@@ -213,45 +194,6 @@ fn in_protected_namespace(name: &str, surroundings: &Surroundings) -> Surroundin
     let mut labels = read.map(|it| it.labels.clone()).unwrap_or_default();
     labels.insert(PROTECT_ANNOTATION.to_owned(), "true".to_owned());
     Surroundings::of_namespace(Neighbour::namespace(name, labels))
-}
-
-fn forbidden(uid: &str, message: String) -> Answer {
-    let status = Status {
-        code: 403,
-        reason: "Forbidden",
-        message,
-        details: None,
-    };
-    Response {
-        uid,
-        status: Some(status),
-        ..Response::default()
-    }
-    .into_answer()
-}
-
-fn respond_to_objection(uid: &str, objection: Option<Objection>) -> Answer {
-    let Some(Objection {
-        message,
-        finding,
-        would_refuse,
-    }) = objection
-    else {
-        return Response::allow(uid).into_answer();
-    };
-    let mut answer = match finding.severity {
-        Severity::Deny => forbidden(uid, message),
-        Severity::Warn => Response {
-            warnings: vec![message],
-            ..Response::allow(uid)
-        }
-        .into_answer(),
-    };
-    answer.findings.push((finding.rule, finding.severity));
-    if would_refuse {
-        answer.result = "would-refuse";
-    }
-    answer
 }
 
 /// `notes` say what was not checked.

@@ -306,7 +306,7 @@ fn the_good_examples_have_no_finding() {
 #[test]
 #[ignore = "needs the reported cases in PGWARDEN_TEST_DATA"]
 fn each_reported_case_gets_its_verdict() {
-    let folders = ["cases", "missed", "refused-wrongly"].map(outside_data);
+    let folders = ["cases", "missed", "refused-wrongly", "open/model"].map(outside_data);
     let cases = folders
         .iter()
         .flat_map(|folder| fs::read_dir(folder).unwrap());
@@ -321,9 +321,15 @@ fn each_reported_case_gets_its_verdict() {
         let (code, findings) = check(&arguments, "");
         let expected = fs::read_to_string(case.join("expect.txt")).unwrap();
         let is_found = match expected.trim().split_once(' ') {
-            Some((severity, path)) => findings
-                .iter()
-                .any(|line| line.contains(&format!(" {severity} ")) && line.ends_with(path)),
+            Some(("effect", effect)) => {
+                let plans = yaml(&command(&format!("plan --output json {arguments}"), "").stdout);
+                plans[0]["effect"] == effect
+            }
+            // The finding may be on a field below that path.
+            Some((severity, path)) => findings.iter().any(|line| {
+                let is_there = line.ends_with(path) || line.contains(&format!(" {path}."));
+                line.contains(&format!(" {severity} ")) && is_there
+            }),
             None => expected.trim() == "allow",
         };
         assert!(

@@ -12,6 +12,7 @@ mod layout;
 mod memory;
 mod operation;
 mod plan;
+mod render;
 mod repository;
 mod secrets;
 mod serve;

@@ -17,7 +17,7 @@ fn documents(objects: &[Value]) -> String {
 }
 
 /// `new` comes on standard input, and `others` from the file that stands for `FILE`.
-fn run(arguments: &str, new: &[Value], others: &[Value]) -> Outcome {
+pub fn run(arguments: &str, new: &[Value], others: &[Value]) -> Outcome {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("others.yaml");
     fs::write(&file, documents(others)).unwrap();

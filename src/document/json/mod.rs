@@ -5,12 +5,12 @@
 //! gives one map key a meaning of its own, so that an object with that key cannot be read. No crate
 //! in the build may turn that feature on.
 
-mod mend;
 mod raw;
 mod reader;
+mod repair;
 mod scan;
 
-pub use mend::{is_cut, mended};
 pub use raw::{Cursor, RawJson};
 pub use reader::Scope;
+pub use repair::{is_cut, repaired};
 pub use scan::JsonError;

@@ -20,7 +20,7 @@ use crate::model::key::Key;
 use crate::model::metadata::{BROKEN_WATCHES_ANNOTATION, annotation};
 use crate::model::resource::{CRD_NAME, KIND, Postgresql, V2BETA1, Version};
 use crate::text::printable;
-use crate::webhook::probe::Report;
+use crate::webhook::probe::ServerInfo;
 
 const REINSTALL: &str = "run pgwarden install, or apply the manifests or the chart again";
 const SEE_LOG: &str = "see that a replica is running, and what its log says";
@@ -85,10 +85,10 @@ pub async fn examine(client: Client) -> Result<Vec<Check>> {
         ),
     ]);
     let mut trusted = Vec::new();
-    match told.as_deref().map(read_report) {
-        Some(Ok(report)) => {
-            checks.extend(of_report(&found.client, &report).await);
-            trusted = report.operator_namespaces;
+    match told.as_deref().map(read_info) {
+        Some(Ok(info)) => {
+            checks.extend(of_info(&found.client, &info).await);
+            trusted = info.operator_namespaces;
         }
         Some(Err(error)) => checks.push(warning("lookups", Err(error), REINSTALL)),
         None => {}
@@ -112,7 +112,7 @@ pub async fn examine(client: Client) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-fn read_report(told: &str) -> Result<Report> {
+fn read_info(told: &str) -> Result<ServerInfo> {
     serde_json::from_str(told.trim_start_matches(": "))
         .ok()
         .context(
@@ -121,20 +121,20 @@ fn read_report(told: &str) -> Result<Report> {
         )
 }
 
-async fn of_report(client: &Client, report: &Report) -> Vec<Check> {
-    let settings = surroundings::operator_settings(client, report).await;
+async fn of_info(client: &Client, info: &ServerInfo) -> Vec<Check> {
+    let settings = surroundings::operator_settings(client, info).await;
     let mut checks = vec![
-        warning("lookups", surroundings::lookups(report), GRANT_LOOKUPS),
+        warning("lookups", surroundings::lookups(info), GRANT_LOOKUPS),
         warning("operator settings", settings, NAME_OPERATOR),
     ];
     // These are worth a line only if something is wrong.
     let faults = [
         (
-            surroundings::restart(report),
+            surroundings::restart(info),
             "restart the operator's Deployment",
         ),
         (
-            surroundings::agreement(report),
+            surroundings::agreement(info),
             "take those settings out of the config file",
         ),
     ];

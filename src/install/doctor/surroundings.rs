@@ -4,15 +4,15 @@ use anyhow::{Result, bail, ensure};
 use kube::Client;
 
 use crate::install::operator_settings::proposal;
-use crate::webhook::probe::Report;
+use crate::webhook::probe::ServerInfo;
 
 /// Without the right to Secrets, which only bindings and managed mode bring, all else is in order.
-pub fn lookups(report: &Report) -> Result<String> {
-    if !report.looks_up {
+pub fn lookups(info: &ServerInfo) -> Result<String> {
+    if !info.looks_up {
         return Ok("turned off".to_owned());
     }
     let kinds = |do_work: bool| {
-        let all = report.lookups.iter().filter(|(_, works)| *works == do_work);
+        let all = info.lookups.iter().filter(|(_, works)| *works == do_work);
         all.map(|(kind, _)| kind.as_str())
             .collect::<Vec<_>>()
             .join(", ")
@@ -30,35 +30,31 @@ pub fn lookups(report: &Report) -> Result<String> {
     }
 }
 
-pub async fn operator_settings(client: &Client, report: &Report) -> Result<String> {
-    if report.operator_namespaces.is_empty() {
+pub async fn operator_settings(client: &Client, info: &ServerInfo) -> Result<String> {
+    if info.operator_namespaces.is_empty() {
         let hint = proposal(client).await.map(|flags| format!("; try {flags}"));
         bail!(
             "no --operator-namespace is set, so they are assumed{}",
             hint.unwrap_or_default()
         );
     }
-    if let Some(fault) = &report.fault {
+    if let Some(fault) = &info.fault {
         bail!(
             "the clusters of an operator that was never read are left alone, and findings that \
              rest on its settings only warn: {fault}"
         );
     }
-    let namespaces = report.operator_namespaces.join(", ");
+    let namespaces = info.operator_namespaces.join(", ");
     ensure!(
-        !report.operators.is_empty(),
+        !info.operators.is_empty(),
         "no operator was found in {namespaces}, so they are assumed"
     );
-    let sources: Vec<&str> = report
-        .operators
-        .iter()
-        .map(|it| it.source.as_str())
-        .collect();
+    let sources: Vec<&str> = info.operators.iter().map(|it| it.source.as_str()).collect();
     Ok(format!("read from the {}", sources.join(" and the ")))
 }
 
-pub fn restart(report: &Report) -> Result<()> {
-    match report.operators.iter().find(|it| it.must_restart) {
+pub fn restart(info: &ServerInfo) -> Result<()> {
+    match info.operators.iter().find(|it| it.must_restart) {
         Some(it) => bail!(
             "the operator has yet to restart since the {} changed, so findings that rest on its \
              settings only warn",
@@ -68,8 +64,8 @@ pub fn restart(report: &Report) -> Result<()> {
     }
 }
 
-pub fn agreement(report: &Report) -> Result<()> {
-    match report
+pub fn agreement(info: &ServerInfo) -> Result<()> {
+    match info
         .operators
         .iter()
         .find(|it| !it.contradictions.is_empty())

@@ -207,7 +207,7 @@ impl Bindings {
             return Ok(None);
         };
         let cluster = cached.to_cluster()?;
-        if cluster.record.observed_generation.is_some() {
+        if cluster.status_fields.observed_generation.is_some() {
             return Ok(Some(cluster));
         }
         // A watch that began while the CRD lacked pgwarden's fields goes on bringing objects

@@ -10,7 +10,7 @@ use super::health::HealthBoard;
 use crate::kubernetes::Object;
 use crate::model::cluster::Cluster;
 use crate::model::settings::OperatorSettings;
-use crate::observe::{ChildVersions, Inquiries, Observations};
+use crate::observe::{ChildVersions, MemberPoller, Observations};
 use crate::reconcile::settings::Settings;
 use crate::rules::Policy;
 
@@ -21,7 +21,7 @@ pub struct Context {
     pub configured: Arc<Policy>,
     pub crd: Arc<CrdGuard>,
     pub observations: Arc<Observations>,
-    pub inquiries: Arc<Inquiries>,
+    pub member_poller: Arc<MemberPoller>,
     pub health: Arc<HealthBoard>,
     pub children: ChildVersions,
 }

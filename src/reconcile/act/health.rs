@@ -8,8 +8,8 @@ use kube::runtime::reflector::Store;
 use crate::metrics::{ClusterHealth, ClusterSource, export_clusters};
 use crate::model::condition::Truth;
 use crate::model::key::Key;
-use crate::model::record::Record;
 use crate::model::resource::Postgresql;
+use crate::model::status_fields::StatusFields;
 use crate::observe::{Observations, Stored};
 use crate::reconcile::availability;
 use crate::reconcile::facts::Facts;
@@ -49,19 +49,19 @@ impl HealthBoard {
     }
 
     /// This goes by the facts, since the status is not written while the operator is at work.
-    pub fn note(&self, record: &Record, facts: Facts<'_>) {
+    pub fn note(&self, status_fields: &StatusFields, facts: Facts<'_>) {
         let (cluster, workload) = (facts.cluster, facts.workload);
-        let available = availability::condition(record, facts);
+        let available = availability::condition(status_fields, facts);
         let health = ClusterHealth {
             namespace: cluster.key.namespace.clone(),
             name: cluster.key.name.clone(),
             is_ready: is_reported_ready(cluster),
             is_available: available.map(|condition| condition.status == Truth::True),
-            is_paused: paused(record, workload).is_some_and(|it| it.status == Truth::True),
+            is_paused: paused(status_fields, workload).is_some_and(|it| it.status == Truth::True),
             instances: facts.instances(),
             ready_instances: workload.ready_instances(),
             lag_bytes: workload.worst_lag(),
-            findings: judge_stored(cluster, record, facts.policy).total(),
+            findings: judge_stored(cluster, status_fields, facts.policy).total(),
         };
         let leader = workload.leader.clone();
         self.lock()

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::pass::{Pass, Report, When};
+use super::pass::{ModeStatus, Pass, When};
 use super::{service, switchover};
 use crate::model::names::extra_primary_service;
-use crate::reconcile::service::Outcome;
+use crate::reconcile::service::ServiceResult;
 
 pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     // A cluster that has left managed mode still has pgwarden's finalizer. While the operator
@@ -22,7 +22,7 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     if pass.policy.is_guess {
         return Ok(());
     }
-    if pass.record.patroni.is_none() && !pass.cluster().phase.awaits_creation() {
+    if pass.status_fields.patroni.is_none() && !pass.cluster().phase.awaits_creation() {
         pass.read_afresh().await?;
     }
     if !pass.begin().await? {
@@ -31,7 +31,7 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     let outcome = service::keep(pass).await?;
     let is_open = match outcome {
         None => Some(false),
-        Some(Outcome::Applied { is_open }) => Some(is_open),
+        Some(ServiceResult::Applied { is_open }) => Some(is_open),
         Some(_) => None,
     };
     let service = outcome.map(|it| it.condition(&extra_primary_service(&pass.cluster().key.name)));
@@ -39,10 +39,10 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     if pass.cluster().phase.awaits_creation() {
         return Ok(());
     }
-    pass.recover_record();
-    let progress = &mut pass.record.progress;
+    pass.recover_status_fields();
+    let progress = &mut pass.status_fields.progress;
     progress.service_is_open = is_open.unwrap_or(progress.service_is_open);
-    switchover::carry_out(pass, Report::BesideOperator { service }, None).await?;
+    switchover::carry_out(pass, ModeStatus::BesideOperator { service }, None).await?;
     let is_at_rest = pass
         .report_beside_operator(service, When::OperatorIsAtRest)
         .await?;

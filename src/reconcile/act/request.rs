@@ -55,7 +55,7 @@ pub async fn request_switchover(
     let asking = async {
         retrying_conflicts(async || requester.ask(&mut placed).await).await?;
         let placement = placed.as_ref().context("nothing was asked")?;
-        let primary = placement.before.record.primary.as_deref();
+        let primary = placement.before.status_fields.primary.as_deref();
         say(&format!(
             "asked for a switchover of {}, whose primary is {}",
             request.cluster,
@@ -103,7 +103,7 @@ impl Requester<'_> {
     async fn ask(&self, placed: &mut Option<Placement>) -> Result<()> {
         let (before, name) = (self.read().await?, &self.request.cluster.name);
         ensure!(
-            before.record.patroni.is_some(),
+            before.status_fields.patroni.is_some(),
             "pgwarden's reconciler has not seen {name} yet; it must be installed in full and \
              running, and the cluster created"
         );
@@ -121,13 +121,13 @@ impl Requester<'_> {
     async fn follow(&self, placement: &Placement, say: fn(&str)) -> Result<Progress> {
         let timeout = self.request.timeout;
         let last_retry = Timestamp::now().checked_add(RETRY_TIME.min(timeout / 2))?;
-        let mut watcher = Watcher::new(&self.trigger, &placement.before.record, last_retry);
+        let mut watcher = Watcher::new(&self.trigger, &placement.before.status_fields, last_retry);
         let mut latest = Progress::Unanswered;
         let following = async {
             loop {
                 let cluster = self.read().await?;
                 let is_still_set = placement.is_alone_in(&cluster);
-                let (progress, news) = watcher.look(&cluster.record, is_still_set);
+                let (progress, news) = watcher.look(&cluster.status_fields, is_still_set);
                 if let Some(line) = news {
                     say(&line);
                 }

@@ -13,8 +13,8 @@ use crate::crd::registration::Mode;
 use crate::kubernetes::{call, get, get_metadata, merge, patch_params, set_status};
 use crate::model::cluster::Cluster;
 use crate::model::metadata::{FINALIZER, RESTORING_MANAGER};
-use crate::model::record::{OBSERVED_GENERATION, Record};
 use crate::model::resource::Postgresql;
+use crate::model::status_fields::{OBSERVED_GENERATION, StatusFields};
 use crate::observe::Stored;
 
 pub struct Resource<'a> {
@@ -50,9 +50,9 @@ impl<'a> Resource<'a> {
             stored_status,
             ..
         } = &self.cluster;
-        let probe = Record {
+        let probe = StatusFields {
             observed_generation: Some(0),
-            ..Record::default()
+            ..StatusFields::default()
         };
         let status = probe.written_over(stored_status);
         let echo = set_status(

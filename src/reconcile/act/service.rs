@@ -16,7 +16,7 @@ use crate::model::names;
 use crate::model::reason::Reason;
 use crate::reconcile::events::{Event, EventType};
 use crate::reconcile::facts::Facts;
-use crate::reconcile::service::{Outcome, keep_selector, leader_role, unreadable_field};
+use crate::reconcile::service::{ServiceResult, keep_selector, leader_role, unreadable_field};
 use crate::render::managed::ownership::Owner;
 use crate::render::managed::service_copy;
 use crate::render::managed::services::{LEADER_ROLE, extra_primary, leave_open, lists_no_ranges};
@@ -24,7 +24,7 @@ use crate::secrecy::Redactor;
 use crate::text::printable;
 
 /// `None` if there is no such Service.
-pub async fn keep(pass: &mut Pass<'_>) -> Result<Option<Outcome>> {
+pub async fn keep(pass: &mut Pass<'_>) -> Result<Option<ServiceResult>> {
     let name = names::extra_primary_service(&pass.cluster().key.name);
     if pass.cluster().spec.service.is_none() {
         let (children, facts) = pass.children();
@@ -40,7 +40,7 @@ pub async fn keep(pass: &mut Pass<'_>) -> Result<Option<Outcome>> {
             .await?
         {
             if pass.cluster().phase.awaits_creation() || !put_back(pass, &live).await? {
-                return Ok(Some(Outcome::FieldErased));
+                return Ok(Some(ServiceResult::FieldErased));
             }
         } else {
             pass.read_afresh().await?;
@@ -53,7 +53,7 @@ pub async fn keep(pass: &mut Pass<'_>) -> Result<Option<Outcome>> {
     let (mut children, facts) = pass.children();
     // The box spares the passes that never get here the memory of several whole Services.
     let outcome = Box::pin(apply(&mut children, &name, facts)).await?;
-    if !matches!(outcome, Outcome::Applied { .. }) {
+    if !matches!(outcome, ServiceResult::Applied { .. }) {
         pass.wake_in(POLL_INTERVAL);
     }
     Ok(Some(outcome))
@@ -111,7 +111,7 @@ async fn find(children: &Children<'_>, name: &str) -> Result<Option<Service>> {
     Ok(live.filter(|live| children.owner.owns(&live.metadata)))
 }
 
-async fn apply(children: &mut Children<'_>, name: &str, facts: Facts<'_>) -> Result<Outcome> {
+async fn apply(children: &mut Children<'_>, name: &str, facts: Facts<'_>) -> Result<ServiceResult> {
     let settings = &facts.policy.operator;
     if let Some(outcome) = unreadable_field(facts.cluster) {
         return Ok(outcome);
@@ -127,7 +127,7 @@ async fn apply(children: &mut Children<'_>, name: &str, facts: Facts<'_>) -> Res
         ensure(children, wanted, facts.cluster).await
     };
     let error = match written.await {
-        Ok(is_open) => return Ok(Outcome::Applied { is_open }),
+        Ok(is_open) => return Ok(ServiceResult::Applied { is_open }),
         Err(error) if is_conflict(&error) => return Err(error),
         Err(error) => error,
     };
@@ -135,8 +135,8 @@ async fn apply(children: &mut Children<'_>, name: &str, facts: Facts<'_>) -> Res
     let redacted = |message: &str| Redactor::redact_for(&facts.cluster.stored_spec, message);
     tracing::warn!("{}", printable(&redacted(&format!("{error:#}")), 500));
     Ok(match refusal(&error) {
-        _ if error.is::<NameTaken>() => Outcome::NameTaken(error.to_string()),
-        Some(status) if is_rejection(&error) => Outcome::Refused(redacted(&status.message)),
-        _ => Outcome::Pending,
+        _ if error.is::<NameTaken>() => ServiceResult::NameTaken(error.to_string()),
+        Some(status) if is_rejection(&error) => ServiceResult::Refused(redacted(&status.message)),
+        _ => ServiceResult::Pending,
     })
 }

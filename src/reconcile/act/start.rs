@@ -20,7 +20,7 @@ use crate::model::key::Key;
 use crate::model::resource::{self, CRD_NAME, Postgresql};
 use crate::model::settings::OperatorSettings;
 use crate::observe::{
-    ChildVersions, Inquiries, Observations, Stored, Watches, watch_one, watch_resources,
+    ChildVersions, MemberPoller, Observations, Stored, Watches, watch_one, watch_resources,
 };
 use crate::patroni::client::ask_members;
 use crate::reconcile::controller::{Reconciler, control};
@@ -77,7 +77,8 @@ async fn reconcile_all(
     }
     let (clusters, changed_clusters) = watch_resources::<Postgresql>(client);
     let observations = Arc::new(Observations::start(&mut watches, schemes));
-    let (inquiries, answered) = Inquiries::start(|pods| async move { ask_members(&pods).await });
+    let (member_poller, answered) =
+        MemberPoller::start(|pods| async move { ask_members(&pods).await });
     let health = HealthBoard::exported(clusters.clone(), Arc::clone(&observations));
     let context = Context {
         client: client.clone(),
@@ -85,7 +86,7 @@ async fn reconcile_all(
         configured: Arc::clone(settings.environment.policies().configured()),
         crd: Arc::clone(crd),
         observations,
-        inquiries: Arc::clone(&inquiries),
+        member_poller: Arc::clone(&member_poller),
         health: Arc::clone(&health),
         children,
     };
@@ -103,7 +104,7 @@ async fn reconcile_all(
     let changed_clusters = changed_clusters.inspect(move |key| {
         let _ = tell_bindings.unbounded_send(key.clone());
         if existing.get(&key.object_ref()).is_none() {
-            inquiries.forget(key);
+            member_poller.forget(key);
             health.forget(key);
         }
     });

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::pass::{Pass, Report};
+use super::pass::{ModeStatus, Pass};
 use crate::patroni::client::{Login, Patroni, ask_members};
 use crate::patroni::member::Members;
 use crate::reconcile::switchover::{
@@ -17,36 +17,44 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 /// Takes steps until one must wait. Each status on the way also says what is in `report`.
 pub async fn carry_out(
     pass: &mut Pass<'_>,
-    report: Report<'_>,
+    report: ModeStatus<'_>,
     login: Option<&Login>,
 ) -> Result<()> {
-    let mut saved = pass.record.clone();
+    let mut saved = pass.status_fields.clone();
     loop {
         let request = Request::of(&pass.resource.cluster);
         let mut members = Members::new();
-        if needs_members(&request, &pass.record, &pass.workload, Timestamp::now()) {
+        if needs_members(
+            &request,
+            &pass.status_fields,
+            &pass.workload,
+            Timestamp::now(),
+        ) {
             members = ask_members(&pass.workload.addresses()).await;
             pass.workload.take_in(&members);
         }
-        let Decision { record, step } = next_step(
+        let Decision {
+            status_fields,
+            step,
+        } = next_step(
             &request,
-            pass.record.clone(),
+            pass.status_fields.clone(),
             &pass.workload,
             &members,
             Timestamp::now(),
         );
-        pass.record = record;
+        pass.status_fields = status_fields;
         if let Step::Finished { primary } = &step {
-            pass.context.inquiries.doubt(&pass.cluster().key);
+            pass.context.member_poller.doubt(&pass.cluster().key);
             // The watches may be a moment behind what the members have just said.
             pass.observe().await?;
             pass.workload.leader = primary.clone().or(pass.workload.leader.take());
         }
-        if pass.record != saved {
-            // This write fails if the request or the record has changed since it was read, and then
+        if pass.status_fields != saved {
+            // This write fails if the request or the status has changed since it was read, and then
             // the step is not taken.
             pass.report(report).await?;
-            saved = pass.record.clone();
+            saved = pass.status_fields.clone();
         }
         match step {
             Step::Nothing | Step::Finished { .. } => return Ok(()),
@@ -62,8 +70,10 @@ pub async fn carry_out(
                 }
                 let cause = likely_cause(&action, &pass.cluster().spec, &pass.workload, &members);
                 pass.observe().await?;
-                let (request, record) = (Request::of(pass.cluster()), pass.record.clone());
-                pass.record = with_answer(&request, record, answer, cause, Timestamp::now());
+                let (request, status_fields) =
+                    (Request::of(pass.cluster()), pass.status_fields.clone());
+                pass.status_fields =
+                    with_answer(&request, status_fields, answer, cause, Timestamp::now());
             }
         }
     }

@@ -11,9 +11,9 @@ use crate::model::names;
 use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
 use crate::pki::issue;
-use crate::render::instances::instances;
 use crate::render::managed::secrets::text_in;
 use crate::render::managed::tls_files::SERVER_AUTHORITIES;
+use crate::render::zalando::instances::instances;
 use crate::render::zalando::roles::has_primary_pooler;
 use crate::syntax::names::is_dns_subdomain;
 use crate::text::Quoted;
@@ -24,8 +24,7 @@ pub fn check_target(
     cluster: &Cluster,
     settings: &OperatorSettings,
 ) -> Result<(), Readiness> {
-    let text = cluster.stored_spec.to_string();
-    let document = Document::from_json(&text).unwrap_or_default();
+    let document = Document::of_value(&cluster.stored_spec);
     let spec = document.root();
     let lack = match target {
         Target::Pooler | Target::ReplicaPooler if cluster.is_managed() => {

@@ -14,13 +14,12 @@ use crate::render::managed::secrets::Credentials;
 use crate::render::zalando::roles::{self, Origin};
 use crate::text::Quoted;
 
-/// This bounds the record. A binding to a further user waits for the current generation.
+/// This bounds the status. A binding to a further user waits for the current generation.
 const MAX_RECORDED_USERS: usize = 200;
 
-/// The users that can be bound, for the record of a generation that is finished.
+/// The users that can be bound, for the status of a generation that is finished.
 pub fn users_to_record(cluster: &Cluster, settings: &OperatorSettings) -> Vec<String> {
-    let text = cluster.stored_spec.to_string();
-    let document = Document::from_json(&text).unwrap_or_default();
+    let document = Document::of_value(&cluster.stored_spec);
     let roles = roles::declared(document.root(), &cluster.key.name, settings).into_iter();
     // PostgreSQL cuts a longer name short.
     let users = roles
@@ -32,12 +31,12 @@ pub fn users_to_record(cluster: &Cluster, settings: &OperatorSettings) -> Vec<St
 /// What a new binding waits for: that the cluster serves, and that the user has been made. A later
 /// change, which may be about something else, is not waited for.
 fn awaited(cluster: &Cluster, user: &str) -> Option<String> {
-    let (record, name) = (&cluster.record, Quoted(&cluster.key.name));
-    let is_finished =
-        cluster.phase == Phase::Running && record.observed_generation == Some(cluster.generation);
-    if !record.conditions.is_true(ConditionType::Available) {
+    let (status_fields, name) = (&cluster.status_fields, Quoted(&cluster.key.name));
+    let is_finished = cluster.phase == Phase::Running
+        && status_fields.observed_generation == Some(cluster.generation);
+    if !status_fields.conditions.is_true(ConditionType::Available) {
         Some(format!("waiting for the postgresql {name} to be Available"))
-    } else if !is_finished && !record.progress.users.iter().any(|made| made == user) {
+    } else if !is_finished && !status_fields.progress.users.iter().any(|made| made == user) {
         let user = Quoted(user);
         Some(format!(
             "waiting for a generation of {name} that declares {user} to be finished"
@@ -88,8 +87,7 @@ pub fn source_secret(
         let message = format!("there is no postgresql {cluster_name} in this namespace yet");
         return Err(Underway(Reason::ClusterNotFound.with(message)));
     };
-    let text = cluster.stored_spec.to_string();
-    let document = Document::from_json(&text).unwrap_or_default();
+    let document = Document::of_value(&cluster.stored_spec);
     let roles = roles::declared(document.root(), &cluster.key.name, settings);
     if roles
         .iter()

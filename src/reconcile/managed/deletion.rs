@@ -26,7 +26,7 @@ impl Note {
     /// `None` for a cluster that never had data.
     pub fn about(cluster: &Cluster, workload: &Workload) -> Option<Self> {
         let recorded = cluster
-            .record
+            .status_fields
             .patroni
             .as_ref()
             .and_then(|patroni| patroni.system_identifier.as_ref());
@@ -37,7 +37,7 @@ impl Note {
                 .as_ref()
                 .or(recorded)?
                 .clone(),
-            last_primary: workload.last_primary(&cluster.record),
+            last_primary: workload.last_primary(&cluster.status_fields),
         })
     }
 

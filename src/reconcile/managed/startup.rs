@@ -55,7 +55,7 @@ pub fn head_start(
     {
         return None;
     }
-    // A member that never gave up the lock was the last primary, whatever the record says.
+    // A member that never gave up the lock was the last primary, whatever the status says.
     let holder = lock.as_ref().map_or(last_primary, |lock| &lock.holder);
     Some(LeaderLock::annotations(holder, HEAD_START, now))
 }
@@ -67,7 +67,7 @@ pub struct Comeback {
     pub seeds: [(PatroniStore, Annotations); 2],
 }
 
-/// `None` if no claim has a note. `known_primary` is what Patroni's objects or the record say. It
+/// `None` if no claim has a note. `known_primary` is what Patroni's objects or the status say. It
 /// wins, since where those objects are left, the finalizer did not run and the note may be older.
 pub fn comeback(
     claims: &[PersistentVolumeClaim],

@@ -4,10 +4,10 @@ use crate::model::cluster::Cluster;
 use crate::model::condition::Readiness;
 use crate::model::phase::Phase;
 use crate::model::reason::{Reason, Statement};
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
-use crate::reconcile::record::completed;
+use crate::reconcile::status_fields::completed;
 use crate::status::legacy::{is_reported_ready, refined_conditions};
 use crate::text::printable;
 
@@ -15,14 +15,14 @@ const MAX_PATHS_SHOWN: usize = 5;
 const FAILURES_SAT_OUT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Outcome {
+pub enum PassResult {
     /// Nothing is left to do, though instances may still be on their way.
     Done,
     Underway(Statement),
     Failed(Statement),
 }
 
-impl Outcome {
+impl PassResult {
     pub fn switching_over() -> Self {
         Self::Underway(Reason::SwitchoverPending.with("a switchover is under way"))
     }
@@ -47,37 +47,41 @@ pub fn check_readable(cluster: &Cluster) -> Result<(), Blocked> {
 
 /// The outcome of a pass that has failed with an error that may pass. A ready cluster sits out a
 /// few of those, so that one lost call does not make it unready.
-pub fn after_failure(cluster: &Cluster, earlier_failures: u32, error: &str) -> Outcome {
+pub fn after_failure(cluster: &Cluster, earlier_failures: u32, error: &str) -> PassResult {
     if is_reported_ready(cluster) && earlier_failures < FAILURES_SAT_OUT {
-        return Outcome::Done;
+        return PassResult::Done;
     }
     let message = format!("{error}; pgwarden's log has the cause");
-    Outcome::Underway(Reason::Retrying.with(printable(&message, 1000)))
+    PassResult::Underway(Reason::Retrying.with(printable(&message, 1000)))
 }
 
-/// The record with the outcome on it, and the phase to write with it.
-pub fn conclude(mut record: Record, outcome: &Outcome, facts: Facts<'_>) -> (Record, Phase) {
+/// The status with the result in it, and the phase to write with it.
+pub fn conclude(
+    mut status_fields: StatusFields,
+    outcome: &PassResult,
+    facts: Facts<'_>,
+) -> (StatusFields, Phase) {
     let (cluster, workload) = (facts.cluster, facts.workload);
     let readiness = match outcome {
-        Outcome::Done => readiness::of_finished_cluster(&record, None, facts),
-        Outcome::Underway(statement) => Readiness::Underway(statement.clone()),
-        Outcome::Failed(statement) => Readiness::Stalled(statement.clone()),
+        PassResult::Done => readiness::of_finished_cluster(&status_fields, None, facts),
+        PassResult::Underway(statement) => Readiness::Underway(statement.clone()),
+        PassResult::Failed(statement) => Readiness::Stalled(statement.clone()),
     };
-    let phase = next_phase(cluster, &record, &readiness);
+    let phase = next_phase(cluster, &status_fields, &readiness);
     let mut core = refined_conditions(&phase, &readiness);
     let [.., successful] = &mut core;
     successful.message = match phase {
         Phase::Running => "pgwarden has carried out this generation".to_owned(),
         _ => readiness.statement().message.clone(),
     };
-    record.observed_generation = Some(cluster.generation);
-    record.progress.last_primary = workload.last_primary(&record);
-    (completed(record, core, None, facts), phase)
+    status_fields.observed_generation = Some(cluster.generation);
+    status_fields.progress.last_primary = workload.last_primary(&status_fields);
+    (completed(status_fields, core, None, facts), phase)
 }
 
 /// The word that the operator would use in the same state.
-fn next_phase(cluster: &Cluster, record: &Record, readiness: &Readiness) -> Phase {
-    let is_updating = record.observed_generation != Some(cluster.generation)
+fn next_phase(cluster: &Cluster, status_fields: &StatusFields, readiness: &Readiness) -> Phase {
+    let is_updating = status_fields.observed_generation != Some(cluster.generation)
         || matches!(cluster.phase, Phase::Updating | Phase::UpdateFailed);
     let (underway, failed) = if !cluster.phase.has_run() {
         (Phase::Creating, Phase::CreateFailed)

@@ -6,20 +6,20 @@ use std::time::Duration;
 use crate::crd::spec_hash::spec_hash;
 use crate::model::cluster::Cluster;
 use crate::model::phase::Phase;
-use crate::model::record::{Record, Unanswered};
 use crate::model::settings::OperatorSettings;
+use crate::model::status_fields::{StatusFields, Unanswered};
 use crate::observe::Workload;
 use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
 use crate::reconcile::settings::Patience;
-use crate::render::instances::instances;
+use crate::render::zalando::instances::instances;
 
-/// A wait for the operator, as the reconciler remembers it. It goes on the record only once the
+/// A wait for the operator, as the reconciler remembers it. It goes into the status only once the
 /// answer is overdue, because a write before that could conflict with the operator's.
 #[derive(Clone, Copy)]
 pub struct Wait {
     pub unanswered: Unanswered,
-    /// The record's generation when the wait began. When that changes, the operator has answered.
+    /// The status's generation when the wait began. When that changes, the operator has answered.
     observed_generation: Option<i64>,
 }
 
@@ -38,7 +38,7 @@ pub enum Answer {
 }
 
 pub fn answer(
-    record: &Record,
+    status_fields: &StatusFields,
     remembered: Option<Wait>,
     patience: Patience,
     facts: Facts<'_>,
@@ -50,13 +50,13 @@ pub fn answer(
         now,
         ..
     } = facts;
-    let observed_generation = record.observed_generation;
+    let observed_generation = status_fields.observed_generation;
     if observed_generation == Some(cluster.generation) {
         return Answer::Given;
     }
     let remembered = remembered.filter(|wait| wait.observed_generation == observed_generation);
     let known = [
-        record.progress.unanswered,
+        status_fields.progress.unanswered,
         remembered.map(|wait| wait.unanswered),
     ];
     let mut known = known.into_iter().flatten();
@@ -65,7 +65,9 @@ pub fn answer(
     let follows_unanswered = known
         .clone()
         .any(|earlier| Some(earlier.generation) > observed_generation);
-    if record.progress.spec_hash == Some(spec_hash(&cluster.stored_spec)) && !follows_unanswered {
+    if status_fields.progress.spec_hash == Some(spec_hash(&cluster.stored_spec))
+        && !follows_unanswered
+    {
         return Answer::Given;
     }
 

@@ -1,4 +1,4 @@
-//! Brings the record of a cluster that the operator runs up to date.
+//! Brings the status of a cluster that the operator runs up to date.
 
 use std::time::Duration;
 
@@ -10,13 +10,13 @@ use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType, Readiness, to_seconds};
 use crate::model::phase::Phase;
 use crate::model::reason::Reason;
-use crate::model::record::{Record, Unanswered};
+use crate::model::status_fields::{StatusFields, Unanswered};
 use crate::observe::Failure;
 use crate::reconcile::binding::users_to_record;
 use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
-use crate::reconcile::record::{completed, with_availability};
 use crate::reconcile::settings::Patience;
+use crate::reconcile::status_fields::{completed, with_availability};
 use crate::secrecy::Redactor;
 use crate::status::legacy::{core_conditions, refined_conditions};
 
@@ -34,7 +34,7 @@ pub struct OperatorFacts<'a> {
 }
 
 pub struct Assessment {
-    pub record: Record,
+    pub status_fields: StatusFields,
     pub wait: Option<Wait>,
     /// False while the operator is writing the status, or is about to.
     pub is_operator_at_rest: bool,
@@ -43,23 +43,23 @@ pub struct Assessment {
     pub look_again_in: Option<Duration>,
 }
 
-/// While the operator is at work, the record changes only when Available does. If the status hook
+/// While the operator is at work, the status changes only when Available does. If the status hook
 /// is skipped, any write of ours costs the operator its final status.
 fn while_operator_works(
-    record: Record,
+    status_fields: StatusFields,
     wait: Option<Wait>,
     look_again_in: Option<Duration>,
     facts: Facts<'_>,
 ) -> Assessment {
-    let current = with_availability(record.clone(), facts);
+    let current = with_availability(status_fields.clone(), facts);
     let is_urgent =
-        match [&record, &current].map(|it| it.conditions.holds(ConditionType::Available)) {
+        match [&status_fields, &current].map(|it| it.conditions.holds(ConditionType::Available)) {
             // A status without a record is a sign of a skipped hook, so good news can wait.
-            [None, Some(true)] => facts.cluster.record.observed_generation.is_some(),
+            [None, Some(true)] => facts.cluster.status_fields.observed_generation.is_some(),
             [before, after] => before != after,
         };
     Assessment {
-        record: if is_urgent { current } else { record },
+        status_fields: if is_urgent { current } else { status_fields },
         wait,
         is_operator_at_rest: false,
         is_urgent,
@@ -67,19 +67,23 @@ fn while_operator_works(
     }
 }
 
-pub fn assess(mut record: Record, operator: &OperatorFacts<'_>, facts: Facts<'_>) -> Assessment {
+pub fn assess(
+    mut status_fields: StatusFields,
+    operator: &OperatorFacts<'_>,
+    facts: Facts<'_>,
+) -> Assessment {
     let cluster = facts.cluster;
     if cluster.phase.is_in_progress() {
-        return while_operator_works(record, operator.wait, None, facts);
+        return while_operator_works(status_fields, operator.wait, None, facts);
     }
     let (core, wait, look_again_in) =
-        match generation::answer(&record, operator.wait, operator.patience, facts) {
+        match generation::answer(&status_fields, operator.wait, operator.patience, facts) {
             Answer::Due { wait, time_left } => {
-                return while_operator_works(record, Some(wait), Some(time_left), facts);
+                return while_operator_works(status_fields, Some(wait), Some(time_left), facts);
             }
             Answer::Overdue { wait, until_resync } => {
                 let Unanswered { generation, since } = wait.unanswered;
-                record.progress.unanswered = Some(Unanswered {
+                status_fields.progress.unanswered = Some(Unanswered {
                     generation,
                     since: to_seconds(since),
                 });
@@ -95,20 +99,24 @@ pub fn assess(mut record: Record, operator: &OperatorFacts<'_>, facts: Facts<'_>
             }
             answer @ (Answer::Given | Answer::Inferred) => {
                 if matches!(answer, Answer::Inferred) {
-                    record.progress.inferred = true;
-                    record.progress.spec_hash = Some(spec_hash(&cluster.stored_spec));
+                    status_fields.progress.inferred = true;
+                    status_fields.progress.spec_hash = Some(spec_hash(&cluster.stored_spec));
                 }
-                record.observed_generation = Some(cluster.generation);
-                record.progress.unanswered = None;
+                status_fields.observed_generation = Some(cluster.generation);
+                status_fields.progress.unanswered = None;
                 if cluster.phase == Phase::Running && facts.instances() > 0 {
-                    record.progress.users = users_to_record(cluster, &facts.policy.operator);
+                    status_fields.progress.users = users_to_record(cluster, &facts.policy.operator);
                 }
-                (conditions_of_answer(&record, operator, facts), None, None)
+                (
+                    conditions_of_answer(&status_fields, operator, facts),
+                    None,
+                    None,
+                )
             }
         };
-    let record = completed(record, core, operator.service.cloned(), facts);
+    let status_fields = completed(status_fields, core, operator.service.cloned(), facts);
     Assessment {
-        record,
+        status_fields,
         wait,
         is_operator_at_rest: true,
         is_urgent: false,
@@ -118,18 +126,18 @@ pub fn assess(mut record: Record, operator: &OperatorFacts<'_>, facts: Facts<'_>
 
 /// The four core conditions, where the phase is about the current generation.
 fn conditions_of_answer(
-    record: &Record,
+    status_fields: &StatusFields,
     operator: &OperatorFacts<'_>,
     facts: Facts<'_>,
 ) -> [Condition; 4] {
     let cluster = facts.cluster;
     if cluster.phase == Phase::Running {
-        let readiness = readiness::of_finished_cluster(record, operator.service, facts);
+        let readiness = readiness::of_finished_cluster(status_fields, operator.service, facts);
         return refined_conditions(&cluster.phase, &readiness);
     }
     let mut core = core_conditions(&cluster.phase);
     if cluster.phase.is_failed()
-        && let Some(cause) = cause_of_failure(cluster, record, operator.failures)
+        && let Some(cause) = cause_of_failure(cluster, status_fields, operator.failures)
     {
         let cause = Redactor::redact_for(&cluster.stored_spec, cause);
         for condition in &mut core {
@@ -143,10 +151,10 @@ fn conditions_of_answer(
 /// were once found are kept.
 fn cause_of_failure<'a>(
     cluster: &Cluster,
-    record: &'a Record,
+    status_fields: &'a StatusFields,
     failures: &'a [Failure],
 ) -> Option<&'a str> {
-    let started_at = record.progress.started_at;
+    let started_at = status_fields.progress.started_at;
     let is_current = |failure: &&Failure| {
         failure
             .cluster_uid
@@ -161,6 +169,6 @@ fn cause_of_failure<'a>(
     {
         return Some(&latest.text);
     }
-    let stalled = record.conditions.get(ConditionType::Stalled)?;
+    let stalled = status_fields.conditions.get(ConditionType::Stalled)?;
     (stalled.reason == Reason::from(&cluster.phase)).then_some(&stalled.message)
 }

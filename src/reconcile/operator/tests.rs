@@ -10,14 +10,14 @@ use crate::crd::spec_hash::spec_hash;
 use crate::model::cluster::Cluster;
 use crate::model::condition::ConditionType;
 use crate::model::phase::Phase;
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 use crate::observe::{Failure, Instance, Workload};
 use crate::patroni::member::MemberState;
 use crate::reconcile::availability::outage;
 use crate::reconcile::facts::Facts;
-use crate::reconcile::record::recovered;
+use crate::reconcile::grace_periods::GracePeriods;
 use crate::reconcile::settings::Patience;
-use crate::reconcile::troubles::Troubles;
+use crate::reconcile::status_fields::recovered;
 use crate::rules::Policy;
 use crate::testing::{change_spec, example_cluster, healthy_workload};
 
@@ -25,9 +25,9 @@ struct Case {
     cluster: Cluster,
     workload: Workload,
     failures: Vec<Failure>,
-    record: Record,
+    status_fields: StatusFields,
     wait: Option<Wait>,
-    troubles: Troubles,
+    grace_periods: GracePeriods,
     /// Whether the last assessment would have been written.
     has_written: bool,
     now: Timestamp,
@@ -38,12 +38,12 @@ fn running(change: &str) -> Case {
     cluster.phase = Phase::Running;
     let now = "2026-06-01T00:00:00Z".parse().unwrap();
     Case {
-        record: recovered(&cluster, None, now),
+        status_fields: recovered(&cluster, None, now),
         cluster,
         workload: healthy_workload(),
         failures: Vec::new(),
         wait: None,
-        troubles: Troubles::default(),
+        grace_periods: GracePeriods::default(),
         has_written: false,
         now,
     }
@@ -68,23 +68,27 @@ impl Case {
             },
         };
         let is_down = outage(&self.cluster.spec, &self.workload).is_some();
-        self.troubles
-            .follow(&self.workload, is_down, &self.record, self.now);
+        self.grace_periods
+            .follow(&self.workload, is_down, &self.status_fields, self.now);
         let facts = Facts {
-            troubles: &self.troubles,
+            grace_periods: &self.grace_periods,
             cluster: &self.cluster,
             workload: &self.workload,
             policy: &Policy::default(),
             now: self.now,
         };
-        let assessment = assess(self.record.clone(), &operator, facts);
-        self.has_written = assessment.record != self.record;
-        (self.record, self.wait) = (assessment.record, assessment.wait);
-        let ready = self.record.conditions.get(ConditionType::Ready).unwrap();
+        let assessment = assess(self.status_fields.clone(), &operator, facts);
+        self.has_written = assessment.status_fields != self.status_fields;
+        (self.status_fields, self.wait) = (assessment.status_fields, assessment.wait);
+        let ready = self
+            .status_fields
+            .conditions
+            .get(ConditionType::Ready)
+            .unwrap();
         format!(
             "{} {} {:?} {}",
             assessment.is_operator_at_rest,
-            self.record.observed_generation.unwrap(),
+            self.status_fields.observed_generation.unwrap(),
             ready.status,
             ready.reason.as_ref()
         )
@@ -93,7 +97,7 @@ impl Case {
     /// The status and reason of Available.
     fn available_after(&mut self, seconds: i64) -> String {
         self.after(seconds);
-        let available = self.record.conditions.get(ConditionType::Available);
+        let available = self.status_fields.conditions.get(ConditionType::Available);
         available.map_or_else(String::new, |it| {
             format!("{:?} {}", it.status, it.reason.as_ref())
         })
@@ -129,7 +133,7 @@ impl Case {
 fn ready_follows_the_workload_whatever_the_operator_says() {
     type Damage = fn(&mut Case);
     let parameter = "postgresql: {parameters: {Max_Connections: '200'}}";
-    let table: [(&str, Damage, &str); 17] = [
+    let table: [(&str, Damage, &str); 19] = [
         ("", Case::lead_as_standby, "False NotPromoted"),
         (
             "",
@@ -150,7 +154,18 @@ fn ready_follows_the_workload_whatever_the_operator_says() {
         ("", |case| case.await_restart("100"), "True Running"),
         ("", |case| case.member().is_paused = true, "True Running"),
         ("", |_| {}, "True Running"),
-        ("standby: {standby_host: a}", |_| {}, "True Standby"),
+        (
+            "standby: {standby_host: a}",
+            Case::lead_as_standby,
+            "True Standby",
+        ),
+        (
+            "env: [{name: STANDBY_HOST, value: a}]",
+            Case::lead_as_standby,
+            "True Standby",
+        ),
+        // It has been promoted by hand.
+        ("standby: {standby_host: a}", |_| {}, "True Running"),
         ("", |case| case.workload.leader = None, "False NoLeader"),
         (
             "",
@@ -191,9 +206,9 @@ fn ready_follows_the_workload_whatever_the_operator_says() {
 fn a_settled_record_does_not_change_with_time() {
     let mut case = running("");
     case.after(0);
-    let settled = case.record.clone();
+    let settled = case.status_fields.clone();
     case.after(9999);
-    assert_eq!(case.record, settled);
+    assert_eq!(case.status_fields, settled);
 }
 
 #[test]
@@ -222,7 +237,7 @@ fn an_unanswered_generation_waits_and_is_inferred_only_when_the_workload_bears_i
 fn an_erased_record_comes_back_with_its_own_generation() {
     let case = running("").change(json!({"numberOfInstances": 3}));
     assert_eq!(
-        recovered(&case.cluster, Some(&case.record), case.now).observed_generation,
+        recovered(&case.cluster, Some(&case.status_fields), case.now).observed_generation,
         Some(2)
     );
     assert_eq!(
@@ -235,7 +250,7 @@ fn an_erased_record_comes_back_with_its_own_generation() {
 fn stalled_quotes_the_operators_event_of_this_attempt_and_keeps_it_after_the_event_expires() {
     let mut case = running("");
     case.cluster.phase = Phase::SyncFailed;
-    case.record.progress.started_at = Some(case.now);
+    case.status_fields.progress.started_at = Some(case.now);
     let failure = |uid: &str, age: i64, text: &str| Failure {
         cluster_uid: Some(uid.into()),
         time: case.now - SignedDuration::from_secs(age),
@@ -253,7 +268,7 @@ fn stalled_quotes_the_operators_event_of_this_attempt_and_keeps_it_after_the_eve
         case.failures = failures;
         assert_eq!(case.after(0), "true 2 False SyncFailed");
         assert!(
-            case.record
+            case.status_fields
                 .conditions
                 .get(ConditionType::Stalled)
                 .unwrap()
@@ -278,8 +293,8 @@ fn a_late_answer_covers_a_later_change_that_the_operator_cannot_see() {
         .change(json!({"dockerImage": "spilo:new"}))
         .change(json!({"service": {}}));
     assert_eq!(case.after(0), "false 2 True Running");
-    case.record.observed_generation = Some(3);
-    case.record.progress.spec_hash = Some(spec_hash(&case.cluster.stored_spec));
+    case.status_fields.observed_generation = Some(3);
+    case.status_fields.progress.spec_hash = Some(spec_hash(&case.cluster.stored_spec));
     assert_eq!(case.after(1), "true 4 True Running");
 }
 
@@ -293,7 +308,7 @@ fn a_replica_must_not_stream_for_30_s_and_a_restart_of_pgwarden_takes_nothing_ba
         assert_eq!([case.after(0), case.after(29)], ["true 2 True Running"; 2]);
     }
     assert_eq!(case.after(1), "true 2 False ReplicaNotStreaming");
-    case.troubles = Troubles::default();
+    case.grace_periods = GracePeriods::default();
     case.replica().is_pod_ready = false;
     assert_eq!(case.after(0), "true 2 False ReplicaNotStreaming");
 }
@@ -308,9 +323,13 @@ fn the_version_on_record_holds_while_patroni_is_silent_until_the_data_is_another
     assert_eq!(case.after(0), "true 2 False VersionMismatch");
     case.workload.state.system_identifier = Some("2".into());
     assert_eq!(case.after(0), "true 2 True Running");
-    let ready = case.record.conditions.get(ConditionType::Ready).unwrap();
+    let ready = case
+        .status_fields
+        .conditions
+        .get(ConditionType::Ready)
+        .unwrap();
     assert!(ready.message.ends_with("the version was not checked"));
-    assert_eq!(case.record.postgres_version, None);
+    assert_eq!(case.status_fields.postgres_version, None);
 }
 
 #[test]
@@ -320,7 +339,7 @@ fn available_turns_false_after_15_s_whatever_the_operator_says() {
     let table: [(&str, Damage, &str); 9] = [
         ("", Case::lead_as_standby, "False NotPromoted"),
         (
-            "env: [{name: STANDBY_HOST}]",
+            "env: [{name: STANDBY_HOST, value: a}]",
             Case::lead_as_standby,
             "True Standby",
         ),
@@ -403,8 +422,11 @@ fn a_cluster_without_instances_is_unavailable_at_once_and_makes_no_warning() {
     let mut case = running("");
     case.after(0);
     let mut case = case.change(json!({"numberOfInstances": 0}));
-    let before = case.record.clone();
+    let before = case.status_fields.clone();
     case.workload = Workload::default();
     assert_eq!(case.available_after(0), "False ScaledToZero");
-    assert_eq!(crate::reconcile::events::between(&before, &case.record), []);
+    assert_eq!(
+        crate::reconcile::events::between(&before, &case.status_fields),
+        []
+    );
 }

@@ -1,4 +1,4 @@
-//! The changes to the record that lead to no call: a baseline, a deferral, and Patroni's answer.
+//! The changes to the status that lead to no call: a baseline, a deferral, and Patroni's answer.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::request::{Request, condition};
 use crate::model::condition::Truth;
 use crate::model::reason::Reason;
-use crate::model::record::{Attempt, PatroniRecord, Record};
+use crate::model::status_fields::{Attempt, PatroniStatus, StatusFields};
 use crate::patroni::client::CallError;
 use crate::reconcile::backoff::backoff;
 
@@ -17,59 +17,72 @@ pub const SETTLING_TIME: Duration = Duration::from_secs(10);
 
 /// Where nothing is on record, a trigger may date from before a restore or a loss of the status.
 /// So it counts as handled, and is not run.
-pub fn with_baseline(request: &Request<'_>, mut record: Record, now: Timestamp) -> Record {
-    if record.patroni.is_some() {
-        return record;
+pub fn with_baseline(
+    request: &Request<'_>,
+    mut status_fields: StatusFields,
+    now: Timestamp,
+) -> StatusFields {
+    if status_fields.patroni.is_some() {
+        return status_fields;
     }
     let mut triggers = request.triggers();
     let first = triggers.next();
-    let mut patroni = PatroniRecord {
+    let mut patroni = PatroniStatus {
         switchover: first.map(str::to_owned),
-        ..PatroniRecord::default()
+        ..PatroniStatus::default()
     };
     triggers.for_each(|other| patroni.remember(other));
-    record.patroni = Some(patroni);
+    status_fields.patroni = Some(patroni);
     if let Some(trigger) = first {
         let statement = Reason::TriggerNotRun.with(
             "it was already set when pgwarden first saw this cluster, so it was not run; \
                 set a new value to switch over",
         );
         let not_run = condition(trigger, Truth::False, statement);
-        record.conditions.set(not_run, request.generation, now);
+        status_fields
+            .conditions
+            .set(not_run, request.generation, now);
     }
-    record
+    status_fields
 }
 
 /// Says that the pending trigger waits for a rollout.
-pub fn deferred(request: &Request<'_>, mut record: Record, now: Timestamp) -> Record {
-    if let Some(trigger) = request.pending_trigger(&record) {
+pub fn deferred(
+    request: &Request<'_>,
+    mut status_fields: StatusFields,
+    now: Timestamp,
+) -> StatusFields {
+    if let Some(trigger) = request.pending_trigger(&status_fields) {
         let statement =
             Reason::WaitingForRoll.with("it will run once the replicas have their new Pods");
         let waiting = condition(trigger, Truth::Unknown, statement);
-        record.conditions.set(waiting, request.generation, now);
+        status_fields
+            .conditions
+            .set(waiting, request.generation, now);
     }
-    record
+    status_fields
 }
 
-/// Puts Patroni's answer on the record. Even a success is believed only once the timeline shows it.
+/// Puts Patroni's answer into the status. Even a success is believed only once the timeline shows
+/// it.
 pub fn with_answer(
     request: &Request<'_>,
-    mut record: Record,
+    mut status_fields: StatusFields,
     answer: Result<(), CallError>,
     likely_cause: Option<String>,
     now: Timestamp,
-) -> Record {
-    let attempt = record
+) -> StatusFields {
+    let attempt = status_fields
         .patroni
         .as_mut()
         .and_then(|patroni| patroni.switchover_attempt.as_mut());
     let Some(attempt) = attempt else {
-        return record;
+        return status_fields;
     };
     let Err(error) = answer else {
         attempt.failures = 0;
         attempt.retry_at = now.checked_add(SETTLING_TIME).ok();
-        return record;
+        return status_fields;
     };
     count_failure(attempt, now);
     let (truth, reason) = match error {
@@ -93,8 +106,10 @@ pub fn with_answer(
         _ => error.to_string(),
     };
     let failed = condition(&attempt.trigger, truth, reason.with(message));
-    record.conditions.set(failed, request.generation, now);
-    record
+    status_fields
+        .conditions
+        .set(failed, request.generation, now);
+    status_fields
 }
 
 /// Sets the time of the next try, and returns the pause until then.

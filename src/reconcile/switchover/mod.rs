@@ -1,8 +1,8 @@
 //! Decides how a trigger is carried out.
 //!
-//! The timeline goes on the record before Patroni is called, and a timeline that has moved on means
-//! that the trigger is done. So a trigger moves the primary at most once, wherever pgwarden is
-//! killed.
+//! The timeline goes into the status before Patroni is called, and a timeline that has moved on
+//! means that the trigger is done. So a trigger moves the primary at most once, wherever pgwarden
+//! is killed.
 
 mod attempt;
 mod placement;

@@ -71,14 +71,14 @@ impl Placement {
             return None;
         }
         // A Failover that was pending before was another request's, and is superseded.
-        let is_superseded =
-            Request::of(before).is_pending(&before.record) && is_failover(section_of(before));
+        let is_superseded = Request::of(before).is_pending(&before.status_fields)
+            && is_failover(section_of(before));
         let mut section = match is_superseded {
             true => Value::Null,
             false => section_of(before).clone(),
         };
         let has_handled = |trigger: &str| {
-            let patroni = current.record.patroni.as_ref();
+            let patroni = current.status_fields.patroni.as_ref();
             patroni.is_some_and(|patroni| patroni.has_handled(trigger))
         };
         let is_handled = has_handled(&self.trigger);
@@ -101,7 +101,7 @@ impl Placement {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::record::Record;
+    use crate::model::status_fields::StatusFields;
     use crate::testing::{change_spec, example_cluster};
 
     #[test]
@@ -122,7 +122,8 @@ mod tests {
             let mut current = placement.before.clone();
             change_spec(&mut current, &placement.request()["spec"]);
             let handled = ours_has_run.then_some("ours");
-            current.record = Record::read(&json!({"patroni": {"switchover": handled}}));
+            current.status_fields =
+                StatusFields::read(&json!({"patroni": {"switchover": handled}}));
             let patch = placement.withdrawal(&current).unwrap();
             assert_eq!(patch["spec"]["patroni"]["switchover"]["trigger"], expected);
         }

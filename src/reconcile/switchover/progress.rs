@@ -1,11 +1,11 @@
-//! Follows one trigger from outside, by the record alone, for `pgwarden switchover`.
+//! Follows one trigger from outside, by the status alone, for `pgwarden switchover`.
 
 use jiff::Timestamp;
 
 use super::request::message_prefix;
 use crate::model::condition::{Condition, ConditionType, Truth};
 use crate::model::reason::{Reason, Statement};
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 
 /// Patroni's answer while no member can take over, which includes a loop or two after one has
 /// started.
@@ -34,12 +34,14 @@ pub struct Watcher {
     last_retry: Timestamp,
 }
 
-fn switchover_condition(record: &Record) -> Option<&Condition> {
-    record.conditions.get(ConditionType::SwitchoverSuccessful)
+fn switchover_condition(status_fields: &StatusFields) -> Option<&Condition> {
+    status_fields
+        .conditions
+        .get(ConditionType::SwitchoverSuccessful)
 }
 
 impl Watcher {
-    pub fn new(trigger: &str, before: &Record, last_retry: Timestamp) -> Self {
+    pub fn new(trigger: &str, before: &StatusFields, last_retry: Timestamp) -> Self {
         Self {
             trigger: trigger.to_owned(),
             earlier: switchover_condition(before).map(Condition::statement),
@@ -51,9 +53,13 @@ impl Watcher {
 
     /// How far the trigger has come, and a line about it if there is news. `is_still_set` says
     /// whether the manifest still has this trigger.
-    pub fn look(&mut self, record: &Record, is_still_set: bool) -> (Progress, Option<String>) {
-        let ours = switchover_condition(record)
-            .filter(|condition| self.is_about_trigger(condition, record, is_still_set));
+    pub fn look(
+        &mut self,
+        status_fields: &StatusFields,
+        is_still_set: bool,
+    ) -> (Progress, Option<String>) {
+        let ours = switchover_condition(status_fields)
+            .filter(|condition| self.is_about_trigger(condition, status_fields, is_still_set));
         let Some(condition) = ours else {
             return (Progress::Unanswered, None);
         };
@@ -64,7 +70,7 @@ impl Watcher {
                 .trim_start_matches(&message_prefix(&self.trigger));
             format!("{}: {text}", condition.reason.as_ref())
         });
-        let is_sat_out = self.sits_out(condition, record);
+        let is_sat_out = self.sits_out(condition, status_fields);
         let progress = match (condition.status, &condition.reason) {
             (Truth::True, _) => Progress::Succeeded,
             (Truth::False, Reason::OtherInstancePromoted | Reason::TriggerNotRun) => {
@@ -76,16 +82,23 @@ impl Watcher {
         (progress, news)
     }
 
-    fn is_about_trigger(&self, condition: &Condition, record: &Record, is_still_set: bool) -> bool {
+    fn is_about_trigger(
+        &self,
+        condition: &Condition,
+        status_fields: &StatusFields,
+        is_still_set: bool,
+    ) -> bool {
         let statement = Some(condition.statement());
-        let attempted = record.switchover_attempt().map(|attempt| &attempt.trigger);
-        let handled = record
+        let attempted = status_fields
+            .switchover_attempt()
+            .map(|attempt| &attempt.trigger);
+        let handled = status_fields
             .patroni
             .as_ref()
             .and_then(|patroni| patroni.switchover.as_ref());
         match condition.reason {
             _ if statement == self.latest => true,
-            // With these two reasons the record does not name the trigger.
+            // With these two reasons the status does not name the trigger.
             Reason::WaitingForRoll | Reason::SwitchoverAbandoned => {
                 let is_withdrawn =
                     condition.reason == Reason::SwitchoverAbandoned && self.latest.is_some();
@@ -97,8 +110,8 @@ impl Watcher {
 
     /// Giving up comes straight after a failure, so that the withdrawal never crosses the next
     /// call.
-    fn sits_out(&mut self, condition: &Condition, record: &Record) -> bool {
-        let Some(attempt) = record.switchover_attempt() else {
+    fn sits_out(&mut self, condition: &Condition, status_fields: &StatusFields) -> bool {
+        let Some(attempt) = status_fields.switchover_attempt() else {
             return false;
         };
         let has_just_failed =

@@ -4,8 +4,8 @@ use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType, Truth};
 use crate::model::names::ordinal;
 use crate::model::reason::Statement;
-use crate::model::record::Record;
 use crate::model::spec::{Switchover, SwitchoverType};
+use crate::model::status_fields::StatusFields;
 use crate::text::Quoted;
 
 pub struct Request<'a> {
@@ -34,19 +34,21 @@ impl<'a> Request<'a> {
         self.triggers.into_iter().flatten()
     }
 
-    /// The trigger to run, if switchover is enabled and the record shows one that has not been
+    /// The trigger to run, if switchover is enabled and the status shows one that has not been
     /// handled. One that has come since an attempt began takes its place.
-    pub fn pending_trigger(&self, record: &Record) -> Option<&'a str> {
-        let patroni = record.patroni.as_ref()?;
-        let attempted = record.switchover_attempt().map(|attempt| &*attempt.trigger);
+    pub fn pending_trigger(&self, status_fields: &StatusFields) -> Option<&'a str> {
+        let patroni = status_fields.patroni.as_ref()?;
+        let attempted = status_fields
+            .switchover_attempt()
+            .map(|attempt| &*attempt.trigger);
         let is_enabled = self.section?.enabled;
         self.triggers()
             .filter(|trigger| is_enabled && !patroni.has_handled(trigger))
             .min_by_key(|trigger| Some(*trigger) == attempted)
     }
 
-    pub fn is_pending(&self, record: &Record) -> bool {
-        self.pending_trigger(record).is_some()
+    pub fn is_pending(&self, status_fields: &StatusFields) -> bool {
+        self.pending_trigger(status_fields).is_some()
     }
 
     pub fn kind(&self) -> &'a SwitchoverType {

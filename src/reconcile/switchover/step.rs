@@ -1,4 +1,4 @@
-//! The next step of a switchover, from the request, the record and what the members say.
+//! The next step of a switchover, from the request, the status and what the members say.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use super::plan::{Plan, highest_timeline, plan};
 use super::request::{Request, condition};
 use crate::model::condition::{Condition, ConditionType, Truth};
 use crate::model::reason::Reason;
-use crate::model::record::{Attempt, PatroniRecord, Record};
+use crate::model::status_fields::{Attempt, PatroniStatus, StatusFields};
 use crate::observe::Workload;
 use crate::patroni::client::{Action, Address};
 use crate::patroni::member::{MemberState, Members};
@@ -32,49 +32,49 @@ pub enum Step {
 
 pub struct Decision {
     /// This must be stored before the step is taken.
-    pub record: Record,
+    pub status_fields: StatusFields,
     pub step: Step,
 }
 
 /// Whether `next_step` needs to know what the members say just now.
 pub fn needs_members(
     request: &Request<'_>,
-    record: &Record,
+    status_fields: &StatusFields,
     workload: &Workload,
     now: Timestamp,
 ) -> bool {
     let is_backing_off = |trigger| {
-        record.switchover_attempt().is_some_and(|attempt| {
+        status_fields.switchover_attempt().is_some_and(|attempt| {
             let has_moved = workload.leader.is_some() && workload.leader != attempt.from;
             attempt.trigger == trigger
                 && !has_moved
                 && time_to_retry(attempt, request.generation, now).is_some()
         })
     };
-    let has_called = record
+    let has_called = status_fields
         .patroni
         .as_ref()
         .is_some_and(|patroni| patroni.switchover_timeline.is_some());
     has_called
         || request
-            .pending_trigger(record)
+            .pending_trigger(status_fields)
             .is_some_and(|trigger| !is_backing_off(trigger))
 }
 
 pub fn next_step(
     request: &Request<'_>,
-    mut record: Record,
+    mut status_fields: StatusFields,
     workload: &Workload,
     members: &Members,
     now: Timestamp,
 ) -> Decision {
-    if let Some(patroni) = &mut record.patroni {
+    if let Some(patroni) = &mut status_fields.patroni {
         request
             .triggers()
             .for_each(|standing| patroni.keep_remembering(standing));
     }
-    let pending = request.pending_trigger(&record);
-    let mut patroni = record.patroni.clone().unwrap_or_default();
+    let pending = request.pending_trigger(&status_fields);
+    let mut patroni = status_fields.patroni.clone().unwrap_or_default();
     let new_attempt = |trigger: &str| Attempt {
         trigger: trigger.to_owned(),
         generation: request.generation,
@@ -110,7 +110,7 @@ pub fn next_step(
                 }
                 patroni.switchover_timeline = None;
                 Attempt {
-                    from: present_primary(&record, workload, members),
+                    from: present_primary(&status_fields, workload, members),
                     ..new_attempt(trigger)
                 }
             }
@@ -124,21 +124,26 @@ pub fn next_step(
         advance(request, &mut patroni, attempt, workload, members, now)
     } else {
         return Decision {
-            record: withdrawn(request, record, begun, now),
+            status_fields: withdrawn(request, status_fields, begun, now),
             step: Step::Nothing,
         };
     };
-    record.patroni = Some(patroni);
+    status_fields.patroni = Some(patroni);
     if let Some(condition) = news {
-        record.conditions.set(condition, request.generation, now);
+        status_fields
+            .conditions
+            .set(condition, request.generation, now);
     }
-    Decision { record, step }
+    Decision {
+        status_fields,
+        step,
+    }
 }
 
 /// Takes an attempt that has no result yet one step further, and gives any news of it.
 fn advance(
     request: &Request<'_>,
-    patroni: &mut PatroniRecord,
+    patroni: &mut PatroniStatus,
     mut attempt: Attempt,
     workload: &Workload,
     members: &Members,
@@ -204,21 +209,25 @@ fn leading_member(members: &Members) -> Option<(&String, &MemberState)> {
 }
 
 /// The Pod that a new trigger is to move the primary away from, even if it hangs or has died.
-fn present_primary(record: &Record, workload: &Workload, members: &Members) -> Option<String> {
+fn present_primary(
+    status_fields: &StatusFields,
+    workload: &Workload,
+    members: &Members,
+) -> Option<String> {
     let mut instances = workload.instances.iter();
     let claimant =
         instances.find(|(_, instance)| instance.member.as_ref().is_some_and(MemberState::leads));
     leading_member(members)
         .map(|(pod, _)| pod.clone())
         .or_else(|| workload.leader.clone())
-        .or_else(|| workload.last_primary(record))
+        .or_else(|| workload.last_primary(status_fields))
         .or_else(|| claimant.map(|(pod, _)| pod.clone()))
 }
 
 /// The new primary, if Patroni has moved it before any call could be made, as it does when the old
 /// one hangs. A call now would move it a second time.
 fn promoted_unasked(
-    patroni: &PatroniRecord,
+    patroni: &PatroniStatus,
     attempt: &Attempt,
     workload: &Workload,
     members: &Members,
@@ -237,7 +246,7 @@ fn promoted_unasked(
 
 /// The new primary, if the cluster has moved on since the attempt's timeline was recorded.
 fn promoted_since(
-    patroni: &PatroniRecord,
+    patroni: &PatroniStatus,
     attempt: &Attempt,
     workload: &Workload,
     members: &Members,
@@ -284,24 +293,24 @@ fn result_of(attempt: &Attempt, primary: &str) -> Condition {
     condition(&attempt.trigger, truth, statement)
 }
 
-/// The record once no trigger is pending. An attempt that was `begun` is given up.
+/// The status once no trigger is pending. An attempt that was `begun` is given up.
 fn withdrawn(
     request: &Request<'_>,
-    mut record: Record,
+    mut status_fields: StatusFields,
     begun: Option<Attempt>,
     now: Timestamp,
-) -> Record {
+) -> StatusFields {
     // A section that is gone without a new generation was erased by an overwritten CRD, not by the
     // user.
     let is_erased =
         |attempt: &Attempt| request.section.is_none() && attempt.generation == request.generation;
     if begun.as_ref().is_some_and(is_erased) {
-        return record;
+        return status_fields;
     }
-    if let Some(patroni) = &mut record.patroni {
+    if let Some(patroni) = &mut status_fields.patroni {
         patroni.abandon_attempt();
     }
-    let conditions = &mut record.conditions;
+    let conditions = &mut status_fields.conditions;
     conditions
         .0
         .retain(|condition| condition.reason != Reason::WaitingForRoll);
@@ -313,5 +322,5 @@ fn withdrawn(
         let abandoned = condition(&attempt.trigger, Truth::False, statement);
         conditions.set(abandoned, request.generation, now);
     }
-    record
+    status_fields
 }

@@ -1,4 +1,4 @@
-//! A trigger's way through the record, with Patroni's answers given by hand.
+//! A trigger's way through the status, with Patroni's answers given by hand.
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use crate::model::cluster::Cluster;
 use crate::model::condition::{ConditionType, Truth};
 use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::reason::Reason;
-use crate::model::record::{PatroniRecord, Record};
+use crate::model::status_fields::{PatroniStatus, StatusFields};
 use crate::observe::Workload;
 use crate::patroni::client::CallError;
 use crate::patroni::member::{MemberState, Members};
@@ -16,7 +16,7 @@ use crate::testing::{change_spec, example_cluster, healthy_workload};
 
 struct Case {
     cluster: Cluster,
-    record: Record,
+    status_fields: StatusFields,
     workload: Workload,
     members: Members,
     now: Timestamp,
@@ -28,9 +28,9 @@ fn triggered(section: &str) -> Case {
         cluster: example_cluster(&format!(
             "patroni: {{switchover: {{enabled: true, {section}}}}}"
         )),
-        record: Record {
-            patroni: Some(PatroniRecord::default()),
-            ..Record::default()
+        status_fields: StatusFields {
+            patroni: Some(PatroniStatus::default()),
+            ..StatusFields::default()
         },
         members: workload
             .instances
@@ -57,18 +57,24 @@ impl Case {
         let request = Request::of(&self.cluster);
         let decision = next_step(
             &request,
-            self.record.clone(),
+            self.status_fields.clone(),
             &self.workload,
             &self.members,
             self.now,
         );
-        self.record = decision.record;
+        self.status_fields = decision.status_fields;
         decision.step
     }
 
     fn is_answered_with(&mut self, error: CallError) {
         let request = Request::of(&self.cluster);
-        self.record = with_answer(&request, self.record.clone(), Err(error), None, self.now);
+        self.status_fields = with_answer(
+            &request,
+            self.status_fields.clone(),
+            Err(error),
+            None,
+            self.now,
+        );
     }
 
     fn calls(&mut self, seconds_later: i64) -> bool {
@@ -93,7 +99,7 @@ impl Case {
     }
 
     fn reason(&self) -> Reason {
-        self.record
+        self.status_fields
             .conditions
             .get(ConditionType::SwitchoverSuccessful)
             .unwrap()
@@ -101,8 +107,8 @@ impl Case {
             .clone()
     }
 
-    fn patroni(&self) -> &PatroniRecord {
-        self.record.patroni.as_ref().unwrap()
+    fn patroni(&self) -> &PatroniStatus {
+        self.status_fields.patroni.as_ref().unwrap()
     }
 }
 
@@ -177,7 +183,7 @@ fn each_obstacle_has_its_own_reason_and_causes_no_call() {
             (expected.clone(), None)
         );
         assert_eq!(
-            Request::of(&case.cluster).is_pending(&case.record),
+            Request::of(&case.cluster).is_pending(&case.status_fields),
             expected != Reason::TargetAlreadyPrimary
         );
     }
@@ -244,7 +250,7 @@ fn a_call_with_no_result_is_made_again_only_if_the_timeline_has_not_moved() {
         assert!(case.calls(0));
         case.is_answered_with(CallError::NoResult("no answer".into()));
         let condition = case
-            .record
+            .status_fields
             .conditions
             .get(ConditionType::SwitchoverSuccessful)
             .unwrap();
@@ -276,7 +282,11 @@ fn a_reverted_or_superseded_trigger_is_not_run() {
 #[test]
 fn a_trigger_found_with_no_record_is_reported_and_not_run() {
     let mut case = triggered("");
-    case.record = with_baseline(&Request::of(&case.cluster), Record::default(), case.now);
+    case.status_fields = with_baseline(
+        &Request::of(&case.cluster),
+        StatusFields::default(),
+        case.now,
+    );
     assert_eq!(
         (case.step(0), case.reason()),
         (Step::Nothing, Reason::TriggerNotRun)
@@ -290,7 +300,7 @@ fn disabling_abandons_the_attempt_and_enabling_retries_it() {
     case.set_section(json!({"enabled": false})).step(0);
     assert_eq!(
         (case.reason(), case.patroni()),
-        (Reason::SwitchoverAbandoned, &PatroniRecord::default())
+        (Reason::SwitchoverAbandoned, &PatroniStatus::default())
     );
     assert!(case.set_section(json!({"enabled": true})).calls(0));
 }
@@ -352,20 +362,20 @@ fn a_watcher_follows_its_own_trigger_and_no_earlier_one() {
     case.promote("primary", 4).step(999);
     case.workload.leader = Some("shop-db-1".into());
 
-    let mut watcher = Watcher::new("b", &case.record, case.now);
+    let mut watcher = Watcher::new("b", &case.status_fields, case.now);
     assert_eq!(
-        watcher.look(&case.record, true),
+        watcher.look(&case.status_fields, true),
         (Progress::Unanswered, None)
     );
     case.set_section(json!({"enabled": true, "targetInstance": "shop-db-1"}));
     case.trigger("b").step(0);
     let news = "TargetAlreadyPrimary: shop-db-1 is the primary already, so nothing was moved";
     assert_eq!(
-        watcher.look(&case.record, true),
+        watcher.look(&case.status_fields, true),
         (Progress::Succeeded, Some(news.into()))
     );
     assert_eq!(
-        watcher.look(&case.record, true),
+        watcher.look(&case.status_fields, true),
         (Progress::Succeeded, None)
     );
 }
@@ -380,17 +390,20 @@ fn a_watcher_sits_out_only_the_lack_of_a_candidate_and_only_while_there_is_time(
         let mut case = triggered("");
         let mut watcher = Watcher::new(
             "a",
-            &case.record,
+            &case.status_fields,
             case.now + SignedDuration::from_secs(seconds),
         );
         assert!(case.calls(0));
-        assert_eq!(watcher.look(&case.record, true).0, Progress::Underway);
+        assert_eq!(
+            watcher.look(&case.status_fields, true).0,
+            Progress::Underway
+        );
         case.is_answered_with(CallError::Refused {
             code,
             text: "no".into(),
         });
         assert_eq!(
-            watcher.look(&case.record, true).0,
+            watcher.look(&case.status_fields, true).0,
             expected,
             "{code}, {seconds} s"
         );
@@ -400,25 +413,32 @@ fn a_watcher_sits_out_only_the_lack_of_a_candidate_and_only_while_there_is_time(
 #[test]
 fn a_watcher_sits_out_a_refusal_for_which_an_older_reconciler_has_recorded_no_code() {
     let mut case = triggered("");
-    let mut watcher = Watcher::new("a", &case.record, case.now + SignedDuration::from_secs(60));
+    let mut watcher = Watcher::new(
+        "a",
+        &case.status_fields,
+        case.now + SignedDuration::from_secs(60),
+    );
     assert!(case.calls(0));
     case.is_answered_with(CallError::Refused {
         code: 412,
         text: "no".into(),
     });
-    let patroni = case.record.patroni.as_mut().unwrap();
+    let patroni = case.status_fields.patroni.as_mut().unwrap();
     patroni.switchover_attempt.as_mut().unwrap().refused_with = None;
-    assert_eq!(watcher.look(&case.record, true).0, Progress::Underway);
+    assert_eq!(
+        watcher.look(&case.status_fields, true).0,
+        Progress::Underway
+    );
 }
 
 #[test]
 fn a_watcher_reports_that_its_trigger_was_taken_away() {
     let mut case = triggered("");
-    let mut watcher = Watcher::new("a", &case.record, case.now);
+    let mut watcher = Watcher::new("a", &case.status_fields, case.now);
     assert!(case.calls(0));
-    watcher.look(&case.record, true);
+    watcher.look(&case.status_fields, true);
     case.trigger("").step(0);
-    assert_eq!(watcher.look(&case.record, false).0, Progress::Failed);
+    assert_eq!(watcher.look(&case.status_fields, false).0, Progress::Failed);
 }
 
 #[test]
@@ -452,7 +472,7 @@ fn a_failover_from_a_hung_primary_ends_the_trigger_even_though_no_call_was_made(
         );
         assert!(needs_members(
             &Request::of(&case.cluster),
-            &case.record,
+            &case.status_fields,
             &case.workload,
             case.now
         ));
@@ -491,7 +511,11 @@ fn two_new_values_at_once_are_one_switchover_and_a_baseline_covers_both() {
     assert_eq!(case.step(999), Step::Nothing);
 
     let mut case = triggered("trigger: b");
-    case.record = with_baseline(&Request::of(&case.cluster), Record::default(), case.now);
+    case.status_fields = with_baseline(
+        &Request::of(&case.cluster),
+        StatusFields::default(),
+        case.now,
+    );
     assert_eq!(case.step(0), Step::Nothing);
 }
 
@@ -501,7 +525,10 @@ fn a_new_annotation_takes_the_place_of_an_attempt_for_the_specs_trigger() {
     case.step(0);
     for _ in 0..2 {
         case.trigger("c").step(999);
-        assert_eq!(case.record.switchover_attempt().unwrap().trigger, "c");
+        assert_eq!(
+            case.status_fields.switchover_attempt().unwrap().trigger,
+            "c"
+        );
     }
 }
 

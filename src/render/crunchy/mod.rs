@@ -17,7 +17,7 @@ pub fn instance_sets<'a>(spec: Node<'a>) -> impl Iterator<Item = (Cow<'a, str>, 
         .items()
         .enumerate()
         .map(|(index, set)| {
-            let name = set.get("name").filled();
+            let name = set.get("name").non_empty();
             (
                 name.map_or_else(|| format!("{index:02}").into(), Cow::from),
                 set,

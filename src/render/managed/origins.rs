@@ -75,10 +75,8 @@ fn each_value_stands_where_the_whole_template_has_it() {
         &login,
         &Default::default()
     ));
-    let text = crate::document::yaml::to_json(&format!("{{{change}}}"))
-        .unwrap()
-        .to_string();
-    let document = crate::document::Document::from_json(&text).unwrap();
+    let spec = crate::document::yaml::to_json(&format!("{{{change}}}")).unwrap();
+    let document = crate::document::Document::of_value(&spec);
     let mut parts = json!(pods(document.root()).template());
 
     let [mut container, of_parts] =

@@ -2,7 +2,7 @@
 //!
 //! | to learn what becomes of | read |
 //! |---|---|
-//! | `numberOfInstances`, and what makes a standby | `../instances` |
+//! | `numberOfInstances`, and what makes a standby | `instances` |
 //! | `postgresql.version`, and an upgrade | `version` |
 //! | `teamId`, labels, annotations and owners | `metadata` |
 //! | `volume`, and the StatefulSet as a whole | `stateful_set` |
@@ -29,6 +29,7 @@ mod cluster;
 pub mod compare;
 mod dropped;
 mod env;
+pub mod instances;
 mod metadata;
 mod patroni;
 mod pod;
@@ -48,7 +49,6 @@ pub use amounts::Adjustment;
 pub use cluster::{Cluster, Role};
 pub use dropped::Why;
 pub use patroni::is_local_parameter;
-pub(super) use releases::Trait;
 pub use render::Render;
 pub use services::Exposure;
 pub use stateful_set::gibibytes;

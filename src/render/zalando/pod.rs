@@ -220,7 +220,7 @@ impl<'a> Cluster<'a> {
 
     fn sidecar(&self, index: usize, written: Node<'a>) -> Value<'a> {
         let field = |key| written.get_ignoring_case(key);
-        let name = match field("name").filled() {
+        let name = match field("name").non_empty() {
             Some(_) => field("name").into(),
             None => Value::from(format!("sidecar-{index}")).at(field("name")),
         };

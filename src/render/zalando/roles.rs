@@ -67,7 +67,7 @@ pub fn declared<'a>(
     let pooler_user = spec
         .get("connectionPooler")
         .get("user")
-        .filled()
+        .non_empty()
         .filter(|user| !settings.is_reserved_user(user));
     let system = [
         Some(&*settings.super_username),
@@ -101,7 +101,7 @@ pub fn declared<'a>(
         } else {
             3
         };
-        let secret_namespace = database.get("secretNamespace").filled();
+        let secret_namespace = database.get("secretNamespace").non_empty();
         for suffix in &suffixes[..count] {
             roles.push(Role {
                 name: [prefix, suffix].concat().into(),

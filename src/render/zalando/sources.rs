@@ -14,11 +14,11 @@ impl<'a> Cluster<'a> {
     pub(super) fn clone_variables(&self) -> Vec<Value<'a>> {
         let (clone, settings) = (self.spec.get("clone"), self.settings);
         let (source, time) = (clone.get("cluster"), clone.get("timestamp"));
-        let Some(name) = source.filled() else {
+        let Some(name) = source.non_empty() else {
             return Vec::new();
         };
         let mut variables = vec![variable("CLONE_SCOPE", source)];
-        if time.filled().is_none() {
+        if time.non_empty().is_none() {
             let secret = settings.secret_name(&settings.replication_username, name);
             variables.extend([
                 variable("CLONE_METHOD", "CLONE_WITH_BASEBACKUP").at(time),
@@ -57,7 +57,7 @@ impl<'a> Cluster<'a> {
     /// The manifest's own path, or else the first bucket of the operator's.
     fn clone_archive(&self) -> Vec<Value<'a>> {
         let (clone, settings) = (self.spec.get("clone"), self.settings);
-        if clone.get("s3_wal_path").filled().is_some() {
+        if clone.get("s3_wal_path").non_empty().is_some() {
             return vec![variable("CLONE_WALE_S3_PREFIX", clone.get("s3_wal_path"))];
         }
         let bucket = if_given("CLONE_WAL_S3_BUCKET", setting!(settings, wal_s3_bucket))
@@ -71,7 +71,7 @@ impl<'a> Cluster<'a> {
             ));
         let is_googles = settings.wal_s3_bucket.is_empty() && !settings.wal_gs_bucket.is_empty();
         let key = setting!(settings, gcp_credentials).when(is_googles);
-        let suffix = Value::from(clone.get("uid").filled().map(|uid| format!("/{uid}")));
+        let suffix = Value::from(clone.get("uid").non_empty().map(|uid| format!("/{uid}")));
         vec![
             bucket,
             if_given("CLONE_GOOGLE_APPLICATION_CREDENTIALS", key),
@@ -84,7 +84,7 @@ impl<'a> Cluster<'a> {
         if !standby.is_set() {
             return variables;
         }
-        let has_host = standby.get("standby_host").filled().is_some();
+        let has_host = standby.get("standby_host").non_empty().is_some();
         if has_host {
             let release = self.settings.release();
             let slot = Value::from(standby.get("standby_primary_slot_name"));

@@ -1,8 +1,8 @@
 //! The StatefulSet around the Pod template, with the claim of the data volume.
 
 use super::cluster::Cluster;
+use super::instances::Standby;
 use crate::model::names::DATA_VOLUME;
-use crate::render::instances::Standby;
 use crate::render::value::{Origin, Value, object};
 use crate::syntax::quantity::Quantity;
 

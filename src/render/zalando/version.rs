@@ -1,9 +1,9 @@
 //! Which major version runs, and what keeps the operator from upgrading to it.
 
 use super::cluster::{Cluster, or_guess};
+use super::instances::Standby;
 use crate::model::metadata::FAILED_UPGRADE_ANNOTATION;
 use crate::model::settings::OperatorSettings;
-use crate::render::instances::Standby;
 use crate::render::value::{Value, setting};
 
 /// Why the operator does not upgrade a cluster whose version is raised.

@@ -117,8 +117,8 @@ impl<'a> Cluster<'a> {
         let tls = self.spec.get("tls");
         match tls
             .get("caFile")
-            .filled()
-            .and(tls.get("caSecretName").filled())
+            .non_empty()
+            .and(tls.get("caSecretName").non_empty())
         {
             Some(_) => (AUTHORITY_FOLDER, Some(tls.get("caSecretName"))),
             None => (TLS_FOLDER, None),
@@ -127,7 +127,7 @@ impl<'a> Cluster<'a> {
 
     pub(super) fn tls_volumes(&self) -> Vec<Request<'a>> {
         let secret = self.spec.get("tls").get("secretName");
-        if secret.filled().is_none() {
+        if secret.non_empty().is_none() {
             return Vec::new();
         }
         let (folder, authority) = self.authority();
@@ -147,8 +147,8 @@ impl<'a> Cluster<'a> {
             ("caFile", self.authority().0, None),
         ];
         let path = |(name, (key, folder, default)): (&'a str, (_, _, Option<&str>))| {
-            tls.get("secretName").filled()?;
-            let file = tls.get(key).filled().or(default)?;
+            tls.get("secretName").non_empty()?;
+            let file = tls.get(key).non_empty().or(default)?;
             Some(variable(
                 name,
                 Value::from(within(folder, file)).at(tls.get(key)),

@@ -15,7 +15,7 @@ rules!(
         "customTLSSecret: {name: a}, customReplicationTLSSecret: {name: b}",
     )
     .crunchy())]
-    fn pgo_custom_tls_half_set<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_custom_tls_half_set<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let pair =
             ["customTLSSecret", "customReplicationTLSSecret"].map(|key| subject.spec.get(key));
         if let Some(missing) = pair
@@ -41,7 +41,7 @@ rules!(
         "users: [{name: a, options: \"createdb CONNECTION LIMIT -1 VALID UNTIL 'May 4, 2030'\"}]",
     )
     .crunchy())]
-    fn pgo_user_options_unparsable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_user_options_unparsable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for options in subject
             .spec
             .get("users")
@@ -80,7 +80,7 @@ rules!(
         "users: [{name: postgres, options: SUPERUSER}]",
     )
     .crunchy())]
-    fn pgo_user_setting_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_user_setting_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for user in subject
             .spec
             .get("users")
@@ -119,7 +119,7 @@ rules!(
     )
     .crunchy()
     .among("{kind: Secret, metadata: {name: shop-db-pguser-app}, data: {password: ''}}"))]
-    fn pgo_user_secret_replaced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_user_secret_replaced<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_new = |name: &&str| {
             subject.baseline().is_none_or(|old| {
                 old.spec
@@ -135,7 +135,7 @@ rules!(
             .take(16)
             .map(|user| user.get("name"))
         {
-            let Some(user) = node.filled().filter(is_new) else {
+            let Some(user) = node.non_empty().filter(is_new) else {
                 continue;
             };
             let name = format!("{}-pguser-{user}", subject.name);

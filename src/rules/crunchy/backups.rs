@@ -25,7 +25,7 @@ rules!(
          {repos: [{name: repo1, volume: {}}]}}",
     )
     .crunchy())]
-    fn pgo_repo_host_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_repo_host_name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.name.len() > 42 && volume_repos(subject).next().is_some() {
             report.at(
                 subject.metadata.get("name"),
@@ -49,7 +49,7 @@ rules!(
          {repos: [{name: repo1, gcs: {}, schedules: {full: '@daily'}}]}}",
     )
     .crunchy())]
-    fn pgo_cronjob_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_cronjob_name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if repos(subject.spec).any(|repo| {
             repo.get("schedules").has_children() && subject.name.len() + repo_name(repo).len() > 46
         }) {
@@ -76,7 +76,7 @@ rules!(
     )
     .after(ON_A_VOLUME)
     .crunchy())]
-    fn pgo_repo_volume_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_repo_volume_removed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old().filter(|_| has_backups(subject)) else {
             return;
         };
@@ -111,7 +111,7 @@ rules!(
     )
     .after(ON_A_VOLUME)
     .crunchy())]
-    fn pgo_backups_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_backups_removed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let had_host = || {
             subject
                 .old()
@@ -137,7 +137,7 @@ rules!(
         ON_A_VOLUME,
     )
     .crunchy())]
-    fn pgo_repo_without_storage<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_repo_without_storage<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for repo in repos(subject.spec).filter(|repo| repo.is_map() && stores(*repo).is_empty()) {
             report
                 .at(repo, "this repo has no place to store backups")
@@ -154,7 +154,7 @@ rules!(
         ON_A_VOLUME,
     )
     .crunchy())]
-    fn pgo_repo_storage_ambiguous<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_repo_storage_ambiguous<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for repo in repos(subject.spec) {
             if let [first, _, ..] = stores(repo)[..] {
                 report.at(
@@ -174,7 +174,7 @@ rules!(
         ON_A_VOLUME,
     )
     .crunchy())]
-    fn pgo_repo_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_repo_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for node in repos(subject.spec).map(|repo| repo.get("name")) {
             if let Some(name) = node
                 .text()
@@ -204,12 +204,12 @@ rules!(
          repoName: repo2}}}",
     )
     .crunchy())]
-    fn pgo_repo_reference_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_repo_reference_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let restore = pgbackrest(subject).get("restore");
         let is_own = |key, own: Option<&str>| {
             restore
                 .get(key)
-                .filled()
+                .non_empty()
                 .is_none_or(|named| Some(named) == own)
         };
         let restores_itself = restore.get("enabled").is_true()
@@ -225,7 +225,7 @@ rules!(
         for (user, request) in users.into_iter().flatten() {
             if let Some(wanted) = user
                 .get("repoName")
-                .filled()
+                .non_empty()
                 .filter(|wanted| !repos(subject.spec).any(|repo| repo_name(repo) == *wanted))
             {
                 let draft = report.at(
@@ -254,7 +254,7 @@ fn has_no_backup(stored: &Subject<'_>, name: &str) -> bool {
         .find(|repo| repo_name(*repo) == name)
     {
         Some(repo) => {
-            let is_bound = repo.get("bound").is_true() || repo.get("volume").filled().is_some();
+            let is_bound = repo.get("bound").is_true() || repo.get("volume").non_empty().is_some();
             !is_bound
                 || (repo.get("stanzaCreated").is_set() && !repo.get("stanzaCreated").is_true())
         }

@@ -37,7 +37,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_dynamic_config_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_dynamic_config_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let dynamic = subject.patroni();
         for (key, field, default) in [
             ("ttl", "leaderLeaseDurationSeconds", 30),
@@ -124,7 +124,7 @@ rules!(
          wal_level: logical}}}}",
     )
     .crunchy())]
-    fn pgo_parameter_forced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_parameter_forced<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in subject.parameters() {
             let is_overwritten = match &*parameter.name {
                 "wal_level" => !parameter.is("logical"),
@@ -167,7 +167,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_parameter_not_a_value<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_parameter_not_a_value<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let parameters = subject.patroni().at(&["postgresql", "parameters"]);
         for (name, node) in parameters
             .entries()

@@ -16,7 +16,7 @@ rules!(
         "patroni: {dynamicConfiguration: {postgresql: {pg_hba: [host shop app 10.0.0.0/8 md5]}}}",
     )
     .crunchy())]
-    fn pgo_hba_admits_no_client<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_hba_admits_no_client<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(lines) = hba_lines(subject)
             .filter(|_| !subject.spec.at(&["authentication", "rules"]).has_children())
         else {
@@ -56,7 +56,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_hba_line_dead<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_hba_line_dead<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_theirs =
             |user: &str| ["_crunchyrepl", "_crunchypgbouncer"].contains(&user.trim_matches('"'));
         // Many copy the operator's own lines, which does no harm.

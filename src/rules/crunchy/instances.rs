@@ -18,7 +18,7 @@ rules!(
         "instances: [{name: a-set-name-of-thirty-nine-characters-ok}]",
     )
     .crunchy())]
-    fn pgo_instance_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_instance_name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (name, set) in
             instance_sets(subject.spec).filter(|(name, _)| subject.name.len() + name.len() > 46)
         {
@@ -45,7 +45,7 @@ rules!(
     )
     .after("instances: [{}]")
     .crunchy())]
-    fn pgo_all_instance_sets_replaced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_all_instance_sets_replaced<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some((old, gone, 0)) = removed_sets(subject).filter(|(_, gone, _)| !gone.is_empty())
         else {
             return;
@@ -83,7 +83,7 @@ rules!(
     )
     .after("instances: [{name: a}, {name: b}]")
     .crunchy())]
-    fn pgo_instance_set_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_instance_set_removed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if let Some((_, gone, 1..)) = removed_sets(subject).filter(|(_, gone, _)| !gone.is_empty())
         {
             report.at(
@@ -109,7 +109,7 @@ rules!(
     )
     .after("instances: [{name: pg}]")
     .crunchy())]
-    fn pgo_trigger_before_replica<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_trigger_before_replica<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_triggered = subject
             .spec
             .get("patroni")

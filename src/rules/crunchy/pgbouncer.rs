@@ -50,7 +50,7 @@ rules!(
         "proxy: {pgBouncer: {}}, users: [{name: a, options: NOSUPERUSER CREATEDB}]",
     )
     .crunchy())]
-    fn pgo_user_barred_from_pgbouncer<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_user_barred_from_pgbouncer<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let settings = pgbouncer(subject).at(&["config", "global"]);
         let has_own_login = ["auth_query", "auth_file", "auth_user"]
             .iter()
@@ -124,7 +124,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_pgbouncer_setting_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_pgbouncer_setting_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let config = pgbouncer(subject).get("config");
         for (key, node) in config.get("global").entries().take(200) {
             let value = node.text().unwrap_or_default().trim();

@@ -24,7 +24,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_resources_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_resources_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         check_resources(subject, report);
         let containers = subject.pod_sets().flat_map(|pods| pods.containers());
         for container in containers.filter(|it| it.written().is_none()) {
@@ -53,7 +53,7 @@ rules!(
         "port: 8008, patroni: {port: 8009}",
     )
     .crunchy())]
-    fn pgo_port_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_port_taken<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (own, patroni) = (
             subject.spec.get("port"),
             subject.spec.at(&["patroni", "port"]),
@@ -104,13 +104,13 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_claim_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_claim_unusable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for volume in subject.volumes() {
             let (name, modes) = (
                 volume.section.get("volumeName"),
                 volume.section.get("accessModes"),
             );
-            if name.filled().is_some() && volume.count > 1 {
+            if name.non_empty().is_some() && volume.count > 1 {
                 report
                     .at(
                         name,

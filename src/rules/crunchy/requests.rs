@@ -38,7 +38,7 @@ rules!(
         .crunchy()
         .after(""),
     )]
-    fn pgo_request_incomplete<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_request_incomplete<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (backups, old) = (pgbackrest(subject), subject.old());
         let is_new =
             |key| old.is_some_and(|old| !old.annotation(key).same_as(subject.annotation(key)));
@@ -60,7 +60,7 @@ rules!(
                 "spec.patroni.switchover, with enabled: true",
             ),
         ] {
-            if !is_there && subject.annotation(key).filled().is_some() && is_new(key) {
+            if !is_there && subject.annotation(key).non_empty().is_some() && is_new(key) {
                 report
                     .at(
                         subject.annotation(key),
@@ -114,7 +114,7 @@ rules!(
         .crunchy()
         .after("databaseInitSQL: {name: a, key: one}"),
     )]
-    fn pgo_read_only_once<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_read_only_once<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
         let is_changed = |key| {
             subject.spec.get(key).has_children()
@@ -159,7 +159,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_standby_cannot_follow<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_standby_cannot_follow<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if !subject.is_standby() {
             return;
         }
@@ -167,8 +167,8 @@ rules!(
             subject.spec.at(&["standby", "host"]),
             subject.spec.at(&["standby", "repoName"]),
         );
-        let repo = repos(subject.spec).find(|repo| Some(repo_name(*repo)) == wanted.filled());
-        if host.filled().is_none() && repo.is_some_and(|repo| repo.get("volume").is_set()) {
+        let repo = repos(subject.spec).find(|repo| Some(repo_name(*repo)) == wanted.non_empty());
+        if host.non_empty().is_none() && repo.is_some_and(|repo| repo.get("volume").is_set()) {
             report
                 .at(
                     wanted,
@@ -177,7 +177,7 @@ rules!(
                 )
                 .remedy("name a repo in the source's object storage");
         }
-        if host.filled().is_some() && !subject.spec.get("customReplicationTLSSecret").is_set() {
+        if host.non_empty().is_some() && !subject.spec.get("customReplicationTLSSecret").is_set() {
             report
                 .at(
                     host,

@@ -43,15 +43,15 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_data_source_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_data_source_unusable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let section = subject.spec.at(&["dataSource", "postgresCluster"]);
         let is_near = section
             .get("clusterNamespace")
-            .filled()
+            .non_empty()
             .is_none_or(|it| it == subject.namespace);
         let Some(name) = section
             .get("clusterName")
-            .filled()
+            .non_empty()
             .filter(|it| is_near && *it != subject.name)
         else {
             return;

@@ -17,7 +17,7 @@ pub fn never_bootstrapped(stored: &Subject<'_>) -> bool {
     };
     status(stored)
         .at(&["patroni", "systemIdentifier"])
-        .filled()
+        .non_empty()
         .is_none()
         && (status(stored).get("observedGeneration").is_set() || was_held_up())
 }
@@ -25,7 +25,7 @@ pub fn never_bootstrapped(stored: &Subject<'_>) -> bool {
 /// Whether the operator, as far as is known, has no image for this version.
 pub fn lacks_image(subject: &Subject<'_>) -> bool {
     let known = &subject.settings.crunchy_postgres_versions;
-    subject.spec.get("image").filled().is_none()
+    subject.spec.get("image").non_empty().is_none()
         && subject.major().is_some_and(|major| !known.contains(&major))
 }
 

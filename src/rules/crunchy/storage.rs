@@ -20,7 +20,7 @@ rules!(
     )
     .after("instances: [{dataVolumeClaimSpec: {resources: {requests: {storage: 2Gi}}}}]")
     .crunchy())]
-    fn pgo_volume_shrink<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_volume_shrink<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
         for (before, after) in pairs(Some(old), subject) {
             let Some((before, size)) = before.zip(amount(after.size)) else {
@@ -66,7 +66,7 @@ rules!(
     )
     .after("instances: [{dataVolumeClaimSpec: {storageClassName: slow}}]")
     .crunchy())]
-    fn pgo_volume_immutable_field<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_volume_immutable_field<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (before, after) in pairs(subject.old(), subject) {
             let Some(before) = before else { continue };
             let (before, after) = (before.section, after.section);
@@ -100,7 +100,7 @@ rules!(
         "{kind: PersistentVolumeClaim, metadata: {name: old}, spec: {resources: {requests: \
          {storage: 5Gi}}}}",
     ))]
-    fn pgo_adopted_claim_differs<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_adopted_claim_differs<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let first = |list: Node<'a>| list.items().next().unwrap_or(list);
         let (set, repo) = (
             first(subject.spec.get("instances")),
@@ -114,7 +114,7 @@ rules!(
             let Some(name) = subject
                 .spec
                 .at(&["dataSource", "volumes", key, "pvcName"])
-                .filled()
+                .non_empty()
             else {
                 continue;
             };
@@ -148,7 +148,7 @@ rules!(
                 );
             }
             if let Some((_, has)) = class
-                .filled()
+                .non_empty()
                 .zip(claim.class.as_deref())
                 .filter(|(asked, has)| asked != has)
             {

@@ -20,7 +20,7 @@ rules!(
     )
     .after("postgresVersion: 16, status: {postgresVersion: 17}")
     .crunchy())]
-    fn pgo_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_version_changed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
         let upgraded_to = old.object.get("status").get("postgresVersion").integer();
         if let Some((from, to)) = old
@@ -61,7 +61,7 @@ rules!(
         "postgresVersion: 14, image: ours",
     )
     .crunchy())]
-    fn pgo_version_without_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_version_without_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if let Some(major) = subject
             .major()
             .filter(|major| major <= MAJORS.end() && lacks_image(subject))
@@ -95,7 +95,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_image_mismatch<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_image_mismatch<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject.spec.get("image");
         if let Some((image, asked)) = node.text().map(Reference::parse).zip(subject.major())
             && let Some(held) = image.majors().filter(|held| !held.contains(&asked))

@@ -7,8 +7,8 @@ use crate::model::spilo;
 use crate::postgres::parameters::MAJORS;
 use crate::postgres::value::patroni_boolean;
 use crate::render::claims::{self, Volume};
-use crate::render::instances::Standby;
 use crate::render::parameters::{self, Circumstances, Parameter};
+use crate::render::zalando::instances::Standby;
 use crate::render::zalando::roles;
 use crate::render::zalando::roles::Role;
 use crate::render::{Field, PodSet, crunchy, managed};
@@ -39,7 +39,7 @@ impl<'a> Subject<'a> {
     pub fn image(&self) -> Option<&'a str> {
         let configured = Some(&*self.settings.docker_image)
             .filter(|image| !image.is_empty() && self.mode == Mode::Operator);
-        self.image_field().filled().or(configured)
+        self.image_field().non_empty().or(configured)
     }
 
     /// Where the manifest names the image that runs PostgreSQL.
@@ -78,12 +78,23 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// The entries of `spec.env` that have a value, by name.
+    /// The entries of `spec.env` that reach PostgreSQL's container with a value, by name.
     pub fn variables(&self) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'_, 'a> {
         let read = || {
-            let has_value =
-                |it: &Node<'_>| it.get("value").filled().is_some() || it.get("valueFrom").is_set();
-            let entries = self.spec.get("env").items().filter(has_value);
+            if !self.spec.get("env").has_children() {
+                return Vec::new();
+            }
+            let has_value = |it: &Node<'_>| {
+                it.get("value").non_empty().is_some() || it.get("valueFrom").is_set()
+            };
+            let containers = self
+                .pod_sets()
+                .take(1)
+                .flat_map(|it| it.main_containers().take(1));
+            let kept = containers
+                .flat_map(|it| it.get("env").items())
+                .filter_map(Field::written);
+            let entries = kept.filter(has_value);
             entries
                 .filter_map(|entry| Some((entry.get("name").text()?, entry)))
                 .collect()
@@ -118,7 +129,7 @@ impl<'a> Subject<'a> {
                 major: self.read_major(),
                 instances: self.read_instances(),
                 is_standby: is_enabled && Standby::in_manifest(self.spec).is_asked_for(),
-                is_clone: self.spec.get("clone").get("cluster").filled().is_some()
+                is_clone: self.spec.get("clone").get("cluster").non_empty().is_some()
                     || self.has_variable(spilo::makes_a_clone),
             }
         })
@@ -154,7 +165,7 @@ impl<'a> Subject<'a> {
                 && !old.object.get("status").is_set()
                 && old.annotation(annotation).text() == Some(asked)
         };
-        self.annotation(annotation).filled().filter(|asked| {
+        self.annotation(annotation).non_empty().filter(|asked| {
             !is_done(self, asked)
                 && !self
                     .old()

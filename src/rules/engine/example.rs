@@ -105,7 +105,7 @@ impl Example {
             let kind = neighbour::Kind::iter().find(|kind| object["kind"] == kind.as_ref());
             let (group, version, _) = kind.context("an example has an unknown kind")?.resource();
             object["apiVersion"] = format!("{group}/{version}").trim_start_matches('/').into();
-            inventory.add_existing(Document::from_json(&object.to_string())?.root());
+            inventory.add_existing(Document::of_value(object).root());
         }
         Ok(inventory)
     }

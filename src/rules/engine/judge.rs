@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::finding::{Draft, Finding, Severity};
 use super::policy::{Level, Levels, Policy, UNPROTECTED};
-use super::report::Report;
+use super::reporter::Reporter;
 use super::rule::{Rule, When};
 use super::subject::{Mode, Operation, Subject};
 use crate::model::metadata::ALLOW_ANNOTATION;
@@ -90,7 +90,7 @@ impl RuleSet {
     /// For each finding, whether the rule would not refuse it under one of the `possible` settings.
     fn in_doubt(
         &'static self,
-        (rule, report): (&Rule, &Report<'_>),
+        (rule, report): (&Rule, &Reporter<'_>),
         subject: &Subject<'_>,
         possible: &[OperatorSettings],
         refuses: impl Fn(bool) -> bool,
@@ -107,8 +107,8 @@ impl RuleSet {
     }
 
     /// The report keeps the text of the findings from number `first` on.
-    fn run<'a>(&'static self, rule: &Rule, subject: &Subject<'a>, first: usize) -> Report<'a> {
-        let mut report = Report::new(&self.ids, subject.spec, first);
+    fn run<'a>(&'static self, rule: &Rule, subject: &Subject<'a>, first: usize) -> Reporter<'a> {
+        let mut report = Reporter::new(&self.ids, subject.spec, first);
         if rule.modes.contains(&subject.mode) && rule.when.holds_for(subject) {
             (rule.check)(subject, &mut report);
         }
@@ -120,8 +120,8 @@ impl RuleSet {
         &'static self,
         subject: &Subject<'a>,
         levels: &Levels,
-    ) -> impl Iterator<Item = (&'static Rule, Report<'a>)> {
-        let mut report = Report::new(&self.ids, subject.spec, 0);
+    ) -> impl Iterator<Item = (&'static Rule, Reporter<'a>)> {
+        let mut report = Reporter::new(&self.ids, subject.spec, 0);
         let rules = self.by_mode[subject.mode as usize].iter().copied();
         let turned_on = self.house_rules.iter().filter(|rule| {
             !levels.is_empty() && levels.contains_key(rule.id) && rule.modes.contains(&subject.mode)
@@ -133,7 +133,7 @@ impl RuleSet {
             .filter(|rule| levels.is_empty() || levels.get(rule.id) != Some(&Level::Off))
             .filter_map(move |rule| {
                 (rule.check)(subject, &mut report);
-                let fresh = || Report::new(&self.ids, subject.spec, 0);
+                let fresh = || Reporter::new(&self.ids, subject.spec, 0);
                 (!report.is_empty()).then(|| (rule, std::mem::replace(&mut report, fresh())))
             })
     }
@@ -226,7 +226,7 @@ impl RuleSet {
 
 /// For each finding, whether the old manifest has the same mistake. A mistake may have moved in its
 /// list, but each old one excuses only one new one.
-fn inherited(new: &Report<'_>, old: &Report<'_>) -> Vec<bool> {
+fn inherited(new: &Reporter<'_>, old: &Reporter<'_>) -> Vec<bool> {
     let mut excuses: HashMap<u64, u32> = HashMap::default();
     let mut old_places = HashSet::default();
     for mark in old.marks() {

@@ -6,6 +6,6 @@ pub mod finding;
 pub mod judge;
 pub mod policy;
 pub mod prelude;
-pub mod report;
+pub mod reporter;
 pub mod rule;
 pub mod subject;

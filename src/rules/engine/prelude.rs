@@ -3,7 +3,7 @@
 pub use super::example::example;
 pub use super::finding::Draft;
 pub use super::finding::Severity::{Deny, Warn};
-pub use super::report::Report;
+pub use super::reporter::Reporter;
 pub(crate) use super::rule::rules;
 pub use super::rule::{Rule, When};
 pub use super::subject::Mode::{Binding, Crunchy, Managed, Operator};

@@ -2,7 +2,7 @@
 
 use super::example::Example;
 use super::finding::Severity;
-use super::report::Report;
+use super::reporter::Reporter;
 use super::subject::{Mode, Operation, Subject};
 
 /// The operations for which a rule runs.
@@ -60,7 +60,7 @@ pub struct Rule {
     /// When it is right to apply the manifest all the same. It completes "if …".
     pub legitimate_if: Option<&'static str>,
     pub examples: &'static [Example],
-    pub check: for<'a> fn(&Subject<'a>, &mut Report<'a>),
+    pub check: for<'a> fn(&Subject<'a>, &mut Reporter<'a>),
 }
 
 /// A rule's id is the name of its check, with hyphens.

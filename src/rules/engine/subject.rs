@@ -248,7 +248,11 @@ impl<'a> Subject<'a> {
     }
 
     pub fn replacing(self, old: Node<'a>) -> Self {
-        let uid = old.get("metadata").get("uid").filled().unwrap_or(self.uid);
+        let uid = old
+            .get("metadata")
+            .get("uid")
+            .non_empty()
+            .unwrap_or(self.uid);
         let old = Self {
             uid,
             shared: self.shared,

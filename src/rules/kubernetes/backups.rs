@@ -24,7 +24,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn backup_schedule_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn backup_schedule_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let logical = subject
             .spec
             .get("enableLogicalBackup")
@@ -36,7 +36,7 @@ rules!(
         for (node, schedule) in logical
             .into_iter()
             .chain(of_repos)
-            .filter_map(|node| Some((node, node.filled()?)))
+            .filter_map(|node| Some((node, node.non_empty()?)))
         {
             if cron::has_time_zone(schedule) {
                 report
@@ -64,7 +64,7 @@ rules!(
          incremental: '0 1 * * mon-sat'}}]}}",
     )
     .crunchy())]
-    fn pgo_schedules_coincide<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_schedules_coincide<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for schedules in repos(subject.spec).map(|repo| repo.get("schedules")) {
             let Some(full) = schedules.get("full").text() else {
                 continue;

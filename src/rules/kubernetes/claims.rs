@@ -32,9 +32,9 @@ rules!(
         .among("{kind: StorageClass, metadata: {name: slow}}")
         .crunchy(),
     )]
-    fn storage_class_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn storage_class_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for volume in to_provision(subject) {
-            let Some(name) = volume.class.filled() else {
+            let Some(name) = volume.class.non_empty() else {
                 continue;
             };
             let classes = subject.surroundings.all(CLASS);
@@ -65,10 +65,11 @@ rules!(
         "volume: {storageClass: slow}",
     )
     .among("{kind: StorageClass, metadata: {name: slow}}"))]
-    fn storage_class_no_default<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn storage_class_no_default<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for volume in to_provision(subject) {
             // To Crunchy's operator, as to Kubernetes, the empty name means no class on purpose.
-            if volume.class.filled().is_some() || (subject.mode == Crunchy && volume.class.is_set())
+            if volume.class.non_empty().is_some()
+                || (subject.mode == Crunchy && volume.class.is_set())
             {
                 continue;
             }
@@ -125,7 +126,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn volume_cannot_grow<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_cannot_grow<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let resizes_claims = matches!(&*subject.settings.storage_resize_mode, "pvc" | "mixed");
         let is_touched = subject
             .changed_fields()
@@ -160,7 +161,7 @@ rules!(
                         .collect()
                 }
                 // The claims may be of another class than the manifest says.
-                None => Vec::from_iter(volume.class.filled().and_then(|class| {
+                None => Vec::from_iter(volume.class.non_empty().and_then(|class| {
                     let cause = format!("the StorageClass {} lets no volume grow", Quoted(class));
                     (can_grow(subject, class) == Some(false)).then_some((false, cause))
                 })),
@@ -188,7 +189,7 @@ rules!(
         "{kind: PersistentVolumeClaim, metadata: {name: pgdata-shop-db-0}, spec: \
          {storageClassName: slow, resources: {requests: {storage: 20Gi}}}}",
     ))]
-    fn volume_below_its_claims<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_below_its_claims<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (before, volume) in pairs(subject.old(), subject) {
             let (was, is) = (
                 before.as_ref().and_then(|it| amount(it.size)),
@@ -223,7 +224,7 @@ rules!(
              {storageClassName: slow, resources: {requests: {storage: 5Gi}}}}",
         ),
     )]
-    fn claims_left_over<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn claims_left_over<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         // These claims are named on purpose.
         if !subject.surroundings.can_tell() || subject.spec.at(&["dataSource", "volumes"]).is_set()
         {
@@ -264,7 +265,7 @@ rules!(
         "{kind: PersistentVolumeClaim, metadata: {name: extra}, spec: {accessModes: \
          [ReadWriteOnce]}}",
     ))]
-    fn claim_shared_by_instances<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn claim_shared_by_instances<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let volumes = subject
             .spec
             .get("additionalVolumes")
@@ -280,7 +281,7 @@ rules!(
             .map(|it| it.at(&["volumeSource", "persistentVolumeClaim"]))
             .chain(of_sets);
         for node in claims.map(|claim| claim.get("claimName")).take(20) {
-            let found = node.filled().and_then(|name| {
+            let found = node.non_empty().and_then(|name| {
                 subject
                     .neighbour(neighbour::Kind::PersistentVolumeClaim, name)
                     .present()

@@ -71,7 +71,7 @@ rules!(
              postgresql: {version: '17'}, service: {type: NodePort, nodePort: 30432}}}",
         ),
     )]
-    fn node_port_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn node_port_taken<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let held: Vec<i64> = subject
             .baseline()
             .map(node_ports)
@@ -147,7 +147,7 @@ rules!(
             )
             .crunchy(),
     )]
-    fn child_name_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn child_name_taken<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let had = subject.baseline().map(service_names).unwrap_or_default();
         let mut names = service_names(subject);
         names.retain(|name| !had.contains(name) && !subject.name.is_empty());
@@ -205,7 +205,7 @@ rules!(
              postgresql: {version: '17'}, env: [{name: WALG_S3_PREFIX, value: 's3://b/wal/'}]}}",
         ),
     )]
-    fn backup_path_shared<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn backup_path_shared<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let had = subject.baseline().map(archives).unwrap_or_default();
         let mut ours = archives(subject);
         ours.retain(|(_, place)| had.iter().all(|(_, old)| old != place));

@@ -111,7 +111,7 @@ rules!(
         "sidecars: [{name: exporter}]",
         "sidecars: [{image: exporter}]",
     ))]
-    fn container_without_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn container_without_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             if !container.get("image").is_given() {
                 report
@@ -136,7 +136,7 @@ rules!(
             "sidecars: [{name: a, image: a}], initContainers: [{name: b, image: a}]",
         )
     )]
-    fn container_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn container_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             let (field, name) = (container.get("name"), name_of(container));
             if let Some(name) = name.filter(|name| !is_dns_label(name)) {
@@ -181,7 +181,7 @@ rules!(
             "sidecars: [{image: a, ports: [{containerPort: 1, name: a}, {containerPort: 2}]}]",
         )
     )]
-    fn container_port_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn container_port_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             PORTS.check(container.get("ports"), report);
             let names = container.get("ports").items().map(|it| it.get("name"));
@@ -213,7 +213,7 @@ rules!(
         "livenessProbe: {periodSeconds: 5}",
         "livenessProbe: {httpGet: {path: /liveness, port: 8008}}",
     ))]
-    fn probe_without_handler<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn probe_without_handler<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             PROBES
                 .iter()
@@ -237,7 +237,7 @@ rules!(
              restartPolicy: Always}]",
         )
     )]
-    fn probe_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn probe_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             let [liveness, readiness, startup] = PROBES.map(|key| container.get(key));
             PROBE.check(readiness, report);
@@ -303,7 +303,7 @@ rules!(
         ),
         example("spec.spiloFSGroup", "spiloFSGroup: -1", "spiloFSGroup: 103")
     )]
-    fn container_setting_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn container_setting_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             let context = container.get("securityContext");
             POLICIES.check(container, report);
@@ -346,7 +346,7 @@ fn address_on_node<'r>(port: Field<'r, '_>) -> Option<(i64, &'r str, &'r str)> {
     Some((number, text("protocol", "TCP"), text("hostIP", "")))
 }
 
-fn check_profile<'a>(profile: Field<'_, 'a>, report: &mut Report<'a>) {
+fn check_profile<'a>(profile: Field<'_, 'a>, report: &mut Reporter<'a>) {
     let file = profile.get("localhostProfile");
     if is_there(file) != (profile.get("type").text() == Some("Localhost")) {
         report.on(

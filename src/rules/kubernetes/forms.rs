@@ -22,7 +22,7 @@ pub enum Form {
     /// A map with exactly one of these keys.
     Choice(&'static [Demand]),
     Both(&'static Self, &'static Self),
-    Check(for<'a> fn(Field<'_, 'a>, &mut Report<'a>)),
+    Check(for<'a> fn(Field<'_, 'a>, &mut Reporter<'a>)),
 }
 
 pub struct Demand {
@@ -80,13 +80,13 @@ pub fn is_there(field: Field<'_, '_>) -> bool {
 
 impl Form {
     /// What is absent passes.
-    pub fn check<'a>(&self, field: Field<'_, 'a>, report: &mut Report<'a>) {
+    pub fn check<'a>(&self, field: Field<'_, 'a>, report: &mut Reporter<'a>) {
         if is_there(field) {
             self.check_as_it_is(field, report);
         }
     }
 
-    fn check_as_it_is<'a>(&self, field: Field<'_, 'a>, report: &mut Report<'a>) {
+    fn check_as_it_is<'a>(&self, field: Field<'_, 'a>, report: &mut Reporter<'a>) {
         match *self {
             Self::Text(passes, what, remedy) => {
                 if let Some(text) = field.text().filter(|text| !passes(text)) {
@@ -157,7 +157,7 @@ impl Form {
 fn report_absent<'a>(
     map: Field<'_, 'a>,
     (key, child): (&str, Field<'_, 'a>),
-    report: &mut Report<'a>,
+    report: &mut Reporter<'a>,
 ) {
     // A volume calls it `secretName`, and everything else `name`.
     let remedy = match key == "secretName" && map.get("name").is_set() {
@@ -172,8 +172,8 @@ fn report_absent<'a>(
 /// Calls `check` with each container of each Pod.
 pub fn each_container<'s, 'a>(
     subject: &'s Subject<'a>,
-    report: &mut Report<'a>,
-    mut check: impl FnMut(Field<'s, 'a>, &mut Report<'a>),
+    report: &mut Reporter<'a>,
+    mut check: impl FnMut(Field<'s, 'a>, &mut Reporter<'a>),
 ) {
     for container in subject.pod_sets().flat_map(PodSet::containers) {
         // Crunchy's operator adds the user's own containers only behind a feature gate.

@@ -17,7 +17,7 @@ rules!(
         ),
         example("spec.image", r#"image: "ours\n""#, "image: ours").crunchy(),
     )]
-    fn image_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn image_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             let image = container.get("image");
             let Some(text) = image.non_empty() else {
@@ -52,7 +52,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn image_not_for_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn image_not_for_operator<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         const FOREIGN: [&str; 8] = [
             "postgres",
             "bitnami/postgresql",
@@ -64,7 +64,7 @@ rules!(
             "ghcr.io/cloudnative-pg/postgresql",
         ];
         let node = subject.image_field();
-        let Some(text) = node.filled() else { return };
+        let Some(text) = node.non_empty() else { return };
         let name = text
             .trim_start_matches("docker.io/")
             .trim_start_matches("library/")

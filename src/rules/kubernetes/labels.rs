@@ -28,7 +28,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn label_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn label_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         // Those that Zalando's operator makes of the name and the team have rules of their own.
         let is_own = |it: &Field<'_, '_>| subject.mode == Crunchy || it.written().is_some();
         for (key, label) in metadata(subject)
@@ -66,7 +66,7 @@ rules!(
             "service: {metadata: {annotations: {a_b: c d}}}",
         )
     )]
-    fn annotation_key_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn annotation_key_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let all = metadata(subject).flat_map(|it| it.get("annotations").entries());
         for (key, annotation) in all.filter(|(key, _)| !is_annotation_key(key)) {
             report

@@ -102,7 +102,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn limit_range_violated<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn limit_range_violated<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(ranges) = subject.surroundings.all(neighbour::Kind::LimitRange) else {
             return;
         };

@@ -80,7 +80,7 @@ rules!(
         .among("{kind: Secret, metadata: {name: shop-tls}, data: {tls.crt: '', tls.key: ''}}")
         .crunchy(),
     )]
-    fn object_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn object_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let old = subject.baseline().map(references).unwrap_or_default();
         let mut seen: HashSet<_> = old.iter().map(|it| (it.kind, it.name)).collect();
         let credentials = LazyCell::new(|| credentials(subject));
@@ -136,7 +136,7 @@ rules!(
         .among("{kind: Secret, metadata: {name: shop-tls}, data: {tls.crt: '', tls.key: ''}}")
         .crunchy(),
     )]
-    fn key_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn key_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let old = subject.baseline().map(references).unwrap_or_default();
         let keys_of = |it: &Reference<'a>| {
             it.keys

@@ -42,7 +42,7 @@ rules!(
             "additionalVolumes: [{name: pgdata, mountPath: /a}, {name: pgdata, mountPath: /b}]",
         )
     )]
-    fn volume_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (name, fault) in bad_names(subject).filter(|it| !is_of_tls(subject, it.0)) {
             report.on(name, fault);
         }
@@ -67,7 +67,7 @@ rules!(
             "tls: {secretName: db-tls, caFile: ca.crt}",
         )
     )]
-    fn tls_secret_unmountable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn tls_secret_unmountable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (name, fault) in bad_names(subject).filter(|it| is_of_tls(subject, it.0)) {
             report.on(name, fault);
         }
@@ -90,8 +90,8 @@ rules!(
              a, mountPath: /a, targetContainers: [s]}]",
         )
     )]
-    fn mount_path_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let taken = |path: Field<'_, 'a>, report: &mut Report<'a>| {
+    fn mount_path_taken<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let taken = |path: Field<'_, 'a>, report: &mut Reporter<'a>| {
             let quoted = Quoted(path.text().unwrap_or_default());
             report.on(path, format!("another volume is mounted at {quoted}"));
         };
@@ -118,7 +118,7 @@ rules!(
         "initContainers: [{name: a, image: a, volumeMounts: [{name: data, mountPath: /a}]}]",
         "initContainers: [{name: a, image: a, volumeMounts: [{name: pgdata, mountPath: /a}]}]",
     ))]
-    fn init_container_mount_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn init_container_mount_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let pods = subject.render().instances();
         for name in without_volume(pods, pods.init_containers()).map(|it| it.get("name")) {
             let quoted = Quoted(name.text().unwrap_or_default());
@@ -134,7 +134,7 @@ rules!(
         "volume: {subPath: /data}",
         "volume: {subPath: data/..x}",
     ))]
-    fn volume_subpath_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_subpath_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |it, report| {
             SUB_PATHS.check(it.get("volumeMounts"), report)
         });
@@ -148,7 +148,7 @@ rules!(
         "additionalVolumes: [{name: a, mountPath: ''}]",
         "additionalVolumes: [{name: a, mountPath: /a}]",
     ))]
-    fn mount_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn mount_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             MOUNTS.check(container.get("volumeMounts"), report);
             let is_privileged = container.at(&["securityContext", "privileged"]).is_true();

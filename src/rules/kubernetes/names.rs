@@ -22,7 +22,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn name_not_dns_label<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn name_not_dns_label<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_odd = |c: char| !c.is_ascii_lowercase() && !c.is_ascii_digit() && c != '-';
         if subject.name.contains(is_odd)
             || subject.name.starts_with('-')
@@ -41,7 +41,7 @@ rules!(
     #[on(Create)]
     #[remedy("start it with a letter")]
     #[examples(example("metadata.name", "metadata: {name: 1shop}", "metadata: {name: shop1}",))]
-    fn name_starts_with_digit<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn name_starts_with_digit<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.name.starts_with(|c: char| c.is_ascii_digit()) {
             report.at(
                 name_field(subject),
@@ -60,7 +60,7 @@ rules!(
         LONG_NAME,
         "metadata: {name: a-name-of-fifty-two-characters-is-just-short-enough2}",
     ))]
-    fn name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.name.len() > 52 {
             report.at(
                 name_field(subject),
@@ -79,7 +79,7 @@ rules!(
               end"
     )]
     #[examples(example("spec.teamId", "teamId: Shop Team", "teamId: Shop_Team",))]
-    fn team_id_not_label_value<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn team_id_not_label_value<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let team = subject.spec.get("teamId");
         if let Some(text) = team.text().filter(|text| !is_label_value(text)) {
             report.at(

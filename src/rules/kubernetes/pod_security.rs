@@ -81,7 +81,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pod_security_violated<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pod_security_violated<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let level = subject
             .own_namespace()
             .and_then(|namespace| namespace.label(LEVEL_LABEL));

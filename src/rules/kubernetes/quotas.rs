@@ -112,7 +112,7 @@ rules!(
             "{kind: ResourceQuota, metadata: {name: team}, spec: {hard: {services.nodeports: 0}}}",
         ),
     )]
-    fn quota_exceeded<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn quota_exceeded<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let ranges = subject
             .surroundings
             .all(neighbour::Kind::LimitRange)
@@ -200,7 +200,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn quota_needs_amount<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn quota_needs_amount<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         // Files that hold a quota would hold the LimitRange beside it too.
         let ranges = subject.surroundings.all(neighbour::Kind::LimitRange);
         let (Some(ranges), quotas) = (ranges.or(subject.offline.then_some(&[])), quotas(subject))
@@ -335,7 +335,7 @@ fn demand<'a>(
             .times(volume.count);
         let class = volume
             .class
-            .filled()
+            .non_empty()
             .or_else(|| default_class(subject, quota));
         for (key, amount) in of_claims(class, size, volume.count) {
             let node = if key.ends_with("storage") {

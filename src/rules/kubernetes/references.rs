@@ -53,7 +53,7 @@ impl<'a> Found<'a> {
         keys: impl IntoIterator<Item = (&'a str, Node<'a>)>,
     ) {
         // The kubelet fills no variable into a name, so any text is taken as it is.
-        self.0.extend(node.filled().map(|name| Reference {
+        self.0.extend(node.non_empty().map(|name| Reference {
             kind,
             name,
             node,
@@ -71,7 +71,7 @@ impl<'a> Found<'a> {
                 .chain([source])
                 .map(|it| it.get("key"));
             let name = Some(source.get("secretName")).filter(Node::is_set);
-            let keys = keys.filter_map(|key| Some((key.filled()?, key)));
+            let keys = keys.filter_map(|key| Some((key.non_empty()?, key)));
             self.add(kind, name.unwrap_or(source.get("name")), keys);
         }
     }
@@ -152,7 +152,7 @@ fn of_postgresql<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
     let secret = tls.get("secretName");
     // A path leads out of the Secret's mount.
     let file = |field, default: Option<&'a str>| {
-        let named = tls.get(field).filled().map(|key| (key, tls.get(field)));
+        let named = tls.get(field).non_empty().map(|key| (key, tls.get(field)));
         named
             .or(default.map(|key| (key, secret)))
             .filter(|(key, _)| !key.contains('/'))
@@ -162,8 +162,8 @@ fn of_postgresql<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
         file("privateKeyFile", Some("tls.key")),
     ];
     found.add(Secret, secret, pair.into_iter().flatten());
-    if secret.filled().is_some() && tls.get("caFile").filled().is_some() {
-        let own = Some(tls.get("caSecretName")).filter(|name| name.filled().is_some());
+    if secret.non_empty().is_some() && tls.get("caFile").non_empty().is_some() {
+        let own = Some(tls.get("caSecretName")).filter(|name| name.non_empty().is_some());
         found.add(Secret, own.unwrap_or(secret), file("caFile", None));
     }
     if subject.mode == Managed {

@@ -24,7 +24,7 @@ rules!(
         ),
         example("spec.volume.size", "volume: {size: 1e3Gi}", "volume: {size: '1e9'}",)
     )]
-    fn quantity_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn quantity_unusable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let lists = subject
             .pod_sets()
             .flat_map(|pods| pods.containers())
@@ -62,7 +62,7 @@ rules!(
         "resources: {requests: {hugepages-2Mi: 128Mi}}",
         "resources: {limits: {hugepages-2Mi: 128Mi}}",
     ))]
-    fn hugepages_without_equal_limit<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn hugepages_without_equal_limit<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             for (_, request, limit) in
                 requests_of(container).filter(|it| it.0.starts_with("hugepages-"))
@@ -82,7 +82,7 @@ rules!(
         "resources: {limits: {hugepages-2Mi: 3Mi}}",
         "resources: {limits: {hugepages-2Mi: 4Mi}}",
     ))]
-    fn hugepages_not_whole_pages<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn hugepages_not_whole_pages<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             for (key, page) in HUGE_PAGES {
                 let limit = container.at(&["resources", "limits", key]);
@@ -109,13 +109,13 @@ rules!(
             "initContainers: [{name: a, image: a, resources: {limits: {example.com/gpu: 1}}}]",
         )
     )]
-    fn resources_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn resources_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         check_resources(subject, report);
     }
 );
 
 /// What Kubernetes demands of the amounts of any container. Each mode has a rule for it.
-pub fn check_resources<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+pub fn check_resources<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
     each_container(subject, report, |container, report| {
         for (key, request, limit) in
             requests_of(container).filter(|it| !it.0.starts_with("hugepages-"))

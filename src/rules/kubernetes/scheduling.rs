@@ -142,7 +142,7 @@ rules!(
             "tolerations: [{effect: NoSchedule, operator: Exists}]",
         ),
     )]
-    fn toleration_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn toleration_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let all = subject
             .pod_sets()
             .flat_map(|pods| pods.spec().get("tolerations").items());
@@ -206,7 +206,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn affinity_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn affinity_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for pods in subject.pod_sets() {
             AFFINITY.check(pods.spec().get("affinity"), report);
         }
@@ -232,7 +232,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn spread_constraint_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn spread_constraint_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for pods in subject.pod_sets() {
             let constraints = || pods.spec().get("topologySpreadConstraints").items();
             for constraint in constraints() {
@@ -282,14 +282,14 @@ rules!(
         "podPriorityClassName: High",
         "podPriorityClassName: high"
     ))]
-    fn priority_class_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn priority_class_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for pods in subject.pod_sets() {
             OBJECT_NAME.check(pods.spec().get("priorityClassName"), report);
         }
     }
 );
 
-fn check_labels<'a>(labels: Field<'_, 'a>, report: &mut Report<'a>) {
+fn check_labels<'a>(labels: Field<'_, 'a>, report: &mut Reporter<'a>) {
     // Those that the operator selects its own Pods by are left to the rules about names.
     let written = labels.written().into_iter().flat_map(|node| node.entries());
     for (key, node) in written {
@@ -301,7 +301,7 @@ fn check_labels<'a>(labels: Field<'_, 'a>, report: &mut Report<'a>) {
     }
 }
 
-fn check_values<'a>(requirement: Field<'_, 'a>, report: &mut Report<'a>) {
+fn check_values<'a>(requirement: Field<'_, 'a>, report: &mut Reporter<'a>) {
     let values = requirement.get("values");
     match (requirement.get("operator").text(), values.has_children()) {
         (Some("In" | "NotIn" | "Gt" | "Lt"), false) => {
@@ -319,7 +319,7 @@ fn check_values<'a>(requirement: Field<'_, 'a>, report: &mut Report<'a>) {
     }
 }
 
-fn check_single<'a>(values: Field<'_, 'a>, report: &mut Report<'a>) {
+fn check_single<'a>(values: Field<'_, 'a>, report: &mut Reporter<'a>) {
     if values.items().count() > 1 {
         report
             .on(values, "only one value can stand here")

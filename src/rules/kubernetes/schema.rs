@@ -21,7 +21,7 @@ rules!(
         ),
         example("spec.user", "user: null", "").binding(),
     )]
-    fn required_field_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn required_field_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.name.is_empty()
             && !subject.metadata.get("name").is_set()
             && !subject.metadata.get("generateName").is_set()
@@ -53,7 +53,7 @@ rules!(
         ),
         example("spec.target", "target: replicas", "target: Replicas").binding(),
     )]
-    fn crd_refuses_value<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn crd_refuses_value<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         schema(subject).walk(subject.object, &mut |node, schema| {
             for breach in schema.breaches(node) {
                 let is_version = ["spec.postgresql.version", "spec.postgresVersion"]
@@ -84,7 +84,7 @@ rules!(
         ),
         example("spec.sslMode", "sslMode: require", "sslmode: require").binding(),
     )]
-    fn unknown_field<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn unknown_field<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let whole = schema(subject);
         let mut searches = 0..50;
         whole.walk(subject.object, &mut |node, schema| {

@@ -22,7 +22,7 @@ rules!(
             "service: {type: ClusterIP}",
         )
     )]
-    fn node_port_with_cluster_ip<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn node_port_with_cluster_ip<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for service in services(subject).filter(|service| is_cluster_ip(*service)) {
             // pgwarden takes the port 0 for no port. Crunchy's operator refuses it.
             let is_a_port = |number: &i64| *number != 0 || subject.kind == Kind::Crunchy;
@@ -49,9 +49,9 @@ rules!(
         "service: {type: Nodeport}",
         "service: {type: NodePort}",
     ))]
-    fn service_type_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn service_type_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let kind = subject.spec.get("service").get("type");
-        if let Some(name) = kind.filled().filter(|name| !TYPES.contains(name)) {
+        if let Some(name) = kind.non_empty().filter(|name| !TYPES.contains(name)) {
             report.at(
                 kind,
                 format!(
@@ -85,7 +85,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn node_port_out_of_range<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn node_port_out_of_range<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let [first, last] = subject.settings.service_node_port_range.map(i64::from);
         for (port, number) in node_ports(subject)
             .into_iter()
@@ -108,7 +108,7 @@ rules!(
         "enableMasterPoolerNodePort: true, masterPoolerNodePort: 30432, service: {type: NodePort, \
          nodePort: 30432}",
     ))]
-    fn node_port_clash<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn node_port_clash<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let ports = node_ports(subject);
         for (index, (port, number)) in ports.iter().enumerate() {
             if let Some((other, _)) = ports[..index].iter().find(|(_, earlier)| earlier == number) {

@@ -11,7 +11,7 @@ rules!(
     #[deny(Operator, Managed)]
     #[remedy("give a size, such as 10Gi")]
     #[examples(example("spec.volume.size", "volume: {size: 0Gi}", "volume: {size: 1Gi}",))]
-    fn volume_size_zero<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_size_zero<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if volume_size(subject).text().and_then(Quantity::parse) == Some(Quantity::ZERO) {
             report.at(volume_size(subject), "a volume cannot be empty");
         }
@@ -41,7 +41,7 @@ rules!(
              {requests: {storage: 5Gi}}}}",
         ),
     )]
-    fn volume_shrink<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_shrink<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
         if let Some((from, to)) = amount(volume_size(old))
             .zip(amount(volume_size(subject)))
@@ -84,7 +84,7 @@ rules!(
         "volume: {storageClass: slow}",
     )
     .after("volume: {storageClass: slow}"))]
-    fn volume_class_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_class_changed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
         for key in ["storageClass", "selector"] {
             let node = subject.spec.get("volume").get(key);
@@ -101,7 +101,7 @@ rules!(
     #[warn(Operator, Managed, Crunchy)]
     #[remedy("write a unit such as Gi")]
     #[examples(example("spec.volume.size", "volume: {size: '10'}", "volume: {size: 100Mi}",))]
-    fn volume_too_small<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_too_small<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for size in subject.volumes().into_iter().map(|volume| volume.size) {
             if amount(size).is_some_and(|size| size < Quantity::bytes(1 << 20)) {
                 report.at(size, "this is less than one megabyte");

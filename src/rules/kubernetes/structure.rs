@@ -26,7 +26,7 @@ rules!(
             "service: {type: NodePort, nodePort: 30432}",
         )
     )]
-    fn wrong_type<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn wrong_type<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if !subject.object.is_set() {
             report
                 .at(subject.object, "there is no manifest")
@@ -40,7 +40,7 @@ rules!(
 );
 
 /// The shapes leave these places open, and the operator reads them as Kubernetes' types.
-fn check_kubernetes_types<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+fn check_kubernetes_types<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
     let (spec, cluster) = (subject.spec, subject.render().cluster);
     if cluster.reads("livenessProbe") {
         check_as::<core::Probe>(spec.get("livenessProbe"), report);
@@ -65,7 +65,7 @@ fn check_kubernetes_types<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
     }
 }
 
-fn check_as<'a, T: DeserializeOwned>(node: Node<'a>, report: &mut Report<'a>) {
+fn check_as<'a, T: DeserializeOwned>(node: Node<'a>, report: &mut Reporter<'a>) {
     if node.is_set()
         && let Err(Undecodable {
             anchor, expected, ..
@@ -81,7 +81,7 @@ fn check_as<'a, T: DeserializeOwned>(node: Node<'a>, report: &mut Report<'a>) {
 
 /// Checks a value, and then every value in it that has a shape.
 #[inline(always)]
-fn check_type<'a>(node: Node<'a>, shape: &Shape, report: &mut Report<'a>) {
+fn check_type<'a>(node: Node<'a>, shape: &Shape, report: &mut Reporter<'a>) {
     let expected = match (shape, node.value()) {
         (Shape::Any, _) | (_, Value::Null) => return,
         (Shape::Text, Value::Text(_)) | (Shape::Flag, Value::Bool(_)) => return,
@@ -99,7 +99,7 @@ fn check_type<'a>(node: Node<'a>, shape: &Shape, report: &mut Report<'a>) {
     report_type(node, shape, expected, report);
 }
 
-fn check_children<'a>(node: Node<'a>, shape: &Shape, report: &mut Report<'a>) {
+fn check_children<'a>(node: Node<'a>, shape: &Shape, report: &mut Reporter<'a>) {
     match shape {
         Shape::List(item) => {
             for child in node.items() {
@@ -123,7 +123,7 @@ fn check_children<'a>(node: Node<'a>, shape: &Shape, report: &mut Report<'a>) {
 }
 
 #[cold]
-fn report_type<'a>(node: Node<'a>, shape: &Shape, expected: &str, report: &mut Report<'a>) {
+fn report_type<'a>(node: Node<'a>, shape: &Shape, expected: &str, report: &mut Reporter<'a>) {
     // The value itself may be a password, so only its type is named.
     let found = match node.value() {
         Value::Text(_) => "a string",

@@ -14,15 +14,12 @@ fn found_among(
     let example = example("", "", "").among(among);
     let manifest = |change| example.manifest(change).unwrap();
     let (new, old) = (manifest(change), old.map(manifest));
-    lines(
-        &explain::verdict(
-            When::Always,
-            (&new, old.as_ref()),
-            &example.inventory().unwrap(),
-            policy,
-        )
-        .unwrap(),
-    )
+    lines(&explain::verdict(
+        When::Always,
+        (&new, old.as_ref()),
+        &example.inventory().unwrap(),
+        policy,
+    ))
 }
 
 #[test]

@@ -87,7 +87,7 @@ rules!(
         "env: [{name: A, value: a, valueFrom: {secretKeyRef: {name: a, key: a}}}]",
         "env: [{name: A, value: '', valueFrom: {secretKeyRef: {name: a, key: a}}}]",
     ))]
-    fn env_value_and_source<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn env_value_and_source<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             for variable in written_variables(container) {
                 let source = variable.get("valueFrom");
@@ -118,7 +118,7 @@ rules!(
             "envFrom: [{prefix: A_, secretRef: {name: a}}]",
         )
     )]
-    fn env_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn env_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
             written_variables(container).for_each(|it| VARIABLE.check(it, report));
             WHOLE_OBJECTS.check(container.get("envFrom"), report);
@@ -143,7 +143,7 @@ pub fn is_in_metadata(path: &str) -> bool {
     }
 }
 
-fn check_divisor<'a>(selector: Field<'_, 'a>, report: &mut Report<'a>) {
+fn check_divisor<'a>(selector: Field<'_, 'a>, report: &mut Reporter<'a>) {
     let is_cpu = selector
         .get("resource")
         .text()

@@ -187,7 +187,7 @@ rules!(
             "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {emptyDir: {}}}]",
         )
     )]
-    fn volume_source_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_source_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for volume in own_volumes(subject.render().instances()) {
             if let [first, second, ..] = kinds_of(volume)[..] {
                 report.on(
@@ -209,7 +209,7 @@ rules!(
         "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {PersistentVolumeClaim: \
          {claimName: a}}}]",
     ))]
-    fn volume_source_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_source_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for volume in own_volumes(subject.render().instances()) {
             if let Some((key, _)) = volume
                 .fields()
@@ -243,7 +243,7 @@ rules!(
             "volume: {selector: {matchExpressions: [{key: a, operator: Exists}]}}",
         )
     )]
-    fn claim_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn claim_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for volume in subject.volumes() {
             OBJECT_NAME.check(volume.class.into(), report);
             LABEL_SELECTOR.check(volume.section.get("selector").into(), report);
@@ -267,7 +267,7 @@ fn kinds_of(volume: Field<'_, '_>) -> Vec<&'static str> {
     known
 }
 
-fn check_mode<'a>(mode: Field<'_, 'a>, report: &mut Report<'a>) {
+fn check_mode<'a>(mode: Field<'_, 'a>, report: &mut Reporter<'a>) {
     let Some(number) = mode.integer().filter(|it| !(0..=0o777).contains(it)) else {
         return;
     };
@@ -283,7 +283,7 @@ fn check_mode<'a>(mode: Field<'_, 'a>, report: &mut Report<'a>) {
         });
 }
 
-fn check_size<'a>(size: Field<'_, 'a>, report: &mut Report<'a>) {
+fn check_size<'a>(size: Field<'_, 'a>, report: &mut Reporter<'a>) {
     if size.is_set() && size.quantity() < Some(Quantity::ZERO) {
         report
             .on(size, "this is not a size")
@@ -291,7 +291,7 @@ fn check_size<'a>(size: Field<'_, 'a>, report: &mut Report<'a>) {
     }
 }
 
-fn check_projections<'a>(sources: Field<'_, 'a>, report: &mut Report<'a>) {
+fn check_projections<'a>(sources: Field<'_, 'a>, report: &mut Reporter<'a>) {
     Each(&Map(PROJECTIONS)).check(sources, report);
     for source in sources.items() {
         if PROJECTIONS

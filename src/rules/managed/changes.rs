@@ -21,7 +21,7 @@ rules!(
         managed!("dockerImage: newer"),
     )
     .after(STARTED))]
-    fn managed_version_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn managed_version_changed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject
             .old()
             .filter(|old| old.major() != subject.major() && may_have_started(old))
@@ -61,7 +61,7 @@ rules!(
         )
         .after("status: {PostgresClusterStatus: Running}"),
     )]
-    fn mode_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn mode_changed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if let Some(old) = subject
             .old()
             .filter(|old| old.mode != subject.mode && may_have_started(old))

@@ -57,7 +57,7 @@ rules!(
             managed!("volume: {storageClass: a}, patroni: {pg_hba: [host all all all md5]}"),
         ),
     )]
-    fn managed_field_unsupported<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn managed_field_unsupported<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let of_volume = subject
             .spec
             .get("volume")
@@ -112,7 +112,7 @@ rules!(
             managed!("users: {warden: []}"),
         ),
     )]
-    fn managed_setting_reserved<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn managed_setting_reserved<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in subject.parameters().iter().filter(|parameter| {
             is_owned_parameter(&parameter.name)
                 && (parameter.name != "ssl" || parameter.flag() != Some(true))
@@ -172,7 +172,7 @@ rules!(
             managed!("numberOfInstances: 0"),
         ),
     )]
-    fn managed_pod_refused<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn managed_pod_refused<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         check_resources(subject, report);
         let user = subject.spec.get("spiloRunAsUser");
         if user.integer() == Some(0) {
@@ -198,7 +198,7 @@ rules!(
         "patroni: {replicationTLSSecret: {name: a}}",
         managed!("patroni: {replicationTLSSecret: {name: a}}"),
     ))]
-    fn replication_secret_needs_managed_mode<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn replication_secret_needs_managed_mode<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.patroni().get("replicationTLSSecret").is_set() {
             report.at(
                 subject.patroni().get("replicationTLSSecret"),

@@ -59,14 +59,14 @@ rules!(
             ),
         ),
     )]
-    fn managed_backup_unsupported<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn managed_backup_unsupported<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let command = subject
             .parameter("archive_command")
             .filter(|command| !IDLE_COMMANDS.contains(&command.value.trim()));
         for variable in subject.spec.get("env").items() {
             let name = variable.get("name").text().unwrap_or_default();
             let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-            let value = variable.get("value").filled();
+            let value = variable.get("value").non_empty();
             let asks_for_something = variable.get("valueFrom").is_set()
                 || value.is_some_and(|value| !value.eq_ignore_ascii_case("false"));
             let is_idle = match command {
@@ -94,11 +94,11 @@ rules!(
         managed!("postgresql: {version: '19'}"),
         managed!("postgresql: {version: '19'}, dockerImage: example.com/spilo-19"),
     ))]
-    fn managed_version_needs_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn managed_version_needs_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_lacking = subject
             .major()
             .is_some_and(|major| !DEFAULT_IMAGE_VERSIONS.contains(&major));
-        if is_lacking && subject.spec.get("dockerImage").filled().is_none() {
+        if is_lacking && subject.spec.get("dockerImage").non_empty().is_none() {
             let (oldest, newest) = DEFAULT_IMAGE_VERSIONS.into_inner();
             report.at(
                 version_field(subject),

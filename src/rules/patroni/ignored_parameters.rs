@@ -27,7 +27,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn parameter_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in having(subject, Fate::ReadOnly) {
             report
                 .at(
@@ -70,7 +70,7 @@ rules!(
             "postgresql: {parameters: {log_statement: ALL, synchronous_commit: 'true'}}",
         )
     )]
-    fn parameter_value_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_value_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in having(subject, Fate::Invalid) {
             let Some(definition) = parameter.definition else {
                 continue;
@@ -103,7 +103,7 @@ rules!(
         "postgresql: {parameters: {jit: f}}",
         "postgresql: {parameters: {jit: 'False'}}",
     ))]
-    fn parameter_spelling_dropped<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_spelling_dropped<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for Parameter { node, value, .. } in having(subject, Fate::Misspelt) {
             report.at(
                 *node,
@@ -120,7 +120,7 @@ rules!(
         "postgresql: {parameters: {work_mem: 63kB}}",
         "postgresql: {parameters: {work_mem: 64kB}}",
     ))]
-    fn parameter_out_of_range<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_out_of_range<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for Parameter {
             node,
             value,
@@ -149,7 +149,7 @@ rules!(
         "postgresql: {parameters: {max_connections: '24'}}",
         "postgresql: {parameters: {max_connections: '25'}}",
     ))]
-    fn parameter_below_patroni_floor<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_below_patroni_floor<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for Parameter {
             node,
             value,
@@ -190,7 +190,7 @@ rules!(
             "postgresql: {parameters: {wal_level: hot_standby}}",
         )
     )]
-    fn parameter_owned_by_patroni<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_owned_by_patroni<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in having(subject, Fate::Overridden) {
             report.at(
                 parameter.node,

@@ -8,7 +8,7 @@ rules!(
     #[deny(Operator, Managed)]
     #[remedy("write a number from 0 to 4294967295")]
     #[examples(example("spec.patroni.ttl", "patroni: {ttl: -1}", "patroni: {ttl: 0}",))]
-    fn patroni_number_negative<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn patroni_number_negative<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let timings = [
             "ttl",
             "loop_wait",
@@ -53,7 +53,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn patroni_timings_adjusted<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn patroni_timings_adjusted<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let section = subject.spec.get("patroni");
         let nodes = match subject.kind {
             Kind::Postgresql | Kind::Binding => [
@@ -121,7 +121,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn sync_strict_without_replica<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn sync_strict_without_replica<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_strict = subject.patroni_flag("synchronous_mode_strict")
             && subject.patroni_flag("synchronous_mode");
         let commits_locally = || {
@@ -154,7 +154,7 @@ rules!(
         "patroni: {synchronous_mode_strict: true}",
         "patroni: {synchronous_mode_strict: false, synchronous_node_count: 1}",
     ))]
-    fn sync_setting_without_mode<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn sync_setting_without_mode<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let count = subject.patroni().get("synchronous_node_count");
         let set = [
             subject
@@ -180,7 +180,7 @@ rules!(
         "patroni: {synchronous_mode: true, synchronous_node_count: 2}",
         "numberOfInstances: 3, patroni: {synchronous_mode: true, synchronous_node_count: 2}",
     ))]
-    fn sync_node_count_too_high<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn sync_node_count_too_high<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject.patroni().get("synchronous_node_count");
         if let Some(count) = node.integer().filter(|count| {
             *count > 1

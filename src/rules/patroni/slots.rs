@@ -13,7 +13,7 @@ rules!(
         "patroni: {slots: {my-slot: {}}}",
         "patroni: {slots: {my_slot: {}}}",
     ))]
-    fn slot_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn slot_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_valid = |name: &str| {
             (1..=63).contains(&name.len())
                 && name
@@ -41,9 +41,9 @@ rules!(
         "patroni: {slots: {cdc: {type: logical, database: shop}}}",
         "patroni: {slots: {cdc: {type: physical}}}",
     ))]
-    fn slot_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn slot_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (_, slot) in slots(subject) {
-            match slot.get("type").filled() {
+            match slot.get("type").non_empty() {
                 None | Some("physical") => {}
                 Some("logical") if is_logical_slot(slot) => {}
                 Some("logical") => {
@@ -74,7 +74,7 @@ rules!(
         "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}, postgresql: {parameters: \
          {wal_level: logical}}",
     ))]
-    fn slot_needs_logical_wal<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn slot_needs_logical_wal<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let has_level = subject.has_logical_wal() || subject.major() > Some(18);
         for (_, slot) in slots(subject).filter(|(_, slot)| is_logical_slot(*slot) && !has_level) {
             report.at(slot, "a logical slot cannot be made at this wal_level");
@@ -91,7 +91,7 @@ rules!(
         "patroni: {slots: {cdc: {type: physical}}}, postgresql: {parameters: \
          {max_slot_wal_keep_size: 2GB}}",
     ))]
-    fn slot_keeps_wal<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn slot_keeps_wal<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         // A cluster that lives with its slots is not reminded of them in its status.
         if subject.operation == Operation::Inspect {
             return;
@@ -128,7 +128,7 @@ rules!(
         "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}",
     )
     .after("patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}"))]
-    fn slot_redefined<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn slot_redefined<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
         for (name, slot) in slots(subject).take(100) {
             let before = old.patroni().get("slots").get(name);

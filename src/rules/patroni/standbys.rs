@@ -17,7 +17,7 @@ rules!(
         ),
         example("spec.standby", "standby: {}", "standby: {enabled: false}").crunchy(),
     )]
-    fn standby_without_source<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn standby_without_source<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let standby = subject.spec.get("standby");
         let has_source = || {
             [
@@ -28,7 +28,7 @@ rules!(
                 "repoName",
             ]
             .iter()
-            .any(|key| standby.get(key).filled().is_some())
+            .any(|key| standby.get(key).non_empty().is_some())
         };
         if standby.is_map()
             && subject.is_standby()

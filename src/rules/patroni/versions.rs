@@ -12,7 +12,7 @@ rules!(
         "postgresql: {version: '17.2'}",
         "postgresql: {version: '17'}",
     ))]
-    fn version_not_major<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn version_not_major<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if let Some(text) = version_field(subject)
             .text()
             .filter(|text| subject.major().is_none() && !text.starts_with("9."))
@@ -40,7 +40,7 @@ rules!(
             "dockerImage: 'example.com/spilo-18', postgresql: {version: '13'}",
         )
     )]
-    fn version_not_in_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn version_not_in_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let image = subject.image().map(Reference::parse);
         let Some((majors, asked)) = image
             .as_ref()

@@ -12,7 +12,7 @@ rules!(
         "metadata: {annotations: {pgwarden.dev/allow: volume-shrinks}}",
         "metadata: {annotations: {pgwarden.dev/allow: 'volume-shrink, version-downgrade'}}",
     ))]
-    fn allowed_rule_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn allowed_rule_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (node, rule_ids) = (subject.annotation(ALLOW_ANNOTATION), report.rule_ids());
         for id in node
             .text()

@@ -17,9 +17,9 @@ rules!(
              {orders: app}, preparedDatabases: {stock: {defaultUsers: true}}}}",
         )
         .binding())]
-    fn binding_cluster_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn binding_cluster_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject.spec.get("cluster");
-        if let Some(name) = node.filled().filter(|_| cluster(subject).is_absent()) {
+        if let Some(name) = node.non_empty().filter(|_| cluster(subject).is_absent()) {
             report.at(
                 node,
                 format!("there is no postgresql {} in this namespace", Quoted(name)),
@@ -55,9 +55,9 @@ rules!(
             )
             .binding(),
     )]
-    fn binding_user_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn binding_user_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject.spec.get("user");
-        let Some((cluster, user)) = cluster(subject).present().zip(node.filled()) else {
+        let Some((cluster, user)) = cluster(subject).present().zip(node.non_empty()) else {
             return;
         };
         let fault = subject.read_other(cluster, |cluster| {
@@ -96,9 +96,9 @@ rules!(
             )
             .binding(),
     )]
-    fn binding_database_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn binding_database_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject.spec.get("database");
-        let Some((cluster, name)) = cluster(subject).present().zip(node.filled()) else {
+        let Some((cluster, name)) = cluster(subject).present().zip(node.non_empty()) else {
             return;
         };
         let declared = subject.read_other(cluster, |cluster| {

@@ -25,7 +25,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn single_instance<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn single_instance<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.instances() == 1 {
             let field = if subject.mode == Crunchy {
                 "instances"
@@ -56,7 +56,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn no_backups<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn no_backups<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (spec, settings) = (subject.spec, subject.settings);
         let cause = "nothing backs this cluster up";
         let has_command = subject.parameter("archive_command").is_some();
@@ -121,7 +121,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn no_resources<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn no_resources<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let holders = subject
             .spec
             .get("instances")
@@ -155,7 +155,7 @@ rules!(
         "metadata: {annotations: {pgwarden.dev/protect: 'true'}}",
     )
     .among("{kind: Namespace, metadata: {name: shop}}"))]
-    fn unprotected<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn unprotected<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let annotation = subject.annotation(PROTECT_ANNOTATION);
         if annotation.text() != Some("true") {
             report
@@ -181,7 +181,7 @@ rules!(
         ),
         example("spec.image", "image: postgres", "image: 'postgres:17.2'").crunchy(),
     )]
-    fn image_not_pinned<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn image_not_pinned<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         const FIELDS: [&[&str]; 7] = [
             &["dockerImage"],
             &["connectionPooler", "dockerImage"],
@@ -202,7 +202,7 @@ rules!(
             .flat_map(|list| list.items())
             .map(|it| it.get("image"));
         for node in FIELDS.iter().map(|path| spec.at(path)).chain(of_containers) {
-            let Some(image) = node.filled().filter(|image| !image.contains('@')) else {
+            let Some(image) = node.non_empty().filter(|image| !image.contains('@')) else {
                 continue;
             };
             let tag = image
@@ -231,7 +231,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn superuser_declared<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn superuser_declared<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_superuser = |word: &str| word.eq_ignore_ascii_case("superuser");
         let users = subject.spec.get("users");
         for (name, flags) in users
@@ -297,7 +297,7 @@ rules!(
              'true'}",
         ),
     )]
-    fn load_balancer_open<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn load_balancer_open<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let ranges = subject.spec.get("allowedSourceRanges");
         let mut everyone = ranges
             .items()

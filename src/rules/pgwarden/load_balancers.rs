@@ -24,7 +24,7 @@ rules!(
             "service: {type: LoadBalancer}, allowedSourceRanges: [10.0.0.0/8]",
         )
     )]
-    fn load_balancer_closed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn load_balancer_closed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let ranges = subject.spec.get("allowedSourceRanges");
         let is_operators_closed = !ranges.has_children()
             && exposures(subject)
@@ -53,7 +53,7 @@ rules!(
         "service: {type: LoadBalancer}, status: {progress: {serviceIsOpen: true}}",
         "service: {type: LoadBalancer}, allowedSourceRanges: [10.0.0.0/8]",
     ))]
-    fn load_balancer_left_open<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn load_balancer_left_open<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if is_left_open(subject) {
             report.at(
                 subject.spec.get("allowedSourceRanges"),
@@ -69,7 +69,7 @@ fn has_no_ranges(subject: &Subject<'_>) -> bool {
     let annotated = service.at(&["metadata", "annotations", SOURCE_RANGES_ANNOTATION]);
     service.get("type").text() == Some("LoadBalancer")
         && !subject.spec.get("allowedSourceRanges").has_children()
-        && annotated.filled().is_none()
+        && annotated.non_empty().is_none()
 }
 
 /// Whether that load balancer is one that the reconciler has found open, and has left so.

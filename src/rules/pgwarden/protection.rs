@@ -23,7 +23,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn delete_protected<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn delete_protected<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.annotation(PROTECT_ANNOTATION).text() == Some("true") {
             report.at(
                 subject.annotation(PROTECT_ANNOTATION),
@@ -52,7 +52,7 @@ rules!(
         "metadata: {annotations: {pgwarden.dev/protect: 'yes'}}",
         "metadata: {annotations: {pgwarden.dev/protect: 'true'}}",
     ))]
-    fn protection_not_in_effect<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn protection_not_in_effect<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if let Some(value) = subject
             .annotation(PROTECT_ANNOTATION)
             .text()

@@ -32,7 +32,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn failover_needs_target<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn failover_needs_target<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let switchover = switchover_section(subject);
         let target = switchover.get("targetInstance");
         let is_blank = !target.is_set() || target.text().is_some_and(|name| name.trim().is_empty());
@@ -70,7 +70,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn switchover_needs_two_instances<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn switchover_needs_two_instances<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let count = subject.spec.get(if subject.kind == Kind::Crunchy {
             "instances"
         } else {
@@ -106,10 +106,10 @@ rules!(
         "patroni: {switchover: {type: failover}}",
         "patroni: {switchover: {type: Failover}}",
     ))]
-    fn switchover_type_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn switchover_type_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let kind = switchover_section(subject).get("type");
         if let Some(name) = kind
-            .filled()
+            .non_empty()
             .filter(|name| matches!(SwitchoverType::from(*name), SwitchoverType::Unknown(_)))
         {
             report.at(
@@ -128,7 +128,7 @@ rules!(
         "patroni: {switchover: {enabled: true, targetInstance: shop-db-2}}",
         "patroni: {switchover: {enabled: true, targetInstance: shop-db-1}}",
     ))]
-    fn switchover_target_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn switchover_target_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = switchover_section(subject).get("targetInstance");
         let Some(target) = node
             .text()
@@ -172,12 +172,12 @@ rules!(
              earlierSwitchovers: [ba7816bf8f01cfea414140de]}}",
         )
     )]
-    fn trigger_while_disabled<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn trigger_while_disabled<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if is_enabled(subject) {
             return;
         }
         for (source, node) in triggers(subject).into_iter().enumerate() {
-            let Some(trigger) = node.filled() else {
+            let Some(trigger) = node.non_empty() else {
                 continue;
             };
             // A manifest from Git has no status. There, a trigger that has not changed counts as
@@ -205,10 +205,10 @@ fn triggers<'a>(subject: &Subject<'a>) -> [Node<'a>; 2] {
 }
 
 fn has_handled(subject: &Subject<'_>, trigger: &str) -> bool {
-    let record = subject.object.get("status").get("patroni");
+    let status_fields = subject.object.get("status").get("patroni");
     let fingerprint = fingerprint(trigger.as_bytes());
-    let mut earlier = record.get("earlierSwitchovers").items();
-    record.get("switchover").text() == Some(trigger)
+    let mut earlier = status_fields.get("earlierSwitchovers").items();
+    status_fields.get("switchover").text() == Some(trigger)
         || earlier.any(|other| other.text() == Some(&fingerprint))
 }
 
@@ -255,7 +255,7 @@ fn pod_names(subject: &Subject<'_>) -> String {
 
 fn has_new_trigger(subject: &Subject<'_>) -> bool {
     let is_new = |(source, node): (usize, Node<'_>)| {
-        node.filled().is_some_and(|trigger| {
+        node.non_empty().is_some_and(|trigger| {
             let is_old = |old| triggers(old)[source].same_as(node) || has_handled(old, trigger);
             !subject.old().is_some_and(is_old)
         })

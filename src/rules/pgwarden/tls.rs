@@ -11,9 +11,10 @@ rules!(
         "tls: {secretName: a, caSecretName: b}",
         "tls: {secretName: a, caSecretName: b, caFile: ca.crt}",
     ))]
-    fn tls_ca_secret_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn tls_ca_secret_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let tls = subject.spec.get("tls");
-        if tls.get("caSecretName").filled().is_some() && tls.get("caFile").filled().is_none() {
+        if tls.get("caSecretName").non_empty().is_some() && tls.get("caFile").non_empty().is_none()
+        {
             report.at(tls.get("caSecretName"), "this has no effect without caFile");
         }
     }

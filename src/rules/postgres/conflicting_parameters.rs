@@ -33,7 +33,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn parameter_without_library<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_without_library<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut seen = Vec::new();
         for parameter in subject
             .parameters()
@@ -108,7 +108,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn wal_exceeds_volume<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn wal_exceeds_volume<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in ["max_wal_size", "wal_keep_size"]
             .into_iter()
             .filter_map(|name| subject.parameter(name))
@@ -148,7 +148,7 @@ rules!(
         "numberOfInstances: 5, postgresql: {parameters: {max_wal_senders: '3'}}",
         "numberOfInstances: 3, postgresql: {parameters: {max_wal_senders: '3'}}",
     ))]
-    fn too_few_senders<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn too_few_senders<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (replicas, slots) = (
             subject.instances() - 1,
             subject.patroni().get("slots").fields().count() as i64,
@@ -196,7 +196,7 @@ rules!(
             "postgresql: {parameters: {statement_timeout: 30s}}",
         )
     )]
-    fn parameter_stops_writes<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_stops_writes<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in subject.parameters() {
             match &*parameter.name {
                 "default_transaction_read_only"

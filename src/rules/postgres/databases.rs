@@ -26,7 +26,7 @@ rules!(
             "preparedDatabases: {shop: {}}, databases: {orders: shop_owner}",
         )
     )]
-    fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn database_owner_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let settings = subject.settings;
         let declared = subject
             .roles()
@@ -112,7 +112,7 @@ rules!(
         "users: {app: []}, databases: \
          {a_database_name_of_sixty_three_characters_is_kept_by_the_server: app}",
     ))]
-    fn database_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn database_name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let schemas =
             prepared_entries(subject).flat_map(|(_, database)| database.get("schemas").entries());
         for (name, node) in subject

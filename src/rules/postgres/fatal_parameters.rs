@@ -18,7 +18,7 @@ rules!(
         "postgresql: {parameters: {app.my-key: a}}",
         "postgresql: {parameters: {app.my_key: a}}",
     ))]
-    fn parameter_name_malformed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_name_malformed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in subject.parameters() {
             if parameter
                 .name
@@ -54,7 +54,7 @@ rules!(
             "postgresql: {parameters: {work_mem: '8MB '}}",
         )
     )]
-    fn parameter_line_break<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_line_break<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let parameters = subject.parameters().iter();
         for parameter in parameters.filter(|parameter| parameter.value.contains('\n')) {
             // Patroni drops what it cannot read, and other rules warn of that.
@@ -82,7 +82,7 @@ rules!(
         "postgresql: {parameters: {timezone: CEST}}",
         "postgresql: {parameters: {timezone: europe/berlin, log_timezone: UTC+3}}",
     ))]
-    fn time_zone_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn time_zone_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for zone in ["timezone", "log_timezone"]
             .iter()
             .filter_map(|name| subject.parameter(name))
@@ -123,7 +123,7 @@ rules!(
             "postgresql: {parameters: {datestyle: 'sql, dmy'}}",
         )
     )]
-    fn date_style_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn date_style_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(style) = subject.parameter("datestyle") else {
             return;
         };
@@ -163,7 +163,7 @@ rules!(
         "postgresql: {parameters: {log_destination: stdout}}",
         "postgresql: {parameters: {log_destination: 'stderr, jsonlog'}}",
     ))]
-    fn log_destination_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn log_destination_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(destination) = subject.parameter("log_destination") else {
             return;
         };
@@ -203,7 +203,7 @@ rules!(
         "postgresql: {parameters: {synchronous_standby_names: shop-db-1}}",
         "postgresql: {parameters: {synchronous_standby_names: 'ANY 1 (\"shop-db-1\")'}}",
     ))]
-    fn standby_names_unquoted<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn standby_names_unquoted<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(names) = subject
             .parameter("synchronous_standby_names")
             .filter(|_| !subject.patroni_flag("synchronous_mode"))
@@ -233,7 +233,7 @@ rules!(
         "postgresql: {parameters: {max_connections: '300000'}}",
         "postgresql: {parameters: {max_connections: '3000'}}",
     ))]
-    fn parameter_above_server_maximum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_above_server_maximum<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in subject.parameters().iter().filter(|parameter| {
             parameter.has_patroni_minimum() && parameter.name != "wal_keep_size"
         }) {
@@ -260,7 +260,7 @@ rules!(
         "postgresql: {parameters: {max_connections: '50', reserved_connections: '47'}}",
         "postgresql: {parameters: {max_connections: '50', reserved_connections: '46'}}",
     ))]
-    fn reserved_connections_exceed_maximum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn reserved_connections_exceed_maximum<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let [ordinary, superuser] =
             ["reserved_connections", "superuser_reserved_connections"].map(|name| {
                 subject
@@ -305,7 +305,7 @@ rules!(
         "postgresql: {parameters: {max_wal_size: '4'}}",
         "postgresql: {parameters: {max_wal_size: 32MB, min_wal_size: 1GB}}",
     ))]
-    fn wal_size_too_small<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn wal_size_too_small<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for size in ["min_wal_size", "max_wal_size"]
             .iter()
             .filter_map(|name| subject.parameter(name))

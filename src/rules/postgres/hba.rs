@@ -33,7 +33,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn hba_line_malformed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn hba_line_malformed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut note = |node: Node<'a>, line: &Result<Line<'a>, String>| {
             if let Err(fault) = line {
                 report.at(

@@ -21,7 +21,7 @@ rules!(
             "patroni: {initdb: {pgdata: /data}}, clone: {cluster: other}",
         )
     )]
-    fn initdb_option_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn initdb_option_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(major) = subject.major().filter(|major| *major <= 18) else {
             return;
         };
@@ -60,7 +60,7 @@ rules!(
         "patroni: {initdb: {data-checksums: 'false'}}",
         "patroni: {initdb: {data-checksums: 'true'}}",
     ))]
-    fn initdb_switch_not_true<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn initdb_switch_not_true<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (_, node) in initdb_options(subject).filter(|(key, node)| {
             SWITCHES.contains(key) && node.text().is_some_and(|value| value != "true")
         }) {
@@ -82,7 +82,7 @@ rules!(
         "patroni: {initdb: {encoding: utf8mb4}}",
         "patroni: {initdb: {encoding: UTF-8}}",
     ))]
-    fn initdb_encoding_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn initdb_encoding_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (_, node, name) in
             literal_initdb_options(subject).filter(|(key, ..)| *key == "encoding")
         {
@@ -120,7 +120,7 @@ rules!(
         "patroni: {initdb: {wal-segsize: 64MB}}",
         "patroni: {initdb: {wal-segsize: '64'}}",
     ))]
-    fn initdb_segment_size_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn initdb_segment_size_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_valid = |size: &str| {
             size.trim()
                 .parse::<u16>()
@@ -149,7 +149,7 @@ rules!(
         )
         .after("clone: {cluster: other}"),
     )]
-    fn bootstrap_setting_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn bootstrap_setting_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject
             .old()
             .filter(|old| old.phase() != Phase::CreateFailed)

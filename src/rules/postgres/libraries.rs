@@ -28,7 +28,7 @@ rules!(
             "patroni: {slots: {cdc: {database: a, plugin: wal2json}}}",
         ),
     )]
-    fn library_not_in_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn library_not_in_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let lists = [
             ("shared_preload_libraries", "PostgreSQL would not start"),
             ("session_preload_libraries", "every connection would fail"),
@@ -83,7 +83,7 @@ pub fn image_as_it_is(subject: &Subject<'_>) -> Option<StockImage> {
 
 /// Reports `name` if the image lacks it. `fate` completes "so …".
 pub fn check_content<'a>(
-    report: &mut Report<'a>,
+    report: &mut Reporter<'a>,
     (image, content): (StockImage, Content),
     node: Node<'a>,
     name: &str,

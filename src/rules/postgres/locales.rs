@@ -27,7 +27,7 @@ rules!(
             "patroni: {initdb: {icu-locale: de-DE, locale-provider: icu}}",
         )
     )]
-    fn initdb_locale_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn initdb_locale_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (node, name) in locale_options(subject)
             .into_iter()
             .filter(|(_, name)| !is_locale_name(name))
@@ -78,7 +78,7 @@ rules!(
             "patroni: {initdb: {encoding: LATIN1}}, env: [{name: LC_ALL, value: C}]",
         )
     )]
-    fn initdb_options_conflict<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn initdb_options_conflict<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let option = |name: &str| {
             initdb_options(subject)
                 .find(|(key, _)| *key == name)
@@ -186,7 +186,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn locale_not_in_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn locale_not_in_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut options = locale_options(subject);
         // A name that is none at all has a rule of its own.
         options.retain(|(_, name)| is_locale_name(name) || !subject.is_create());
@@ -194,7 +194,7 @@ rules!(
             .parameters()
             .iter()
             .filter(|it| it.name.starts_with("lc_") && it.definition.is_some());
-        let parameters = parameters.filter_map(|it| Some((it.node, it.node.filled()?)));
+        let parameters = parameters.filter_map(|it| Some((it.node, it.node.non_empty()?)));
         let option_count = options.len();
         for (index, (node, name)) in options.into_iter().chain(parameters).enumerate() {
             if stock_image(subject).is_none_or(|image| image.has_locale(name)) {

@@ -22,7 +22,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn shared_buffers_exceed_memory<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn shared_buffers_exceed_memory<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(buffers) = subject.parameter("shared_buffers") else {
             return;
         };
@@ -52,7 +52,7 @@ rules!(
         "postgresql: {parameters: {huge_pages: 'on'}}",
         "postgresql: {parameters: {huge_pages: try}}",
     ))]
-    fn huge_pages_not_requested<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn huge_pages_not_requested<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if let Some(parameter) = subject
             .parameter("huge_pages")
             .filter(|parameter| parameter.flag() == Some(true) && !has_huge_pages(subject))

@@ -22,7 +22,7 @@ rules!(
         "users: {ShopApp: []}",
         "users: {shop_app.eu-1: []}",
     ))]
-    fn user_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn user_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (name, user) in subject
             .spec
             .get("users")
@@ -55,7 +55,7 @@ rules!(
             "preparedDatabases: {pgdb: {}}",
         )
     )]
-    fn user_name_reserved<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn user_name_reserved<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut named = HashSet::default();
         let is_reserved =
             |name: &str| name == "public" || name == "none" || name.starts_with("pg_");
@@ -85,7 +85,7 @@ rules!(
         "users: {app: [create_db]}",
         "users: {app: [NOCREATEDB]}",
     ))]
-    fn user_flag_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn user_flag_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for node in subject
             .roles()
             .iter()
@@ -114,7 +114,7 @@ rules!(
         "users: {app: [login, NOLOGIN]}",
         "users: {app: [login, NOCREATEDB]}",
     ))]
-    fn user_flags_conflict<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn user_flags_conflict<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for role in subject
             .roles()
             .iter()
@@ -152,7 +152,7 @@ rules!(
         "users: {shop-app: [], shop_app: []}",
         "users: {shop-app: [], shop_api: []}",
     ))]
-    fn user_secret_collision<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn user_secret_collision<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if !subject.roles().iter().any(|role| role.name.contains('-')) {
             return;
         }
@@ -195,7 +195,7 @@ rules!(
         "users: {a_user_name_of_sixty_four_characters_which_postgresql_cuts_short: []}",
         "users: {a_user_name_of_sixty_three_characters_which_postgresql_keeps_ok: []}",
     ))]
-    fn role_name_too_long<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn role_name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut named = HashSet::default();
         // Login roles first, since one finding stands for a prepared database's whole family.
         for logs_in in [true, false] {

@@ -21,7 +21,7 @@ fn refusals(kind: Example, new: &str, old: Option<&str>) -> Vec<String> {
         &kind.inventory().unwrap(),
         &Policy::default(),
     );
-    let all = lines(&verdict.unwrap());
+    let all = lines(&verdict);
     all.iter()
         .filter_map(|line| Some(line.strip_prefix("Deny ")?.to_owned()))
         .collect()
@@ -50,7 +50,7 @@ fn allowing(rule: &str) -> String {
 
 #[test]
 fn a_zalando_cluster_can_go_back() {
-    let troubles = [
+    let grace_periods = [
         "UpdateFailed",
         "SyncFailed",
         "CreateFailed",
@@ -58,18 +58,18 @@ fn a_zalando_cluster_can_go_back() {
         "Creating",
     ]
     .map(phase);
-    let troubles = troubles.each_ref().map(String::as_str);
+    let grace_periods = grace_periods.each_ref().map(String::as_str);
     undoes(
         ZALANDO,
         "volume-shrink spec.volume.size",
         ("volume: {size: 8Gi}", ""),
-        &troubles,
+        &grace_periods,
     );
     undoes(
         ZALANDO,
         "version-downgrade spec.postgresql.version",
         ("postgresql: {version: '18'}", ""),
-        &troubles,
+        &grace_periods,
     );
     undoes(
         ZALANDO,
@@ -78,7 +78,7 @@ fn a_zalando_cluster_can_go_back() {
             "numberOfInstances: 1, volume: {subPath: a}",
             "numberOfInstances: 1",
         ),
-        &[troubles[0], &allowing("volume-subpath-changed")],
+        &[grace_periods[0], &allowing("volume-subpath-changed")],
     );
 }
 

@@ -16,7 +16,7 @@ rules!(
         "clone: {cluster: db.other-namespace}",
         "clone: {cluster: db}",
     ))]
-    fn clone_source_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn clone_source_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_service =
             |name: &str| is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase());
         if let Some(source) = live_source(subject).filter(|source| !is_service(source)) {
@@ -38,7 +38,7 @@ rules!(
         "clone: {cluster: shop-db}",
         "clone: {cluster: shop-db, timestamp: '2026-03-01T08:00:00+00:00'}",
     ))]
-    fn clone_from_itself<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn clone_from_itself<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if live_source(subject) == Some(subject.name) && !subject.is_standby() {
             report
                 .at(
@@ -59,11 +59,11 @@ rules!(
         "clone: {cluster: old, s3_wal_path: 's3://a'}",
         "clone: {cluster: old, s3_wal_path: 's3://a', timestamp: '2026-03-01T08:00:00+00:00'}",
     ))]
-    fn clone_archive_fields_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn clone_archive_fields_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let clone = subject.spec.get("clone");
         if live_source(subject).is_some()
             && clone.fields().any(|(key, node)| {
-                (key == "uid" || key.starts_with("s3_")) && node.filled().is_some()
+                (key == "uid" || key.starts_with("s3_")) && node.non_empty().is_some()
             })
         {
             report.at(
@@ -85,15 +85,15 @@ rules!(
         "clone: {cluster: old, timestamp: '2026-03-01T08:00:00+00:00'}, env: [{name: \
          CLONE_WAL_S3_BUCKET, value: a}]",
     ))]
-    fn clone_without_archive<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn clone_without_archive<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let clone = subject.spec.get("clone");
         let has_archive = || {
-            clone.get("s3_wal_path").filled().is_some()
+            clone.get("s3_wal_path").non_empty().is_some()
                 || subject
                     .has_variable(|name| name.strip_prefix("CLONE_").is_some_and(names_an_archive))
                 || may_have_unseen_archive(subject)
         };
-        if clone.get("timestamp").filled().is_some() && !has_archive() {
+        if clone.get("timestamp").non_empty().is_some() && !has_archive() {
             report.at(
                 clone.get("s3_wal_path"),
                 "the manifest names no archive to restore from, so the cluster may start empty",
@@ -111,8 +111,13 @@ rules!(
         "clone: {cluster: old}, standby: {standby_host: a}",
         "standby: {standby_host: a}",
     ))]
-    fn clone_with_standby<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        if subject.spec.get("clone").get("cluster").filled().is_some()
+    fn clone_with_standby<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        if subject
+            .spec
+            .get("clone")
+            .get("cluster")
+            .non_empty()
+            .is_some()
             && subject.spec.get("standby").is_set()
         {
             report.at(
@@ -128,6 +133,6 @@ pub fn live_source<'a>(subject: &Subject<'a>) -> Option<&'a str> {
     let clone = subject.spec.get("clone");
     clone
         .get("cluster")
-        .filled()
-        .filter(|_| clone.get("timestamp").filled().is_none())
+        .non_empty()
+        .filter(|_| clone.get("timestamp").non_empty().is_none())
 }

@@ -20,7 +20,7 @@ rules!(
         "users: {app: []}, databases: {order-history: app}",
         "users: {app: []}, databases: {order_history: app}",
     ))]
-    fn database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         report_names(subject, report, subject.spec.get("databases"), "database");
     }
 
@@ -33,7 +33,7 @@ rules!(
         "preparedDatabases: {order-history: {}}",
         "preparedDatabases: {order_history: {}}",
     ))]
-    fn prepared_database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn prepared_database_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         report_names(
             subject,
             report,
@@ -59,7 +59,7 @@ rules!(
             "preparedDatabases: {shop: {schemas: {pgdata: {}}}}",
         )
     )]
-    fn prepared_schema_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn prepared_schema_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (_, database) in prepared_entries(subject) {
             report_names(subject, report, database.get("schemas"), "schema");
             for (_, schema) in database
@@ -85,7 +85,7 @@ rules!(
         "preparedDatabases: {Shop: {defaultUsers: true}}",
         "preparedDatabases: {Shop: {}}",
     ))]
-    fn prepared_secret_name_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn prepared_secret_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut named = HashSet::default();
         for role in subject
             .roles()
@@ -118,13 +118,13 @@ rules!(
         "metadata: {namespace: db}, preparedDatabases: {shop: {secretNamespace: app}}",
         "metadata: {namespace: db}, preparedDatabases: {shop: {secretNamespace: db}}",
     ))]
-    fn prepared_secret_namespace_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn prepared_secret_namespace_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let own = subject.metadata.get("namespace").text();
         for namespace in
             prepared_entries(subject).map(|(_, database)| database.get("secretNamespace"))
         {
             if namespace
-                .filled()
+                .non_empty()
                 .zip(own)
                 .is_some_and(|(asked, own)| asked != own)
                 && !subject.settings.enable_cross_namespace_secret
@@ -148,7 +148,7 @@ rules!(
          {}}}}",
         "databases: {shop: shop_owner}, preparedDatabases: {shop: {schemas: {orders: {}}}}",
     ))]
-    fn database_declared_twice<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn database_declared_twice<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let plain = subject.spec.get("databases").entries();
         let plain: HashSet<&str> = plain.map(|(name, _)| name).collect();
         let prepared: HashMap<&str, Node<'_>> = prepared_entries(subject)
@@ -171,7 +171,7 @@ rules!(
     }
 );
 
-fn report_names<'a>(subject: &Subject<'a>, report: &mut Report<'a>, map: Node<'a>, what: &str) {
+fn report_names<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>, map: Node<'a>, what: &str) {
     for (name, node) in map.entries().filter(|(name, _)| !is_sql_name(name)) {
         let draft = report
             .at(

@@ -31,7 +31,7 @@ rules!(
         "env: [{name: SPILO_CONFIGURATION, value: '{}'}]",
         "env: [{name: ALLOW_NOSSL, value: 'true'}]",
     ))]
-    fn env_overridden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn env_overridden<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for variable in dropped(subject, Why::RepeatedVariable) {
             report
                 .at(variable.get("name"), as_cause(Why::RepeatedVariable))
@@ -53,7 +53,7 @@ rules!(
         "sidecars: [{name: a, image: a}, {name: a, image: 'https://b'}]",
         "sidecars: [{name: a, image: a}, {name: b, image: b}]",
     ))]
-    fn sidecar_repeated<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn sidecar_repeated<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for sidecar in dropped(subject, Why::RepeatedSidecar) {
             report.at(sidecar.get("name"), as_cause(Why::RepeatedSidecar));
         }
@@ -72,8 +72,8 @@ rules!(
         "sidecars: [{image: a, args: [--verbose]}]",
         "sidecars: [{image: a, command: [exporter, --verbose]}]",
     ))]
-    fn sidecar_field_dropped<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let asks_for_something = |it: &Node<'_>| it.has_children() || it.filled().is_some();
+    fn sidecar_field_dropped<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let asks_for_something = |it: &Node<'_>| it.has_children() || it.non_empty().is_some();
         for field in dropped(subject, Why::SidecarField).filter(asks_for_something) {
             let draft = report
                 .at(field, "the operator drops this field of a sidecar")
@@ -107,7 +107,7 @@ rules!(
              volumeSource: {secret: {secretName: db-tls}}}]",
         )
     )]
-    fn additional_volume_not_mounted<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn additional_volume_not_mounted<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_mounted = |secret| {
             let mut volumes = subject.render().instances().volumes();
             volumes.any(|it| it.at(&["secret", "secretName"]).text() == Some(secret))

@@ -63,7 +63,7 @@ rules!(
         "preparedDatabases: {shop: {extensions: {pgcrypto: ''}}}",
         "preparedDatabases: {shop: {extensions: {pgcrypto: data}}}",
     ))]
-    fn extension_schema_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn extension_schema_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (_, database) in prepared_entries(subject)
             .filter(|(_, database)| database.get("extensions").has_children())
         {
@@ -111,7 +111,7 @@ rules!(
             "preparedDatabases: {shop: {extensions: {vector: public}}}",
         )
     )]
-    fn extension_not_in_image<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn extension_not_in_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let image = LazyCell::new(|| image_as_it_is(subject));
         for (name, node) in
             prepared_entries(subject).flat_map(|(_, database)| database.get("extensions").entries())
@@ -155,7 +155,7 @@ rules!(
              {parameters: {cron.database_name: shop}}",
         )
     )]
-    fn extension_needs_more<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn extension_needs_more<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let unloaded = LazyCell::new(|| {
             let own_list = subject
                 .spec

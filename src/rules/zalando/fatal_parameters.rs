@@ -25,7 +25,7 @@ rules!(
         "postgresql: {parameters: {ssl: 'off'}}",
         "postgresql: {parameters: {ssl: 'on'}}",
     ))]
-    fn parameter_breaks_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn parameter_breaks_operator<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         // If the name is spelt in another case, Spilo's own setting wins over it.
         let ssl = subject
             .spec
@@ -59,7 +59,7 @@ rules!(
          'bg_mon,pg_stat_statements,pgextwlist,pg_auth_mon,set_user,pg_cron,pg_stat_kcache,vector'\
          }}",
     ))]
-    fn preload_drops_spilo_library<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn preload_drops_spilo_library<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject
             .spec
             .get("postgresql")

@@ -16,7 +16,7 @@ rules!(
         "numberOfInstances: 1, patroni: {pg_hba: [local all postgres md5, host all all all \
          scram-sha-256]}",
     ))]
-    fn hba_locks_out_patroni<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn hba_locks_out_patroni<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let uses_tcp = subject
             .parameter("unix_socket_directories")
             .is_some_and(|folders| !folders.value.contains('/'));
@@ -45,7 +45,7 @@ rules!(
         "patroni: {pg_hba: [local all all trust, host all all all md5, hostssl replication \
          standby all md5]}",
     ))]
-    fn hba_blocks_replication<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn hba_blocks_replication<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let user = &subject.settings.replication_username;
         if surely_refuses(subject, &["hostssl", "hostnossl"], None, user) {
             let is_alone = subject.instances() <= 1;
@@ -76,7 +76,7 @@ rules!(
         "numberOfInstances: 1, patroni: {pg_hba: [local all all trust, hostnossl all all all \
          reject, host all +admins 10.0.0.0/8 md5]}",
     ))]
-    fn hba_locks_out_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn hba_locks_out_operator<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if surely_refuses(
             subject,
             &["hostssl"],

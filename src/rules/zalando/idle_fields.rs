@@ -37,10 +37,10 @@ rules!(
             "preparedDatabases: {shop: {schemas: {data: {defaultUsers: true}}}}",
         )
     )]
-    fn field_needs_another<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn field_needs_another<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let spec = subject.spec;
         let schedule = spec.get("logicalBackupSchedule");
-        if schedule.filled().is_some() && !spec.get("enableLogicalBackup").is_set() {
+        if schedule.non_empty().is_some() && !spec.get("enableLogicalBackup").is_set() {
             report
                 .at(schedule, "no backup is taken without enableLogicalBackup")
                 .remedy("set that to true");
@@ -111,7 +111,7 @@ rules!(
         "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}, preparedDatabases: {shop: \
          {}}",
     ))]
-    fn database_not_declared<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn database_not_declared<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for node in slots(subject)
             .map(|(_, slot)| slot)
             .chain(subject.spec.get("streams").items())
@@ -128,7 +128,7 @@ rules!(
                     || prepared_databases(subject.spec, subject.name).any(|(it, _)| it == name)
             };
             if let Some(name) = node
-                .filled()
+                .non_empty()
                 .filter(|name| subject.runs_initdb() && !is_declared(name))
             {
                 report.at(
@@ -150,7 +150,7 @@ rules!(
         "connectionPooler: {maxDBConnections: 90}, postgresql: {parameters: {max_connections: \
          '100'}}",
     ))]
-    fn pooler_exceeds_connections<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pooler_exceeds_connections<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject.spec.at(&["connectionPooler", "maxDBConnections"]);
         let Some(asked) = node.integer().filter(|_| has_pooler(subject.spec)) else {
             return;

@@ -22,7 +22,7 @@ rules!(
             "maintenanceWindows: ['01:00-01:00']",
         )
     )]
-    fn maintenance_window_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn maintenance_window_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for node in subject.spec.get("maintenanceWindows").items() {
             if let Some((text, Err(fault))) =
                 node.text().map(|text| (text, window::Window::parse(text)))

@@ -15,7 +15,7 @@ rules!(
         "metadata: {name: a-name-of-forty-nine-characters-suits-the-poolers}, \
          enableReplicaConnectionPooler: true",
     ))]
-    fn name_too_long_for_replica_pooler<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn name_too_long_for_replica_pooler<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (flag, length) = (
             subject.spec.get("enableReplicaConnectionPooler"),
             subject.name.len(),
@@ -39,7 +39,7 @@ rules!(
         "metadata: {name: a-name-of-thirty-eight-characters-long}, enableLogicalBackup: true",
         "metadata: {name: a-name-of-thirty-seven-characters-ok1}, enableLogicalBackup: true",
     ))]
-    fn name_backup_job_truncated<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn name_backup_job_truncated<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let room = 52usize.saturating_sub(subject.settings.logical_backup_job_prefix.len());
         if subject.spec.get("enableLogicalBackup").is_true() && subject.name.len() > room {
             report.at(

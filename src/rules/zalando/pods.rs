@@ -16,7 +16,7 @@ rules!(
         "topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: \
          DoNotSchedule, labelSelector: {matchLabels: {cluster-name: shop-db}}}]",
     ))]
-    fn spread_without_selector<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn spread_without_selector<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let constraints = subject
             .render()
             .instances()
@@ -40,7 +40,7 @@ rules!(
         "enableShmVolume: false",
         "enableShmVolume: true",
     ))]
-    fn shm_volume_stays_on<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn shm_volume_stays_on<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let flag = subject.spec.get("enableShmVolume");
         if flag.is_set() && !flag.is_true() && subject.settings.enable_shm_volume {
             report.at(flag, "false has no effect here, and the volume is mounted");
@@ -56,7 +56,7 @@ rules!(
         "spiloRunAsUser: 1000, spiloRunAsGroup: 1000",
         "spiloRunAsUser: 1000, spiloRunAsGroup: 0",
     ))]
-    fn run_as_user_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn run_as_user_unusable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject.spec.get("spiloRunAsUser");
         let is_foreign = node
             .integer()
@@ -80,7 +80,7 @@ rules!(
         "sidecars: [{image: a, ports: [{containerPort: 8080}]}]",
         "sidecars: [{image: a, ports: [{containerPort: 9187}]}]",
     ))]
-    fn sidecar_port_taken<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn sidecar_port_taken<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let sidecars = subject.render().instances().main_containers();
         for port in sidecars
             .flat_map(|it| it.get("ports").items())
@@ -116,8 +116,8 @@ rules!(
             "tls: {secretName: db-tls}, spiloFSGroup: 1000, spiloRunAsUser: 101",
         )
     )]
-    fn tls_without_fsgroup<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
-        let has_tls = |it: &Subject<'_>| it.spec.get("tls").get("secretName").filled().is_some();
+    fn tls_without_fsgroup<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let has_tls = |it: &Subject<'_>| it.spec.get("tls").get("secretName").non_empty().is_some();
         if !has_tls(subject) {
             return;
         }

@@ -17,9 +17,9 @@ rules!(
         "connectionPooler: {user: admin}",
         "connectionPooler: {user: bouncer}",
     ))]
-    fn pooler_user_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pooler_user_unusable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let user = subject.spec.get("connectionPooler").get("user");
-        let Some(name) = user.filled().filter(|_| has_pooler(subject.spec)) else {
+        let Some(name) = user.non_empty().filter(|_| has_pooler(subject.spec)) else {
             return;
         };
         if subject.settings.is_reserved_user(name) {
@@ -54,7 +54,7 @@ rules!(
         "connectionPooler: {schema: pg-bouncer}",
         "connectionPooler: {schema: PgBouncer}",
     ))]
-    fn pooler_identity_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pooler_identity_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for node in ["user", "schema"].map(|key| subject.spec.get("connectionPooler").get(key)) {
             let is_sql = |name: &str| {
                 name.starts_with('"')
@@ -63,7 +63,7 @@ rules!(
                         && is_identifier(&name.replace('$', "_")))
             };
             if let Some(name) = node
-                .filled()
+                .non_empty()
                 .filter(|name| !is_sql(name) && has_pooler(subject.spec))
             {
                 report

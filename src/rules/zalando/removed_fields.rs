@@ -12,7 +12,7 @@ rules!(
         "pod_priority_class_name: high",
         "podPriorityClassName: high",
     ))]
-    fn removed_field<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn removed_field<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (old, new) in [
             ("init_containers", "initContainers"),
             ("pod_priority_class_name", "podPriorityClassName"),

@@ -14,7 +14,7 @@ rules!(
         "resources: {requests: {memory: 2Gi}}",
         "resources: {requests: {memory: 2Gi}, limits: {memory: 2048Mi}}",
     ))]
-    fn request_above_limit<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn request_above_limit<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (request, limit) in adjusted(subject, Adjustment::RaisesLimitToRequest) {
             report.at(
                 request,
@@ -33,7 +33,7 @@ rules!(
         "resources: {limits: {cpu: 200m}}",
         "resources: {limits: {cpu: 250m}}",
     ))]
-    fn limit_below_minimum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn limit_below_minimum<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (limit, least) in adjusted(subject, Adjustment::RaisesLimitToMinimum) {
             report.at(
                 limit,
@@ -51,7 +51,7 @@ rules!(
         "resources: {requests: {cpu: 500m}}",
     )
     .under("max_cpu_request: 500m"))]
-    fn request_above_maximum<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn request_above_maximum<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (request, most) in adjusted(subject, Adjustment::LowersRequest) {
             report.at(
                 request,

@@ -31,7 +31,7 @@ rules!(
             "",
         )
     )]
-    fn rolls_at_every_sync<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn rolls_at_every_sync<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (origin, why) in restless_parts(subject.render()) {
             let (cause, remedy) = match why {
                 Restlessness::Altered(Alteration::Completed(fields)) => {
@@ -70,7 +70,7 @@ rules!(
     #[remedy("add or change an entry of spec.podAnnotations in the same update")]
     #[examples(example("spec.initContainers", "", "podAnnotations: {example.com/revision: '2'}")
         .after("initContainers: [{name: a, image: a}]"))]
-    fn init_containers_stay<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn init_containers_stay<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let field = subject.spec.get("initContainers");
         if !field.has_children()
             && subject.old().is_some_and(|old| {

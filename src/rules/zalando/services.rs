@@ -12,7 +12,7 @@ rules!(
         "masterNodePort: 30432",
         "masterNodePort: 30432, enableMasterNodePort: true",
     ))]
-    fn node_port_not_enabled<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn node_port_not_enabled<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for service in exposures(subject).filter(|it| !it.node_port_field.is_set()) {
             if service
                 .port_field
@@ -36,7 +36,7 @@ rules!(
         "enableMasterLoadBalancer: true, enableMasterNodePort: true",
         "enableMasterLoadBalancer: true, enableReplicaNodePort: true",
     ))]
-    fn load_balancer_overridden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn load_balancer_overridden<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for service in
             exposures(subject).filter(|it| it.load_balancer_field.is_true() && it.has_node_port())
         {

@@ -23,12 +23,12 @@ rules!(
         "",
         "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}",
     ))]
-    fn no_operator<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn no_operator<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if !subject.settings.have_no_operator {
             return;
         }
         let annotation = subject.annotation(CONTROLLER_ANNOTATION);
-        match annotation.filled() {
+        match annotation.non_empty() {
             Some(id) => report.at(
                 annotation,
                 format!(
@@ -50,7 +50,7 @@ rules!(
     #[remedy("begin the name with the team and a dash, or change teamId")]
     #[examples(example("metadata.name", "teamId: billing", "teamId: Shop")
         .under("enable_team_id_clustername_prefix: true"))]
-    fn name_lacks_team_prefix<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn name_lacks_team_prefix<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(team) = subject
             .spec
             .get("teamId")
@@ -89,7 +89,7 @@ rules!(
         )
         .under("enable_init_containers: false"),
     )]
-    fn containers_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn containers_turned_off<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (field, setting, is_on) in [
             (
                 "sidecars",
@@ -129,7 +129,7 @@ rules!(
         "postgresql: {version: '16'}",
     )
     .under("major_version_upgrade_mode: full, minimal_major_version: 16"))]
-    fn upgrade_forced<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn upgrade_forced<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.render().cluster.is_upgrade_forced() {
             let least = printable(&subject.settings.minimal_major_version, 10);
             report.at(
@@ -151,7 +151,7 @@ rules!(
         .under("max_instances: 3"),
         example("spec.numberOfInstances", "numberOfInstances: 0", "").under("min_instances: 2"),
     )]
-    fn instances_bounded<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn instances_bounded<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (node, runs) = (subject.spec.get("numberOfInstances"), subject.instances());
         if let Some(asked) = node.integer().filter(|asked| *asked >= 0 && *asked != runs) {
             let setting = if runs < asked {
@@ -195,7 +195,7 @@ rules!(
         .among("{kind: Namespace, metadata: {name: web}}")
         .under("enable_cross_namespace_secret: true"),
     )]
-    fn user_namespace_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn user_namespace_unusable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_on = subject.settings.enable_cross_namespace_secret;
         if !is_on && !subject.settings.are_read {
             return;
@@ -250,7 +250,7 @@ rules!(
     )
     .after("")
     .under("major_version_upgrade_mode: off, major_version_upgrade_team_allow_list: [billing]"))]
-    fn upgrade_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn upgrade_turned_off<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let was = subject.old().and_then(Subject::major);
         if let Some(was) = was.filter(|was| Some(*was) < subject.major())
             && subject.render().cluster.upgrade_obstacle() == Some(UpgradeObstacle::TurnedOff)
@@ -280,7 +280,7 @@ rules!(
         .under("enable_maintenance_windows: false"),
         example("spec.volume.iops", "volume: {iops: 4000}", "").under("storage_resize_mode: pvc"),
     )]
-    fn field_turned_off<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn field_turned_off<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let settings = subject.settings;
         // Most of these are off by the assumed settings too, which prove nothing.
         if !settings.are_read {
@@ -310,9 +310,9 @@ rules!(
         ];
         for (_, paths, cause) in off.into_iter().filter(|(is_off, ..)| *is_off) {
             let fields = paths.iter().map(|path| subject.spec.at(path));
-            for field in fields
-                .filter(|it| it.has_children() || it.filled().is_some() || it.integer().is_some())
-            {
+            for field in fields.filter(|it| {
+                it.has_children() || it.non_empty().is_some() || it.integer().is_some()
+            }) {
                 report.at(field, cause);
             }
         }
@@ -331,7 +331,7 @@ rules!(
         .under("secret_name_template: '{username}.{namespace}'"),
         example("spec", "", "dockerImage: ours").under("super_username: admin"),
     )]
-    fn operator_setting_unusable<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn operator_setting_unusable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if !subject.settings.are_read {
             return;
         }
@@ -366,6 +366,6 @@ fn secret_namespaces<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, &'a str)> {
     let prepared = subject.spec.get("preparedDatabases").entries();
     let fields = prepared.map(|(_, database)| database.get("secretNamespace"));
     of_users
-        .chain(fields.filter_map(|node| Some((node, node.filled()?))))
+        .chain(fields.filter_map(|node| Some((node, node.non_empty()?))))
         .collect()
 }

@@ -41,7 +41,7 @@ rules!(
              value: 's3://a'}]",
         )
     )]
-    fn clone_variables_incomplete<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn clone_variables_incomplete<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if !subject.has_variable(|name| name.starts_with("CLONE_"))
             || subject.spec.get("clone").is_set()
         {
@@ -70,7 +70,7 @@ rules!(
         };
         let lacking = match method
             .get("value")
-            .filled()
+            .non_empty()
             .filter(|it| !subject.is_filled_in(it))
         {
             None => None,
@@ -131,13 +131,17 @@ rules!(
         .under("pod_environment_configmap: shop/env")
         .among("{kind: ConfigMap, metadata: {name: env}, data: {AWS_ACCESS_KEY_ID: a}}"),
     )]
-    fn source_variables_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn source_variables_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (clone, standby) = (subject.spec.get("clone"), subject.spec.get("standby"));
         let follows_archive = ["s3_wal_path", "gs_wal_path"]
             .iter()
-            .any(|key| standby.get(key).filled().is_some());
+            .any(|key| standby.get(key).non_empty().is_some());
         for (prefix, section, is_used) in [
-            ("CLONE_", clone, clone.get("timestamp").filled().is_some()),
+            (
+                "CLONE_",
+                clone,
+                clone.get("timestamp").non_empty().is_some(),
+            ),
             ("STANDBY_", standby, follows_archive),
         ] {
             let Some(names) = is_used.then(|| all_names(subject)).flatten() else {
@@ -150,7 +154,7 @@ rules!(
                 let has_other_form = *field == "s3_endpoint" && has(prefix, "WALE_S3_ENDPOINT");
                 has("", name)
                     && !has(prefix, name)
-                    && section.get(field).filled().is_none()
+                    && section.get(field).non_empty().is_none()
                     && !has_other_form
             };
             if let Some((name, _)) = NEEDED.iter().find(is_lacking) {

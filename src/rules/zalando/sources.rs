@@ -34,7 +34,7 @@ rules!(
              postgresql: {version: '17'}}}",
         ),
     )]
-    fn clone_source_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn clone_source_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(source) = live_source(subject).filter(|source| *source != subject.name) else {
             return;
         };
@@ -101,11 +101,11 @@ rules!(
          data: {password: YQ==}}, {kind: Secret, metadata: {name: \
          postgres.copy.credentials.postgresql.acid.zalan.do}, data: {password: YQ==}}",
     ))]
-    fn standby_secrets_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn standby_secrets_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (standby, settings) = (subject.spec.get("standby"), subject.settings);
         // One instance that only replays an archive never logs in anywhere.
         if !standby.is_set()
-            || (standby.get("standby_host").filled().is_none() && subject.instances() < 2)
+            || (standby.get("standby_host").non_empty().is_none() && subject.instances() < 2)
         {
             return;
         }
@@ -169,11 +169,11 @@ rules!(
              parameters: {max_connections: '900'}}}}",
         ),
     )]
-    fn source_mismatch<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn source_mismatch<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let followed = subject
             .spec
             .at(&["standby", "standby_host"])
-            .filled()
+            .non_empty()
             .and_then(|host| {
                 let mut labels = host.split('.');
                 let service = labels.next()?;

@@ -11,7 +11,7 @@ rules!(
         "standby: {standby_host: a, standby_port: '65536'}",
         "standby: {standby_host: 'a,b', standby_port: '5432, 5433'}",
     ))]
-    fn standby_port_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn standby_port_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let standby = subject.spec.get("standby");
         let is_port = |port: &str| {
             port.trim().is_empty()
@@ -20,11 +20,11 @@ rules!(
         };
         let port = standby.get("standby_port");
         if let Some(text) = port.text().filter(|text| {
-            !text.split(',').all(is_port) && standby.get("standby_host").filled().is_some()
+            !text.split(',').all(is_port) && standby.get("standby_host").non_empty().is_some()
         }) {
             let has_archive = ["s3_wal_path", "gs_wal_path"]
                 .iter()
-                .any(|key| standby.get(key).filled().is_some());
+                .any(|key| standby.get(key).non_empty().is_some());
             report
                 .at(port, format!("{} is not a port", Quoted(text)))
                 .only_warn_if(has_archive);
@@ -38,7 +38,7 @@ rules!(
     #[remedy("make sure that the source takes no more writes")]
     #[examples(example("spec.standby", "", "standby: {standby_host: b}")
         .after("standby: {standby_host: a}"))]
-    fn standby_promoted<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn standby_promoted<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if !subject.spec.get("standby").is_set()
             && subject
                 .old()
@@ -56,7 +56,7 @@ rules!(
     #[on(Update)]
     #[remedy("create a new cluster as the standby, unless this one has the source's own history")]
     #[examples(example("spec.standby", "standby: {standby_host: a}", "").after(""))]
-    fn standby_added<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn standby_added<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.spec.get("standby").is_set()
             && subject
                 .old()
@@ -78,7 +78,7 @@ rules!(
         "standby: {standby_host: a}, preparedDatabases: {shop: {}}",
         "standby: {standby_host: a}, users: {app: []}",
     ))]
-    fn standby_makes_no_databases<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn standby_makes_no_databases<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if !subject.spec.get("standby").is_set() {
             return;
         }

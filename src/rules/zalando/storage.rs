@@ -28,7 +28,7 @@ rules!(
                  {storageClassName: a}}",
             ),
     )]
-    fn volume_growth_ignored<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_growth_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some((old, new)) = subject
             .old()
             .and_then(|old| amount(volume_size(old)))
@@ -72,7 +72,7 @@ rules!(
         "numberOfInstances: 1, volume: {isSubPathExpr: true}",
     )
     .after("numberOfInstances: 1"))]
-    fn volume_subpath_changed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn volume_subpath_changed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let has_one = |subject: &Subject<'_>| subject.spec.get("volume").get("subPath").is_set();
         let Some(old) = subject.old().filter(|old| has_one(old) || has_one(subject)) else {
             return;
@@ -118,7 +118,7 @@ rules!(
     )
     .after("")
     .under("persistent_volume_claim_retention_policy: {when_scaled: delete}"))]
-    fn stop_deletes_volumes<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn stop_deletes_volumes<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.instances() == 0
             && subject.old().is_some_and(|old| old.instances() > 0)
             && subject.settings.deletes_claims_when_scaled()

@@ -18,7 +18,7 @@ rules!(
         "users: {admin: [createdb]}",
         "users: {postgres: [superuser], shop_admin: []}",
     ))]
-    fn user_name_protected<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn user_name_protected<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (name, user) in subject.spec.get("users").entries() {
             if subject
                 .settings
@@ -49,7 +49,7 @@ rules!(
         "users: {app: []}, usersWithSecretRotation: [ap]",
         "users: {app: []}, usersWithSecretRotation: [app]",
     ))]
-    fn rotation_user_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn rotation_user_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut listed = ROTATION_LISTS
             .iter()
             .flat_map(|list| subject.spec.get(list).items())
@@ -103,7 +103,7 @@ rules!(
     #[remedy("write the opposite flag")]
     #[examples(example("spec.users[app]", "users: {app: []}", "users: {app: [nosuperuser]}")
         .after("users: {app: [superuser, login]}"))]
-    fn user_flag_removed<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn user_flag_removed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
         let users = [old, subject].map(|it| it.spec.get("users").entries());
         let [before, after] = users;

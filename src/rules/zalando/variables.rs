@@ -28,7 +28,7 @@ rules!(
             "dockerImage: ours, env: [{name: PATRONI_LOG_LEVEL, value: 'DEBUG'}]",
         )
     )]
-    fn variable_unread<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn variable_unread<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_about_archives = |name: &str| {
             ["WAL", "USE_W", "BACKUP_"]
                 .iter()
@@ -112,7 +112,7 @@ rules!(
             "clone: {s3_wal_path: 's3://a/wal/17'}",
         )
     )]
-    fn archive_address_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn archive_address_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let (clone, standby) = (subject.spec.get("clone"), subject.spec.get("standby"));
         let fields = [
             ("WALG_S3_PREFIX", clone.get("s3_wal_path")),
@@ -127,7 +127,10 @@ rules!(
         for (name, place, value) in
             fields.chain(variables.filter(|(name, ..)| name.starts_with("WAL")))
         {
-            let Some(value) = value.filled().filter(|value| !subject.is_filled_in(value)) else {
+            let Some(value) = value
+                .non_empty()
+                .filter(|value| !subject.is_filled_in(value))
+            else {
                 continue;
             };
             let scheme = [
@@ -202,7 +205,7 @@ rules!(
              'azure://a'}]",
         ),
     )]
-    fn archive_not_in_effect<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn archive_not_in_effect<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if !subject.spec.get("env").has_children() {
             return;
         }
@@ -214,7 +217,7 @@ rules!(
                     entry,
                     entry
                         .get("value")
-                        .filled()
+                        .non_empty()
                         .filter(|it| !subject.is_filled_in(it))?,
                 ))
             })

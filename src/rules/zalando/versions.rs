@@ -25,7 +25,7 @@ rules!(
         )
         .after("status: {postgresVersion: 16}"),
     )]
-    fn version_downgrade<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn version_downgrade<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject
             .old()
             .filter(|old| !old.annotation(FAILED_UPGRADE_ANNOTATION).is_set())

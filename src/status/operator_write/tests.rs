@@ -57,11 +57,11 @@ impl Stored {
     }
 
     fn reads(&self) -> (i64, Truth, String) {
-        let record = Record::read(&self.0["status"]);
-        let ready = record.conditions.get(ConditionType::Ready).unwrap();
-        assert_eq!(ready.observed_generation, record.observed_generation);
+        let status_fields = StatusFields::read(&self.0["status"]);
+        let ready = status_fields.conditions.get(ConditionType::Ready).unwrap();
+        assert_eq!(ready.observed_generation, status_fields.observed_generation);
         (
-            record.observed_generation.unwrap(),
+            status_fields.observed_generation.unwrap(),
             ready.status,
             ready.reason.as_ref().to_owned(),
         )
@@ -202,7 +202,7 @@ fn the_conditions_of_other_controllers_pass() {
     stored.write(&written);
     stored.put(&stored.0.clone(), "Running");
     assert!(
-        Record::read(&stored.0["status"])
+        StatusFields::read(&stored.0["status"])
             .conditions
             .is_true("BackedUp".into())
     );
@@ -237,7 +237,11 @@ fn a_bystanders_stale_status_still_conflicts() {
 #[test]
 fn the_spec_that_was_running_last_is_remembered_through_any_number_of_failures() {
     let mut stored = Stored::running();
-    let earlier = |stored: &Stored| Record::read(&stored.0["status"]).progress.earlier_spec_hash;
+    let earlier = |stored: &Stored| {
+        StatusFields::read(&stored.0["status"])
+            .progress
+            .earlier_spec_hash
+    };
     let first = Some(spec_hash(&stored.0["spec"]));
     assert_eq!(earlier(stored.patch("SyncFailed").patch("Running")), None);
     for count in [3, 4] {

@@ -58,7 +58,7 @@ pub async fn keep(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<State
         return Ok(None);
     };
     let hash = Some(roles::hash(secrets, pass.facts()));
-    let are_roles_due = hash != pass.record.progress.roles_hash;
+    let are_roles_due = hash != pass.status_fields.progress.roles_hash;
     let is_routine = is_reported_ready(pass.cluster()) && !are_roles_due;
     let last_good = pass.visits().last_good;
     if is_routine && last_good.is_some_and(|at| at.elapsed() < VISITING_INTERVAL) {
@@ -66,8 +66,8 @@ pub async fn keep(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<State
     }
     let error = match visit(address, secrets, are_roles_due, pass.facts()).await {
         Ok(()) => {
-            pass.record.progress.roles_hash = hash;
-            pass.record.progress.users =
+            pass.status_fields.progress.roles_hash = hash;
+            pass.status_fields.progress.users =
                 users_to_record(pass.cluster(), pass.context.operator_settings());
             *pass.visits() = Visits {
                 last_good: Some(Instant::now()),

@@ -9,36 +9,36 @@ use super::database::check_before_disturbing;
 use super::secrets::Secrets;
 use crate::kubernetes::delete;
 use crate::patroni::client::Patroni;
-use crate::reconcile::act::pass::{Pass, Report};
+use crate::reconcile::act::pass::{ModeStatus, Pass};
 use crate::reconcile::act::switchover::carry_out;
 use crate::reconcile::managed::rollout::{Operation, Plan, Rollout, after_answer, plan};
-use crate::reconcile::managed::status::{Blocked, Outcome};
+use crate::reconcile::managed::status::{Blocked, PassResult};
 
 /// Returns `None` once no member is left to disturb or to wait for.
-pub async fn advance(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<Outcome>> {
+pub async fn advance(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<PassResult>> {
     let patroni_login = &secrets.patroni;
     let member_timeout = pass.context.settings.member_timeout;
-    let Rollout { progress, plan } = plan(&pass.record, member_timeout, pass.facts());
+    let Rollout { progress, plan } = plan(&pass.status_fields, member_timeout, pass.facts());
     if matches!(plan, Plan::Disturb(..)) {
         check_before_disturbing(secrets, pass.facts()).await?;
     }
-    pass.record.progress = progress;
+    pass.status_fields.progress = progress;
     let (operation, statement) = match plan {
         Plan::Done => return Ok(None),
-        Plan::Wait(statement) => return Ok(Some(Outcome::Underway(statement))),
+        Plan::Wait(statement) => return Ok(Some(PassResult::Underway(statement))),
         Plan::Stalled(statement) => return Err(Blocked(statement).into()),
         Plan::RunTrigger => {
-            let outcome = Outcome::switching_over();
-            carry_out(pass, Report::Managed(&outcome), Some(patroni_login)).await?;
+            let outcome = PassResult::switching_over();
+            carry_out(pass, ModeStatus::Managed(&outcome), Some(patroni_login)).await?;
             return Ok(Some(outcome));
         }
         Plan::Disturb(operation, statement) => (operation, statement),
     };
 
-    // The step goes on the record first, so that after a crash no second member is touched before
+    // The step goes into the status first, so that after a crash no second member is touched before
     // this one is back.
-    let outcome = Outcome::Underway(statement.clone());
-    pass.report(Report::Managed(&outcome)).await?;
+    let outcome = PassResult::Underway(statement.clone());
+    pass.report(ModeStatus::Managed(&outcome)).await?;
     match operation {
         Operation::DeletePod { name, uid } => {
             let pod = ObjectMeta {
@@ -52,8 +52,11 @@ pub async fn advance(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<Ou
         Operation::Call { address, action } => {
             let patroni = Patroni::at(address.context("the Pod has no address")?);
             let answer = patroni.logged_in(Some(patroni_login)).act(&action).await;
-            let (progress, generation) = (pass.record.progress.clone(), pass.cluster().generation);
-            pass.record.progress = after_answer(
+            let (progress, generation) = (
+                pass.status_fields.progress.clone(),
+                pass.cluster().generation,
+            );
+            pass.status_fields.progress = after_answer(
                 progress,
                 &action,
                 &statement.message,

@@ -13,14 +13,14 @@ use crate::model::condition::ConditionType;
 use crate::model::metadata::FINALIZER;
 use crate::model::phase::Phase;
 use crate::model::reason::{Reason, Statement};
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 use crate::reconcile::act::children::NameTaken;
-use crate::reconcile::act::pass::{POLL_INTERVAL, Pass, Report};
+use crate::reconcile::act::pass::{ModeStatus, POLL_INTERVAL, Pass};
 use crate::reconcile::act::service;
 use crate::reconcile::act::switchover::carry_out;
 use crate::reconcile::managed::rollout::{awaited_sync_standby, holds_trigger};
 use crate::reconcile::managed::startup;
-use crate::reconcile::managed::status::{Blocked, Outcome, after_failure, check_readable};
+use crate::reconcile::managed::status::{Blocked, PassResult, after_failure, check_readable};
 use crate::reconcile::notices::judge_stored;
 use crate::reconcile::switchover::{Request, deferred};
 use crate::secrecy::Redactor;
@@ -32,7 +32,7 @@ const STEP_INTERVAL: Duration = Duration::from_secs(1);
 const LOGIN_INTERVAL: Duration = Duration::from_secs(2);
 
 pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
-    if pass.record.patroni.is_none() {
+    if pass.status_fields.patroni.is_none() {
         pass.read_afresh().await?;
     }
     if pass.cluster().is_deleting {
@@ -42,17 +42,18 @@ pub async fn run(pass: &mut Pass<'_>) -> Result<()> {
     if !pass.begin().await? {
         return Ok(());
     }
-    pass.recover_record();
+    pass.recover_status_fields();
     if pass.cluster().phase == Phase::Pending {
         // From this write on, admission holds the mode and the version fixed.
-        let creating = Outcome::Underway(Reason::Creating.with("pgwarden is creating the cluster"));
-        pass.report(Report::Managed(&creating)).await?;
+        let creating =
+            PassResult::Underway(Reason::Creating.with("pgwarden is creating the cluster"));
+        pass.report(ModeStatus::Managed(&creating)).await?;
     }
     let outcome = match work(pass).await {
         Ok(outcome) => outcome,
         Err(error) => stall(pass, error).await?,
     };
-    pass.report(Report::Managed(&outcome)).await?;
+    pass.report(ModeStatus::Managed(&outcome)).await?;
     pass.resource.rewrite_field_managers().await
 }
 
@@ -69,7 +70,7 @@ async fn finalize(pass: &mut Pass<'_>) -> Result<()> {
 }
 
 /// The outcome for an error that a person must mend. Any other error is passed on, to be retried.
-async fn stall(pass: &mut Pass<'_>, error: anyhow::Error) -> Result<Outcome> {
+async fn stall(pass: &mut Pass<'_>, error: anyhow::Error) -> Result<PassResult> {
     if is_conflict(&error) {
         return Err(error);
     }
@@ -77,16 +78,16 @@ async fn stall(pass: &mut Pass<'_>, error: anyhow::Error) -> Result<Outcome> {
         // The status must go on following the instances. If this write fails too, the first error
         // says more.
         let outcome = after_failure(pass.cluster(), pass.earlier_failures(), &error.to_string());
-        let _ = pass.report(Report::Managed(&outcome)).await;
+        let _ = pass.report(ModeStatus::Managed(&outcome)).await;
         return Err(error);
     };
     // This is logged here, since the status write that reports it may fail too.
-    let stalled = pass.record.conditions.get(ConditionType::Stalled);
+    let stalled = pass.status_fields.conditions.get(ConditionType::Stalled);
     if stalled.is_none_or(|stalled| stalled.message != obstacle.message) {
         tracing::warn!("{}", obstacle.message);
     }
     pass.wake_in(POLL_INTERVAL);
-    Ok(Outcome::Failed(obstacle))
+    Ok(PassResult::Failed(obstacle))
 }
 
 /// What to say of an error that will not pass by itself.
@@ -103,12 +104,12 @@ fn lasting_obstacle(error: &anyhow::Error, cluster: &Cluster) -> Option<Statemen
 }
 
 /// The steps in their order. Each begins only when the one before it is finished.
-async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
+async fn work(pass: &mut Pass<'_>) -> Result<PassResult> {
     let context = pass.context;
     if startup::is_new(pass.cluster(), &pass.workload) {
         prepare_first_start(pass).await?;
     }
-    if let Some(primary) = pass.workload.last_primary(&pass.record)
+    if let Some(primary) = pass.workload.last_primary(&pass.status_fields)
         && startup::needs_head_start(&pass.workload, &primary)
     {
         patroni_store::reserve_lock(context, pass.cluster(), &primary).await?;
@@ -125,11 +126,11 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
         return Ok(underway(pass, statement, STEP_INTERVAL));
     }
     if pass
-        .record
+        .status_fields
         .switchover_attempt()
         .is_some_and(|attempt| attempt.failures == 0)
     {
-        return Ok(Outcome::switching_over());
+        return Ok(PassResult::switching_over());
     }
     if let Some(statement) = patroni_store::configure(context, pass.facts()).await? {
         return Ok(underway(pass, statement, STEP_INTERVAL));
@@ -142,24 +143,24 @@ async fn work(pass: &mut Pass<'_>) -> Result<Outcome> {
         return Ok(underway(pass, statement, LOGIN_INTERVAL));
     }
     let awaited = awaited_sync_standby(&pass.cluster().spec.patroni, &pass.workload);
-    Ok(awaited.map_or(Outcome::Done, Outcome::Underway))
+    Ok(awaited.map_or(PassResult::Done, PassResult::Underway))
 }
 
-fn underway(pass: &mut Pass<'_>, statement: Statement, look_again_in: Duration) -> Outcome {
+fn underway(pass: &mut Pass<'_>, statement: Statement, look_again_in: Duration) -> PassResult {
     pass.wake_in(look_again_in);
-    Outcome::Underway(statement)
+    PassResult::Underway(statement)
 }
 
 async fn prepare_first_start(pass: &mut Pass<'_>) -> Result<()> {
-    let verdict = judge_stored(pass.cluster(), &Record::default(), &pass.policy);
+    let verdict = judge_stored(pass.cluster(), &StatusFields::default(), &pass.policy);
     if let Some(finding) = verdict.refusals.first() {
         return Err(Blocked(Reason::Invalid.with(finding.to_string())).into());
     }
-    let known_primary = pass.workload.last_primary(&pass.record);
+    let known_primary = pass.workload.last_primary(&pass.status_fields);
     if let Some(primary) =
         patroni_store::prepare(pass.context, pass.cluster(), known_primary).await?
     {
-        pass.record.progress.last_primary = Some(primary);
+        pass.status_fields.progress.last_primary = Some(primary);
     }
     Ok(())
 }
@@ -187,12 +188,12 @@ async fn mend_erasure(pass: &mut Pass<'_>) -> Result<()> {
 /// Also says what the StatefulSet is waiting for, if it is not settled.
 async fn keep_children(pass: &mut Pass<'_>) -> Result<(Secrets, Option<Statement>)> {
     let context = pass.context;
-    let last_primary = pass.workload.last_primary(&pass.record);
+    let last_primary = pass.workload.last_primary(&pass.status_fields);
     check_readable(pass.cluster())?;
     mend_erasure(pass).await?;
     let (mut children, facts) = pass.children();
     let secrets = secrets::keep(&mut children, facts).await?;
-    pass.record.progress.service_is_open = objects::keep(&mut children, facts).await?;
+    pass.status_fields.progress.service_is_open = objects::keep(&mut children, facts).await?;
     let (mut children, facts) = pass.children();
     claims::grow(context, facts.cluster).await?;
     let unsettled = stateful_set::keep(
@@ -212,20 +213,20 @@ async fn switch_over(
     is_stateful_set_changing: bool,
 ) -> Result<()> {
     let request = Request::of(pass.cluster());
-    if request.is_pending(&pass.record)
+    if request.is_pending(&pass.status_fields)
         && holds_trigger(
             &request,
             &pass.workload,
-            &pass.record,
+            &pass.status_fields,
             is_stateful_set_changing,
         )
     {
-        pass.record = deferred(&request, pass.record.clone(), Timestamp::now());
+        pass.status_fields = deferred(&request, pass.status_fields.clone(), Timestamp::now());
         return Ok(());
     }
     carry_out(
         pass,
-        Report::Managed(&Outcome::switching_over()),
+        ModeStatus::Managed(&PassResult::switching_over()),
         Some(&secrets.patroni),
     )
     .await
@@ -233,14 +234,14 @@ async fn switch_over(
 
 /// A child that cannot be written must not stand in the way of a failover, or of its withdrawal.
 async fn switch_over_despite(pass: &mut Pass<'_>, error: &anyhow::Error) -> Result<()> {
-    let is_asked_for = Request::of(pass.cluster()).is_pending(&pass.record);
-    let has_begun = pass.record.switchover_attempt().is_some();
+    let is_asked_for = Request::of(pass.cluster()).is_pending(&pass.status_fields);
+    let has_begun = pass.status_fields.switchover_attempt().is_some();
     if is_conflict(error) || !(is_asked_for || has_begun) {
         return Ok(());
     }
     let (mut children, facts) = pass.children();
     let (login, _) = secrets::keep_patroni_login(&mut children, facts).await?;
     let outcome = lasting_obstacle(error, pass.cluster())
-        .map_or_else(Outcome::switching_over, Outcome::Failed);
-    carry_out(pass, Report::Managed(&outcome), Some(&login)).await
+        .map_or_else(PassResult::switching_over, PassResult::Failed);
+    carry_out(pass, ModeStatus::Managed(&outcome), Some(&login)).await
 }

@@ -3,8 +3,8 @@
 use super::members::{is_outdated, is_well};
 use crate::model::condition::ConditionType;
 use crate::model::reason::{Reason, Statement};
-use crate::model::record::{FailedHandovers, Record};
 use crate::model::spec::SwitchoverType;
+use crate::model::status_fields::{FailedHandovers, StatusFields};
 use crate::observe::Workload;
 use crate::reconcile::switchover::Request;
 
@@ -16,7 +16,7 @@ const MAX_FAILED_HANDOVERS: u32 = 3;
 pub fn holds_trigger(
     request: &Request<'_>,
     workload: &Workload,
-    record: &Record,
+    status_fields: &StatusFields,
     is_stateful_set_changing: bool,
 ) -> bool {
     let will_roll = is_stateful_set_changing
@@ -24,25 +24,25 @@ pub fn holds_trigger(
             .leading_instance()
             .is_some_and(|leader| is_outdated(workload, leader));
     // A rollout that waits for a member which it has not disturbed itself may wait for ever.
-    let can_go_on = record.progress.disruption.is_some()
+    let can_go_on = status_fields.progress.disruption.is_some()
         || (workload.ready_instances() >= workload.replicas()
             && workload.instances.keys().all(|pod| is_well(workload, pod)));
     will_roll
         && can_go_on
         && !workload.is_paused()
-        && record.switchover_attempt().is_none()
+        && status_fields.switchover_attempt().is_none()
         && *request.kind() != SwitchoverType::Failover
-        && !record.conditions.is_true(ConditionType::Stalled)
+        && !status_fields.conditions.is_true(ConditionType::Stalled)
 }
 
 /// A pending trigger with no timeline on record would not notice the rollout's own handover, and
 /// would follow it with a second one. So the trigger gets a few attempts first.
-pub fn is_left_to_trigger(record: &Record) -> bool {
-    record
+pub fn is_left_to_trigger(status_fields: &StatusFields) -> bool {
+    status_fields
         .patroni
         .as_ref()
         .is_some_and(|patroni| patroni.switchover_timeline.is_none())
-        && record
+        && status_fields
             .switchover_attempt()
             .is_none_or(|attempt| attempt.failures <= MAX_FAILED_HANDOVERS)
 }

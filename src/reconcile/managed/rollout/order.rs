@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use super::members::{awaited_sync_standby, is_outdated, is_well};
 use crate::model::names;
 use crate::model::reason::{Reason, Statement};
-use crate::model::record::Disruption;
 use crate::model::spec::Patroni;
+use crate::model::status_fields::Disruption;
 use crate::observe::{Instance, Workload};
 
 /// A standby refuses to run with a lower value of one of these than its primary has.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::handover;
 use super::order::{Members, Step, next_step};
 use crate::model::reason::{Reason, Statement};
-use crate::model::record::{Disruption, FailedHandovers, Progress, Record};
+use crate::model::status_fields::{Disruption, FailedHandovers, Progress, StatusFields};
 use crate::patroni::client::{Action, Address, CallError};
 use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
@@ -42,7 +42,7 @@ pub struct Rollout {
 }
 
 /// `member_timeout` is how long a disturbed member has to come back.
-pub fn plan(record: &Record, member_timeout: Duration, facts: Facts<'_>) -> Rollout {
+pub fn plan(status_fields: &StatusFields, member_timeout: Duration, facts: Facts<'_>) -> Rollout {
     let Facts {
         cluster,
         workload,
@@ -58,7 +58,7 @@ pub fn plan(record: &Record, member_timeout: Duration, facts: Facts<'_>) -> Roll
         timeout: member_timeout,
         now,
     };
-    let mut progress = record.progress.clone();
+    let mut progress = status_fields.progress.clone();
     let (step, remaining) = next_step(members, progress.disruption.take());
     progress.disruption = remaining;
     let leader = workload.leader.clone().unwrap_or_default();
@@ -124,7 +124,8 @@ pub fn plan(record: &Record, member_timeout: Duration, facts: Facts<'_>) -> Roll
             disturb(&pod, operation, Reason::Restarting.with(message))
         }
         (Step::Switchover { .. }, _)
-            if Request::of(cluster).is_pending(record) && handover::is_left_to_trigger(record) =>
+            if Request::of(cluster).is_pending(status_fields)
+                && handover::is_left_to_trigger(status_fields) =>
         {
             Plan::RunTrigger
         }

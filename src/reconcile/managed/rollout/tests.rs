@@ -10,7 +10,7 @@ use super::{awaited_sync_standby, handover};
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::reason::{Reason, Statement};
-use crate::model::record::{Disruption, FailedHandovers, Record};
+use crate::model::status_fields::{Disruption, FailedHandovers, StatusFields};
 use crate::observe::{Instance, Workload};
 use crate::reconcile::switchover::Request;
 use crate::testing::{example_cluster, healthy_workload};
@@ -60,10 +60,10 @@ fn step(change: Change, wanted: i64, last: &mut Option<Disruption>, seconds: i64
 fn holds_trigger(
     cluster: &Cluster,
     workload: &Workload,
-    record: &Record,
+    status_fields: &StatusFields,
     is_changing: bool,
 ) -> bool {
-    handover::holds_trigger(&Request::of(cluster), workload, record, is_changing)
+    handover::holds_trigger(&Request::of(cluster), workload, status_fields, is_changing)
 }
 
 #[test]
@@ -270,32 +270,38 @@ fn no_synchronous_standby_is_awaited_where_there_can_be_none() {
 
 #[test]
 fn a_trigger_waits_for_a_roll_unless_it_is_a_failover_or_the_roll_is_stalled() {
-    let (cluster, mut workload, mut record) =
-        (example_cluster(""), healthy_workload(), Record::default());
-    assert!(!holds_trigger(&cluster, &workload, &record, false));
-    assert!(holds_trigger(&cluster, &workload, &record, true));
+    let (cluster, mut workload, mut status_fields) = (
+        example_cluster(""),
+        healthy_workload(),
+        StatusFields::default(),
+    );
+    assert!(!holds_trigger(&cluster, &workload, &status_fields, false));
+    assert!(holds_trigger(&cluster, &workload, &status_fields, true));
     new_template(&mut workload);
-    assert!(holds_trigger(&cluster, &workload, &record, false));
+    assert!(holds_trigger(&cluster, &workload, &status_fields, false));
     assert!(!holds_trigger(
         &example_cluster("patroni: {switchover: {type: Failover}}"),
         &workload,
-        &record,
+        &status_fields,
         false
     ));
     let stalled = Condition::new(ConditionType::Stalled, true, Reason::MemberNotBack.with(""));
-    record.conditions.0.push(stalled);
-    assert!(!holds_trigger(&cluster, &workload, &record, false));
+    status_fields.conditions.0.push(stalled);
+    assert!(!holds_trigger(&cluster, &workload, &status_fields, false));
 }
 
 #[test]
 fn a_trigger_does_not_wait_for_a_roll_that_waits_for_a_member_which_it_has_not_disturbed() {
-    let (cluster, mut workload, mut record) =
-        (example_cluster(""), healthy_workload(), Record::default());
+    let (cluster, mut workload, mut status_fields) = (
+        example_cluster(""),
+        healthy_workload(),
+        StatusFields::default(),
+    );
     new_template(&mut workload);
     pod(&mut workload, 1).member.as_mut().unwrap().is_streaming = false;
-    assert!(!holds_trigger(&cluster, &workload, &record, false));
-    record.progress.disruption = Some(Disruption::default());
-    assert!(holds_trigger(&cluster, &workload, &record, false));
+    assert!(!holds_trigger(&cluster, &workload, &status_fields, false));
+    status_fields.progress.disruption = Some(Disruption::default());
+    assert!(holds_trigger(&cluster, &workload, &status_fields, false));
 }
 
 #[test]
@@ -304,7 +310,7 @@ fn the_roll_makes_its_own_handover_only_once_the_trigger_would_notice_it_or_keep
         let patroni =
             json!({"switchoverTimeline": timeline, "switchoverAttempt": {"failures": failures}});
         assert_eq!(
-            handover::is_left_to_trigger(&Record::read(&json!({"patroni": patroni}))),
+            handover::is_left_to_trigger(&StatusFields::read(&json!({"patroni": patroni}))),
             expected
         );
     }

@@ -46,7 +46,7 @@ impl<'a> Command<'a> {
     /// It is refused while the command is due, and warns otherwise.
     fn report<'r>(
         &self,
-        report: &'r mut Report<'a>,
+        report: &'r mut Reporter<'a>,
         item: Node<'a>,
         cause: String,
     ) -> &'r mut Draft<'a> {
@@ -77,7 +77,7 @@ rules!(
          --target=b]}}",
     )
     .crunchy())]
-    fn pgo_backrest_option_forbidden<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_backrest_option_forbidden<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for command in commands(subject) {
             for (item, text) in command.items() {
                 if let Some(found) = text
@@ -177,7 +177,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_backrest_command_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_backrest_command_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for command in commands(subject) {
             let Some(arguments) = arguments(&command, report) else {
                 continue;
@@ -253,7 +253,7 @@ fn commands<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Command<'a>> {
 }
 
 /// `None` if they cannot be told, or cannot be read, which is then reported.
-fn arguments<'a>(command: &Command<'a>, report: &mut Report<'a>) -> Option<Vec<Argument<'a>>> {
+fn arguments<'a>(command: &Command<'a>, report: &mut Reporter<'a>) -> Option<Vec<Argument<'a>>> {
     let mut words = Vec::new();
     for (item, text) in command.items().take(MAX_WORDS) {
         if !command.has_shell {

@@ -25,7 +25,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_backrest_option_unknown<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_backrest_option_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut searches = 0..20;
         for setting in configurations(subject).iter().flat_map(|it| &it.settings) {
             match setting.option {
@@ -102,7 +102,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_backrest_value_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_backrest_value_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for configuration in configurations(subject) {
             for setting in &configuration.settings {
                 if setting.option.is_none() && lacks_its_number(setting.key) {
@@ -198,7 +198,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_backrest_option_idle<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_backrest_option_idle<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for configuration in configurations(subject) {
             let mut missing = Vec::new();
             for setting in &configuration.settings {

@@ -40,7 +40,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_repo_credentials_missing<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_repo_credentials_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for configuration in configurations(subject) {
             for &(number, repo) in &configuration.repos {
                 let value = |name| configuration.value(name, number).unwrap_or_default();
@@ -136,7 +136,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_repo_address_invalid<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_repo_address_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for configuration in configurations(subject) {
             for &(number, repo) in &configuration.repos {
                 let buckets = [["s3", "bucket"], ["gcs", "bucket"], ["azure", "container"]]
@@ -195,7 +195,7 @@ rules!(
     )
     .crunchy()
     .among("{kind: Secret, metadata: {name: a}, data: {s3: ''}}"))]
-    fn pgo_backrest_files_unread<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_backrest_files_unread<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for configuration in configurations(subject) {
             // Options under `global` may name these files, or make them needless.
             let is_self_sufficient =
@@ -223,7 +223,7 @@ rules!(
                     }),
                     _ => source
                         .get("name")
-                        .filled()
+                        .non_empty()
                         .and_then(|name| subject.neighbour(*kind, name).present())
                         .is_some_and(|found| {
                             !found.keys().is_empty()
@@ -252,10 +252,10 @@ fn check_s3_host<'a>(
     configuration: &Configuration<'a>,
     number: u32,
     s3: Node<'a>,
-    report: &mut Report<'a>,
+    report: &mut Reporter<'a>,
 ) {
     let (bucket, endpoint) = (s3.get("bucket"), s3.get("endpoint"));
-    let Some((name, url)) = bucket.filled().zip(endpoint.filled()) else {
+    let Some((name, url)) = bucket.non_empty().zip(endpoint.non_empty()) else {
         return;
     };
     let given = |name| configuration.given(name, number);

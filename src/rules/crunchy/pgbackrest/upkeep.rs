@@ -43,7 +43,7 @@ rules!(
         )
         .crunchy(),
     )]
-    fn pgo_backups_never_expire<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_backups_never_expire<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         const FULL: [&str; 4] = [
             "repo1-retention-full",
             "repo2-retention-full",
@@ -122,7 +122,7 @@ rules!(
         .crunchy()
         .after("backups: {pgbackrest: {global: {}, repos: [{name: repo1, gcs: {bucket: a}}]}}"),
     )]
-    fn pgo_repo_changed_in_place<'a>(subject: &Subject<'a>, report: &mut Report<'a>) {
+    fn pgo_repo_changed_in_place<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject
             .old()
             .filter(|_| subject.changed_fields().contains(&"backups"))

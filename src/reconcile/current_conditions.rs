@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 
 use super::facts::Facts;
-use super::troubles::Troubles;
+use super::grace_periods::GracePeriods;
 use super::{availability, notices, readiness};
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType, Conditions, Readiness};
@@ -15,22 +15,22 @@ use crate::status::legacy::align_with_phase;
 
 /// The stored conditions, corrected by the `workload` if that could be seen. A condition that the
 /// correction has changed has no time.
-pub fn conditions_at_a_glance(
+pub fn current_conditions(
     cluster: &Cluster,
     workload: Option<&Workload>,
     policy: &Policy,
     now: Timestamp,
 ) -> Conditions {
-    let mut record = cluster.record.clone();
+    let mut status_fields = cluster.status_fields.clone();
     align_with_phase(
-        &mut record,
+        &mut status_fields,
         &cluster.phase,
         cluster.generation,
         cluster.created,
     );
     let generation = cluster.generation;
-    let claims_ready = record.conditions.is_true(ConditionType::Ready);
-    let is_behind = record
+    let claims_ready = status_fields.conditions.is_true(ConditionType::Ready);
+    let is_behind = status_fields
         .observed_generation
         .is_some_and(|seen| seen < generation);
     let mut found: Vec<Condition> = Vec::new();
@@ -42,7 +42,7 @@ pub fn conditions_at_a_glance(
         let mut cluster = cluster.clone();
         // The reconciler knows the operator's limits on instances, and has accepted this number.
         if let Some(set) = &workload.stateful_set
-            && record.progress.watched
+            && status_fields.progress.watched
             && claims_ready
         {
             cluster.spec.number_of_instances = set.replicas;
@@ -50,21 +50,21 @@ pub fn conditions_at_a_glance(
         let facts = Facts {
             cluster: &cluster,
             workload,
-            troubles: &Troubles::at_a_glance(workload, &record),
+            grace_periods: &GracePeriods::at_a_glance(workload, &status_fields),
             policy,
             now,
         };
         if claims_ready && !is_behind {
-            found.extend(readiness::of_finished_cluster(&record, None, facts).conditions());
+            found.extend(readiness::of_finished_cluster(&status_fields, None, facts).conditions());
         }
-        found.extend(availability::condition(&record, facts));
+        found.extend(availability::condition(&status_fields, facts));
         found.push(notices::restart_pending(workload));
-        found.extend(notices::paused(&record, workload));
+        found.extend(notices::paused(&status_fields, workload));
     }
 
-    let mut conditions = record.conditions;
+    let mut conditions = status_fields.conditions;
     for mut condition in found {
-        let stored = cluster.record.conditions.get(condition.kind.clone());
+        let stored = cluster.status_fields.conditions.get(condition.kind.clone());
         if let Some(same) = stored.filter(|stored| stored.status == condition.status) {
             condition.last_transition_time = same.last_transition_time.clone();
         }

@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::scan::{Result, bare_value, end_of_string, skip_slowly, string, token};
 
@@ -13,13 +14,18 @@ const KEPT_DEPTH: usize = 100;
 /// back.
 const CUT: &str = r#"{"f:pgwarden.dev/nested-too-deeply":{}}"#;
 
-/// Whether `mended` has left something out of this JSON, or of the JSON that it was read from.
-pub fn is_cut(json: &str) -> bool {
-    json.contains(CUT)
+/// Whether `repaired` has left something out of the JSON that `value` was read from.
+pub fn is_cut(value: &Value) -> bool {
+    let is_marker = |key: &str| CUT.split('"').nth(1) == Some(key);
+    match value {
+        Value::Object(fields) => fields.iter().any(|(key, it)| is_marker(key) || is_cut(it)),
+        Value::Array(items) => items.iter().any(is_cut),
+        _ => false,
+    }
 }
 
 /// `json`, such that serde_json can read it. Text that is not JSON is left as it is.
-pub fn mended(json: &str) -> Cow<'_, str> {
+pub fn repaired(json: &str) -> Cow<'_, str> {
     let (mut out, mut copied) = (String::new(), 0);
     let outcome = find_faults(json, |start, end, replacement| {
         out.extend([&json[copied..start], replacement]);
@@ -95,7 +101,7 @@ mod tests {
     fn what_can_be_read_is_left_as_it_is(#[strategy = any_json()] value: Value) {
         let json = json!({"time": "9999-12-31T23:59:59Z", "managedFields": [], "a": value});
         let json = json.to_string();
-        prop_assert_eq!(mended(&json), &*json);
+        prop_assert_eq!(repaired(&json), &*json);
     }
 
     #[proptest::property_test(config = seeded(500))]
@@ -105,7 +111,7 @@ mod tests {
     ) {
         let entry = format!(r#"{{"manager":"time","time":"{time}","fieldsV1":{fields}}}"#);
         let json = format!(r#"{{"managedFields":[{entry}],"annotations":{{"time":"{time}"}}}}"#);
-        let metadata: ObjectMeta = serde_json::from_str(&mended(&json)).unwrap();
+        let metadata: ObjectMeta = serde_json::from_str(&repaired(&json)).unwrap();
         prop_assert_eq!(&metadata.annotations.unwrap()["time"], &time);
         let entry = &metadata.managed_fields.unwrap()[0];
         prop_assert_eq!(entry.manager.as_deref(), Some("time"));
@@ -116,14 +122,14 @@ mod tests {
     fn any_text_is_taken(
         #[strategy = r#"("managedFields"|"time"|[\[\]{}:,"\\é1e-]){0,20}"#] text: String,
     ) {
-        prop_assert!(!is_cut(&mended(&text)));
+        prop_assert!(!repaired(&text).contains(CUT));
     }
 
     #[test]
     fn a_cut_is_marked_and_keeps_what_follows() {
         let json = format!(r#"{{"a":{}{},"b":1}}"#, "[".repeat(5000), "]".repeat(5000));
-        let value: Value = serde_json::from_str(&mended(&json)).unwrap();
-        assert!(is_cut(&value["a"].to_string()));
+        let value: Value = serde_json::from_str(&repaired(&json)).unwrap();
+        assert!(is_cut(&value["a"]));
         assert_eq!(value["b"], 1);
     }
 }

@@ -1,7 +1,7 @@
 //! How many instances a `postgresql` has, and whether they follow another cluster. The rules ask
 //! with a manifest and the reconciler with a stored resource, and both get their answer here.
 
-use super::zalando::Trait;
+use super::releases::Trait;
 use crate::document::Node;
 use crate::model::cluster::Cluster;
 use crate::model::settings::OperatorSettings;

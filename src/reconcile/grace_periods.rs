@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::model::condition::ConditionType;
 use crate::model::reason::Reason;
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 use crate::observe::Workload;
 
 const OUTAGE_GRACE: SignedDuration = SignedDuration::from_secs(15);
@@ -17,19 +17,19 @@ const STREAMING_GRACE: SignedDuration = SignedDuration::from_secs(30);
 
 /// Each time is the one at which the trouble will have lasted long enough.
 #[derive(Clone, Default)]
-pub struct Troubles {
+pub struct GracePeriods {
     has_looked: bool,
     outage: Option<Timestamp>,
     not_streaming: BTreeMap<String, Timestamp>,
 }
 
-impl Troubles {
+impl GracePeriods {
     /// For a single look, which cannot tell how long anything has lasted. But a replica reports
     /// streaming a little after it is ready, so a reconciler's fresh Ready is not contradicted.
-    pub fn at_a_glance(workload: &Workload, record: &Record) -> Self {
-        let ready = record.conditions.get(ConditionType::Ready);
+    pub fn at_a_glance(workload: &Workload, status_fields: &StatusFields) -> Self {
+        let ready = status_fields.conditions.get(ConditionType::Ready);
         let due = ready
-            .filter(|_| record.progress.watched)
+            .filter(|_| status_fields.progress.watched)
             .and_then(|ready| ready.last_transition_time.parse::<Timestamp>().ok())
             .and_then(|since| since.checked_add(STREAMING_GRACE).ok())
             .unwrap_or(Timestamp::UNIX_EPOCH);
@@ -41,12 +41,18 @@ impl Troubles {
         }
     }
 
-    pub fn follow(&mut self, workload: &Workload, is_down: bool, record: &Record, now: Timestamp) {
+    pub fn follow(
+        &mut self,
+        workload: &Workload,
+        is_down: bool,
+        status_fields: &StatusFields,
+        now: Timestamp,
+    ) {
         let after = |grace| now.checked_add(grace).unwrap_or(now);
         self.outage = is_down.then(|| self.outage.unwrap_or(after(OUTAGE_GRACE)));
 
         // What an earlier holder of the Lease has reported is not taken back for 30 s.
-        let conditions = &record.conditions;
+        let conditions = &status_fields.conditions;
         let is_reported = conditions.has_reason(ConditionType::Ready, Reason::ReplicaNotStreaming);
         let due = match is_reported && !self.has_looked {
             true => now,
@@ -93,16 +99,19 @@ mod tests {
         let at = |second| Timestamp::from_second(second).unwrap();
         let mut workload = Workload::default();
         workload.instances.insert("db-1".into(), Default::default());
-        let mut record = Record::default();
+        let mut status_fields = StatusFields::default();
         for condition in Readiness::Ready(Reason::Running.with("")).conditions() {
-            record.conditions.set(condition, 1, at(1000));
+            status_fields.conditions.set(condition, 1, at(1000));
         }
         for (is_watched, now, expected) in
             [(true, 1029, false), (true, 1030, true), (false, 1000, true)]
         {
-            record.progress.watched = is_watched;
-            let troubles = Troubles::at_a_glance(&workload, &record);
-            assert_eq!(troubles.has_long_not_streamed("db-1", at(now)), expected);
+            status_fields.progress.watched = is_watched;
+            let grace_periods = GracePeriods::at_a_glance(&workload, &status_fields);
+            assert_eq!(
+                grace_periods.has_long_not_streamed("db-1", at(now)),
+                expected
+            );
         }
     }
 }

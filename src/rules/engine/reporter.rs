@@ -42,7 +42,7 @@ impl Mark {
     }
 }
 
-pub struct Report<'a> {
+pub struct Reporter<'a> {
     rule_ids: &'static [&'static str],
     spec: Node<'a>,
     /// How many findings there have been.
@@ -60,7 +60,7 @@ pub struct Report<'a> {
     is_in_doubt: bool,
 }
 
-impl<'a> Report<'a> {
+impl<'a> Reporter<'a> {
     /// Keeps the text of the findings from number `first` on.
     pub(super) fn new(rule_ids: &'static [&'static str], spec: Node<'a>, first: usize) -> Self {
         Self {

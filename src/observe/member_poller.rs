@@ -18,7 +18,7 @@ use crate::patroni::member::{MemberState, Members};
 const WIDTH: usize = 96;
 /// A cluster that takes longer than this is slow.
 const PROMPT: Duration = Duration::from_millis(500);
-/// How long a status waits for the answer to a new question. A call times out before this.
+/// How long a status waits for the answer to a new query. A call times out before this.
 const MAX_WAIT: Duration = Duration::from_secs(4);
 /// The same for a first answer without which nothing is known. In this time, thousands of clusters
 /// that hang have had their first try.
@@ -30,7 +30,7 @@ const MAX_SILENCES: u8 = 3;
 type Pods = Vec<(String, Address)>;
 
 #[derive(Clone, PartialEq)]
-pub struct Question {
+pub struct MemberQuery {
     pub pods: Pods,
     /// A hash of all whose change may change the answer.
     pub occasion: u64,
@@ -40,7 +40,7 @@ pub struct Question {
 
 pub struct Reply {
     pub members: Members,
-    /// False if `members` answered an earlier question.
+    /// False if `members` answered an earlier query.
     pub is_current: bool,
     /// If set, a better answer is about to come, and is worth waiting this long for.
     pub worth_waiting: Option<Duration>,
@@ -62,11 +62,11 @@ struct Answer {
     silences: u8,
 }
 
-struct Inquiry {
-    question: Question,
+struct Poll {
+    query: MemberQuery,
     /// A `Vec`, since thousands of maps with one entry each would take megabytes.
     answers: Vec<Answer>,
-    /// Since when the question has been new and unanswered.
+    /// Since when the query has been new and unanswered.
     open_since: Option<Instant>,
     answered_at: Option<Instant>,
     pace: Pace,
@@ -75,26 +75,26 @@ struct Inquiry {
     failures: u32,
 }
 
-pub struct Inquiries {
-    by_cluster: Mutex<HashMap<Key, Inquiry>>,
+pub struct MemberPoller {
+    by_cluster: Mutex<HashMap<Key, Poll>>,
     /// In the order of `Pace`.
     queues: [UnboundedSender<Key>; 3],
 }
 
-impl Inquiries {
+impl MemberPoller {
     /// The stream calls `ask_members`, and names each cluster that has an answer.
     pub fn start<F: Future<Output = Members> + Send + 'static>(
         ask_members: fn(Pods) -> F,
     ) -> (Arc<Self>, impl Stream<Item = Key> + Send + 'static) {
         let (untried, prompt, slow) = (unbounded(), unbounded(), unbounded());
-        let inquiries = Arc::new(Self {
+        let member_poller = Arc::new(Self {
             by_cluster: Mutex::default(),
             queues: [untried.0, prompt.0, slow.0],
         });
         let work_off = |queue: UnboundedReceiver<Key>, pace| {
-            let inquiries = Arc::clone(&inquiries);
+            let member_poller = Arc::clone(&member_poller);
             queue
-                .map(move |cluster| Arc::clone(&inquiries).answer(cluster, pace, ask_members))
+                .map(move |cluster| Arc::clone(&member_poller).answer(cluster, pace, ask_members))
                 .buffer_unordered(WIDTH)
                 .filter_map(std::future::ready)
                 .boxed()
@@ -104,27 +104,27 @@ impl Inquiries {
             work_off(prompt.1, Pace::Prompt),
             work_off(slow.1, Pace::Slow),
         ]);
-        (inquiries, answered)
+        (member_poller, answered)
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<Key, Inquiry>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Key, Poll>> {
         self.by_cluster
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn enqueue(&self, cluster: &Key, inquiry: &mut Inquiry) {
-        if inquiry.queued_as.replace(inquiry.pace) != Some(inquiry.pace) {
-            let _ = self.queues[inquiry.pace as usize].unbounded_send(cluster.clone());
+    fn enqueue(&self, cluster: &Key, poll: &mut Poll) {
+        if poll.queued_as.replace(poll.pace) != Some(poll.pace) {
+            let _ = self.queues[poll.pace as usize].unbounded_send(cluster.clone());
         }
     }
 
-    /// Returns what is known at once. The members are asked if the question is new, or if the last
+    /// Returns what is known at once. The members are asked if the query is new, or if the last
     /// answer is older than `interval`.
-    pub fn ask(&self, cluster: &Key, question: Question, interval: Duration) -> Reply {
+    pub fn ask(&self, cluster: &Key, query: MemberQuery, interval: Duration) -> Reply {
         let mut all = self.lock();
-        let inquiry = all.entry(cluster.clone()).or_insert_with(|| Inquiry {
-            question: question.clone(),
+        let poll = all.entry(cluster.clone()).or_insert_with(|| Poll {
+            query: query.clone(),
             answers: Vec::new(),
             open_since: Some(Instant::now()),
             answered_at: None,
@@ -132,24 +132,24 @@ impl Inquiries {
             queued_as: None,
             failures: 0,
         });
-        if inquiry.question != question {
-            inquiry.pose(question);
+        if poll.query != query {
+            poll.pose(query);
         }
-        if inquiry.question.pods.is_empty() {
-            inquiry.open_since = None;
-            return inquiry.reply(None);
+        if poll.query.pods.is_empty() {
+            poll.open_since = None;
+            return poll.reply(None);
         }
-        let time_left = inquiry.time_until_due(interval);
+        let time_left = poll.time_until_due(interval);
         if time_left.is_none() {
-            self.enqueue(cluster, inquiry);
+            self.enqueue(cluster, poll);
         }
-        inquiry.reply(time_left)
+        poll.reply(time_left)
     }
 
-    /// Makes the next question count as new, after pgwarden itself has changed the answer.
+    /// Makes the next query count as new, after pgwarden itself has changed the answer.
     pub fn doubt(&self, cluster: &Key) {
-        if let Some(inquiry) = self.lock().get_mut(cluster) {
-            inquiry.question.occasion = 0;
+        if let Some(poll) = self.lock().get_mut(cluster) {
+            poll.query.occasion = 0;
         }
     }
 
@@ -164,44 +164,44 @@ impl Inquiries {
         queue: Pace,
         ask_members: fn(Pods) -> F,
     ) -> Option<Key> {
-        let question = {
+        let query = {
             let all = self.lock();
-            let inquiry = all.get(&cluster).filter(|it| it.queued_as == Some(queue))?;
-            inquiry.question.clone()
+            let poll = all.get(&cluster).filter(|it| it.queued_as == Some(queue))?;
+            poll.query.clone()
         };
         let limit = match queue {
             Pace::Untried => PROMPT,
             Pace::Prompt | Pace::Slow => Duration::MAX,
         };
         let started = Instant::now();
-        let members = timeout(limit, ask_members(question.pods.clone())).await;
+        let members = timeout(limit, ask_members(query.pods.clone())).await;
 
         let mut all = self.lock();
-        let inquiry = all
+        let poll = all
             .get_mut(&cluster)
             .filter(|it| it.queued_as == Some(queue))?;
-        inquiry.queued_as = None;
-        inquiry.pace = match started.elapsed() < PROMPT {
+        poll.queued_as = None;
+        poll.pace = match started.elapsed() < PROMPT {
             true => Pace::Prompt,
             false => Pace::Slow,
         };
         let Ok(members) = members else {
-            self.enqueue(&cluster, inquiry);
+            self.enqueue(&cluster, poll);
             return None;
         };
-        if inquiry.question == question {
-            inquiry.take(members);
+        if poll.query == query {
+            poll.take(members);
         }
         Some(cluster)
     }
 }
 
-impl Inquiry {
-    fn pose(&mut self, question: Question) {
-        let is_asked = |answer: &Answer| question.pods.iter().any(|(pod, _)| *pod == answer.pod);
+impl Poll {
+    fn pose(&mut self, query: MemberQuery) {
+        let is_asked = |answer: &Answer| query.pods.iter().any(|(pod, _)| *pod == answer.pod);
         self.answers.retain(is_asked);
         self.open_since.get_or_insert_with(Instant::now);
-        self.question = question;
+        self.query = query;
         // Someone is likely to be waiting for a cluster that changes.
         if self.pace == Pace::Untried {
             self.pace = Pace::Prompt;
@@ -220,7 +220,7 @@ impl Inquiry {
 
     fn take(&mut self, members: Members) {
         let told = members.values().filter_map(|member| member.major_version);
-        self.failures = match told.count() == self.question.pods.len() {
+        self.failures = match told.count() == self.query.pods.len() {
             true => 0,
             false => self.failures.saturating_add(1),
         };
@@ -242,7 +242,7 @@ impl Inquiry {
 
     fn reply(&self, ask_again_in: Option<Duration>) -> Reply {
         let patience = match self.answered_at {
-            None if self.question.is_only_source => MAX_FIRST_WAIT,
+            None if self.query.is_only_source => MAX_FIRST_WAIT,
             Some(_) if self.pace == Pace::Slow && self.answers.is_empty() => Duration::ZERO,
             _ => MAX_WAIT,
         };
@@ -276,34 +276,34 @@ mod tests {
         Members::from([("db-0".into(), MemberState::default())])
     }
 
-    fn ask(inquiries: &Inquiries, name: &str, occasion: u64) -> Reply {
+    fn ask(member_poller: &MemberPoller, name: &str, occasion: u64) -> Reply {
         let cluster = Key {
             namespace: "default".into(),
             name: name.into(),
         };
-        let question = Question {
+        let query = MemberQuery {
             pods: vec![(format!("{name}-0"), crate::testing::address(1))],
             occasion,
             is_only_source: false,
         };
-        inquiries.ask(&cluster, question, Duration::from_secs(300))
+        member_poller.ask(&cluster, query, Duration::from_secs(300))
     }
 
     #[tokio::test(start_paused = true)]
     async fn behind_hundreds_that_hang_an_answer_comes_while_the_status_still_waits_for_it() {
         // While those have their first try, and while they have their second.
         for delay in [0, 3].map(Duration::from_secs) {
-            let (inquiries, answered) = Inquiries::start(ask_mostly_hanging);
+            let (member_poller, answered) = MemberPoller::start(ask_mostly_hanging);
             tokio::spawn(answered.count());
             for index in 0..5 * WIDTH {
-                ask(&inquiries, &format!("hanging{index}"), 1);
+                ask(&member_poller, &format!("hanging{index}"), 1);
             }
             sleep(delay).await;
             // A cluster that is new, and then a change to it.
             for occasion in [1, 2] {
-                sleep(ask(&inquiries, "db", occasion).worth_waiting.unwrap()).await;
-                let reply = ask(&inquiries, "db", occasion);
-                assert!(reply.is_current, "after {delay:?}, question {occasion}");
+                sleep(ask(&member_poller, "db", occasion).worth_waiting.unwrap()).await;
+                let reply = ask(&member_poller, "db", occasion);
+                assert!(reply.is_current, "after {delay:?}, query {occasion}");
                 assert!(reply.members.contains_key("db-0"));
             }
         }
@@ -311,20 +311,20 @@ mod tests {
 
     #[test]
     fn an_answer_outlasts_two_lost_calls_but_no_new_question() {
-        let question = |occasion| Question {
+        let query = |occasion| MemberQuery {
             pods: vec![("db-0".into(), crate::testing::address(1))],
             occasion,
             is_only_source: true,
         };
-        let (inquiries, _) = Inquiries::start(ask_mostly_hanging);
+        let (member_poller, _) = MemberPoller::start(ask_mostly_hanging);
         let cluster = Key::of(&Default::default());
         let is_known_after = |occasion, answers: bool| {
-            inquiries.ask(&cluster, question(occasion), Duration::ZERO);
+            member_poller.ask(&cluster, query(occasion), Duration::ZERO);
             let members = answers.then(|| ("db-0".into(), MemberState::default()));
-            let mut all = inquiries.lock();
-            let inquiry = all.get_mut(&cluster).unwrap();
-            inquiry.take(members.into_iter().collect());
-            !inquiry.reply(None).members.is_empty()
+            let mut all = member_poller.lock();
+            let poll = all.get_mut(&cluster).unwrap();
+            poll.take(members.into_iter().collect());
+            !poll.reply(None).members.is_empty()
         };
         let rounds = [
             (1, true),

@@ -1,4 +1,4 @@
-//! The record: the fields that pgwarden keeps in a resource's status. Later releases must go on
+//! The fields that pgwarden keeps in a resource's status. Later releases must go on
 //! reading them.
 
 use jiff::Timestamp;
@@ -37,7 +37,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Record {
+pub struct StatusFields {
     #[serde(skip_serializing_if = "is_default")]
     pub observed_generation: Option<i64>,
     #[serde(skip_serializing_if = "is_default")]
@@ -51,7 +51,7 @@ pub struct Record {
     pub postgres_version: Option<u32>,
     /// `None` until the reconciler has seen this object, or after the status was lost.
     #[serde(skip_serializing_if = "is_default")]
-    pub patroni: Option<PatroniRecord>,
+    pub patroni: Option<PatroniStatus>,
     #[serde(skip_serializing_if = "is_default")]
     pub progress: Progress,
 }
@@ -137,7 +137,7 @@ pub struct Unanswered {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct PatroniRecord {
+pub struct PatroniStatus {
     #[serde(skip_serializing_if = "is_default")]
     pub system_identifier: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -177,7 +177,7 @@ pub struct Attempt {
     pub refused_with: Option<u16>,
 }
 
-impl PatroniRecord {
+impl PatroniStatus {
     const REMEMBERED_TRIGGERS: usize = 64;
 
     pub fn has_handled(&self, trigger: &str) -> bool {
@@ -218,7 +218,7 @@ impl PatroniRecord {
     }
 }
 
-impl Record {
+impl StatusFields {
     /// A field that cannot be read counts as absent, and the others are still used.
     pub fn read(status: &Value) -> Self {
         fn field<T: DeserializeOwned + Default>(status: &Value, key: &str) -> T {
@@ -238,7 +238,7 @@ impl Record {
         }
     }
 
-    /// `status` with our fields as in this record, and everyone else's as they are.
+    /// `status` with our fields as they are here, and everyone else's as they are.
     pub fn written_over(&self, status: &Value) -> Value {
         let mut fields = match status {
             Value::Object(fields) => fields.clone(),

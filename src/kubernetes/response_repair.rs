@@ -9,9 +9,9 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http_body_util::{BodyDataStream, StreamBody};
 use hyper::body::{Body, Frame};
 
-use crate::document::mended;
+use crate::document::repaired;
 
-pub fn mend_response<B>(
+pub fn repair_response<B>(
     response: Response<B>,
 ) -> Response<impl Body<Data = Bytes, Error = B::Error>>
 where
@@ -26,7 +26,7 @@ where
 fn mend(lines: Bytes) -> Bytes {
     // The API server passes on bytes in `managedFields` that are not UTF-8.
     let text = String::from_utf8_lossy(&lines);
-    match (&text, mended(&text)) {
+    match (&text, repaired(&text)) {
         (Cow::Borrowed(_), Cow::Borrowed(_)) => lines.clone(),
         (_, changed) => changed.into_owned().into(),
     }
@@ -66,7 +66,7 @@ mod tests {
             let frames = sent
                 .chunks(size)
                 .map(|chunk| Ok::<_, Infallible>(Frame::data(Bytes::from(chunk))));
-            let response = mend_response(Response::new(StreamBody::new(stream::iter(frames))));
+            let response = repair_response(Response::new(StreamBody::new(stream::iter(frames))));
             let received = response.into_body().collect().await.unwrap().to_bytes();
             assert_eq!(received, "{\"a\":\"é\u{fffd}\"}\n[null]\n[null]");
         }

@@ -5,13 +5,13 @@ use jiff::{SignedDuration, Timestamp};
 use super::events::{Event, EventType};
 use super::facts::Facts;
 use crate::model::reason::Reason;
-use crate::model::record::Record;
+use crate::model::status_fields::StatusFields;
 
 /// For this long after the last sign of a handover, a change of primary is taken for that handover.
 const HANDOVER_TIME: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Default)]
-pub struct Succession {
+pub struct FailoverDetector {
     /// The last leader that was seen. It is kept while there is none.
     leader: Option<String>,
     /// When that leader was last known to be handing over.
@@ -20,7 +20,7 @@ pub struct Succession {
     came_by_failover: bool,
 }
 
-impl Succession {
+impl FailoverDetector {
     pub fn expect_handover(&mut self, now: Timestamp) {
         self.handing_over_at = Some(now);
     }
@@ -31,7 +31,7 @@ impl Succession {
 
     /// The Warning for a failover, if this look is the first to show it. It does not wait for a
     /// write of the status, since there may be none for as long as the operator is at work.
-    pub fn follow(&mut self, record: &Record, facts: Facts<'_>) -> Option<Event> {
+    pub fn follow(&mut self, status_fields: &StatusFields, facts: Facts<'_>) -> Option<Event> {
         let Facts {
             cluster,
             workload,
@@ -43,7 +43,7 @@ impl Succession {
             return None;
         }
         // While the operator is at work, the primary on record can be long out of date.
-        let recorded = record.primary.as_ref();
+        let recorded = status_fields.primary.as_ref();
         let recorded = recorded.filter(|_| cluster.is_managed() || !cluster.phase.is_in_progress());
         let old = self
             .leader
@@ -51,7 +51,7 @@ impl Succession {
             .or(recorded)
             .or(workload.leader.as_ref())?
             .clone();
-        if is_handing_over(&old, record, facts) {
+        if is_handing_over(&old, status_fields, facts) {
             self.expect_handover(now);
         }
         let Some(new) = workload.leader.as_ref().filter(|leader| **leader != old) else {
@@ -80,13 +80,13 @@ impl Succession {
     }
 }
 
-fn is_handing_over(leader: &str, record: &Record, facts: Facts<'_>) -> bool {
-    let (workload, patroni) = (facts.workload, record.patroni.as_ref());
+fn is_handing_over(leader: &str, status_fields: &StatusFields, facts: Facts<'_>) -> bool {
+    let (workload, patroni) = (facts.workload, status_fields.patroni.as_ref());
     let is_called = patroni.is_some_and(|patroni| patroni.switchover_timeline.is_some())
-        && record.switchover_attempt().is_some_and(|attempt| {
+        && status_fields.switchover_attempt().is_some_and(|attempt| {
             attempt.failures == 0 && attempt.from.as_deref() == Some(leader)
         });
-    let disruption = record.progress.disruption.as_ref();
+    let disruption = status_fields.progress.disruption.as_ref();
     // In an external store the operator's request cannot be seen, but its mark on the Pod can.
     let is_rolled = workload.has_external_store
         && workload

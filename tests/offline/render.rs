@@ -1,0 +1,113 @@
+//! `pgwarden render`. The cluster tier holds what it prints to recordings of the real operator.
+
+use serde_json::Value;
+
+use crate::plan::run;
+use crate::support::*;
+
+fn configuration(data: &str) -> Value {
+    yaml(&format!(
+        "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: postgres-operator, namespace: ops}},
+          data: {{watched_namespace: '*', {data}}}}}"
+    ))
+}
+
+fn children(list: &str) -> Vec<String> {
+    let name = |it: &Value| format!("{} {}", text(&it["kind"]), text(&it["metadata"]["name"]));
+    yaml(list)["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(name)
+        .collect()
+}
+
+#[test]
+fn it_prints_a_list_of_the_children_as_yaml_or_as_json() {
+    let cluster = [manifest(
+        "shop-db",
+        "spec: {enableConnectionPooler: true, enableLogicalBackup: \
+                                        true}",
+    )];
+    let [as_yaml, as_json] = ["render", "render -o json"].map(|it| run(it, &cluster, &[]));
+    assert_eq!((as_yaml.code, as_json.code), (Some(0), Some(0)));
+    assert_eq!(
+        yaml(&as_yaml.stdout),
+        serde_json::from_str::<Value>(&as_json.stdout).unwrap()
+    );
+    assert_eq!(
+        children(&as_yaml.stdout),
+        [
+            "StatefulSet shop-db",
+            "Service shop-db",
+            "Service shop-db-repl",
+            "Service shop-db-pooler",
+            "PodDisruptionBudget postgres-shop-db-pdb",
+            "PodDisruptionBudget postgres-shop-db-critical-op-pdb",
+            "CronJob logical-backup-shop-db",
+            "Deployment shop-db-pooler",
+        ]
+    );
+}
+
+#[test]
+fn the_release_decides_which_fields_are_read() {
+    let cluster = [manifest("shop-db", "envFrom: [{secretRef: {name: extra}}]")];
+    let under = |release| {
+        run(
+            &format!("render --operator-release {release}"),
+            &cluster,
+            &[],
+        )
+    };
+    assert!(under("2.0.1").stdout.contains("extra"));
+    assert!(!under("1.15.1").stdout.contains("extra"));
+    let unknown = under("0.9.0");
+    assert_eq!(unknown.code, Some(2));
+    assert!(unknown.stderr.contains("knows the releases from 1.10.0"));
+}
+
+#[test]
+fn no_credential_of_the_operators_is_printed() {
+    let cluster = [manifest("shop-db", "enableLogicalBackup: true")];
+    let world = [
+        configuration(
+            "logical_backup_s3_secret_access_key: hunter2, pod_environment_configmap: shared,
+             custom_pod_annotations: 'example.com/token:hunter2'",
+        ),
+        yaml(
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: \
+              {AWS_SECRET_ACCESS_KEY: hunter2, AWS_REGION: north}}",
+        ),
+    ];
+    let outcome = run("render --with FILE", &cluster, &world);
+    assert!(!format!("{outcome:?}").contains("hunter2"));
+    assert!(outcome.stdout.contains("north"), "{outcome:?}");
+}
+
+#[test]
+fn a_manifest_at_which_the_operator_fails_is_named_and_the_others_are_printed() {
+    let clusters = [
+        manifest("a-db", "sidecars: [{name: a}]"),
+        manifest("b-db", ""),
+    ];
+    let outcome = run("render", &clusters, &[]);
+    assert_eq!(outcome.code, Some(1));
+    assert!(
+        outcome.stderr.contains("a-db: spec.sidecars[0].image"),
+        "{outcome:?}"
+    );
+    assert!(
+        children(&outcome.stdout)
+            .iter()
+            .all(|it| it.contains("b-db"))
+    );
+    assert_eq!(run("render", &[configuration("")], &[]).code, Some(2));
+}
+
+#[test]
+fn a_managed_cluster_gets_the_children_that_pgwarden_makes() {
+    let outcome = run("render", &[in_managed_mode(manifest("shop-db", ""))], &[]);
+    assert_eq!(children(&outcome.stdout)[0], "StatefulSet shop-db");
+    assert!(outcome.stdout.contains("exec patroni"));
+}
