@@ -216,6 +216,11 @@ impl<'a> Node<'a> {
         !matches!(self.value(), Value::Null)
     }
 
+    /// Whether its key is there, if only with null.
+    pub fn exists(&self) -> bool {
+        self.entry().is_some()
+    }
+
     pub fn is_map(&self) -> bool {
         matches!(self.value(), Value::Map)
     }

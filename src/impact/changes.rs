@@ -7,7 +7,7 @@ use super::diff::{Difference, Pair, Walk};
 use super::effect::{Effect, Impact};
 use super::managed::Trials;
 use super::rendered::Renders;
-use super::shared::{Update, of_switchover};
+use super::shared::{Update, is_our_field, of_switchover};
 use super::values::{Values, values};
 use super::{crunchy, operator};
 use crate::crd;
@@ -145,18 +145,6 @@ fn compare<'a>(
             impact,
         );
     }
-}
-
-/// The operator does not see these.
-fn is_our_field(keys: &[&str]) -> bool {
-    let is_below = |pointer: &&str| {
-        let mut keys = keys.iter();
-        pointer
-            .split('/')
-            .skip(1)
-            .all(|step| keys.next() == Some(&step))
-    };
-    crd::zalando::OUR_SPEC_FIELDS.iter().any(is_below)
 }
 
 fn is_not_known_yet(difference: &Difference<'_>) -> bool {

@@ -6,7 +6,7 @@ use super::diff::Difference;
 use super::effect::{Effect, Impact};
 use super::parameters::{of_new_logical_slot, of_parameter, of_slot};
 use super::rendered::Renders;
-use super::shared::{self, Update};
+use super::shared::{self, Update, is_our_field};
 use crate::crd::zalando::SPEC;
 use crate::document::Node;
 use crate::model::metadata::FAILED_UPGRADE_ANNOTATION;
@@ -36,7 +36,7 @@ pub fn of_field<'a>(
         _ => Effect::Roll.because("the operator passes it to Spilo in a variable of the Pods"),
     };
     Some(match difference.keys[1..] {
-        [field, ..] if !new.render().cluster.reads(field) => {
+        [field, ..] if !is_our_field(&[field]) && !new.render().cluster.reads(field) => {
             Effect::None.because("this release of the operator does not read it")
         }
         ["numberOfInstances"] => shared::of_instances(update),
@@ -45,6 +45,9 @@ pub fn of_field<'a>(
             _ => renders.of_pod_field(difference),
         },
         ["postgresql", "parameters", name] if is_local_parameter(name) => in_a_variable(),
+        ["postgresql", "parameters", "wal_level"] if new.spec.get("streams").has_children() => {
+            Effect::None.because("with streams, the operator sets it to logical")
+        }
         ["postgresql", "parameters", _] if difference.is_removal() => stays_in_force(),
         ["postgresql", "parameters", name] => of_parameter(name, leaf, update),
         ["volume", "size"] if new.settings.storage_resize_mode == "off" => Effect::None
@@ -66,8 +69,8 @@ pub fn of_field<'a>(
             Effect::None.because("the operator skips this name")
         }
         ["users", _, ..]
-            if difference.pairs[2].old.is_set()
-                && difference.pairs[2].new.is_set()
+            if difference.pairs[2].old.exists()
+                && difference.pairs[2].new.exists()
                 && !grants_a_flag(difference.pairs[2].old, difference.pairs[2].new) =>
         {
             Effect::None.because("the operator takes no flag away, and this adds none")

@@ -100,7 +100,10 @@ pub fn of_parameter(name: &str, leaf: Pair<'_>, update: Update<'_, '_>) -> Impac
 
 /// For an entry of Patroni's `slots`.
 pub fn of_slot(Pair { old, new }: Pair<'_>, update: Update<'_, '_>) -> Impact {
-    let is_new = is_logical_slot(new) && !new.same_as(old) && update.new.has_logical_wal();
+    // A level that leaves the manifest may stay in force.
+    let may_be_logical = update.new.has_logical_wal()
+        || (update.old.has_logical_wal() && update.new.parameter("wal_level").is_none());
+    let is_new = is_logical_slot(new) && !new.same_as(old) && may_be_logical;
     is_new
         .then(|| of_new_logical_slot(update))
         .flatten()

@@ -20,6 +20,7 @@ pub struct Renders<'s, 'a> {
     /// Each mismatch, with the nodes of both manifests that it comes from.
     mismatches: OnceCell<Vec<(Reaction, Vec<Node<'a>>)>>,
     has_told_of_roll: Cell<bool>,
+    poolers: OnceCell<Option<Impact>>,
 }
 
 /// Whether one holds the other, or `origin` is the very place where a changed value is absent.
@@ -35,6 +36,7 @@ impl<'s, 'a> Renders<'s, 'a> {
             update,
             mismatches: OnceCell::new(),
             has_told_of_roll: Cell::new(false),
+            poolers: OnceCell::new(),
         }
     }
 
@@ -134,6 +136,10 @@ impl<'s, 'a> Renders<'s, 'a> {
 
     /// `None` where the poolers stay as they are.
     pub fn of_poolers(&self) -> Option<Impact> {
+        self.poolers.get_or_init(|| self.compare_poolers()).clone()
+    }
+
+    fn compare_poolers(&self) -> Option<Impact> {
         let [old, new] = [self.update.old, self.update.new].map(|it| it.render());
         let any = |was, is| {
             Role::BOTH.iter().any(|role| {

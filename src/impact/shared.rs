@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::diff::{Difference, Pair};
 use super::effect::{Effect, Impact};
+use crate::crd::zalando::OUR_SPEC_FIELDS;
 use crate::document::Node;
 use crate::model::metadata::TRIGGER_ANNOTATION;
 use crate::model::names::ordinal;
@@ -61,7 +62,11 @@ pub fn of_size(Pair { old, new }: Pair<'_>) -> Impact {
 }
 
 pub fn of_users(difference: &Difference<'_>) -> Impact {
-    match difference.is_removal() {
+    // A user without flags may stand as null.
+    let is_user = difference.keys.len() == 3
+        && difference.keys[1] == "users"
+        && difference.leaf().new.exists();
+    match difference.is_removal() && !is_user {
         true => Effect::None.because("nothing is dropped from the database"),
         false => Effect::Online.because("it is done by SQL"),
     }
@@ -119,4 +124,16 @@ pub fn of_service(difference: &Difference<'_>) -> Impact {
         true => closes_a_way_in(),
         false => Effect::Online.because("the Service is changed in place"),
     }
+}
+
+/// The operator does not see these.
+pub fn is_our_field(keys: &[&str]) -> bool {
+    let is_below = |pointer: &&str| {
+        let mut keys = keys.iter();
+        pointer
+            .split('/')
+            .skip(1)
+            .all(|step| keys.next() == Some(&step))
+    };
+    OUR_SPEC_FIELDS.iter().any(is_below)
 }

@@ -69,7 +69,7 @@ fn a_parameter_reloads_restarts_or_rolls_by_who_runs_the_cluster() {
         ("wal_buffers: 8MB", "wal_buffers: 8Mi", Restart, Restart),
         ("work_mem: 1kB", "work_mem: 2kB", None, None),
         ("", "recovery_min_apply_delay: 1h", None, None),
-        ("", "wal_level: replica", None, None),
+        ("", "wal_level: minimal", None, None),
         ("wal_level: logical", "wal_level: replica", Restart, Restart),
         ("", "wal_keep_segments: '100'", Online, Online),
         ("", "pg_stat_statements.max: '9000'", Restart, Restart),
@@ -203,7 +203,18 @@ fn what_the_operator_leaves_undone_has_no_effect_and_a_logical_slot_restarts_rep
             Online,
         ),
         ("users: {a: [nologin]}", "users: {a: []}", Online),
+        ("users: {a: []}", "users: {a: [nologin]}", None),
         ("volume: {size: 1Gi}", "volume: {size: 1500Mi}", None),
+        (
+            logical,
+            "patroni: {slots: {a: {database: a, plugin: b}}}",
+            Restart,
+        ),
+        (
+            &format!("streams: [{stream}]"),
+            &format!("{logical}, streams: [{stream}]"),
+            None,
+        ),
         ("", "env: [{name: SCOPE, value: a}]", None),
         (logical, &slot, Restart),
         (&alone(logical), &alone(&slot), Online),
@@ -216,6 +227,16 @@ fn what_the_operator_leaves_undone_has_no_effect_and_a_logical_slot_restarts_rep
     ] {
         assert_eq!(effect(old, new, ""), Some(expected), "{new}");
     }
+}
+
+#[test]
+fn a_user_whose_flags_are_null_is_still_a_user() {
+    let (old, mut new) = (manifest("users: {a: [nologin]}"), manifest(""));
+    new["spec"]["users"] = json!({"a": null});
+    assert_eq!(
+        between(&old, &new, "", changes).listed[0].effect,
+        Effect::Online
+    );
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! Takes a rendered value through Kubernetes' types, as an operator that is written in Go does with
-//! what it copies from a manifest: keys match in any case, and unknown keys and zero values go.
+//! what it copies from a manifest: unknown keys and zero values go.
 
 use std::fmt::Display;
 
@@ -9,6 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 
 use super::field::Field;
+use super::value::Value;
+use crate::document::Node;
 
 /// Go leaves these out when they are `false` or 0. In a Pod, the other flags and numbers can be
 /// unset, so there zero counts.
@@ -153,7 +155,9 @@ impl<'de> Deserializer<'de> for Field<'_, '_> {
         }
         let fields = self.fields().filter_map(|(key, field)| {
             Some((
-                *known.iter().find(|it| it.eq_ignore_ascii_case(key))?,
+                *known.iter().find(|it| {
+                    **it == key || (field.ignores_case() && it.eq_ignore_ascii_case(key))
+                })?,
                 field,
             ))
         });
@@ -176,4 +180,9 @@ impl<'de> Deserializer<'de> for Field<'_, '_> {
         bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct
         seq tuple tuple_struct map enum identifier ignored_any
     }
+}
+
+/// Whether the operator can read `node`, in which no CRD prunes, as a `T`.
+pub fn check_type<T: DeserializeOwned>(node: Node<'_>) -> Result<(), Undecodable> {
+    Option::<T>::deserialize(Value::in_any_case(node).read()).map(drop)
 }

@@ -32,7 +32,9 @@ impl<'a> From<Node<'a>> for Field<'_, 'a> {
     fn from(node: Node<'a>) -> Self {
         Self {
             origin: Origin::Manifest(node),
-            content: &Content::AsWritten,
+            content: &Content::AsWritten {
+                ignores_case: false,
+            },
         }
     }
 }
@@ -51,15 +53,34 @@ impl<'r, 'a> Field<'r, 'a> {
     pub fn written(self) -> Option<Node<'a>> {
         self.origin
             .node()
-            .filter(|_| matches!(self.content, Content::AsWritten))
+            .filter(|_| matches!(self.content, Content::AsWritten { .. }))
     }
 
-    /// In what is written, this ignores the case of the key, as the operator does.
+    pub(super) fn ignores_case(self) -> bool {
+        matches!(self.content, Content::AsWritten { ignores_case: true })
+    }
+
+    /// For a node within what is written.
+    fn below(self, node: Node<'a>) -> Self {
+        Self {
+            origin: Origin::Manifest(node),
+            ..self
+        }
+    }
+
     pub fn get(self, key: &'a str) -> Self {
         if let Some(node) = self.written() {
-            return node.get_ignoring_case(key).into();
+            return self.below(if self.ignores_case() {
+                node.get_ignoring_case(key)
+            } else {
+                node.get(key)
+            });
         }
-        let found = self.own_fields().iter().find(|(name, _)| *name == key);
+        // The fields of a volume's source stand in the volume under their own spelling.
+        let is_it = |(name, value): &&(&str, Value<'a>)| {
+            *name == key || (value.read().ignores_case() && name.eq_ignore_ascii_case(key))
+        };
+        let found = self.own_fields().iter().find(is_it);
         found.map_or_else(
             || Self {
                 origin: self
@@ -107,7 +128,7 @@ impl<'r, 'a> Field<'r, 'a> {
             .own_fields()
             .iter()
             .map(|(key, value)| (*key, value.read()));
-        own.chain(written.map(|(key, node)| (key, node.into())))
+        own.chain(written.map(move |(key, node)| (key, self.below(node))))
             .filter(|(_, field)| field.is_set())
     }
 
@@ -122,7 +143,7 @@ impl<'r, 'a> Field<'r, 'a> {
             .into_iter()
             .flatten();
         let own = own.iter().map(Value::read).filter(|item| item.is_set());
-        own.chain(written.map(Self::from))
+        own.chain(written.map(move |node| self.below(node)))
     }
 
     pub fn is_set(self) -> bool {
@@ -275,7 +296,7 @@ fn as_go_writes(field: Field<'_, '_>) -> String {
 impl Serialize for Field<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.content {
-            Content::Absent | Content::AsWritten => self.written().serialize(serializer),
+            Content::Absent | Content::AsWritten { .. } => self.written().serialize(serializer),
             Content::Flag(flag) => flag.serialize(serializer),
             Content::Integer(number) => number.serialize(serializer),
             Content::Text(_) | Content::Json(_) => self.scalar().serialize(serializer),

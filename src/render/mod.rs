@@ -16,7 +16,7 @@ pub mod stored;
 mod value;
 pub mod zalando;
 
-pub use decode::{Undecodable, as_sent};
+pub use decode::{Undecodable, as_sent, check_type};
 pub use field::{Field, repeats};
 pub use pods::PodSet;
 pub use shared::{SharedEnvironment, UNSEEN};

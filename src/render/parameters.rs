@@ -156,8 +156,14 @@ impl Parameter<'_> {
             "cluster_name" => owned(self.is(given.cluster)),
             "hot_standby" => owned(self.flag() == Some(true)),
             "wal_level" | "restore_command" if given.is_crunchy => Fate::Applied,
-            "wal_level" if self.is("logical") => Fate::Applied,
-            "wal_level" => owned(self.is("replica") || self.is("hot_standby")),
+            "wal_level"
+                if ["logical", "replica", "hot_standby"]
+                    .iter()
+                    .any(|it| self.is(it)) =>
+            {
+                Fate::Applied
+            }
+            "wal_level" => Fate::Overridden,
             "synchronous_standby_names" if given.is_synchronous => Fate::Overridden,
             name if RECOVERY.contains(&name) || name.starts_with("recovery_target") => {
                 Fate::Overridden

@@ -37,7 +37,9 @@ impl std::fmt::Display for Origin<'_> {
 pub(super) enum Content<'a> {
     Absent,
     /// The node of its origin, with all below it.
-    AsWritten,
+    AsWritten {
+        ignores_case: bool,
+    },
     Flag(bool),
     Integer(i64),
     Text(Cow<'a, str>),
@@ -77,6 +79,14 @@ impl<'a> Value<'a> {
         Self {
             origin: Origin::Operator,
             content,
+        }
+    }
+
+    /// For a place where a CRD prunes nothing. Go reads the keys there in any case.
+    pub fn in_any_case(node: Node<'a>) -> Self {
+        Self {
+            origin: Origin::Manifest(node),
+            content: Content::AsWritten { ignores_case: true },
         }
     }
 
@@ -120,7 +130,7 @@ impl<'a> Value<'a> {
 
     /// For a value that is worked out. One that stands as it is written keeps its node.
     pub fn by(mut self, origin: Origin<'a>) -> Self {
-        if !matches!(self.content, Content::AsWritten) {
+        if !matches!(self.content, Content::AsWritten { .. }) {
             self.origin = origin;
         }
         self
@@ -147,7 +157,9 @@ impl<'a> From<Node<'a>> for Value<'a> {
     fn from(node: Node<'a>) -> Self {
         Self {
             origin: Origin::Manifest(node),
-            content: Content::AsWritten,
+            content: Content::AsWritten {
+                ignores_case: false,
+            },
         }
     }
 }

@@ -41,9 +41,9 @@ fn is_amount(text: &str) -> bool {
     text.len() <= 24 && unit.len() < text.len() && unit.len() <= 7 && is_word(unit)
 }
 
-/// It can hold no login, option or query.
+/// It can hold no login, option or query, and lacks the signs that only passwords have.
 pub fn is_name(text: &str) -> bool {
-    !text.contains(|c: char| c.is_whitespace() || ":=?".contains(c))
+    !text.contains(|c: char| c.is_whitespace() || ":=?!#%^&~".contains(c))
 }
 
 fn is_image(text: &str) -> bool {

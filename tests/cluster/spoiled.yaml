@@ -61,20 +61,18 @@
     securityContext:
       runAsUser: 1
       runAsGroup: 1
-      procMount: Default
       allowPrivilegeEscalation: false
       capabilities: {add: [CHOWN], drop: [ALL]}
       seccompProfile: {type: Localhost, localhostProfile: a}
       appArmorProfile: {type: RuntimeDefault}
     volumeMounts:
     - {name: pgdata, mountPath: /data, subPath: a, mountPropagation: None}
-    - {name: keys, mountPath: /keys, subPathExpr: $(A), readOnly: true, recursiveReadOnly: Enabled}
+    - {name: keys, mountPath: /keys, subPathExpr: $(A), readOnly: true}
   additionalVolumes: [{name: keys, mountPath: /keys, volumeSource: {emptyDir: {}}}]
 - initContainers:
   - name: beside
     image: tools
     restartPolicy: Always
-    resizePolicy: [{resourceName: cpu, restartPolicy: NotRequired}]
     readinessProbe: {tcpSocket: {port: metrics}, successThreshold: 2}
     startupProbe: {grpc: {port: 1}}
     livenessProbe: {exec: {command: [a]}}

@@ -26,8 +26,7 @@ fn children(list: &str) -> Vec<String> {
 fn it_prints_a_list_of_the_children_as_yaml_or_as_json() {
     let cluster = [manifest(
         "shop-db",
-        "spec: {enableConnectionPooler: true, enableLogicalBackup: \
-                                        true}",
+        "enableConnectionPooler: true, enableLogicalBackup: true",
     )];
     let [as_yaml, as_json] = ["render", "render -o json"].map(|it| run(it, &cluster, &[]));
     assert_eq!((as_yaml.code, as_json.code), (Some(0), Some(0)));
@@ -62,7 +61,7 @@ fn the_release_decides_which_fields_are_read() {
     };
     assert!(under("2.0.1").stdout.contains("extra"));
     assert!(!under("1.15.1").stdout.contains("extra"));
-    let unknown = under("0.9.0");
+    let unknown = under("1.9.0");
     assert_eq!(unknown.code, Some(2));
     assert!(unknown.stderr.contains("knows the releases from 1.10.0"));
 }
@@ -110,4 +109,19 @@ fn a_managed_cluster_gets_the_children_that_pgwarden_makes() {
     let outcome = run("render", &[in_managed_mode(manifest("shop-db", ""))], &[]);
     assert_eq!(children(&outcome.stdout)[0], "StatefulSet shop-db");
     assert!(outcome.stdout.contains("exec patroni"));
+}
+
+#[test]
+fn a_field_that_the_given_crd_lacks_is_neither_rendered_nor_judged() {
+    let crd = yaml(
+        "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+          metadata: {name: postgresqls.acid.zalan.do},
+          spec: {group: acid.zalan.do, names: {kind: postgresql}, versions: [{name: v1, served: true, schema: {
+            openAPIV3Schema: {properties: {spec: {type: object, properties: {teamId: {}}}}}}}]}}",
+    );
+    let (cluster, world) = ([manifest("shop-db", "livenessProbe: {}")], [crd]);
+    assert_eq!(run("check", &cluster, &[]).code, Some(1));
+    assert_eq!(run("check --with FILE", &cluster, &world).code, Some(0));
+    let rendered = run("render --with FILE", &cluster, &world).stdout;
+    assert!(rendered.contains("StatefulSet") && !rendered.contains("livenessProbe"));
 }

@@ -1,6 +1,7 @@
 //! The inputs of a render.
 
 use super::releases::{self, Trait};
+use crate::crd::schema::Schema;
 use crate::document::Node;
 use crate::model::settings::OperatorSettings;
 use crate::render::shared::SharedEnvironment;
@@ -39,6 +40,8 @@ pub struct Cluster<'a> {
     pub uid: &'a str,
     pub settings: &'a OperatorSettings,
     pub shared: &'a SharedEnvironment,
+    /// That of the CRD, for a manifest that no API server has pruned by it.
+    pub schema: Option<&'a Schema>,
 }
 
 impl<'a> Cluster<'a> {
@@ -47,7 +50,10 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn reads(&self, field: &str) -> bool {
-        releases::reads(self.settings.installation.release, field)
+        let spec = self.schema.and_then(|it| it.properties.get("spec"));
+        let is_pruned =
+            spec.is_some_and(|it| !it.is_partial() && !it.properties.contains_key(field));
+        !is_pruned && releases::reads(self.settings.installation.release, field)
     }
 
     /// A field of the spec that not every release reads.

@@ -123,7 +123,7 @@ impl<'a> Cluster<'a> {
     pub(super) fn postgres_variables(&self, dropped: &mut Vec<Dropped<'a>>) -> Value<'a> {
         let mut variables = Variables::new(dropped);
         variables.force(self.own_variables());
-        variables.offer(self.spec.get("env").items().map(Value::from));
+        variables.offer(self.spec.get("env").items().map(Value::in_any_case));
         variables.force(self.clone_variables());
         variables.force(self.standby_variables());
         let secret = setting!(self.settings, pod_environment_secret);

@@ -72,7 +72,7 @@ impl<'a> Cluster<'a> {
             "metadata": self.template_metadata(self.labels(), self.spilo_annotations()),
             "spec": object! {
                 // They get no variables, mounts or amounts from the operator.
-                "initContainers": self.spec.get("initContainers"),
+                "initContainers": Value::in_any_case(self.spec.get("initContainers")),
                 "containers": Value::list(containers),
                 "volumes": volumes,
                 "securityContext": self.spilo_identity(),
@@ -226,8 +226,8 @@ impl<'a> Cluster<'a> {
         };
         let resources = self.sidecar_resources(Some(field("resources")), &mut Vec::new());
         let mut sidecar = container(name, field("image").into(), resources).at(written);
-        sidecar.set("env", field("env").into());
-        sidecar.set("ports", field("ports").into());
+        sidecar.set("env", Value::in_any_case(field("env")));
+        sidecar.set("ports", Value::in_any_case(field("ports")));
         sidecar.set(
             "command",
             Value::from(field("command")).when(self.reads_of_sidecar("command")),

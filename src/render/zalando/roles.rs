@@ -28,6 +28,13 @@ pub struct Role<'a> {
     pub secret_namespace: Option<&'a str>,
 }
 
+impl Role<'_> {
+    /// One of `users` gets a Secret even with `nologin`.
+    pub fn has_secret(&self) -> bool {
+        self.can_log_in || self.origin == Origin::Users
+    }
+}
+
 pub fn has_pooler(spec: Node<'_>) -> bool {
     has_primary_pooler(spec) || has_replica_pooler(spec)
 }
@@ -154,12 +161,14 @@ pub fn declared<'a>(
     roles
 }
 
-/// The attributes that the flags of a user ask for. It may log in, unless they say otherwise.
+/// The attributes that the operator sends for the flags of a user. It adds `login`, and for
+/// `nologin` only leaves that out.
 fn attributes(flags: Node<'_>) -> Vec<(&'static str, bool)> {
     let mut all: Vec<_> = flags.items().filter_map(|it| flag(it.text()?)).collect();
     if !all.contains(&("login", false)) {
         all.push(("login", true));
     }
+    all.retain(|it| *it != ("login", false));
     all.sort_unstable();
     all.dedup();
     all
@@ -178,4 +187,35 @@ pub fn leftover_attributes(old: Node<'_>, new: Node<'_>) -> Vec<(&'static str, b
         *is_on != (*name == "inherit") && has.iter().all(|it| it.0 != *name)
     });
     had
+}
+
+#[cfg(test)]
+#[test]
+fn the_roles_with_a_secret_are_those_of_the_recordings() {
+    use serde_json::Value;
+
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings/zalando");
+    let read = |file| std::fs::read_to_string(folder.join(file)).unwrap();
+    let groups = crate::document::yaml::to_json(&read("fields.yaml")).unwrap();
+    let settings = OperatorSettings::default();
+    for file in ["1.15.1.jsonl", "2.0.1.jsonl"] {
+        let lines: Vec<Value> = read(file)
+            .lines()
+            .map(|it| serde_json::from_str(it).unwrap())
+            .collect();
+        for case in ["minimal", "users", "prepared", "pooler", "rotation"] {
+            let mut line = lines.iter().find(|it| it["case"] == case).unwrap();
+            while line["made"]["Secrets"].is_null() {
+                line = &lines[line["like"].as_u64().unwrap() as usize - 1];
+            }
+            let spec = crate::document::Document::of_value(&groups[0]["cases"][case]);
+            let roles = declared(spec.root(), "shop-db", &settings);
+            let users = roles.iter().filter(|it| it.has_secret());
+            let mut secrets: Vec<_> = users
+                .map(|it| settings.secret_name(&it.name, "shop-db"))
+                .collect();
+            secrets.sort();
+            assert_eq!(secrets.join(" "), line["made"]["Secrets"], "{case}");
+        }
+    }
 }

@@ -86,7 +86,7 @@ impl<'a> Request<'a> {
         let sources = sources.filter(|(key, _)| !key.eq_ignore_ascii_case("name"));
         let fields = [("name", name)].into_iter().chain(sources);
         Self {
-            volume: Value::map(fields.map(|(key, node)| (key, node.into())))
+            volume: Value::map(fields.map(|(key, node)| (key, Value::in_any_case(node))))
                 .at(entry.get("volumeSource")),
             mount: mount(name, entry.get("mountPath"), entry).at(entry),
             targets: if listed.has_children() {

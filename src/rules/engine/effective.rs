@@ -114,6 +114,17 @@ impl<'a> Subject<'a> {
             || !self.settings.pod_environment_secret.is_empty()
     }
 
+    /// Whether an archive may be set where the manifest does not show it.
+    pub fn may_have_unseen_archive(&self) -> bool {
+        let settings = self.settings;
+        let buckets = [
+            &settings.wal_s3_bucket,
+            &settings.wal_gs_bucket,
+            &settings.wal_az_storage_account,
+        ];
+        buckets.iter().any(|name| !name.is_empty()) || self.has_unseen_variables()
+    }
+
     /// For text that reaches Spilo in a variable: whether the kubelet may put another variable's
     /// value into it.
     pub fn is_filled_in(&self, text: &str) -> bool {

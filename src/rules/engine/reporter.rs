@@ -127,7 +127,8 @@ impl<'a> Reporter<'a> {
 
     /// What `check` reports only warns, if `is_in_doubt`.
     pub fn in_doubt_if(&mut self, is_in_doubt: bool, check: impl FnOnce(&mut Self)) {
-        let before = std::mem::replace(&mut self.is_in_doubt, is_in_doubt);
+        let before = self.is_in_doubt;
+        self.is_in_doubt |= is_in_doubt;
         check(self);
         self.is_in_doubt = before;
     }

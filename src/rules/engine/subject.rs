@@ -324,6 +324,7 @@ impl<'a> Subject<'a> {
                 uid: self.uid,
                 settings: self.settings,
                 shared: self.shared,
+                schema: self.schema,
             })
         })
     }

@@ -275,9 +275,10 @@ fn archives<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, String)> {
     const MOST: usize = 16;
     let text = |node: Node<'a>| node.text().unwrap_or_default().trim_matches('/');
     if subject.mode != Crunchy {
-        let variables = subject.spec.get("env").items();
-        let archives = variables.filter(|it| ARCHIVE_VARIABLES.contains(&text(it.get("name"))));
-        let written = archives.map(|variable| (variable, text(variable.get("value")).to_owned()));
+        let archives = subject
+            .variables()
+            .filter(|(name, _)| ARCHIVE_VARIABLES.contains(name));
+        let written = archives.map(|(_, it)| (it, text(it.get("value")).to_owned()));
         return written
             .filter(|(_, path)| !path.is_empty() && !subject.is_filled_in(path))
             .take(MOST)

@@ -76,7 +76,6 @@ const SECURITY: Form = Map(&[
     may("runAsUser", NOT_NEGATIVE),
     may("runAsGroup", NOT_NEGATIVE),
     may("fsGroup", NOT_NEGATIVE),
-    may("procMount", OneOf(&["Default", "Unmasked"])),
     may(
         "seccompProfile",
         Both(&PROFILE, &Map(&[may("localhostProfile", INNER_PATH)])),
@@ -93,12 +92,19 @@ const POLICIES: Form = Map(&[
         "terminationMessagePolicy",
         OneOf(&["File", "FallbackToLogsOnError"]),
     ),
+]);
+/// Older releases drop these fields unread.
+const GATED: Form = Map(&[
     may(
         "resizePolicy",
         Each(&Map(&[
             needs("resourceName", OneOf(&["cpu", "memory"])),
             needs("restartPolicy", OneOf(&["NotRequired", "RestartContainer"])),
         ])),
+    ),
+    may(
+        "securityContext",
+        Map(&[may("procMount", OneOf(&["Default", "Unmasked"]))]),
     ),
 ]);
 
@@ -307,13 +313,16 @@ rules!(
         each_container(subject, report, |container, report| {
             let context = container.get("securityContext");
             POLICIES.check(container, report);
+            report.in_doubt_if(true, |report| GATED.check(container, report));
             SECURITY.check(context, report);
             let resized = container
                 .get("resizePolicy")
                 .items()
                 .map(|it| it.get("resourceName"));
             for (_, name) in repeats(resized, Field::non_empty) {
-                report.on(name, "this resource has a policy already");
+                report
+                    .on(name, "this resource has a policy already")
+                    .only_warn_if(true);
             }
             let escalation = context.get("allowPrivilegeEscalation");
             let mut added = context.at(&["capabilities", "add"]).items();

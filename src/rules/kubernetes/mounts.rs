@@ -20,11 +20,9 @@ const MOUNTS: Form = Each(&Map(&[
         "mountPropagation",
         OneOf(&["None", "HostToContainer", "Bidirectional"]),
     ),
-    may(
-        "recursiveReadOnly",
-        OneOf(&["Disabled", "IfPossible", "Enabled"]),
-    ),
 ]));
+/// Release 1.30 drops this field unread.
+const RECURSION: Form = OneOf(&["Disabled", "IfPossible", "Enabled"]);
 
 rules!(
     #[why(PODS_ARE_REFUSED)]
@@ -98,7 +96,17 @@ rules!(
         each_container(subject, report, |container, report| {
             let mounts = container.get("volumeMounts").items();
             for pair in repeats(mounts, |it| it.get("mountPath").non_empty()) {
-                taken(Field::culprit(pair).get("mountPath"), report);
+                match pair.0.origin.node().zip(pair.1.origin.node()) {
+                    Some((entry, same)) if entry.is_at(same) => {
+                        report
+                            .on(
+                                entry.get("targetContainers").into(),
+                                "one container is named twice",
+                            )
+                            .remedy("name each once, or all alone");
+                    }
+                    _ => taken(Field::culprit(pair).get("mountPath"), report),
+                }
             }
         });
         // Zalando's operator makes no volume of an entry whose path another one has.
@@ -162,10 +170,13 @@ rules!(
                     );
                 }
                 let recursion = mount.get("recursiveReadOnly");
+                report.in_doubt_if(true, |report| RECURSION.check(recursion, report));
                 if matches!(recursion.text(), Some("Enabled" | "IfPossible"))
                     && !mount.get("readOnly").is_true()
                 {
-                    report.on(recursion, "this goes only with readOnly: true");
+                    report
+                        .on(recursion, "this goes only with readOnly: true")
+                        .only_warn_if(true);
                 }
                 if spread.text() == Some("Bidirectional") && !is_privileged {
                     report.on(spread, "only a privileged container may have this");
@@ -189,8 +200,15 @@ fn bad_names<'s, 'a>(subject: &'s Subject<'a>) -> impl Iterator<Item = (Field<'s
         )
     };
     subject.pod_sets().flat_map(move |pods| {
-        let malformed =
-            own_volumes(pods).filter(|it| name_of(*it).is_some_and(|it| !is_dns_label(it)));
+        // Those that are named after the cluster are left to the rules about its name.
+        let malformed = own_volumes(pods)
+            .filter(|it| {
+                !it.get("name")
+                    .origin
+                    .node()
+                    .is_some_and(|node| subject.metadata.holds(node))
+            })
+            .filter(|it| name_of(*it).is_some_and(|it| !is_dns_label(it)));
         let repeated = repeats(own_volumes(pods).map(|it| it.get("name")), Field::non_empty);
         let malformed =
             malformed.map(move |it| fault(it.get("name"), "cannot be the name of a volume"));

@@ -284,7 +284,12 @@ rules!(
     ))]
     fn priority_class_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for pods in subject.pod_sets() {
-            OBJECT_NAME.check(pods.spec().get("priorityClassName"), report);
+            let class = pods.spec().get("priorityClassName");
+            // Not every release reads the old spelling.
+            let is_old = class
+                .written()
+                .is_some_and(|it| it.is_at(subject.spec.get("pod_priority_class_name")));
+            report.in_doubt_if(is_old, |report| OBJECT_NAME.check(class, report));
         }
     }
 );

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use crate::crd::shape::Shape;
 use crate::crd::{crunchy, zalando};
 use crate::document::Value;
-use crate::render::{Field, Undecodable};
+use crate::render::{self, Undecodable};
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -69,7 +69,7 @@ fn check_as<'a, T: DeserializeOwned>(node: Node<'a>, report: &mut Reporter<'a>) 
     if node.is_set()
         && let Err(Undecodable {
             anchor, expected, ..
-        }) = T::deserialize(Field::from(node))
+        }) = render::check_type::<T>(node)
         && let Some(node) = node.descendant(anchor).filter(Node::is_set)
     {
         report.at(

@@ -3,6 +3,7 @@
 
 use super::load_balancers::is_left_open;
 use crate::model::metadata::PROTECT_ANNOTATION;
+use crate::model::spilo::names_an_archive;
 use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::amount;
@@ -57,30 +58,11 @@ rules!(
         .crunchy(),
     )]
     fn no_backups<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let (spec, settings) = (subject.spec, subject.settings);
+        let spec = subject.spec;
         let cause = "nothing backs this cluster up";
         let has_command = subject.parameter("archive_command").is_some();
-        let names_archive = |variable: Node<'_>| {
-            let name = variable
-                .get("name")
-                .text()
-                .unwrap_or_default()
-                .to_ascii_uppercase();
-            let endings = ["_BUCKET", "_PREFIX", "_ACCOUNT"];
-            name.starts_with("WAL")
-                && !name.contains("SCOPE")
-                && endings.iter().any(|it| name.ends_with(it))
-        };
-        let buckets = [
-            &settings.wal_s3_bucket,
-            &settings.wal_gs_bucket,
-            &settings.wal_az_storage_account,
-        ];
-        let has_archive = || {
-            buckets.iter().any(|bucket| !bucket.is_empty())
-                || spec.get("env").items().any(names_archive)
-                || subject.has_unseen_variables()
-        };
+        let has_archive =
+            || subject.has_variable(names_an_archive) || subject.may_have_unseen_archive();
         match subject.mode {
             Crunchy if repos(subject.spec).next().is_none() => {
                 report

@@ -165,11 +165,7 @@ rules!(
                     .iter()
                     .any(|list| subject.spec.get(list).has_children()));
         let mut owners = HashMap::default();
-        for role in subject
-            .roles()
-            .iter()
-            .filter(|role| role.can_log_in || role.origin == Origin::Users)
-        {
+        for role in subject.roles().iter().filter(|role| role.has_secret()) {
             if let Some(other) = owners.insert(role.name.replace('_', "-"), &role.name) {
                 report
                     .at(

@@ -50,3 +50,14 @@ fn no_finding_shows_a_secret_that_is_added_to_a_value_of_an_example() {
     assert!(tried > 1000, "{tried}");
     assert!(leaks.is_empty(), "{}", leaks.join("\n"));
 }
+
+#[test]
+fn a_password_in_the_place_of_a_key_is_not_shown() {
+    let change = format!(
+        "env: [{{name: A, valueFrom: {{secretKeyRef: {{name: a, key: \
+                          '{SECRET}!'}}}}}}]"
+    );
+    let manifest = example("", "", "").manifest(&change).unwrap();
+    let refusals = verdict(When::Always, &manifest, None, &Policy::default()).refusals;
+    assert!(!refusals[0].line().contains(SECRET), "{refusals:?}");
+}

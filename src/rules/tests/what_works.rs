@@ -50,7 +50,7 @@ fn allowing(rule: &str) -> String {
 
 #[test]
 fn a_zalando_cluster_can_go_back() {
-    let grace_periods = [
+    let unsettled = [
         "UpdateFailed",
         "SyncFailed",
         "CreateFailed",
@@ -58,18 +58,18 @@ fn a_zalando_cluster_can_go_back() {
         "Creating",
     ]
     .map(phase);
-    let grace_periods = grace_periods.each_ref().map(String::as_str);
+    let unsettled = unsettled.each_ref().map(String::as_str);
     undoes(
         ZALANDO,
         "volume-shrink spec.volume.size",
         ("volume: {size: 8Gi}", ""),
-        &grace_periods,
+        &unsettled,
     );
     undoes(
         ZALANDO,
         "version-downgrade spec.postgresql.version",
         ("postgresql: {version: '18'}", ""),
-        &grace_periods,
+        &unsettled,
     );
     undoes(
         ZALANDO,
@@ -78,7 +78,7 @@ fn a_zalando_cluster_can_go_back() {
             "numberOfInstances: 1, volume: {subPath: a}",
             "numberOfInstances: 1",
         ),
-        &[grace_periods[0], &allowing("volume-subpath-changed")],
+        &[unsettled[0], &allowing("volume-subpath-changed")],
     );
 }
 
@@ -318,4 +318,36 @@ fn crunchys_operator_trims_the_ends_of_a_pg_hba_line() {
         line("hostssl all all all\u{a0}md5"),
         ["hba-line-malformed spec.authentication.rules[0].hba"]
     );
+}
+
+#[test]
+fn a_key_in_another_case_counts_only_where_go_reads_it_unpruned() {
+    let managed = "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}";
+    let variable = "env: [{name: A, valueFrom: {SecretKeyRef: {name: a, key: b}}}]";
+    for (change, expected) in [
+        (variable, None),
+        (
+            &format!("{managed}, {variable}"),
+            Some("env-invalid spec.env[0].valueFrom"),
+        ),
+        (
+            "tolerations: [{Key: a}]",
+            Some("toleration-invalid spec.tolerations[0].key"),
+        ),
+        ("tolerations: [{key: a, operator: Exists, Value: b}]", None),
+    ] {
+        assert_eq!(refusals(ZALANDO, change, None), Vec::from_iter(expected));
+    }
+}
+
+#[test]
+fn what_only_some_releases_fail_at_is_not_refused() {
+    let name = "a".repeat(50);
+    for change in [
+        &format!("metadata: {{name: {name}}}, enableReplicaConnectionPooler: true"),
+        "pod_priority_class_name: High",
+        "initContainers: [{name: a, image: a, securityContext: {procMount: default}}]",
+    ] {
+        assert_eq!(refusals(ZALANDO, change, None), [""; 0]);
+    }
 }

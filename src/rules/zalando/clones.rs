@@ -1,6 +1,5 @@
 //! Rules about `spec.clone`, by which a new cluster copies its data from another.
 
-use super::variables::may_have_unseen_archive;
 use crate::model::spilo::names_an_archive;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::volumes::may_bring_data;
@@ -91,7 +90,7 @@ rules!(
             clone.get("s3_wal_path").non_empty().is_some()
                 || subject
                     .has_variable(|name| name.strip_prefix("CLONE_").is_some_and(names_an_archive))
-                || may_have_unseen_archive(subject)
+                || subject.may_have_unseen_archive()
         };
         if clone.get("timestamp").non_empty().is_some() && !has_archive() {
             report.at(

@@ -132,7 +132,10 @@ rules!(
             report
                 .at(
                     target,
-                    format!("the Pod has no container {name}, so nothing is mounted there"),
+                    format!(
+                        "{name} is neither postgres nor a sidecar, so the operator mounts \
+                             nothing there"
+                    ),
                 )
                 .remedy("name postgres, all or a sidecar");
         }

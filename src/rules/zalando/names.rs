@@ -1,5 +1,7 @@
 //! Rules about names that are too long for the pooler or the backup job.
 
+use crate::render::Field;
+use crate::render::zalando::Role;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::names::name_field;
 
@@ -16,17 +18,27 @@ rules!(
          enableReplicaConnectionPooler: true",
     ))]
     fn name_too_long_for_replica_pooler<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let (flag, length) = (
-            subject.spec.get("enableReplicaConnectionPooler"),
-            subject.name.len(),
-        );
-        if flag.is_true() && length > 49 {
+        let Some(pods) = subject.render().pooler(Role::Replica) else {
+            return;
+        };
+        let is_too_long = |name: Field<'_, '_>| name.text().is_some_and(|it| it.len() > 63);
+        let label = pods
+            .template()
+            .at(&["metadata", "labels", "connection-pooler"]);
+        let mut own_volumes = pods
+            .volumes()
+            .map(|it| it.get("name"))
+            .filter(|it| it.written().is_none());
+        if is_too_long(label) || own_volumes.any(is_too_long) {
+            let length = subject.name.len();
             report
                 .at(
-                    flag,
+                    subject.spec.get("enableReplicaConnectionPooler"),
                     format!("with a name of {length} characters the replica pooler cannot be made"),
                 )
-                .only_warn_if(length <= 51);
+                .only_warn_if(
+                    !is_too_long(label) && subject.settings.installation.release.is_none(),
+                );
         }
     }
 

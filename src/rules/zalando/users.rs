@@ -97,7 +97,7 @@ rules!(
     }
 
     /// The operator only adds flags to a role that exists. One that leaves the manifest stays in
-    /// force, superuser included.
+    /// force, superuser included, and nologin takes no login away.
     #[warn(Operator)]
     #[on(Update)]
     #[remedy("write the opposite flag")]
@@ -115,7 +115,7 @@ rules!(
                 }))
             };
             if let Some((kept, opposite)) = spelt(false).zip(spelt(true))
-                && is.is_set()
+                && is.exists()
                 && !subject.settings.is_reserved_user(name)
             {
                 report
@@ -123,7 +123,10 @@ rules!(
                         is,
                         format!("the role keeps {kept}, as the operator takes no flag away"),
                     )
-                    .remedy(format!("add {opposite}"));
+                    .remedy(match left.contains(&("login", true)) {
+                        true => format!("run ALTER ROLE with {opposite} yourself"),
+                        false => format!("add {opposite}"),
+                    });
             }
         });
     }

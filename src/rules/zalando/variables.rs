@@ -226,7 +226,7 @@ rules!(
         let asks = schedule.or(value("USE_WALG_BACKUP").filter(|(_, value)| *value == "true"));
         // Unless its settings have been read, the operator may well have a bucket.
         if let Some((entry, _)) = asks.filter(|_| {
-            !has_archive && subject.settings.are_read && !may_have_unseen_archive(subject)
+            !has_archive && subject.settings.are_read && !subject.may_have_unseen_archive()
         }) {
             report
                 .at(entry, "no archive is named, so no backup is taken")
@@ -290,15 +290,4 @@ pub fn variable<'a>(subject: &Subject<'a>, wanted: &str) -> Option<Node<'a>> {
         .variables()
         .find(|(name, _)| *name == wanted)
         .map(|(_, entry)| entry)
-}
-
-/// Whether an archive may be set where the manifest does not show it.
-pub fn may_have_unseen_archive(subject: &Subject<'_>) -> bool {
-    let settings = subject.settings;
-    let buckets = [
-        &settings.wal_s3_bucket,
-        &settings.wal_gs_bucket,
-        &settings.wal_az_storage_account,
-    ];
-    buckets.iter().any(|name| !name.is_empty()) || subject.has_unseen_variables()
 }
