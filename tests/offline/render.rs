@@ -116,8 +116,9 @@ fn a_field_that_the_given_crd_lacks_is_neither_rendered_nor_judged() {
     let crd = yaml(
         "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
           metadata: {name: postgresqls.acid.zalan.do},
-          spec: {group: acid.zalan.do, names: {kind: postgresql}, versions: [{name: v1, served: true, schema: {
-            openAPIV3Schema: {properties: {spec: {type: object, properties: {teamId: {}}}}}}}]}}",
+          spec: {group: acid.zalan.do, names: {kind: postgresql}, versions: [{
+            name: v1, served: true, schema: {openAPIV3Schema: {properties: {
+              spec: {type: object, properties: {teamId: {}}}}}}}]}}",
     );
     let (cluster, world) = ([manifest("shop-db", "livenessProbe: {}")], [crd]);
     assert_eq!(run("check", &cluster, &[]).code, Some(1));
