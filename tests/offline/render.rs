@@ -126,3 +126,16 @@ fn a_field_that_the_given_crd_lacks_is_neither_rendered_nor_judged() {
     let rendered = run("render --with FILE", &cluster, &world).stdout;
     assert!(rendered.contains("StatefulSet") && !rendered.contains("livenessProbe"));
 }
+
+#[test]
+fn a_fault_in_a_sidecar_of_the_operators_only_warns_and_names_the_setting() {
+    let world = [yaml(
+        "{apiVersion: acid.zalan.do/v1, kind: OperatorConfiguration, metadata: {name: a},
+          configuration: {kubernetes: {}, sidecars: [
+            {name: a, image: a, volumeMounts: [{name: files, mountPath: /a}]}]}}",
+    )];
+    let outcome = run("check --with FILE", &[manifest("shop-db", "")], &world);
+    let expected = r#"in the operator's sidecars, the Pod has no volume "files""#;
+    assert!(outcome.stdout.contains(expected), "{outcome:?}");
+    assert_eq!(outcome.code, Some(0));
+}

@@ -111,7 +111,8 @@ rules!(
         });
         // Zalando's operator makes no volume of an entry whose path another one has.
         for pods in subject.pod_sets().filter(|_| subject.mode == Operator) {
-            for mount in without_volume(pods, pods.main_containers()) {
+            let mounts = without_volume(pods, pods.main_containers());
+            for mount in mounts.filter(|it| it.origin.node().is_some()) {
                 taken(mount.get("mountPath"), report);
             }
         }
@@ -128,7 +129,11 @@ rules!(
     ))]
     fn init_container_mount_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let pods = subject.render().instances();
-        for name in without_volume(pods, pods.init_containers()).map(|it| it.get("name")) {
+        // A sidecar of the operator's settings spells out its mounts too.
+        let of_settings =
+            without_volume(pods, pods.main_containers()).filter(|it| it.origin.node().is_none());
+        for mount in without_volume(pods, pods.init_containers()).chain(of_settings) {
+            let name = mount.get("name");
             let quoted = Quoted(name.text().unwrap_or_default());
             report.on(name, format!("the Pod has no volume {quoted}"));
         }
