@@ -31,9 +31,12 @@ pub fn of_field<'a>(
 ) -> Option<Impact> {
     let (Update { new, .. }, leaf) = (update, difference.leaf());
     let online = |why| Effect::Online.because(why);
-    let in_a_variable = || match renders.of_pod_field(difference) {
-        impact if impact.effect != Effect::Roll => impact,
-        _ => Effect::Roll.because("the operator passes it to Spilo in a variable of the Pods"),
+    let in_a_variable = || {
+        of_pod_field_as(
+            difference,
+            renders,
+            "the operator passes it to Spilo in a variable of the Pods",
+        )
     };
     Some(match difference.keys[1..] {
         [field, ..] if !is_our_field(&[field]) && !new.render().cluster.reads(field) => {
@@ -157,12 +160,11 @@ pub fn of_metadata<'a>(
                 .iter()
                 .any(|inherited| inherited == key) =>
         {
-            Some(match renders.of_pod_field(difference) {
-                impact if impact.effect != Effect::Roll => impact,
-                _ => {
-                    Effect::Roll.because("the Pods inherit this label, at the operator's next sync")
-                }
-            })
+            Some(of_pod_field_as(
+                difference,
+                renders,
+                "the Pods inherit this label, at the operator's next sync",
+            ))
         }
         ["annotations", key]
             if settings
@@ -258,6 +260,18 @@ fn of_streams(update: Update<'_, '_>) -> Impact {
         .then(|| of_new_logical_slot(update))
         .flatten()
         .unwrap_or(Effect::Online.because("publications and slots are changed by SQL"))
+}
+
+/// With a reason of its own for a roll.
+fn of_pod_field_as<'a>(
+    difference: &Difference<'a>,
+    renders: &Renders<'_, 'a>,
+    why: &'static str,
+) -> Impact {
+    match renders.of_pod_field(difference) {
+        impact if impact.effect != Effect::Roll => impact,
+        _ => Effect::Roll.because(why),
+    }
 }
 
 /// The poolers' Pods get it too.

@@ -14,7 +14,7 @@ use super::pairing::Identity;
 use super::patches::Patches;
 use super::plan::Plan;
 use super::rendered::Rendered;
-use super::unrendered::{SkipReason, excuse_in_chart, is_foreign, read_part, why_unrendered};
+use super::unrendered::{SkipReason, is_foreign, read_part, skip_reason_in_chart, why_unrendered};
 use super::verdict::judge_file;
 use super::walk::{Exclusions, Source, files_in};
 use super::world::World;
@@ -49,7 +49,7 @@ pub struct CheckResult {
 }
 
 impl CheckResult {
-    fn skip_reason(&mut self, skip_reason: SkipReason) {
+    fn count_skipped(&mut self, skip_reason: SkipReason) {
         match skip_reason {
             SkipReason::Foreign => self.foreign += 1,
             SkipReason::Template => self.unrendered += 1,
@@ -98,8 +98,8 @@ fn pieces(source: Result<Source>) -> Box<dyn Iterator<Item = Piece>> {
     let mut outcome = CheckResult::default();
     match source {
         Err(error) => outcome.errors.push(error),
-        Ok(source) => match excuse_in_chart(&source) {
-            Some(skip_reason) => outcome.skip_reason(skip_reason),
+        Ok(source) => match skip_reason_in_chart(&source) {
+            Some(skip_reason) => outcome.count_skipped(skip_reason),
             None => {
                 return Box::new(
                     files::parts(&source.path).map(move |part| Piece::Part(source.clone(), part)),
@@ -327,7 +327,7 @@ fn check_part(
         }
     });
     match read {
-        Ok(excuses) => excuses.into_iter().for_each(|it| outcome.skip_reason(it)),
+        Ok(skipped) => skipped.into_iter().for_each(|it| outcome.count_skipped(it)),
         Err(error) => outcome.fail(source, files::located(path, &error)),
     }
     outcome

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::patches::Patches;
-use super::unrendered::{excuse_in_chart, is_foreign, read_part, why_unrendered};
+use super::unrendered::{is_foreign, read_part, skip_reason_in_chart, why_unrendered};
 use super::walk::{Exclusions, Source, files_in};
 use crate::document::Node;
 use crate::document::yaml::{MAX_BYTES, Part, PartError, Parts, ReadError};
@@ -101,7 +101,10 @@ pub fn each_document(
         .into_iter()
         .collect::<Result<_>>()?;
     let patches = Patches::around(sources.iter());
-    for source in sources.iter().filter(|it| excuse_in_chart(it).is_none()) {
+    for source in sources
+        .iter()
+        .filter(|it| skip_reason_in_chart(it).is_none())
+    {
         let (file, mut used) = (&source.path, Ok(()));
         let read = parts(file).try_for_each(|part| {
             let part = part?;

@@ -54,7 +54,7 @@ fn skip_reason(text: &str) -> SkipReason {
 }
 
 /// For a template of a Helm chart, which may happen to be valid YAML.
-pub fn excuse_in_chart(source: &Source) -> Option<SkipReason> {
+pub fn skip_reason_in_chart(source: &Source) -> Option<SkipReason> {
     let real = source.real.as_deref().filter(|_| !source.is_named)?;
     real.ancestors()
         .find(|it| it.ends_with("templates") && it.with_file_name("Chart.yaml").is_file())?;
@@ -207,7 +207,7 @@ pub fn read_part(
     if unread.is_empty() || is_foreign(source) {
         return Err(first_fault.after_lines(part.lines_before));
     }
-    let mut excuses = Vec::new();
+    let mut skipped = Vec::new();
     for (lines, text) in unread {
         let lines = part.lines_before + lines;
         let Err(mut fault) = yaml::read(text, |document| each(&document, lines)) else {
@@ -219,7 +219,7 @@ pub fn read_part(
         }
         match is_template(text) {
             true if !source.is_named => {
-                excuses.push(skip_reason(text));
+                skipped.push(skip_reason(text));
                 continue;
             }
             true if !fault.cause.contains("render") => {
@@ -229,5 +229,5 @@ pub fn read_part(
         }
         return Err(fault.after_lines(lines));
     }
-    Ok(excuses)
+    Ok(skipped)
 }

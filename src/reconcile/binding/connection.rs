@@ -14,7 +14,7 @@ use crate::pki::issue;
 use crate::render::managed::secrets::text_in;
 use crate::render::managed::tls_files::SERVER_AUTHORITIES;
 use crate::render::zalando::instances::instances;
-use crate::render::zalando::roles::has_primary_pooler;
+use crate::render::zalando::roles::{has_primary_pooler, has_replica_pooler};
 use crate::syntax::names::is_dns_subdomain;
 use crate::text::Quoted;
 
@@ -31,7 +31,7 @@ pub fn check_target(
             "no pooler, since managed mode runs none; choose another target"
         }
         Target::Pooler if !has_primary_pooler(spec) => "no pooler; set enableConnectionPooler",
-        Target::ReplicaPooler if !spec.get("enableReplicaConnectionPooler").is_true() => {
+        Target::ReplicaPooler if !has_replica_pooler(spec) => {
             "no pooler for replicas; set enableReplicaConnectionPooler"
         }
         // A cluster that is stopped has no primary either, and its bindings stay as they are.

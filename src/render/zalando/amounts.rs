@@ -77,7 +77,7 @@ impl<'a> Cluster<'a> {
         )
     }
 
-    pub fn ignores_resource_bounds(&self) -> bool {
+    fn ignores_resource_bounds(&self) -> bool {
         let key = &self.settings.ignore_resources_limits_annotation_key;
         self.annotation(key).text() == Some("true")
     }

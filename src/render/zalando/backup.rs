@@ -16,7 +16,12 @@ impl<'a> Cluster<'a> {
         self.spec.get("enableLogicalBackup").is_true()
     }
 
-    pub fn backup_name(&self) -> String {
+    /// How many characters of the cluster's name that of the CronJob has room for.
+    pub fn backup_name_room(&self) -> usize {
+        MAX_NAME.saturating_sub(self.settings.logical_backup_job_prefix.len())
+    }
+
+    fn backup_name(&self) -> String {
         let name = format!("{}{}", self.settings.logical_backup_job_prefix, self.name);
         match name.len() > MAX_NAME {
             true => name[..name.floor_char_boundary(MAX_NAME)]

@@ -250,12 +250,11 @@ impl<'a> Cluster<'a> {
     /// The settings whose variables are missing from the render, as their objects were not seen.
     pub fn unseen_variables(&self) -> impl Iterator<Item = Origin<'a>> {
         let (settings, shared) = (self.settings, self.shared);
-        let has_backup = self.spec.get("enableLogicalBackup").is_true();
         let unseen = [
             setting!(settings, pod_environment_secret).when(shared.secret.is_none()),
             setting!(settings, pod_environment_configmap).when(shared.config_map.is_none()),
             setting!(settings, logical_backup_cronjob_environment_secret)
-                .when(has_backup && shared.backup_secret.is_none()),
+                .when(self.has_backup() && shared.backup_secret.is_none()),
         ];
         unseen
             .into_iter()

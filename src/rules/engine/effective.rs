@@ -87,14 +87,11 @@ impl<'a> Subject<'a> {
             let has_value = |it: &Node<'_>| {
                 it.get("value").non_empty().is_some() || it.get("valueFrom").is_set()
             };
-            let containers = self
-                .pod_sets()
-                .take(1)
-                .flat_map(|it| it.main_containers().take(1));
-            let kept = containers
-                .flat_map(|it| it.get("env").items())
-                .filter_map(Field::written);
-            let entries = kept.filter(has_value);
+            let variables = self
+                .postgres_container()
+                .into_iter()
+                .flat_map(|it| it.get("env").items());
+            let entries = variables.filter_map(Field::written).filter(has_value);
             entries
                 .filter_map(|entry| Some((entry.get("name").text()?, entry)))
                 .collect()
@@ -140,8 +137,6 @@ impl<'a> Subject<'a> {
                 major: self.read_major(),
                 instances: self.read_instances(),
                 is_standby: is_enabled && Standby::in_manifest(self.spec).is_asked_for(),
-                is_clone: self.spec.get("clone").get("cluster").non_empty().is_some()
-                    || self.has_variable(spilo::makes_a_clone),
             }
         })
     }
@@ -152,7 +147,8 @@ impl<'a> Subject<'a> {
 
     /// A clone may bring roles and databases that the manifest could not have made.
     pub fn is_clone(&self) -> bool {
-        self.basics().is_clone
+        self.spec.get("clone").get("cluster").non_empty().is_some()
+            || self.has_variable(spilo::makes_a_clone)
     }
 
     pub fn runs_initdb(&self) -> bool {
@@ -214,15 +210,9 @@ impl<'a> Subject<'a> {
         of_operator.into_iter().flatten().chain(others)
     }
 
-    /// What PostgreSQL's container gets. Of Crunchy's instance sets, that of the first.
-    pub fn postgres_resources(&self) -> Option<Field<'_, 'a>> {
-        Some(
-            self.pod_sets()
-                .next()?
-                .main_containers()
-                .next()?
-                .get("resources"),
-        )
+    /// Of Crunchy's instance sets, that of the first.
+    pub fn postgres_container(&self) -> Option<Field<'_, 'a>> {
+        self.pod_sets().next()?.main_containers().next()
     }
 
     pub fn volumes(&self) -> Vec<Volume<'a>> {

@@ -108,7 +108,6 @@ pub(super) struct Basics {
     pub major: Option<u32>,
     pub instances: i64,
     pub is_standby: bool,
-    pub is_clone: bool,
 }
 
 /// Each line of `pg_hba`, with the list item that holds it, parsed or with its fault.

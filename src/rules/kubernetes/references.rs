@@ -180,7 +180,7 @@ fn of_settings<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
     let class = subject.render().pod().at(&["spec", "priorityClassName"]);
     let class = Some(&*settings.pod_priority_class_name)
         .filter(|_| matches!(class.origin, Origin::Setting(_)));
-    let has_backups = subject.spec.get("enableLogicalBackup").is_true();
+    let has_backups = subject.render().cluster.has_backup();
     let of_backups =
         Some(&*settings.logical_backup_cronjob_environment_secret).filter(|_| has_backups);
     for (kind, setting, name) in [

@@ -121,20 +121,13 @@ rules!(
         "postgresql: {parameters: {work_mem: 64kB}}",
     ))]
     fn parameter_out_of_range<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for Parameter {
-            node,
-            value,
-            definition,
-            fate,
-            ..
-        } in subject.parameters()
-        {
-            if let Fate::Clamped(nearest) = *fate {
-                let unit = definition.and_then(|it| it.unit);
+        for parameter in subject.parameters() {
+            if let Fate::Clamped(nearest) = parameter.fate {
+                let unit = parameter.definition.and_then(|it| it.unit);
                 let shown = unit.map_or_else(|| nearest.to_string(), |unit| unit.show(nearest));
-                let (value, shown) = (Quoted(value), printable(&shown, 24));
+                let (value, shown) = (Quoted(&parameter.value), printable(&shown, 24));
                 report.at(
-                    *node,
+                    parameter.node,
                     format!("{value} is out of range, so {shown} is used"),
                 );
             }
@@ -150,24 +143,18 @@ rules!(
         "postgresql: {parameters: {max_connections: '25'}}",
     ))]
     fn parameter_below_patroni_floor<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for Parameter {
-            node,
-            value,
-            definition,
-            fate,
-            ..
-        } in subject.parameters()
-        {
-            if let Fate::BelowMinimum { least, default } = fate {
-                let unit = definition
+        for parameter in subject.parameters() {
+            if let Fate::BelowMinimum { least, default } = parameter.fate {
+                let unit = parameter
+                    .definition
                     .and_then(|it| it.unit)
                     .map_or("", |unit| unit.name);
                 let cause = format!(
                     "Patroni does not accept {}, and uses {default} instead",
-                    Quoted(value)
+                    Quoted(&parameter.value)
                 );
                 report
-                    .at(*node, cause)
+                    .at(parameter.node, cause)
                     .remedy(format!("write at least {least}{unit}"));
             }
         }

@@ -76,7 +76,7 @@ rules!(
                     .remedy("set the parameters archive_mode and archive_command");
             }
             Operator
-                if !spec.get("enableLogicalBackup").is_true() && !has_command && !has_archive() =>
+                if !subject.render().cluster.has_backup() && !has_command && !has_archive() =>
             {
                 report
                     .at(spec.get("enableLogicalBackup"), cause)

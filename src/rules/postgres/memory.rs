@@ -66,7 +66,9 @@ rules!(
 );
 
 fn limit_of<'a>(subject: &Subject<'a>, key: &'a str) -> Option<Quantity> {
-    let limit = subject.postgres_resources()?.at(&["limits", key]);
+    let limit = subject
+        .postgres_container()?
+        .at(&["resources", "limits", key]);
     limit.quantity().filter(|it| *it > Quantity::ZERO)
 }
 

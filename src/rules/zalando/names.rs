@@ -52,8 +52,9 @@ rules!(
         "metadata: {name: a-name-of-thirty-seven-characters-ok1}, enableLogicalBackup: true",
     ))]
     fn name_backup_job_truncated<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let room = 52usize.saturating_sub(subject.settings.logical_backup_job_prefix.len());
-        if subject.spec.get("enableLogicalBackup").is_true() && subject.name.len() > room {
+        let cluster = &subject.render().cluster;
+        let room = cluster.backup_name_room();
+        if cluster.has_backup() && subject.name.len() > room {
             report.at(
                 name_field(subject),
                 format!("the backup CronJob is named after only the first {room} characters"),

@@ -105,8 +105,7 @@ rules!(
         .after("users: {app: [superuser, login]}"))]
     fn user_flag_removed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
-        let users = [old, subject].map(|it| it.spec.get("users").entries());
-        let [before, after] = users;
+        let [before, after] = [old, subject].map(|it| it.spec.get("users").entries());
         pair_up(before, after, |name, was, is| {
             let left = leftover_attributes(was, is);
             let spelt = |is_opposite| {
