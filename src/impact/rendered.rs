@@ -122,12 +122,16 @@ impl<'s, 'a> Renders<'s, 'a> {
             );
             return Some((origin.node(), Effect::Roll.because(why)));
         }
-        let mut all = self
-            .mismatches
-            .get()
-            .filter(|_| !self.has_told_of_roll.get())?
-            .iter();
-        let (_, nodes) = all.find(|(reaction, _)| *reaction == Reaction::Rolls)?;
+        if self.has_told_of_roll.get() {
+            return None;
+        }
+        let mut all = self.mismatches.get().into_iter().flatten();
+        let Some((_, nodes)) = all.find(|(reaction, _)| *reaction == Reaction::Rolls) else {
+            let why = "the operator orders its node_readiness_label at random, so any update may \
+                       roll";
+            let is_random = self.update.new.render().cluster.orders_affinity_at_random();
+            return is_random.then(|| (None, Effect::Unknown.because(why)));
+        };
         Some((
             nodes.last().copied(),
             Effect::Roll.because("it comes out differently in the Pod template"),

@@ -230,6 +230,21 @@ fn what_the_operator_leaves_undone_has_no_effect_and_a_logical_slot_restarts_rep
 }
 
 #[test]
+fn with_several_readiness_labels_any_update_may_roll() {
+    let under = |labels| {
+        effect(
+            "",
+            &parameter("work_mem: 8MB"),
+            &format!("node_readiness_label: {{{labels}}}"),
+        )
+    };
+    assert_eq!(
+        [under("a: b"), under("a: b, c: d")],
+        [Some(Effect::Online), Some(Effect::Unknown)]
+    );
+}
+
+#[test]
 fn a_user_whose_flags_are_null_is_still_a_user() {
     let (old, mut new) = (manifest("users: {a: [nologin]}"), manifest(""));
     new["spec"]["users"] = json!({"a": null});

@@ -51,6 +51,11 @@ impl<'a> Cluster<'a> {
         object! { "nodeAffinity": nodes, "podAntiAffinity": apart }.when(is_wanted)
     }
 
+    /// The render sorts the labels, and the operator does not.
+    pub fn orders_affinity_at_random(&self) -> bool {
+        self.settings.node_readiness_label.len() > 1
+    }
+
     /// What is `written`, with the operator's `node_readiness_label` worked in.
     pub(super) fn node_affinity(&self, written: Option<Node<'a>>) -> Value<'a> {
         let labels = of_setting("node_readiness_label", &self.settings.node_readiness_label);
