@@ -131,7 +131,12 @@ pub fn feed(target: &str, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     match target {
         "validate" => must_be_json(
-            validate::answer(input, validate::Circumstances::alone(&Policies::default())).ok(),
+            validate::answer(
+                &input.into(),
+                validate::Circumstances::alone(&Policies::default()),
+                &mut Default::default(),
+            )
+            .ok(),
         ),
         "convert" => must_be_json(convert::answer(input).ok()),
         "mutate-status" => must_be_json(mutate_status::answer(input, Timestamp::UNIX_EPOCH).ok()),

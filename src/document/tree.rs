@@ -97,6 +97,11 @@ impl<'a> Document<'a> {
         document
     }
 
+    /// How many values it has.
+    pub fn size(&self) -> usize {
+        self.entries.len()
+    }
+
     fn push_value(&mut self, key: &'a str, json: &'a Json, (parent, ordinal): (u32, u32)) {
         let value = match json {
             Json::Null => Value::Null,

@@ -13,7 +13,7 @@ use super::{crunchy, operator};
 use crate::crd;
 use crate::crd::shape::{Shape, TEXT_MAP, field};
 use crate::model::metadata::{CONTROLLER_ANNOTATION, TRIGGER_ANNOTATION};
-use crate::rules::{Mode, Operation, Subject};
+use crate::rules::{Mode, Operation, Reach, Subject};
 use crate::syntax::placeholder::holds_placeholder;
 use crate::text::listed;
 
@@ -258,11 +258,24 @@ pub fn changes(subject: &Subject<'_>, now: Timestamp) -> Changes {
     }
 }
 
-/// A line for each effect from `restart` up, gravest first.
-pub fn warnings(subject: &Subject<'_>, now: Timestamp) -> Vec<String> {
+/// What admission needs to know of an update's effects.
+#[derive(Default)]
+pub struct Outlook {
+    pub reach: Reach,
+    /// A line for each effect from `restart` up, gravest first.
+    pub warnings: Vec<String>,
+}
+
+pub fn outlook(subject: &Subject<'_>, now: Timestamp) -> Outlook {
     const MAX_PATHS: usize = 3;
     let mut found: Vec<(Impact, Vec<String>, usize)> = Vec::new();
+    let mut reach = Reach::Online;
     compare(subject, now, |difference, impact| {
+        reach = reach.max(match impact.effect {
+            Effect::None | Effect::Online => Reach::Online,
+            Effect::Roll | Effect::Upgrade => Reach::Pods,
+            _ => Reach::Servers,
+        });
         if impact.effect < Effect::Restart && impact.why != TOO_MANY {
             return;
         }
@@ -288,5 +301,8 @@ pub fn warnings(subject: &Subject<'_>, now: Timestamp) -> Vec<String> {
             others.unwrap_or_default()
         )
     };
-    found.into_iter().map(line).collect()
+    Outlook {
+        reach,
+        warnings: found.into_iter().map(line).collect(),
+    }
 }

@@ -15,6 +15,6 @@ mod shared;
 mod tests;
 mod values;
 
-pub use changes::{Change, Changes, changes, warnings};
+pub use changes::{Change, Changes, Outlook, changes, outlook};
 pub use effect::Effect;
 pub use values::{Values, shown};

@@ -228,7 +228,7 @@ fn of_version(Update { old, new }: Update<'_, '_>, now: Timestamp) -> Impact {
 /// For what can hold back an upgrade that the old manifest has asked for already.
 fn of_waiting_upgrade(update: Update<'_, '_>, now: Timestamp) -> Impact {
     let upgrade = of_version(update, now);
-    match upgrade.effect == Effect::Upgrade && !update.differs_in(Subject::major) {
+    match upgrade.effect == Effect::Upgrade && !update.differs_in(|it| it.major()) {
         true => upgrade,
         false => Effect::None.because("it bears only on major version upgrades"),
     }
@@ -238,7 +238,7 @@ fn of_streams(update: Update<'_, '_>) -> Impact {
     let Update { old, new } = update;
     // Without a stream and a level in the manifest, the old level stays in force.
     let has_level = new.has_logical_wal() || new.parameter("wal_level").is_some();
-    if has_level && update.differs_in(Subject::has_logical_wal) {
+    if has_level && update.differs_in(|it| it.has_logical_wal()) {
         return Effect::Restart.because(
             "streams need the wal_level logical, which PostgreSQL reads \
                                         only at its start",

@@ -393,7 +393,7 @@ fn admission_gets_one_line_for_each_effect_from_restart_up() {
     let new = "postgresql: {parameters: {max_connections: '200', work_mem: 8MB}}, teamId: a, \
                dockerImage: a";
     assert_eq!(
-        between(&manifest(""), &manifest(new), "", warnings),
+        between(&manifest(""), &manifest(new), "", outlook).warnings,
         [
             "spec.dockerImage: roll: it is part of the Pod template; Pods are replaced, with a \
              switchover; likewise spec.teamId",

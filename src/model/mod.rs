@@ -7,6 +7,7 @@ pub mod crunchy;
 pub mod images;
 pub mod inventory;
 pub mod key;
+pub mod kind;
 pub mod managed;
 pub mod metadata;
 pub mod names;

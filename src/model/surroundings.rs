@@ -1,9 +1,10 @@
 //! What is known of the objects around one manifest.
 //!
 //! A rule simply asks. A lookup that has no answer yet reads as unknown, and is noted. Whoever
-//! runs the rules answers the noted lookups and runs them again. So exactly what the rules need
-//! is looked up, and they stay pure.
+//! runs the rules answers the noted lookups and runs those again that asked. So exactly what
+//! the rules need is looked up, and they stay pure.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use strum::IntoEnumIterator;
@@ -123,6 +124,7 @@ pub struct Surroundings {
     answers: Vec<(Lookup, Answer)>,
     /// `None` where nobody would answer.
     open: Option<Mutex<Notes>>,
+    was_asked: AtomicBool,
     source: Source,
 }
 
@@ -130,6 +132,7 @@ pub struct Surroundings {
 pub static UNKNOWN: Surroundings = Surroundings {
     answers: Vec::new(),
     open: None,
+    was_asked: AtomicBool::new(false),
     source: Source::Files,
 };
 
@@ -137,9 +140,9 @@ impl Surroundings {
     /// Nothing is known yet, and lookups are noted.
     pub fn open(source: Source) -> Self {
         Self {
-            answers: Vec::new(),
             open: Some(Mutex::default()),
             source,
+            ..Self::default()
         }
     }
 
@@ -172,7 +175,18 @@ impl Surroundings {
             .unwrap_or_default()
     }
 
+    pub fn has_open_lookups(&self) -> bool {
+        self.noted().is_some_and(|open| !open.lookups.is_empty())
+    }
+
+    /// Whether anything was asked since the last call, where somebody answers.
+    pub fn take_was_asked(&self) -> bool {
+        self.was_asked.load(Ordering::Relaxed) && self.was_asked.swap(false, Ordering::Relaxed)
+    }
+
+    /// A later answer replaces an earlier one.
     pub fn learn(&mut self, lookups: Vec<Lookup>, answers: Vec<Answer>) {
+        self.answers.retain(|(asked, _)| !lookups.contains(asked));
         self.answers.extend(lookups.into_iter().zip(answers));
     }
 
@@ -195,6 +209,9 @@ impl Surroundings {
     }
 
     pub fn select(&self, kind: Kind, selection: Selection) -> Option<&[Neighbour]> {
+        if self.open.is_some() {
+            self.was_asked.store(true, Ordering::Relaxed);
+        }
         let lookup = Lookup { kind, selection };
         if let Some((_, answer)) = self.answers.iter().find(|(asked, _)| *asked == lookup) {
             return answer.as_deref();

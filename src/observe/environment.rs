@@ -14,9 +14,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::homes::Home;
 use super::lookups::look_up;
+use super::mirrors::Mirrors;
 use super::namespaces::Namespaces;
 use super::operators::{Found, sight};
-use super::protection::Protection;
 use super::shares::Shares;
 use crate::crd::registration;
 use crate::kubernetes::{Target, get_metadata, has_code};
@@ -65,7 +65,7 @@ pub struct Environment {
     of_manifests: Shares,
     /// Apart from the others, so that no flood of manifests crowds them out.
     of_deletes: Shares,
-    protection: Protection,
+    mirrors: Mirrors,
     /// Kept only where levels depend on the namespace, since every review then needs its labels.
     namespaces: Option<Namespaces>,
     operators_were_sought: CancellationToken,
@@ -87,7 +87,7 @@ impl Environment {
             client: OnceLock::new(),
             of_manifests: Shares::default(),
             of_deletes: Shares::default(),
-            protection: Protection::default(),
+            mirrors: Mirrors::default(),
             operators_were_sought: CancellationToken::new(),
         })
     }
@@ -123,6 +123,18 @@ impl Environment {
 
     pub fn can_look_up(&self) -> bool {
         self.looks_up && self.client.get().is_some()
+    }
+
+    /// The answer to a manifest's lookup, if a watch has all of it.
+    pub fn watched(&self, lookup: &Lookup, namespace: &str) -> Answer {
+        let found = self.mirrors.answer(lookup, namespace)?;
+        let is_whole = match lookup.kind {
+            Kind::Postgresql | Kind::PostgresCluster => found.is_empty(),
+            // The manifest's own exists, so the watch is behind.
+            Kind::Namespace => !found.is_empty(),
+            _ => true,
+        };
+        is_whole.then_some(found)
     }
 
     /// What is not answered by `deadline`, or is refused, is unknown, unless a watch knows it.
@@ -163,7 +175,7 @@ impl Environment {
             if answer.is_some() {
                 return answer;
             } else if Instant::now() + RETRY_INTERVAL >= deadline {
-                return self.protection.answer(lookup, namespace);
+                return self.mirrors.answer(lookup, namespace);
             }
             sleep(RETRY_INTERVAL).await;
         }
@@ -213,13 +225,11 @@ impl Environment {
             .namespaces
             .as_ref()
             .map(|all| all.follow(client, relabelled));
-        let protection = self
-            .looks_up
-            .then(|| self.protection.follow(client, self.namespaces.is_some()));
+        let mirrors = self.looks_up.then(|| self.mirrors.follow(client));
         tokio::join!(
             self.follow_operators(client),
             OptionFuture::from(namespaces),
-            OptionFuture::from(protection),
+            OptionFuture::from(mirrors),
         );
     }
 

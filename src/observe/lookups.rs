@@ -1,7 +1,4 @@
 //! Makes a lookup in a manifest's surroundings, by one read of the API server.
-//!
-//! pgwarden caches nothing. So a refusal rests on a fresh read, and objects that no manifest names
-//! cost no memory.
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::Client;

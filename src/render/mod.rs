@@ -4,13 +4,21 @@
 //! point to a field of the manifest. Recordings of the real operator hold the model to the truth:
 //! `docs/development.md` says how to make them.
 
+pub mod admitted;
+mod archives;
 pub mod claims;
 pub mod crunchy;
 mod decode;
+mod effective;
 mod field;
+mod image;
 pub mod managed;
+mod manifest;
 pub mod parameters;
+mod patroni;
 mod pods;
+pub mod references;
+pub mod services;
 mod shared;
 pub mod stored;
 mod value;
@@ -18,6 +26,7 @@ pub mod zalando;
 
 pub use decode::{Undecodable, as_sent, check_type};
 pub use field::{Field, repeats};
-pub use pods::PodSet;
-pub use shared::{SharedEnvironment, UNSEEN};
+pub use manifest::{Manifest, Mode};
+pub use pods::{PodSet, written_variables};
+pub use shared::SharedEnvironment;
 pub use value::Origin;

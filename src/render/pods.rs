@@ -38,3 +38,11 @@ impl<'a> PodSet<'a> {
         self.spec().get("volumes").items()
     }
 }
+
+/// Those that the manifest spells out. The operator's own are sound.
+pub fn written_variables<'r, 'a>(container: Field<'r, 'a>) -> impl Iterator<Item = Field<'r, 'a>> {
+    container
+        .get("env")
+        .items()
+        .filter(|it| it.written().is_some())
+}

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::engine::judge::{RuleSet, Verdict};
+use super::engine::judge::{Progress, RuleSet, Verdict};
 use super::engine::policy::Policy;
 use super::engine::rule::Rule;
 use super::engine::subject::Subject;
@@ -203,5 +203,10 @@ pub fn find(id: &str) -> Option<&'static Rule> {
 
 /// Runs every rule that applies to `subject`.
 pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {
-    RULES.judge(subject, policy)
+    resume(subject, policy, &mut Progress::default())
+}
+
+/// Like `judge`, for a review that is taken up again after each round of lookups.
+pub fn resume(subject: &Subject<'_>, policy: &Policy, progress: &mut Progress) -> Verdict {
+    RULES.judge(subject, policy, progress)
 }

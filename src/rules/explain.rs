@@ -10,11 +10,13 @@ use super::engine::finding::Severity;
 use super::engine::judge::{Verdict, how_to_allow};
 use super::engine::policy::{Level, Policy};
 use super::engine::rule::{Rule, When};
-use super::engine::subject::{Kind, Mode, Operation, Subject};
+use super::engine::subject::{Operation, Subject};
 use crate::document::Document;
 use crate::model::inventory::Inventory;
+use crate::model::kind::Kind;
 use crate::model::metadata::ALLOW_ANNOTATION;
 use crate::model::surroundings::{Lookup, Source, Surroundings};
+use crate::render::Mode;
 
 /// The verdict on `new`, in the circumstances in which a rule of `when` runs.
 pub fn verdict(
@@ -77,7 +79,7 @@ pub fn summary(rule: &Rule) -> String {
         Mode::Binding => "binding",
     });
     let when = match rule.when {
-        When::Always | When::Touching(_) => "",
+        When::Always | When::Surroundings => "",
         When::Create => ", on create",
         When::Update => ", on update",
         When::Delete => ", on delete",

@@ -18,12 +18,16 @@ mod postgres;
 mod tests;
 mod zalando;
 
-pub use catalog::{all, find, judge};
+pub use catalog::{all, find, judge, resume};
 #[cfg(test)]
 pub use engine::example::example;
 pub use engine::finding::{Finding, Severity};
-pub use engine::judge::Verdict;
+pub use engine::judge::{Progress, Verdict};
 pub use engine::policy::Policy;
 pub use engine::rule::Rule;
-pub use engine::subject::{Kind, Mode, Operation, Subject};
+pub use engine::scope::Reach;
+pub use engine::subject::{Operation, Subject};
 pub use policies::{Policies, within};
+
+pub use crate::model::kind::Kind;
+pub use crate::render::Mode;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::catalog::is_house_rule;
 use super::engine::policy::Policy;
-use super::engine::subject::Kind;
 use crate::document::Node;
+use crate::model::kind::Kind;
 use crate::model::metadata::{CONTROLLER_ANNOTATION, MANAGER};
 use crate::model::neighbour::Neighbour;
 use crate::model::operator::Operator;

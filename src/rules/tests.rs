@@ -1,5 +1,6 @@
 //! Runs every rule's examples, and tests what holds across rules.
 
+mod dispatch;
 mod secrets;
 mod what_works;
 

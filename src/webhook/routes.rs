@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::answer::{Answer, NotAReview};
 use super::body::{ADMISSION_LIMIT, CONVERSION_LIMIT, Held, Rejection, Room, SMALL};
 use super::probe::Flags;
-use super::validate::Circumstances;
+use super::validate::{Circumstances, Progress, Text};
 use super::{convert, mutate_crd, mutate_status, validate};
 use crate::crd::endpoint::{
     CONVERT_PATH, CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, PROTECTED_PATH, STATUS_PATH,
@@ -61,8 +61,8 @@ impl Shared {
 /// One call, with what has been looked up for it so far.
 struct Call {
     head: axum::http::request::Parts,
-    body: Held<Bytes>,
     surroundings: Surroundings,
+    progress: Progress,
     may_have_info: bool,
 }
 
@@ -78,8 +78,9 @@ impl Call {
     }
 
     fn validate(
-        &self,
+        &mut self,
         shared: &Shared,
+        text: &Text<'_>,
         is_in_protected_namespace: bool,
     ) -> Result<Answer, NotAReview> {
         let environment = &shared.environment;
@@ -94,42 +95,46 @@ impl Call {
             },
             now: Timestamp::now(),
         };
-        validate::answer(&self.body.bytes, circumstances)
+        validate::answer(text, circumstances, &mut self.progress)
     }
 }
 
 /// Makes a route's answer.
-type Handler = fn(&Shared, &Call) -> Result<Answer, NotAReview>;
+type Handler = fn(&Shared, &mut Call, &Text<'_>) -> Result<Answer, NotAReview>;
 
 pub fn router(shared: Arc<Shared>) -> Router {
     let routes: [(&str, usize, Handler); 6] = [
-        (VALIDATE_PATH, ADMISSION_LIMIT, |shared, call| {
-            call.validate(shared, false)
+        (VALIDATE_PATH, ADMISSION_LIMIT, |shared, call, text| {
+            call.validate(shared, text, false)
         }),
-        (PROTECTED_PATH, ADMISSION_LIMIT, |shared, call| {
-            call.validate(shared, true)
+        (PROTECTED_PATH, ADMISSION_LIMIT, |shared, call, text| {
+            call.validate(shared, text, true)
         }),
-        (CONVERT_PATH, CONVERSION_LIMIT, |_, call| {
-            convert::answer(&call.body.bytes)
+        (CONVERT_PATH, CONVERSION_LIMIT, |_, _, text| {
+            convert::answer(text.bytes)
         }),
-        (STATUS_PATH, ADMISSION_LIMIT, |_, call| {
-            mutate_status::answer(&call.body.bytes, Timestamp::now())
+        (STATUS_PATH, ADMISSION_LIMIT, |_, _, text| {
+            mutate_status::answer(text.bytes, Timestamp::now())
         }),
-        (CRD_PATH, ADMISSION_LIMIT, |shared, call| {
+        (CRD_PATH, ADMISSION_LIMIT, |shared, call, text| {
             mutate_crd::answer(
-                &call.body.bytes,
+                text.bytes,
                 Mode::Conversion,
                 &Endpoint::from_host(call.host())
                     .trusting(shared.certificate.authority_pem().as_deref()),
             )
         }),
-        (CRD_WITHOUT_CONVERSION_PATH, ADMISSION_LIMIT, |_, call| {
-            mutate_crd::answer(
-                &call.body.bytes,
-                Mode::NoConversion,
-                &Endpoint::from_host(call.host()),
-            )
-        }),
+        (
+            CRD_WITHOUT_CONVERSION_PATH,
+            ADMISSION_LIMIT,
+            |_, call, text| {
+                mutate_crd::answer(
+                    text.bytes,
+                    Mode::NoConversion,
+                    &Endpoint::from_host(call.host()),
+                )
+            },
+        ),
     ];
     let router = routes
         .into_iter()
@@ -278,67 +283,82 @@ async fn review(
         PROTECTED_PATH => &shared.room_for_deletes,
         _ => &shared.room,
     };
+    let Held { bytes, permit } = room.read(body, limit).await?;
     let mut call = Call {
         head,
-        body: room.read(body, limit).await?,
         surroundings: if environment.can_look_up() {
             Surroundings::open(Source::Cluster)
         } else {
             Surroundings::default()
         },
+        progress: Progress::default(),
         may_have_info: false,
     };
-    let mut deadline = None;
+    let (mut text, mut watched, mut deadline) = (Text::from(&*bytes), Vec::new(), None);
     loop {
         let answer;
-        (call, answer) = handle(&shared, call, handler, &large_turns).await?;
+        (call, answer) = match bytes.len() <= SMALL {
+            true => {
+                let answer = handler(&shared, &mut call, &text);
+                (call, answer)
+            }
+            false => apart(&shared, (call, bytes.clone()), handler, &large_turns).await?,
+        };
+        let answer = answer.map_err(|it| Rejection(StatusCode::BAD_REQUEST, it.to_string()))?;
         if let Some(uid) = &answer.proof
             && Box::pin(environment.is_uid_of_registration(uid, &answer.namespace)).await
         {
             call.may_have_info = true;
             continue;
         }
-        let lookups = call.surroundings.take_lookups();
+        let mut lookups = call.surroundings.take_lookups();
+        if !answer.may_rest_on_watches {
+            lookups.append(&mut watched);
+        }
         if lookups.is_empty() {
             return Ok(Held {
                 bytes: answer,
-                permit: call.body.permit,
+                permit,
             });
+        }
+        text.forget_large_tree();
+        let mut to_read = Vec::new();
+        for lookup in lookups {
+            let known = || environment.watched(&lookup, &answer.namespace);
+            match answer.may_rest_on_watches.then(known).flatten() {
+                Some(found) => {
+                    call.surroundings
+                        .learn(vec![lookup.clone()], vec![Some(found)]);
+                    watched.push(lookup);
+                }
+                None => to_read.push(lookup),
+            }
         }
         let deadline =
             *deadline.get_or_insert_with(|| tokio::time::Instant::now() + answer.purpose.time());
         // The box keeps the future of a review small.
         let answers =
-            Box::pin(environment.answer(&lookups, &answer.namespace, answer.purpose, deadline))
+            Box::pin(environment.answer(&to_read, &answer.namespace, answer.purpose, deadline))
                 .await;
-        call.surroundings.learn(lookups, answers);
+        call.surroundings.learn(to_read, answers);
     }
 }
 
-async fn handle(
+/// On a thread of its own, a large body does not hold up the small ones behind it. Its tree ends
+/// with its turn.
+async fn apart(
     shared: &Arc<Shared>,
-    call: Call,
+    (mut call, bytes): (Call, Bytes),
     handler: Handler,
     large_turns: &Arc<Semaphore>,
-) -> Result<(Call, Answer), Rejection> {
-    let work = move |shared: &Shared, call: Call| match handler(shared, &call) {
-        Ok(answer) => Ok((call, answer)),
-        Err(fault) => Err(Rejection(StatusCode::BAD_REQUEST, fault.to_string())),
+) -> Result<(Call, Result<Answer, NotAReview>), Rejection> {
+    let turn = Arc::clone(large_turns).acquire_owned().await;
+    let shared = Arc::clone(shared);
+    let work = move || {
+        let answer = handler(&shared, &mut call, &Text::from(&*bytes));
+        drop(turn);
+        (call, answer)
     };
-    if call.body.bytes.len() <= SMALL {
-        return work(shared, call);
-    }
-    // On a thread of its own, a large body does not hold up the small ones behind it.
-    let (turn, shared) = (
-        Arc::clone(large_turns).acquire_owned().await,
-        Arc::clone(shared),
-    );
-    tokio::task::spawn_blocking(move || (work(&shared, call), turn).0)
-        .await
-        .unwrap_or_else(|error| {
-            Err(Rejection(
-                StatusCode::INTERNAL_SERVER_ERROR,
-                error.to_string(),
-            ))
-        })
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.map_err(|error| Rejection(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }

@@ -1,5 +1,7 @@
 //! `POST /validate`.
 
+use std::sync::OnceLock;
+
 use jiff::Timestamp;
 
 use super::admission::{Request, Response};
@@ -9,11 +11,11 @@ use super::oversized::{new_spec_fault, readable_part};
 use super::probe::{self, Flags, PROBE_ANNOTATION, ServerInfo};
 use super::wording::{not_checked, refusal, within_budget};
 use crate::document::{Document, JsonError, Node, Scope};
-use crate::impact;
+use crate::impact::{self, Outlook};
 use crate::model::metadata::PROTECT_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::surroundings::Surroundings;
-use crate::rules::{Finding, Kind, Operation, Policies, Policy, Subject, Verdict, judge};
+use crate::rules::{self, Finding, Kind, Operation, Policies, Policy, Subject, Verdict};
 
 /// What a review is judged by.
 #[derive(Clone, Copy)]
@@ -43,22 +45,59 @@ impl<'a> Circumstances<'a> {
     }
 }
 
+/// A review's text, which is parsed when that is first needed.
+pub struct Text<'a> {
+    pub bytes: &'a [u8],
+    tree: OnceLock<Option<Document<'a>>>,
+}
+
+impl<'a> From<&'a [u8]> for Text<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        let tree = OnceLock::new();
+        Self { bytes, tree }
+    }
+}
+
+impl Text<'_> {
+    /// A tree takes up to fifty times its text, and any number of reviews may wait for lookups.
+    pub fn forget_large_tree(&mut self) {
+        const MAX_VALUES: usize = 4096;
+        if self
+            .tree
+            .get()
+            .into_iter()
+            .flatten()
+            .any(|it| it.size() > MAX_VALUES)
+        {
+            self.tree.take();
+        }
+    }
+}
+
+/// What is kept of a review while its lookups are made.
+#[derive(Default)]
+pub struct Progress {
+    outlook: Option<Outlook>,
+    rules: rules::Progress,
+}
+
 /// An answer for which `surroundings` has noted lookups is not the last word.
-pub fn answer(body: &[u8], circumstances: Circumstances<'_>) -> Result<Answer, NotAReview> {
-    let policy = circumstances.policies.configured();
-    let whole = simdutf8::basic::from_utf8(body)
-        .ok()
-        .and_then(|json| Document::from_json_in(json, Scope::Review).ok());
+pub fn answer(
+    text: &Text<'_>,
+    circumstances: Circumstances<'_>,
+    progress: &mut Progress,
+) -> Result<Answer, NotAReview> {
+    let (body, policy) = (text.bytes, circumstances.policies.configured());
+    let whole = text.tree.get_or_init(|| {
+        let json = simdutf8::basic::from_utf8(body).ok()?;
+        Document::from_json_in(json, Scope::Review).ok()
+    });
     if let Some(request) = whole
         .as_ref()
         .and_then(|whole| Request::within(whole.root()))
     {
-        return Ok(review(
-            &request,
-            request.object,
-            request.old_object,
-            circumstances,
-        ));
+        let objects = [request.object, request.old_object];
+        return Ok(review(&request, objects, circumstances, progress));
     }
     // The review cannot be read whole. Its envelope may still be sound, around an object that is
     // too deep or too large.
@@ -73,12 +112,10 @@ pub fn answer(body: &[u8], circumstances: Circumstances<'_>) -> Result<Answer, N
             .transpose()
     });
     Ok(match (object, old) {
-        (Ok(object), Ok(old)) => review(
-            &request,
-            object.as_ref().map(Document::root),
-            old.as_ref().map(Document::root),
-            circumstances,
-        ),
+        (Ok(object), Ok(old)) => {
+            let objects = [&object, &old].map(|it| it.as_ref().map(Document::root));
+            review(&request, objects, circumstances, progress)
+        }
         (Err(fault), _) | (_, Err(fault)) => refuse_unreadable(&request, fault, policy),
     })
 }
@@ -111,15 +148,12 @@ fn refuse_unreadable<T>(request: &Request<'_, T>, fault: JsonError, policy: &Pol
 
 fn review<T>(
     request: &Request<'_, T>,
-    object: Option<Node<'_>>,
-    old: Option<Node<'_>>,
+    objects: [Option<Node<'_>>; 2],
     circumstances: Circumstances<'_>,
+    progress: &mut Progress,
 ) -> Answer {
     let absent = Document::default();
-    let (object, old) = (
-        object.unwrap_or(absent.root()),
-        old.unwrap_or(absent.root()),
-    );
+    let [object, old] = objects.map(|it| it.unwrap_or(absent.root()));
     let (operation, manifest) = match &*request.operation {
         _ if request
             .sub_resource
@@ -172,13 +206,14 @@ fn review<T>(
                 circumstances.may_have_info.then(info),
             )
         }
-        _ => respond(
-            &request.uid,
-            &subject,
-            judge(&subject, policy),
-            not_checked(surroundings, policy),
-            circumstances.now,
-        ),
+        _ => {
+            let outlook = || impact::outlook(&subject, circumstances.now);
+            let outlook = progress.outlook.get_or_insert_with(outlook);
+            subject.narrow(outlook.reach);
+            let verdict = rules::resume(&subject, policy, &mut progress.rules);
+            let notes = not_checked(surroundings, policy);
+            respond(&request.uid, &subject, verdict, notes, outlook)
+        }
     };
     Answer {
         namespace: namespace.to_owned(),
@@ -202,7 +237,7 @@ fn respond(
     subject: &Subject<'_>,
     verdict: Verdict,
     mut notes: Vec<String>,
-    now: Timestamp,
+    outlook: &Outlook,
 ) -> Answer {
     let is_create = subject.operation == Operation::Create;
     let status = (!verdict.refusals.is_empty()).then(|| {
@@ -217,7 +252,7 @@ fn respond(
     // A change that is refused has no effect, and neither has one to a cluster that is going.
     let takes_effect = status.is_none() && !subject.metadata.get("deletionTimestamp").is_set();
     if takes_effect {
-        notes.extend(impact::warnings(subject, now));
+        notes.extend_from_slice(&outlook.warnings);
     }
     let warnings = within_budget(notes, &verdict.warnings, verdict.unlisted_warnings);
     let response = Response {
@@ -238,6 +273,8 @@ fn respond(
             .findings()
             .map(|finding| (finding.rule, finding.severity))
             .collect(),
+        may_rest_on_watches: subject.operation != Operation::Delete
+            && !verdict.rests_on_surroundings,
         result: if verdict.would_refuse {
             "would-refuse"
         } else {
@@ -266,8 +303,9 @@ mod tests {
                 ..Policy::default()
             };
             answer(
-                body.as_bytes(),
+                &body.as_bytes().into(),
                 Circumstances::alone(&Policies::new(policy.into(), Vec::new(), None)),
+                &mut Progress::default(),
             )
             .ok()
             .unwrap()

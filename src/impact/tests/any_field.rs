@@ -80,7 +80,7 @@ fn any_value_in_any_field_gives_printable_lines_and_none_against_itself(
         .listed
         .into_iter()
         .map(|it| it.path + &it.detail);
-    for line in details.chain(between(&old, &new, "", warnings)) {
+    for line in details.chain(between(&old, &new, "", outlook).warnings) {
         prop_assert!(!line.contains(char::is_control), "{line:?}");
     }
     prop_assert!(between(&new, &new, "", changes).listed.is_empty());

@@ -1,6 +1,7 @@
 //! What Crunchy's operator makes of a `PostgresCluster`, as far as the manifest shapes it. No
 //! recording holds this to the real operator.
 
+pub mod pgbackrest;
 pub mod pods;
 
 use std::borrow::Cow;

@@ -107,7 +107,7 @@ rules!(
     /// The operator finds a user's Secret by its labels, and keeps only a password. It writes a new
     /// password over any other.
     #[warn(Crunchy)]
-    #[on(Touching(&["users"]))]
+    #[on(Surroundings)]
     #[remedy(
         "give the Secret a key password, and the labels cluster, pguser and role: pguser \
              under postgres-operator.crunchydata.com/"

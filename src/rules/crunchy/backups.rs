@@ -4,10 +4,9 @@ use foldhash::HashSet;
 
 use super::state::{is_behind, never_bootstrapped, status};
 use crate::model::crunchy::RESTORE_ANNOTATION;
+use crate::render::crunchy::pgbackrest::{repo_name, stores};
 use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
-
-const STORES: [&str; 4] = ["volume", "azure", "gcs", "s3"];
 
 const REMOVAL_ANNOTATION: &str = "postgres-operator.crunchydata.com/authorizeBackupRemoval";
 
@@ -99,6 +98,7 @@ rules!(
     /// The operator pauses all work on the cluster until the removal is authorised.
     #[warn(Crunchy)]
     #[on(Update)]
+    #[reads(Metadata)]
     #[remedy(
         "to delete the backups, set the annotation \
              postgres-operator.crunchydata.com/authorizeBackupRemoval: \"true\""
@@ -194,6 +194,7 @@ rules!(
     /// The backup or restore never starts. For a restore the instances are already torn down by
     /// then, so a pending one is refused; all else warns.
     #[deny(Crunchy)]
+    #[reads(Metadata)]
     #[remedy("name a repo from spec.backups.pgbackrest.repos")]
     #[examples(example(
         "spec.backups.pgbackrest.restore.repoName",
@@ -264,17 +265,6 @@ fn has_no_backup(stored: &Subject<'_>, name: &str) -> bool {
 
 pub fn pgbackrest<'a>(subject: &Subject<'a>) -> Node<'a> {
     subject.spec.get("backups").get("pgbackrest")
-}
-
-pub fn repo_name(repo: Node<'_>) -> &str {
-    repo.get("name").text().unwrap_or_default()
-}
-
-pub fn stores(repo: Node<'_>) -> Vec<&'static str> {
-    STORES
-        .into_iter()
-        .filter(|store| repo.get(store).is_set())
-        .collect()
 }
 
 fn volume_repos<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a str> + use<'a> {

@@ -2,7 +2,6 @@
 
 use crate::postgres::hba::{Line, Reach};
 use crate::rules::engine::prelude::*;
-use crate::rules::postgres::hba::{hba_lines, hba_list};
 
 rules!(
     /// Lines of one's own replace the operator's default, which lets every user in over TLS.
@@ -17,7 +16,8 @@ rules!(
     )
     .crunchy())]
     fn pgo_hba_admits_no_client<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let Some(lines) = hba_lines(subject)
+        let Some(lines) = subject
+            .hba_lines()
             .filter(|_| !subject.spec.at(&["authentication", "rules"]).has_children())
         else {
             return;
@@ -30,7 +30,7 @@ rules!(
         };
         if !lines.is_empty() && lines.iter().all(|(_, line)| admits_nobody(line)) {
             report.at(
-                hba_list(subject),
+                subject.hba_list(),
                 "this list replaces the default line, and admits no client from the network",
             );
         }
@@ -66,7 +66,7 @@ rules!(
             .spec
             .at(&["authentication", "rules"])
             .items()
-            .chain(hba_list(subject).items())
+            .chain(subject.hba_list().items())
         {
             let words: Vec<&str> = rule
                 .text()

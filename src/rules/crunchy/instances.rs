@@ -100,6 +100,7 @@ rules!(
     /// would add the second.
     #[warn(Crunchy)]
     #[on(Update)]
+    #[reads(Metadata)]
     #[remedy("add the instance first, and set the trigger when it is ready")]
     #[examples(example(
         "spec.instances",

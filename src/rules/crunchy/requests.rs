@@ -1,8 +1,9 @@
 //! Rules about work that a manifest asks for, and that the operator never starts.
 
-use super::backups::{pgbackrest, repo_name};
+use super::backups::pgbackrest;
 use super::state::{never_bootstrapped, status};
 use crate::model::crunchy::{BACKUP_ANNOTATION, RESTORE_ANNOTATION, TRIGGER_ANNOTATION};
+use crate::render::crunchy::pgbackrest::repo_name;
 use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
 
@@ -11,6 +12,7 @@ rules!(
     /// annotation. One alone does nothing, until the other comes. Only what an update adds is
     /// reported.
     #[warn(Crunchy)]
+    #[reads(Metadata)]
     #[remedy("add the other half")]
     #[examples(
         example(
@@ -70,7 +72,7 @@ rules!(
             }
         }
         let restore = backups.get("restore");
-        let is_changed = old.map_or(subject.is_create(), |old| {
+        let is_changed = old.map_or(subject.is_new, |old| {
             !pgbackrest(old).get("restore").same_as(restore)
         });
         let is_asked_for = subject

@@ -11,6 +11,7 @@ rules!(
     /// follows a finished PGUpgrade is let through.
     #[deny(Crunchy)]
     #[on(Update)]
+    #[reads(Metadata)]
     #[remedy("run a PGUpgrade first, and change the version when it has finished")]
     #[legitimate_if("the data is of that version")]
     #[examples(example(

@@ -4,10 +4,10 @@ use anyhow::Context;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
-use super::subject::Kind;
 use crate::document::Document;
 use crate::document::yaml::{self, ReadError};
 use crate::model::inventory::Inventory;
+use crate::model::kind::Kind;
 use crate::model::neighbour;
 
 const MINIMAL_POSTGRESQL: &str = "

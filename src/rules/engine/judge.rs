@@ -8,17 +8,18 @@ use super::finding::{Draft, Finding, Severity};
 use super::policy::{Level, Levels, Policy, UNPROTECTED};
 use super::reporter::Reporter;
 use super::rule::{Rule, When};
-use super::subject::{Mode, Operation, Subject};
+use super::subject::Subject;
 use crate::model::metadata::ALLOW_ANNOTATION;
 use crate::model::neighbour::Kind;
 use crate::model::settings::OperatorSettings;
 use crate::model::surroundings::Fact;
+use crate::render::Mode;
 
 /// How many findings of each severity are listed. An answer has to fit in a terminal and in an
 /// audit log.
 const MAX_FINDINGS: usize = 100;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Verdict {
     pub refusals: Vec<Finding>,
     /// Refusals that were waived come first.
@@ -27,6 +28,8 @@ pub struct Verdict {
     pub unlisted_warnings: usize,
     /// Whether the manifest would be refused, were it not for warn-only mode.
     pub would_refuse: bool,
+    /// Whether a rule that has asked about the surroundings has found something.
+    pub rests_on_surroundings: bool,
 }
 
 impl Verdict {
@@ -38,6 +41,31 @@ impl Verdict {
     pub fn total(&self) -> usize {
         self.findings().count() + self.unlisted_refusals + self.unlisted_warnings
     }
+}
+
+const WARN_ONLY: &str = "would be refused, but for warn-only mode";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Weight {
+    Refusal,
+    /// It would be a refusal, but for this.
+    Waived(&'static str),
+    Warning,
+}
+
+/// A verdict in the making.
+#[derive(Clone, Default)]
+struct Tally {
+    verdict: Verdict,
+    waived: Vec<Finding>,
+}
+
+/// What is kept of a manifest's review while its lookups are made.
+#[derive(Default)]
+pub struct Progress {
+    /// What the rules have found that asked nothing, once they have run.
+    settled: Option<Tally>,
+    asking: Vec<&'static Rule>,
 }
 
 /// Rules, sorted once by the mode in which they run.
@@ -109,112 +137,162 @@ impl RuleSet {
     /// The report keeps the text of the findings from number `first` on.
     fn run<'a>(&'static self, rule: &Rule, subject: &Subject<'a>, first: usize) -> Reporter<'a> {
         let mut report = Reporter::new(&self.ids, subject.spec, first);
-        if rule.modes.contains(&subject.mode) && rule.when.holds_for(subject) {
+        if rule.modes.contains(&subject.mode) && rule.applies_to(subject) {
             (rule.check)(subject, &mut report);
         }
         report
     }
 
-    /// Runs every rule that applies, and gives those that have found something.
-    fn run_all<'a>(
+    /// Each rule that applies, and is not off: such a one must cause no lookup.
+    fn applying(
         &'static self,
-        subject: &Subject<'a>,
+        subject: &Subject<'_>,
         levels: &Levels,
-    ) -> impl Iterator<Item = (&'static Rule, Reporter<'a>)> {
-        let mut report = Reporter::new(&self.ids, subject.spec, 0);
+    ) -> impl Iterator<Item = &'static Rule> {
         let rules = self.by_mode[subject.mode as usize].iter().copied();
         let turned_on = self.house_rules.iter().filter(|rule| {
             !levels.is_empty() && levels.contains_key(rule.id) && rule.modes.contains(&subject.mode)
         });
         rules
             .chain(turned_on)
-            .filter(|rule| rule.when.holds_for(subject))
-            // A rule that is off must cause no lookup.
+            .filter(|rule| rule.applies_to(subject))
             .filter(|rule| levels.is_empty() || levels.get(rule.id) != Some(&Level::Off))
-            .filter_map(move |rule| {
-                (rule.check)(subject, &mut report);
-                let fresh = || Reporter::new(&self.ids, subject.spec, 0);
-                (!report.is_empty()).then(|| (rule, std::mem::replace(&mut report, fresh())))
-            })
     }
 
-    pub fn judge(&'static self, subject: &Subject<'_>, policy: &Policy) -> Verdict {
-        let old = subject.old();
-        let mut verdict = Verdict::default();
-        let is_being_deleted =
-            |subject: &Subject<'_>| subject.metadata.get("deletionTimestamp").is_set();
-        if subject.operation != Operation::Create
-            && (is_being_deleted(subject) || old.is_some_and(is_being_deleted))
-        {
-            return verdict;
+    /// A call with the `progress` of an earlier one runs only the rules that have asked about the
+    /// surroundings.
+    pub fn judge(
+        &'static self,
+        subject: &Subject<'_>,
+        policy: &Policy,
+        Progress { settled, asking }: &mut Progress,
+    ) -> Verdict {
+        let is_going = |it: &Subject<'_>| it.metadata.get("deletionTimestamp").is_set();
+        if !subject.is_new && (is_going(subject) || subject.old().is_some_and(is_going)) {
+            return Verdict::default();
         }
-        let mut waived = Vec::new();
-        let levels = self.levels(subject, policy);
-        for (rule, report) in self.run_all(subject, &levels) {
-            let level = levels.get(rule.id).copied();
-            let refuses = |only_warns: bool| {
-                level.map_or(rule.severity == Severity::Deny && !only_warns, |level| {
-                    level == Level::Deny
-                })
-            };
-            let (mut were_there, mut in_doubt) = (Vec::new(), Vec::new());
-            let (mut is_allowed, mut goes_back) = (false, false);
-            if report.only_warns().any(refuses) {
-                is_allowed = subject.allows(rule.id);
-                if let (Some(old), When::Always | When::Touching(_) | When::Offline) =
-                    (old, rule.when)
-                {
-                    were_there = inherited(&report, &self.run(rule, old, 0));
-                    // What the API server refuses, or the administrator forbids, stays refused.
-                    goes_back =
-                        rule.when != When::Offline && level.is_none() && subject.goes_back();
-                }
-                if subject.mode == Mode::Operator && !policy.possible_settings.is_empty() {
-                    let possible = &policy.possible_settings;
-                    in_doubt = self.in_doubt((rule, &report), subject, possible, refuses);
-                }
+        let (levels, surroundings) = (self.levels(subject, policy), subject.surroundings);
+        if surroundings.has_open_lookups() {
+            return Verdict::default();
+        }
+        let fresh = || Reporter::new(&self.ids, subject.spec, 0);
+        let mut report = fresh();
+        let mut hear = |rule: &'static Rule, tally: &mut Tally, is_first_round| {
+            surroundings.take_was_asked();
+            (rule.check)(subject, &mut report);
+            let found = (!report.is_empty()).then(|| {
+                let report = std::mem::replace(&mut report, fresh());
+                let level = levels.get(rule.id).copied();
+                (self.weigh((rule, &report), level, subject, policy), report)
+            });
+            let must_wait = is_first_round && surroundings.take_was_asked();
+            if let Some((weights, report)) = found.filter(|_| !must_wait) {
+                tally.verdict.rests_on_surroundings |= !is_first_round;
+                self.count((rule, &report), weights, subject, tally);
             }
-            let mut later = None;
-            for (index, only_warns) in report.only_warns().enumerate() {
-                let waiver = match () {
-                    () if !refuses(only_warns) => None,
-                    () if were_there.get(index) == Some(&true) => {
-                        Some("not refused, as it was there before")
-                    }
-                    () if goes_back => Some("not refused, as the cluster has run with it"),
-                    () if in_doubt.get(index) == Some(&true) => {
-                        Some("not refused, as the operator may be running with other settings")
-                    }
-                    () if is_allowed => Some("allowed by annotation"),
-                    () if policy.warn_only => {
-                        verdict.would_refuse = true;
-                        Some("would be refused, but for warn-only mode")
-                    }
-                    () => None,
-                };
-                let (severity, list, unlisted) = match waiver {
-                    Some(_) => (Severity::Warn, &mut waived, &mut verdict.unlisted_warnings),
-                    None if refuses(only_warns) => (
-                        Severity::Deny,
-                        &mut verdict.refusals,
-                        &mut verdict.unlisted_refusals,
-                    ),
-                    None => (
-                        Severity::Warn,
-                        &mut verdict.warnings,
-                        &mut verdict.unlisted_warnings,
-                    ),
-                };
-                let has_room = list.len() < MAX_FINDINGS;
-                // A refusal must be shown even if it comes behind thousands of old mistakes.
-                if has_room && severity == Severity::Deny && report.draft(index).is_none() {
-                    later.get_or_insert_with(|| self.run(rule, subject, index));
-                }
-                let draft = report.draft(index).or_else(|| later.as_ref()?.draft(index));
-                match draft.filter(|_| has_room) {
-                    Some(draft) => list.push(finish(rule, draft, subject, severity, waiver)),
-                    None => *unlisted += 1,
-                }
+            must_wait
+        };
+        let mut tally = settled.take().unwrap_or_else(|| {
+            let mut tally = Tally::default();
+            let rules = self.applying(subject, &levels);
+            asking.extend(rules.filter(|rule| hear(rule, &mut tally, true)));
+            tally
+        });
+        if !asking.is_empty() {
+            *settled = Some(tally.clone());
+        }
+        // With lookups open, this verdict is not the last word.
+        if !surroundings.has_open_lookups() {
+            for rule in asking {
+                hear(rule, &mut tally, false);
+            }
+        }
+        self.conclude(tally)
+    }
+
+    /// What becomes of each finding of a rule.
+    fn weigh(
+        &'static self,
+        (rule, report): (&Rule, &Reporter<'_>),
+        level: Option<Level>,
+        subject: &Subject<'_>,
+        policy: &Policy,
+    ) -> Vec<Weight> {
+        let refuses = |only_warns: bool| {
+            level.map_or(rule.severity == Severity::Deny && !only_warns, |level| {
+                level == Level::Deny
+            })
+        };
+        let (mut were_there, mut in_doubt) = (Vec::new(), Vec::new());
+        let (mut is_allowed, mut goes_back) = (false, false);
+        if report.only_warns().any(refuses) {
+            is_allowed = subject.allows(rule.id);
+            if let (Some(old), When::Always | When::Surroundings | When::Offline) =
+                (subject.old(), rule.when)
+            {
+                were_there = inherited(report, &self.run(rule, old, 0));
+                // What the API server refuses, or the administrator forbids, stays refused.
+                goes_back = rule.when != When::Offline && level.is_none() && subject.goes_back();
+            }
+            if subject.mode == Mode::Operator && !policy.possible_settings.is_empty() {
+                let possible = &policy.possible_settings;
+                in_doubt = self.in_doubt((rule, report), subject, possible, refuses);
+            }
+        }
+        let weight = |(index, only_warns)| match () {
+            () if !refuses(only_warns) => Weight::Warning,
+            () if were_there.get(index) == Some(&true) => {
+                Weight::Waived("not refused, as it was there before")
+            }
+            () if goes_back => Weight::Waived("not refused, as the cluster has run with it"),
+            () if in_doubt.get(index) == Some(&true) => {
+                Weight::Waived("not refused, as the operator may be running with other settings")
+            }
+            () if is_allowed => Weight::Waived("allowed by annotation"),
+            () if policy.warn_only => Weight::Waived(WARN_ONLY),
+            () => Weight::Refusal,
+        };
+        report.only_warns().enumerate().map(weight).collect()
+    }
+
+    fn count(
+        &'static self,
+        (rule, report): (&'static Rule, &Reporter<'_>),
+        weights: Vec<Weight>,
+        subject: &Subject<'_>,
+        Tally { verdict, waived }: &mut Tally,
+    ) {
+        let mut later = None;
+        for (index, weight) in weights.into_iter().enumerate() {
+            verdict.would_refuse |= weight == Weight::Waived(WARN_ONLY);
+            let (list, unlisted) = match weight {
+                Weight::Refusal => (&mut verdict.refusals, &mut verdict.unlisted_refusals),
+                Weight::Waived(_) => (&mut *waived, &mut verdict.unlisted_warnings),
+                Weight::Warning => (&mut verdict.warnings, &mut verdict.unlisted_warnings),
+            };
+            let has_room = list.len() < MAX_FINDINGS;
+            // A refusal must be shown even if it comes behind thousands of old mistakes.
+            if has_room && weight == Weight::Refusal && report.draft(index).is_none() {
+                later.get_or_insert_with(|| self.run(rule, subject, index));
+            }
+            let draft = report.draft(index).or_else(|| later.as_ref()?.draft(index));
+            match draft.filter(|_| has_room) {
+                Some(draft) => list.push(finish(rule, draft, subject, weight)),
+                None => *unlisted += 1,
+            }
+        }
+    }
+
+    fn conclude(
+        &self,
+        Tally {
+            mut verdict,
+            mut waived,
+        }: Tally,
+    ) -> Verdict {
+        if verdict.rests_on_surroundings {
+            for list in [&mut verdict.refusals, &mut verdict.warnings, &mut waived] {
+                list.sort_by_cached_key(|it| self.ids.iter().position(|id| *id == it.rule));
             }
         }
         verdict.warnings.splice(..0, waived);
@@ -260,18 +338,15 @@ fn finish(
     rule: &'static Rule,
     draft: &Draft<'_>,
     subject: &Subject<'_>,
-    severity: Severity,
-    waiver: Option<&str>,
+    weight: Weight,
 ) -> Finding {
     let redactor = subject.redactor();
     let remedy = draft.remedy.as_deref().map(|it| redactor.redact(it));
     let mut message =
         redactor.redact(&draft.cause) + "; " + remedy.as_deref().unwrap_or(rule.remedy);
-    match (waiver, rule.legitimate_if) {
-        (Some(waiver), _) => message += &format!(" ({waiver})"),
-        (None, Some(case)) if severity == Severity::Deny => {
-            message += &how_to_allow(rule, case);
-        }
+    match (weight, rule.legitimate_if) {
+        (Weight::Waived(why), _) => message += &format!(" ({why})"),
+        (Weight::Refusal, Some(case)) => message += &how_to_allow(rule, case),
         _ => {}
     }
     let path = Some(draft.node.path())
@@ -279,7 +354,10 @@ fn finish(
         .unwrap_or_else(|| "object".to_owned());
     Finding {
         rule: rule.id,
-        severity,
+        severity: match weight {
+            Weight::Refusal => Severity::Deny,
+            _ => Severity::Warn,
+        },
         path,
         message,
         anchor: draft.node.anchor(),

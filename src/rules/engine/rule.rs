@@ -3,7 +3,9 @@
 use super::example::Example;
 use super::finding::Severity;
 use super::reporter::Reporter;
-use super::subject::{Mode, Operation, Subject};
+use super::scope::Sections;
+use super::subject::{Operation, Subject};
+use crate::render::Mode;
 
 /// The operations for which a rule runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -11,9 +13,9 @@ pub enum When {
     /// The rule looks at one manifest alone. An update is not refused for a mistake that the old
     /// manifest has too.
     Always,
-    /// Like `Always`, for a rule that looks at the surroundings. At admission it runs on an update
-    /// only if that changes one of these fields of the spec.
-    Touching(&'static [&'static str]),
+    /// Like `Always`, for a rule that looks at the surroundings. A restart alone does not make it
+    /// run, so that causes no lookup.
+    Surroundings,
     Create,
     /// The rule looks at the step from the old manifest to the new one.
     Update,
@@ -23,29 +25,6 @@ pub enum When {
     Offline,
 }
 
-impl When {
-    pub fn holds_for(self, subject: &Subject<'_>) -> bool {
-        match self {
-            Self::Always => subject.operation != Operation::Delete,
-            Self::Touching(fields) => {
-                let is_touched = || {
-                    subject
-                        .changed_fields()
-                        .iter()
-                        .any(|it| fields.contains(it))
-                };
-                subject.surroundings.can_tell()
-                    && subject.operation != Operation::Delete
-                    && (subject.baseline().is_none() || is_touched())
-            }
-            Self::Offline => subject.offline,
-            Self::Create => subject.operation == Operation::Create,
-            Self::Update => subject.operation == Operation::Update,
-            Self::Delete => subject.operation == Operation::Delete,
-        }
-    }
-}
-
 pub struct Rule {
     /// Users name the rule by this, so it never changes.
     pub id: &'static str,
@@ -53,6 +32,8 @@ pub struct Rule {
     /// The rule runs for clusters in these modes.
     pub modes: &'static [Mode],
     pub when: When,
+    /// Beside the fields that belong to no section.
+    pub reads: Sections,
     /// What would happen to the cluster if the manifest were admitted, in lines.
     pub why: &'static [&'static str],
     /// Ends every message, unless the check gives a more exact remedy.
@@ -61,6 +42,25 @@ pub struct Rule {
     pub legitimate_if: Option<&'static str>,
     pub examples: &'static [Example],
     pub check: for<'a> fn(&Subject<'a>, &mut Reporter<'a>),
+}
+
+impl Rule {
+    /// The mode aside.
+    pub fn applies_to(&self, subject: &Subject<'_>) -> bool {
+        let (operation, scope) = (subject.operation, subject.scope);
+        match self.when {
+            When::Always => operation != Operation::Delete && scope.includes(self.reads),
+            When::Surroundings => {
+                operation != Operation::Delete
+                    && scope.touches(self.reads)
+                    && subject.surroundings.can_tell()
+            }
+            When::Offline => subject.offline,
+            When::Create => operation == Operation::Create,
+            When::Update => operation == Operation::Update && scope.includes(self.reads),
+            When::Delete => operation == Operation::Delete,
+        }
+    }
 }
 
 /// A rule's id is the name of its check, with hyphens.
@@ -80,10 +80,11 @@ pub const fn hyphenated<const N: usize>(name: &str) -> [u8; N] {
 /// - a doc comment, or `#[why(TEXT)]`: what would happen to the cluster
 /// - `#[deny(MODES)]` or `#[warn(MODES)]`
 /// - `#[on(WHEN)]`, unless it runs always
+/// - `#[reads(SECTIONS)]`, if it looks at updates and reads a `Section`
 /// - `#[remedy(TEXT)]`, perhaps `#[legitimate_if(TEXT)]`, and `#[examples(…)]`
 macro_rules! rules {
     (@when) => { When::Always };
-    (@when $($when:tt)+) => { When::$($when)+ };
+    (@when $when:ident) => { When::$when };
     (@some) => { None };
     (@some $text:expr) => { Some($text) };
     ($(
@@ -91,7 +92,8 @@ macro_rules! rules {
         $(#[why($why:expr)])?
         $(#[deny($($denied:ident),+)])?
         $(#[warn($($warned:ident),+)])?
-        $(#[on($($when:tt)+)])?
+        $(#[on($when:ident)])?
+        $(#[reads($($section:ident),+)])?
         #[remedy($remedy:expr $(,)?)]
         $(#[legitimate_if($case:expr $(,)?)])?
         #[examples($($example:expr),+ $(,)?)]
@@ -108,7 +110,8 @@ macro_rules! rules {
             },
             $(severity: Deny, modes: &[$($denied),+],)?
             $(severity: Warn, modes: &[$($warned),+],)?
-            when: rules!(@when $($($when)+)?),
+            when: rules!(@when $($when)?),
+            reads: Sections::of(&[$($(Section::$section),+)?]),
             why: &[$($line),* $($why)?],
             remedy: $remedy,
             legitimate_if: rules!(@some $($case)?),

@@ -5,77 +5,19 @@ use std::cell::OnceCell;
 
 use jiff::Timestamp;
 
+use super::scope::{Reach, Scope};
 use crate::crd::schema::Schema;
 use crate::crd::spec_hash::spec_hash;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
 use crate::document::{Document, Node, pair_up};
-use crate::model::images::StockImage;
-use crate::model::metadata::{ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGER};
+use crate::model::kind::Kind;
+use crate::model::metadata::ALLOW_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::phase::{PHASE_KEY, Phase};
 use crate::model::settings::OperatorSettings;
 use crate::model::surroundings::{Fact, Surroundings, UNKNOWN};
-use crate::model::{binding, resource};
-use crate::postgres::hba;
-use crate::render::parameters::Parameter;
-use crate::render::zalando::roles::Role;
-use crate::render::zalando::{Cluster, Render};
-use crate::render::{PodSet, SharedEnvironment, UNSEEN};
+use crate::render::{Manifest, SharedEnvironment};
 use crate::secrecy::Redactor;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Postgresql,
-    Crunchy,
-    Binding,
-}
-
-impl Kind {
-    pub const ALL: [Self; 3] = [Self::Postgresql, Self::Crunchy, Self::Binding];
-
-    pub fn identify(group: &str, kind: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|known| known.group() == group && known.name() == kind)
-    }
-
-    pub fn of(object: Node<'_>) -> Option<Self> {
-        Self::identify(
-            object.get("apiVersion").text()?.split_once('/')?.0,
-            object.get("kind").text()?,
-        )
-    }
-
-    pub fn group(self) -> &'static str {
-        match self {
-            Self::Postgresql => resource::GROUP,
-            Self::Crunchy => crate::model::crunchy::GROUP,
-            Self::Binding => binding::GROUP,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Postgresql => resource::KIND,
-            Self::Crunchy => "PostgresCluster",
-            Self::Binding => "PostgresqlBinding",
-        }
-    }
-
-    /// The kind under which clusters of this kind, or those that it binds, are looked up.
-    pub fn of_clusters(self) -> neighbour::Kind {
-        match self {
-            Self::Postgresql | Self::Binding => neighbour::Kind::Postgresql,
-            Self::Crunchy => neighbour::Kind::PostgresCluster,
-        }
-    }
-}
-
-impl serde::Serialize for Kind {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -86,75 +28,28 @@ pub enum Operation {
     Inspect,
 }
 
-/// Who runs a cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// Zalando's operator runs a `postgresql`.
-    Operator,
-    /// pgwarden runs a `postgresql` itself.
-    Managed,
-    /// Crunchy's operator runs a `PostgresCluster`.
-    Crunchy,
-    /// The manifest is no cluster, but a `PostgresqlBinding`.
-    Binding,
-}
-
-impl Mode {
-    pub const ALL: [Self; 4] = [Self::Operator, Self::Managed, Self::Crunchy, Self::Binding];
-}
-
-/// The facts that most rules ask for.
-pub(super) struct Basics {
-    pub major: Option<u32>,
-    pub instances: i64,
-    pub is_standby: bool,
-}
-
-/// Each line of `pg_hba`, with the list item that holds it, parsed or with its fault.
-pub type HbaLines<'a> = Vec<(Node<'a>, Result<hba::Line<'a>, String>)>;
-
-/// Each of these is worked out when the first rule asks for it, and kept for the other rules.
-#[derive(Default)]
-pub struct Cache<'a> {
-    pub(super) roles: OnceCell<Vec<Role<'a>>>,
-    /// In the modes that have no `render`.
-    pub(super) pod_sets: OnceCell<Vec<PodSet<'a>>>,
-    pub(super) parameters: OnceCell<Vec<Parameter<'a>>>,
-    pub(super) variables: OnceCell<Vec<(&'a str, Node<'a>)>>,
-    pub(super) basics: OnceCell<Basics>,
-    render: OnceCell<Render<'a>>,
+pub struct Subject<'a> {
+    manifest: Manifest<'a>,
+    pub operation: Operation,
+    /// No API server has checked the manifest against its CRD.
+    pub offline: bool,
+    pub scope: Scope,
+    /// The time of the review, if it is one.
+    pub now: Option<Timestamp>,
+    pub surroundings: &'a Surroundings,
+    old: Option<Box<Self>>,
     changed_fields: OnceCell<Vec<&'a str>>,
     goes_back: OnceCell<bool>,
     redactor: OnceCell<Redactor<'a>>,
-    pub hba_lines: OnceCell<HbaLines<'a>>,
-    pub stock_image: OnceCell<Option<StockImage>>,
 }
 
-pub struct Subject<'a> {
-    pub kind: Kind,
-    pub operation: Operation,
-    pub mode: Mode,
-    /// No API server has checked the manifest against its CRD.
-    pub offline: bool,
-    /// Offline, that of the CRD in the user's cluster, if it is known.
-    pub schema: Option<&'a Schema>,
-    /// The time of the review, if it is one.
-    pub now: Option<Timestamp>,
-    pub object: Node<'a>,
-    pub metadata: Node<'a>,
-    pub spec: Node<'a>,
-    /// Empty while the API server has yet to generate it.
-    pub name: &'a str,
-    /// Empty for a manifest in a file that names none.
-    pub namespace: &'a str,
-    pub settings: &'a OperatorSettings,
-    pub surroundings: &'a Surroundings,
-    shared: &'a SharedEnvironment,
-    /// That of either manifest. Empty until the cluster exists.
-    uid: &'a str,
-    annotations: Node<'a>,
-    old: Option<Box<Self>>,
-    pub cache: Cache<'a>,
+/// Most of what a rule asks is about the one manifest.
+impl<'a> std::ops::Deref for Subject<'a> {
+    type Target = Manifest<'a>;
+
+    fn deref(&self) -> &Manifest<'a> {
+        &self.manifest
+    }
 }
 
 impl<'a> Subject<'a> {
@@ -164,118 +59,102 @@ impl<'a> Subject<'a> {
         object: Node<'a>,
         settings: &'a OperatorSettings,
     ) -> Self {
-        let metadata = object.get("metadata");
-        let annotations = metadata.get("annotations");
-        let mode = match (kind, annotations.get(CONTROLLER_ANNOTATION).text()) {
-            (Kind::Crunchy, _) => Mode::Crunchy,
-            (Kind::Binding, _) => Mode::Binding,
-            (_, Some(MANAGER)) => Mode::Managed,
-            _ => Mode::Operator,
-        };
-        let name = metadata.get("name").text().unwrap_or_default();
+        let mut manifest = Manifest::new(kind, object, settings);
+        manifest.is_new = operation == Operation::Create;
         Self {
-            kind,
+            manifest,
             operation,
-            mode,
             offline: false,
-            schema: None,
+            scope: Scope::WHOLE,
             now: None,
-            object,
-            metadata,
-            spec: object.get("spec"),
-            name,
-            namespace: metadata.get("namespace").text().unwrap_or_default(),
-            settings,
             surroundings: &UNKNOWN,
-            shared: &UNSEEN,
-            uid: metadata.get("uid").text().unwrap_or_default(),
-            annotations,
             old: None,
-            cache: Cache::default(),
+            changed_fields: OnceCell::new(),
+            goes_back: OnceCell::new(),
+            redactor: OnceCell::new(),
         }
     }
 
     /// This comes before `replacing`.
-    pub fn within(self, namespace: &'a str, surroundings: &'a Surroundings) -> Self {
-        Self {
-            namespace,
-            surroundings,
-            ..self
-        }
+    pub fn within(mut self, namespace: &'a str, surroundings: &'a Surroundings) -> Self {
+        (self.manifest.namespace, self.surroundings) = (namespace, surroundings);
+        self
     }
 
     /// This comes before `replacing`.
-    pub fn sharing(self, shared: &'a SharedEnvironment) -> Self {
-        Self { shared, ..self }
+    pub fn sharing(mut self, shared: &'a SharedEnvironment) -> Self {
+        self.manifest.shared = shared;
+        self
     }
 
-    pub fn at_time(self, now: Timestamp) -> Self {
-        Self {
-            now: Some(now),
-            ..self
+    pub fn at_time(mut self, now: Timestamp) -> Self {
+        self.now = Some(now);
+        self
+    }
+
+    pub fn offline(mut self, schema: Option<&'a Schema>) -> Self {
+        (self.offline, self.manifest.schema) = (true, schema);
+        self.old = self.old.map(|old| Box::new(old.offline(schema)));
+        self
+    }
+
+    pub fn replacing(mut self, old: Node<'a>) -> Self {
+        let mut old = Box::new(self.likewise(Operation::Inspect, old, self.settings));
+        let uid = if old.uid.is_empty() {
+            self.uid
+        } else {
+            old.uid
+        };
+        (old.manifest.uid, self.manifest.uid) = (uid, uid);
+        (self.operation, self.manifest.is_new) = (Operation::Update, false);
+        self.old = Some(old);
+        self
+    }
+
+    /// For an update at admission, whose effects have this `reach`.
+    pub fn narrow(&mut self, reach: Reach) {
+        if let Some(old) = self.old() {
+            // After a failure, the operator may have yet to make the Pods.
+            let reach = if old.phase().is_failed() {
+                Reach::Pods
+            } else {
+                reach
+            };
+            self.scope = Scope::of_update([old, self], self.changed_fields(), reach);
         }
+    }
+
+    /// Another manifest in the same circumstances.
+    fn likewise<'b>(
+        &self,
+        operation: Operation,
+        object: Node<'b>,
+        settings: &'b OperatorSettings,
+    ) -> Subject<'b>
+    where
+        'a: 'b,
+    {
+        let mut other = Subject::new(self.kind, operation, object, settings)
+            .within(self.namespace, self.surroundings)
+            .sharing(self.shared);
+        (other.offline, other.now, other.manifest.schema) = (self.offline, self.now, self.schema);
+        other
     }
 
     /// The same manifests under other settings.
     pub fn under<'b>(&'b self, settings: &'b OperatorSettings) -> Subject<'b> {
-        Subject {
-            offline: self.offline,
-            schema: self.schema,
-            now: self.now,
-            shared: self.shared,
-            uid: self.uid,
-            old: self.old().map(|old| Box::new(old.under(settings))),
-            ..Subject::new(self.kind, self.operation, self.object, settings)
-                .within(self.namespace, self.surroundings)
-        }
+        let mut other = self.likewise(self.operation, self.object, settings);
+        other.old = self.old().map(|old| Box::new(old.under(settings)));
+        (other.scope, other.manifest.uid) = (self.scope, self.uid);
+        other
     }
 
     /// Other manifests in the same circumstances.
     pub fn with_manifests<'b>(&'b self, object: Node<'b>, old: Option<Node<'b>>) -> Subject<'b> {
-        let subject = Subject {
-            offline: self.offline,
-            schema: self.schema,
-            now: self.now,
-            shared: self.shared,
-            ..Subject::new(self.kind, self.operation, object, self.settings)
-                .within(self.namespace, self.surroundings)
-        };
+        let subject = self.likewise(self.operation, object, self.settings);
         match old {
             Some(old) => subject.replacing(old),
             None => subject,
-        }
-    }
-
-    pub fn replacing(self, old: Node<'a>) -> Self {
-        let uid = old
-            .get("metadata")
-            .get("uid")
-            .non_empty()
-            .unwrap_or(self.uid);
-        let old = Self {
-            uid,
-            shared: self.shared,
-            offline: self.offline,
-            schema: self.schema,
-            now: self.now,
-            namespace: self.namespace,
-            surroundings: self.surroundings,
-            ..Self::new(self.kind, Operation::Inspect, old, self.settings)
-        };
-        Self {
-            operation: Operation::Update,
-            uid,
-            old: Some(Box::new(old)),
-            ..self
-        }
-    }
-
-    pub fn offline(self, schema: Option<&'a Schema>) -> Self {
-        Self {
-            offline: true,
-            schema,
-            old: self.old.map(|old| Box::new(old.offline(schema))),
-            ..self
         }
     }
 
@@ -296,7 +175,7 @@ impl<'a> Subject<'a> {
         let Some(old) = self.old().filter(is_in_trouble) else {
             return false;
         };
-        *self.cache.goes_back.get_or_init(|| {
+        *self.goes_back.get_or_init(|| {
             let earlier = old
                 .object
                 .at(&["status", "progress", "earlierSpecHash"])
@@ -312,27 +191,10 @@ impl<'a> Subject<'a> {
         })
     }
 
-    /// What Zalando's operator would make of it.
-    pub fn render(&self) -> &Render<'a> {
-        self.cache.render.get_or_init(|| {
-            Render::of(Cluster {
-                metadata: self.metadata,
-                spec: self.spec,
-                name: self.name,
-                namespace: self.namespace,
-                uid: self.uid,
-                settings: self.settings,
-                shared: self.shared,
-                schema: self.schema,
-            })
-        })
-    }
-
     /// For text about this manifest, or about the one that it replaces.
     pub fn redactor(&self) -> &Redactor<'a> {
         let manifests = [Some(self), self.old()].into_iter().flatten();
-        self.cache
-            .redactor
+        self.redactor
             .get_or_init(|| Redactor::of(manifests.map(|it| it.object)))
     }
 
@@ -353,7 +215,7 @@ impl<'a> Subject<'a> {
 
     /// The fields of the spec that an update may have changed.
     pub fn changed_fields(&self) -> &[&'a str] {
-        self.cache.changed_fields.get_or_init(|| {
+        self.changed_fields.get_or_init(|| {
             let mut changed = Vec::new();
             if let Some(old) = self.old() {
                 pair_up(old.spec.fields(), self.spec.fields(), |key, old, new| {
@@ -398,7 +260,29 @@ impl<'a> Subject<'a> {
         )))
     }
 
-    pub fn annotation(&self, key: &'a str) -> Node<'a> {
-        self.annotations.lookup(key)
+    /// The value of an annotation that asks for something, unless the status at `done` shows that
+    /// it was done.
+    pub fn pending(&self, annotation: &'static str, done: &[&'static str]) -> Option<&'a str> {
+        let is_done =
+            |subject: &Self, asked| subject.object.get("status").at(done).text() == Some(asked);
+        // A manifest from Git has no status. There, a request that has not changed counts as done.
+        let is_history = |old: &Self, asked| {
+            old.offline
+                && !old.object.get("status").is_set()
+                && old.annotation(annotation).text() == Some(asked)
+        };
+        self.annotation(annotation).non_empty().filter(|asked| {
+            !is_done(self, asked)
+                && !self
+                    .old()
+                    .is_some_and(|old| is_done(old, asked) || is_history(old, asked))
+        })
+    }
+
+    /// Whether a time with an offset has yet to come, by more than any two clocks differ.
+    pub fn is_in_the_future(&self, time: &str) -> bool {
+        let time = time.parse::<jiff::Timestamp>().ok();
+        time.zip(self.now)
+            .is_some_and(|(time, now)| time.as_second() > now.as_second() + 600)
     }
 }

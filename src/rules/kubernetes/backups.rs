@@ -8,6 +8,7 @@ rules!(
     /// Kubernetes refuses the CronJob, so no backup is taken. Zalando's operator also stops before
     /// it makes roles and databases.
     #[deny(Operator, Crunchy)]
+    #[reads(Schedules)]
     #[remedy("write a schedule such as \"30 0 * * 0\", where Sunday is 0")]
     #[examples(
         example(
@@ -45,7 +46,7 @@ rules!(
                         "Kubernetes refuses a time zone in the schedule of a new CronJob",
                     )
                     .remedy("leave it out")
-                    .only_warn_if(!subject.is_create());
+                    .only_warn_if(!subject.is_new);
             } else if let Err(fault) = cron::check(schedule) {
                 report.at(node, format!("the schedule is invalid: {fault}"));
             }

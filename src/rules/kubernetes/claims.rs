@@ -9,13 +9,13 @@ use crate::syntax::quantity::Quantity;
 use crate::text::listed;
 
 const CLASS: neighbour::Kind = neighbour::Kind::StorageClass;
-const VOLUME_FIELDS: &[&str] = &["volume", "numberOfInstances", "instances", "backups"];
 
 rules!(
     /// No volume is provisioned for a class that does not exist, so the Pods stay Pending. Volumes
     /// that are made by hand need no class.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(VOLUME_FIELDS))]
+    #[on(Surroundings)]
+    #[reads(Storage)]
     #[remedy("create the class, or name another")]
     #[examples(
         example(
@@ -57,7 +57,8 @@ rules!(
     /// With no class named and none marked as the default, no volume is provisioned and the Pods
     /// stay Pending.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(VOLUME_FIELDS))]
+    #[on(Surroundings)]
+    #[reads(Storage)]
     #[remedy("name a class, or mark one as the default")]
     #[examples(example(
         "spec.volume.storageClass",
@@ -91,6 +92,7 @@ rules!(
     /// size, and Zalando's operator fails every sync from then on.
     #[deny(Operator, Managed, Crunchy)]
     #[on(Update)]
+    #[reads(Storage)]
     #[remedy(
         "keep the size, or first set allowVolumeExpansion on the class if its driver can do \
              that"
@@ -128,12 +130,8 @@ rules!(
     )]
     fn volume_cannot_grow<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let resizes_claims = matches!(&*subject.settings.storage_resize_mode, "pvc" | "mixed");
-        let is_touched = subject
-            .changed_fields()
-            .iter()
-            .any(|it| VOLUME_FIELDS.contains(it));
         let is_left_alone = subject.mode == Operator && !resizes_claims;
-        if !is_touched || is_left_alone || !subject.surroundings.can_tell() {
+        if is_left_alone || !subject.surroundings.can_tell() {
             return;
         }
         for (before, volume) in pairs(subject.old(), subject) {
@@ -177,7 +175,8 @@ rules!(
     /// The existing volumes stay larger than the manifest says, and a later replica gets a disk
     /// that may be too small for the data.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(VOLUME_FIELDS))]
+    #[on(Surroundings)]
+    #[reads(Storage)]
     #[remedy("write the size that the claims have")]
     #[examples(example(
         "spec.volume.size",
@@ -252,7 +251,7 @@ rules!(
 
     /// Every instance mounts the same claim. With ReadWriteOnce, those on other nodes never start.
     #[warn(Operator, Crunchy)]
-    #[on(Touching(&["additionalVolumes", "numberOfInstances", "instances"]))]
+    #[on(Surroundings)]
     #[remedy("use a claim with ReadWriteMany, or run one instance")]
     #[examples(example(
         "spec.additionalVolumes[0].volumeSource.persistentVolumeClaim.claimName",

@@ -1,28 +1,9 @@
 //! Rules about node ports, names and backup paths that another cluster or Service has already.
 
-use super::services::{node_ports, service_names};
 use crate::model::crunchy::CLUSTER_LABEL;
 use crate::model::neighbour::Kind::{PostgresCluster, Postgresql, Service};
-use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
 
-const SERVICE_FIELDS: &[&str] = &[
-    "service",
-    "replicaService",
-    "proxy",
-    "userInterface",
-    "connectionPooler",
-    "enableConnectionPooler",
-    "enableReplicaConnectionPooler",
-    "masterNodePort",
-    "replicaNodePort",
-    "masterPoolerNodePort",
-    "replicaPoolerNodePort",
-    "enableMasterNodePort",
-    "enableReplicaNodePort",
-    "enableMasterPoolerNodePort",
-    "enableReplicaPoolerNodePort",
-];
 /// What can follow the name of a `postgresql` in that of one of its Services.
 const SUFFIXES: [&str; 6] = [
     "",
@@ -32,23 +13,12 @@ const SUFFIXES: [&str; 6] = [
     "-pooler",
     "-pooler-repl",
 ];
-/// The variables that give Spilo the whole path of its WAL archive.
-const ARCHIVE_VARIABLES: [&str; 8] = [
-    "WALG_S3_PREFIX",
-    "WALE_S3_PREFIX",
-    "WALG_GS_PREFIX",
-    "WALE_GS_PREFIX",
-    "WALG_AZ_PREFIX",
-    "WALG_SSH_PREFIX",
-    "WALG_SWIFT_PREFIX",
-    "WALE_SWIFT_PREFIX",
-];
-
 rules!(
     /// A node port belongs to one Service in the whole Kubernetes cluster, and the second is
     /// refused. The message names no Service of another namespace.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(SERVICE_FIELDS))]
+    #[on(Surroundings)]
+    #[reads(Services)]
     #[remedy("choose another port, or leave it out to have one assigned")]
     #[examples(
         example(
@@ -74,13 +44,14 @@ rules!(
     fn node_port_taken<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let held: Vec<i64> = subject
             .baseline()
-            .map(node_ports)
+            .map(|it| it.node_ports())
             .into_iter()
             .flatten()
             .map(|it| it.1)
             .collect();
-        let own = service_names(subject);
-        for (node, port) in node_ports(subject)
+        let own = subject.service_names();
+        for (node, port) in subject
+            .node_ports()
             .into_iter()
             .filter(|(_, port)| !held.contains(port))
         {
@@ -91,7 +62,8 @@ rules!(
                 .unwrap_or_default()
                 .iter()
                 .find(|it| it.node_ports().contains(&port));
-            let asks_for_it = |other: &Subject<'_>| node_ports(other).iter().any(|it| it.1 == port);
+            let asks_for_it =
+                |other: &Subject<'_>| other.node_ports().iter().any(|it| it.1 == port);
             let others = [Postgresql, PostgresCluster].map(|kind| other_clusters(subject, kind));
             let rival = others
                 .iter()
@@ -120,7 +92,8 @@ rules!(
     /// A cluster's Services are named after it, as NAME and NAME-repl are. An operator fails on a
     /// name that is taken, or takes the Service over, and clients then reach the wrong server.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(SERVICE_FIELDS))]
+    #[on(Surroundings)]
+    #[reads(Services)]
     #[remedy("give the cluster another name")]
     #[examples(
         example(
@@ -148,8 +121,11 @@ rules!(
             .crunchy(),
     )]
     fn child_name_taken<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let had = subject.baseline().map(service_names).unwrap_or_default();
-        let mut names = service_names(subject);
+        let had = subject
+            .baseline()
+            .map(|it| it.service_names())
+            .unwrap_or_default();
+        let mut names = subject.service_names();
         names.retain(|name| !had.contains(name) && !subject.name.is_empty());
         let mut causes: Vec<String> = names
             .iter()
@@ -180,7 +156,7 @@ rules!(
     /// archive, or spoil each other's backups. At admission, only clusters of one namespace are
     /// compared.
     #[warn(Operator, Crunchy)]
-    #[on(Touching(&["backups", "env"]))]
+    #[on(Surroundings)]
     #[remedy("give each cluster a path of its own")]
     #[examples(
         example(
@@ -206,14 +182,18 @@ rules!(
         ),
     )]
     fn backup_path_shared<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let had = subject.baseline().map(archives).unwrap_or_default();
-        let mut ours = archives(subject);
+        let had = subject
+            .baseline()
+            .map(|it| it.archives())
+            .unwrap_or_default();
+        let mut ours = subject.archives();
         ours.retain(|(_, place)| had.iter().all(|(_, old)| old != place));
         if ours.is_empty() {
             return;
         }
         let places = |other: &Subject<'_>| {
-            archives(other)
+            other
+                .archives()
                 .into_iter()
                 .map(|it| it.1)
                 .collect::<Vec<_>>()
@@ -246,7 +226,7 @@ fn taken(subject: &Subject<'_>, name: &str) -> Option<String> {
     let candidates = suffixes
         .filter_map(|suffix| name.strip_suffix(suffix))
         .filter(|it| *it != subject.name);
-    let makes_it = |other: &Subject<'_>| service_names(other).iter().any(|its| its == name);
+    let makes_it = |other: &Subject<'_>| other.service_names().iter().any(|its| its == name);
     let clusters: Vec<_> = candidates
         .filter_map(|it| subject.neighbour(Postgresql, it).present())
         .collect();
@@ -268,51 +248,6 @@ fn taken(subject: &Subject<'_>, name: &str) -> Option<String> {
                 )
             }),
     }
-}
-
-/// Each place that the cluster writes its WAL to. A standby only reads the one that it follows.
-fn archives<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, String)> {
-    const MOST: usize = 16;
-    let text = |node: Node<'a>| node.text().unwrap_or_default().trim_matches('/');
-    if subject.mode != Crunchy {
-        let archives = subject
-            .variables()
-            .filter(|(name, _)| ARCHIVE_VARIABLES.contains(name));
-        let written = archives.map(|(_, it)| (it, text(it.get("value")).to_owned()));
-        return written
-            .filter(|(_, path)| !path.is_empty() && !subject.is_filled_in(path))
-            .take(MOST)
-            .collect();
-    }
-    let followed = subject
-        .spec
-        .at(&["standby", "repoName"])
-        .text()
-        .filter(|_| subject.is_standby());
-    let options = subject.spec.at(&["backups", "pgbackrest", "global"]);
-    let place = |repo: Node<'a>| {
-        let name = repo
-            .get("name")
-            .text()
-            .filter(|name| Some(*name) != followed)?;
-        let (kind, store) = repo
-            .fields()
-            .find(|(key, _)| matches!(*key, "s3" | "gcs" | "azure"))?;
-        let option = options
-            .fields()
-            .find(|(key, _)| key.strip_prefix(name) == Some("-path"));
-        let path = option.map_or_else(
-            || format!("pgbackrest/{name}"),
-            |(_, path)| text(path).to_owned(),
-        );
-        let [bucket, container, endpoint] =
-            ["bucket", "container", "endpoint"].map(|key| text(store.get(key)));
-        Some((
-            repo,
-            format!("{kind} {endpoint} {bucket}{container} {path}"),
-        ))
-    };
-    repos(subject.spec).filter_map(place).take(MOST).collect()
 }
 
 fn is_beside(subject: &Subject<'_>, other: &Neighbour) -> bool {

@@ -1,7 +1,6 @@
 //! Rules about the labels and annotations that a manifest gives to the objects made for it.
 
 use super::forms::{LABEL_NAME, LABEL_VALUE};
-use super::services::services;
 use crate::render::Field;
 use crate::rules::engine::prelude::*;
 use crate::syntax::names::{is_annotation_key, is_label_key};
@@ -9,6 +8,7 @@ use crate::syntax::names::{is_annotation_key, is_label_key};
 rules!(
     /// Kubernetes refuses the objects that would carry it.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Metadata, Services)]
     #[remedy(LABEL_NAME)]
     #[examples(
         example(
@@ -50,6 +50,7 @@ rules!(
 
     /// Kubernetes refuses the Service or the StatefulSet that would carry it.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Metadata, Services)]
     #[remedy(
         "write a name of at most 63 letters, digits, '-', '_' and '.', with or without a DNS \
              name and one '/' before it"
@@ -84,6 +85,6 @@ fn metadata<'s, 'a>(subject: &'s Subject<'a>) -> impl Iterator<Item = Field<'s, 
     let of_operator = (subject.mode == Operator).then(|| subject.render().services());
     (subject.pod_sets().map(|pods| pods.template()))
         .chain(of_operator.into_iter().flatten())
-        .chain(services(subject).map(Field::from))
+        .chain(subject.service_sections().map(Field::from))
         .map(|holder| holder.get("metadata"))
 }

@@ -1,45 +1,19 @@
-//! The rule about a namespace's LimitRanges, and the defaults that they give to containers.
+//! The rule about a namespace's LimitRanges.
 
 use super::resources::amount;
 use super::volumes::pairs;
 use crate::model::neighbour::{Amounts, Limits};
-use crate::render::{Field, Origin, PodSet};
+use crate::render::Field;
+use crate::render::admitted::{entries, total};
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
-
-/// The fields of the spec on which the number and the size of Pods, claims and Services depend.
-pub const FIELDS: &[&str] = &[
-    "numberOfInstances",
-    "resources",
-    "sidecars",
-    "initContainers",
-    "volume",
-    "connectionPooler",
-    "enableConnectionPooler",
-    "enableReplicaConnectionPooler",
-    "podPriorityClassName",
-    "instances",
-    "backups",
-    "proxy",
-    "monitoring",
-    "shutdown",
-    "service",
-    "replicaService",
-    "enableMasterNodePort",
-    "enableReplicaNodePort",
-    "enableMasterPoolerNodePort",
-    "enableReplicaPoolerNodePort",
-    "enableMasterLoadBalancer",
-    "enableReplicaLoadBalancer",
-    "enableMasterPoolerLoadBalancer",
-    "enableReplicaPoolerLoadBalancer",
-];
 
 rules!(
     /// Kubernetes refuses the Pod or the claim. The operator's defaults and bounds count, as they
     /// shape the Pod. In an update, a Pod that was deleted for the roll does not come back.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(FIELDS))]
+    #[on(Surroundings)]
+    #[reads(Storage)]
     #[remedy("keep within the LimitRange, or have it widened")]
     #[examples(
         example(
@@ -106,10 +80,7 @@ rules!(
         let Some(ranges) = subject.surroundings.all(neighbour::Kind::LimitRange) else {
             return;
         };
-        let (all, volumes) = (
-            admitted(subject, ranges),
-            pairs(subject.baseline(), subject),
-        );
+        let (all, volumes) = (subject.admitted(ranges), pairs(subject.baseline(), subject));
         for (range, limits) in entries(ranges) {
             let mut complain = |node: Node<'a>, what: &str, breach: &str| {
                 report.on(
@@ -161,102 +132,6 @@ rules!(
         }
     }
 );
-
-fn entries(ranges: &[Neighbour]) -> impl Iterator<Item = (&Neighbour, &Limits)> {
-    ranges
-        .iter()
-        .flat_map(|range| range.limits().iter().map(move |limits| (range, limits)))
-}
-
-/// A container with the amounts that the API server fills in.
-pub struct Container<'r, 'a> {
-    pub name: &'r str,
-    /// Where its `resources` stand, or would stand.
-    pub resources: Option<Node<'a>>,
-    pub requests: Amounts,
-    pub limits: Amounts,
-    is_init: bool,
-}
-
-pub struct Pods<'r, 'a> {
-    pub set: &'r PodSet<'a>,
-    pub containers: Vec<Container<'r, 'a>>,
-}
-
-/// Those that run all the time.
-pub fn admitted<'s, 'a>(subject: &'s Subject<'a>, ranges: &[Neighbour]) -> Vec<Pods<'s, 'a>> {
-    let fill = |amounts: &mut Amounts, defaults: &Amounts| {
-        for (key, amount) in defaults {
-            amounts.entry(key.clone()).or_insert(*amount);
-        }
-    };
-    let admit = |container: Field<'s, 'a>, is_init: bool| {
-        let resources = container.get("resources");
-        let [mut requests, mut limits] = ["requests", "limits"].map(|list| {
-            let amounts = resources.get(list).fields().take(16);
-            let amounts = amounts.filter_map(|(key, it)| Some((key.to_owned(), it.quantity()?)));
-            amounts
-                .filter(|(_, amount)| *amount > Quantity::ZERO)
-                .collect()
-        });
-        fill(&mut requests, &limits);
-        for (_, range) in entries(ranges).filter(|(_, range)| range.target == "Container") {
-            fill(&mut limits, &range.default_limit);
-            fill(&mut requests, &range.default_request);
-        }
-        Container {
-            name: container.get("name").text().unwrap_or_default(),
-            resources: resources.origin.node(),
-            requests,
-            limits,
-            // One that is restarted runs beside the others.
-            is_init: is_init && !container.get("restartPolicy").is_set(),
-        }
-    };
-    let is_known = |it: &Field<'_, '_>| !matches!(it.get("name").origin, Origin::Unknown(_));
-    let pods = |set: &'s PodSet<'a>| {
-        let main = set
-            .main_containers()
-            .filter(is_known)
-            .map(|it| admit(it, false));
-        let containers = main
-            .chain(set.init_containers().map(|it| admit(it, true)))
-            .collect();
-        Pods { set, containers }
-    };
-    subject
-        .pod_sets()
-        .filter(|set| set.count > 0)
-        .map(pods)
-        .collect()
-}
-
-impl<'a> Container<'_, 'a> {
-    /// The place of one of its amounts. A sidecar of the operator's settings has none.
-    pub fn place(&self, subject: &Subject<'a>, path: &[&'a str]) -> Node<'a> {
-        self.resources.map_or(subject.spec, |it| it.at(path))
-    }
-}
-
-/// What one Pod takes: the sum of its containers, or what an init container takes if that is more.
-pub fn total<'r, 'a>(
-    pods: &Pods<'r, 'a>,
-    amounts: impl for<'c> Fn(&'c Container<'r, 'a>) -> &'c Amounts,
-) -> Amounts {
-    let mut total = Amounts::new();
-    for is_init in [false, true] {
-        let containers = pods.containers.iter().filter(|it| it.is_init == is_init);
-        for (key, amount) in containers.flat_map(&amounts) {
-            let sum = total.entry(key.clone()).or_insert(Quantity::ZERO);
-            *sum = if is_init {
-                *amount.max(sum)
-            } else {
-                sum.plus(*amount)
-            };
-        }
-    }
-    total
-}
 
 fn outside(limits: &Limits, key: &str, amount: Quantity) -> Option<String> {
     match (limits.min.get(key), limits.max.get(key)) {

@@ -4,8 +4,9 @@ use std::cell::LazyCell;
 
 use foldhash::HashSet;
 
-use super::references::{FIELDS, Reference, references};
 use crate::model::names;
+use crate::render::references::Reference;
+use crate::rules::Reach;
 use crate::rules::engine::prelude::*;
 
 /// Kubernetes makes these itself.
@@ -29,7 +30,8 @@ rules!(
     /// Without the Secret, ConfigMap, claim or PriorityClass, a Pod does not start. In an update,
     /// that stops the roll with one instance down. The same commit may still create it.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(FIELDS))]
+    #[on(Surroundings)]
+    #[reads(Patroni)]
     #[remedy("create it first, or correct the name")]
     #[examples(
         example(
@@ -81,10 +83,10 @@ rules!(
         .crunchy(),
     )]
     fn object_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let old = subject.baseline().map(references).unwrap_or_default();
+        let old = in_use(subject);
         let mut seen: HashSet<_> = old.iter().map(|it| (it.kind, it.name)).collect();
         let credentials = LazyCell::new(|| credentials(subject));
-        for reference in references(subject) {
+        for reference in subject.references() {
             let Reference { kind, name, .. } = reference;
             if !seen.insert((kind, name))
                 || is_made_for_it(subject, name)
@@ -112,7 +114,8 @@ rules!(
     /// The Secret or ConfigMap is there, but lacks a key that is read from it, so a Pod or
     /// PostgreSQL does not start.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(FIELDS))]
+    #[on(Surroundings)]
+    #[reads(Patroni)]
     #[remedy("add the key, or name one that is there")]
     #[examples(
         example(
@@ -137,7 +140,7 @@ rules!(
         .crunchy(),
     )]
     fn key_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let old = subject.baseline().map(references).unwrap_or_default();
+        let old = in_use(subject);
         let keys_of = |it: &Reference<'a>| {
             it.keys
                 .iter()
@@ -149,7 +152,7 @@ rules!(
         let of_credentials = ["username", "password"].map(str::to_owned);
         for Reference {
             kind, name, keys, ..
-        } in references(subject)
+        } in subject.references()
         {
             for (key, node) in keys
                 .into_iter()
@@ -181,6 +184,13 @@ rules!(
         }
     }
 );
+
+/// What the running Pods have found. New Pods look for it again.
+fn in_use<'a>(subject: &Subject<'a>) -> Vec<Reference<'a>> {
+    let old = subject.baseline();
+    let old = old.filter(|_| subject.scope.reach < Reach::Pods);
+    old.map(|it| it.references()).unwrap_or_default()
+}
 
 /// The Secrets that are made for the users of a `postgresql`.
 fn credentials(subject: &Subject<'_>) -> HashSet<String> {

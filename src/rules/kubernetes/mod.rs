@@ -13,7 +13,6 @@ pub mod mounts;
 pub mod names;
 pub mod pod_security;
 pub mod quotas;
-pub mod references;
 pub mod resources;
 pub mod scheduling;
 pub mod schema;

@@ -4,12 +4,6 @@ use crate::render::Field;
 use crate::rules::engine::prelude::*;
 
 const LEVEL_LABEL: &str = "pod-security.kubernetes.io/enforce";
-const FIELDS: &[&str] = &[
-    "sidecars",
-    "initContainers",
-    "additionalVolumes",
-    "instances",
-];
 /// The capabilities that the level `baseline` lets a container add.
 const BASELINE_CAPABILITIES: [&str; 13] = [
     "AUDIT_WRITE",
@@ -32,7 +26,7 @@ rules!(
     /// profile and drops no capabilities, so its Pods never meet the level restricted, unless
     /// another webhook adds that. The Pods of managed mode and Crunchy's own containers do.
     #[warn(Operator, Crunchy)]
-    #[on(Touching(FIELDS))]
+    #[on(Surroundings)]
     #[remedy("remove it, or use a namespace with a lower level")]
     #[examples(
         example(

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::limit_ranges::{FIELDS, Pods, admitted, total};
 use super::resources::amount;
-use super::services::{load_balancers, node_port_services, service_names};
 use super::volumes::claims;
 use crate::model::neighbour::{Amounts, Quota, QuotaScope};
+use crate::render::admitted::{Pods, total};
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
 
@@ -25,7 +24,8 @@ rules!(
     /// Kubernetes refuses the Pod or the claim that would pass the quota, so the cluster stays
     /// short of instances or of space. What an update adds is counted on top of what is used.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(FIELDS))]
+    #[on(Surroundings)]
+    #[reads(Storage, Services)]
     #[remedy("ask for less, or have the quota raised")]
     #[examples(
         example(
@@ -122,7 +122,7 @@ rules!(
             // What exists is in `used` already.
             let is_counted = before.is_none()
                 && subject.offline
-                && (!subject.is_create() || subject.exists_already());
+                && (!subject.is_new || subject.exists_already());
             let (wanted, claimed) = (demand(subject, quota, ranges), claimed(subject, quota));
             for (key, hard) in &quota.hard {
                 let Some((wants, node)) = wanted.get(usual_name(key)).copied() else {
@@ -166,7 +166,7 @@ rules!(
     /// Under a quota on CPU or memory, Kubernetes refuses a Pod in which any container lacks that
     /// amount, unless a LimitRange fills it in.
     #[warn(Operator, Managed, Crunchy)]
-    #[on(Touching(FIELDS))]
+    #[on(Surroundings)]
     #[remedy("set it, or give the namespace a LimitRange with defaults")]
     #[examples(
         example(
@@ -210,7 +210,7 @@ rules!(
         if quotas.is_empty() {
             return;
         }
-        for pods in admitted(subject, ranges) {
+        for pods in subject.admitted(ranges) {
             for container in &pods.containers {
                 let lacking = COMPUTE.iter().filter_map(|(key, [list, resource])| {
                     let amounts = if *list == "limits" {
@@ -301,7 +301,8 @@ fn demand<'a>(
         *sum = amount.plus(*sum);
     };
     let count = |number: i64| Quantity::bytes(number.into());
-    for pods in admitted(subject, ranges)
+    for pods in subject
+        .admitted(ranges)
         .iter()
         .filter(|pods| covers(quota, pods))
     {
@@ -356,18 +357,19 @@ fn demand<'a>(
         count(sets),
         subject.spec,
     );
-    for field in node_port_services(subject)
+    for field in subject
+        .node_port_services()
         .into_iter()
-        .chain(load_balancers(subject))
+        .chain(subject.load_balancers())
     {
         add("services.nodeports".to_owned(), count(1), field);
     }
     add(
         "services".to_owned(),
-        count(service_names(subject).len() as i64),
+        count(subject.service_names().len() as i64),
         subject.spec,
     );
-    for field in load_balancers(subject) {
+    for field in subject.load_balancers() {
         add("services.loadbalancers".to_owned(), count(1), field);
     }
     demand

@@ -15,6 +15,7 @@ rules!(
     /// The CRD's pattern lets through amounts that Kubernetes cannot read, and then no StatefulSet
     /// can be made.
     #[deny(Operator, Managed)]
+    #[reads(Storage)]
     #[remedy("write a number with a suffix such as m, k, Mi or Gi")]
     #[examples(
         example(

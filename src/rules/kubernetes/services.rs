@@ -1,7 +1,6 @@
 //! Rules about the types and node ports of Services.
 
-use crate::model::names;
-use crate::render::zalando::{Exposure, Role};
+use crate::render::services::is_cluster_ip;
 use crate::rules::engine::prelude::*;
 
 const TYPES: [&str; 3] = ["ClusterIP", "NodePort", "LoadBalancer"];
@@ -9,6 +8,7 @@ const TYPES: [&str; 3] = ["ClusterIP", "NodePort", "LoadBalancer"];
 rules!(
     /// Kubernetes refuses a node port on a Service of type ClusterIP, which is the default type.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Services)]
     #[remedy("set the type to NodePort or LoadBalancer, or remove nodePort")]
     #[examples(
         example(
@@ -23,7 +23,10 @@ rules!(
         )
     )]
     fn node_port_with_cluster_ip<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for service in services(subject).filter(|service| is_cluster_ip(*service)) {
+        for service in subject
+            .service_sections()
+            .filter(|service| is_cluster_ip(*service))
+        {
             // pgwarden takes the port 0 for no port. Crunchy's operator refuses it.
             let is_a_port = |number: &i64| *number != 0 || subject.kind == Kind::Crunchy;
             if let Some(number) = service.get("nodePort").integer().filter(is_a_port) {
@@ -43,6 +46,7 @@ rules!(
 
     /// No other type of Service can lead to the primary.
     #[deny(Operator, Managed)]
+    #[reads(Services)]
     #[remedy("use ClusterIP, NodePort or LoadBalancer")]
     #[examples(example(
         "spec.service.type",
@@ -65,6 +69,7 @@ rules!(
     /// Kubernetes refuses the Service. The range is the API server's --service-node-port-range;
     /// tell pgwarden if yours differs.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Services)]
     #[remedy("choose a port in range, or leave it out to have one assigned")]
     #[legitimate_if("the API server allows it")]
     #[examples(
@@ -87,7 +92,8 @@ rules!(
     )]
     fn node_port_out_of_range<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let [first, last] = subject.settings.service_node_port_range.map(i64::from);
-        for (port, number) in node_ports(subject)
+        for (port, number) in subject
+            .node_ports()
             .into_iter()
             .filter(|(_, number)| !(first..=last).contains(number))
         {
@@ -100,6 +106,7 @@ rules!(
 
     /// Two Services cannot have one node port, so Kubernetes refuses the second.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Services)]
     #[remedy("choose another port")]
     #[examples(example(
         "spec.service.nodePort",
@@ -109,7 +116,7 @@ rules!(
          nodePort: 30432}",
     ))]
     fn node_port_clash<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let ports = node_ports(subject);
+        let ports = subject.node_ports();
         for (index, (port, number)) in ports.iter().enumerate() {
             if let Some((other, _)) = ports[..index].iter().find(|(_, earlier)| earlier == number) {
                 report.at(
@@ -120,112 +127,3 @@ rules!(
         }
     }
 );
-
-/// The sections that have a `type` and a `nodePort`.
-pub fn services<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-    const PATHS: [&[&str]; 4] = [
-        &["service"],
-        &["replicaService"],
-        &["proxy", "pgBouncer", "service"],
-        &["userInterface", "pgAdmin", "service"],
-    ];
-    let (spec, paths) = (
-        subject.spec,
-        if subject.kind == Kind::Crunchy {
-            &PATHS[..]
-        } else {
-            &PATHS[..1]
-        },
-    );
-    paths.iter().map(move |path| spec.at(path))
-}
-
-fn is_cluster_ip(service: Node<'_>) -> bool {
-    !service.get("type").is_set() || matches!(service.get("type").text(), Some("" | "ClusterIP"))
-}
-
-/// Of each Service that Zalando's operator makes.
-pub fn exposures<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Exposure<'a>> + use<'a> {
-    let cluster = (subject.mode == Operator).then(|| subject.render().cluster);
-    cluster.into_iter().flat_map(|cluster| cluster.exposures())
-}
-
-/// Every node port that is asked for by number, ours last.
-pub fn node_ports<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, i64)> {
-    let theirs = exposures(subject).filter_map(|it| it.port);
-    let in_sections = services(subject)
-        .filter(|service| !is_cluster_ip(*service))
-        .map(|service| service.get("nodePort"));
-    theirs
-        .chain(in_sections)
-        .filter_map(|port| Some((port, port.integer().filter(|number| *number != 0)?)))
-        .collect()
-}
-
-/// The field that asks for each load balancer, or that would turn off one of the operator's
-/// settings.
-pub fn load_balancers<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
-    let theirs = exposures(subject)
-        .filter(Exposure::has_load_balancer)
-        .map(|it| it.load_balancer_field);
-    let types = services(subject).map(|service| service.get("type"));
-    theirs
-        .chain(types.filter(|kind| kind.text() == Some("LoadBalancer")))
-        .collect()
-}
-
-/// The same for each Service of the type NodePort.
-pub fn node_port_services<'a>(subject: &Subject<'a>) -> Vec<Node<'a>> {
-    let flags = exposures(subject)
-        .filter(Exposure::has_node_port)
-        .map(|it| it.node_port_field);
-    let types = services(subject).map(|service| service.get("type"));
-    flags
-        .chain(types.filter(|kind| kind.text() == Some("NodePort")))
-        .collect()
-}
-
-/// The names of the Services that are made for the cluster.
-pub fn service_names(subject: &Subject<'_>) -> Vec<String> {
-    let (name, spec) = (subject.name, subject.spec);
-    let is_theirs = subject.mode == Operator;
-    let named = |suffix: &str| format!("{name}-{suffix}");
-    let services = match subject.mode {
-        Crunchy => vec![
-            (named("ha"), true),
-            (named("ha-config"), true),
-            (named("primary"), true),
-            (named("replicas"), true),
-            (named("pods"), true),
-            (
-                named("pgbouncer"),
-                spec.at(&["proxy", "pgBouncer"]).is_set(),
-            ),
-            (
-                named("pgadmin"),
-                spec.at(&["userInterface", "pgAdmin"]).is_set(),
-            ),
-        ],
-        _ => vec![
-            (name.to_owned(), true),
-            (names::replica_service(name), true),
-            (names::headless_service(name), true),
-            (
-                names::extra_primary_service(name),
-                is_theirs && spec.get("service").is_set(),
-            ),
-            (
-                names::pooler_service(name),
-                is_theirs && subject.render().cluster.has_pooler(Role::Primary),
-            ),
-            (
-                names::replica_pooler_service(name),
-                is_theirs && subject.render().cluster.has_pooler(Role::Replica),
-            ),
-        ],
-    };
-    services
-        .into_iter()
-        .filter_map(|(name, is_made)| is_made.then_some(name))
-        .collect()
-}

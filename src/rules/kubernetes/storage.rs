@@ -9,11 +9,12 @@ use crate::syntax::quantity::Quantity;
 rules!(
     /// Kubernetes refuses a claim for no storage, so no Pod is made.
     #[deny(Operator, Managed)]
+    #[reads(Storage)]
     #[remedy("give a size, such as 10Gi")]
     #[examples(example("spec.volume.size", "volume: {size: 0Gi}", "volume: {size: 1Gi}",))]
     fn volume_size_zero<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        if volume_size(subject).text().and_then(Quantity::parse) == Some(Quantity::ZERO) {
-            report.at(volume_size(subject), "a volume cannot be empty");
+        if subject.volume_size().text().and_then(Quantity::parse) == Some(Quantity::ZERO) {
+            report.at(subject.volume_size(), "a volume cannot be empty");
         }
     }
 
@@ -21,6 +22,7 @@ rules!(
     /// that may be too small for the data.
     #[deny(Operator, Managed)]
     #[on(Update)]
+    #[reads(Storage)]
     #[remedy("keep the old size; to shrink, clone into a new cluster")]
     #[legitimate_if("this undoes a growth that failed")]
     #[examples(
@@ -43,13 +45,13 @@ rules!(
     )]
     fn volume_shrink<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
-        if let Some((from, to)) = amount(volume_size(old))
-            .zip(amount(volume_size(subject)))
+        if let Some((from, to)) = amount(old.volume_size())
+            .zip(amount(subject.volume_size()))
             .filter(|(from, to)| to < from)
         {
             let cause = format!(
                 "a volume cannot shrink from {}",
-                Quoted(volume_size(old).text().unwrap_or_default())
+                Quoted(old.volume_size().text().unwrap_or_default())
             );
             let claims = subject
                 .volumes()
@@ -69,7 +71,7 @@ rules!(
             } || (subject.mode == Operator
                 && gibibytes(from) == gibibytes(to));
             report
-                .at(volume_size(subject), cause)
+                .at(subject.volume_size(), cause)
                 .only_warn_if(may_never_have_grown || subject.goes_back());
         }
     }
@@ -77,6 +79,7 @@ rules!(
     /// Only the template for new claims changes. That can be the first step of a migration by hand.
     #[warn(Operator, Managed)]
     #[on(Update)]
+    #[reads(Storage)]
     #[remedy("to move the data, replace the claims one replica at a time")]
     #[examples(example(
         "spec.volume.storageClass",
@@ -99,6 +102,7 @@ rules!(
 
     /// A size without a unit counts in bytes, and one with m in thousandths of a byte.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Storage)]
     #[remedy("write a unit such as Gi")]
     #[examples(example("spec.volume.size", "volume: {size: '10'}", "volume: {size: 100Mi}",))]
     fn volume_too_small<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
@@ -109,7 +113,3 @@ rules!(
         }
     }
 );
-
-pub fn volume_size<'a>(subject: &Subject<'a>) -> Node<'a> {
-    subject.spec.get("volume").get("size")
-}

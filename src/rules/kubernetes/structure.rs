@@ -13,6 +13,7 @@ rules!(
     /// The operator cannot decode a manifest with a value of the wrong type, and then leaves the
     /// whole cluster alone.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Everything)]
     #[remedy("give it a value of the right type")]
     #[examples(
         example(
@@ -33,7 +34,9 @@ rules!(
                 .remedy("send one");
         }
         check_type(subject.object, shape(subject), report);
-        if subject.mode == Operator && report.is_empty() {
+        // Those places belong to no section.
+        let are_judged = subject.scope.includes(Sections::default());
+        if subject.mode == Operator && are_judged && report.is_empty() {
             check_kubernetes_types(subject, report);
         }
     }

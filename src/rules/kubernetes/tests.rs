@@ -24,8 +24,8 @@ fn found_among(
 
 #[test]
 fn a_rule_about_the_surroundings_is_silent_where_they_are_unknown() {
-    for rule in all()
-        .filter(|rule| matches!(rule.when, When::Touching(_)) || rule.id == "volume-cannot-grow")
+    for rule in
+        all().filter(|rule| rule.when == When::Surroundings || rule.id == "volume-cannot-grow")
     {
         for example in rule.examples {
             let verdict = on_example(rule, &example.among(""), example.fails);

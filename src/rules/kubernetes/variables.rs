@@ -3,6 +3,7 @@
 use super::forms::Form::{self, Any, Both, Check, Choice, Each, Map, OneOf, Text};
 use super::forms::{KEY, OBJECT_NAME, PODS_ARE_REFUSED, each_container, may, needs};
 use crate::render::Field;
+use crate::render::written_variables;
 use crate::rules::engine::prelude::*;
 use crate::syntax::names::{is_annotation_key, is_dns_subdomain, is_label_key};
 use crate::syntax::quantity::Quantity;
@@ -125,14 +126,6 @@ rules!(
         });
     }
 );
-
-/// Those that the manifest spells out. The operator's own are sound.
-pub fn written_variables<'r, 'a>(container: Field<'r, 'a>) -> impl Iterator<Item = Field<'r, 'a>> {
-    container
-        .get("env")
-        .items()
-        .filter(|it| it.written().is_some())
-}
 
 /// Whether `path` names the Pod, or one of its labels or annotations.
 pub fn is_in_metadata(path: &str) -> bool {

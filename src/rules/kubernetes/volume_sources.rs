@@ -230,6 +230,7 @@ rules!(
 
     /// Kubernetes refuses the claims, so no Pod starts.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Storage)]
     #[remedy("correct it")]
     #[examples(
         example(

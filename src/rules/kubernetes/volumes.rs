@@ -16,7 +16,7 @@ pub fn pairs<'a>(
     old: Option<&Subject<'a>>,
     new: &Subject<'a>,
 ) -> Vec<(Option<Volume<'a>>, Volume<'a>)> {
-    let before = old.map(Subject::volumes).unwrap_or_default();
+    let before = old.map(|it| it.volumes()).unwrap_or_default();
     let after = new.volumes();
     let places: HashMap<&Purpose<'a>, usize> = before
         .iter()
@@ -59,7 +59,7 @@ pub fn claims<'a>(subject: &Subject<'a>, volume: &Volume<'_>) -> Option<Vec<Clai
         Purpose::Data => {
             let count = volume
                 .count
-                .max(subject.old().map_or(0, Subject::instances));
+                .max(subject.old().map_or(0, |it| it.instances()));
             let names = (0..count.clamp(1, MAX_CLAIMS))
                 .map(|ordinal| format!("{DATA_VOLUME}-{}", pod(subject.name, ordinal)));
             let facts: Vec<_> = names.map(|name| subject.neighbour(KIND, &name)).collect();
@@ -131,5 +131,5 @@ pub fn may_bring_data(subject: &Subject<'_>) -> bool {
         )
     };
     (subject.mode == Operator && subject.spec.get("envFrom").has_children())
-        || (subject.is_create() && subject.volumes().into_iter().any(is_left_over))
+        || (subject.is_new && subject.volumes().into_iter().any(is_left_over))
 }

@@ -43,6 +43,7 @@ rules!(
     /// left with no one to run it, or with two.
     #[deny(Operator, Managed)]
     #[on(Update)]
+    #[reads(Metadata)]
     #[remedy(
         "keep the annotation as it was; to change modes, create a new cluster and copy the \
              data"

@@ -39,6 +39,7 @@ rules!(
     /// Managed mode has no pooler, backups, clones, standbys, streams, prepared databases or
     /// sidecars, and it ignores nothing in silence.
     #[deny(Managed)]
+    #[reads(Everything)]
     #[remedy("remove it, or have Zalando's operator run this cluster")]
     #[examples(
         example(
@@ -94,6 +95,7 @@ rules!(
     /// pgwarden sets TLS, the socket, the data's place and Patroni's environment itself, and has
     /// its own roles.
     #[deny(Managed)]
+    #[reads(Parameters, Roles)]
     #[remedy("remove it")]
     #[examples(
         example(
@@ -192,6 +194,7 @@ rules!(
 
     /// The operator does not know this field, and its replicas log in by password.
     #[warn(Operator)]
+    #[reads(Patroni)]
     #[remedy("remove it")]
     #[examples(example(
         "spec.patroni.replicationTLSSecret",

@@ -4,7 +4,6 @@
 use super::examples::managed;
 use crate::model::managed::DEFAULT_IMAGE_VERSIONS;
 use crate::rules::engine::prelude::*;
-use crate::rules::patroni::versions::version_field;
 
 /// The starts of the variables by which Spilo's scripts set up backups, clones and standbys.
 const READ_BY_SCRIPTS: [&str; 11] = [
@@ -37,6 +36,7 @@ rules!(
     /// Spilo's scripts read these variables, and managed mode does not run them. No backup is
     /// taken, and none is restored. With an archive_command of your own this is a warning.
     #[deny(Managed)]
+    #[reads(Parameters)]
     #[remedy("remove it, or have Zalando's operator run this cluster")]
     #[legitimate_if("something of your own in the image reads it")]
     #[examples(
@@ -101,7 +101,7 @@ rules!(
         if is_lacking && subject.spec.get("dockerImage").non_empty().is_none() {
             let (oldest, newest) = DEFAULT_IMAGE_VERSIONS.into_inner();
             report.at(
-                version_field(subject),
+                subject.version_field(),
                 format!("the default images have only PostgreSQL {oldest} to {newest}"),
             );
         }

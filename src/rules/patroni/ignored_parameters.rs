@@ -8,6 +8,7 @@ rules!(
     /// Patroni drops a setting that this major version lacks, with a line in its log. A name with a
     /// dot belongs to an extension, and is not checked.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("remove it")]
     #[examples(
         example(
@@ -57,6 +58,7 @@ rules!(
     /// Patroni drops the setting, and PostgreSQL's own default applies. Units are case-sensitive,
     /// and are not those of Kubernetes.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("correct the value")]
     #[examples(
         example(
@@ -97,6 +99,7 @@ rules!(
 
     /// PostgreSQL would take this short form, but Patroni reads the value first, and drops it.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("write on or off in full, or a plain decimal number")]
     #[examples(example(
         "spec.postgresql.parameters[jit]",
@@ -114,6 +117,7 @@ rules!(
 
     /// Patroni uses the nearest value that is in range.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("write a value in range")]
     #[examples(example(
         "spec.postgresql.parameters[work_mem]",
@@ -136,6 +140,7 @@ rules!(
 
     /// Patroni replaces a value under its own minimum by its default, not by the minimum.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("write at least Patroni's minimum")]
     #[examples(example(
         "spec.postgresql.parameters[max_connections]",
@@ -163,6 +168,7 @@ rules!(
     /// Patroni sets addresses, the name, replication and recovery itself. A replica with
     /// recovery_min_apply_delay here is not delayed.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("remove it")]
     #[examples(
         example(

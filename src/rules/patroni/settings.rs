@@ -6,6 +6,7 @@ rules!(
     /// The CRD allows a sign that the operator's types do not. It cannot decode the manifest, and
     /// leaves the whole cluster alone.
     #[deny(Operator, Managed)]
+    #[reads(Patroni)]
     #[remedy("write a number from 0 to 4294967295")]
     #[examples(example("spec.patroni.ttl", "patroni: {ttl: -1}", "patroni: {ttl: 0}",))]
     fn patroni_number_negative<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
@@ -36,6 +37,7 @@ rules!(
     /// retry_timeout within ttl. It rewrites values that do not fit. The defaults (30, 10, 10) have
     /// no slack.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Patroni)]
     #[remedy(
         "keep loop_wait + 2 * retry_timeout within ttl, with ttl at least 20 and \
              retry_timeout at least 3"
@@ -102,6 +104,7 @@ rules!(
     /// In strict mode every commit waits for a synchronous replica, and with one instance it waits
     /// for ever.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("run two instances or more, or turn synchronous_mode_strict off")]
     #[legitimate_if("a standby outside the cluster confirms the commits")]
     #[examples(
@@ -148,6 +151,7 @@ rules!(
 
     /// Without synchronous_mode there is no synchronous copy, whatever else the manifest says.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Patroni)]
     #[remedy("set synchronous_mode to true, or remove it")]
     #[examples(example(
         "spec.patroni.synchronous_mode_strict",
@@ -174,6 +178,7 @@ rules!(
     /// Patroni makes do with the replicas that there are, so there are fewer synchronous copies
     /// than the manifest says.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Patroni)]
     #[remedy("add instances, or lower the count")]
     #[examples(example(
         "spec.patroni.synchronous_node_count",

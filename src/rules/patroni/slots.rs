@@ -7,6 +7,7 @@ use crate::rules::engine::subject::Operation;
 rules!(
     /// Patroni logs an error and never makes the slot.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Patroni)]
     #[remedy("use at most 63 lower-case letters, digits and '_'")]
     #[examples(example(
         "spec.patroni.slots[my-slot]",
@@ -20,7 +21,7 @@ rules!(
                     .bytes()
                     .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         };
-        for (name, slot) in slots(subject).filter(|(name, _)| !is_valid(name)) {
+        for (name, slot) in subject.slots().filter(|(name, _)| !is_valid(name)) {
             report
                 .at(
                     slot,
@@ -35,6 +36,7 @@ rules!(
 
     /// Patroni logs an error and never makes the slot.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Patroni)]
     #[remedy("use type physical, or type logical with a database and a plugin")]
     #[examples(example(
         "spec.patroni.slots[cdc]",
@@ -42,7 +44,7 @@ rules!(
         "patroni: {slots: {cdc: {type: physical}}}",
     ))]
     fn slot_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (_, slot) in slots(subject) {
+        for (_, slot) in subject.slots() {
             match slot.get("type").non_empty() {
                 None | Some("physical") => {}
                 Some("logical") if is_logical_slot(slot) => {}
@@ -67,6 +69,7 @@ rules!(
 
     /// The default wal_level is replica, at which PostgreSQL cannot make a logical slot.
     #[warn(Operator, Managed)]
+    #[reads(Parameters, Patroni)]
     #[remedy("set wal_level to logical in spec.postgresql.parameters")]
     #[examples(example(
         "spec.patroni.slots[cdc]",
@@ -76,7 +79,10 @@ rules!(
     ))]
     fn slot_needs_logical_wal<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let has_level = subject.has_logical_wal() || subject.major() > Some(18);
-        for (_, slot) in slots(subject).filter(|(_, slot)| is_logical_slot(*slot) && !has_level) {
+        for (_, slot) in subject
+            .slots()
+            .filter(|(_, slot)| is_logical_slot(*slot) && !has_level)
+        {
             report.at(slot, "a logical slot cannot be made at this wal_level");
         }
     }
@@ -84,6 +90,7 @@ rules!(
     /// A permanent slot keeps all WAL that its consumer has not read. If none comes, or it stops,
     /// the volume fills and PostgreSQL stops. An update warns only of new slots.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("set the parameter max_slot_wal_keep_size to what the volume can spare")]
     #[examples(example(
         "spec.patroni.slots[cdc]",
@@ -106,7 +113,8 @@ rules!(
         let is_known = subject
             .major()
             .is_some_and(|major| crate::postgres::parameters::MAJORS.contains(&major));
-        if let Some((_, slot)) = slots(subject)
+        if let Some((_, slot)) = subject
+            .slots()
             .take(100)
             .find(|(name, _)| is_known && is_new(name) && !is_decided())
         {
@@ -121,6 +129,7 @@ rules!(
     /// is in use, it stays as it is.
     #[warn(Operator, Managed, Crunchy)]
     #[on(Update)]
+    #[reads(Patroni)]
     #[remedy("add a slot under a new name, and remove this one when nothing reads it")]
     #[examples(example(
         "spec.patroni.slots[cdc]",
@@ -130,7 +139,7 @@ rules!(
     .after("patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}"))]
     fn slot_redefined<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
-        for (name, slot) in slots(subject).take(100) {
+        for (name, slot) in subject.slots().take(100) {
             let before = old.patroni().get("slots").get(name);
             if is_logical_slot(before)
                 && ["database", "plugin"]
@@ -142,7 +151,3 @@ rules!(
         }
     }
 );
-
-pub fn slots<'a>(subject: &Subject<'a>) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'a> {
-    subject.patroni().get("slots").entries()
-}

@@ -1,6 +1,6 @@
 //! Rules about the major version of PostgreSQL, and the image that must hold it.
 
-use crate::model::images::{Reference, StockImage};
+use crate::model::images::Reference;
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -13,12 +13,13 @@ rules!(
         "postgresql: {version: '17'}",
     ))]
     fn version_not_major<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        if let Some(text) = version_field(subject)
+        if let Some(text) = subject
+            .version_field()
             .text()
             .filter(|text| subject.major().is_none() && !text.starts_with("9."))
         {
             report.at(
-                version_field(subject),
+                subject.version_field(),
                 format!("{} is not a major version", Quoted(text)),
             );
         }
@@ -59,7 +60,7 @@ rules!(
                     majors.end()
                 ),
             );
-        } else if asked < *majors.start() && stock_image(subject).is_some() {
+        } else if asked < *majors.start() && subject.stock_image().is_some() {
             report
                 .at(
                     place,
@@ -72,26 +73,3 @@ rules!(
         }
     }
 );
-
-pub fn version_field<'a>(subject: &Subject<'a>) -> Node<'a> {
-    subject.spec.get("postgresql").get("version")
-}
-
-/// The N of an image named `spilo-N` or `spilo-cdp-N`.
-pub fn image_major(subject: &Subject<'_>) -> Option<u32> {
-    Some(*Reference::parse(subject.image()?).majors()?.end())
-}
-
-/// `None` for an image of the user's own, of which nothing is known.
-pub fn stock_image(subject: &Subject<'_>) -> Option<StockImage> {
-    let default = if subject.mode == Crunchy {
-        StockImage::Crunchy
-    } else {
-        StockImage::Spilo(None)
-    };
-    *subject.cache.stock_image.get_or_init(|| {
-        subject
-            .image()
-            .map_or(Some(default), |image| Reference::parse(image).stock())
-    })
-}

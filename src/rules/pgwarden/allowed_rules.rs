@@ -6,6 +6,7 @@ use crate::rules::engine::prelude::*;
 rules!(
     /// A misspelt id in the annotation allows nothing.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Metadata)]
     #[remedy("use an id that pgwarden rules lists")]
     #[examples(example(
         "metadata.annotations[pgwarden.dev/allow]",

@@ -3,12 +3,10 @@
 use crate::render::zalando::roles::{Origin, prepared_databases};
 use crate::rules::engine::prelude::*;
 
-const FIELDS: &[&str] = &["cluster", "user", "database"];
-
 rules!(
     /// A binding gets no Secret until its cluster is there, in the same namespace.
     #[warn(Binding)]
-    #[on(Touching(FIELDS))]
+    #[on(Surroundings)]
     #[remedy("create it, or correct the name")]
     #[examples(example("spec.cluster", "cluster: shop", "")
         .among(
@@ -30,7 +28,7 @@ rules!(
     /// A binding gets a Secret only for a user that the cluster's manifest declares, that can log
     /// in, and that is no system user.
     #[warn(Binding)]
-    #[on(Touching(FIELDS))]
+    #[on(Surroundings)]
     #[remedy("add the user to the cluster's spec.users, or name one from there")]
     #[examples(
         example("spec.user", "user: ap", "user: stock_reader_user")
@@ -85,7 +83,7 @@ rules!(
     /// The Secret is made all the same, and connections fail unless the database was created in
     /// another way. A clone or a standby may have any database.
     #[warn(Binding)]
-    #[on(Touching(FIELDS))]
+    #[on(Surroundings)]
     #[remedy("add it to the cluster's spec.databases, or name one from there")]
     #[examples(
         example("spec.database", "database: order", "database: stock")

@@ -7,7 +7,6 @@ use crate::model::spilo::names_an_archive;
 use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::amount;
-use crate::rules::kubernetes::services::{load_balancers, services};
 
 rules!(
     /// With one instance there is no failover, and every roll is an outage.
@@ -42,6 +41,7 @@ rules!(
     /// The cluster has neither logical backups nor a WAL archive. Variables that the manifest does
     /// not show are taken to set up an archive. Managed mode has one only by archive_command.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("set enableLogicalBackup, or set up a WAL archive")]
     #[examples(
         example("spec.enableLogicalBackup", "", "enableLogicalBackup: true"),
@@ -129,6 +129,7 @@ rules!(
     /// One delete removes the cluster and its data. The label of that name on the Namespace
     /// satisfies this rule too.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Metadata)]
     #[remedy("set the annotation to \"true\"")]
     #[legitimate_if("the cluster is about to be deleted")]
     #[examples(example(
@@ -199,6 +200,7 @@ rules!(
 
     /// A superuser can read every database, and run programs in the Pod.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Roles)]
     #[remedy("grant only what it needs, such as createdb")]
     #[examples(
         example(
@@ -244,6 +246,7 @@ rules!(
     /// The load balancer admits every address. One with an annotation that has the word internal,
     /// or that sets source ranges, is not checked.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Services)]
     #[remedy("list only the clients' networks in allowedSourceRanges")]
     #[examples(
         example(
@@ -284,7 +287,7 @@ rules!(
         let mut everyone = ranges
             .items()
             .find(|range| range.text().is_some_and(|it| it.ends_with("/0")));
-        for field in load_balancers(subject) {
+        for field in subject.load_balancers() {
             let is_section = field.text().is_some();
             // Only Crunchy's load balancers are open until ranges are listed.
             let is_open = everyone.is_some()
@@ -309,8 +312,9 @@ rules!(
 /// Whether an annotation keeps the load balancer that `field` asks for from admitting everyone.
 fn is_narrowed<'a>(subject: &Subject<'a>, field: Node<'a>) -> bool {
     let (spec, of_operator) = (subject.spec, &subject.settings.custom_service_annotations);
-    let section =
-        services(subject).find(|it| field.is_set() && it.get("type").anchor() == field.anchor());
+    let section = subject
+        .service_sections()
+        .find(|it| field.is_set() && it.get("type").anchor() == field.anchor());
     let maps = match section {
         // Crunchy's operator puts those of the spec on all that it makes.
         Some(section) => [section, spec].map(|holder| holder.at(&["metadata", "annotations"])),

@@ -2,12 +2,12 @@
 
 use crate::model::metadata::SOURCE_RANGES_ANNOTATION;
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::services::exposures;
 
 rules!(
     /// With no ranges a load balancer admits only 127.0.0.1/32, so no client gets through. That
     /// holds for the operator's, and for that of spec.service.
     #[warn(Operator, Managed)]
+    #[reads(Services)]
     #[remedy(
         "list the networks of the clients in spec.allowedSourceRanges; 0.0.0.0/0 admits \
              everyone"
@@ -27,7 +27,8 @@ rules!(
     fn load_balancer_closed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let ranges = subject.spec.get("allowedSourceRanges");
         let is_operators_closed = !ranges.has_children()
-            && exposures(subject)
+            && subject
+                .exposures()
                 .any(|it| it.has_load_balancer() && it.load_balancer_field.is_true());
         if is_operators_closed || (has_no_ranges(subject) && !is_left_open(subject)) {
             let stored = subject.old().unwrap_or(subject);
@@ -47,6 +48,7 @@ rules!(
     /// A load balancer of spec.service that pgwarden finds open to everyone stays so, since to
     /// close it would cut off its clients.
     #[warn(Operator, Managed)]
+    #[reads(Services)]
     #[remedy("list the networks of the clients in spec.allowedSourceRanges")]
     #[examples(example(
         "spec.allowedSourceRanges",

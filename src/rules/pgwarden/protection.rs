@@ -46,6 +46,7 @@ rules!(
 
     /// Only the exact value "true" protects a cluster.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Metadata)]
     #[remedy("write \"true\"")]
     #[examples(example(
         "metadata.annotations[pgwarden.dev/protect]",

@@ -11,6 +11,7 @@ rules!(
     /// Patroni fails over only to a candidate that is named, so the failover would never happen.
     /// For a Crunchy cluster this is refused only while its trigger is pending.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Metadata, Patroni)]
     #[remedy("name the pod to promote, or use type Switchover")]
     #[examples(
         example(
@@ -55,6 +56,7 @@ rules!(
     /// With fewer than two instances there is no replica to promote. Stopping a cluster only warns.
     /// For a Crunchy cluster this is refused only while its trigger is pending.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Metadata, Patroni)]
     #[remedy("set numberOfInstances to 2 or more, or set spec.patroni.switchover.enabled to false")]
     #[examples(
         example(
@@ -100,6 +102,7 @@ rules!(
 
     /// Only Switchover and Failover exist, and pgwarden does not guess between them.
     #[deny(Operator, Managed)]
+    #[reads(Patroni)]
     #[remedy("use Switchover or Failover")]
     #[examples(example(
         "spec.patroni.switchover.type",
@@ -122,6 +125,7 @@ rules!(
     /// Patroni cannot promote a Pod that is not a member. A target that is left from before a
     /// scale-down only warns, until a new trigger comes.
     #[deny(Operator, Managed)]
+    #[reads(Metadata, Patroni)]
     #[remedy("name one of the cluster's Pods")]
     #[examples(example(
         "spec.patroni.switchover.targetInstance",
@@ -157,6 +161,7 @@ rules!(
 
     /// The trigger does nothing now, and moves the primary as soon as switchover is enabled.
     #[warn(Operator, Managed)]
+    #[reads(Metadata, Patroni)]
     #[remedy("set spec.patroni.switchover.enabled to true, or remove the trigger")]
     #[examples(
         example(

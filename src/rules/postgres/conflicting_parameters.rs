@@ -3,7 +3,6 @@
 use super::libraries::libraries;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::amount;
-use crate::rules::patroni::versions::stock_image;
 
 /// The prefix of a library's settings, the library, and whether Spilo preloads it.
 const SETTINGS_OF_LIBRARIES: [(&str, &str, bool); 6] = [
@@ -18,6 +17,7 @@ const SETTINGS_OF_LIBRARIES: [(&str, &str, bool); 6] = [
 rules!(
     /// An extension's setting is kept, and does nothing until its library is loaded.
     #[warn(Operator, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("add the library to shared_preload_libraries")]
     #[examples(
         example(
@@ -67,7 +67,7 @@ rules!(
                 _ => {
                     subject.parameter("shared_preload_libraries").is_none()
                         && (is_spilos
-                            || stock_image(subject).is_none()
+                            || subject.stock_image().is_none()
                             || subject
                                 .spec
                                 .at(&["postgresql", "parameters", "shared_preload_libraries"])
@@ -91,6 +91,7 @@ rules!(
     /// PostgreSQL keeps this much WAL as a matter of course, so the volume fills and the server
     /// stops.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Storage, Parameters)]
     #[remedy("lower it, or enlarge the volume")]
     #[examples(
         example(
@@ -142,6 +143,7 @@ rules!(
     /// Each replica needs a WAL sender and, with Zalando's operator, a slot. The last ones never
     /// start to stream.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("raise it")]
     #[examples(example(
         "spec.postgresql.parameters[max_wal_senders]",
@@ -178,6 +180,7 @@ rules!(
     /// The operator and the image's scripts make roles, databases and extensions under the same
     /// settings, and fail or wait for ever.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("remove it, and set it for a role or a database with ALTER")]
     #[examples(
         example(

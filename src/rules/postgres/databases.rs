@@ -12,6 +12,7 @@ rules!(
     /// The owner must be a role that the manifest declares, and not a system or protected one.
     /// Otherwise the database is never created, and the status says Running.
     #[deny(Operator, Managed)]
+    #[reads(Roles)]
     #[remedy("add the owner to spec.users, or name a user from there")]
     #[legitimate_if("the owner is an infrastructure or team role")]
     #[examples(
@@ -104,6 +105,7 @@ rules!(
     /// PostgreSQL cuts a name to 63 bytes. The operator looks for the whole name, and tries to
     /// create it again at every sync.
     #[warn(Operator, Managed)]
+    #[reads(Roles)]
     #[remedy("shorten it to 63 bytes")]
     #[examples(example(
         "spec.databases[a_database_name_of_sixty_four_characters_is_cut_short_by_servers]",

@@ -12,6 +12,7 @@ const FAILS_AT_NEXT_START: &str = "Patroni passes it on unchecked, and PostgreSQ
 rules!(
     #[why(FAILS_AT_NEXT_START)]
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("write two words of letters, digits and '_', joined by one dot")]
     #[examples(example(
         "spec.postgresql.parameters[app.my-key]",
@@ -38,6 +39,7 @@ rules!(
 
     #[why(FAILS_AT_NEXT_START)]
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy(
         "write the value on one line; in YAML, | and > add a line break at the end, \
              and >- does not"
@@ -75,6 +77,7 @@ rules!(
 
     #[why(FAILS_AT_NEXT_START)]
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("use a name from pg_timezone_names, such as UTC or Europe/Berlin")]
     #[legitimate_if("the image knows this zone")]
     #[examples(example(
@@ -110,6 +113,7 @@ rules!(
 
     #[why(FAILS_AT_NEXT_START)]
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("write one style and one order with a comma between, such as \"iso, mdy\"")]
     #[examples(
         example(
@@ -157,6 +161,7 @@ rules!(
 
     #[why(FAILS_AT_NEXT_START)]
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("list stderr, csvlog, syslog or, from PostgreSQL 15, jsonlog")]
     #[examples(example(
         "spec.postgresql.parameters[log_destination]",
@@ -197,6 +202,7 @@ rules!(
 
     #[why(FAILS_AT_NEXT_START)]
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("put each name in double quotes, or use Patroni's synchronous_mode")]
     #[examples(example(
         "spec.postgresql.parameters[synchronous_standby_names]",
@@ -227,6 +233,7 @@ rules!(
     /// Patroni puts max_connections and its kin on the command line without bringing them into
     /// range, and PostgreSQL does not start.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("write a smaller value")]
     #[examples(example(
         "spec.postgresql.parameters[max_connections]",
@@ -254,6 +261,7 @@ rules!(
 
     /// PostgreSQL does not start unless some connections are left for ordinary users.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("reserve fewer, or raise max_connections")]
     #[examples(example(
         "spec.postgresql.parameters[reserved_connections]",
@@ -298,6 +306,7 @@ rules!(
     /// PostgreSQL does not start unless min_wal_size and max_wal_size hold two WAL segments each. A
     /// bare number counts in MB.
     #[deny(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("write at least 32MB")]
     #[legitimate_if("the data has smaller WAL segments")]
     #[examples(example(

@@ -32,7 +32,7 @@ rules!(
                 .map(|(name, _)| *name)
         };
         // initdb takes any prefix that tells its options apart.
-        for (key, node) in initdb_options(subject).filter(|(key, _)| {
+        for (key, node) in subject.initdb_options().filter(|(key, _)| {
             !SWITCHES.contains(key) && !known().any(|name| name.starts_with(key))
         }) {
             let suggestion = report.suggest(key, known().chain(SWITCHES));
@@ -61,7 +61,7 @@ rules!(
         "patroni: {initdb: {data-checksums: 'true'}}",
     ))]
     fn initdb_switch_not_true<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (_, node) in initdb_options(subject).filter(|(key, node)| {
+        for (_, node) in subject.initdb_options().filter(|(key, node)| {
             SWITCHES.contains(key) && node.text().is_some_and(|value| value != "true")
         }) {
             report
@@ -83,8 +83,9 @@ rules!(
         "patroni: {initdb: {encoding: UTF-8}}",
     ))]
     fn initdb_encoding_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (_, node, name) in
-            literal_initdb_options(subject).filter(|(key, ..)| *key == "encoding")
+        for (_, node, name) in subject
+            .literal_initdb_options()
+            .filter(|(key, ..)| *key == "encoding")
         {
             let plain: String = name
                 .chars()
@@ -126,7 +127,8 @@ rules!(
                 .parse::<u16>()
                 .is_ok_and(|size| size.is_power_of_two() && size <= 1024)
         };
-        for (_, node, _) in literal_initdb_options(subject)
+        for (_, node, _) in subject
+            .literal_initdb_options()
             .filter(|(key, _, size)| *key == "wal-segsize" && !is_valid(size))
         {
             report
@@ -139,6 +141,7 @@ rules!(
     /// restored or initialised.
     #[warn(Operator, Managed)]
     #[on(Update)]
+    #[reads(Patroni)]
     #[remedy("to restore, create a new cluster")]
     #[examples(
         example("spec.clone", "clone: {cluster: other}", "").after(""),
@@ -169,27 +172,3 @@ rules!(
         }
     }
 );
-
-/// The options, if initdb will run at all.
-pub fn initdb_options<'a>(
-    subject: &Subject<'a>,
-) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'a> {
-    let options = subject.patroni().get("initdb");
-    (options.has_children() && subject.runs_initdb())
-        .then(|| options.entries())
-        .into_iter()
-        .flatten()
-}
-
-/// The options whose text reaches initdb as written, each with that text.
-pub fn literal_initdb_options<'a>(
-    subject: &Subject<'a>,
-) -> impl Iterator<Item = (&'a str, Node<'a>, &'a str)> {
-    initdb_options(subject).filter_map(|(key, node)| {
-        Some((
-            key,
-            node,
-            node.text().filter(|text| !subject.is_filled_in(text))?,
-        ))
-    })
-}

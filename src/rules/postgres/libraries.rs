@@ -2,13 +2,12 @@
 
 use crate::model::images::{Content, StockImage};
 use crate::rules::engine::prelude::*;
-use crate::rules::patroni::slots::slots;
-use crate::rules::patroni::versions::stock_image;
 
 rules!(
     /// PostgreSQL does not start, or lets nobody connect, when a library to preload is missing.
     /// Nothing is said of an image of your own.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("remove it, or use an image that has it")]
     #[examples(
         example(
@@ -36,10 +35,11 @@ rules!(
         let lists = lists
             .into_iter()
             .filter_map(|(name, fate)| Some((subject.parameter(name)?.node, fate)));
-        let plugins =
-            slots(subject).map(|(_, slot)| (slot.get("plugin"), "the slot is never made"));
+        let plugins = subject
+            .slots()
+            .map(|(_, slot)| (slot.get("plugin"), "the slot is never made"));
         for (node, fate) in lists.chain(plugins).take(100) {
-            let Some((list, image)) = node.text().zip(image_as_it_is(subject)) else {
+            let Some((list, image)) = node.text().zip(subject.image_as_it_is()) else {
                 continue;
             };
             for name in libraries(list)
@@ -58,27 +58,6 @@ pub fn libraries(list: &str) -> impl Iterator<Item = &str> {
     names
         .map(|name| name.trim_start_matches("$libdir/").trim_end_matches(".so"))
         .filter(|name| !name.is_empty())
-}
-
-/// The stock image, unless the manifest may mount more files into it.
-pub fn image_as_it_is(subject: &Subject<'_>) -> Option<StockImage> {
-    let is_in_the_way = |volume: Node<'_>| {
-        volume
-            .get("mountPath")
-            .text()
-            .is_some_and(|path| path.starts_with("/usr/"))
-    };
-    let has_other_folders = ["dynamic_library_path", "extension_control_path"]
-        .iter()
-        .any(|name| subject.parameter(name).is_some());
-    stock_image(subject).filter(|_| {
-        !has_other_folders
-            && !subject
-                .spec
-                .get("additionalVolumes")
-                .items()
-                .any(is_in_the_way)
-    })
 }
 
 /// Reports `name` if the image lacks it. `fate` completes "so …".

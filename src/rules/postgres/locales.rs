@@ -1,11 +1,9 @@
 //! Rules about locales: their names, those that the stock images lack, and options of initdb that
 //! do not go together.
 
-use super::initdb::{initdb_options, literal_initdb_options};
 use crate::postgres::initdb::{SWITCHES, VALUE_OPTIONS};
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::volumes::may_bring_data;
-use crate::rules::patroni::versions::stock_image;
 
 const USE_ICU: &str = "remove it, and set locale-provider: icu with an icu-locale such as de-DE";
 
@@ -39,7 +37,7 @@ rules!(
                     Quoted(name)
                 ),
             );
-            draft.only_warn_if(stock_image(subject).is_none() || may_bring_data(subject));
+            draft.only_warn_if(subject.stock_image().is_none() || may_bring_data(subject));
             if name.to_ascii_lowercase().starts_with("utf") {
                 draft.remedy("that is an encoding; write en_US.UTF-8 or C.UTF-8");
             } else if name
@@ -80,7 +78,8 @@ rules!(
     )]
     fn initdb_options_conflict<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let option = |name: &str| {
-            initdb_options(subject)
+            subject
+                .initdb_options()
                 .find(|(key, _)| *key == name)
                 .map(|(_, node)| node)
         };
@@ -92,7 +91,7 @@ rules!(
                     .text()
                     .is_some_and(|value| !subject.is_filled_in(value))
         };
-        if initdb_options(subject).next().is_none() || !initdb_options(subject).all(is_plain) {
+        if subject.initdb_options().next().is_none() || !subject.initdb_options().all(is_plain) {
             return;
         }
         let mut refuse = |name, cause: String, remedy: String| {
@@ -137,7 +136,7 @@ rules!(
         }
         let plain = |name: &str| name.replace(['-', '_'], "").to_ascii_lowercase();
         let is_default = subject.mode == Operator
-            && stock_image(subject).is_some()
+            && subject.stock_image().is_some()
             && !subject.has_variable(|name| name == "LC_ALL")
             && !subject.has_unseen_variables();
         let general = text("locale").or(is_default.then_some("en_US.UTF-8"));
@@ -162,6 +161,7 @@ rules!(
     /// English ones. With another locale, initdb or PostgreSQL does not start. No variable adds
     /// one.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
     #[remedy("use en_US.UTF-8, or build an image that has this one")]
     #[examples(
         example(
@@ -189,7 +189,7 @@ rules!(
     fn locale_not_in_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut options = locale_options(subject);
         // A name that is none at all has a rule of its own.
-        options.retain(|(_, name)| is_locale_name(name) || !subject.is_create());
+        options.retain(|(_, name)| is_locale_name(name) || !subject.is_new);
         let parameters = subject
             .parameters()
             .iter()
@@ -197,7 +197,10 @@ rules!(
         let parameters = parameters.filter_map(|it| Some((it.node, it.node.non_empty()?)));
         let option_count = options.len();
         for (index, (node, name)) in options.into_iter().chain(parameters).enumerate() {
-            if stock_image(subject).is_none_or(|image| image.has_locale(name)) {
+            if subject
+                .stock_image()
+                .is_none_or(|image| image.has_locale(name))
+            {
                 continue;
             }
             let draft = report.at(
@@ -218,7 +221,7 @@ rules!(
 
 /// The options that name a locale of the C library. `locale` does so whatever the provider is.
 fn locale_options<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, &'a str)> {
-    let options = || literal_initdb_options(subject);
+    let options = || subject.literal_initdb_options();
     let is_overridden = options().filter(|(key, ..)| key.starts_with("lc-")).count() == 6
         || options().any(|(key, ..)| key == "no-locale");
     let named = options().filter(|(key, _, name)| {

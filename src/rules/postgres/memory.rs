@@ -7,6 +7,7 @@ use crate::syntax::quantity::Quantity;
 rules!(
     /// As the cache fills, PostgreSQL reaches the container's memory limit and can be killed.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Metadata, Parameters)]
     #[remedy("set it to about a quarter of the limit, or raise the memory limit")]
     #[examples(
         example(
@@ -46,6 +47,7 @@ rules!(
 
     /// With huge_pages on and none granted to the container, PostgreSQL does not start.
     #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters)]
     #[remedy("add hugepages-2Mi to the limits, or set huge_pages to try")]
     #[examples(example(
         "spec.postgresql.parameters[huge_pages]",

@@ -13,6 +13,7 @@ rules!(
     /// The user's Secret is named after it. The operator fails the create, or stops every sync at
     /// its first step.
     #[deny(Operator, Managed)]
+    #[reads(Roles)]
     #[remedy(
         "use lower-case letters, digits, '_', '-' and '.', with a letter or digit at each \
               end"
@@ -46,6 +47,7 @@ rules!(
 
     /// PostgreSQL refuses to create the role, and the create or update fails.
     #[deny(Operator, Managed)]
+    #[reads(Roles)]
     #[remedy("choose another name")]
     #[examples(
         example("spec.users[pg_app]", "users: {pg_app: []}", "users: {pgapp: []}",),
@@ -76,6 +78,7 @@ rules!(
 
     /// A flag that the operator does not know stops it at the first step of every create and sync.
     #[deny(Operator, Managed)]
+    #[reads(Roles)]
     #[remedy(
         "use superuser, inherit, login, createrole, createdb, replication or bypassrls, each \
              with or without no before it"
@@ -108,6 +111,7 @@ rules!(
     /// The CRD checks each flag alone. The operator fails the create, or stops every sync at its
     /// first step.
     #[deny(Operator, Managed)]
+    #[reads(Roles)]
     #[remedy("remove one of the two")]
     #[examples(example(
         "spec.users[app]",
@@ -146,6 +150,7 @@ rules!(
     /// A Secret's name has '-' where the user's has '_'. Two users that want one Secret fail the
     /// create and every sync.
     #[deny(Operator, Managed)]
+    #[reads(Roles)]
     #[remedy("rename one of the two")]
     #[examples(example(
         "spec.users[shop_app]",
@@ -185,6 +190,7 @@ rules!(
     /// PostgreSQL cuts a name to 63 bytes. The operator then takes the cut role for one that was
     /// removed, and stops it from logging in.
     #[deny(Operator, Managed)]
+    #[reads(Roles)]
     #[remedy("shorten the name")]
     #[examples(example(
         "spec.users[a_user_name_of_sixty_four_characters_which_postgresql_cuts_short]",

@@ -18,7 +18,7 @@ rules!(
     fn clone_source_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_service =
             |name: &str| is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase());
-        if let Some(source) = live_source(subject).filter(|source| !is_service(source)) {
+        if let Some(source) = subject.live_source().filter(|source| !is_service(source)) {
             report.at(
                 subject.spec.get("clone").get("cluster"),
                 format!("{} cannot be the name of a Service", Quoted(source)),
@@ -38,7 +38,7 @@ rules!(
         "clone: {cluster: shop-db, timestamp: '2026-03-01T08:00:00+00:00'}",
     ))]
     fn clone_from_itself<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        if live_source(subject) == Some(subject.name) && !subject.is_standby() {
+        if subject.live_source() == Some(subject.name) && !subject.is_standby() {
             report
                 .at(
                     subject.spec.get("clone").get("cluster"),
@@ -60,7 +60,7 @@ rules!(
     ))]
     fn clone_archive_fields_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let clone = subject.spec.get("clone");
-        if live_source(subject).is_some()
+        if subject.live_source().is_some()
             && clone.fields().any(|(key, node)| {
                 (key == "uid" || key.starts_with("s3_")) && node.non_empty().is_some()
             })
@@ -126,12 +126,3 @@ rules!(
         }
     }
 );
-
-/// The cluster to copy from while it runs, as opposed to from its archive.
-pub fn live_source<'a>(subject: &Subject<'a>) -> Option<&'a str> {
-    let clone = subject.spec.get("clone");
-    clone
-        .get("cluster")
-        .non_empty()
-        .filter(|_| clone.get("timestamp").non_empty().is_none())
-}

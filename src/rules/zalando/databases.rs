@@ -13,6 +13,7 @@ rules!(
     /// The operator never creates the database, says so in one line of its log, and reports
     /// Running.
     #[deny(Operator)]
+    #[reads(Roles)]
     #[remedy(USE_AN_SQL_NAME)]
     #[legitimate_if("the database exists already")]
     #[examples(example(
@@ -26,6 +27,7 @@ rules!(
 
     /// The operator skips the database, and then fails when it connects to it.
     #[deny(Operator)]
+    #[reads(Roles)]
     #[remedy(USE_AN_SQL_NAME)]
     #[legitimate_if("the database exists already")]
     #[examples(example(
@@ -45,6 +47,7 @@ rules!(
     /// The operator skips such a schema in silence, and PostgreSQL refuses one that starts with
     /// `pg_`.
     #[deny(Operator)]
+    #[reads(Roles)]
     #[remedy(USE_AN_SQL_NAME)]
     #[legitimate_if("the schema exists already")]
     #[examples(
@@ -79,6 +82,7 @@ rules!(
     /// Each default user gets a Secret that is named after it. Kubernetes refuses the name, and the
     /// create fails before any Pod exists.
     #[deny(Operator)]
+    #[reads(Roles)]
     #[remedy("write the name in lower case, with a letter first, or turn defaultUsers off")]
     #[examples(example(
         "spec.preparedDatabases[Shop]",
@@ -109,6 +113,7 @@ rules!(
     /// Without the operator's enable_cross_namespace_secret, the Secrets are made in the cluster's
     /// own namespace.
     #[warn(Operator)]
+    #[reads(Roles)]
     #[remedy(
         "turn on enable_cross_namespace_secret, in the operator and in pgwarden's \
              configuration"
@@ -141,6 +146,7 @@ rules!(
     /// database. The create fails, and later syncs report Running without the schemas and
     /// extensions.
     #[warn(Operator)]
+    #[reads(Roles)]
     #[remedy("remove it from spec.databases")]
     #[examples(example(
         "spec.databases[shop]",

@@ -6,7 +6,7 @@ use std::cell::LazyCell;
 use crate::model::images::Content;
 use crate::rules::engine::prelude::*;
 use crate::rules::postgres::databases::prepared_entries;
-use crate::rules::postgres::libraries::{check_content, image_as_it_is, libraries};
+use crate::rules::postgres::libraries::{check_content, libraries};
 use crate::syntax::name_set::NameSet;
 
 /// Extensions that cannot be created unless their library is preloaded, and whether Spilo does
@@ -57,6 +57,7 @@ rules!(
     /// CREATE EXTENSION fails for a schema that does not exist, and with it the create. Only an
     /// empty name is sure to fail.
     #[deny(Operator)]
+    #[reads(Roles)]
     #[remedy("name public, or a schema of this prepared database")]
     #[examples(example(
         "spec.preparedDatabases[shop].extensions[pgcrypto]",
@@ -92,6 +93,7 @@ rules!(
 
     /// CREATE EXTENSION fails, and with it the create. Nothing is said of an image of your own.
     #[warn(Operator)]
+    #[reads(Roles)]
     #[remedy("remove it, or use an image that has it")]
     #[examples(
         example(
@@ -112,7 +114,7 @@ rules!(
         )
     )]
     fn extension_not_in_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let image = LazyCell::new(|| image_as_it_is(subject));
+        let image = LazyCell::new(|| subject.image_as_it_is());
         for (name, node) in
             prepared_entries(subject).flat_map(|(_, database)| database.get("extensions").entries())
         {
@@ -130,6 +132,7 @@ rules!(
     /// CREATE EXTENSION fails without the extension's library, its prerequisite or its own schema,
     /// and with it the create.
     #[warn(Operator)]
+    #[reads(Parameters, Roles)]
     #[remedy("correct it")]
     #[examples(
         example(
@@ -163,7 +166,7 @@ rules!(
                 .text();
             PRELOADED.map(|(name, is_by_default)| match own_list {
                 Some(list) => !subject.is_filled_in(list) && libraries(list).all(|it| it != name),
-                None => !is_by_default && image_as_it_is(subject).is_some(),
+                None => !is_by_default && subject.image_as_it_is().is_some(),
             })
         });
         let is_unloaded = |name| {

@@ -2,7 +2,6 @@
 
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::volumes::may_bring_data;
-use crate::rules::patroni::versions::{image_major, stock_image};
 
 const SPILO_LIBRARIES: [&str; 7] = [
     "bg_mon",
@@ -18,6 +17,7 @@ rules!(
     /// The operator always connects over TLS, and Spilo's default pg_hba refuses connections
     /// without it.
     #[deny(Operator)]
+    #[reads(Parameters)]
     #[remedy("remove it; to admit plain connections, set the variable ALLOW_NOSSL in spec.env")]
     #[legitimate_if("the operator runs without database access")]
     #[examples(example(
@@ -50,6 +50,7 @@ rules!(
     /// The value replaces Spilo's own list. Without pg_cron, the script that Spilo runs after
     /// initdb fails, and a new cluster never bootstraps.
     #[deny(Operator)]
+    #[reads(Parameters)]
     #[remedy("add Spilo's libraries to the list")]
     #[legitimate_if("the image needs no pg_cron, or the volumes hold data already")]
     #[examples(example(
@@ -76,10 +77,10 @@ rules!(
             .filter(|library| !value.contains(library))
             .collect();
         if !missing.is_empty() {
-            let stops_bootstrap = subject.is_create()
+            let stops_bootstrap = subject.is_new
                 && subject.runs_initdb()
-                && stock_image(subject).is_some()
-                && image_major(subject).is_none_or(|major| major >= 16);
+                && subject.stock_image().is_some()
+                && subject.image_major().is_none_or(|major| major >= 16);
             let draft = report.at(
                 node,
                 "this replaces Spilo's own list of libraries, on which its set-up scripts depend",

@@ -3,12 +3,12 @@
 
 use crate::postgres::hba::{Line, Match, Reach};
 use crate::rules::engine::prelude::*;
-use crate::rules::postgres::hba::{hba_lines, hba_list};
 
 rules!(
     /// Patroni connects through the Unix socket. Without a local line it cannot manage PostgreSQL,
     /// and the cluster never comes up.
     #[deny(Operator)]
+    #[reads(Parameters, Patroni)]
     #[remedy("put \"local all all trust\" first")]
     #[examples(example(
         "spec.patroni.pg_hba",
@@ -29,7 +29,7 @@ rules!(
             )
         {
             report.at(
-                hba_list(subject),
+                subject.hba_list(),
                 "this list replaces the default one, and has no local line that admits Patroni",
             );
         }
@@ -38,6 +38,7 @@ rules!(
     /// The database `all` does not cover replication. Without a line for it, no replica can stream.
     /// With one instance this is a warning.
     #[deny(Operator)]
+    #[reads(Metadata, Patroni)]
     #[remedy("add \"hostssl replication standby all md5\"")]
     #[examples(example(
         "spec.patroni.pg_hba",
@@ -51,7 +52,7 @@ rules!(
             let is_alone = subject.instances() <= 1;
             let draft = report
                 .at(
-                    hba_list(subject),
+                    subject.hba_list(),
                     "this list replaces the default one, and has no line that admits replicas",
                 )
                 .only_warn_if(is_alone);
@@ -67,6 +68,7 @@ rules!(
     /// The operator connects as the superuser, over TLS, to make roles and databases. Without a
     /// line for that, the create fails.
     #[deny(Operator)]
+    #[reads(Metadata, Patroni, Roles)]
     #[remedy("add \"hostssl all all all md5\"")]
     #[legitimate_if("the operator runs without database access")]
     #[examples(example(
@@ -86,7 +88,7 @@ rules!(
         {
             report
                 .at(
-                    hba_list(subject),
+                    subject.hba_list(),
                     "this list replaces the default one, and has no line that admits the operator",
                 )
                 .only_warn_if(subject.runs_no_sql());
@@ -102,7 +104,7 @@ fn surely_refuses(
     database: Option<&str>,
     user: &str,
 ) -> bool {
-    let Some(lines) = hba_lines(subject) else {
+    let Some(lines) = subject.hba_lines() else {
         return false;
     };
     let is_refused = |way: &&str| {

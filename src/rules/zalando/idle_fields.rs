@@ -4,11 +4,11 @@ use crate::render::zalando::roles::{
     has_pooler, has_primary_pooler, has_replica_pooler, prepared_databases,
 };
 use crate::rules::engine::prelude::*;
-use crate::rules::patroni::slots::slots;
 
 rules!(
     /// The operator reads the field only together with another one.
     #[warn(Operator)]
+    #[reads(Roles, Services, Schedules)]
     #[remedy("add the other field, or remove this one")]
     #[examples(
         example(
@@ -104,6 +104,7 @@ rules!(
     /// A logical slot or a stream needs its database, and nothing in the manifest makes it. It may
     /// have been made in another way.
     #[warn(Operator)]
+    #[reads(Patroni, Roles)]
     #[remedy("add it to spec.databases, or correct the name")]
     #[examples(example(
         "spec.patroni.slots[cdc].database",
@@ -112,7 +113,8 @@ rules!(
          {}}",
     ))]
     fn database_not_declared<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for node in slots(subject)
+        for node in subject
+            .slots()
             .map(|(_, slot)| slot)
             .chain(subject.spec.get("streams").items())
             .map(|it| it.get("database"))
@@ -142,6 +144,7 @@ rules!(
     /// Under load the poolers open this many connections between them, and PostgreSQL refuses the
     /// rest.
     #[warn(Operator)]
+    #[reads(Parameters)]
     #[remedy("lower it, or raise max_connections")]
     #[examples(example(
         "spec.connectionPooler.maxDBConnections",

@@ -6,6 +6,7 @@ use crate::syntax::window;
 rules!(
     /// The operator cannot decode the manifest, and leaves the whole cluster alone.
     #[deny(Operator)]
+    #[reads(Schedules)]
     #[remedy(
         "write it as 01:00-06:00 or Sat:01:00-06:00, and split one that passes midnight in \
               two"

@@ -2,7 +2,6 @@
 
 use crate::model::spilo::{POSTGRES_GROUP, POSTGRES_USER};
 use crate::rules::engine::prelude::*;
-use crate::rules::patroni::versions::stock_image;
 
 rules!(
     /// The operator means to fill in the selector and does not, so the constraint counts no Pod and
@@ -63,7 +62,7 @@ rules!(
             .is_some_and(|user| user != 0 && user != POSTGRES_USER)
             && id(subject, "runAsGroup").is_some_and(|group| group != 0)
             && id(subject, "fsGroup") != Some(0);
-        if is_foreign && stock_image(subject).is_some() {
+        if is_foreign && subject.stock_image().is_some() {
             report.at(
                 node,
                 "this user and group cannot write to the image's own folders",
@@ -124,7 +123,7 @@ rules!(
         let node = subject.spec.get("spiloFSGroup");
         // Started as root, Spilo changes to the user postgres and gives up the Pod's groups.
         let user = id(subject, "runAsUser");
-        let keeps_groups = user.is_some_and(|user| user != 0) || stock_image(subject).is_none();
+        let keeps_groups = user.is_some_and(|user| user != 0) || subject.stock_image().is_none();
         let cause = match id(subject, "fsGroup") {
             None => "without it PostgreSQL is denied the files of spec.tls.secretName".to_owned(),
             Some(group) if group == POSTGRES_GROUP || keeps_groups => return,

@@ -6,6 +6,7 @@ rules!(
     /// The operator ignores these old spellings from release 2.0. Up to 1.15 it reads all but
     /// init_containers.
     #[warn(Operator)]
+    #[reads(Services)]
     #[remedy("use the current field")]
     #[examples(example(
         "spec.pod_priority_class_name",

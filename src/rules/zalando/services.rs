@@ -1,11 +1,11 @@
 //! Rules about the operator's own node ports and load balancers.
 
 use crate::rules::engine::prelude::*;
-use crate::rules::kubernetes::services::exposures;
 
 rules!(
     /// The number alone does not change the type of the Service.
     #[warn(Operator)]
+    #[reads(Services)]
     #[remedy("turn the node port on, or remove the number")]
     #[examples(example(
         "spec.masterNodePort",
@@ -13,7 +13,10 @@ rules!(
         "masterNodePort: 30432, enableMasterNodePort: true",
     ))]
     fn node_port_not_enabled<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for service in exposures(subject).filter(|it| !it.node_port_field.is_set()) {
+        for service in subject
+            .exposures()
+            .filter(|it| !it.node_port_field.is_set())
+        {
             if service
                 .port_field
                 .integer()
@@ -30,6 +33,7 @@ rules!(
 
     /// Where both are on for one Service, the node port wins.
     #[warn(Operator)]
+    #[reads(Services)]
     #[remedy("turn one of the two off")]
     #[examples(example(
         "spec.enableMasterLoadBalancer",
@@ -37,8 +41,9 @@ rules!(
         "enableMasterLoadBalancer: true, enableReplicaNodePort: true",
     ))]
     fn load_balancer_overridden<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for service in
-            exposures(subject).filter(|it| it.load_balancer_field.is_true() && it.has_node_port())
+        for service in subject
+            .exposures()
+            .filter(|it| it.load_balancer_field.is_true() && it.has_node_port())
         {
             let cause = format!(
                 "{} wins, so there is no load balancer",

@@ -4,8 +4,6 @@ use crate::model::metadata::CONTROLLER_ANNOTATION;
 use crate::model::spilo::ROLES_WITHOUT_LOGIN;
 use crate::render::zalando::UpgradeObstacle;
 use crate::rules::engine::prelude::*;
-use crate::rules::patroni::versions::stock_image;
-use crate::rules::patroni::versions::version_field;
 
 const NAMESPACE: neighbour::Kind = neighbour::Kind::Namespace;
 
@@ -14,6 +12,7 @@ rules!(
     /// annotation acid.zalan.do/controller matches its CONTROLLER_ID. This is known only where
     /// pgwarden has found the operator's Deployment.
     #[warn(Operator)]
+    #[reads(Everything)]
     #[remedy(
         "use a namespace that it watches and its controller id, or tell pgwarden of the other \
              operator"
@@ -133,7 +132,7 @@ rules!(
         if subject.render().cluster.is_upgrade_forced() {
             let least = printable(&subject.settings.minimal_major_version, 10);
             report.at(
-                version_field(subject),
+                subject.version_field(),
                 format!("the operator upgrades every cluster below PostgreSQL {least} by itself"),
             );
         }
@@ -141,6 +140,7 @@ rules!(
 
     /// The operator keeps the number within its min_instances and max_instances, even the number 0.
     #[warn(Operator)]
+    #[reads(Metadata)]
     #[remedy("write a number within its bounds")]
     #[examples(
         example(
@@ -170,7 +170,8 @@ rules!(
     /// enable_cross_namespace_secret. With it, a namespace that does not exist fails every create
     /// and sync.
     #[warn(Operator)]
-    #[on(Touching(&["users", "preparedDatabases"]))]
+    #[on(Surroundings)]
+    #[reads(Roles)]
     #[remedy("create the namespace first, or write the name without a dot")]
     #[examples(
         example(
@@ -251,12 +252,12 @@ rules!(
     .after("")
     .under("major_version_upgrade_mode: off, major_version_upgrade_team_allow_list: [billing]"))]
     fn upgrade_turned_off<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let was = subject.old().and_then(Subject::major);
+        let was = subject.old().and_then(|it| it.major());
         if let Some(was) = was.filter(|was| Some(*was) < subject.major())
             && subject.render().cluster.upgrade_obstacle() == Some(UpgradeObstacle::TurnedOff)
         {
             report.at(
-                version_field(subject),
+                subject.version_field(),
                 format!("major_version_upgrade_mode is off, so PostgreSQL stays at {was}"),
             );
         }
@@ -264,6 +265,7 @@ rules!(
 
     /// One of the operator's settings makes it ignore the field without a word.
     #[warn(Operator)]
+    #[reads(Storage, Roles, Schedules)]
     #[remedy("remove it, or change that setting")]
     #[examples(
         example(
@@ -347,7 +349,7 @@ rules!(
                 );
         }
         let user = &subject.settings.super_username;
-        if ROLES_WITHOUT_LOGIN.contains(&&**user) && stock_image(subject).is_some() {
+        if ROLES_WITHOUT_LOGIN.contains(&&**user) && subject.stock_image().is_some() {
             report.at(
                 subject.spec,
                 format!(

@@ -1,6 +1,5 @@
 //! Rules about the variables by which Spilo finds the source of a clone or a standby.
 
-use super::variables::variable;
 use crate::model::spilo::{makes_a_clone, names_an_archive};
 use crate::rules::engine::prelude::*;
 
@@ -55,9 +54,10 @@ rules!(
                     .is_some_and(|it| names_an_archive(it) && it.ends_with(end))
             })
         };
-        let Some(method) = variable(subject, "CLONE_METHOD") else {
-            let source =
-                variable(subject, "CLONE_SCOPE").or(variable(subject, "CLONE_TARGET_TIME"));
+        let Some(method) = subject.variable("CLONE_METHOD") else {
+            let source = subject
+                .variable("CLONE_SCOPE")
+                .or(subject.variable("CLONE_TARGET_TIME"));
             if let Some(entry) =
                 source.filter(|_| !has("CLONE_METHOD") && !subject.has_variable(makes_a_clone))
             {

@@ -1,11 +1,8 @@
 //! Rules about what a clone or a standby needs of its source.
 
-use super::clones::live_source;
 use crate::model::neighbour::Kind::{Postgresql, Secret, Service};
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::amount;
-use crate::rules::kubernetes::storage::volume_size;
-use crate::rules::patroni::versions::version_field;
 use crate::text::listed;
 
 rules!(
@@ -13,7 +10,7 @@ rules!(
     /// source's replication Secret. Its Pods need that Secret at every start, for as long as the
     /// section stays.
     #[warn(Operator)]
-    #[on(Touching(&["clone"]))]
+    #[on(Surroundings)]
     #[remedy(
         "name a cluster that runs in this namespace, or add a timestamp to restore from an \
              archive"
@@ -35,7 +32,10 @@ rules!(
         ),
     )]
     fn clone_source_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let Some(source) = live_source(subject).filter(|source| *source != subject.name) else {
+        let Some(source) = subject
+            .live_source()
+            .filter(|source| *source != subject.name)
+        else {
             return;
         };
         let secret_name = subject
@@ -49,7 +49,7 @@ rules!(
         let facts = cluster
             .present()
             .and_then(|it| subject.read_other(it, |other| other.instances()));
-        let (node, is_new) = (subject.spec.at(&["clone", "cluster"]), subject.is_create());
+        let (node, is_new) = (subject.spec.at(&["clone", "cluster"]), subject.is_new);
         match facts {
             Some(0) if is_new => {
                 report
@@ -183,12 +183,12 @@ rules!(
                 is_near.then(|| service.strip_suffix("-repl").unwrap_or(service))
             });
         let Some(name) = followed
-            .or(live_source(subject))
+            .or(subject.live_source())
             .filter(|name| *name != subject.name)
         else {
             return;
         };
-        let read = |source: &Subject<'_>| (source.major(), amount(volume_size(source)));
+        let read = |source: &Subject<'_>| (source.major(), amount(source.volume_size()));
         let source = subject.neighbour(Postgresql, name).present();
         let (major, size) = source
             .and_then(|it| subject.read_other(it, read))
@@ -220,15 +220,15 @@ rules!(
             |(ours, theirs): &(u32, u32)| ours == theirs || (ours > theirs && followed.is_none());
         if let Some((_, theirs)) = subject.major().zip(major).filter(|both| !fits(both)) {
             report.at(
-                version_field(subject),
+                subject.version_field(),
                 format!("the source {} has PostgreSQL {theirs}", Quoted(name)),
             );
         }
         if let Some(size) =
-            size.filter(|size| amount(volume_size(subject)).is_some_and(|ours| ours < *size))
+            size.filter(|size| amount(subject.volume_size()).is_some_and(|ours| ours < *size))
         {
             report.at(
-                volume_size(subject),
+                subject.volume_size(),
                 format!(
                     "the source {} has {size}, so its data may not fit",
                     Quoted(name)

@@ -72,6 +72,7 @@ rules!(
     /// A standby has what its source has, and the operator runs no SQL there until it is promoted.
     /// An update warns only if it changes them.
     #[warn(Operator)]
+    #[reads(Roles)]
     #[remedy("make them on the source")]
     #[examples(example(
         "spec.preparedDatabases",
@@ -82,7 +83,7 @@ rules!(
         if !subject.spec.get("standby").is_set() {
             return;
         }
-        let is_new = |key: &&str| subject.is_create() || subject.changed_fields().contains(key);
+        let is_new = |key: &&str| subject.is_new || subject.changed_fields().contains(key);
         let mut sections = ["databases", "preparedDatabases"]
             .into_iter()
             .filter(is_new)

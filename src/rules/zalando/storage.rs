@@ -3,7 +3,6 @@
 use crate::render::zalando::gibibytes;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::amount;
-use crate::rules::kubernetes::storage::volume_size;
 use crate::rules::kubernetes::volumes::claims;
 
 rules!(
@@ -11,6 +10,7 @@ rules!(
     /// resizes nothing.
     #[warn(Operator)]
     #[on(Update)]
+    #[reads(Storage)]
     #[remedy("grow it to the next whole Gi or more")]
     #[examples(
         example(
@@ -31,8 +31,8 @@ rules!(
     fn volume_growth_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some((old, new)) = subject
             .old()
-            .and_then(|old| amount(volume_size(old)))
-            .zip(amount(volume_size(subject)))
+            .and_then(|old| amount(old.volume_size()))
+            .zip(amount(subject.volume_size()))
             .filter(|(old, new)| new > old)
         else {
             return;
@@ -40,21 +40,21 @@ rules!(
         if subject.settings.storage_resize_mode == "off" {
             report
                 .at(
-                    volume_size(subject),
+                    subject.volume_size(),
                     "storage_resize_mode is off, so existing volumes keep their size",
                 )
                 .remedy("resize the claims yourself");
         } else if subject.settings.storage_resize_mode == "ebs" && is_not_on_ebs(subject) {
             report
                 .at(
-                    volume_size(subject),
+                    subject.volume_size(),
                     "storage_resize_mode is ebs, and these volumes are not Amazon's, so they keep \
                      their size",
                 )
                 .remedy("set the operator's storage_resize_mode to pvc");
         } else if gibibytes(old) == gibibytes(new) {
             report.at(
-                volume_size(subject),
+                subject.volume_size(),
                 "the operator counts whole GiB, so existing volumes keep their size",
             );
         }

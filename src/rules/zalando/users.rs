@@ -12,6 +12,7 @@ rules!(
     /// The operator skips the entry with a line in its log: the flags are not applied, and there is
     /// no Secret.
     #[warn(Operator)]
+    #[reads(Roles)]
     #[remedy("choose another name, or change protected_role_names")]
     #[examples(example(
         "spec.users[admin]",
@@ -43,6 +44,7 @@ rules!(
     /// A name in a rotation list that is no user of the cluster, or that is also told to ignore
     /// rotation, is never rotated.
     #[warn(Operator)]
+    #[reads(Roles)]
     #[remedy("name a user from spec.users, and list it once")]
     #[examples(example(
         "spec.usersWithSecretRotation[0]",
@@ -100,6 +102,7 @@ rules!(
     /// force, superuser included, and nologin takes no login away.
     #[warn(Operator)]
     #[on(Update)]
+    #[reads(Roles)]
     #[remedy("write the opposite flag")]
     #[examples(example("spec.users[app]", "users: {app: []}", "users: {app: [nosuperuser]}")
         .after("users: {app: [superuser, login]}"))]

@@ -3,7 +3,6 @@
 
 use crate::model::spilo::{ARCHIVE_VARIABLES, names_an_archive};
 use crate::rules::engine::prelude::*;
-use crate::rules::patroni::versions::stock_image;
 use crate::syntax::cron;
 
 rules!(
@@ -40,7 +39,7 @@ rules!(
             let is_suspect = is_for_patroni
                 || name.starts_with("POSTGRES_")
                 || (is_about_archives(name) && !is_known(name));
-            if !is_suspect || stock_image(subject).is_none() {
+            if !is_suspect || subject.stock_image().is_none() {
                 continue;
             }
             let is_used_as_text = || {
@@ -179,6 +178,7 @@ rules!(
 
     /// The cluster runs, and takes no backups, or none from which it can be restored.
     #[warn(Operator)]
+    #[reads(Parameters)]
     #[remedy("correct it")]
     #[examples(
         example(
@@ -212,7 +212,7 @@ rules!(
         let has_archive =
             subject.has_variable(|name| name.starts_with("WAL") && names_an_archive(name));
         let value = |name| {
-            variable(subject, name).and_then(|entry| {
+            subject.variable(name).and_then(|entry| {
                 Some((
                     entry,
                     entry
@@ -233,7 +233,8 @@ rules!(
                 .remedy("set WAL_S3_BUCKET, or the like for your storage");
         }
         // No setting of the operator's stands for this one.
-        if let Some(entry) = variable(subject, "AZURE_STORAGE_ACCOUNT")
+        if let Some(entry) = subject
+            .variable("AZURE_STORAGE_ACCOUNT")
             .filter(|_| !has_archive && !subject.has_unseen_variables())
         {
             report
@@ -283,11 +284,4 @@ fn plain(name: &str) -> &str {
 
 fn is_known(name: &str) -> bool {
     ARCHIVE_VARIABLES.split(' ').any(|known| known == name)
-}
-
-pub fn variable<'a>(subject: &Subject<'a>, wanted: &str) -> Option<Node<'a>> {
-    subject
-        .variables()
-        .find(|(name, _)| *name == wanted)
-        .map(|(_, entry)| entry)
 }

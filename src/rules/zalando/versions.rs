@@ -2,7 +2,6 @@
 
 use crate::model::metadata::FAILED_UPGRADE_ANNOTATION;
 use crate::rules::engine::prelude::*;
-use crate::rules::patroni::versions::{image_major, version_field};
 
 rules!(
     /// PostgreSQL has no downgrade. Spilo goes on with the version of the data, and the manifest
@@ -48,11 +47,11 @@ rules!(
                 || old.instances() == 0
                 || old.spec.get("maintenanceWindows").has_children()
                 || !subject.settings.maintenance_windows.is_empty()
-                || image_major(old).is_some_and(|newest| from > newest)
+                || old.image_major().is_some_and(|newest| from > newest)
                 || subject.settings.major_version_upgrade_mode == "off";
             report
                 .at(
-                    version_field(subject),
+                    subject.version_field(),
                     format!("PostgreSQL cannot go back from {from} to {to}"),
                 )
                 .only_warn_if(may_not_have_run);

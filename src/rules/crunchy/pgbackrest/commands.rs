@@ -222,7 +222,7 @@ rules!(
 
 fn commands<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Command<'a>> {
     let (source, own) = (subject.spec.get("dataSource"), pgbackrest(subject));
-    let is_new = subject.is_create().then_some("");
+    let is_new = subject.is_new.then_some("");
     let is_remote = |name: Node<'_>| {
         repos(subject.spec)
             .any(|repo| repo.get("name").same_as(name) && !repo.get("volume").is_set())

@@ -1,7 +1,6 @@
 //! Rules about what Crunchy's operator hands to pgBackRest unchecked.
 
 pub mod commands;
-mod configuration;
 pub mod options;
 pub mod storage;
 pub mod upkeep;

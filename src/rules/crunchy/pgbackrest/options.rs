@@ -1,7 +1,7 @@
 //! Rules about the options under `global`.
 
-use super::configuration::configurations;
 use crate::postgres::pgbackrest::{self, RELEASE};
+use crate::render::crunchy::pgbackrest::configurations;
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -27,7 +27,10 @@ rules!(
     )]
     fn pgo_backrest_option_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut searches = 0..20;
-        for setting in configurations(subject).iter().flat_map(|it| &it.settings) {
+        for setting in configurations(subject.spec, subject.is_new)
+            .iter()
+            .flat_map(|it| &it.settings)
+        {
             match setting.option {
                 Some(option) if option.definition.is_global => {}
                 Some(_) => {
@@ -103,7 +106,7 @@ rules!(
         .crunchy(),
     )]
     fn pgo_backrest_value_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for configuration in configurations(subject) {
+        for configuration in configurations(subject.spec, subject.is_new) {
             for setting in &configuration.settings {
                 if setting.option.is_none() && lacks_its_number(setting.key) {
                     report
@@ -199,7 +202,7 @@ rules!(
         .crunchy(),
     )]
     fn pgo_backrest_option_idle<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for configuration in configurations(subject) {
+        for configuration in configurations(subject.spec, subject.is_new) {
             let mut missing = Vec::new();
             for setting in &configuration.settings {
                 let Some(option) = setting.option.filter(|it| it.definition.is_global) else {

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use super::configuration::{Configuration, Setting, configurations};
+use crate::render::crunchy::pgbackrest::{Configuration, Setting, configurations};
 use crate::rules::crunchy::backups::pgbackrest;
 use crate::rules::engine::prelude::*;
 use crate::syntax::names::is_dns_subdomain;
@@ -41,7 +41,7 @@ rules!(
         .crunchy(),
     )]
     fn pgo_repo_credentials_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for configuration in configurations(subject) {
+        for configuration in configurations(subject.spec, subject.is_new) {
             for &(number, repo) in &configuration.repos {
                 let value = |name| configuration.value(name, number).unwrap_or_default();
                 let is_missing = |name: &&str| {
@@ -137,7 +137,7 @@ rules!(
         .crunchy(),
     )]
     fn pgo_repo_address_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for configuration in configurations(subject) {
+        for configuration in configurations(subject.spec, subject.is_new) {
             for &(number, repo) in &configuration.repos {
                 let buckets = [["s3", "bucket"], ["gcs", "bucket"], ["azure", "container"]]
                     .map(|path| repo.at(&path));
@@ -184,7 +184,7 @@ rules!(
     /// pgBackRest reads only the files whose names end in .conf. A Secret with one key for each
     /// credential gives it nothing.
     #[warn(Crunchy)]
-    #[on(Touching(&["backups", "dataSource"]))]
+    #[on(Surroundings)]
     #[remedy("put the options into one key named *.conf, under a line [global]")]
     #[examples(example(
         "spec.backups.pgbackrest.configuration[0].secret.name",
@@ -196,7 +196,7 @@ rules!(
     .crunchy()
     .among("{kind: Secret, metadata: {name: a}, data: {s3: ''}}"))]
     fn pgo_backrest_files_unread<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for configuration in configurations(subject) {
+        for configuration in configurations(subject.spec, subject.is_new) {
             // Options under `global` may name these files, or make them needless.
             let is_self_sufficient =
                 |it: &Setting<'_>| it.key.ends_with("-key") || it.key.ends_with("-key-type");

@@ -1,6 +1,6 @@
 //! Rules about a repo over time: whether its backups expire, and what cannot change in it.
 
-use super::configuration::{Configuration, configurations};
+use crate::render::crunchy::pgbackrest::{Configuration, configurations};
 use crate::rules::crunchy::state::never_bootstrapped;
 use crate::rules::engine::prelude::*;
 
@@ -50,7 +50,10 @@ rules!(
             "repo3-retention-full",
             "repo4-retention-full",
         ];
-        for configuration in configurations(subject).iter().filter(|it| !it.is_of_source) {
+        for configuration in configurations(subject.spec, subject.is_new)
+            .iter()
+            .filter(|it| !it.is_of_source)
+        {
             for (key, number) in FULL.into_iter().zip(1..) {
                 let Some((_, repo)) = configuration.repos.iter().find(|(it, _)| *it == number)
                 else {
@@ -129,7 +132,10 @@ rules!(
         else {
             return;
         };
-        let (before, after) = (configurations(old), configurations(subject));
+        let (before, after) = (
+            configurations(old.spec, false),
+            configurations(subject.spec, subject.is_new),
+        );
         let Some((before, after)) = before
             .first()
             .zip(after.first())

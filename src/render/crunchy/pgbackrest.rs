@@ -1,12 +1,24 @@
 //! The configuration that pgBackRest gets from a manifest.
 
+use super::repos;
+use crate::document::Node;
 use crate::postgres::pgbackrest::{self, Named};
-use crate::render::crunchy::repos;
-use crate::rules::crunchy::backups::{pgbackrest, repo_name, stores};
-use crate::rules::engine::prelude::*;
 
 /// pgBackRest has fewer options, for four repos.
 const MAX_OPTIONS: usize = 500;
+
+const STORES: [&str; 4] = ["volume", "azure", "gcs", "s3"];
+
+pub fn repo_name(repo: Node<'_>) -> &str {
+    repo.get("name").text().unwrap_or_default()
+}
+
+pub fn stores(repo: Node<'_>) -> Vec<&'static str> {
+    STORES
+        .into_iter()
+        .filter(|store| repo.get(store).is_set())
+        .collect()
+}
 
 pub struct Setting<'a> {
     pub key: &'a str,
@@ -30,10 +42,10 @@ pub struct Configuration<'a> {
 }
 
 /// That of the cluster's backups, and for a new cluster that of its source.
-pub fn configurations<'a>(subject: &Subject<'a>) -> Vec<Configuration<'a>> {
+pub fn configurations<'a>(spec: Node<'a>, is_new: bool) -> Vec<Configuration<'a>> {
     let (own, source) = (
-        pgbackrest(subject),
-        subject.spec.at(&["dataSource", "pgbackrest"]),
+        spec.at(&["backups", "pgbackrest"]),
+        spec.at(&["dataSource", "pgbackrest"]),
     );
     let read = |section: Node<'a>, repos: Vec<Node<'a>>, is_of_source| {
         let setting = |(key, node): (&'a str, Node<'a>)| Setting {
@@ -65,9 +77,8 @@ pub fn configurations<'a>(subject: &Subject<'a>) -> Vec<Configuration<'a>> {
     };
     let own = own
         .is_map()
-        .then(|| read(own, repos(subject.spec).take(8).collect(), false));
-    let source = (source.is_map() && subject.is_create())
-        .then(|| read(source, vec![source.get("repo")], true));
+        .then(|| read(own, repos(spec).take(8).collect(), false));
+    let source = (source.is_map() && is_new).then(|| read(source, vec![source.get("repo")], true));
     own.into_iter().chain(source).collect()
 }
 

@@ -1,20 +1,24 @@
-//! What is protected from deletion, as watches tell it. A guarded delete is judged by this when a
-//! fresh read is too slow or fails, so a watch that has failed tells nothing until it has listed
-//! again.
+//! What watches tell of the objects that nearly every review asks about. That spares a sound
+//! manifest most of its reads, and a guarded delete is judged by it when a fresh read is too slow or
+//! fails. A watch that has failed tells nothing until it has listed again.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::time::Duration;
 
+use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::PartialObjectMeta;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta};
 use kube::runtime::watcher::{Config, Event, watcher};
 use kube::{Api, Client, CustomResource, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::watch;
 
 use super::watches::PAGE_SIZE;
+use crate::document::Document;
 use crate::kubernetes::{Crd, Guarded, Object};
 use crate::model::key::Key;
 use crate::model::metadata::{ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, PROTECT_ANNOTATION};
@@ -23,6 +27,15 @@ use crate::model::resource::Postgresql;
 use crate::model::surroundings::{Answer, Lookup, Selection};
 
 const PAUSE: Duration = Duration::from_secs(2);
+/// A watch is renewed so often, which ends one whose connection has died in silence.
+const WATCH_SECONDS: u32 = 30;
+/// Beside Namespaces and clusters. They are few, or little is kept of them.
+const KINDS: [Kind; 4] = [
+    Kind::StorageClass,
+    Kind::ResourceQuota,
+    Kind::LimitRange,
+    Kind::Service,
+];
 
 /// Names Crunchy's kind, of which only the metadata is watched.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize)]
@@ -36,7 +49,7 @@ const PAUSE: Duration = Duration::from_secs(2);
 struct CrunchySpec {}
 
 /// The objects of one kind, or `None` while the watch does not work.
-type Mirror = watch::Sender<Option<HashMap<Key, Neighbour>>>;
+type Mirror = watch::Sender<Option<BTreeMap<Key, Neighbour>>>;
 
 #[derive(Default)]
 struct Clusters {
@@ -46,60 +59,76 @@ struct Clusters {
 }
 
 #[derive(Default)]
-pub struct Protection {
+pub struct Mirrors {
     namespaces: Mirror,
     zalando: Clusters,
     crunchy: Clusters,
+    others: [Mirror; KINDS.len()],
 }
 
-impl Protection {
-    /// Never returns. Only protected Namespaces are kept, unless `needs_every_namespace`.
-    pub async fn follow(&self, client: &Client, needs_every_namespace: bool) {
-        let selected = match needs_every_namespace {
-            true => Config::default(),
-            false => Config::default().labels(&format!("{PROTECT_ANNOTATION}=true")),
-        };
+impl Mirrors {
+    /// Never returns.
+    pub async fn follow(&self, client: &Client) {
         let namespaces = async {
             loop {
-                mirror::<Namespace>(client, &selected, namespace_digest, &self.namespaces).await;
+                let api = Api::all(client.clone());
+                mirror(api, Config::default(), namespace_digest, &self.namespaces).await;
+            }
+        };
+        let other = async |(kind, into): (Kind, &Mirror)| {
+            let (group, version, plural) = kind.resource();
+            let named = GroupVersionKind::gvk(group, version, kind.as_ref());
+            let resource = ApiResource::from_gvk_with_plural(&named, plural);
+            // A Service's labels only ever clear a manifest, which a fresh read then does.
+            let digest = |object: &DynamicObject| Neighbour {
+                labels: Labels::new(),
+                ..Neighbour::read(kind, Document::of_value(&json!(object)).root())
+            };
+            loop {
+                let api = Api::all_with(client.clone(), &resource);
+                mirror(api, Config::default(), digest, into).await;
             }
         };
         tokio::join!(
             namespaces,
             self.zalando.follow::<Postgresql>(client),
             self.crunchy.follow::<PostgresCluster>(client),
+            join_all(KINDS.into_iter().zip(&self.others).map(other)),
         );
     }
 
     /// Of a cluster it gives only the metadata.
     pub fn answer(&self, lookup: &Lookup, namespace: &str) -> Answer {
         let select = |mirror: &Mirror| {
+            let is_local = lookup.kind.is_namespaced() && !lookup.is_about_other_namespaces();
+            let first = Key {
+                namespace: if is_local { namespace } else { "" }.to_owned(),
+                name: match &lookup.selection {
+                    Selection::Named(name) => name.clone(),
+                    _ => String::new(),
+                },
+            };
+            let is_near = |(key, _): &(&Key, &Neighbour)| match lookup.is_for_one() {
+                true => **key == first,
+                false => first.namespace.is_empty() || key.namespace == first.namespace,
+            };
             let objects = mirror.borrow();
-            let all = objects.as_ref()?.values();
-            Some(
-                all.filter(|it| lookup.selects(it, namespace))
-                    .cloned()
-                    .collect::<Vec<_>>(),
-            )
+            let near = objects.as_ref()?.range(&first..).take_while(is_near);
+            let selected = near.filter(|(_, it)| lookup.selects(it, namespace));
+            Some(selected.map(|(_, it)| it.clone()).collect::<Vec<_>>())
         };
-        let clusters = match (lookup.kind, &lookup.selection) {
-            (Kind::Namespace, Selection::Named(name)) => {
-                let found = select(&self.namespaces)?.pop();
-                return Some(vec![
-                    found.unwrap_or_else(|| Neighbour::namespace(name, Labels::new())),
-                ]);
-            }
-            (Kind::Namespace, _) => return select(&self.namespaces),
-            (Kind::Postgresql, _) => &self.zalando,
-            (Kind::PostgresCluster, _) => &self.crunchy,
-            _ => return None,
+        let clusters = match lookup.kind {
+            Kind::Namespace => return select(&self.namespaces),
+            Kind::Postgresql => &self.zalando,
+            Kind::PostgresCluster => &self.crunchy,
+            kind => return select(&self.others[KINDS.iter().position(|it| *it == kind)?]),
         };
         select(&clusters.all).or_else(|| is_empty(&clusters.crd.borrow()).then(Vec::new))
     }
 }
 
-fn is_empty(objects: &Option<HashMap<Key, Neighbour>>) -> bool {
-    objects.as_ref().is_some_and(HashMap::is_empty)
+fn is_empty(objects: &Option<BTreeMap<Key, Neighbour>>) -> bool {
+    objects.as_ref().is_some_and(BTreeMap::is_empty)
 }
 
 impl Clusters {
@@ -110,7 +139,13 @@ impl Clusters {
             loop {
                 let name_alone =
                     |it: &Outline<Crd>| Neighbour::namespace(&it.name_any(), Labels::new());
-                mirror(client, &named, name_alone, &self.crd).await;
+                mirror(
+                    Api::all(client.clone()),
+                    named.clone(),
+                    name_alone,
+                    &self.crd,
+                )
+                .await;
             }
         };
         let clusters = async {
@@ -121,7 +156,13 @@ impl Clusters {
                 .await
                 .is_ok()
             {
-                mirror::<K>(client, &Config::default(), cluster_digest, &self.all).await;
+                mirror(
+                    Api::all(client.clone()),
+                    Config::default(),
+                    cluster_digest::<K>,
+                    &self.all,
+                )
+                .await;
             }
         };
         tokio::join!(crd, clusters);
@@ -161,23 +202,22 @@ fn cluster_digest<K: Object>(cluster: &Outline<K>) -> Neighbour {
 }
 
 /// Fills `into` until the watch fails, and then pauses.
-async fn mirror<K: Object>(
-    client: &Client,
-    config: &Config,
-    digest: fn(&Outline<K>) -> Neighbour,
+async fn mirror<K: Resource + Clone + Debug + DeserializeOwned + Send + 'static>(
+    api: Api<K>,
+    config: Config,
+    digest: impl Fn(&K) -> Neighbour,
     into: &Mirror,
 ) {
-    let api = Api::<Outline<K>>::all(client.clone());
-    let mut events = watcher(api, config.clone().page_size(PAGE_SIZE)).boxed();
-    let mut listing = HashMap::new();
+    let mut events = watcher(api, config.page_size(PAGE_SIZE).timeout(WATCH_SECONDS)).boxed();
+    let mut listing = BTreeMap::new();
     while let Ok(Some(event)) = events.try_next().await {
-        let entry = |it: &Outline<K>| [(Key::of(&it.metadata), digest(it))];
+        let entry = |it: &K| [(Key::of(it.meta()), digest(it))];
         into.send_modify(|objects| match (event, objects.as_mut()) {
             (Event::Init, _) => *objects = None,
             (Event::InitApply(it), _) => listing.extend(entry(&it)),
             (Event::InitDone, _) => *objects = Some(std::mem::take(&mut listing)),
             (Event::Apply(it), Some(objects)) => objects.extend(entry(&it)),
-            (Event::Delete(it), Some(objects)) => drop(objects.remove(&Key::of(&it.metadata))),
+            (Event::Delete(it), Some(objects)) => drop(objects.remove(&Key::of(it.meta()))),
             (_, None) => {}
         });
     }

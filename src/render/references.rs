@@ -1,36 +1,14 @@
 //! Finds where a manifest names a Secret, a ConfigMap, a claim or a PriorityClass, and which keys
 //! it needs there.
 
-use super::variables::written_variables;
+use super::field::Field;
+use super::manifest::{Manifest, Mode};
+use super::pods::{PodSet, written_variables};
+use super::value::Origin;
+use crate::document::Node;
+use crate::model::neighbour;
 use crate::model::neighbour::Kind::{ConfigMap, PersistentVolumeClaim, PriorityClass, Secret};
-use crate::render::{Field, Origin, PodSet};
-use crate::rules::engine::prelude::*;
 
-/// The fields of the spec that can hold a reference.
-pub const FIELDS: &[&str] = &[
-    "tls",
-    "enableLogicalBackup",
-    "patroni",
-    "env",
-    "envFrom",
-    "sidecars",
-    "initContainers",
-    "additionalVolumes",
-    "podPriorityClassName",
-    "pod_priority_class_name",
-    "instances",
-    "backups",
-    "config",
-    "proxy",
-    "userInterface",
-    "monitoring",
-    "instrumentation",
-    "dataSource",
-    "databaseInitSQL",
-    "imagePullSecrets",
-    "customTLSSecret",
-    "customReplicationTLSSecret",
-];
 const CERTIFICATE_KEYS: [&str; 3] = ["tls.crt", "tls.key", "ca.crt"];
 
 pub struct Reference<'a> {
@@ -134,21 +112,23 @@ impl<'a> Found<'a> {
     }
 }
 
-pub fn references<'a>(subject: &Subject<'a>) -> Vec<Reference<'a>> {
-    let mut found = Found(Vec::new());
-    match subject.mode {
-        Crunchy => of_crunchy(subject, &mut found),
-        _ => of_postgresql(subject, &mut found),
+impl<'a> Manifest<'a> {
+    pub fn references(&self) -> Vec<Reference<'a>> {
+        let mut found = Found(Vec::new());
+        match self.mode {
+            Mode::Crunchy => of_crunchy(self, &mut found),
+            _ => of_postgresql(self, &mut found),
+        }
+        self.pod_sets().for_each(|pods| found.add_pods(pods));
+        if self.mode == Mode::Operator {
+            of_settings(self, &mut found);
+        }
+        found.0
     }
-    subject.pod_sets().for_each(|pods| found.add_pods(pods));
-    if subject.mode == Operator {
-        of_settings(subject, &mut found);
-    }
-    found.0
 }
 
-fn of_postgresql<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
-    let (spec, tls) = (subject.spec, subject.spec.get("tls"));
+fn of_postgresql<'a>(manifest: &Manifest<'a>, found: &mut Found<'a>) {
+    let (spec, tls) = (manifest.spec, manifest.spec.get("tls"));
     let secret = tls.get("secretName");
     // A path leads out of the Secret's mount.
     let file = |field, default: Option<&'a str>| {
@@ -166,7 +146,7 @@ fn of_postgresql<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
         let own = Some(tls.get("caSecretName")).filter(|name| name.non_empty().is_some());
         found.add(Secret, own.unwrap_or(secret), file("caFile", None));
     }
-    if subject.mode == Managed {
+    if manifest.mode == Mode::Managed {
         found.add_certificates(
             spec.at(&["patroni", "replicationTLSSecret"]),
             &CERTIFICATE_KEYS,
@@ -175,12 +155,12 @@ fn of_postgresql<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
 }
 
 /// What the operator's settings demand of every namespace that holds a cluster.
-fn of_settings<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
-    let settings = subject.settings;
-    let class = subject.render().pod().at(&["spec", "priorityClassName"]);
+fn of_settings<'a>(manifest: &Manifest<'a>, found: &mut Found<'a>) {
+    let settings = manifest.settings;
+    let class = manifest.render().pod().at(&["spec", "priorityClassName"]);
     let class = Some(&*settings.pod_priority_class_name)
         .filter(|_| matches!(class.origin, Origin::Setting(_)));
-    let has_backups = subject.render().cluster.has_backup();
+    let has_backups = manifest.render().cluster.has_backup();
     let of_backups =
         Some(&*settings.logical_backup_cronjob_environment_secret).filter(|_| has_backups);
     for (kind, setting, name) in [
@@ -208,15 +188,15 @@ fn of_settings<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
         found.0.extend((!name.is_empty()).then(|| Reference {
             kind,
             name,
-            node: subject.spec,
+            node: manifest.spec,
             setting: Some(setting),
             keys: Vec::new(),
         }));
     }
 }
 
-fn of_crunchy<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
-    let spec = subject.spec;
+fn of_crunchy<'a>(manifest: &Manifest<'a>, found: &mut Found<'a>) {
+    let spec = manifest.spec;
     let (backups, bouncer) = (
         spec.at(&["backups", "pgbackrest"]),
         spec.at(&["proxy", "pgBouncer"]),
@@ -227,7 +207,7 @@ fn of_crunchy<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
     );
     let (telemetry, origin) = (spec.get("instrumentation"), spec.get("dataSource"));
     // These are read only until the cluster has its first data.
-    let is_new = !subject
+    let is_new = !manifest
         .object
         .at(&["status", "patroni", "systemIdentifier"])
         .is_set();
@@ -253,7 +233,7 @@ fn of_crunchy<'a>(subject: &Subject<'a>, found: &mut Found<'a>) {
     {
         list.items().for_each(|source| found.add_files(source));
     }
-    if !subject.object.at(&["status", "databaseInitSQL"]).is_set() {
+    if !manifest.object.at(&["status", "databaseInitSQL"]).is_set() {
         found.add_source(ConfigMap, spec.get("databaseInitSQL"));
     }
     for added in telemetry.at(&["metrics", "customQueries", "add"]).items() {

@@ -1,52 +1,33 @@
 //! What a manifest amounts to once the operator's defaults and settings are applied.
 
-use super::subject::{Basics, Kind, Mode, Operation, Subject};
+use super::claims::{self, Volume};
+use super::field::Field;
+use super::manifest::{Manifest, Mode};
+use super::parameters::{self, Circumstances, Parameter};
+use super::pods::PodSet;
+use super::zalando::instances::Standby;
+use super::zalando::roles::{self, Role};
+use super::{crunchy, managed};
 use crate::document::Node;
+use crate::model::kind::Kind;
 use crate::model::managed::is_synchronous_by_default;
 use crate::model::spilo;
 use crate::postgres::parameters::MAJORS;
 use crate::postgres::value::patroni_boolean;
-use crate::render::claims::{self, Volume};
-use crate::render::parameters::{self, Circumstances, Parameter};
-use crate::render::zalando::instances::Standby;
-use crate::render::zalando::roles;
-use crate::render::zalando::roles::Role;
-use crate::render::{Field, PodSet, crunchy, managed};
 
-impl<'a> Subject<'a> {
-    pub fn is_create(&self) -> bool {
-        self.operation == Operation::Create
+impl<'a> Manifest<'a> {
+    pub fn version_field(&self) -> Node<'a> {
+        self.spec.get("postgresql").get("version")
     }
 
     pub fn major(&self) -> Option<u32> {
-        self.basics().major
+        *self.cache.major.get_or_init(|| self.read_major())
     }
 
     fn read_major(&self) -> Option<u32> {
         match self.kind {
-            Kind::Postgresql | Kind::Binding => self
-                .spec
-                .get("postgresql")
-                .get("version")
-                .text()?
-                .parse()
-                .ok(),
+            Kind::Postgresql | Kind::Binding => self.version_field().text()?.parse().ok(),
             Kind::Crunchy => self.spec.get("postgresVersion").integer()?.try_into().ok(),
-        }
-    }
-
-    /// The image that is asked for, or `None` if the operator's default image runs.
-    pub fn image(&self) -> Option<&'a str> {
-        let configured = Some(&*self.settings.docker_image)
-            .filter(|image| !image.is_empty() && self.mode == Mode::Operator);
-        self.image_field().non_empty().or(configured)
-    }
-
-    /// Where the manifest names the image that runs PostgreSQL.
-    pub fn image_field(&self) -> Node<'a> {
-        match self.mode {
-            Mode::Crunchy => self.spec.get("image"),
-            _ => self.spec.get("dockerImage"),
         }
     }
 
@@ -61,7 +42,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn instances(&self) -> i64 {
-        self.basics().instances
+        *self.cache.instances.get_or_init(|| self.read_instances())
     }
 
     fn read_instances(&self) -> i64 {
@@ -99,6 +80,12 @@ impl<'a> Subject<'a> {
         self.cache.variables.get_or_init(read).iter().copied()
     }
 
+    pub fn variable(&self, wanted: &str) -> Option<Node<'a>> {
+        self.variables()
+            .find(|(name, _)| *name == wanted)
+            .map(|(_, entry)| entry)
+    }
+
     /// Whether such a variable reaches Spilo from the manifest.
     pub fn has_variable(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
         self.variables().any(|(name, _)| is_wanted(name))
@@ -128,27 +115,27 @@ impl<'a> Subject<'a> {
         self.mode == Mode::Operator && text.contains("$(")
     }
 
-    fn basics(&self) -> &Basics {
-        self.cache.basics.get_or_init(|| {
-            // Only a `PostgresCluster` has this switch.
-            let standby = self.spec.get("standby");
-            let is_enabled = !standby.get("enabled").is_set() || standby.get("enabled").is_true();
-            Basics {
-                major: self.read_major(),
-                instances: self.read_instances(),
-                is_standby: is_enabled && Standby::in_manifest(self.spec).is_asked_for(),
-            }
-        })
-    }
-
     pub fn is_standby(&self) -> bool {
-        self.basics().is_standby
+        *self.cache.is_standby.get_or_init(|| {
+            // Only a `PostgresCluster` has this switch.
+            let switch = self.spec.get("standby").get("enabled");
+            (!switch.is_set() || switch.is_true()) && Standby::in_manifest(self.spec).is_asked_for()
+        })
     }
 
     /// A clone may bring roles and databases that the manifest could not have made.
     pub fn is_clone(&self) -> bool {
         self.spec.get("clone").get("cluster").non_empty().is_some()
             || self.has_variable(spilo::makes_a_clone)
+    }
+
+    /// The cluster to copy from while it runs, as opposed to from its archive.
+    pub fn live_source(&self) -> Option<&'a str> {
+        let clone = self.spec.get("clone");
+        clone
+            .get("cluster")
+            .non_empty()
+            .filter(|_| clone.get("timestamp").non_empty().is_none())
     }
 
     pub fn runs_initdb(&self) -> bool {
@@ -159,32 +146,6 @@ impl<'a> Subject<'a> {
     pub fn runs_no_sql(&self) -> bool {
         self.mode == Mode::Operator
             && (self.is_standby() || self.instances() == 0 || !self.settings.enable_database_access)
-    }
-
-    /// The value of an annotation that asks for something, unless the status at `done` shows that
-    /// it was done.
-    pub fn pending(&self, annotation: &'static str, done: &[&'static str]) -> Option<&'a str> {
-        let is_done =
-            |subject: &Self, asked| subject.object.get("status").at(done).text() == Some(asked);
-        // A manifest from Git has no status. There, a request that has not changed counts as done.
-        let is_history = |old: &Self, asked| {
-            old.offline
-                && !old.object.get("status").is_set()
-                && old.annotation(annotation).text() == Some(asked)
-        };
-        self.annotation(annotation).non_empty().filter(|asked| {
-            !is_done(self, asked)
-                && !self
-                    .old()
-                    .is_some_and(|old| is_done(old, asked) || is_history(old, asked))
-        })
-    }
-
-    /// Whether a time with an offset has yet to come, by more than any two clocks differ.
-    pub fn is_in_the_future(&self, time: &str) -> bool {
-        let time = time.parse::<jiff::Timestamp>().ok();
-        time.zip(self.now)
-            .is_some_and(|(time, now)| time.as_second() > now.as_second() + 600)
     }
 
     /// Whether a Secret can be named after `user`. A stand-in takes the place of the cluster's
@@ -203,7 +164,7 @@ impl<'a> Subject<'a> {
     pub fn pod_sets(&self) -> impl Iterator<Item = &PodSet<'a>> {
         let others = self.cache.pod_sets.get_or_init(|| match self.mode {
             Mode::Managed => vec![managed::origins::pods(self.spec)],
-            Mode::Crunchy => crunchy::pods::all(self.spec, self.is_create()),
+            Mode::Crunchy => crunchy::pods::all(self.spec, self.is_new),
             Mode::Operator | Mode::Binding => Vec::new(),
         });
         let of_operator = (self.mode == Mode::Operator).then(|| self.render().pod_sets());
@@ -220,6 +181,10 @@ impl<'a> Subject<'a> {
             Kind::Crunchy => claims::of_crunchy(self.spec),
             _ => vec![claims::of_postgresql(self.spec, self.instances())],
         }
+    }
+
+    pub fn volume_size(&self) -> Node<'a> {
+        self.spec.get("volume").get("size")
     }
 
     /// Empty for a major version newer than the tables: nothing is known of what it accepts.
