@@ -34,12 +34,13 @@ kind: ClusterRole
 metadata:
   name: pgwarden-lookups
 rules:
-  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims, services], verbs: [get, list]}
+  - {apiGroups: [""], resources: [namespaces, services], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list]}
+  - {apiGroups: [""], resources: [resourcequotas, limitranges], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   # The Pods tell whose claim is the primary's.
-  - {apiGroups: [""], resources: [resourcequotas, limitranges, pods], verbs: [list]}
-  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get]}
   - {apiGroups: [acid.zalan.do], resources: [postgresqls], verbs: [get, list, watch]}
   - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: [get, list, watch]}

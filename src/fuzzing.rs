@@ -152,7 +152,8 @@ pub fn feed(target: &str, input: &[u8]) {
                 "jit",
                 "synchronous_commit",
             ] {
-                let _ = parameters::definition(name, 18).map(|definition| definition.check(&text));
+                let _ =
+                    parameters::definition(name, 18).map(|it| it.check(&text, it.number(&text)));
             }
         }
         "hba" => {

@@ -89,10 +89,7 @@ fn of_size<T>(bytes: usize, length: impl Fn(&T) -> usize, make: impl Fn(usize) -
 }
 
 fn update(size: usize) -> Bytes {
-    update_with(size, "spec: {volume: {size: 200Gi}}")
-}
-
-fn update_with(size: usize, change: &str) -> Bytes {
+    let change = "spec: {volume: {size: 200Gi}}";
     let warned = merged(
         ordinary("shop-db", size),
         "spec: {enableMasterLoadBalancer: true, postgresql: {parameters: {max_wal_senders: '2'}}}",
@@ -102,24 +99,33 @@ fn update_with(size: usize, change: &str) -> Bytes {
 
 pub const FULL_UPDATE: &str = "full update";
 
-/// A manifest that uses many features, stored and then given a larger volume.
-pub fn full_update() -> Bytes {
+/// A manifest that uses many features, stored and then changed.
+fn full_update_of(change: &str) -> Bytes {
     let old = yaml(include_str!("full.yaml"));
-    let new = merged(old.clone(), "spec: {volume: {size: 200Gi}}");
-    review(&stored(&new), &stored(&old))
+    review(&stored(&merged(old.clone(), change)), &stored(&old))
 }
 
-pub fn reviews() -> [(&'static str, Bytes); 5] {
+pub fn full_update() -> Bytes {
+    full_update_of("spec: {volume: {size: 200Gi}}")
+}
+
+fn full_roll() -> Bytes {
+    full_update_of("spec: {resources: {limits: {cpu: '6'}}}")
+}
+
+fn small_create() -> Bytes {
+    of_size(2_000, Bytes::len, |size| {
+        review(&ordinary("shop-db", size), &Value::Null)
+    })
+}
+
+pub fn reviews() -> [(&'static str, Bytes); 6] {
     let wrong = "spec: {numberOfInstances: 1, service: {type: null}, patroni: {switchover: {type: \
                  Failover}}}";
     [
         (FULL_UPDATE, full_update()),
-        (
-            "2 kB create",
-            of_size(2_000, Bytes::len, |size| {
-                review(&ordinary("shop-db", size), &Value::Null)
-            }),
-        ),
+        ("full roll", full_roll()),
+        ("2 kB create", small_create()),
         ("11 kB update", of_size(11_000, Bytes::len, update)),
         (
             "refusal",
@@ -131,21 +137,17 @@ pub fn reviews() -> [(&'static str, Bytes); 5] {
     ]
 }
 
-pub fn without_lookups() -> [(&'static str, Bytes); 2] {
+/// Those on which two builds are compared.
+pub fn for_baseline() -> [(&'static str, Bytes); 5] {
+    let parameter = "spec: {postgresql: {parameters: {work_mem: 8MB}}}";
+    let full = yaml(include_str!("full.yaml"));
     [
-        ("11 kB update of work_mem", "work_mem: 8MB"),
-        (
-            "11 kB update of max_connections, which warns",
-            "max_connections: '300'",
-        ),
+        (FULL_UPDATE, full_update()),
+        ("full update of work_mem", full_update_of(parameter)),
+        ("full roll", full_roll()),
+        ("full create", review(&full, &Value::Null)),
+        ("2 kB create", small_create()),
     ]
-    .map(|(name, parameter)| {
-        let change = format!("spec: {{postgresql: {{parameters: {{{parameter}}}}}}}");
-        (
-            name,
-            of_size(11_000, Bytes::len, |size| update_with(size, &change)),
-        )
-    })
 }
 
 pub fn conversion(count: usize) -> Bytes {

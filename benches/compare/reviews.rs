@@ -32,31 +32,15 @@ fn start(name: &'static str, home: &TempDir) -> Peer {
     };
     let (port, rego) = (client.port, in_repository("benches/peers/rules.rego"));
     let (mut command, arguments) = match name {
-        "pgwarden" => (
-            pgwarden(home.path()),
+        "pgwarden" | "the baseline" => (
+            match std::env::var_os(BASELINE).filter(|_| name == "the baseline") {
+                Some(program) => isolated(program, home.path()),
+                None => pgwarden(home.path()),
+            },
             format!(
                 "serve --cert-dir certs --listen 127.0.0.1:{port} --metrics-listen 127.0.0.1:0"
             ),
         ),
-        // These have lookups on. No review asks anything, so the cluster is never dialled.
-        "this build" | "the baseline" => {
-            let kubeconfig = home.path().join("kubeconfig");
-            let config = "{current-context: a, contexts: [{name: a, context: {cluster: a}}], \
-                clusters: [{name: a, cluster: {server: 'http://127.0.0.1:1'}}]}";
-            std::fs::write(&kubeconfig, config).unwrap();
-            let mut command = match std::env::var_os(BASELINE).filter(|_| name == "the baseline") {
-                Some(program) => isolated(program, home.path()),
-                None => pgwarden(home.path()),
-            };
-            command.env("KUBECONFIG", kubeconfig);
-            (
-                command,
-                format!(
-                    "serve --no-reconciler --cert-dir certs --listen 127.0.0.1:{port} \
-                     --metrics-listen 127.0.0.1:0"
-                ),
-            )
-        }
         "OPA" => {
             let tls = "--tls-cert-file certs/tls.crt --tls-private-key-file certs/tls.key";
             (
@@ -222,27 +206,27 @@ pub fn reviews() {
     use_cores("0,1");
 }
 
-/// Updates that need no lookup, on this build and on another.
+/// The same reviews on this build and on another.
 pub fn baseline() {
     if std::env::var_os(BASELINE).is_none() {
         return println!("Not run: {BASELINE} names no other build.");
     }
     let home = TempDir::new().unwrap();
-    let peers = ["the baseline", "this build"].map(|name| start(name, &home));
+    let peers = ["the baseline", "pgwarden"].map(|name| start(name, &home));
     header(&[
         "input",
-        "baseline, CPU µs",
-        "this build, CPU µs",
+        "baseline, reviews a second",
+        "this build",
         "ratio in each round",
     ]);
-    for (name, review) in inputs::without_lookups() {
+    for (name, review) in inputs::for_baseline() {
         let mut samples: [Samples; 2] = Default::default();
-        for _ in 0..2 * ROUNDS {
+        for _ in 0..ROUNDS {
             for (peer, samples) in peers.iter().zip(&mut samples) {
                 block_on(one_round(peer, &review, samples));
             }
         }
-        let [before, after] = samples.map(|samples| samples.cpu_microseconds);
+        let [before, after] = samples.map(|samples| samples.rates);
         let ratios: Vec<f64> = after
             .iter()
             .zip(&before)

@@ -9,5 +9,5 @@ pub mod yaml;
 
 pub use json::{Cursor, JsonError, RawJson, Scope, is_cut, repaired};
 pub use node::Node;
-pub use pairs::pair_up;
+pub use pairs::{changed_keys, pair_up};
 pub use tree::{Document, Value};

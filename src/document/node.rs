@@ -123,34 +123,40 @@ impl<'a> Node<'a> {
     /// Like `get`, but ignoring case, as a Go program does with keys that no schema has checked.
     pub fn get_ignoring_case(&self, name: &'a str) -> Self {
         let exact = self.get(name);
-        if exact.is_set() {
-            exact
-        } else {
-            self.fields()
-                .find(|(key, _)| key.eq_ignore_ascii_case(name))
-                .map_or(exact, |(_, node)| node)
-        }
+        let is_it = |index: &u32| {
+            self.document.entries[*index as usize]
+                .key
+                .eq_ignore_ascii_case(name)
+        };
+        let other = self
+            .child_indexes(self.is_map() && !exact.is_set())
+            .find(is_it);
+        other.map_or(exact, |index| self.child(index))
     }
 
     /// Equal in content and in the order of keys, as two unchanged objects from an API server are.
     /// This is much quicker than `same_as`.
     pub fn is_identical(&self, other: Node<'_>) -> bool {
-        let (Some(ours), Some(theirs)) = (self.entry(), other.entry()) else {
-            return !self.is_set() && !other.is_set();
-        };
-        let (here, there) = (self.index, other.index);
-        let text = self.document.source(here);
-        if text.is_some() && text == other.document.source(there) {
-            return true;
+        match self.exists() && other.exists() {
+            true => self
+                .document
+                .is_identical(self.index, (other.document, other.index)),
+            false => !self.is_set() && !other.is_set(),
         }
-        let below_ours = &self.document.entries[here as usize + 1..ours.end as usize];
-        let below_theirs = &other.document.entries[there as usize + 1..theirs.end as usize];
-        ours.value == theirs.value
-            && below_ours.len() == below_theirs.len()
-            && below_ours
-                .iter()
-                .zip(below_theirs)
-                .all(|(a, b)| a.end - here == b.end - there && a.value == b.value && a.key == b.key)
+    }
+
+    /// The keys under which two maps differ, if they have the same keys in the same order.
+    pub(super) fn differing_keys(&self, other: Node<'_>) -> Option<Vec<&'a str>> {
+        let (mut keys, mut theirs) = (Vec::new(), other.child_indexes(other.is_map()));
+        for here in self.child_indexes(self.is_map()) {
+            let (there, key) = (theirs.next()?, &self.document.entries[here as usize].key);
+            if *key != other.document.entries[there as usize].key {
+                return None;
+            } else if !self.document.is_identical(here, (other.document, there)) {
+                keys.push(&**key);
+            }
+        }
+        theirs.next().is_none().then_some(keys)
     }
 
     /// A place without a value, and without a path of any use.

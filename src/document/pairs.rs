@@ -28,3 +28,14 @@ pub fn pair_up<'a>(
         each(key, old, old.absent());
     }
 }
+
+/// The keys under which two maps differ.
+pub fn changed_keys<'a>(old: Node<'a>, new: Node<'a>) -> Vec<&'a str> {
+    new.differing_keys(old).unwrap_or_else(|| {
+        let mut changed = Vec::new();
+        pair_up(old.fields(), new.fields(), |key, old, new| {
+            changed.extend((!old.is_identical(new)).then_some(key));
+        });
+        changed
+    })
+}

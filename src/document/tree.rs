@@ -205,6 +205,25 @@ impl<'a> Document<'a> {
         None
     }
 
+    /// Whether the value at `here` is equal, in content and order, to that of `other` at `there`.
+    pub(super) fn is_identical(&self, here: u32, (other, there): (&Document<'_>, u32)) -> bool {
+        let (ours, theirs) = (&self.entries[here as usize], &other.entries[there as usize]);
+        let below_ours = &self.entries[here as usize + 1..ours.end as usize];
+        let below_theirs = &other.entries[there as usize + 1..theirs.end as usize];
+        let has_same_text = || {
+            self.source(here)
+                .is_some_and(|it| Some(it) == other.source(there))
+        };
+        let is_alike = |(a, b): (&Entry<'_>, &Entry<'_>)| {
+            a.end - here == b.end - there && a.value == b.value && a.key == b.key
+        };
+        ours.value == theirs.value
+            && below_ours.len() == below_theirs.len()
+            && (below_ours.is_empty()
+                || has_same_text()
+                || below_ours.iter().zip(below_theirs).all(is_alike))
+    }
+
     /// The JSON text from this field's key to the next key, where both keys are borrowed from it.
     pub(super) fn source(&self, field: u32) -> Option<&[u8]> {
         let whole = self.entries.first()?.key.as_bytes();

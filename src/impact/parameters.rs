@@ -6,8 +6,7 @@ use super::shared::Update;
 use crate::document::Node;
 use crate::postgres::parameters::{Definition, MAJORS, Type, definition};
 use crate::postgres::value::boolean;
-use crate::render::parameters::is_logical_slot;
-use crate::rules::Subject;
+use crate::render::parameters::{Parameter, is_logical_slot};
 
 /// The parameters of Spilo's usual libraries that are read only at the start.
 const RESTARTING_EXTENSIONS: [&str; 9] = [
@@ -26,22 +25,22 @@ const RELOADING_LIBRARIES: [&str; 4] = ["auto_explain", "pg_stat_statements", "p
 
 /// The value that PostgreSQL gets for the one at `node`. It is taken as written where the
 /// manifest's parameters are not judged.
-fn in_effect(subject: &Subject<'_>, name: &str, node: Node<'_>) -> Option<String> {
-    match subject.parameter(name) {
-        Some(parameter) => parameter
+fn in_effect(parameter: Option<&Parameter<'_>>, node: Node<'_>) -> Option<String> {
+    match parameter {
+        Some(it) => it
             .in_effect()
-            .filter(|_| parameter.node.is_at(node))
+            .filter(|_| it.node.is_at(node))
             .map(Into::into),
         None => node.scalar().map(Into::into),
     }
 }
 
 pub fn of_parameter(name: &str, leaf: Pair<'_>, update: Update<'_, '_>) -> Impact {
+    let given = update.old.parameter_circumstances();
+    let was = given.and_then(|given| Parameter::read(name, leaf.old, given));
     let name = name.to_ascii_lowercase();
-    let (old, new) = (
-        in_effect(update.old, &name, leaf.old),
-        in_effect(update.new, &name, leaf.new),
-    );
+    let old = in_effect(was.as_ref(), leaf.old);
+    let new = in_effect(update.new.parameter(&name), leaf.new);
     let because = |effect: Effect, why: &'static str| match (&old, &new) {
         (Some(_), None) if leaf.new.is_set() => effect.because(format!(
             "Patroni drops this value, so the old one goes, and {why}"

@@ -15,13 +15,12 @@ use tokio_util::sync::CancellationToken;
 use super::homes::Home;
 use super::lookups::look_up;
 use super::mirrors::Mirrors;
-use super::namespaces::Namespaces;
 use super::operators::{Found, sight};
 use super::shares::Shares;
 use crate::crd::registration;
 use crate::kubernetes::{Target, get_metadata, has_code};
 use crate::metrics::METRICS;
-use crate::model::neighbour::Kind;
+use crate::model::neighbour::{Kind, Neighbour};
 use crate::model::surroundings::{Answer, Lookup, Selection};
 use crate::rules::{Policies, Policy, within};
 use crate::text::printable;
@@ -66,8 +65,8 @@ pub struct Environment {
     /// Apart from the others, so that no flood of manifests crowds them out.
     of_deletes: Shares,
     mirrors: Mirrors,
-    /// Kept only where levels depend on the namespace, since every review then needs its labels.
-    namespaces: Option<Namespaces>,
+    /// Whether levels depend on the labels of a Namespace.
+    needs_labels: bool,
     operators_were_sought: CancellationToken,
 }
 
@@ -76,7 +75,7 @@ impl Environment {
         let fault =
             (!operator_namespaces.is_empty()).then(|| "they have not been read yet".to_owned());
         Arc::new(Self {
-            namespaces: (looks_up && configured.depends_on_namespace()).then(Namespaces::default),
+            needs_labels: looks_up && configured.depends_on_namespace(),
             policies: watch::Sender::new(Arc::new(Policies::new(
                 configured.into(),
                 Vec::new(),
@@ -103,7 +102,7 @@ impl Environment {
 
     /// The policy for a stored `postgresql`, with the levels of its namespace.
     pub fn policy_of(&self, namespace: &str, controller: Option<&str>) -> Arc<Policy> {
-        let labelled = self.namespaces.as_ref().and_then(|all| all.get(namespace));
+        let labelled = self.labelled(namespace);
         within(
             self.policies().of_cluster(namespace, controller),
             namespace,
@@ -111,13 +110,18 @@ impl Environment {
         )
     }
 
+    fn labelled(&self, namespace: &str) -> Option<Neighbour> {
+        self.needs_labels
+            .then(|| self.mirrors.namespace(namespace))?
+    }
+
     /// Ends once the first look has been taken. A status written before could be wrong.
     pub async fn first_look(&self) {
         if !self.operator_namespaces.is_empty() {
             self.operators_were_sought.cancelled().await;
         }
-        if let Some(namespaces) = &self.namespaces {
-            let _ = timeout(NAMESPACES_TIME, namespaces.listed()).await;
+        if self.needs_labels {
+            let _ = timeout(NAMESPACES_TIME, self.mirrors.namespaces_are_listed()).await;
         }
     }
 
@@ -150,7 +154,7 @@ impl Environment {
                 return self.answer_for_delete(lookup, namespace, deadline).await;
             }
             if let (Kind::Namespace, Selection::Named(name)) = (lookup.kind, &lookup.selection)
-                && let Some(cached) = self.namespaces.as_ref().and_then(|all| all.get(name))
+                && let Some(cached) = self.labelled(name)
             {
                 return Some(vec![cached]);
             }
@@ -220,17 +224,11 @@ impl Environment {
     pub async fn follow(self: Arc<Self>, target: Target) {
         let client = target.await_configuration("each lookup").await;
         let client = self.client.get_or_init(|| client);
-        let relabelled = || self.policies.send_modify(|_| ());
-        let namespaces = self
-            .namespaces
-            .as_ref()
-            .map(|all| all.follow(client, relabelled));
-        let mirrors = self.looks_up.then(|| self.mirrors.follow(client));
-        tokio::join!(
-            self.follow_operators(client),
-            OptionFuture::from(namespaces),
-            OptionFuture::from(mirrors),
-        );
+        let relabelled = || _ = self.policies.send_if_modified(|_| self.needs_labels);
+        let mirrors = self
+            .looks_up
+            .then(|| self.mirrors.follow(client, relabelled));
+        tokio::join!(self.follow_operators(client), OptionFuture::from(mirrors));
     }
 
     async fn follow_operators(&self, client: &Client) {

@@ -1,6 +1,6 @@
 //! What watches tell of the objects that nearly every review asks about. That spares a sound
-//! manifest most of its reads, and a guarded delete is judged by it when a fresh read is too slow or
-//! fails. A watch that has failed tells nothing until it has listed again.
+//! manifest most of its reads, and a guarded delete is judged by it when a fresh read is too slow
+//! or fails. A watch that has failed tells nothing until it has listed again.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -48,8 +48,22 @@ const KINDS: [Kind; 4] = [
 )]
 struct CrunchySpec {}
 
-/// The objects of one kind, or `None` while the watch does not work.
-type Mirror = watch::Sender<Option<BTreeMap<Key, Neighbour>>>;
+/// The objects of one kind, as they were last seen.
+#[derive(Default)]
+struct Seen {
+    objects: BTreeMap<Key, Neighbour>,
+    was_listed: bool,
+    /// Whether the watch works.
+    is_current: bool,
+}
+
+impl Seen {
+    fn is_surely_empty(&self) -> bool {
+        self.is_current && self.objects.is_empty()
+    }
+}
+
+type Mirror = watch::Sender<Seen>;
 
 #[derive(Default)]
 struct Clusters {
@@ -67,12 +81,19 @@ pub struct Mirrors {
 }
 
 impl Mirrors {
-    /// Never returns.
-    pub async fn follow(&self, client: &Client) {
+    /// Never returns. It calls `relabelled` when a Namespace may have other labels than were known.
+    pub async fn follow(&self, client: &Client, relabelled: impl Fn()) {
         let namespaces = async {
             loop {
                 let api = Api::all(client.clone());
-                mirror(api, Config::default(), namespace_digest, &self.namespaces).await;
+                mirror(
+                    api,
+                    Config::default(),
+                    namespace_digest,
+                    &self.namespaces,
+                    &relabelled,
+                )
+                .await;
             }
         };
         let other = async |(kind, into): (Kind, &Mirror)| {
@@ -86,7 +107,7 @@ impl Mirrors {
             };
             loop {
                 let api = Api::all_with(client.clone(), &resource);
-                mirror(api, Config::default(), digest, into).await;
+                mirror(api, Config::default(), digest, into, || ()).await;
             }
         };
         tokio::join!(
@@ -95,6 +116,21 @@ impl Mirrors {
             self.crunchy.follow::<PostgresCluster>(client),
             join_all(KINDS.into_iter().zip(&self.others).map(other)),
         );
+    }
+
+    /// As it was last seen, even if the watch has failed since.
+    pub fn namespace(&self, name: &str) -> Option<Neighbour> {
+        let (namespace, name) = (String::new(), name.to_owned());
+        let seen = self.namespaces.borrow();
+        seen.objects.get(&Key { namespace, name }).cloned()
+    }
+
+    pub async fn namespaces_are_listed(&self) {
+        _ = self
+            .namespaces
+            .subscribe()
+            .wait_for(|it| it.was_listed)
+            .await;
     }
 
     /// Of a cluster it gives only the metadata.
@@ -112,8 +148,8 @@ impl Mirrors {
                 true => **key == first,
                 false => first.namespace.is_empty() || key.namespace == first.namespace,
             };
-            let objects = mirror.borrow();
-            let near = objects.as_ref()?.range(&first..).take_while(is_near);
+            let seen = Some(mirror.borrow()).filter(|it| it.is_current)?;
+            let near = seen.objects.range(&first..).take_while(is_near);
             let selected = near.filter(|(_, it)| lookup.selects(it, namespace));
             Some(selected.map(|(_, it)| it.clone()).collect::<Vec<_>>())
         };
@@ -123,12 +159,8 @@ impl Mirrors {
             Kind::PostgresCluster => &self.crunchy,
             kind => return select(&self.others[KINDS.iter().position(|it| *it == kind)?]),
         };
-        select(&clusters.all).or_else(|| is_empty(&clusters.crd.borrow()).then(Vec::new))
+        select(&clusters.all).or_else(|| clusters.crd.borrow().is_surely_empty().then(Vec::new))
     }
-}
-
-fn is_empty(objects: &Option<BTreeMap<Key, Neighbour>>) -> bool {
-    objects.as_ref().is_some_and(BTreeMap::is_empty)
 }
 
 impl Clusters {
@@ -144,6 +176,7 @@ impl Clusters {
                     named.clone(),
                     name_alone,
                     &self.crd,
+                    || (),
                 )
                 .await;
             }
@@ -152,7 +185,7 @@ impl Clusters {
             while self
                 .crd
                 .subscribe()
-                .wait_for(|it| !is_empty(it))
+                .wait_for(|it| !it.is_surely_empty())
                 .await
                 .is_ok()
             {
@@ -161,6 +194,7 @@ impl Clusters {
                     Config::default(),
                     cluster_digest::<K>,
                     &self.all,
+                    || (),
                 )
                 .await;
             }
@@ -207,20 +241,29 @@ async fn mirror<K: Resource + Clone + Debug + DeserializeOwned + Send + 'static>
     config: Config,
     digest: impl Fn(&K) -> Neighbour,
     into: &Mirror,
+    relabelled: impl Fn(),
 ) {
     let mut events = watcher(api, config.page_size(PAGE_SIZE).timeout(WATCH_SECONDS)).boxed();
     let mut listing = BTreeMap::new();
     while let Ok(Some(event)) = events.try_next().await {
-        let entry = |it: &K| [(Key::of(it.meta()), digest(it))];
-        into.send_modify(|objects| match (event, objects.as_mut()) {
-            (Event::Init, _) => *objects = None,
-            (Event::InitApply(it), _) => listing.extend(entry(&it)),
-            (Event::InitDone, _) => *objects = Some(std::mem::take(&mut listing)),
-            (Event::Apply(it), Some(objects)) => objects.extend(entry(&it)),
-            (Event::Delete(it), Some(objects)) => drop(objects.remove(&Key::of(it.meta()))),
-            (_, None) => {}
+        let mut is_relabelled = matches!(event, Event::InitDone);
+        into.send_modify(|seen| match event {
+            Event::Init => seen.is_current = false,
+            Event::InitApply(it) => _ = listing.insert(Key::of(it.meta()), digest(&it)),
+            Event::InitDone => {
+                seen.objects = std::mem::take(&mut listing);
+                (seen.was_listed, seen.is_current) = (true, true);
+            }
+            Event::Apply(it) => {
+                let earlier = seen.objects.insert(Key::of(it.meta()), digest(&it));
+                is_relabelled = earlier.is_some_and(|earlier| earlier.labels != *it.labels());
+            }
+            Event::Delete(it) => _ = seen.objects.remove(&Key::of(it.meta())),
         });
+        if is_relabelled {
+            relabelled();
+        }
     }
-    into.send_replace(None);
+    into.send_modify(|seen| seen.is_current = false);
     tokio::time::sleep(PAUSE).await;
 }

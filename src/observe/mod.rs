@@ -10,7 +10,6 @@ mod index;
 mod lookups;
 mod member_poller;
 mod mirrors;
-mod namespaces;
 mod operators;
 mod patroni_store;
 mod pods;

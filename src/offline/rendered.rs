@@ -68,6 +68,7 @@ fn of_operator(cluster: Cluster<'_>, remarks: &mut Vec<String>) -> Result<Vec<Va
     let render = Render::of(Cluster {
         settings,
         shared: &shared,
+        is_whole: true,
         ..cluster
     });
     if let Some(obstacle) = render.obstacle() {

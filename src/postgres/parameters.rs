@@ -123,7 +123,8 @@ impl Definition {
         }
     }
 
-    pub fn check(&self, text: &str) -> Result<(), Fault> {
+    /// `number` is that of `text`.
+    pub fn check(&self, text: &str, number: Option<f64>) -> Result<(), Fault> {
         let is_readable = match &self.kind {
             Type::Text | Type::Preset => true,
             Type::Bool => value::boolean(text).is_some(),
@@ -132,7 +133,7 @@ impl Definition {
                     || (values.contains(&"off") && value::patroni_boolean(text).is_some())
             }
             Type::Integer(range) | Type::Real(range) => {
-                let number = self.number(text).ok_or(Fault::Unreadable)?;
+                let number = number.ok_or(Fault::Unreadable)?;
                 return range
                     .contains(&number)
                     .then_some(())

@@ -113,7 +113,7 @@ pub fn is_patroni_number(text: &str, is_real: bool) -> bool {
 }
 
 fn trim(text: &str) -> &str {
-    text.trim_matches([' ', '\t', '\n', '\r', '\x0b', '\x0c'])
+    text.trim_matches(|it| matches!(it, ' ' | '\t'..='\r'))
 }
 
 fn split_sign(text: &str) -> (f64, &str) {

@@ -14,6 +14,7 @@ use crate::model::managed::is_synchronous_by_default;
 use crate::model::spilo;
 use crate::postgres::parameters::MAJORS;
 use crate::postgres::value::patroni_boolean;
+use crate::syntax::quantity::Quantity;
 
 impl<'a> Manifest<'a> {
     pub fn version_field(&self) -> Node<'a> {
@@ -171,9 +172,25 @@ impl<'a> Manifest<'a> {
         of_operator.into_iter().flatten().chain(others)
     }
 
-    /// Of Crunchy's instance sets, that of the first.
-    pub fn postgres_container(&self) -> Option<Field<'_, 'a>> {
-        self.pod_sets().next()?.main_containers().next()
+    /// A limit of PostgreSQL's container. Of Crunchy's instance sets, that of the first.
+    pub fn postgres_limit(&self, key: &'a str) -> Option<Quantity> {
+        let limit = |resources: Field<'_, 'a>| resources.get("limits").get(key).quantity();
+        match self.mode {
+            Mode::Operator => limit(
+                self.render()
+                    .cluster
+                    .postgres_resources(&mut Vec::new())
+                    .read(),
+            ),
+            _ => limit(self.postgres_container()?.get("resources")),
+        }
+    }
+
+    fn postgres_container(&self) -> Option<Field<'_, 'a>> {
+        match self.mode {
+            Mode::Operator => self.render().instances().main_containers().next(),
+            _ => self.pod_sets().next()?.main_containers().next(),
+        }
     }
 
     pub fn volumes(&self) -> Vec<Volume<'a>> {
@@ -187,35 +204,42 @@ impl<'a> Manifest<'a> {
         self.spec.get("volume").get("size")
     }
 
-    /// Empty for a major version newer than the tables: nothing is known of what it accepts.
+    /// Of two with one name, that of the first map is in effect.
+    fn parameter_maps(&self) -> impl Iterator<Item = Node<'a>> + use<'a> {
+        let is_crunchy = self.kind == Kind::Crunchy;
+        let first = self
+            .spec
+            .get(if is_crunchy { "config" } else { "postgresql" });
+        let second = is_crunchy.then(|| self.patroni().get("postgresql"));
+        std::iter::once(first)
+            .chain(second)
+            .map(|it| it.get("parameters"))
+    }
+
+    /// `None` for a major version newer than the tables: nothing is known of what it accepts.
+    pub fn parameter_circumstances(&self) -> Option<Circumstances<'a>> {
+        Some(Circumstances {
+            major: self.major().filter(|major| major <= MAJORS.end())?,
+            cluster: self.name,
+            is_synchronous: self.patroni_flag("synchronous_mode"),
+            has_spilo_variable: self.mode == Mode::Operator,
+            is_crunchy: self.kind == Kind::Crunchy,
+        })
+    }
+
     pub fn parameters(&self) -> &[Parameter<'a>] {
         self.cache.parameters.get_or_init(|| {
-            let Some(major) = self.major().filter(|major| major <= MAJORS.end()) else {
-                return Vec::new();
-            };
-            let maps = match self.kind {
-                Kind::Postgresql | Kind::Binding => {
-                    vec![self.spec.get("postgresql").get("parameters")]
-                }
-                Kind::Crunchy => {
-                    vec![
-                        self.spec.get("config").get("parameters"),
-                        self.patroni().get("postgresql").get("parameters"),
-                    ]
-                }
-            };
-            let given = Circumstances {
-                major,
-                cluster: self.name,
-                is_synchronous: self.patroni_flag("synchronous_mode"),
-                has_spilo_variable: self.mode == Mode::Operator,
-                is_crunchy: self.kind == Kind::Crunchy,
-            };
-            parameters::read(&maps, given)
+            let read = |given| parameters::read(self.parameter_maps(), given);
+            self.parameter_circumstances().map(read).unwrap_or_default()
         })
     }
 
     pub fn parameter(&self, name: &str) -> Option<&Parameter<'a>> {
+        // The few rules of an online update mostly ask for one that is absent.
+        let has_it = |map: Node<'_>| map.get_ignoring_case(name).is_set();
+        if self.cache.parameters.get().is_none() && !self.parameter_maps().any(has_it) {
+            return None;
+        }
         let all = self.parameters();
         all.get(all.binary_search_by(|it| (*it.name).cmp(name)).ok()?)
     }

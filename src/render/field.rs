@@ -15,6 +15,7 @@ pub struct Field<'r, 'a> {
 }
 
 impl<'a> Value<'a> {
+    #[inline]
     pub fn read(&self) -> Field<'_, 'a> {
         Field {
             origin: self.origin,
@@ -22,9 +23,49 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The field of a map that the render has made.
+    pub(super) fn find(&self, key: &str) -> Option<&Self> {
+        self.content.find(key)
+    }
+
     /// This, unless it is absent or empty text, which Go programs cannot tell apart.
+    #[inline]
     pub fn or(self, other: Self) -> Self {
         if self.read().is_given() { self } else { other }
+    }
+
+    pub fn or_else(self, other: impl FnOnce() -> Self) -> Self {
+        if self.read().is_given() {
+            self
+        } else {
+            other()
+        }
+    }
+}
+
+impl<'a> Content<'a> {
+    fn fields(&self) -> &[(&'a str, Value<'a>)] {
+        match self {
+            Self::Map(fields) => fields,
+            Self::Json(inner) => match &inner.content {
+                Self::Map(fields) => fields,
+                _ => &[],
+            },
+            _ => &[],
+        }
+    }
+
+    #[inline]
+    fn find(&self, key: &str) -> Option<&Value<'a>> {
+        // The fields of a volume's source stand in the volume under their own spelling.
+        let is_it = |(name, value): &&(&str, Value<'a>)| {
+            name.len() == key.len()
+                && match value.content {
+                    Self::AsWritten { ignores_case: true } => name.eq_ignore_ascii_case(key),
+                    _ => *name == key,
+                }
+        };
+        self.fields().iter().find(is_it).map(|(_, value)| value)
     }
 }
 
@@ -50,6 +91,7 @@ impl<'a> From<Field<'_, 'a>> for Value<'a> {
 
 impl<'r, 'a> Field<'r, 'a> {
     /// Its node, if it stands as it is written.
+    #[inline]
     pub fn written(self) -> Option<Node<'a>> {
         self.origin
             .node()
@@ -60,49 +102,44 @@ impl<'r, 'a> Field<'r, 'a> {
         matches!(self.content, Content::AsWritten { ignores_case: true })
     }
 
-    /// For a node within what is written.
-    fn below(self, node: Node<'a>) -> Self {
-        Self {
-            origin: Origin::Manifest(node),
-            ..self
+    #[inline]
+    pub fn get(self, key: &'a str) -> Self {
+        if let Some(value) = self.content.find(key) {
+            return value.read();
         }
+        let origin = match self.origin {
+            Origin::Manifest(node) if self.ignores_case() => {
+                Origin::Manifest(node.get_ignoring_case(key))
+            }
+            Origin::Manifest(node) => Origin::Manifest(node.get(key)),
+            other => other,
+        };
+        let content = match self.content {
+            Content::AsWritten { .. } => self.content,
+            _ => &Content::Absent,
+        };
+        Self { origin, content }
     }
 
-    pub fn get(self, key: &'a str) -> Self {
-        if let Some(node) = self.written() {
-            return self.below(if self.ignores_case() {
-                node.get_ignoring_case(key)
-            } else {
-                node.get(key)
-            });
+    /// Whether `key` is surely not set. This is quicker than `get`, which keeps its path.
+    #[inline]
+    pub fn lacks(&self, key: &'a str) -> bool {
+        match (self.content, &self.origin) {
+            (
+                Content::AsWritten {
+                    ignores_case: false,
+                },
+                Origin::Manifest(node),
+            ) => !node.get(key).is_set(),
+            (Content::AsWritten { .. }, Origin::Manifest(node)) => {
+                !node.get_ignoring_case(key).is_set()
+            }
+            (content, _) => content.find(key).is_none(),
         }
-        // The fields of a volume's source stand in the volume under their own spelling.
-        let is_it = |(name, value): &&(&str, Value<'a>)| {
-            *name == key || (value.read().ignores_case() && name.eq_ignore_ascii_case(key))
-        };
-        let found = self.own_fields().iter().find(is_it);
-        found.map_or_else(
-            || Self {
-                origin: self
-                    .origin
-                    .node()
-                    .map_or(self.origin, |it| Origin::Manifest(it.get(key))),
-                content: &Content::Absent,
-            },
-            |(_, value)| value.read(),
-        )
     }
 
     pub fn at(self, path: &[&'a str]) -> Self {
         path.iter().fold(self, |field, key| field.get(key))
-    }
-
-    fn own_fields(self) -> &'r [(&'a str, Value<'a>)] {
-        match self.content {
-            Content::Map(fields) => fields,
-            Content::Json(inner) => inner.read().own_fields(),
-            _ => &[],
-        }
     }
 
     /// Those that are set.
@@ -119,56 +156,65 @@ impl<'r, 'a> Field<'r, 'a> {
         self,
         of_node: impl Fn(&Node<'a>) -> I,
     ) -> impl Iterator<Item = (&'a str, Self)> {
-        let written = self
-            .written()
-            .map(|node| of_node(&node))
-            .into_iter()
-            .flatten();
-        let own = self
-            .own_fields()
-            .iter()
-            .map(|(key, value)| (*key, value.read()));
-        own.chain(written.map(move |(key, node)| (key, self.below(node))))
-            .filter(|(_, field)| field.is_set())
+        let mut made = self.content.fields().iter();
+        let mut written = self.written().map(|node| of_node(&node));
+        let content = self.content;
+        std::iter::from_fn(move || match &mut written {
+            Some(nodes) => nodes
+                .find(|it| it.1.is_set())
+                .map(|(key, node)| (key, below(content, node))),
+            None => made
+                .find(|it| it.1.read().is_set())
+                .map(|(key, value)| (*key, value.read())),
+        })
     }
 
+    #[inline]
     pub fn items(self) -> impl Iterator<Item = Self> {
-        let own = match self.content {
-            Content::List(items) => &items[..],
-            _ => &[],
+        let mut made = match self.content {
+            Content::List(items) => items.iter(),
+            _ => [].iter(),
         };
-        let written = self
-            .written()
-            .map(|node| node.items())
-            .into_iter()
-            .flatten();
-        let own = own.iter().map(Value::read).filter(|item| item.is_set());
-        own.chain(written.map(move |node| self.below(node)))
+        let (mut written, content) = (self.written().map(|node| node.items()), self.content);
+        std::iter::from_fn(move || match &mut written {
+            Some(nodes) => nodes.next().map(|node| below(content, node)),
+            None => made.find(|it| it.read().is_set()).map(Value::read),
+        })
     }
 
+    #[inline]
     pub fn is_set(self) -> bool {
-        let is_made = || !matches!(self.content, Content::Absent);
-        self.written().map_or_else(is_made, |node| node.is_set())
+        match (self.content, &self.origin) {
+            (Content::AsWritten { .. }, Origin::Manifest(node)) => node.is_set(),
+            (content, _) => !matches!(content, Content::Absent),
+        }
     }
 
     /// Set, and not to empty text.
+    #[inline]
     pub fn is_given(self) -> bool {
         self.is_set() && self.text() != Some("")
     }
 
+    #[inline]
     pub fn is_map(self) -> bool {
         matches!(self.content, Content::Map(_)) || self.written().is_some_and(|it| it.is_map())
     }
 
+    #[inline]
     pub fn is_list(self) -> bool {
         let is_list = |node: Node<'_>| *node.value() == document::Value::List;
         matches!(self.content, Content::List(_)) || self.written().is_some_and(is_list)
     }
 
     pub fn has_children(self) -> bool {
-        self.items().next().is_some() || self.fields().next().is_some()
+        match self.is_list() {
+            true => self.items().next().is_some(),
+            false => self.fields().next().is_some(),
+        }
     }
 
+    #[inline]
     pub fn flag(self) -> Option<bool> {
         match (self.content, self.written().map(|node| node.value())) {
             (Content::Flag(flag), _) | (_, Some(document::Value::Bool(flag))) => Some(*flag),
@@ -180,6 +226,7 @@ impl<'r, 'a> Field<'r, 'a> {
         self.flag() == Some(true)
     }
 
+    #[inline]
     pub fn integer(self) -> Option<i64> {
         match self.content {
             Content::Integer(number) => Some(*number),
@@ -187,6 +234,7 @@ impl<'r, 'a> Field<'r, 'a> {
         }
     }
 
+    #[inline]
     pub fn text(self) -> Option<&'r str> {
         match self.content {
             Content::Text(text) => Some(text),
@@ -202,6 +250,7 @@ impl<'r, 'a> Field<'r, 'a> {
         }
     }
 
+    #[inline]
     pub fn non_empty(self) -> Option<&'r str> {
         self.text().filter(|text| !text.is_empty())
     }
@@ -235,6 +284,9 @@ impl<'r, 'a> Field<'r, 'a> {
                 ours.read().is_identical(theirs.read())
             }
             (Content::Text(ours), Content::Text(theirs), _) => ours == theirs,
+            (Content::Integer(ours), Content::Integer(theirs), _) => ours == theirs,
+            (Content::Flag(ours), Content::Flag(theirs), _) => ours == theirs,
+            (Content::Absent, Content::Absent, _) => true,
             _ if self.is_map() && other.is_map() => {
                 all_pairs(self.fields(), other.fields(), |a, b| {
                     a.0 == b.0 && a.1.is_identical(b.1)
@@ -266,13 +318,31 @@ impl<'r, 'a> Field<'r, 'a> {
     }
 }
 
+/// For a node within the `content` that is written.
+fn below<'r, 'a>(content: &'r Content<'a>, node: Node<'a>) -> Field<'r, 'a> {
+    let origin = Origin::Manifest(node);
+    Field { origin, content }
+}
+
 /// Each item whose key an earlier one has, after that one.
 pub fn repeats<T: Copy, K: Eq + std::hash::Hash>(
     items: impl Iterator<Item = T>,
     key: impl Fn(T) -> Option<K>,
 ) -> impl Iterator<Item = (T, T)> {
-    let mut seen = foldhash::HashMap::default();
-    items.filter_map(move |item| Some((seen.insert(key(item)?, item)?, item)))
+    // Most lists are short, and for those a search is quicker than a hash.
+    const FEW: usize = 8;
+    let (mut first, mut rest) = (Vec::<(K, T)>::new(), foldhash::HashMap::default());
+    items.filter_map(move |item| {
+        let key = key(item)?;
+        if let Some((_, earlier)) = first.iter_mut().find(|(other, _)| *other == key) {
+            return Some((std::mem::replace(earlier, item), item));
+        } else if first.len() == FEW {
+            return Some((rest.insert(key, item)?, item));
+        }
+        first.reserve_exact(FEW - first.len());
+        first.push((key, item));
+        None
+    })
 }
 
 fn all_pairs<A, B>(

@@ -105,7 +105,7 @@ impl<'a> Manifest<'a> {
         self.metadata.get("annotations").lookup(key)
     }
 
-    /// What Zalando's operator would make of it.
+    /// What Zalando's operator would make of it, without the `detail`.
     pub fn render(&self) -> &Render<'a> {
         self.cache.render.get_or_init(|| {
             Render::of(Cluster {
@@ -117,6 +117,7 @@ impl<'a> Manifest<'a> {
                 settings: self.settings,
                 shared: self.shared,
                 schema: self.schema,
+                is_whole: false,
             })
         })
     }

@@ -18,15 +18,17 @@ pub mod parameters;
 mod patroni;
 mod pods;
 pub mod references;
+mod secrets;
 pub mod services;
 mod shared;
 pub mod stored;
+pub mod usage;
 mod value;
 pub mod zalando;
 
 pub use decode::{Undecodable, as_sent, check_type};
 pub use field::{Field, repeats};
 pub use manifest::{Manifest, Mode};
-pub use pods::{PodSet, written_variables};
+pub use pods::written_variables;
 pub use shared::SharedEnvironment;
 pub use value::Origin;

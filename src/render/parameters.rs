@@ -77,8 +77,22 @@ pub struct Circumstances<'a> {
 }
 
 /// Those of `maps`, by name. Of two with one name, the first is the one in effect.
-pub fn read<'a>(maps: &[Node<'a>], given: Circumstances<'_>) -> Vec<Parameter<'a>> {
-    let read = |(name, node): (&'a str, Node<'a>)| {
+pub fn read<'a>(
+    maps: impl Iterator<Item = Node<'a>>,
+    given: Circumstances<'_>,
+) -> Vec<Parameter<'a>> {
+    let all = maps.flat_map(|map| map.entries());
+    let mut found: Vec<_> = all
+        .filter_map(|(name, node)| Parameter::read(name, node, given))
+        .collect();
+    found.sort_by(|a, b| a.name.cmp(&b.name));
+    found.dedup_by(|a, b| a.name == b.name);
+    found
+}
+
+impl<'a> Parameter<'a> {
+    /// `None` where the value is not known.
+    pub fn read(name: &'a str, node: Node<'a>, given: Circumstances<'_>) -> Option<Self> {
         // A command is for a shell, and only its presence is judged.
         let is_filled_in = |value: &str| {
             given.has_spilo_variable
@@ -103,18 +117,8 @@ pub fn read<'a>(maps: &[Node<'a>], given: Circumstances<'_>) -> Vec<Parameter<'a
         };
         parameter.fate = parameter.fate_under(given);
         Some(parameter)
-    };
-    let mut found: Vec<_> = maps
-        .iter()
-        .flat_map(Node::entries)
-        .filter_map(read)
-        .collect();
-    found.sort_by(|a, b| a.name.cmp(&b.name));
-    found.dedup_by(|a, b| a.name == b.name);
-    found
-}
+    }
 
-impl Parameter<'_> {
     pub fn number(&self) -> Option<f64> {
         self.number
     }
@@ -185,7 +189,7 @@ impl Parameter<'_> {
         {
             return Fate::BelowMinimum { least, default };
         }
-        match (&definition.kind, definition.check(&self.value)) {
+        match (&definition.kind, definition.check(&self.value, self.number)) {
             (Type::Preset, _) => Fate::ReadOnly,
             (_, Err(Fault::Unreadable)) => Fate::Invalid,
             (Type::Integer(range) | Type::Real(range), Err(Fault::OutOfRange))

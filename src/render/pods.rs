@@ -3,6 +3,8 @@
 use super::field::Field;
 use super::value::Value;
 use crate::document::Node;
+use crate::model::names::DATA_VOLUME;
+use crate::syntax::name_set::NameSet;
 
 /// Pods that are all alike.
 pub struct PodSet<'a> {
@@ -22,12 +24,17 @@ impl<'a> PodSet<'a> {
         self.template().get("spec")
     }
 
+    fn items(&self, key: &'a str) -> impl Iterator<Item = Field<'_, 'a>> {
+        let list = self.template.find("spec").and_then(|spec| spec.find(key));
+        list.unwrap_or(const { &Value::ABSENT }).read().items()
+    }
+
     pub fn main_containers(&self) -> impl Iterator<Item = Field<'_, 'a>> {
-        self.spec().get("containers").items()
+        self.items("containers")
     }
 
     pub fn init_containers(&self) -> impl Iterator<Item = Field<'_, 'a>> {
-        self.spec().get("initContainers").items()
+        self.items("initContainers")
     }
 
     pub fn containers(&self) -> impl Iterator<Item = Field<'_, 'a>> {
@@ -35,7 +42,28 @@ impl<'a> PodSet<'a> {
     }
 
     pub fn volumes(&self) -> impl Iterator<Item = Field<'_, 'a>> {
-        self.spec().get("volumes").items()
+        self.items("volumes")
+    }
+
+    /// Kubernetes puts the claim in the place of every volume that has the claim template's name.
+    pub fn own_volumes(&self) -> impl Iterator<Item = Field<'_, 'a>> {
+        self.volumes()
+            .filter(|it| it.get("name").text() != Some(DATA_VOLUME))
+    }
+
+    /// The mounts of these `containers` that name no volume of the Pod.
+    pub fn mounts_without_volume<'r>(
+        &'r self,
+        containers: impl Iterator<Item = Field<'r, 'a>>,
+    ) -> impl Iterator<Item = Field<'r, 'a>> {
+        let names = self.volumes().filter_map(|it| it.get("name").text());
+        let names: NameSet<'r> = names.chain([DATA_VOLUME]).collect();
+        let mounts = containers.flat_map(|it| it.get("volumeMounts").items());
+        mounts.filter(move |it| {
+            it.get("name")
+                .non_empty()
+                .is_some_and(|name| !names.contains(name))
+        })
     }
 }
 

@@ -31,9 +31,11 @@ impl<'a> Manifest<'a> {
     }
 
     /// Of each Service that Zalando's operator makes.
-    pub fn exposures(&self) -> impl Iterator<Item = Exposure<'a>> + use<'a> {
-        let cluster = (self.mode == Mode::Operator).then(|| self.render().cluster);
-        cluster.into_iter().flat_map(|cluster| cluster.exposures())
+    pub fn exposures(&self) -> impl Iterator<Item = &Exposure<'a>> {
+        match self.mode {
+            Mode::Operator => self.render().exposures().iter(),
+            _ => [].iter(),
+        }
     }
 
     /// Every node port that is asked for by number, ours last.
@@ -54,7 +56,7 @@ impl<'a> Manifest<'a> {
     pub fn load_balancers(&self) -> Vec<Node<'a>> {
         let theirs = self
             .exposures()
-            .filter(Exposure::has_load_balancer)
+            .filter(|it| it.has_load_balancer())
             .map(|it| it.load_balancer_field);
         let types = self.service_sections().map(|service| service.get("type"));
         theirs
@@ -66,7 +68,7 @@ impl<'a> Manifest<'a> {
     pub fn node_port_services(&self) -> Vec<Node<'a>> {
         let flags = self
             .exposures()
-            .filter(Exposure::has_node_port)
+            .filter(|it| it.has_node_port())
             .map(|it| it.node_port_field);
         let types = self.service_sections().map(|service| service.get("type"));
         flags

@@ -58,7 +58,7 @@ pub struct Value<'a> {
 /// A map. Each value is anything that turns into a `Value`; a `Node` stands as it is written.
 macro_rules! object {
     ($($key:tt: $value:expr),* $(,)?) => {
-        $crate::render::value::Value::map([$(($key, $value.into())),*])
+        $crate::render::value::Value::of_fields(vec![$(($key, $value.into())),*])
     };
 }
 
@@ -94,6 +94,11 @@ impl<'a> Value<'a> {
         Self::new(Content::List(items.into_iter().map(Into::into).collect()))
     }
 
+    #[inline]
+    pub fn of_fields(fields: Vec<(&'a str, Self)>) -> Self {
+        Self::new(Content::Map(fields))
+    }
+
     pub fn map(fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
         Self::new(Content::Map(fields.into_iter().collect()))
     }
@@ -101,9 +106,11 @@ impl<'a> Value<'a> {
     /// A map in the order of its keys. Of two values with one key, the later one wins.
     pub fn merged(fields: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
         let mut fields: Vec<_> = fields.into_iter().collect();
-        fields.reverse();
-        fields.sort_by_key(|(key, _)| *key);
-        fields.dedup_by_key(|(key, _)| *key);
+        if !fields.is_sorted_by(|a, b| a.0 < b.0) {
+            fields.reverse();
+            fields.sort_by_key(|(key, _)| *key);
+            fields.dedup_by_key(|(key, _)| *key);
+        }
         Self::new(Content::Map(fields))
     }
 
@@ -140,6 +147,10 @@ impl<'a> Value<'a> {
         self.by(Origin::Manifest(node))
     }
 
+    fn is_absent(&self) -> bool {
+        matches!(self.content, Content::Absent) && self.origin.node().is_none()
+    }
+
     pub fn when(self, is_wanted: bool) -> Self {
         if is_wanted { self } else { Self::ABSENT }
     }
@@ -147,8 +158,11 @@ impl<'a> Value<'a> {
     /// The value of `key` in a map, which gets it if it lacks it.
     pub(super) fn set(&mut self, key: &'a str, value: Self) {
         if let Content::Map(fields) = &mut self.content {
-            fields.retain(|(other, _)| *other != key);
-            fields.push((key, value));
+            match fields.iter_mut().find(|(other, _)| *other == key) {
+                Some((_, earlier)) => *earlier = value,
+                None if value.is_absent() => {}
+                None => fields.push((key, value)),
+            }
         }
     }
 }

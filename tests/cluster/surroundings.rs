@@ -144,6 +144,48 @@ fn what_is_absent_only_warns_and_growth_is_refused_just_while_kubernetes_would_r
 }
 
 #[test]
+fn watches_spare_a_sound_manifest_its_reads_and_a_finding_rests_on_fresh_ones() {
+    let lab = Lab::start(Some(Release::Two), "--no-reconciler");
+    let kinds_read_for = |manifest: &Value| {
+        let before = lookups(&lab);
+        let findings = lab.findings(manifest);
+        let new = lookups(&lab).into_iter().filter(|it| !before.contains(it));
+        let kinds = new.map(|line| line.split('"').nth(1).unwrap().to_owned());
+        (findings, kinds.collect::<Vec<_>>())
+    };
+    let sound = manifest("db", "service: {type: NodePort, nodePort: 30432}");
+    becomes(|| kinds_read_for(&sound).1, ["PersistentVolumeClaim"]);
+    let (findings, kinds) = kinds_read_for(&manifest("db", "volume: {storageClass: fast}"));
+    assert_eq!(findings, ["storage-class-missing spec.volume.storageClass"]);
+    assert!(kinds.contains(&"StorageClass".to_owned()), "{kinds:?}");
+}
+
+#[test]
+fn an_old_mistake_is_told_again_only_where_the_update_can_make_it_strike() {
+    let lab = Lab::start(Some(Release::Two), "--no-reconciler");
+    let with = |change| {
+        let standing = "users: {admin: []}, spiloFSGroup: 103, tls: {secretName: gone}";
+        manifest("db", &format!("{standing}, {change}"))
+    };
+    lab.kubectl_with("apply", &with("")).ok();
+    let told = |change| {
+        let warnings = lab
+            .kubectl_with("apply --dry-run=server", &with(change))
+            .stderr;
+        ["[user-name-protected]", "[object-missing]"].map(|rule| warnings.contains(rule))
+    };
+    let changes = [
+        "postgresql: {parameters: {work_mem: 8MB}}",
+        "postgresql: {parameters: {max_connections: '200'}}",
+        "postgresql: {parameters: {shared_buffers: 64MB}}",
+    ];
+    assert_eq!(
+        changes.map(told),
+        [[false, false], [true, false], [true, true]]
+    );
+}
+
+#[test]
 fn the_namespaces_bounds_are_met_by_the_very_pods_that_kubernetes_admits() {
     let lab = Lab::start(Some(Release::Two), "--no-reconciler");
     let bounds = [

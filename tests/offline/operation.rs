@@ -243,7 +243,8 @@ fn what_warn_only_mode_lets_through_is_counted_and_logged_apart() {
     server.flags += " --config config.yaml";
     server.start();
     let wrong = manifest("db", "users: {ShopApp: []}");
-    for (operation, old) in [("CREATE", &Value::Null), ("UPDATE", &wrong)] {
+    let earlier = merged(wrong.clone(), "spec: {users: {other: []}}");
+    for (operation, old) in [("CREATE", &Value::Null), ("UPDATE", &earlier)] {
         assert_eq!(
             server.review("/validate", admission(operation, &wrong, old))["allowed"],
             true

@@ -5,6 +5,7 @@
 
 pub mod disruption_budget;
 pub mod drift;
+pub mod dropped;
 pub mod metadata;
 pub mod origins;
 pub mod ownership;

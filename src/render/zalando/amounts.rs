@@ -49,22 +49,19 @@ impl<'a> Amounts<'a> {
     }
 
     /// These three spellings stand for "not set", though `0m` does not.
-    fn or(self, defaults: Self) -> Self {
+    fn or(mut self, defaults: Self) -> Self {
         let is_given = |it: &Value<'_>| {
             it.read().is_given() && !matches!(it.read().text(), Some("0" | "null"))
         };
-        let each = |own: [Value<'a>; 2], defaults: [Value<'a>; 2]| {
-            let mut defaults = defaults.into_iter();
-            own.map(|own| match defaults.next().filter(is_given) {
-                _ if is_given(&own) => own,
-                Some(default) => default,
-                None => Value::ABSENT.by(own.read().origin),
-            })
-        };
-        Self {
-            requests: each(self.requests, defaults.requests),
-            limits: each(self.limits, defaults.limits),
+        let own = self.requests.iter_mut().chain(&mut self.limits);
+        let defaults = defaults.requests.iter().chain(&defaults.limits);
+        for (own, default) in own.zip(defaults).filter(|(own, _)| !is_given(own)) {
+            *own = match is_given(default) {
+                true => default.clone(),
+                false => Value::ABSENT.by(own.read().origin),
+            };
         }
+        self
     }
 }
 
@@ -82,7 +79,10 @@ impl<'a> Cluster<'a> {
         self.annotation(key).text() == Some("true")
     }
 
-    pub(super) fn postgres_resources(&self, adjusted: &mut Vec<Adjusted<'a>>) -> Value<'a> {
+    pub(in crate::render) fn postgres_resources(
+        &self,
+        adjusted: &mut Vec<Adjusted<'a>>,
+    ) -> Value<'a> {
         let written = self.spec.get("resources");
         let bounds = amounts!(
             self.settings,
@@ -160,33 +160,32 @@ impl<'a> Cluster<'a> {
         };
         for (index, (request, limit)) in requests.iter_mut().zip(&mut limits).enumerate() {
             // The operator gives up at an amount that it cannot read.
-            if [&request, &limit]
-                .iter()
-                .any(|it| it.read().is_set() && it.read().quantity().is_none())
-            {
+            let read = |it: &Value<'_>| match it.read().is_set() {
+                true => it.read().quantity(),
+                false => Some(Quantity::ZERO),
+            };
+            let Some((mut asked, mut most)) = read(request).zip(read(limit)) else {
                 continue;
-            }
+            };
             if let Some(least) = bounds.as_ref().map(|it| &it.limits[index])
-                && size(limit) < size(least)
+                && most < size(least)
             {
                 note(limit, Adjustment::RaisesLimitToMinimum, least);
-                *limit = least.clone();
+                (*limit, most) = (least.clone(), size(least));
             }
-            if limit.read().is_set() && size(limit) < size(request) {
+            if limit.read().is_set() && most < asked {
                 note(request, Adjustment::RaisesLimitToRequest, limit);
-                *limit = request.clone();
+                (*limit, most) = (request.clone(), asked);
             }
             let is_memory = index == 1;
-            if is_memory && self.settings.set_memory_request_to_limit && size(request) < size(limit)
-            {
-                *request = limit.clone();
+            if is_memory && self.settings.set_memory_request_to_limit && asked < most {
+                (*request, asked) = (limit.clone(), most);
             }
-            if let Some(most) = bounds.as_ref().map(|it| &it.requests[index])
-                && size(most) > Quantity::ZERO
-                && size(most) < size(request)
+            if let Some(bound) = bounds.as_ref().map(|it| &it.requests[index])
+                && (Quantity(1)..asked).contains(&size(bound))
             {
-                note(request, Adjustment::LowersRequest, most);
-                *request = most.clone();
+                note(request, Adjustment::LowersRequest, bound);
+                *request = bound.clone();
             }
         }
         let place = |value: Value<'a>, node: Option<Node<'a>>| match node {
@@ -195,13 +194,12 @@ impl<'a> Cluster<'a> {
         };
         let list = |key, [cpu, memory]: [Value<'a>; 2]| {
             let own = written.map(|it| it.get(key));
-            let pages = |size| own.map(|it| it.get(size));
-            let list = object! {
-                "cpu": cpu,
-                "memory": memory,
-                "hugepages-2Mi": pages("hugepages-2Mi"),
-                "hugepages-1Gi": pages("hugepages-1Gi"),
-            };
+            let mut list = object! { "cpu": cpu, "memory": memory };
+            for size in ["hugepages-2Mi", "hugepages-1Gi"] {
+                if let Some(pages) = own.map(|it| it.get(size)).filter(Node::is_set) {
+                    list.set(size, pages.into());
+                }
+            }
             place(list, own)
         };
         place(

@@ -85,29 +85,30 @@ impl<'a> Cluster<'a> {
         let mut container =
             self.spilo_container(("logical-backup", image), self.backup_resources(), &[]);
         let (volume, mount) = self.shared_secret().map(|it| (it.volume, it.mount)).unzip();
-        container.set("env", Value::list(self.backup_variables()));
+        container.set("env", self.detail(|| Value::list(self.backup_variables())));
         container.set("volumeMounts", Value::list(mount));
-        let near = pod_terms(self.backup_labels(), "kubernetes.io/hostname".into(), true);
-        let identity = if self.has(Trait::RevisedBackup) {
-            self.spilo_identity()
-        } else {
-            Value::map([])
+        let near = || pod_terms(self.backup_labels(), "kubernetes.io/hostname".into(), true);
+        let identity = || match self.has(Trait::RevisedBackup) {
+            true => self.spilo_identity(),
+            false => Value::map([]),
         };
+        let metadata = || self.template_metadata(self.backup_labels(), self.spilo_annotations());
         object! {
-            "metadata": self.template_metadata(self.backup_labels(), self.spilo_annotations()),
+            "metadata": self.detail(metadata),
             "spec": object! {
                 "containers": Value::list([container]),
                 "volumes": Value::list(volume),
                 "restartPolicy": "Never",
-                "securityContext": identity,
+                "securityContext": self.detail(identity),
                 "serviceAccountName": setting!(settings, pod_service_account_name),
-                "terminationGracePeriodSeconds": self.grace_period(),
-                "affinity": object! {
+                "terminationGracePeriodSeconds": self.detail(|| self.grace_period()),
+                "affinity": self.detail(|| object! {
                     "nodeAffinity": self.node_affinity(None),
-                    "podAffinity": near,
-                },
-                "tolerations": self.tolerations(),
-                "topologySpreadConstraints": self.if_read("topologySpreadConstraints"),
+                    "podAffinity": near(),
+                }),
+                "tolerations": self.detail(|| self.tolerations()),
+                "topologySpreadConstraints":
+                    self.detail(|| self.if_read("topologySpreadConstraints")),
             },
         }
     }

@@ -42,6 +42,8 @@ pub struct Cluster<'a> {
     pub shared: &'a SharedEnvironment,
     /// That of the CRD, for a manifest that no API server has pruned by it.
     pub schema: Option<&'a Schema>,
+    /// Whether the render has its `detail` too.
+    pub is_whole: bool,
 }
 
 impl<'a> Cluster<'a> {
@@ -56,9 +58,17 @@ impl<'a> Cluster<'a> {
         !is_pruned && releases::reads(self.settings.installation.release, field)
     }
 
+    /// A part that no rule has anything to say of, and that a comparison of the instances' Pods
+    /// under the same settings does not need: it is the operator's own, or a copy of what the
+    /// instances have. A review leaves it out, which spares it most of the work.
+    pub(super) fn detail(&self, part: impl FnOnce() -> Value<'a>) -> Value<'a> {
+        if self.is_whole { part() } else { Value::ABSENT }
+    }
+
     /// A field of the spec that not every release reads.
     pub(super) fn if_read(&self, field: &'a str) -> Value<'a> {
-        Value::from(self.spec.get(field)).when(self.reads(field))
+        let node = self.spec.get(field);
+        Value::from(node).when(!node.is_set() || self.reads(field))
     }
 
     pub(super) fn annotation(&self, key: &'a str) -> Node<'a> {

@@ -10,7 +10,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::cluster::{Cluster, Role};
-use super::env::CONFIGURATION;
 use super::releases::Trait;
 use super::render::Render;
 use crate::render::decode::as_sent;
@@ -70,7 +69,7 @@ struct Comparison<'r, 'a> {
     found: Vec<Mismatch<'r, 'a>>,
 }
 
-/// Every difference between the Pod templates of the instances.
+/// Every difference between the Pod templates of the instances, for renders without `detail`.
 pub fn pods<'r, 'a>(old: &'r Render<'a>, new: &'r Render<'a>) -> Vec<Mismatch<'r, 'a>> {
     let mut comparison = Comparison {
         cluster: new.cluster,
@@ -78,6 +77,15 @@ pub fn pods<'r, 'a>(old: &'r Render<'a>, new: &'r Render<'a>) -> Vec<Mismatch<'r
     };
     comparison.metadata(at((old.pod(), new.pod()), "metadata"));
     comparison.spec(at((old.pod(), new.pod()), "spec"));
+    let differs = |key| {
+        !old.cluster
+            .spec
+            .get(key)
+            .is_identical(new.cluster.spec.get(key))
+    };
+    if differs("postgresql") || differs("patroni") {
+        comparison.configuration((old.configuration(), new.configuration()));
+    }
     comparison.found
 }
 
@@ -93,7 +101,10 @@ impl<'r, 'a> Comparison<'r, 'a> {
     }
 
     fn text(&mut self, holders: Pair<'r, 'a>, key: &'a str, reaction: Reaction) {
-        self.unless(are_same_text(at(holders, key)), at(holders, key), reaction);
+        if !(holders.0.lacks(key) && holders.1.lacks(key)) {
+            let pair = at(holders, key);
+            self.unless(are_same_text(pair), pair, reaction);
+        }
     }
 
     fn part<T: DeserializeOwned + Serialize>(
@@ -102,11 +113,10 @@ impl<'r, 'a> Comparison<'r, 'a> {
         key: &'a str,
         reaction: Reaction,
     ) {
-        self.unless(
-            are_alike::<T>(key, at(holders, key)),
-            at(holders, key),
-            reaction,
-        );
+        if !(holders.0.lacks(key) && holders.1.lacks(key)) {
+            let pair = at(holders, key);
+            self.unless(are_alike::<T>(key, pair), pair, reaction);
+        }
     }
 
     /// Pairs items by their keys, in any order, and notes those that are left over.
@@ -144,6 +154,10 @@ impl<'r, 'a> Comparison<'r, 'a> {
     ) -> Vec<Pair<'r, 'a>> {
         if old.is_identical(new) {
             return Vec::new();
+        }
+        // Mostly the same items stand in the same order.
+        if old.items().map(&key).eq(new.items().map(&key)) {
+            return old.items().zip(new.items()).collect();
         }
         let keyed = |list: Field<'r, 'a>| list.items().map(|item| (key(item), item));
         self.matched((keyed(old), keyed(new)), reaction)
@@ -227,6 +241,9 @@ impl<'r, 'a> Comparison<'r, 'a> {
 
     fn container(&mut self, containers: Pair<'r, 'a>) {
         use Reaction::{Overlooks, Rolls, Waits};
+        if containers.0.written().is_some() && containers.0.is_identical(containers.1) {
+            return;
+        }
         let is_lazy = self.cluster.settings.enable_lazy_spilo_upgrade;
         let sees_liveness = self.cluster.has(Trait::ComparesLivenessProbes);
         self.text(containers, "image", if is_lazy { Waits } else { Rolls });
@@ -244,7 +261,7 @@ impl<'r, 'a> Comparison<'r, 'a> {
             self.unless(port_details(ports.0) == port_details(ports.1), ports, Rolls);
         }
         for variables in self.matched_by(at(containers, "env"), name_of, Rolls) {
-            self.variable(variables);
+            self.unless(are_same_variable(variables), variables, Rolls);
         }
         for key in [
             "command",
@@ -300,12 +317,8 @@ impl<'r, 'a> Comparison<'r, 'a> {
         }
     }
 
-    fn variable(&mut self, variables: Pair<'r, 'a>) {
-        let values = at(variables, "value");
-        if name_of(variables.1) != CONFIGURATION || values.1.written().is_some() {
-            return self.unless(are_same_variable(variables), variables, Reaction::Rolls);
-        }
-        // The rest goes to Patroni's API.
+    /// For `SPILO_CONFIGURATION`. The rest of it goes to Patroni's API.
+    fn configuration(&mut self, values: Pair<'r, 'a>) {
         let local = at(values, "postgresql");
         self.text(local, "bin_dir", Reaction::Rolls);
         self.text(local, "pg_hba", Reaction::Rolls);
@@ -373,6 +386,7 @@ pub fn keeps_init_containers<'a>(old: &Render<'a>, new: &Render<'a>) -> bool {
 /// Whether the Pods of a pooler that both have are replaced. The operator writes its Deployment
 /// only for some changes, and then with all that has changed since it last did.
 pub fn replaces_pooler<'a>(old: &Render<'a>, new: &Render<'a>, role: Role) -> bool {
+    let (old, new) = (&old.whole(), &new.whole());
     let Some((before, after)) = old.pooler(role).zip(new.pooler(role)) else {
         return false;
     };

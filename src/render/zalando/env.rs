@@ -13,7 +13,9 @@ use crate::model::spilo::DATA_MOUNT;
 use crate::render::field::Field;
 use crate::render::value::{Origin, Value, object, setting};
 
-pub const CONFIGURATION: &str = "SPILO_CONFIGURATION";
+/// Of the operator's own variables, the one that follows the manifest word for word.
+const VERSION: &str = "PGVERSION";
+const CRITICAL_OPERATION: &str = r#"{"critical-operation":"true"}"#;
 
 pub fn variable<'a>(name: &'a str, value: impl Into<Value<'a>>) -> Value<'a> {
     let value = value.into();
@@ -55,52 +57,52 @@ pub fn from_whole_secret<'a>(
 /// A list in which the first of a name wins, whatever its case.
 struct Variables<'d, 'a> {
     list: Vec<Value<'a>>,
-    /// Each name in upper case, and whether the manifest's own list has brought it.
+    /// The names of those that the operator sets in any case.
+    forced: Vec<&'a str>,
+    /// Each other name in upper case, and whether the manifest's own list has brought it.
     taken: HashMap<Cow<'a, str>, bool>,
     dropped: &'d mut Vec<Dropped<'a>>,
+}
+
+fn name_of<'a>(variable: &Value<'a>) -> &'a str {
+    let name = variable.read().get("name").lasting_text();
+    name.unwrap_or_default()
 }
 
 impl<'d, 'a> Variables<'d, 'a> {
     fn new(dropped: &'d mut Vec<Dropped<'a>>) -> Self {
         Self {
-            list: Vec::new(),
+            list: Vec::with_capacity(8),
+            forced: Vec::with_capacity(32),
             taken: HashMap::default(),
             dropped,
-        }
-    }
-
-    fn key(variable: &Value<'a>) -> Cow<'a, str> {
-        let name = variable
-            .read()
-            .get("name")
-            .lasting_text()
-            .unwrap_or_default();
-        match name.bytes().any(|byte| byte.is_ascii_lowercase()) {
-            true => name.to_ascii_uppercase().into(),
-            false => name.into(),
         }
     }
 
     /// Adds them even if their names are taken.
     fn force(&mut self, variables: impl IntoIterator<Item = Value<'a>>) {
         for variable in variables.into_iter().filter(|it| it.read().is_set()) {
-            self.taken.entry(Self::key(&variable)).or_insert(false);
+            self.forced.push(name_of(&variable));
             self.list.push(variable);
         }
     }
 
     fn offer(&mut self, variables: impl IntoIterator<Item = Value<'a>>) {
         for variable in variables.into_iter().filter(|it| it.read().is_set()) {
-            let (key, written) = (Self::key(&variable), variable.read().written());
-            let Some(is_repeated) = self.taken.get(&key) else {
-                self.taken.insert(key, written.is_some());
-                self.list.push(variable);
-                continue;
+            let (name, written) = (name_of(&variable), variable.read().written());
+            let key: Cow<'a, str> = match name.bytes().any(|byte| byte.is_ascii_lowercase()) {
+                true => name.to_ascii_uppercase().into(),
+                false => name.into(),
             };
-            let why = if *is_repeated {
-                Why::RepeatedVariable
-            } else {
-                Why::OperatorsVariable
+            let why = match self.taken.get(&key) {
+                Some(true) => Why::RepeatedVariable,
+                Some(false) => Why::OperatorsVariable,
+                None if self.forced.contains(&&*key) => Why::OperatorsVariable,
+                None => {
+                    self.taken.insert(key, written.is_some());
+                    self.list.push(variable);
+                    continue;
+                }
             };
             self.dropped
                 .extend(written.map(|node| Dropped { node, why }));
@@ -122,7 +124,7 @@ impl<'a> Cluster<'a> {
     /// In the order of their precedence.
     pub(super) fn postgres_variables(&self, dropped: &mut Vec<Dropped<'a>>) -> Value<'a> {
         let mut variables = Variables::new(dropped);
-        variables.force(self.own_variables());
+        self.add_own_variables(&mut variables);
         variables.offer(self.spec.get("env").items().map(Value::in_any_case));
         variables.force(self.clone_variables());
         variables.force(self.standby_variables());
@@ -141,46 +143,48 @@ impl<'a> Cluster<'a> {
         Value::list(variables.list)
     }
 
-    fn own_variables(&self) -> [Value<'a>; 20] {
+    fn add_own_variables(&self, variables: &mut Variables<'_, 'a>) {
         let settings = self.settings;
-        let on = |name, is_on: bool| variable(name, "true").when(is_on);
         let has_etcd = !settings.etcd_host.is_empty();
         let labels_bootstrap = !has_etcd
             && settings.enable_pod_disruption_budget == Some(true)
             && self.has(Trait::GuardsCriticalOperations);
-        let labels = Value::map(of_setting("cluster_labels", &settings.cluster_labels));
-        [
-            variable("SCOPE", self.named(self.name)),
-            variable("PGROOT", format!("{DATA_MOUNT}/pgroot")),
-            from_pod("POD_IP", "status.podIP"),
-            from_pod("POD_NAMESPACE", "metadata.namespace"),
-            variable("PGUSER_SUPERUSER", setting!(settings, super_username)),
-            variable(
-                "KUBERNETES_SCOPE_LABEL",
-                setting!(settings, cluster_name_label),
-            ),
-            variable("KUBERNETES_ROLE_LABEL", setting!(settings, pod_role_label)),
-            self.password("PGPASSWORD_SUPERUSER", &settings.super_username),
-            variable("PGUSER_STANDBY", setting!(settings, replication_username)),
-            self.password("PGPASSWORD_STANDBY", &settings.replication_username),
-            variable("PAM_OAUTH2", setting!(settings, pam_configuration)),
-            variable("HUMAN_ROLE", setting!(settings, pam_role_name)),
-            on(
-                "ENABLE_WAL_PATH_COMPAT",
-                settings.enable_spilo_wal_path_compat,
-            ),
-            variable("PGVERSION", self.version()).when(settings.enable_pgversion_env_var),
-            variable("KUBERNETES_LABELS", labels.into_json_text()),
-            variable(CONFIGURATION, self.spilo_configuration()),
-            on("DCS_ENABLE_KUBERNETES_API", !has_etcd),
-            variable(
-                "KUBERNETES_BOOTSTRAP_LABELS",
-                r#"{"critical-operation":"true"}"#,
-            )
-            .when(labels_bootstrap),
-            if_given("ETCD_HOST", setting!(settings, etcd_host)),
-            on("KUBERNETES_USE_CONFIGMAPS", self.uses_config_maps()),
-        ]
+        let labels = || Value::map(of_setting("cluster_labels", &settings.cluster_labels));
+        // Where one is left out as a detail, its name is still taken.
+        macro_rules! add {
+            ($($make:path [$name:expr, $value:expr] $(if $is_on:expr)?),* $(,)?) => {$(
+                if true $(&& $is_on)? {
+                    variables.forced.push($name);
+                    if self.is_whole || $name == VERSION {
+                        variables.list.push($make($name, $value));
+                    }
+                }
+            )*};
+        }
+        let password = |name, user: &str| self.password(name, user);
+        add!(
+            variable["SCOPE", self.named(self.name)],
+            variable["PGROOT", format!("{DATA_MOUNT}/pgroot")],
+            from_pod["POD_IP", "status.podIP"],
+            from_pod["POD_NAMESPACE", "metadata.namespace"],
+            variable["PGUSER_SUPERUSER", setting!(settings, super_username)],
+            variable["KUBERNETES_SCOPE_LABEL", setting!(settings, cluster_name_label)],
+            variable["KUBERNETES_ROLE_LABEL", setting!(settings, pod_role_label)],
+            password["PGPASSWORD_SUPERUSER", &settings.super_username],
+            variable["PGUSER_STANDBY", setting!(settings, replication_username)],
+            password["PGPASSWORD_STANDBY", &settings.replication_username],
+            variable["PAM_OAUTH2", setting!(settings, pam_configuration)],
+            variable["HUMAN_ROLE", setting!(settings, pam_role_name)],
+            variable["ENABLE_WAL_PATH_COMPAT", "true"] if settings.enable_spilo_wal_path_compat,
+            variable[VERSION, self.version()] if settings.enable_pgversion_env_var,
+            variable["KUBERNETES_LABELS", labels().into_json_text()],
+            // Its parts are compared apart from the Pods.
+            variable["SPILO_CONFIGURATION", self.spilo_configuration()],
+            variable["DCS_ENABLE_KUBERNETES_API", "true"] if !has_etcd,
+            variable["KUBERNETES_BOOTSTRAP_LABELS", CRITICAL_OPERATION] if labels_bootstrap,
+            variable["ETCD_HOST", setting!(settings, etcd_host)] if has_etcd,
+            variable["KUBERNETES_USE_CONFIGMAPS", "true"] if self.uses_config_maps(),
+        );
     }
 
     pub(super) fn password(&self, name: &'a str, user: &str) -> Value<'a> {
@@ -192,33 +196,7 @@ impl<'a> Cluster<'a> {
         let mut variables = Vec::new();
         const OF_WAL: [&str; 2] = ["WAL_BUCKET_SCOPE_SUFFIX", "WAL_BUCKET_SCOPE_PREFIX"];
         const OF_LOGS: [&str; 2] = ["LOG_BUCKET_SCOPE_SUFFIX", "LOG_BUCKET_SCOPE_PREFIX"];
-        for (name, value, scope) in [
-            (
-                "WAL_S3_BUCKET",
-                setting!(settings, wal_s3_bucket),
-                Some(OF_WAL),
-            ),
-            (
-                "WAL_GS_BUCKET",
-                setting!(settings, wal_gs_bucket),
-                Some(OF_WAL),
-            ),
-            (
-                "AZURE_STORAGE_ACCOUNT",
-                setting!(settings, wal_az_storage_account),
-                Some(OF_WAL),
-            ),
-            (
-                "GOOGLE_APPLICATION_CREDENTIALS",
-                setting!(settings, gcp_credentials),
-                None,
-            ),
-            (
-                "LOG_S3_BUCKET",
-                setting!(settings, log_s3_bucket),
-                Some(OF_LOGS),
-            ),
-        ] {
+        let mut add = |name, value: Value<'a>, scope: Option<[&'a str; 2]>| {
             if value.read().is_given() {
                 variables.push(variable(name, value));
                 if let Some([suffix, prefix]) = scope {
@@ -226,7 +204,29 @@ impl<'a> Cluster<'a> {
                         .extend([variable(suffix, self.bucket_suffix()), variable(prefix, "")]);
                 }
             }
-        }
+        };
+        let (account, key) = ("AZURE_STORAGE_ACCOUNT", "GOOGLE_APPLICATION_CREDENTIALS");
+        add(
+            "WAL_S3_BUCKET",
+            setting!(settings, wal_s3_bucket),
+            Some(OF_WAL),
+        );
+        add(
+            "WAL_GS_BUCKET",
+            setting!(settings, wal_gs_bucket),
+            Some(OF_WAL),
+        );
+        add(
+            account,
+            setting!(settings, wal_az_storage_account),
+            Some(OF_WAL),
+        );
+        add(key, setting!(settings, gcp_credentials), None);
+        add(
+            "LOG_S3_BUCKET",
+            setting!(settings, log_s3_bucket),
+            Some(OF_LOGS),
+        );
         variables
     }
 

@@ -17,6 +17,7 @@
 //! | `enableLogicalBackup` | `backup` |
 //! | the disruption budgets | `budgets` |
 //! | `users`, `preparedDatabases` | `roles` |
+//! | the libraries and schemas that no field asks for | `spilo` |
 //! | a change: which differences replace Pods | `compare`, `restless` |
 //! | each of these in another release | `releases` |
 //!
@@ -41,6 +42,7 @@ pub mod roles;
 mod scheduling;
 mod services;
 mod sources;
+pub mod spilo;
 mod stateful_set;
 mod version;
 mod volumes;

@@ -1,5 +1,6 @@
 //! The Pod template of the instances, with its containers.
 
+use super::amounts::Adjusted;
 use super::cluster::{Cluster, or_guess};
 use super::dropped::{Dropped, Why};
 use super::env::{if_given, variable};
@@ -8,6 +9,7 @@ use super::releases::Trait;
 use super::volumes::POSTGRES;
 use crate::document::Node;
 use crate::model::release::Release;
+use crate::model::settings::OperatorSettings;
 use crate::render::value::{Origin, Value, object, setting};
 use crate::syntax::name_set::NameSet;
 
@@ -38,20 +40,26 @@ fn readiness_probe<'a>() -> Value<'a> {
 }
 
 fn container<'a>(name: Value<'a>, image: Value<'a>, resources: Value<'a>) -> Value<'a> {
-    let origin = name.read().origin;
-    let container = object! {
-        "name": name,
-        "image": image,
-        "imagePullPolicy": "IfNotPresent",
-        "resources": resources,
-    };
-    container.by(origin)
+    // With room for what is set later.
+    let (mut fields, origin) = (Vec::with_capacity(7), name.read().origin);
+    fields.push(("name", name));
+    fields.push(("image", image));
+    fields.push(("imagePullPolicy", "IfNotPresent".into()));
+    fields.push(("resources", resources));
+    Value::of_fields(fields).by(origin)
 }
 
 impl<'a> Cluster<'a> {
-    pub(super) fn pod_template(&self, dropped: &mut Vec<Dropped<'a>>) -> Value<'a> {
-        let mut containers = vec![self.postgres_container(dropped)];
+    pub(super) fn pod_template(
+        &self,
+        dropped: &mut Vec<Dropped<'a>>,
+        adjusted: &mut Vec<Adjusted<'a>>,
+    ) -> Value<'a> {
+        let mut containers = vec![self.postgres_container(dropped, adjusted)];
         containers.extend(self.sidecars(dropped));
+        for sidecar in &containers[1..] {
+            self.sidecar_resources(sidecar.read().get("resources").origin.node(), adjusted);
+        }
         let names = containers
             .iter()
             .map(|it| it.read().get("name").text().unwrap_or_default());
@@ -71,8 +79,7 @@ impl<'a> Cluster<'a> {
         object! {
             "metadata": self.template_metadata(self.labels(), self.spilo_annotations()),
             "spec": object! {
-                // They get no variables, mounts or amounts from the operator.
-                "initContainers": Value::in_any_case(self.spec.get("initContainers")),
+                "initContainers": self.init_containers(),
                 "containers": Value::list(containers),
                 "volumes": volumes,
                 "securityContext": self.spilo_identity(),
@@ -80,11 +87,36 @@ impl<'a> Cluster<'a> {
                 "terminationGracePeriodSeconds": self.grace_period(),
                 "priorityClassName": priority,
                 "schedulerName": self.spec.get("schedulerName"),
-                "affinity": self.affinity(self.labels()),
+                "affinity": self.affinity(|| self.labels()),
                 "tolerations": self.tolerations(),
                 "topologySpreadConstraints": self.if_read("topologySpreadConstraints"),
             },
         }
+    }
+
+    /// The lists of containers with which the operator makes no new StatefulSet, and why not.
+    pub fn containers_turned_off(&self) -> impl Iterator<Item = (Node<'a>, &'static str)> {
+        let OperatorSettings {
+            enable_sidecars,
+            enable_init_containers,
+            ..
+        } = *self.settings;
+        let lists = [
+            (enable_sidecars, "sidecars", "enable_sidecars is off"),
+            (
+                enable_init_containers,
+                "initContainers",
+                "enable_init_containers is off",
+            ),
+        ];
+        let off = lists.into_iter().filter(|(is_on, ..)| !is_on);
+        off.map(|(_, key, why)| (self.spec.get(key), why))
+            .filter(|it| it.0.has_children())
+    }
+
+    /// They get no variables, mounts or amounts from the operator.
+    pub(super) fn init_containers(&self) -> Value<'a> {
+        Value::in_any_case(self.spec.get("initContainers"))
     }
 
     pub(super) fn spilo_annotations(&self) -> Entries<'a> {
@@ -132,27 +164,34 @@ impl<'a> Cluster<'a> {
             "privileged": setting!(self.settings, spilo_privileged),
             "allowPrivilegeEscalation": setting!(self.settings, spilo_allow_privilege_escalation),
             "readOnlyRootFilesystem": false,
-            "capabilities": object! { "add": Value::list(added) }.when(!capabilities.is_empty()),
+            "capabilities":
+                (!capabilities.is_empty()).then(|| object! { "add": Value::list(added) }),
         };
         let mut container = container(name.into(), image, resources);
-        container.set("ports", ports(&[PATRONI_PORT, POSTGRES_PORT, MONITOR_PORT]));
+        let numbers = [PATRONI_PORT, POSTGRES_PORT, MONITOR_PORT];
+        container.set("ports", self.detail(|| ports(&numbers)));
         container.set("securityContext", security);
         container
     }
 
-    fn postgres_container(&self, dropped: &mut Vec<Dropped<'a>>) -> Value<'a> {
+    fn postgres_container(
+        &self,
+        dropped: &mut Vec<Dropped<'a>>,
+        adjusted: &mut Vec<Adjusted<'a>>,
+    ) -> Value<'a> {
         let settings = self.settings;
-        let image = or_guess(setting!(settings, docker_image), || {
-            let of_release = settings.release().spilo_image();
-            of_release
-                .or(Release::NEWEST.spilo_image())
-                .unwrap_or_default()
+        let image = Value::from(self.spec.get("dockerImage")).or_else(|| {
+            or_guess(setting!(settings, docker_image), || {
+                let of_release = settings.release().spilo_image();
+                of_release
+                    .or_else(|| Release::NEWEST.spilo_image())
+                    .unwrap_or_default()
+            })
         });
-        let image = Value::from(self.spec.get("dockerImage")).or(image);
         let capabilities = &settings.additional_pod_capabilities;
         let mut postgres = self.spilo_container(
             (POSTGRES, image),
-            self.postgres_resources(&mut Vec::new()),
+            self.postgres_resources(adjusted),
             capabilities,
         );
         let probe = Value::of_json(
@@ -160,11 +199,9 @@ impl<'a> Cluster<'a> {
             Origin::Setting("liveness_probe"),
         );
         postgres.set("env", self.postgres_variables(dropped));
+        let readiness = || settings.enable_readiness_probe.then(readiness_probe).into();
         postgres.set("envFrom", self.if_read("envFrom"));
-        postgres.set(
-            "readinessProbe",
-            settings.enable_readiness_probe.then(readiness_probe).into(),
-        );
+        postgres.set("readinessProbe", self.detail(readiness));
         postgres.set("livenessProbe", self.if_read("livenessProbe").or(probe));
         postgres
     }
@@ -179,6 +216,9 @@ impl<'a> Cluster<'a> {
             why: Why::TooMany,
         }));
         sidecars.extend(self.operators_sidecars());
+        if sidecars.is_empty() {
+            return sidecars;
+        }
 
         let mut names = NameSet::default();
         let all = sidecars

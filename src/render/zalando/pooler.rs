@@ -1,5 +1,6 @@
 //! The poolers: a Deployment of PgBouncer and a Service, for the primary and for the replicas.
 
+use super::amounts::Adjusted;
 use super::cluster::{Cluster, Role, or_guess};
 use super::env::{from_secret, if_given, variable};
 use super::metadata::Entries;
@@ -44,6 +45,10 @@ impl<'a> Cluster<'a> {
         )
     }
 
+    pub(super) fn pooler_count(&self) -> i64 {
+        self.pooler_instances().read().integer().unwrap_or(1).max(1)
+    }
+
     pub(super) fn pooler(&self, role: Role, template: Value<'a>) -> Value<'a> {
         let labels = self.with_role(self.pooler_labels(self.labels(), role), role);
         let (name, selector) = (
@@ -73,7 +78,11 @@ impl<'a> Cluster<'a> {
         self.service(target, role, true)
     }
 
-    pub(super) fn pooler_template(&self, role: Role) -> Value<'a> {
+    pub(super) fn pooler_template(
+        &self,
+        role: Role,
+        adjusted: &mut Vec<Adjusted<'a>>,
+    ) -> Value<'a> {
         let settings = self.settings;
         let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
         if self.has(Trait::PoolerHasUserList) {
@@ -94,32 +103,34 @@ impl<'a> Cluster<'a> {
         let image = or_guess(setting!(settings, connection_pooler_image), || {
             settings.release().pooler_image()
         });
+        let probe = || object! { "tcpSocket": object! { "port": POSTGRES_PORT } };
         let container = object! {
             "name": POOLER,
             "image": self.own_or("dockerImage", image),
             "imagePullPolicy": "IfNotPresent",
-            "resources": self.pooler_resources(&mut Vec::new()),
-            "ports": ports(&[POSTGRES_PORT]),
-            "readinessProbe": object! { "tcpSocket": object! { "port": POSTGRES_PORT } },
-            "securityContext": object! { "allowPrivilegeEscalation": false },
-            "env": Value::list(self.pooler_variables(role)),
-            "volumeMounts": Value::list(mounts),
+            "resources": self.pooler_resources(adjusted),
+            "ports": self.detail(|| ports(&[POSTGRES_PORT])),
+            "readinessProbe": self.detail(probe),
+            "securityContext": self.detail(|| object! { "allowPrivilegeEscalation": false }),
+            "env": self.detail(|| Value::list(self.pooler_variables(role))),
+            "volumeMounts": self.detail(|| Value::list(mounts)),
         };
-        let labels = self.with_role(self.pooler_labels(self.labels(), role), role);
+        let labels = || self.with_role(self.pooler_labels(self.labels(), role), role);
+        let selector = || self.pooler_labels(self.selector(), role);
         object! {
-            "metadata": self.template_metadata(labels, self.pod_annotations()),
+            "metadata": self.detail(|| self.template_metadata(labels(), self.pod_annotations())),
             "spec": object! {
                 "containers": Value::list([container]),
                 "volumes": Value::list(volumes),
-                "securityContext": object! {
+                "securityContext": self.detail(|| object! {
                     "runAsUser": 100,
                     "runAsGroup": 101,
                     "fsGroup": self.spilo_identity().read().get("fsGroup"),
-                },
+                }),
                 "serviceAccountName": setting!(settings, pod_service_account_name),
-                "terminationGracePeriodSeconds": self.grace_period(),
-                "affinity": self.affinity(self.pooler_labels(self.selector(), role)),
-                "tolerations": self.tolerations(),
+                "terminationGracePeriodSeconds": self.detail(|| self.grace_period()),
+                "affinity": self.detail(|| self.affinity(selector)),
+                "tolerations": self.detail(|| self.tolerations()),
             },
         }
     }
@@ -135,8 +146,7 @@ impl<'a> Cluster<'a> {
             "maxDBConnections",
             setting!(settings, connection_pooler_max_db_connections),
         );
-        let pods = self.pooler_instances().read().integer().unwrap_or(1).max(1);
-        let share = most.read().integer().unwrap_or(0) / pods;
+        let share = most.read().integer().unwrap_or(0) / self.pooler_count();
         let mut variables = vec![
             variable("PGHOST", self.named(self.service_name(role))),
             variable("PGPORT", POSTGRES_PORT.to_string()),

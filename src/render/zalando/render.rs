@@ -7,17 +7,36 @@ use super::amounts::Adjusted;
 use super::cluster::{Cluster, Role};
 use super::dropped::{Dropped, Why};
 use super::releases::Trait;
+use super::services::Exposure;
 use crate::render::field::Field;
 use crate::render::pods::PodSet;
 use crate::render::value::{Origin, Value};
 
 pub struct Render<'a> {
     pub cluster: Cluster<'a>,
-    pod: OnceCell<(PodSet<'a>, Vec<Dropped<'a>>)>,
-    poolers: [OnceCell<PodSet<'a>>; 2],
-    backup: OnceCell<PodSet<'a>>,
+    instances: OnceCell<Section<'a, PodSet<'a>>>,
+    companions: OnceCell<Section<'a, [Option<PodSet<'a>>; 3]>>,
     services: OnceCell<Vec<Value<'a>>>,
-    adjusted: OnceCell<Vec<Adjusted<'a>>>,
+    exposures: OnceCell<Vec<Exposure<'a>>>,
+    configuration: OnceCell<Value<'a>>,
+}
+
+/// What is made, with what the operator drops or adjusts on the way.
+struct Section<'a, T> {
+    made: T,
+    dropped: Vec<Dropped<'a>>,
+    adjusted: Vec<Adjusted<'a>>,
+}
+
+impl<'a, T> Section<'a, T> {
+    fn of(make: impl FnOnce(&mut Vec<Dropped<'a>>, &mut Vec<Adjusted<'a>>) -> T) -> Self {
+        let (mut dropped, mut adjusted) = (Vec::new(), Vec::new());
+        Self {
+            made: make(&mut dropped, &mut adjusted),
+            dropped,
+            adjusted,
+        }
+    }
 }
 
 /// Why the operator makes no StatefulSet.
@@ -30,28 +49,59 @@ impl<'a> Render<'a> {
     pub fn of(cluster: Cluster<'a>) -> Self {
         Self {
             cluster,
-            pod: OnceCell::new(),
-            poolers: Default::default(),
-            backup: OnceCell::new(),
+            instances: OnceCell::new(),
+            companions: OnceCell::new(),
             services: OnceCell::new(),
-            adjusted: OnceCell::new(),
+            exposures: OnceCell::new(),
+            configuration: OnceCell::new(),
         }
     }
 
-    fn pod_section(&self) -> &(PodSet<'a>, Vec<Dropped<'a>>) {
-        self.pod.get_or_init(|| {
-            let mut dropped = Vec::new();
-            let pods = PodSet {
-                count: self.cluster.instances(),
-                count_field: self.cluster.spec.get("numberOfInstances"),
-                template: self.cluster.pod_template(&mut dropped),
-            };
-            (pods, dropped)
+    /// The same, with every `detail`.
+    pub fn whole(&self) -> Self {
+        Self::of(Cluster {
+            is_whole: true,
+            ..self.cluster
         })
     }
 
+    fn of_instances(&self) -> &Section<'a, PodSet<'a>> {
+        self.instances.get_or_init(|| {
+            Section::of(|dropped, adjusted| PodSet {
+                count: self.cluster.instances(),
+                count_field: self.cluster.spec.get("numberOfInstances"),
+                template: self.cluster.pod_template(dropped, adjusted),
+            })
+        })
+    }
+
+    /// The pooler of each role, and the backup.
+    fn companions(&self) -> &Section<'a, [Option<PodSet<'a>>; 3]> {
+        let cluster = &self.cluster;
+        let make = |_: &mut Vec<_>, adjusted: &mut Vec<_>| {
+            let [primary, replica] = Role::BOTH.map(|role| {
+                cluster.has_pooler(role).then(|| {
+                    // Both poolers have the same amounts.
+                    adjusted.clear();
+                    PodSet {
+                        count: cluster.pooler_count(),
+                        count_field: cluster.spec.at(&["connectionPooler", "numberOfInstances"]),
+                        template: cluster.pooler_template(role, adjusted),
+                    }
+                })
+            });
+            let backup = cluster.has_backup().then(|| PodSet {
+                count: 0,
+                count_field: cluster.spec.get("enableLogicalBackup"),
+                template: cluster.backup_template(),
+            });
+            [primary, replica, backup]
+        };
+        self.companions.get_or_init(|| Section::of(make))
+    }
+
     pub fn instances(&self) -> &PodSet<'a> {
-        &self.pod_section().0
+        &self.of_instances().made
     }
 
     /// The Pod template of the instances.
@@ -59,57 +109,39 @@ impl<'a> Render<'a> {
         self.instances().template()
     }
 
-    pub fn dropped(&self) -> &[Dropped<'a>] {
-        &self.pod_section().1
+    /// What `SPILO_CONFIGURATION` holds.
+    pub(super) fn configuration(&self) -> Field<'_, 'a> {
+        let make = || self.cluster.spilo_configuration();
+        self.configuration.get_or_init(make).read()
     }
 
-    pub fn adjusted_amounts(&self) -> &[Adjusted<'a>] {
-        self.adjusted.get_or_init(|| {
-            let (cluster, mut adjusted) = (&self.cluster, Vec::new());
-            cluster.postgres_resources(&mut adjusted);
-            for sidecar in self.instances().main_containers().skip(1) {
-                cluster.sidecar_resources(sidecar.get("resources").origin.node(), &mut adjusted);
-            }
-            if Role::BOTH.iter().any(|role| cluster.has_pooler(*role)) {
-                cluster.pooler_resources(&mut adjusted);
-            }
-            adjusted
-        })
+    pub fn dropped(&self) -> &[Dropped<'a>] {
+        &self.of_instances().dropped
+    }
+
+    pub fn adjusted_amounts(&self) -> impl Iterator<Item = &Adjusted<'a>> {
+        let of_instances = self.of_instances().adjusted.iter();
+        of_instances.chain(&self.companions().adjusted)
     }
 
     pub fn pooler(&self, role: Role) -> Option<&PodSet<'a>> {
-        let cluster = &self.cluster;
-        let pods = || PodSet {
-            count: cluster
-                .pooler_instances()
-                .read()
-                .integer()
-                .unwrap_or(1)
-                .max(1),
-            count_field: cluster.spec.at(&["connectionPooler", "numberOfInstances"]),
-            template: cluster.pooler_template(role),
-        };
-        cluster
-            .has_pooler(role)
-            .then(|| self.poolers[role as usize].get_or_init(pods))
+        self.companions().made[role as usize].as_ref()
     }
 
     pub fn backup(&self) -> Option<&PodSet<'a>> {
-        let pods = || PodSet {
-            count: 0,
-            count_field: self.cluster.spec.get("enableLogicalBackup"),
-            template: self.cluster.backup_template(),
-        };
-        self.cluster
-            .has_backup()
-            .then(|| self.backup.get_or_init(pods))
+        self.companions().made[Role::BOTH.len()].as_ref()
     }
 
     /// The instances come first.
     pub fn pod_sets(&self) -> impl Iterator<Item = &PodSet<'a>> {
-        let poolers = Role::BOTH.into_iter().filter_map(|role| self.pooler(role));
-        let backup = std::iter::once_with(|| self.backup()).flatten();
-        [self.instances()].into_iter().chain(poolers).chain(backup)
+        let others = self.companions().made.iter().flatten();
+        std::iter::once(self.instances()).chain(others)
+    }
+
+    /// Of each Service that is made.
+    pub fn exposures(&self) -> &[Exposure<'a>] {
+        self.exposures
+            .get_or_init(|| self.cluster.exposures().collect())
     }
 
     pub fn services(&self) -> impl Iterator<Item = Field<'_, 'a>> {
@@ -126,7 +158,7 @@ impl<'a> Render<'a> {
         all.iter().map(Value::read)
     }
 
-    /// Every child but the Secrets and what Patroni makes.
+    /// Every child but the Secrets and what Patroni makes, for a render that is whole.
     pub fn children(&self) -> Vec<Value<'a>> {
         let cluster = &self.cluster;
         let mut children = vec![cluster.stateful_set(self.pod().into())];
@@ -154,21 +186,8 @@ impl<'a> Render<'a> {
     pub fn obstacle(&self) -> Option<Obstacle<'a>> {
         let Cluster { spec, settings, .. } = self.cluster;
         let found = |origin, why| Some(Obstacle { origin, why });
-        for (field, is_allowed, why) in [
-            (
-                "sidecars",
-                settings.enable_sidecars,
-                "the operator's enable_sidecars is off",
-            ),
-            (
-                "initContainers",
-                settings.enable_init_containers,
-                "the operator's enable_init_containers is off",
-            ),
-        ] {
-            if !is_allowed && spec.get(field).has_children() {
-                return found(Origin::Manifest(spec.get(field)), why);
-            }
+        if let Some((field, why)) = self.cluster.containers_turned_off().next() {
+            return found(Origin::Manifest(field), why);
         }
         if !["ordered_ready", "parallel"].contains(&&*settings.pod_management_policy) {
             return found(

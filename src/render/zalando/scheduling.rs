@@ -36,19 +36,21 @@ impl<'a> Cluster<'a> {
     }
 
     /// For the instances and the poolers, whose Pods have these `labels`.
-    pub(super) fn affinity(&self, labels: Entries<'a>) -> Value<'a> {
+    pub(super) fn affinity(&self, labels: impl FnOnce() -> Entries<'a>) -> Value<'a> {
         let settings = self.settings;
         let nodes = self.node_affinity(Some(self.spec.get("nodeAffinity")));
         let apart = settings.enable_pod_antiaffinity.then(|| {
             let topology = setting!(settings, pod_antiaffinity_topology_key);
             pod_terms(
-                labels,
+                labels(),
                 topology,
                 settings.pod_antiaffinity_preferred_during_scheduling,
             )
         });
         let is_wanted = nodes.read().is_set() || apart.is_some();
-        object! { "nodeAffinity": nodes, "podAntiAffinity": apart }.when(is_wanted)
+        is_wanted
+            .then(|| object! { "nodeAffinity": nodes, "podAntiAffinity": apart })
+            .into()
     }
 
     /// The render sorts the labels, and the operator does not.

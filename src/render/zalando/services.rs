@@ -67,7 +67,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// Of each Service that is made.
-    pub fn exposures(self) -> impl Iterator<Item = Exposure<'a>> {
+    pub(super) fn exposures(self) -> impl Iterator<Item = Exposure<'a>> {
         let all = [false, true].map(|is_pooler| Role::BOTH.map(|role| (role, is_pooler)));
         let made = all
             .into_iter()
@@ -130,10 +130,10 @@ impl<'a> Cluster<'a> {
         let has_new_spelling = ["enableMasterLoadBalancer", "enableReplicaLoadBalancer"]
             .iter()
             .any(|field| self.spec.get(field).is_set());
-        let old_spelling = self.if_read(role.pick("useLoadBalancer", "replicaLoadBalancer"));
+        let old_spelling = || self.if_read(role.pick("useLoadBalancer", "replicaLoadBalancer"));
         Exposure {
             load_balancer: own_balancer
-                .or(old_spelling.when(!is_pooler && !has_new_spelling))
+                .or_else(|| (!is_pooler && !has_new_spelling).then(old_spelling).into())
                 .or(load_balancer),
             // A number counts only beside the manifest's own switch.
             port: own_node_port.read().is_true().then_some(port_field),
@@ -166,13 +166,7 @@ impl<'a> Cluster<'a> {
         if is_balanced && !self.has(Trait::LeavesIdleTimeout) {
             annotations.push((IDLE_TIMEOUT_ANNOTATION, "3600".into()));
         }
-        let of_role = role.pick("masterServiceAnnotations", "replicaServiceAnnotations");
-        annotations.extend(of_setting(
-            "custom_service_annotations",
-            &self.settings.custom_service_annotations,
-        ));
-        annotations.extend(of_manifest(self.spec.get("serviceAnnotations")));
-        annotations.extend(of_manifest(self.spec.get(of_role)));
+        annotations.extend(self.service_annotations(role));
         if is_balanced {
             annotations.push((DNS_ANNOTATION, self.host_names(role, is_pooler).into()));
         }
@@ -194,6 +188,16 @@ impl<'a> Cluster<'a> {
                 "externalTrafficPolicy": traffic.when(is_balanced || has_node_port),
             },
         }
+    }
+
+    /// Those that the settings and the manifest spell out.
+    pub fn service_annotations(&self, role: Role) -> Entries<'a> {
+        let of_role = role.pick("masterServiceAnnotations", "replicaServiceAnnotations");
+        let of_all = &self.settings.custom_service_annotations;
+        let mut annotations = of_setting("custom_service_annotations", of_all);
+        annotations.extend(of_manifest(self.spec.get("serviceAnnotations")));
+        annotations.extend(of_manifest(self.spec.get(of_role)));
+        annotations
     }
 
     /// A cluster whose name begins with its team also keeps the host name of earlier releases.

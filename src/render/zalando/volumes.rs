@@ -103,6 +103,17 @@ impl<'a> Cluster<'a> {
         mount(DATA_VOLUME, DATA_MOUNT, self.spec.get("volume"))
     }
 
+    /// The folder of the volume that holds the data, and whether the kubelet fills in variables.
+    pub fn data_folder(&self) -> (Vec<&'a str>, bool) {
+        let volume = self.spec.get("volume");
+        let path = volume.get("subPath").text().unwrap_or_default();
+        let steps = path.split('/').filter(|step| !matches!(*step, "" | "."));
+        (
+            steps.collect(),
+            path.contains("$(") && volume.get("isSubPathExpr").is_true(),
+        )
+    }
+
     /// That of `additional_secret_mount`, which the backup's Pods get too.
     pub(super) fn shared_secret(&self) -> Option<Request<'a>> {
         let name = setting!(self.settings, additional_secret_mount);
@@ -250,6 +261,9 @@ impl<'a> Cluster<'a> {
 fn within(folder: &str, file: &str) -> String {
     if file.starts_with('/') {
         return file.to_owned();
+    }
+    if !file.contains('/') && !file.starts_with('.') {
+        return [folder, "/", file].concat();
     }
     let mut steps = Vec::new();
     for step in folder.split('/').chain(file.split('/')) {

@@ -143,13 +143,11 @@ rules!(
             if secret.is_some_and(|it| {
                 it.label(CLUSTER_LABEL).is_none() || it.keys().iter().all(|key| key != "password")
             }) {
-                report.at(
-                    node,
-                    format!(
-                        "the Secret {} exists, and its credentials would be replaced",
-                        Quoted(&name)
-                    ),
+                let cause = format!(
+                    "the Secret {} exists, and its credentials would be replaced",
+                    Quoted(&name)
                 );
+                report.at(node, cause);
             }
         }
     }

@@ -26,13 +26,11 @@ rules!(
     .crunchy())]
     fn pgo_repo_host_name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.name.len() > 42 && volume_repos(subject).next().is_some() {
-            report.at(
-                subject.metadata.get("name"),
-                format!(
-                    "with a name of {} characters the repo host gets no Pod",
-                    subject.name.len()
-                ),
+            let cause = format!(
+                "with a name of {} characters the repo host gets no Pod",
+                subject.name.len()
             );
+            report.at(subject.metadata.get("name"), cause);
         }
     }
 
@@ -52,13 +50,11 @@ rules!(
         if repos(subject.spec).any(|repo| {
             repo.get("schedules").has_children() && subject.name.len() + repo_name(repo).len() > 46
         }) {
-            report.at(
-                subject.metadata.get("name"),
-                format!(
-                    "with a name of {} characters the backup CronJobs cannot be made",
-                    subject.name.len()
-                ),
+            let cause = format!(
+                "with a name of {} characters the backup CronJobs cannot be made",
+                subject.name.len()
             );
+            report.at(subject.metadata.get("name"), cause);
         }
     }
 
@@ -81,13 +77,11 @@ rules!(
         };
         let kept: HashSet<&str> = volume_repos(subject).collect();
         for gone in volume_repos(old).filter(|name| !kept.contains(name)) {
-            let draft = report.at(
-                pgbackrest(subject).get("repos"),
-                format!(
-                    "the volume of {} would be deleted, with every backup on it",
-                    Quoted(gone)
-                ),
+            let cause = format!(
+                "the volume of {} would be deleted, with every backup on it",
+                Quoted(gone)
             );
+            let draft = report.at(pgbackrest(subject).get("repos"), cause);
             draft.only_warn_if(
                 (never_bootstrapped(old) && !old.spec.get("dataSource").is_set())
                     || has_no_backup(old, gone),
@@ -157,10 +151,9 @@ rules!(
     fn pgo_repo_storage_ambiguous<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for repo in repos(subject.spec) {
             if let [first, _, ..] = stores(repo)[..] {
-                report.at(
-                    repo,
-                    format!("this repo names several kinds of storage, and only {first} is used"),
-                );
+                let cause =
+                    format!("this repo names several kinds of storage, and only {first} is used");
+                report.at(repo, cause);
             }
         }
     }
@@ -180,13 +173,11 @@ rules!(
                 .text()
                 .filter(|name| !matches!(*name, "repo1" | "repo2" | "repo3" | "repo4"))
             {
-                report.at(
-                    node,
-                    format!(
-                        "pgBackRest has no options for a repo named {}",
-                        Quoted(name)
-                    ),
+                let cause = format!(
+                    "pgBackRest has no options for a repo named {}",
+                    Quoted(name)
                 );
+                report.at(node, cause);
             }
         }
     }
@@ -229,10 +220,8 @@ rules!(
                 .non_empty()
                 .filter(|wanted| !repos(subject.spec).any(|repo| repo_name(repo) == *wanted))
             {
-                let draft = report.at(
-                    user.get("repoName"),
-                    format!("the cluster has no repo {}", Quoted(wanted)),
-                );
+                let cause = format!("the cluster has no repo {}", Quoted(wanted));
+                let draft = report.at(user.get("repoName"), cause);
                 draft
                     .only_warn_if(request.is_none())
                     .same_while(request.unwrap_or_default());

@@ -54,11 +54,9 @@ rules!(
                 .scalar()
                 .is_some_and(|asked| asked != used.to_string())
             {
+                let cause = format!("the operator overwrites this with {used}");
                 report
-                    .at(
-                        dynamic.get(key),
-                        format!("the operator overwrites this with {used}"),
-                    )
+                    .at(dynamic.get(key), cause)
                     .remedy(format!("set spec.patroni.{field}"));
             }
         }
@@ -71,10 +69,9 @@ rules!(
                 .filter(|(key, _)| keys.split(' ').all(|it| it != *key))
             {
                 if LOCAL_KEYS.contains(&key) {
-                    report.at(
-                        node,
-                        format!("Patroni does not read {key} from its dynamic configuration"),
-                    );
+                    let cause =
+                        format!("Patroni does not read {key} from its dynamic configuration");
+                    report.at(node, cause);
                 } else if let Some(home) = home_of_patroni_key(key) {
                     report
                         .at(node, "Patroni does not read this here")

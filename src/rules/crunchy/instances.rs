@@ -22,13 +22,11 @@ rules!(
         for (name, set) in
             instance_sets(subject.spec).filter(|(name, _)| subject.name.len() + name.len() > 46)
         {
-            report.at(
-                set.get("name"),
-                format!(
-                    "the names of the cluster and this set have {} characters, and only 46 fit",
-                    subject.name.len() + name.len()
-                ),
+            let cause = format!(
+                "the names of the cluster and this set have {} characters, and only 46 fit",
+                subject.name.len() + name.len()
             );
+            report.at(set.get("name"), cause);
         }
     }
 
@@ -86,13 +84,11 @@ rules!(
     fn pgo_instance_set_removed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if let Some((_, gone, 1..)) = removed_sets(subject).filter(|(_, gone, _)| !gone.is_empty())
         {
-            report.at(
-                subject.spec.get("instances"),
-                format!(
-                    "the instances of {} are deleted with their volumes",
-                    Quoted(&gone.join(", "))
-                ),
+            let cause = format!(
+                "the instances of {} are deleted with their volumes",
+                Quoted(&gone.join(", "))
             );
+            report.at(subject.spec.get("instances"), cause);
         }
     }
 
@@ -113,8 +109,7 @@ rules!(
     fn pgo_trigger_before_replica<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let is_triggered = subject
             .spec
-            .get("patroni")
-            .get("switchover")
+            .at(&["patroni", "switchover"])
             .get("enabled")
             .is_true()
             && subject

@@ -87,10 +87,9 @@ rules!(
                 .map(Quoted),
         );
         if let Some((first, names)) = barred.first().zip(names) {
-            report.at(
-                first.get("options"),
-                format!("PgBouncer lets no superuser or replication user in, so not {names}"),
-            );
+            let cause =
+                format!("PgBouncer lets no superuser or replication user in, so not {names}");
+            report.at(first.get("options"), cause);
         }
     }
 
@@ -171,11 +170,9 @@ rules!(
             .entries()
             .filter(|(_, node)| node.text().is_some_and(|text| !text.contains("host")))
         {
+            let cause = "these entries replace the operator's own, and this one names no host";
             report
-                .at(
-                    node,
-                    "these entries replace the operator's own, and this one names no host",
-                )
+                .at(node, cause)
                 .remedy(format!("add host={}-primary", printable(subject.name, 63)));
         }
     }

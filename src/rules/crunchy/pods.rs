@@ -33,11 +33,9 @@ rules!(
                 .quantity()
                 .is_some_and(|limit| limit > Quantity::ZERO && limit < Quantity::bytes(1 << 20))
             {
+                let cause = "this is less than one megabyte, as m means thousandths of a byte";
                 report
-                    .on(
-                        memory,
-                        "this is less than one megabyte, as m means thousandths of a byte",
-                    )
+                    .on(memory, cause)
                     .remedy("write a unit such as Mi or Gi");
             }
         }
@@ -77,12 +75,8 @@ rules!(
                 || (port == 9187 && has_exporter())
                 || (port == 8432 && subject.spec.get("backups").has_children());
             if is_taken {
-                report
-                    .at(
-                        node,
-                        format!("another program in the Pod listens on {port}"),
-                    )
-                    .only_warn_if(ports[0] != ports[1]);
+                let cause = format!("another program in the Pod listens on {port}");
+                report.at(node, cause).only_warn_if(ports[0] != ports[1]);
             }
         }
     }
@@ -137,11 +131,9 @@ rules!(
                     .remedy("write ReadWriteOnce");
             }
             if volume.section.get("volumeMode").text() == Some("Block") {
+                let cause = "the operator mounts a file system";
                 report
-                    .at(
-                        volume.section.get("volumeMode"),
-                        "the operator mounts a file system",
-                    )
+                    .at(volume.section.get("volumeMode"), cause)
                     .remedy("remove it");
             }
         }

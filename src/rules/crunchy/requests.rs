@@ -63,11 +63,9 @@ rules!(
             ),
         ] {
             if !is_there && subject.annotation(key).non_empty().is_some() && is_new(key) {
+                let cause = "nothing comes of this annotation without its section";
                 report
-                    .at(
-                        subject.annotation(key),
-                        "nothing comes of this annotation without its section",
-                    )
+                    .at(subject.annotation(key), cause)
                     .remedy(format!("add {section}"));
             }
         }
@@ -83,15 +81,11 @@ rules!(
             && is_changed
             && !is_asked_for
         {
-            report
-                .at(
-                    restore,
-                    "no restore starts until the annotation has a new value",
-                )
-                .remedy(format!(
-                    "set {RESTORE_ANNOTATION} when it is to start; a new cluster restores from \
+            let cause = "no restore starts until the annotation has a new value";
+            report.at(restore, cause).remedy(format!(
+                "set {RESTORE_ANNOTATION} when it is to start; a new cluster restores from \
                      spec.dataSource"
-                ));
+            ));
         }
     }
 
@@ -132,11 +126,9 @@ rules!(
         let has_run = status(old).get("databaseInitSQL").is_set()
             || (!status(old).is_set() && old.spec.get("databaseInitSQL").is_set());
         if has_run && is_changed("databaseInitSQL") {
+            let cause = "the first script has run, so this one does not";
             report
-                .at(
-                    subject.spec.get("databaseInitSQL"),
-                    "the first script has run, so this one does not",
-                )
+                .at(subject.spec.get("databaseInitSQL"), cause)
                 .remedy("remove the field, apply, and add it again");
         }
     }

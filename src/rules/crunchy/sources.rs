@@ -3,6 +3,10 @@
 use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
 
+/// For the examples.
+const BILLING: &str = "{kind: PostgresCluster, metadata: {name: billing}, \
+    spec: {postgresVersion: 17, backups: {pgbackrest: {repos: [{name: repo1}]}}}}";
+
 rules!(
     /// The operator waits for ever for a source or a repo that does not exist, and pgBackRest
     /// restores only the same major version. A source in another namespace is not looked at.
@@ -16,20 +20,14 @@ rules!(
             "dataSource: {postgresCluster: {clusterName: biling, clusterNamespace: other, \
              repoName: repo1}}",
         )
-        .among(
-            "{kind: PostgresCluster, metadata: {name: billing}, spec: {postgresVersion: 17, \
-             backups: {pgbackrest: {repos: [{name: repo1}]}}}}",
-        )
+        .among(BILLING)
         .crunchy(),
         example(
             "spec.dataSource.postgresCluster.repoName",
             "dataSource: {postgresCluster: {clusterName: billing, repoName: repo2}}",
             "dataSource: {postgresCluster: {clusterName: billing, repoName: repo1}}",
         )
-        .among(
-            "{kind: PostgresCluster, metadata: {name: billing}, spec: {postgresVersion: 17, \
-             backups: {pgbackrest: {repos: [{name: repo1}]}}}}",
-        )
+        .among(BILLING)
         .crunchy(),
         example(
             "spec.postgresVersion",
@@ -37,10 +35,7 @@ rules!(
              postgresVersion: 18",
             "dataSource: {postgresCluster: {clusterName: billing, repoName: repo1}}",
         )
-        .among(
-            "{kind: PostgresCluster, metadata: {name: billing}, spec: {postgresVersion: 17, \
-             backups: {pgbackrest: {repos: [{name: repo1}]}}}}",
-        )
+        .among(BILLING)
         .crunchy(),
     )]
     fn pgo_data_source_unusable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
@@ -59,13 +54,11 @@ rules!(
         let source = match subject.neighbour(neighbour::Kind::PostgresCluster, name) {
             Fact::Present(source) => source,
             Fact::Absent => {
-                report.at(
-                    section.get("clusterName"),
-                    format!(
-                        "there is no PostgresCluster {} in this namespace",
-                        Quoted(name)
-                    ),
+                let cause = format!(
+                    "there is no PostgresCluster {} in this namespace",
+                    Quoted(name)
                 );
+                report.at(section.get("clusterName"), cause);
                 return;
             }
             Fact::Unknown => return,
@@ -80,17 +73,13 @@ rules!(
         match subject.read_other(source, read) {
             Some((false, _)) => {
                 let repo_name = Quoted(repo.text().unwrap_or_default());
-                report.at(
-                    repo,
-                    format!("the cluster {} has no repo {repo_name}", Quoted(name)),
-                );
+                let cause = format!("the cluster {} has no repo {repo_name}", Quoted(name));
+                report.at(repo, cause);
             }
             Some((_, Some(major))) if subject.major() != Some(major) => {
+                let cause = format!("the source {} has PostgreSQL {major}", Quoted(name));
                 report
-                    .at(
-                        subject.spec.get("postgresVersion"),
-                        format!("the source {} has PostgreSQL {major}", Quoted(name)),
-                    )
+                    .at(subject.spec.get("postgresVersion"), cause)
                     .remedy("restore with that version, and upgrade afterwards");
             }
             _ => {}

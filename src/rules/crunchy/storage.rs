@@ -40,17 +40,13 @@ rules!(
                 .iter()
                 .any(|it| it.section.at(&["resources", "limits"]).is_set());
             let was = before.size.scalar().unwrap_or_default();
-            report
-                .at(
-                    after.size,
-                    format!("a volume cannot shrink from {}", Quoted(&was)),
-                )
-                .only_warn_if(
-                    may_be_smaller
-                        || has_limit
-                        || never_bootstrapped(old)
-                        || after.size.path().contains("tablespaceVolumes"),
-                );
+            let cause = format!("a volume cannot shrink from {}", Quoted(&was));
+            report.at(after.size, cause).only_warn_if(
+                may_be_smaller
+                    || has_limit
+                    || never_bootstrapped(old)
+                    || after.size.path().contains("tablespaceVolumes"),
+            );
         }
     }
 
@@ -138,24 +134,20 @@ rules!(
             if amount(size).is_some_and(|size| {
                 size < claim.requested || (size > claim.requested && !may_grow())
             }) {
-                report.at(
-                    size,
-                    format!(
-                        "the claim {} has {}, and cannot change to this",
-                        Quoted(name),
-                        claim.requested
-                    ),
+                let cause = format!(
+                    "the claim {} has {}, and cannot change to this",
+                    Quoted(name),
+                    claim.requested
                 );
+                report.at(size, cause);
             }
             if let Some((_, has)) = class
                 .non_empty()
                 .zip(claim.class.as_deref())
                 .filter(|(asked, has)| asked != has)
             {
-                report.at(
-                    class,
-                    format!("the claim {} is of the class {}", Quoted(name), Quoted(has)),
-                );
+                let cause = format!("the claim {} is of the class {}", Quoted(name), Quoted(has));
+                report.at(class, cause);
             }
         }
     }

@@ -29,10 +29,8 @@ rules!(
             .zip(subject.major())
             .filter(|(from, to)| from != to && upgraded_to != Some((*to).into()))
         {
-            let draft = report.at(
-                subject.spec.get("postgresVersion"),
-                format!("the data is of version {from}, and {to} cannot run on it"),
-            );
+            let cause = format!("the data is of version {from}, and {to} cannot run on it");
+            let draft = report.at(subject.spec.get("postgresVersion"), cause);
             // Only the status tells of a finished upgrade, and a manifest from Git has none.
             let may_be_upgraded =
                 !old.object.get("status").is_set() && old.spec.get("shutdown").is_true();
@@ -67,10 +65,8 @@ rules!(
             .major()
             .filter(|major| major <= MAJORS.end() && lacks_image(subject))
         {
-            report.at(
-                subject.spec.get("postgresVersion"),
-                format!("the operator may have no image for PostgreSQL {major}"),
-            );
+            let cause = format!("the operator may have no image for PostgreSQL {major}");
+            report.at(subject.spec.get("postgresVersion"), cause);
         }
     }
 
@@ -104,14 +100,12 @@ rules!(
             // While it is shut down for an upgrade, the two fields may change one after the other.
             let is_in_doubt =
                 !image.is_crunchys() || image.has_digest || subject.spec.get("shutdown").is_true();
+            let cause = format!(
+                "by its tag this image holds PostgreSQL {}, and postgresVersion is {asked}",
+                held.end()
+            );
             report
-                .at(
-                    node,
-                    format!(
-                        "by its tag this image holds PostgreSQL {}, and postgresVersion is {asked}",
-                        held.end()
-                    ),
-                )
+                .at(node, cause)
                 .only_warn_if(is_in_doubt)
                 .same_while(format!("{} {asked}", held.end()));
         }
@@ -143,11 +137,9 @@ rules!(
                 && held != program
             {
                 // The images for PostgreSQL and for pgBackRest hold parts of each other.
+                let cause = format!("this is the image of {held}, and {program} runs here");
                 report
-                    .at(
-                        node,
-                        format!("this is the image of {held}, and {program} runs here"),
-                    )
+                    .at(node, cause)
                     .remedy(format!("use crunchy-{program}"))
                     .only_warn_if(
                         [held, program]

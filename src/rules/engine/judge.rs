@@ -144,19 +144,15 @@ impl RuleSet {
     }
 
     /// Each rule that applies, and is not off: such a one must cause no lookup.
-    fn applying(
-        &'static self,
-        subject: &Subject<'_>,
-        levels: &Levels,
-    ) -> impl Iterator<Item = &'static Rule> {
-        let rules = self.by_mode[subject.mode as usize].iter().copied();
-        let turned_on = self.house_rules.iter().filter(|rule| {
-            !levels.is_empty() && levels.contains_key(rule.id) && rule.modes.contains(&subject.mode)
-        });
+    fn applying(&'static self, subject: &Subject<'_>, levels: &Levels) -> Vec<&'static Rule> {
+        let mut rules = self.by_mode[subject.mode as usize].clone();
+        if !levels.is_empty() {
+            let is_on = |it: &&Rule| levels.contains_key(it.id) && it.modes.contains(&subject.mode);
+            rules.extend(self.house_rules.iter().filter(is_on));
+            rules.retain(|rule| levels.get(rule.id) != Some(&Level::Off));
+        }
+        rules.retain(|rule| rule.applies_to(subject));
         rules
-            .chain(turned_on)
-            .filter(|rule| rule.applies_to(subject))
-            .filter(|rule| levels.is_empty() || levels.get(rule.id) != Some(&Level::Off))
     }
 
     /// A call with the `progress` of an earlier one runs only the rules that have asked about the
@@ -194,8 +190,9 @@ impl RuleSet {
         };
         let mut tally = settled.take().unwrap_or_else(|| {
             let mut tally = Tally::default();
-            let rules = self.applying(subject, &levels);
-            asking.extend(rules.filter(|rule| hear(rule, &mut tally, true)));
+            for rule in self.applying(subject, &levels) {
+                asking.extend(hear(rule, &mut tally, true).then_some(rule));
+            }
             tally
         });
         if !asking.is_empty() {

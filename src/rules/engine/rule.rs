@@ -46,6 +46,7 @@ pub struct Rule {
 
 impl Rule {
     /// The mode aside.
+    #[inline]
     pub fn applies_to(&self, subject: &Subject<'_>) -> bool {
         let (operation, scope) = (subject.operation, subject.scope);
         match self.when {

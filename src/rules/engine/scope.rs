@@ -79,7 +79,9 @@ impl Scope {
         if differs("labels") || differs("annotations") {
             changed.add(Section::Metadata);
         }
-        let (had, has) = (old.instances(), new.instances());
+        // Only these can change the number of instances.
+        let may_scale = changed.0 & (Section::Other as u8 | Section::Metadata as u8) != 0;
+        let [had, has] = [old, new].map(|it| may_scale.then(|| it.instances()));
         let gains_pooler = |role: &Role| {
             new.render().cluster.has_pooler(*role) && !old.render().cluster.has_pooler(*role)
         };
@@ -88,7 +90,7 @@ impl Scope {
                 && (Role::BOTH.iter().any(gains_pooler)
                     || new.render().cluster.has_backup() && !old.render().cluster.has_backup()));
         let reach = if adds_pods { Reach::Pods } else { reach };
-        if reach == Reach::Pods || had != has || !new.spec.is_map() {
+        if reach == Reach::Pods || had != has || old.mode != new.mode || !new.spec.is_map() {
             changed.add(Section::Other);
         }
         Self { changed, reach }
@@ -97,6 +99,11 @@ impl Scope {
     /// Whether one of the sections that a rule `reads` has changed, or any other field.
     pub fn touches(self, reads: Sections) -> bool {
         self.changed.0 & (reads.0 | Section::Other as u8) != 0
+    }
+
+    /// Whether the Pods are judged, and with them every field that belongs to no section.
+    pub fn is_whole(self) -> bool {
+        self.includes(Sections::default())
     }
 
     pub fn includes(self, reads: Sections) -> bool {

@@ -9,7 +9,7 @@ use super::scope::{Reach, Scope};
 use crate::crd::schema::Schema;
 use crate::crd::spec_hash::spec_hash;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
-use crate::document::{Document, Node, pair_up};
+use crate::document::{Document, Node, changed_keys};
 use crate::model::kind::Kind;
 use crate::model::metadata::ALLOW_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
@@ -215,17 +215,12 @@ impl<'a> Subject<'a> {
 
     /// The fields of the spec that an update may have changed.
     pub fn changed_fields(&self) -> &[&'a str] {
-        self.changed_fields.get_or_init(|| {
-            let mut changed = Vec::new();
-            if let Some(old) = self.old() {
-                pair_up(old.spec.fields(), self.spec.fields(), |key, old, new| {
-                    if !old.is_identical(new) {
-                        changed.push(key);
-                    }
-                });
-            }
-            changed
-        })
+        let changed = || {
+            self.old()
+                .map(|old| changed_keys(old.spec, self.spec))
+                .unwrap_or_default()
+        };
+        self.changed_fields.get_or_init(changed)
     }
 
     /// The object of this kind and name in the manifest's namespace.

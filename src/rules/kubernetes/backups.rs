@@ -40,11 +40,9 @@ rules!(
             .filter_map(|node| Some((node, node.non_empty()?)))
         {
             if cron::has_time_zone(schedule) {
+                let cause = "Kubernetes refuses a time zone in the schedule of a new CronJob";
                 report
-                    .at(
-                        node,
-                        "Kubernetes refuses a time zone in the schedule of a new CronJob",
-                    )
+                    .at(node, cause)
                     .remedy("leave it out")
                     .only_warn_if(!subject.is_new);
             } else if let Err(fault) = cron::check(schedule) {

@@ -41,14 +41,12 @@ rules!(
             if classes.is_some_and(|classes| classes.iter().all(|class| class.name != name))
                 && !is_provided(subject, &volume)
             {
+                let cause = format!(
+                    "there is no StorageClass {}, so no volume is made",
+                    Quoted(name)
+                );
                 report
-                    .at(
-                        volume.class,
-                        format!(
-                            "there is no StorageClass {}, so no volume is made",
-                            Quoted(name)
-                        ),
-                    )
+                    .at(volume.class, cause)
                     .remedy(choice(classes, "create the class"));
             }
         }
@@ -78,11 +76,9 @@ rules!(
             if classes.is_some_and(|classes| !classes.iter().any(Neighbour::is_default_class))
                 && !is_provided(subject, &volume)
             {
+                let cause = "no StorageClass is the default, so no volume is made";
                 report
-                    .at(
-                        volume.class,
-                        "no StorageClass is the default, so no volume is made",
-                    )
+                    .at(volume.class, cause)
                     .remedy(choice(classes, "set up a default class"));
             }
         }
@@ -240,13 +236,11 @@ rules!(
         if subject.offline && subject.exists_already() {
             return;
         }
-        report.at(
-            subject.metadata.get("name"),
-            format!(
-                "an earlier cluster of this name has left {names}, so this one starts on its \
-                     data"
-            ),
+        let cause = format!(
+            "an earlier cluster of this name has left {names}, so this one starts on its \
+             data"
         );
+        report.at(subject.metadata.get("name"), cause);
     }
 
     /// Every instance mounts the same claim. With ReadWriteOnce, those on other nodes never start.

@@ -201,13 +201,11 @@ rules!(
         for other in other_clusters(subject, subject.kind.of_clusters()) {
             let theirs = subject.read_other(other, places).unwrap_or_default();
             for (node, _) in ours.extract_if(.., |(_, place)| theirs.contains(place)) {
-                let draft = report.at(
-                    node,
-                    format!(
-                        "the cluster {} archives to the same place",
-                        Quoted(&other.name)
-                    ),
+                let cause = format!(
+                    "the cluster {} archives to the same place",
+                    Quoted(&other.name)
                 );
+                let draft = report.at(node, cause);
                 if let Some(repo) = node.get("name").text().filter(|_| subject.mode == Crunchy) {
                     let repo = printable(repo, 20);
                     draft.remedy(format!(

@@ -146,22 +146,16 @@ rules!(
         each_container(subject, report, |container, report| {
             let (field, name) = (container.get("name"), name_of(container));
             if let Some(name) = name.filter(|name| !is_dns_label(name)) {
-                report.on(
-                    field,
-                    format!("{} cannot be the name of a container", Quoted(name)),
-                );
+                let cause = format!("{} cannot be the name of a container", Quoted(name));
+                report.on(field, cause);
             }
         });
         for pods in subject.pod_sets() {
             let names = pods.containers().map(|it| it.get("name"));
             for name in repeats(names, Field::non_empty).map(Field::culprit) {
                 let quoted = Quoted(name.text().unwrap_or_default());
-                report
-                    .on(
-                        name,
-                        format!("the Pod has another container named {quoted}"),
-                    )
-                    .only_warn_if(subject.mode == Crunchy);
+                let cause = format!("the Pod has another container named {quoted}");
+                report.on(name, cause).only_warn_if(subject.mode == Crunchy);
             }
         }
     }
@@ -189,6 +183,9 @@ rules!(
     )]
     fn container_port_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
+            if container.lacks("ports") {
+                return;
+            }
             PORTS.check(container.get("ports"), report);
             let names = container.get("ports").items().map(|it| it.get("name"));
             for (_, name) in repeats(names, Field::non_empty) {
@@ -201,11 +198,9 @@ rules!(
                 .main_containers()
                 .flat_map(|it| it.get("ports").items());
             for (_, port) in repeats(ports, address_on_node) {
+                let cause = "the Pod takes this port of the node twice";
                 report
-                    .on(
-                        port.get("hostPort"),
-                        "the Pod takes this port of the node twice",
-                    )
+                    .on(port.get("hostPort"), cause)
                     .only_warn_if(subject.mode == Crunchy);
             }
         }
@@ -245,6 +240,9 @@ rules!(
     )]
     fn probe_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
+            if PROBES.iter().all(|key| container.lacks(key)) && container.lacks("lifecycle") {
+                return;
+            }
             let [liveness, readiness, startup] = PROBES.map(|key| container.get(key));
             PROBE.check(readiness, report);
             for probe in [liveness, startup] {
@@ -266,14 +264,12 @@ rules!(
                 .flat_map(|it| it.get("lifecycle").fields());
             for time in hooks.map(|(_, hook)| hook.at(&["sleep", "seconds"])) {
                 if let Some(period) = period.filter(|period| time.integer() > Some(*period)) {
+                    let cause = format!(
+                        "this is longer than the Pod's grace period of {period} \
+                         seconds"
+                    );
                     report
-                        .on(
-                            time,
-                            format!(
-                                "this is longer than the Pod's grace period of {period} \
-                                           seconds"
-                            ),
-                        )
+                        .on(time, cause)
                         .remedy("shorten it")
                         .only_warn_if(!subject.settings.are_read);
                 }
@@ -286,14 +282,10 @@ rules!(
                 .chain(["lifecycle"])
                 .map(|key| container.get(key));
             for part in parts.filter(|it| it.is_set()) {
-                report
-                    .on(
-                        part,
-                        "an init container that runs to its end cannot have this",
-                    )
-                    .remedy(
-                        "remove it, or set restartPolicy: Always to keep the container running",
-                    );
+                let cause = "an init container that runs to its end cannot have this";
+                report.on(part, cause).remedy(
+                    "remove it, or set restartPolicy: Always to keep the container running",
+                );
             }
         }
     }

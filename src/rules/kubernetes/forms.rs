@@ -3,7 +3,7 @@
 //! A form demands only what every release from 1.30 to 1.35 does. As in Go, empty text and an empty
 //! list count as absent. A value of the wrong type is left to `wrong-type`.
 
-use crate::render::{Field, PodSet};
+use crate::render::Field;
 use crate::rules::engine::prelude::*;
 use crate::syntax::names;
 
@@ -74,12 +74,14 @@ pub fn stays_inside(path: &str) -> bool {
 }
 
 /// Set, as Go sees it.
+#[inline]
 pub fn is_there(field: Field<'_, '_>) -> bool {
     field.is_given() && (!field.is_list() || field.has_children())
 }
 
 impl Form {
     /// What is absent passes.
+    #[inline]
     pub fn check<'a>(&self, field: Field<'_, 'a>, report: &mut Reporter<'a>) {
         if is_there(field) {
             self.check_as_it_is(field, report);
@@ -122,6 +124,9 @@ impl Form {
                     form,
                 } in demands
                 {
+                    if !is_required && field.lacks(key) {
+                        continue;
+                    }
                     match field.get(key) {
                         child if is_there(child) => form.check_as_it_is(child, report),
                         child if *is_required => report_absent(field, (key, child), report),
@@ -137,10 +142,8 @@ impl Form {
                     != 1
                 {
                     let keys: Vec<_> = demands.iter().map(|it| it.key).collect();
-                    report.on(
-                        field,
-                        format!("this needs exactly one of {}", either(&keys)),
-                    );
+                    let cause = format!("this needs exactly one of {}", either(&keys));
+                    report.on(field, cause);
                 }
                 Self::Map(demands).check_as_it_is(field, report);
             }
@@ -175,9 +178,11 @@ pub fn each_container<'s, 'a>(
     report: &mut Reporter<'a>,
     mut check: impl FnMut(Field<'s, 'a>, &mut Reporter<'a>),
 ) {
-    for container in subject.pod_sets().flat_map(PodSet::containers) {
-        // Crunchy's operator adds the user's own containers only behind a feature gate.
-        let may_be_left_out = subject.mode == Crunchy && container.written().is_some();
-        report.in_doubt_if(may_be_left_out, |report| check(container, report));
+    for pods in subject.pod_sets() {
+        pods.containers().for_each(|container| {
+            // Crunchy's operator adds the user's own containers only behind a feature gate.
+            let may_be_left_out = subject.mode == Crunchy && container.written().is_some();
+            report.in_doubt_if(may_be_left_out, |report| check(container, report));
+        });
     }
 }

@@ -2,6 +2,7 @@
 
 use super::forms::{LABEL_NAME, LABEL_VALUE};
 use crate::render::Field;
+use crate::render::zalando::Role;
 use crate::rules::engine::prelude::*;
 use crate::syntax::names::{is_annotation_key, is_label_key};
 
@@ -29,19 +30,12 @@ rules!(
         .crunchy(),
     )]
     fn label_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        // Those that Zalando's operator makes of the name and the team have rules of their own.
-        let is_own = |it: &Field<'_, '_>| subject.mode == Crunchy || it.written().is_some();
-        for (key, label) in metadata(subject)
-            .filter(is_own)
-            .flat_map(|it| it.get("labels").entries())
-        {
+        // Those of a `postgresql`'s Pods come of its name and team, which have rules of their own.
+        let all = metadata(subject, subject.mode == Crunchy);
+        for (key, label) in all.flat_map(|it| it.get("labels").entries()) {
             if !is_label_key(key) {
-                report
-                    .on(
-                        label,
-                        format!("{} cannot be the key of a label", Quoted(key)),
-                    )
-                    .in_key();
+                let cause = format!("{} cannot be the key of a label", Quoted(key));
+                report.on(label, cause).in_key();
             } else {
                 LABEL_VALUE.check(label, report);
             }
@@ -68,23 +62,25 @@ rules!(
         )
     )]
     fn annotation_key_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let all = metadata(subject).flat_map(|it| it.get("annotations").entries());
+        let roles = Role::BOTH.into_iter().filter(|_| subject.mode == Operator);
+        let of_services = roles.flat_map(|role| subject.render().cluster.service_annotations(role));
+        let of_services: Vec<_> = of_services.collect();
+        let all = metadata(subject, true).flat_map(|it| it.get("annotations").entries());
+        let all = all.chain(of_services.iter().map(|(key, value)| (*key, value.read())));
         for (key, annotation) in all.filter(|(key, _)| !is_annotation_key(key)) {
-            report
-                .on(
-                    annotation,
-                    format!("{} cannot be the key of an annotation", Quoted(key)),
-                )
-                .in_key();
+            let cause = format!("{} cannot be the key of an annotation", Quoted(key));
+            report.on(annotation, cause).in_key();
         }
     }
 );
 
-/// That of each Pod and each Service.
-fn metadata<'s, 'a>(subject: &'s Subject<'a>) -> impl Iterator<Item = Field<'s, 'a>> {
-    let of_operator = (subject.mode == Operator).then(|| subject.render().services());
-    (subject.pod_sets().map(|pods| pods.template()))
-        .chain(of_operator.into_iter().flatten())
+/// That of each section for a Service, after that of each Pod if `with_pods`.
+fn metadata<'s, 'a>(
+    subject: &'s Subject<'a>,
+    with_pods: bool,
+) -> impl Iterator<Item = Field<'s, 'a>> {
+    let pods = with_pods.then(|| subject.pod_sets()).into_iter().flatten();
+    (pods.map(|pods| pods.template()))
         .chain(subject.service_sections().map(Field::from))
         .map(|holder| holder.get("metadata"))
 }

@@ -83,10 +83,8 @@ rules!(
         let (all, volumes) = (subject.admitted(ranges), pairs(subject.baseline(), subject));
         for (range, limits) in entries(ranges) {
             let mut complain = |node: Node<'a>, what: &str, breach: &str| {
-                report.on(
-                    Field::from(node),
-                    format!("{what} {breach} in the LimitRange {}", Quoted(&range.name)),
-                );
+                let cause = format!("{what} {breach} in the LimitRange {}", Quoted(&range.name));
+                report.on(Field::from(node), cause);
             };
             match &*limits.target {
                 "Container" => {

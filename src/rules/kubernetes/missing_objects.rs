@@ -4,27 +4,9 @@ use std::cell::LazyCell;
 
 use foldhash::HashSet;
 
-use crate::model::names;
 use crate::render::references::Reference;
-use crate::rules::Reach;
 use crate::rules::engine::prelude::*;
-
-/// Kubernetes makes these itself.
-const BUILT_IN: [&str; 3] = [
-    "system-cluster-critical",
-    "system-node-critical",
-    "kube-root-ca.crt",
-];
-/// What follows the cluster's name in the Secrets and ConfigMaps that Crunchy's operator makes.
-const CRUNCHY_SUFFIXES: [&str; 7] = [
-    "-pguser-",
-    "-cluster-cert",
-    "-replication-cert",
-    "-pgbackrest-config",
-    "-monitoring",
-    "-exporter-queries-config",
-    "-exporter-web-config",
-];
+use crate::rules::engine::scope::Reach;
 
 rules!(
     /// Without the Secret, ConfigMap, claim or PriorityClass, a Pod does not start. In an update,
@@ -85,11 +67,11 @@ rules!(
     fn object_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let old = in_use(subject);
         let mut seen: HashSet<_> = old.iter().map(|it| (it.kind, it.name)).collect();
-        let credentials = LazyCell::new(|| credentials(subject));
+        let credentials = LazyCell::new(|| subject.credential_secrets());
         for reference in subject.references() {
             let Reference { kind, name, .. } = reference;
             if !seen.insert((kind, name))
-                || is_made_for_it(subject, name)
+                || subject.comes_with(name)
                 || credentials.contains(name)
                 || !subject.neighbour(kind, name).is_absent()
             {
@@ -148,7 +130,7 @@ rules!(
                 .collect::<Vec<_>>()
         };
         let mut seen: HashSet<_> = old.iter().flat_map(keys_of).collect();
-        let credentials = LazyCell::new(|| credentials(subject));
+        let credentials = LazyCell::new(|| subject.credential_secrets());
         let of_credentials = ["username", "password"].map(str::to_owned);
         for Reference {
             kind, name, keys, ..
@@ -190,33 +172,4 @@ fn in_use<'a>(subject: &Subject<'a>) -> Vec<Reference<'a>> {
     let old = subject.baseline();
     let old = old.filter(|_| subject.scope.reach < Reach::Pods);
     old.map(|it| it.references()).unwrap_or_default()
-}
-
-/// The Secrets that are made for the users of a `postgresql`.
-fn credentials(subject: &Subject<'_>) -> HashSet<String> {
-    // Each would repeat a name that is too long for any Secret.
-    let roles = subject
-        .roles()
-        .iter()
-        .filter(|_| subject.mode != Crunchy && subject.name.len() < 253);
-    roles
-        .map(|role| subject.settings.secret_name(&role.name, subject.name))
-        .collect()
-}
-
-/// Whether an object other than those comes into being with the cluster, or with Kubernetes.
-fn is_made_for_it(subject: &Subject<'_>, name: &str) -> bool {
-    let suffix = name.strip_prefix(subject.name).unwrap_or_default();
-    BUILT_IN.contains(&name)
-        || match subject.mode {
-            Crunchy => {
-                name == "pgo-root-cacert"
-                    || matches!(suffix, "-pgbackrest" | "-pgbouncer" | "-config")
-                    || CRUNCHY_SUFFIXES
-                        .iter()
-                        .any(|known| suffix.starts_with(known))
-            }
-            Managed => !suffix.is_empty() && name == names::certificates_secret(subject.name),
-            _ => false,
-        }
 }

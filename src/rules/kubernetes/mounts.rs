@@ -3,10 +3,8 @@
 use super::containers::name_of;
 use super::forms::Form::{self, Any, Each, Map, OneOf};
 use super::forms::{INNER_PATH, PODS_ARE_REFUSED, each_container, may, needs};
-use crate::model::names::DATA_VOLUME;
-use crate::render::{Field, PodSet, repeats};
+use crate::render::{Field, repeats};
 use crate::rules::engine::prelude::*;
-use crate::syntax::name_set::NameSet;
 use crate::syntax::names::is_dns_label;
 
 const SUB_PATHS: Form = Each(&Map(&[
@@ -98,11 +96,9 @@ rules!(
             for pair in repeats(mounts, |it| it.get("mountPath").non_empty()) {
                 match pair.0.origin.node().zip(pair.1.origin.node()) {
                     Some((entry, same)) if entry.is_at(same) => {
+                        let cause = "one container is named twice";
                         report
-                            .on(
-                                entry.get("targetContainers").into(),
-                                "one container is named twice",
-                            )
+                            .on(entry.get("targetContainers").into(), cause)
                             .remedy("name each once, or all alone");
                     }
                     _ => taken(Field::culprit(pair).get("mountPath"), report),
@@ -111,7 +107,7 @@ rules!(
         });
         // Zalando's operator makes no volume of an entry whose path another one has.
         for pods in subject.pod_sets().filter(|_| subject.mode == Operator) {
-            let mounts = without_volume(pods, pods.main_containers());
+            let mounts = pods.mounts_without_volume(pods.main_containers());
             for mount in mounts.filter(|it| it.origin.node().is_some()) {
                 taken(mount.get("mountPath"), report);
             }
@@ -130,9 +126,13 @@ rules!(
     fn init_container_mount_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let pods = subject.render().instances();
         // A sidecar of the operator's settings spells out its mounts too.
-        let of_settings =
-            without_volume(pods, pods.main_containers()).filter(|it| it.origin.node().is_none());
-        for mount in without_volume(pods, pods.init_containers()).chain(of_settings) {
+        let of_settings = pods
+            .mounts_without_volume(pods.main_containers())
+            .filter(|it| it.origin.node().is_none());
+        for mount in pods
+            .mounts_without_volume(pods.init_containers())
+            .chain(of_settings)
+        {
             let name = mount.get("name");
             let quoted = Quoted(name.text().unwrap_or_default());
             report.on(name, format!("the Pod has no volume {quoted}"));
@@ -191,12 +191,6 @@ rules!(
     }
 );
 
-/// Kubernetes puts the claim in the place of every volume that has the claim template's name.
-pub fn own_volumes<'r, 'a>(pods: &'r PodSet<'a>) -> impl Iterator<Item = Field<'r, 'a>> {
-    pods.volumes()
-        .filter(|it| it.get("name").text() != Some(DATA_VOLUME))
-}
-
 fn bad_names<'s, 'a>(subject: &'s Subject<'a>) -> impl Iterator<Item = (Field<'s, 'a>, String)> {
     let fault = |name: Field<'s, 'a>, what| {
         (
@@ -206,15 +200,19 @@ fn bad_names<'s, 'a>(subject: &'s Subject<'a>) -> impl Iterator<Item = (Field<'s
     };
     subject.pod_sets().flat_map(move |pods| {
         // Those that are named after the cluster are left to the rules about its name.
-        let malformed = own_volumes(pods)
+        let malformed = pods
+            .own_volumes()
+            .filter(|it| name_of(*it).is_some_and(|it| !is_dns_label(it)))
             .filter(|it| {
                 !it.get("name")
                     .origin
                     .node()
-                    .is_some_and(|node| subject.metadata.holds(node))
-            })
-            .filter(|it| name_of(*it).is_some_and(|it| !is_dns_label(it)));
-        let repeated = repeats(own_volumes(pods).map(|it| it.get("name")), Field::non_empty);
+                    .is_some_and(|it| subject.metadata.holds(it))
+            });
+        let repeated = repeats(
+            pods.own_volumes().map(|it| it.get("name")),
+            Field::non_empty,
+        );
         let malformed =
             malformed.map(move |it| fault(it.get("name"), "cannot be the name of a volume"));
         malformed.chain(repeated.map(move |pair| {
@@ -229,18 +227,4 @@ fn bad_names<'s, 'a>(subject: &'s Subject<'a>) -> impl Iterator<Item = (Field<'s
 fn is_of_tls(subject: &Subject<'_>, name: Field<'_, '_>) -> bool {
     name.written()
         .is_some_and(|node| subject.spec.get("tls").holds(node))
-}
-
-fn without_volume<'r, 'a>(
-    pods: &'r PodSet<'a>,
-    containers: impl Iterator<Item = Field<'r, 'a>>,
-) -> impl Iterator<Item = Field<'r, 'a>> {
-    let names = pods.volumes().filter_map(|it| it.get("name").text());
-    let names: NameSet<'r> = names.chain([DATA_VOLUME]).collect();
-    let mounts = containers.flat_map(|it| it.get("volumeMounts").items());
-    mounts.filter(move |it| {
-        it.get("name")
-            .non_empty()
-            .is_some_and(|name| !names.contains(name))
-    })
 }

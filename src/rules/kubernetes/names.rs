@@ -28,10 +28,8 @@ rules!(
             || subject.name.starts_with('-')
             || subject.name.ends_with('-')
         {
-            report.at(
-                name_field(subject),
-                format!("{} cannot be the name of a Service", Quoted(subject.name)),
-            );
+            let cause = format!("{} cannot be the name of a Service", Quoted(subject.name));
+            report.at(name_field(subject), cause);
         }
     }
 
@@ -62,13 +60,11 @@ rules!(
     ))]
     fn name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.name.len() > 52 {
-            report.at(
-                name_field(subject),
-                format!(
-                    "the name has {} characters, so the StatefulSet could make no Pod",
-                    subject.name.len()
-                ),
+            let cause = format!(
+                "the name has {} characters, so the StatefulSet could make no Pod",
+                subject.name.len()
             );
+            report.at(name_field(subject), cause);
         }
     }
 
@@ -82,10 +78,8 @@ rules!(
     fn team_id_not_label_value<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let team = subject.spec.get("teamId");
         if let Some(text) = team.text().filter(|text| !is_label_value(text)) {
-            report.at(
-                team,
-                format!("{} cannot be the value of a label", Quoted(text)),
-            );
+            let cause = format!("{} cannot be the value of a label", Quoted(text));
+            report.at(team, cause);
         }
     }
 );

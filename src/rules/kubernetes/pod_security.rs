@@ -21,6 +21,12 @@ const BASELINE_CAPABILITIES: [&str; 13] = [
     "SYS_CHROOT",
 ];
 
+/// For the examples.
+const RESTRICTED: &str = "{kind: Namespace, metadata: {name: shop, labels: \
+    {pod-security.kubernetes.io/enforce: restricted}}}";
+const BASELINE: &str = "{kind: Namespace, metadata: {name: shop, labels: \
+    {pod-security.kubernetes.io/enforce: baseline}}}";
+
 rules!(
     /// Kubernetes makes the StatefulSet and refuses its Pods. Zalando's operator sets no seccomp
     /// profile and drops no capabilities, so its Pods never meet the level restricted, unless
@@ -34,33 +40,21 @@ rules!(
             "",
             "metadata: {annotations: {acid.zalan.do/controller: pgwarden}}",
         )
-        .among(
-            "{kind: Namespace, metadata: {name: shop, labels: \
-             {pod-security.kubernetes.io/enforce: restricted}}}",
-        ),
+        .among(RESTRICTED),
         example(
             "spec.additionalVolumes[0].volumeSource.hostPath",
             "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {hostPath: {path: /a}}}]",
             "additionalVolumes: [{name: a, mountPath: /a, volumeSource: {emptyDir: {}}}]",
         )
-        .among(
-            "{kind: Namespace, metadata: {name: shop, labels: \
-             {pod-security.kubernetes.io/enforce: baseline}}}",
-        ),
+        .among(BASELINE),
         example(
             "spec.initContainers[0].securityContext.privileged",
             "initContainers: [{name: a, image: a, securityContext: {privileged: true}}]",
             "initContainers: [{name: a, image: a, securityContext: {runAsUser: 0}}]",
         )
-        .among(
-            "{kind: Namespace, metadata: {name: shop, labels: \
-             {pod-security.kubernetes.io/enforce: baseline}}}",
-        ),
+        .among(BASELINE),
         example("spec", "", "numberOfInstances: 0")
-            .among(
-                "{kind: Namespace, metadata: {name: shop, labels: \
-                 {pod-security.kubernetes.io/enforce: baseline}}}",
-            )
+            .among(BASELINE)
             .under("additional_pod_capabilities: [SYS_NICE]"),
         example(
             "spec.instances[0].containers[0].securityContext",
@@ -69,10 +63,7 @@ rules!(
              allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: \
              RuntimeDefault}}}]}]",
         )
-        .among(
-            "{kind: Namespace, metadata: {name: shop, labels: \
-             {pod-security.kubernetes.io/enforce: restricted}}}",
-        )
+        .among(RESTRICTED)
         .crunchy(),
     )]
     fn pod_security_violated<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {

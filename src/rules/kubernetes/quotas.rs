@@ -1,16 +1,10 @@
 //! Rules about a namespace's ResourceQuotas.
 
-use std::collections::BTreeMap;
-
-use super::resources::amount;
 use super::volumes::claims;
-use crate::model::neighbour::{Amounts, Quota, QuotaScope};
-use crate::render::admitted::{Pods, total};
+use crate::model::neighbour::{Amounts, Quota};
+use crate::render::usage::{OF_CLASS, covers, demand, of_claims};
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
-
-/// In the key of a quota, this follows the name of a StorageClass.
-const OF_CLASS: &str = ".storageclass.storage.k8s.io/";
 
 /// Each key of a quota on CPU or memory, with its path below `resources`.
 const COMPUTE: [(&str, [&str; 2]); 4] = [
@@ -118,12 +112,13 @@ rules!(
             .all(neighbour::Kind::LimitRange)
             .unwrap_or_default();
         for (name, quota) in quotas(subject) {
-            let before = subject.old().map(|old| demand(old, quota, ranges));
+            let demand = |it| demand(it, quota, ranges, || default_class(subject, quota));
+            let before = subject.old().map(|old| demand(old));
             // What exists is in `used` already.
             let is_counted = before.is_none()
                 && subject.offline
                 && (!subject.is_new || subject.exists_already());
-            let (wanted, claimed) = (demand(subject, quota, ranges), claimed(subject, quota));
+            let (wanted, claimed) = (demand(subject), claimed(subject, quota));
             for (key, hard) in &quota.hard {
                 let Some((wants, node)) = wanted.get(usual_name(key)).copied() else {
                     continue;
@@ -142,16 +137,14 @@ rules!(
                     && of_others.plus(wants) > *hard
                 {
                     let left = Quantity(hard.0.saturating_sub(of_others.0).max(0));
+                    let cause = format!(
+                        "the cluster needs {wants} of {}, and the ResourceQuota {} leaves \
+                         it {left}",
+                        printable(key, 100),
+                        Quoted(name)
+                    );
                     report
-                        .at(
-                            node,
-                            format!(
-                                "the cluster needs {wants} of {}, and the ResourceQuota {} leaves \
-                                 it {left}",
-                                printable(key, 100),
-                                Quoted(name)
-                            ),
-                        )
+                        .at(node, cause)
                         // Taking less is never a new mistake.
                         .same_while(if wants > had {
                             format!("{key} {wants}")
@@ -228,13 +221,11 @@ rules!(
                 if let Some((_, path, quota)) = lacking.first() {
                     let keys = either(&lacking.iter().map(|(key, ..)| *key).collect::<Vec<_>>());
                     let (container_name, quota) = (Quoted(container.name), Quoted(quota));
-                    report.on(
-                        container.place(subject, path).into(),
-                        format!(
-                            "the container {container_name} has no {keys}, which the ResourceQuota \
-                             {quota} demands"
-                        ),
+                    let cause = format!(
+                        "the container {container_name} has no {keys}, which the ResourceQuota \
+                         {quota} demands"
                     );
+                    report.on(container.place(subject, path).into(), cause);
                 }
             }
         }
@@ -263,135 +254,6 @@ fn usual_name(key: &str) -> &str {
         }
         _ => key,
     }
-}
-
-fn covers(quota: &Quota, pods: &Pods<'_, '_>) -> bool {
-    let priority_class = pods.set.spec().get("priorityClassName").non_empty();
-    let is_best_effort = pods.containers.iter().all(|it| it.requests.is_empty());
-    quota.scopes.iter().all(
-        |QuotaScope {
-             name,
-             operator,
-             values,
-         }| {
-            let is_listed = values.iter().any(|class| Some(&**class) == priority_class);
-            match (&**name, &**operator) {
-                ("NotTerminating", _) => true,
-                ("BestEffort", _) => is_best_effort,
-                ("NotBestEffort", _) => !is_best_effort,
-                ("PriorityClass", "In") => is_listed,
-                // A Pod that names no class may get a default one.
-                ("PriorityClass", "NotIn") => !is_listed && priority_class.is_some(),
-                ("PriorityClass", "Exists") => priority_class.is_some(),
-                _ => false,
-            }
-        },
-    )
-}
-
-/// The least that the cluster takes of each thing, and the field to point at.
-fn demand<'a>(
-    subject: &Subject<'a>,
-    quota: &Quota,
-    ranges: &[Neighbour],
-) -> BTreeMap<String, (Quantity, Node<'a>)> {
-    let mut demand = BTreeMap::new();
-    let mut add = |key: String, amount: Quantity, node| {
-        let (sum, _) = demand.entry(key).or_insert((Quantity::ZERO, node));
-        *sum = amount.plus(*sum);
-    };
-    let count = |number: i64| Quantity::bytes(number.into());
-    for pods in subject
-        .admitted(ranges)
-        .iter()
-        .filter(|pods| covers(quota, pods))
-    {
-        add(
-            "pods".to_owned(),
-            count(pods.set.count),
-            pods.set.count_field,
-        );
-        let resources = pods
-            .containers
-            .first()
-            .and_then(|first| first.resources)
-            .unwrap_or(subject.spec);
-        for (list, amounts) in [
-            ("requests", total(pods, |it| &it.requests)),
-            ("limits", total(pods, |it| &it.limits)),
-        ] {
-            for (key, amount) in amounts {
-                let known = ["cpu", "memory"].into_iter().find(|known| *known == key);
-                let node = known.map_or(resources, |key| resources.at(&[list, key]));
-                add(format!("{list}.{key}"), amount.times(pods.set.count), node);
-            }
-        }
-    }
-    if !quota.scopes.is_empty() {
-        return demand;
-    }
-    for volume in subject.volumes() {
-        let size = amount(volume.size)
-            .unwrap_or(Quantity::ZERO)
-            .times(volume.count);
-        let class = volume
-            .class
-            .non_empty()
-            .or_else(|| default_class(subject, quota));
-        for (key, amount) in of_claims(class, size, volume.count) {
-            let node = if key.ends_with("storage") {
-                volume.size
-            } else {
-                volume.section
-            };
-            add(key, amount, node);
-        }
-    }
-    let sets = if subject.mode == Crunchy {
-        subject.instances()
-    } else {
-        1
-    };
-    add(
-        "count/statefulsets.apps".to_owned(),
-        count(sets),
-        subject.spec,
-    );
-    for field in subject
-        .node_port_services()
-        .into_iter()
-        .chain(subject.load_balancers())
-    {
-        add("services.nodeports".to_owned(), count(1), field);
-    }
-    add(
-        "services".to_owned(),
-        count(subject.service_names().len() as i64),
-        subject.spec,
-    );
-    for field in subject.load_balancers() {
-        add("services.loadbalancers".to_owned(), count(1), field);
-    }
-    demand
-}
-
-/// What so many claims, of that size in all, take of a quota.
-fn of_claims(class: Option<&str>, size: Quantity, count: i64) -> Vec<(String, Quantity)> {
-    let of_class = class.map(|class| format!("{class}{OF_CLASS}"));
-    let both = |prefix: String| {
-        [
-            (format!("{prefix}requests.storage"), size),
-            (
-                format!("{prefix}persistentvolumeclaims"),
-                Quantity::bytes(count.into()),
-            ),
-        ]
-    };
-    of_class
-        .into_iter()
-        .chain([String::new()])
-        .flat_map(both)
-        .collect()
 }
 
 /// It is looked up only for a quota that counts by class.

@@ -26,11 +26,10 @@ rules!(
         example("spec.volume.size", "volume: {size: 1e3Gi}", "volume: {size: '1e9'}",)
     )]
     fn quantity_unusable<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let lists = subject
-            .pod_sets()
-            .flat_map(|pods| pods.containers())
-            .flat_map(lists_of);
-        let size = Field::from(subject.spec.at(&["volume", "size"]));
+        let pods = subject.scope.is_whole().then(|| subject.pod_sets());
+        let containers = pods.into_iter().flatten().flat_map(|it| it.containers());
+        let lists = containers.flat_map(lists_of);
+        let size = Field::from(subject.volume_size());
         // Managed mode leaves out what it cannot read.
         let written = (subject.mode == Managed).then(|| lists_of(subject.spec.into()));
         let amounts = lists
@@ -47,10 +46,8 @@ rules!(
                 .scalar()
                 .filter(|_| amount.quantity() < Some(Quantity::ZERO))
             {
-                report.on(
-                    amount,
-                    format!("{} is not an amount that Kubernetes can use", Quoted(&text)),
-                );
+                let cause = format!("{} is not an amount that Kubernetes can use", Quoted(&text));
+                report.on(amount, cause);
             }
         }
     }
@@ -65,9 +62,7 @@ rules!(
     ))]
     fn hugepages_without_equal_limit<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
-            for (_, request, limit) in
-                requests_of(container).filter(|it| it.0.starts_with("hugepages-"))
-            {
+            for (_, request, limit) in requests_of(container, true) {
                 if request.quantity().is_some_and(|it| Some(it) != limit) {
                     report.on(request, "a request for huge pages must equal its limit");
                 }
@@ -85,8 +80,9 @@ rules!(
     ))]
     fn hugepages_not_whole_pages<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         each_container(subject, report, |container, report| {
-            for (key, page) in HUGE_PAGES {
-                let limit = container.at(&["resources", "limits", key]);
+            let limits = container.get("resources").get("limits");
+            for (key, page) in HUGE_PAGES.into_iter().filter(|it| !limits.lacks(it.0)) {
+                let limit = limits.get(key);
                 if limit.quantity().is_some_and(|limit| limit.0 % page.0 != 0) {
                     report.on(limit, "this is not a whole number of pages");
                 }
@@ -118,9 +114,7 @@ rules!(
 /// What Kubernetes demands of the amounts of any container. Each mode has a rule for it.
 pub fn check_resources<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
     each_container(subject, report, |container, report| {
-        for (key, request, limit) in
-            requests_of(container).filter(|it| !it.0.starts_with("hugepages-"))
-        {
+        for (key, request, limit) in requests_of(container, false) {
             if limit.is_some_and(|limit| request.quantity() > Some(limit)) {
                 report
                     .on(request, "the request is above its limit")
@@ -132,28 +126,24 @@ pub fn check_resources<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
             }
         }
         let amounts = || lists_of(container).flat_map(Field::fields);
-        let has_basics = amounts().any(|(key, _)| matches!(key, "cpu" | "memory"));
+        let has_basics = || amounts().any(|(key, _)| matches!(key, "cpu" | "memory"));
         for (key, amount) in amounts() {
             let is_huge = key.starts_with("hugepages-");
             let is_known = is_huge || matches!(key, "cpu" | "memory" | "ephemeral-storage");
             if !(is_known || (key.contains('/') && is_label_key(key))) {
+                let cause = format!("Kubernetes knows no resource {}", Quoted(key));
                 report
-                    .on(
-                        amount,
-                        format!("Kubernetes knows no resource {}", Quoted(key)),
-                    )
+                    .on(amount, cause)
                     .remedy(
                         "write cpu, memory, ephemeral-storage, or a name with a domain and '/' \
                              before it",
                     )
                     .in_key();
-            } else if is_huge && !has_basics {
+            } else if is_huge && !has_basics() {
                 // A LimitRange may add them.
+                let cause = "huge pages need an amount of CPU or memory beside them";
                 report
-                    .on(
-                        amount,
-                        "huge pages need an amount of CPU or memory beside them",
-                    )
+                    .on(amount, cause)
                     .remedy("add one")
                     .only_warn_if(true);
             }
@@ -176,9 +166,11 @@ fn lists_of<'r, 'a>(container: Field<'r, 'a>) -> impl Iterator<Item = Field<'r, 
 /// Each request with its key and its limit. No container has more kinds, and each is searched for.
 fn requests_of<'r, 'a>(
     container: Field<'r, 'a>,
+    of_huge_pages: bool,
 ) -> impl Iterator<Item = (&'a str, Field<'r, 'a>, Option<Quantity>)> {
     let resources = container.get("resources");
     let requests = resources.get("requests").fields().take(64);
+    let requests = requests.filter(move |it| it.0.starts_with("hugepages-") == of_huge_pages);
     requests.map(move |(key, request)| (key, request, resources.at(&["limits", key]).quantity()))
 }
 

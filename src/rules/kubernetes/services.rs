@@ -34,12 +34,8 @@ rules!(
                     "set {} to NodePort or LoadBalancer, or remove nodePort",
                     service.get("type").path()
                 );
-                report
-                    .at(
-                        service.get("nodePort"),
-                        format!("nodePort {number} cannot be set with type ClusterIP"),
-                    )
-                    .remedy(remedy);
+                let cause = format!("nodePort {number} cannot be set with type ClusterIP");
+                report.at(service.get("nodePort"), cause).remedy(remedy);
             }
         }
     }
@@ -56,13 +52,11 @@ rules!(
     fn service_type_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let kind = subject.spec.get("service").get("type");
         if let Some(name) = kind.non_empty().filter(|name| !TYPES.contains(name)) {
-            report.at(
-                kind,
-                format!(
-                    "{} is not a type of Service that pgwarden makes",
-                    Quoted(name)
-                ),
+            let cause = format!(
+                "{} is not a type of Service that pgwarden makes",
+                Quoted(name)
             );
+            report.at(kind, cause);
         }
     }
 
@@ -97,10 +91,8 @@ rules!(
             .into_iter()
             .filter(|(_, number)| !(first..=last).contains(number))
         {
-            report.at(
-                port,
-                format!("node port {number} is outside the range {first}-{last}"),
-            );
+            let cause = format!("node port {number} is outside the range {first}-{last}");
+            report.at(port, cause);
         }
     }
 
@@ -119,10 +111,8 @@ rules!(
         let ports = subject.node_ports();
         for (index, (port, number)) in ports.iter().enumerate() {
             if let Some((other, _)) = ports[..index].iter().find(|(_, earlier)| earlier == number) {
-                report.at(
-                    *port,
-                    format!("{} asks for node port {number} too", other.path()),
-                );
+                let cause = format!("{} asks for node port {number} too", other.path());
+                report.at(*port, cause);
             }
         }
     }

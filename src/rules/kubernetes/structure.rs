@@ -33,10 +33,17 @@ rules!(
                 .at(subject.object, "there is no manifest")
                 .remedy("send one");
         }
-        check_type(subject.object, shape(subject), report);
-        // Those places belong to no section.
-        let are_judged = subject.scope.includes(Sections::default());
-        if subject.mode == Operator && are_judged && report.is_empty() {
+        let shape = shape(subject);
+        if !subject.scope.is_whole() {
+            let of_spec = shape.field("spec").map_or(Shape::Any, |it| it.shape);
+            let changed = subject.changed_fields().iter();
+            for field in changed.filter_map(|key| of_spec.field(key)) {
+                check_type(subject.spec.get(field.name), &field.shape, report);
+            }
+            return;
+        }
+        check_type(subject.object, shape, report);
+        if subject.mode == Operator && report.is_empty() {
             check_kubernetes_types(subject, report);
         }
     }
@@ -75,10 +82,8 @@ fn check_as<'a, T: DeserializeOwned>(node: Node<'a>, report: &mut Reporter<'a>) 
         }) = render::check_type::<T>(node)
         && let Some(node) = node.descendant(anchor).filter(Node::is_set)
     {
-        report.at(
-            node,
-            format!("the operator cannot read this, as it must be {expected}"),
-        );
+        let cause = format!("the operator cannot read this, as it must be {expected}");
+        report.at(node, cause);
     }
 }
 

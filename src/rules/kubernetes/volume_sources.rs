@@ -2,7 +2,6 @@
 
 use super::forms::Form::{self, Any, Both, Check, Choice, Each, Map, OneOf, Text, Within};
 use super::forms::{Demand, OBJECT_NAME, PODS_ARE_REFUSED, may, needs, stays_inside};
-use super::mounts::own_volumes;
 use super::scheduling::LABEL_SELECTOR;
 use super::variables::{API_VERSION, RESOURCE_FIELD, is_in_metadata};
 use crate::render::{Field, repeats};
@@ -188,12 +187,10 @@ rules!(
         )
     )]
     fn volume_source_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for volume in own_volumes(subject.render().instances()) {
+        for volume in subject.render().instances().own_volumes() {
             if let [first, second, ..] = kinds_of(volume)[..] {
-                report.on(
-                    volume,
-                    format!("a volume cannot be both {first} and {second}"),
-                );
+                let cause = format!("a volume cannot be both {first} and {second}");
+                report.on(volume, cause);
             }
             Map(SOURCES).check(volume, report);
         }
@@ -210,7 +207,7 @@ rules!(
          {claimName: a}}}]",
     ))]
     fn volume_source_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for volume in own_volumes(subject.render().instances()) {
+        for volume in subject.render().instances().own_volumes() {
             if let Some((key, _)) = volume
                 .fields()
                 .nth(1)
@@ -273,11 +270,9 @@ fn check_mode<'a>(mode: Field<'_, 'a>, report: &mut Reporter<'a>) {
         return;
     };
     let meant = i64::from_str_radix(&number.to_string(), 8).ok();
+    let cause = format!("{number} is no file mode, which is at most 511, or 0777 in octal");
     report
-        .on(
-            mode,
-            format!("{number} is no file mode, which is at most 511, or 0777 in octal"),
-        )
+        .on(mode, cause)
         .remedy(match meant.filter(|it| (0..=0o777).contains(it)) {
             Some(meant) => format!("write {meant}, which is 0{number}"),
             None => "write one such as 420, which is 0644".to_owned(),

@@ -67,11 +67,9 @@ rules!(
             .old()
             .filter(|old| old.mode != subject.mode && may_have_started(old))
         {
+            let cause = "the mode of a cluster that has started cannot change";
             report
-                .at(
-                    subject.annotation(CONTROLLER_ANNOTATION),
-                    "the mode of a cluster that has started cannot change",
-                )
+                .at(subject.annotation(CONTROLLER_ANNOTATION), cause)
                 .only_warn_if(
                     old.phase() == Phase::Pending
                         || old.allows("mode-changed")

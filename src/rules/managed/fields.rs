@@ -1,39 +1,10 @@
 //! Rules about fields that managed mode does not carry out, or sets itself.
 
 use super::examples::managed;
-use crate::crd::zalando::SPEC;
-use crate::document::Value;
 use crate::model::managed::{ADMINISTRATOR, MAX_INSTANCES, is_owned_parameter};
+use crate::render::managed::dropped;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::check_resources;
-
-const SUPPORTED_FIELDS: [&str; 22] = [
-    "teamId",
-    "numberOfInstances",
-    "postgresql",
-    "volume",
-    "users",
-    "databases",
-    "patroni",
-    "resources",
-    "service",
-    "allowedSourceRanges",
-    "env",
-    "dockerImage",
-    "tls",
-    "podAnnotations",
-    "podPriorityClassName",
-    "schedulerName",
-    "nodeAffinity",
-    "tolerations",
-    "topologySpreadConstraints",
-    "spiloRunAsUser",
-    "spiloRunAsGroup",
-    "spiloFSGroup",
-];
-
-const UNSUPPORTED_VOLUME_FIELDS: [&str; 5] =
-    ["subPath", "isSubPathExpr", "iops", "throughput", "type"];
 
 rules!(
     /// Managed mode has no pooler, backups, clones, standbys, streams, prepared databases or
@@ -59,36 +30,9 @@ rules!(
         ),
     )]
     fn managed_field_unsupported<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let of_volume = subject
-            .spec
-            .get("volume")
-            .fields()
-            .filter(|(key, _)| UNSUPPORTED_VOLUME_FIELDS.contains(key));
-        for (key, node) in subject
-            .spec
-            .fields()
-            .filter(|(key, _)| !SUPPORTED_FIELDS.contains(key))
-            .chain(of_volume)
-        {
-            let asks_for_nothing = match node.value() {
-                Value::Bool(flag) => *flag == (key == "enableShmVolume"),
-                Value::Map => {
-                    !node.has_children() && !SPEC.field(key).is_some_and(|field| field.zero_counts)
-                }
-                Value::List => !node.has_children(),
-                _ => matches!(node.scalar().as_deref(), None | Some("" | "0")),
-            };
-            if !asks_for_nothing {
-                let is_unknown =
-                    SPEC.field(key).is_none() && !UNSUPPORTED_VOLUME_FIELDS.contains(&key);
-                report
-                    .at(
-                        node,
-                        format!("managed mode does not carry out {}", Quoted(key)),
-                    )
-                    .in_key()
-                    .only_warn_if(is_unknown);
-            }
+        for (key, node, is_known) in dropped::fields(subject.spec) {
+            let cause = format!("managed mode does not carry out {}", Quoted(key));
+            report.at(node, cause).in_key().only_warn_if(!is_known);
         }
     }
 
@@ -139,13 +83,11 @@ rules!(
                 *name == ADMINISTRATOR || subject.settings.is_reserved_user(name)
             })
         {
-            let draft = report.at(
-                user,
-                format!(
-                    "{} is a system or protected role, so this entry is not applied",
-                    Quoted(name)
-                ),
+            let cause = format!(
+                "{} is a system or protected role, so this entry is not applied",
+                Quoted(name)
             );
+            let draft = report.at(user, cause);
             draft
                 .remedy("choose another name")
                 .in_key()
@@ -183,11 +125,9 @@ rules!(
                 .remedy("give the id of the image's postgres user");
         }
         if !(0..=MAX_INSTANCES).contains(&subject.instances()) {
+            let cause = "pgwarden does not run that many instances";
             report
-                .at(
-                    subject.spec.get("numberOfInstances"),
-                    "pgwarden does not run that many instances",
-                )
+                .at(subject.spec.get("numberOfInstances"), cause)
                 .remedy(format!("write 0 to {MAX_INSTANCES}"));
         }
     }

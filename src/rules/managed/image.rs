@@ -100,10 +100,8 @@ rules!(
             .is_some_and(|major| !DEFAULT_IMAGE_VERSIONS.contains(&major));
         if is_lacking && subject.spec.get("dockerImage").non_empty().is_none() {
             let (oldest, newest) = DEFAULT_IMAGE_VERSIONS.into_inner();
-            report.at(
-                subject.version_field(),
-                format!("the default images have only PostgreSQL {oldest} to {newest}"),
-            );
+            let cause = format!("the default images have only PostgreSQL {oldest} to {newest}");
+            report.at(subject.version_field(), cause);
         }
     }
 );

@@ -30,12 +30,8 @@ rules!(
     )]
     fn parameter_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for parameter in having(subject, Fate::ReadOnly) {
-            report
-                .at(
-                    parameter.node,
-                    "this setting is read-only, so it is dropped",
-                )
-                .in_key();
+            let cause = "this setting is read-only, so it is dropped";
+            report.at(parameter.node, cause).in_key();
         }
         for Parameter { name, node, .. } in having(subject, Fate::Unknown) {
             let major = subject.major().unwrap_or_default();
@@ -85,15 +81,11 @@ rules!(
                 }
                 _ => "write a number without a unit".to_owned(),
             };
-            report
-                .at(
-                    parameter.node,
-                    format!(
-                        "{} is not a value of this setting, so it is dropped",
-                        Quoted(&parameter.value)
-                    ),
-                )
-                .remedy(remedy);
+            let cause = format!(
+                "{} is not a value of this setting, so it is dropped",
+                Quoted(&parameter.value)
+            );
+            report.at(parameter.node, cause).remedy(remedy);
         }
     }
 
@@ -108,10 +100,8 @@ rules!(
     ))]
     fn parameter_spelling_dropped<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for Parameter { node, value, .. } in having(subject, Fate::Misspelt) {
-            report.at(
-                *node,
-                format!("Patroni cannot read {}, so it is dropped", Quoted(value)),
-            );
+            let cause = format!("Patroni cannot read {}, so it is dropped", Quoted(value));
+            report.at(*node, cause);
         }
     }
 
@@ -130,10 +120,8 @@ rules!(
                 let unit = parameter.definition.and_then(|it| it.unit);
                 let shown = unit.map_or_else(|| nearest.to_string(), |unit| unit.show(nearest));
                 let (value, shown) = (Quoted(&parameter.value), printable(&shown, 24));
-                report.at(
-                    parameter.node,
-                    format!("{value} is out of range, so {shown} is used"),
-                );
+                let cause = format!("{value} is out of range, so {shown} is used");
+                report.at(parameter.node, cause);
             }
         }
     }

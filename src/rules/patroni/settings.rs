@@ -91,13 +91,11 @@ rules!(
             .position(Option::is_some)
             .filter(|_| used != asked)
         {
-            report.at(
-                nodes[first],
-                format!(
-                    "Patroni will run with ttl {}, retry_timeout {} and loop_wait {} instead",
-                    used[0], used[1], used[2]
-                ),
+            let cause = format!(
+                "Patroni will run with ttl {}, retry_timeout {} and loop_wait {} instead",
+                used[0], used[1], used[2]
             );
+            report.at(nodes[first], cause);
         }
     }
 
@@ -140,11 +138,9 @@ rules!(
             let wakes = subject.old().is_some_and(|old| {
                 old.instances() == 0 && old.patroni_flag("synchronous_mode_strict")
             });
+            let cause = "with one instance, every commit would wait for ever for a replica";
             report
-                .at(
-                    subject.patroni().get("synchronous_mode_strict"),
-                    "with one instance, every commit would wait for ever for a replica",
-                )
+                .at(subject.patroni().get("synchronous_mode_strict"), cause)
                 .only_warn_if(is_unread || wakes);
         }
     }
@@ -192,13 +188,11 @@ rules!(
                 && (1..=*count).contains(&subject.instances())
                 && subject.patroni_flag("synchronous_mode")
         }) {
-            report.at(
-                node,
-                format!(
-                    "{count} synchronous replicas are asked for, and there are {}",
-                    subject.instances() - 1
-                ),
+            let cause = format!(
+                "{count} synchronous replicas are asked for, and there are {}",
+                subject.instances() - 1
             );
+            report.at(node, cause);
         }
     }
 );

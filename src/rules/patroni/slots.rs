@@ -22,15 +22,11 @@ rules!(
                     .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         };
         for (name, slot) in subject.slots().filter(|(name, _)| !is_valid(name)) {
-            report
-                .at(
-                    slot,
-                    format!(
-                        "{} cannot be the name of a slot, so it is never made",
-                        Quoted(name)
-                    ),
-                )
-                .in_key();
+            let cause = format!(
+                "{} cannot be the name of a slot, so it is never made",
+                Quoted(name)
+            );
+            report.at(slot, cause).in_key();
         }
     }
 

@@ -18,10 +18,8 @@ rules!(
             .text()
             .filter(|text| subject.major().is_none() && !text.starts_with("9."))
         {
-            report.at(
-                subject.version_field(),
-                format!("{} is not a major version", Quoted(text)),
-            );
+            let cause = format!("{} is not a major version", Quoted(text));
+            report.at(subject.version_field(), cause);
         }
     }
 
@@ -52,23 +50,19 @@ rules!(
         };
         let place = subject.spec.get("dockerImage");
         if asked > *majors.end() {
-            report.at(
-                place,
-                format!(
-                    "by its name this image stops at PostgreSQL {}, and the manifest asks for \
-                     {asked}",
-                    majors.end()
-                ),
+            let cause = format!(
+                "by its name this image stops at PostgreSQL {}, and the manifest asks for \
+                 {asked}",
+                majors.end()
             );
+            report.at(place, cause);
         } else if asked < *majors.start() && subject.stock_image().is_some() {
+            let cause = format!(
+                "this image starts at PostgreSQL {}, and the manifest asks for {asked}",
+                majors.start()
+            );
             report
-                .at(
-                    place,
-                    format!(
-                        "this image starts at PostgreSQL {}, and the manifest asks for {asked}",
-                        majors.start()
-                    ),
-                )
+                .at(place, cause)
                 .remedy("keep an older image until the cluster is upgraded");
         }
     }

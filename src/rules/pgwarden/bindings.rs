@@ -3,25 +3,24 @@
 use crate::render::zalando::roles::{Origin, prepared_databases};
 use crate::rules::engine::prelude::*;
 
+/// For the examples.
+const CLUSTER: &str = "{kind: postgresql, metadata: {name: shop-db}, spec: {numberOfInstances: 1, \
+    postgresql: {version: '17'}, users: {app: [], readers: [nologin]}, databases: \
+    {orders: app}, preparedDatabases: {stock: {defaultUsers: true}}}}";
+
 rules!(
     /// A binding gets no Secret until its cluster is there, in the same namespace.
     #[warn(Binding)]
     #[on(Surroundings)]
     #[remedy("create it, or correct the name")]
     #[examples(example("spec.cluster", "cluster: shop", "")
-        .among(
-            "{kind: postgresql, metadata: {name: shop-db}, spec: {numberOfInstances: 1, \
-             postgresql: {version: '17'}, users: {app: [], readers: [nologin]}, databases: \
-             {orders: app}, preparedDatabases: {stock: {defaultUsers: true}}}}",
-        )
+        .among(CLUSTER)
         .binding())]
     fn binding_cluster_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject.spec.get("cluster");
         if let Some(name) = node.non_empty().filter(|_| cluster(subject).is_absent()) {
-            report.at(
-                node,
-                format!("there is no postgresql {} in this namespace", Quoted(name)),
-            );
+            let cause = format!("there is no postgresql {} in this namespace", Quoted(name));
+            report.at(node, cause);
         }
     }
 
@@ -32,25 +31,13 @@ rules!(
     #[remedy("add the user to the cluster's spec.users, or name one from there")]
     #[examples(
         example("spec.user", "user: ap", "user: stock_reader_user")
-            .among(
-                "{kind: postgresql, metadata: {name: shop-db}, spec: {numberOfInstances: 1, \
-                 postgresql: {version: '17'}, users: {app: [], readers: [nologin]}, databases: \
-                 {orders: app}, preparedDatabases: {stock: {defaultUsers: true}}}}",
-            )
+            .among(CLUSTER)
             .binding(),
         example("spec.user", "user: readers", "")
-            .among(
-                "{kind: postgresql, metadata: {name: shop-db}, spec: {numberOfInstances: 1, \
-                 postgresql: {version: '17'}, users: {app: [], readers: [nologin]}, databases: \
-                 {orders: app}, preparedDatabases: {stock: {defaultUsers: true}}}}",
-            )
+            .among(CLUSTER)
             .binding(),
         example("spec.user", "user: postgres", "")
-            .among(
-                "{kind: postgresql, metadata: {name: shop-db}, spec: {numberOfInstances: 1, \
-                 postgresql: {version: '17'}, users: {app: [], readers: [nologin]}, databases: \
-                 {orders: app}, preparedDatabases: {stock: {defaultUsers: true}}}}",
-            )
+            .among(CLUSTER)
             .binding(),
     )]
     fn binding_user_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
@@ -87,11 +74,7 @@ rules!(
     #[remedy("add it to the cluster's spec.databases, or name one from there")]
     #[examples(
         example("spec.database", "database: order", "database: stock")
-            .among(
-                "{kind: postgresql, metadata: {name: shop-db}, spec: {numberOfInstances: 1, \
-                 postgresql: {version: '17'}, users: {app: [], readers: [nologin]}, databases: \
-                 {orders: app}, preparedDatabases: {stock: {defaultUsers: true}}}}",
-            )
+            .among(CLUSTER)
             .binding(),
     )]
     fn binding_database_unknown<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
@@ -115,14 +98,12 @@ rules!(
             .filter(|all| all.iter().all(|it| it != name))
         {
             let near = report.suggest(name, declared.iter().map(String::as_str).take(1000));
+            let cause = format!(
+                "the cluster's manifest declares no database {}",
+                Quoted(name)
+            );
             report
-                .at(
-                    node,
-                    format!(
-                        "the cluster's manifest declares no database {}",
-                        Quoted(name)
-                    ),
-                )
+                .at(node, cause)
                 .or_suggest(near.map(|near| printable(near, 64)).as_deref());
         }
     }

@@ -5,6 +5,7 @@ use super::load_balancers::is_left_open;
 use crate::model::metadata::PROTECT_ANNOTATION;
 use crate::model::spilo::names_an_archive;
 use crate::render::crunchy::repos;
+use crate::render::zalando::Role;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::amount;
 
@@ -118,10 +119,8 @@ rules!(
             };
             let lacking: Vec<&str> = ["cpu", "memory"].into_iter().filter(lacks).collect();
             if !lacking.is_empty() {
-                report.at(
-                    resources,
-                    format!("no amount of {} is set", either(&lacking)),
-                );
+                let cause = format!("no amount of {} is set", either(&lacking));
+                report.at(resources, cause);
             }
         }
     }
@@ -311,22 +310,21 @@ rules!(
 
 /// Whether an annotation keeps the load balancer that `field` asks for from admitting everyone.
 fn is_narrowed<'a>(subject: &Subject<'a>, field: Node<'a>) -> bool {
-    let (spec, of_operator) = (subject.spec, &subject.settings.custom_service_annotations);
-    let section = subject
-        .service_sections()
-        .find(|it| field.is_set() && it.get("type").anchor() == field.anchor());
-    let maps = match section {
-        // Crunchy's operator puts those of the spec on all that it makes.
-        Some(section) => [section, spec].map(|holder| holder.at(&["metadata", "annotations"])),
-        None if of_operator.iter().any(|(key, value)| narrows(key, value)) => return true,
-        None if field.path().contains("Replica") => {
-            ["serviceAnnotations", "replicaServiceAnnotations"].map(|key| spec.get(key))
-        }
-        None => ["serviceAnnotations", "masterServiceAnnotations"].map(|key| spec.get(key)),
+    let is_its_section = |it: &Node<'_>| it.get("type").is_at(field);
+    let Some(section) = subject.service_sections().find(is_its_section) else {
+        let is_of_replicas = field.path().contains("Replica");
+        let role = if is_of_replicas {
+            Role::Replica
+        } else {
+            Role::Primary
+        };
+        let all = subject.render().cluster.service_annotations(role);
+        return (all.iter()).any(|(key, it)| narrows(key, it.read().text().unwrap_or_default()));
     };
-    maps.iter()
-        .flat_map(Node::fields)
-        .any(|(key, value)| narrows(key, value.text().unwrap_or_default()))
+    // Crunchy's operator puts those of the spec on all that it makes.
+    let maps = [section, subject.spec].map(|holder| holder.at(&["metadata", "annotations"]));
+    let mut all = maps.iter().flat_map(Node::fields);
+    all.any(|(key, value)| narrows(key, value.text().unwrap_or_default()))
 }
 
 fn narrows(key: &str, value: &str) -> bool {

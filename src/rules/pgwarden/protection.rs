@@ -33,11 +33,9 @@ rules!(
             .own_namespace()
             .is_some_and(Neighbour::protects_its_clusters)
         {
+            let cause = "the clusters of this namespace are protected from deletion";
             report
-                .at(
-                    subject.metadata.get("namespace"),
-                    "the clusters of this namespace are protected from deletion",
-                )
+                .at(subject.metadata.get("namespace"), cause)
                 .remedy(format!(
                     "to delete it, remove the Namespace's label {PROTECT_ANNOTATION} first"
                 ));
@@ -59,10 +57,8 @@ rules!(
             .text()
             .filter(|value| !matches!(*value, "true" | "false"))
         {
-            report.at(
-                subject.annotation(PROTECT_ANNOTATION),
-                format!("{} does not protect the cluster", Quoted(value)),
-            );
+            let cause = format!("{} does not protect the cluster", Quoted(value));
+            report.at(subject.annotation(PROTECT_ANNOTATION), cause);
         }
     }
 );

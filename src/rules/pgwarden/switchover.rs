@@ -83,13 +83,11 @@ rules!(
             count.integer().is_some() || count.has_children() || !count.is_set(),
         );
         if is_enabled(subject) && instances < 2 && is_readable {
-            let draft = report.at(
-                count,
-                format!(
-                    "a switchover needs at least two instances, and this cluster has \
-                         {instances}"
-                ),
+            let cause = format!(
+                "a switchover needs at least two instances, and this cluster has \
+                 {instances}"
             );
+            let draft = report.at(count, cause);
             let is_stopped = instances == 0 && subject.old().is_some_and(is_enabled);
             draft.only_warn_if(is_stopped && !has_new_trigger(subject));
             soften_without_crunchy_trigger(
@@ -115,10 +113,8 @@ rules!(
             .non_empty()
             .filter(|name| matches!(SwitchoverType::from(*name), SwitchoverType::Unknown(_)))
         {
-            report.at(
-                kind,
-                format!("{} is not a type of switchover", Quoted(name)),
-            );
+            let cause = format!("{} is not a type of switchover", Quoted(name));
+            report.at(kind, cause);
         }
     }
 
@@ -145,11 +141,9 @@ rules!(
             let is_left_over = subject.old().is_some_and(|old| {
                 is_enabled(old) && switchover_section(old).get("targetInstance").same_as(node)
             }) && !has_new_trigger(subject);
+            let cause = format!("{} is not a Pod of this cluster", Quoted(target));
             let draft = report
-                .at(
-                    node,
-                    format!("{} is not a Pod of this cluster", Quoted(target)),
-                )
+                .at(node, cause)
                 .remedy(format!("name {}", pod_names(subject)));
             let [in_spec, annotated] =
                 triggers(subject).map(|node| node.text().unwrap_or_default());

@@ -78,12 +78,8 @@ rules!(
                 && !is_in("shared_preload_libraries")
                 && !is_in("session_preload_libraries")
             {
-                report
-                    .at(
-                        parameter.node,
-                        format!("this has no effect, as {library} is not preloaded"),
-                    )
-                    .in_key();
+                let cause = format!("this has no effect, as {library} is not preloaded");
+                report.at(parameter.node, cause).in_key();
             }
         }
     }
@@ -132,10 +128,8 @@ rules!(
                 .zip(megabytes)
                 .filter(|(wal, room)| *wal > *room as f64)
             {
-                report.at(
-                    parameter.node,
-                    format!("this is more than the whole volume, which has {room} MiB"),
-                );
+                let cause = format!("this is more than the whole volume, which has {room} MiB");
+                report.at(parameter.node, cause);
             }
         }
     }

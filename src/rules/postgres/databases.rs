@@ -58,16 +58,12 @@ rules!(
             // No role is dropped when it leaves the manifest, so one that was made can go on
             // owning.
             if made.contains(&(name, owner)) {
-                report
-                    .at(
-                        node,
-                        format!(
-                            "the owner {} is no longer declared, so a new cluster would lack this \
-                             database",
-                            Quoted(owner)
-                        ),
-                    )
-                    .only_warn_if(true);
+                let cause = format!(
+                    "the owner {} is no longer declared, so a new cluster would lack this \
+                     database",
+                    Quoted(owner)
+                );
+                report.at(node, cause).only_warn_if(true);
                 continue;
             }
             let suggestion = report.suggest(owner, known.iter().copied().take(1000));
@@ -77,13 +73,11 @@ rules!(
             } else {
                 "is not declared"
             };
-            let draft = report.at(
-                node,
-                format!(
-                    "the owner {} {what}, so the database is not created",
-                    Quoted(owner)
-                ),
+            let cause = format!(
+                "the owner {} {what}, so the database is not created",
+                Quoted(owner)
             );
+            let draft = report.at(node, cause);
             draft.only_warn_if(
                 sql_may_not_be_needed(subject)
                     || (has_operator && has_unseen_roles && !is_reserved),
@@ -125,12 +119,8 @@ rules!(
             .chain(schemas)
             .filter(|(name, _)| name.len() > 63)
         {
-            report
-                .at(
-                    node,
-                    format!("the name has {} bytes, and PostgreSQL keeps 63", name.len()),
-                )
-                .in_key();
+            let cause = format!("the name has {} bytes, and PostgreSQL keeps 63", name.len());
+            report.at(node, cause).in_key();
         }
     }
 );

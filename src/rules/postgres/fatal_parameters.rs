@@ -100,13 +100,11 @@ rules!(
                 && !matches!(name, "localtime" | "posixrules")
                 && !is_time_zone(name)
             {
-                report.at(
-                    zone.node,
-                    format!(
-                        "{} is not a time zone, so PostgreSQL would not start",
-                        Quoted(&zone.value)
-                    ),
+                let cause = format!(
+                    "{} is not a time zone, so PostgreSQL would not start",
+                    Quoted(&zone.value)
                 );
+                report.at(zone.node, cause);
             }
         }
     }
@@ -149,13 +147,11 @@ rules!(
             || conflicts(&["iso", "sql", "postgres", "german"])
             || conflicts(&["ymd", "dmy", "mdy"])
         {
-            report.at(
-                style.node,
-                format!(
-                    "{} is not a date style, so PostgreSQL would not start",
-                    Quoted(&style.value)
-                ),
+            let cause = format!(
+                "{} is not a date style, so PostgreSQL would not start",
+                Quoted(&style.value)
             );
+            report.at(style.node, cause);
         }
     }
 
@@ -176,8 +172,7 @@ rules!(
         let is_ignored = subject.mode == Operator
             && !subject
                 .spec
-                .get("postgresql")
-                .get("parameters")
+                .at(&["postgresql", "parameters"])
                 .get("log_destination")
                 .is_set();
         let is_known = |word: &String| {
@@ -188,15 +183,11 @@ rules!(
             .iter()
             .find(|word| !is_known(word))
         {
-            report
-                .at(
-                    destination.node,
-                    format!(
-                        "{} is not a destination, so PostgreSQL would not start",
-                        Quoted(word)
-                    ),
-                )
-                .only_warn_if(is_ignored);
+            let cause = format!(
+                "{} is not a destination, so PostgreSQL would not start",
+                Quoted(word)
+            );
+            report.at(destination.node, cause).only_warn_if(is_ignored);
         }
     }
 
@@ -248,13 +239,11 @@ rules!(
                 parameter.definition.map(|definition| &definition.kind)
                 && parameter.number() > Some(*range.end())
             {
-                report.at(
-                    parameter.node,
-                    format!(
-                        "it is above the maximum of {}, so PostgreSQL would not start",
-                        range.end()
-                    ),
+                let cause = format!(
+                    "it is above the maximum of {}, so PostgreSQL would not start",
+                    range.end()
                 );
+                report.at(parameter.node, cause);
             }
         }
     }
@@ -293,13 +282,11 @@ rules!(
                 .unwrap_or(100.0)
         });
         if reserved >= most {
-            report.at(
-                culprit.node,
-                format!(
-                    "{reserved} of at most {most} connections are reserved, so PostgreSQL would \
-                     not start"
-                ),
+            let cause = format!(
+                "{reserved} of at most {most} connections are reserved, so PostgreSQL would \
+                 not start"
             );
+            report.at(culprit.node, cause);
         }
     }
 
@@ -328,13 +315,11 @@ rules!(
                 .number()
                 .is_some_and(|megabytes| megabytes < 2.0 * segment)
             {
-                let draft = report.at(
-                    size.node,
-                    format!(
-                        "{} is less than two WAL segments, so PostgreSQL would not start",
-                        Quoted(&size.value)
-                    ),
+                let cause = format!(
+                    "{} is less than two WAL segments, so PostgreSQL would not start",
+                    Quoted(&size.value)
                 );
+                let draft = report.at(size.node, cause);
                 draft
                     .remedy(format!("write at least {}MB", 2.0 * segment))
                     .only_warn_if(

@@ -31,10 +31,8 @@ rules!(
     fn hba_line_malformed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut note = |node: Node<'a>, line: &Result<Line<'a>, String>| {
             if let Err(fault) = line {
-                report.at(
-                    node,
-                    format!("PostgreSQL would not start with this line: {fault}"),
-                );
+                let cause = format!("PostgreSQL would not start with this line: {fault}");
+                report.at(node, cause);
             }
         };
         match subject.hba_lines() {

@@ -36,14 +36,12 @@ rules!(
             !SWITCHES.contains(key) && !known().any(|name| name.starts_with(key))
         }) {
             let suggestion = report.suggest(key, known().chain(SWITCHES));
+            let cause = format!(
+                "{} is not an option that can be passed to initdb {major}",
+                Quoted(key)
+            );
             report
-                .at(
-                    node,
-                    format!(
-                        "{} is not an option that can be passed to initdb {major}",
-                        Quoted(key)
-                    ),
-                )
+                .at(node, cause)
                 .in_key()
                 .or_suggest(suggestion)
                 .only_warn_if(may_bring_data(subject));
@@ -64,12 +62,8 @@ rules!(
         for (_, node) in subject.initdb_options().filter(|(key, node)| {
             SWITCHES.contains(key) && node.text().is_some_and(|value| value != "true")
         }) {
-            report
-                .at(
-                    node,
-                    "this option is a switch, and takes no value but \"true\"",
-                )
-                .only_warn_if(may_bring_data(subject));
+            let cause = "this option is a switch, and takes no value but \"true\"";
+            report.at(node, cause).only_warn_if(may_bring_data(subject));
         }
     }
 
@@ -102,12 +96,8 @@ rules!(
                     .into_iter()
                     .any(is_numbered)
             {
-                report
-                    .at(
-                        node,
-                        format!("{} is not an encoding of a PostgreSQL server", Quoted(name)),
-                    )
-                    .only_warn_if(may_bring_data(subject));
+                let cause = format!("{} is not an encoding of a PostgreSQL server", Quoted(name));
+                report.at(node, cause).only_warn_if(may_bring_data(subject));
             }
         }
     }

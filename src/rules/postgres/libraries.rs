@@ -78,10 +78,8 @@ pub fn check_content<'a>(
     let near = image
         .known_as(content, name)
         .or_else(|| report.suggest(name, image.names(content)));
-    let draft = report.at(
-        node,
-        format!("the stock image has no {what} {}, so {fate}", Quoted(name)),
-    );
+    let cause = format!("the stock image has no {what} {}, so {fate}", Quoted(name));
+    let draft = report.at(node, cause);
     match image.is_too_old_for(name) {
         Some(release) => draft.remedy(format!("use Spilo {release} or later")),
         None if near.is_none() && image.has(other, name) => draft.remedy(match other {

@@ -30,13 +30,11 @@ rules!(
             .into_iter()
             .filter(|(_, name)| !is_locale_name(name))
         {
-            let draft = report.at(
-                node,
-                format!(
-                    "{} is not the name of a locale of the operating system",
-                    Quoted(name)
-                ),
+            let cause = format!(
+                "{} is not the name of a locale of the operating system",
+                Quoted(name)
             );
+            let draft = report.at(node, cause);
             draft.only_warn_if(subject.stock_image().is_none() || may_bring_data(subject));
             if name.to_ascii_lowercase().starts_with("utf") {
                 draft.remedy("that is an encoding; write en_US.UTF-8 or C.UTF-8");
@@ -77,12 +75,8 @@ rules!(
         )
     )]
     fn initdb_options_conflict<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let option = |name: &str| {
-            subject
-                .initdb_options()
-                .find(|(key, _)| *key == name)
-                .map(|(_, node)| node)
-        };
+        let options: Vec<_> = subject.initdb_options().collect();
+        let option = |name: &str| Some(options.iter().find(|(key, _)| *key == name)?.1);
         let text = |name| option(name).and_then(|node| node.text());
         // An abbreviation or a variable may stand for anything.
         let is_plain = |(key, node): (&str, Node<'_>)| {
@@ -91,7 +85,7 @@ rules!(
                     .text()
                     .is_some_and(|value| !subject.is_filled_in(value))
         };
-        if subject.initdb_options().next().is_none() || !subject.initdb_options().all(is_plain) {
+        if options.is_empty() || !options.iter().copied().all(is_plain) {
             return;
         }
         let mut refuse = |name, cause: String, remedy: String| {
@@ -203,10 +197,8 @@ rules!(
             {
                 continue;
             }
-            let draft = report.at(
-                node,
-                format!("the stock image has no locale {}", Quoted(name)),
-            );
+            let cause = format!("the stock image has no locale {}", Quoted(name));
+            let draft = report.at(node, cause);
             if index < option_count && subject.major() >= Some(15) {
                 draft.remedy(USE_ICU);
             } else if subject.mode != Crunchy {
@@ -221,7 +213,8 @@ rules!(
 
 /// The options that name a locale of the C library. `locale` does so whatever the provider is.
 fn locale_options<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, &'a str)> {
-    let options = || subject.literal_initdb_options();
+    let options: Vec<_> = subject.literal_initdb_options().collect();
+    let options = || options.iter().copied();
     let is_overridden = options().filter(|(key, ..)| key.starts_with("lc-")).count() == 6
         || options().any(|(key, ..)| key == "no-locale");
     let named = options().filter(|(key, _, name)| {

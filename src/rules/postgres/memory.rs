@@ -35,13 +35,11 @@ rules!(
             .is_some_and(|pages| pages * 8192e3 >= limit.0 as f64)
             && !has_huge_pages(subject)
         {
-            report.at(
-                buffers.node,
-                format!(
-                    "it is as large as the whole memory limit of {} MiB, or larger",
-                    (limit.0 / 1000) >> 20
-                ),
+            let cause = format!(
+                "it is as large as the whole memory limit of {} MiB, or larger",
+                (limit.0 / 1000) >> 20
             );
+            report.at(buffers.node, cause);
         }
     }
 
@@ -68,10 +66,9 @@ rules!(
 );
 
 fn limit_of<'a>(subject: &Subject<'a>, key: &'a str) -> Option<Quantity> {
-    let limit = subject
-        .postgres_container()?
-        .at(&["resources", "limits", key]);
-    limit.quantity().filter(|it| *it > Quantity::ZERO)
+    subject
+        .postgres_limit(key)
+        .filter(|it| *it > Quantity::ZERO)
 }
 
 fn has_huge_pages(subject: &Subject<'_>) -> bool {

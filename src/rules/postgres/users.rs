@@ -30,12 +30,8 @@ rules!(
             .entries()
             .filter(|(name, _)| !is_user_name(name))
         {
-            let draft = report
-                .at(
-                    user,
-                    format!("{} cannot be the name of a user", Quoted(name)),
-                )
-                .in_key();
+            let cause = format!("{} cannot be the name of a user", Quoted(name));
+            let draft = report.at(user, cause).in_key();
             if is_user_name(&name.to_ascii_lowercase()) {
                 draft.remedy(format!(
                     "write it in lower case, as {}",
@@ -66,11 +62,9 @@ rules!(
                 && is_reserved(&role.name)
                 && named.insert(role.node.anchor())
         }) {
+            let cause = format!("PostgreSQL reserves the role name {}", Quoted(&role.name));
             report
-                .at(
-                    role.node,
-                    format!("PostgreSQL reserves the role name {}", Quoted(&role.name)),
-                )
+                .at(role.node, cause)
                 .in_key()
                 .only_warn_if(subject.runs_no_sql());
         }
@@ -172,17 +166,12 @@ rules!(
         let mut owners = HashMap::default();
         for role in subject.roles().iter().filter(|role| role.has_secret()) {
             if let Some(other) = owners.insert(role.name.replace('_', "-"), &role.name) {
-                report
-                    .at(
-                        role.node,
-                        format!(
-                            "the users {} and {} would share one Secret",
-                            Quoted(other),
-                            Quoted(&role.name)
-                        ),
-                    )
-                    .in_key()
-                    .only_warn_if(may_work);
+                let cause = format!(
+                    "the users {} and {} would share one Secret",
+                    Quoted(other),
+                    Quoted(&role.name)
+                );
+                report.at(role.node, cause).in_key().only_warn_if(may_work);
             }
         }
     }

@@ -20,9 +20,14 @@ fn on_update(
     let answer = |lookup: &Lookup| inventory.answer(lookup, NAMESPACE, None);
     let answers = |lookups: &[Lookup]| lookups.iter().map(answer).collect();
     Surroundings::settle(Source::Files, answers, |surroundings| {
-        let mut subject = Subject::new(example.kind, Operation::Update, new.root(), &policy.operator)
-            .within(NAMESPACE, surroundings)
-            .replacing(old.root());
+        let mut subject = Subject::new(
+            example.kind,
+            Operation::Update,
+            new.root(),
+            &policy.operator,
+        )
+        .within(NAMESPACE, surroundings)
+        .replacing(old.root());
         reach.into_iter().for_each(|reach| subject.narrow(reach));
         lines(&judge(&subject, &policy))
     })
@@ -34,7 +39,9 @@ fn on_update(
 fn an_update_of_one_field_is_told_of_every_finding_that_it_brings() {
     let (mut missed, mut count) = (Vec::new(), 0);
     for case in all().flat_map(|rule| rule.examples.iter().map(move |it| (rule, it))) {
-        let Example { fails, passes, old, .. } = *case.1;
+        let Example {
+            fails, passes, old, ..
+        } = *case.1;
         let new = case.1.manifest(fails).unwrap();
         for change in ["", passes].into_iter().chain(old) {
             let other = case.1.manifest(change).unwrap();
@@ -52,7 +59,11 @@ fn an_update_of_one_field_is_told_of_every_finding_that_it_brings() {
                 brought.retain(|it| !standing.contains(it));
                 count += brought.len();
                 brought.retain(|it| !told.contains(it));
-                missed.extend(brought.iter().map(|it| format!("{it}, by {key} in {fails}")));
+                missed.extend(
+                    brought
+                        .iter()
+                        .map(|it| format!("{it}, by {key} in {fails}")),
+                );
             }
         }
     }
@@ -75,12 +86,23 @@ fn standing_warnings_come_back_as_far_as_the_update_reaches() {
         ("patroni: {ttl: 40}", Reach::Servers, &[user]),
         ("teamId: other", Reach::Pods, &[user, secret]),
         ("numberOfInstances: 3", Reach::Online, &[user, secret]),
-        ("enableConnectionPooler: true", Reach::Online, &[user, secret]),
+        (
+            "enableConnectionPooler: true",
+            Reach::Online,
+            &[user, secret],
+        ),
         ("enableLogicalBackup: true", Reach::Online, &[user, secret]),
     ] {
         let manifest = |change| example.manifest(&format!("{standing}, {change}")).unwrap();
-        let (case, manifests) = ((all().next().unwrap(), &example), ["", change].map(manifest));
-        assert_eq!(on_update(case, manifests.each_ref(), Some(reach)), expected, "{change}");
+        let (case, manifests) = (
+            (all().next().unwrap(), &example),
+            ["", change].map(manifest),
+        );
+        assert_eq!(
+            on_update(case, manifests.each_ref(), Some(reach)),
+            expected,
+            "{change}"
+        );
     }
 }
 
@@ -93,12 +115,19 @@ fn a_later_round_runs_only_the_rules_that_asked() {
         let manifest = example("", "", "").manifest(change).unwrap();
         let (kind, document) = (Kind::Postgresql, Document::of_value(&manifest));
         let subject = Subject::new(kind, Operation::Create, document.root(), &policy.operator);
-        let verdict = resume(&subject.within(NAMESPACE, &surroundings), &policy, &mut progress);
+        let verdict = resume(
+            &subject.within(NAMESPACE, &surroundings),
+            &policy,
+            &mut progress,
+        );
         let lookups = surroundings.take_lookups();
         surroundings.learn(lookups.clone(), vec![Some(Vec::new()); lookups.len()]);
         (lines(&verdict), verdict.rests_on_surroundings)
     });
     let user = "Warn user-name-protected spec.users[admin]".to_owned();
     let class = "Warn storage-class-no-default spec.volume.storageClass".to_owned();
-    assert_eq!(rounds, [(vec![user.clone()], false), (vec![user, class], true)]);
+    assert_eq!(
+        rounds,
+        [(vec![user.clone()], false), (vec![user, class], true)]
+    );
 }

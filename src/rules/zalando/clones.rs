@@ -19,10 +19,8 @@ rules!(
         let is_service =
             |name: &str| is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase());
         if let Some(source) = subject.live_source().filter(|source| !is_service(source)) {
-            report.at(
-                subject.spec.get("clone").get("cluster"),
-                format!("{} cannot be the name of a Service", Quoted(source)),
-            );
+            let cause = format!("{} cannot be the name of a Service", Quoted(source));
+            report.at(subject.spec.get("clone").get("cluster"), cause);
         }
     }
 
@@ -39,11 +37,9 @@ rules!(
     ))]
     fn clone_from_itself<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.live_source() == Some(subject.name) && !subject.is_standby() {
+            let cause = "a cluster cannot copy from itself";
             report
-                .at(
-                    subject.spec.get("clone").get("cluster"),
-                    "a cluster cannot copy from itself",
-                )
+                .at(subject.spec.get("clone").get("cluster"), cause)
                 .only_warn_if(may_bring_data(subject));
         }
     }
@@ -111,12 +107,7 @@ rules!(
         "standby: {standby_host: a}",
     ))]
     fn clone_with_standby<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        if subject
-            .spec
-            .get("clone")
-            .get("cluster")
-            .non_empty()
-            .is_some()
+        if subject.spec.at(&["clone", "cluster"]).non_empty().is_some()
             && subject.spec.get("standby").is_set()
         {
             report.at(

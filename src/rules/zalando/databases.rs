@@ -97,15 +97,11 @@ rules!(
             .filter(|role| role.origin == Origin::PreparedDatabase && role.can_log_in)
         {
             if !subject.can_name_a_secret(&role.name) && named.insert(role.node.anchor()) {
-                report
-                    .at(
-                        role.node,
-                        format!(
-                            "no Secret can be named after the default user {}",
-                            Quoted(&role.name)
-                        ),
-                    )
-                    .in_key();
+                let cause = format!(
+                    "no Secret can be named after the default user {}",
+                    Quoted(&role.name)
+                );
+                report.at(role.node, cause).in_key();
             }
         }
     }
@@ -179,14 +175,12 @@ rules!(
 
 fn report_names<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>, map: Node<'a>, what: &str) {
     for (name, node) in map.entries().filter(|(name, _)| !is_sql_name(name)) {
+        let cause = format!(
+            "the operator does not create a {what} named {}",
+            Quoted(name)
+        );
         let draft = report
-            .at(
-                node,
-                format!(
-                    "the operator does not create a {what} named {}",
-                    Quoted(name)
-                ),
-            )
+            .at(node, cause)
             .in_key()
             .only_warn_if(sql_may_not_be_needed(subject));
         if is_sql_name(&name.replace('-', "_")) {

@@ -129,14 +129,12 @@ rules!(
         }
         for target in dropped(subject, Why::NoSuchContainer) {
             let name = Quoted(target.text().unwrap_or_default());
+            let cause = format!(
+                "{name} is neither postgres nor a sidecar, so the operator mounts \
+                 nothing there"
+            );
             report
-                .at(
-                    target,
-                    format!(
-                        "{name} is neither postgres nor a sidecar, so the operator mounts \
-                             nothing there"
-                    ),
-                )
+                .at(target, cause)
                 .remedy("name postgres, all or a sidecar");
         }
     }

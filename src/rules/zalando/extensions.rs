@@ -4,21 +4,20 @@
 use std::cell::LazyCell;
 
 use crate::model::images::Content;
+use crate::render::zalando::spilo::{STANDING_SCHEMAS, preloads};
 use crate::rules::engine::prelude::*;
 use crate::rules::postgres::databases::prepared_entries;
 use crate::rules::postgres::libraries::{check_content, libraries};
 use crate::syntax::name_set::NameSet;
 
-/// Extensions that cannot be created unless their library is preloaded, and whether Spilo does
-/// that.
-const PRELOADED: [(&str, bool); 5] = [
-    ("timescaledb", true),
-    ("pg_cron", true),
-    ("pg_stat_kcache", true),
-    ("pgaudit", false),
-    ("pglogical", false),
+/// Extensions that cannot be created unless their library is preloaded.
+const PRELOADED: [&str; 5] = [
+    "timescaledb",
+    "pg_cron",
+    "pg_stat_kcache",
+    "pgaudit",
+    "pglogical",
 ];
-
 const PREREQUISITES: [(&str, &str); 10] = [
     ("earthdistance", "cube"),
     ("postgis_raster", "postgis"),
@@ -30,15 +29,6 @@ const PREREQUISITES: [(&str, &str); 10] = [
     ("pglogical_ticker", "pglogical"),
     ("pg_profile", "dblink"),
     ("pgfaceting", "roaringbitmap"),
-];
-
-/// Every database has these.
-const STANDING_SCHEMAS: [&str; 5] = [
-    "public",
-    "pg_catalog",
-    "information_schema",
-    "metric_helpers",
-    "user_management",
 ];
 
 /// Extensions whose control file names their schema.
@@ -77,11 +67,9 @@ rules!(
             };
             for (name, node) in database.get("extensions").entries() {
                 if let Some(schema) = node.text().filter(|schema| !exists(*schema)) {
+                    let cause = format!("the manifest declares no schema {}", Quoted(schema));
                     let draft = report
-                        .at(
-                            node,
-                            format!("the manifest declares no schema {}", Quoted(schema)),
-                        )
+                        .at(node, cause)
                         .only_warn_if(!schema.is_empty() || subject.runs_no_sql());
                     if FIXED_SCHEMAS.contains(&(name, schema)) {
                         draft.remedy("declare it under schemas");
@@ -164,13 +152,13 @@ rules!(
                 .spec
                 .at(&["postgresql", "parameters", "shared_preload_libraries"])
                 .text();
-            PRELOADED.map(|(name, is_by_default)| match own_list {
+            PRELOADED.map(|name| match own_list {
                 Some(list) => !subject.is_filled_in(list) && libraries(list).all(|it| it != name),
-                None => !is_by_default && subject.image_as_it_is().is_some(),
+                None => !preloads(name) && subject.image_as_it_is().is_some(),
             })
         });
         let is_unloaded = |name| {
-            let position = PRELOADED.iter().position(|(it, _)| *it == name);
+            let position = PRELOADED.iter().position(|it| *it == name);
             position.is_some_and(|position| unloaded[position])
         };
         for (database_name, database) in prepared_entries(subject).take(200) {
@@ -197,38 +185,26 @@ rules!(
                             "add {name} to shared_preload_libraries, beside Spilo's own"
                         ));
                 } else if let Some((_, other)) = lacking {
-                    report
-                        .at(
-                            node,
-                            format!(
-                                "this extension needs {other}, which the operator does not \
-                                     add"
-                            ),
-                        )
-                        .remedy(format!(
-                            "add {other} first, in a change of its own, as the operator creates \
+                    let cause = format!(
+                        "this extension needs {other}, which the operator does not \
+                         add"
+                    );
+                    report.at(node, cause).remedy(format!(
+                        "add {other} first, in a change of its own, as the operator creates \
                              them in any order"
-                        ));
+                    ));
                 } else if let Some((_, schema)) = home {
-                    report
-                        .at(
-                            node,
-                            format!("this extension can be only in the schema {schema}"),
-                        )
-                        .remedy("name that schema");
+                    let cause = format!("this extension can be only in the schema {schema}");
+                    report.at(node, cause).remedy("name that schema");
                 } else if name == "pg_cron" && cron_database() != database_name {
-                    report
-                        .at(
-                            node,
-                            format!(
-                                "pg_cron can be created only in the database {}",
-                                Quoted(cron_database())
-                            ),
-                        )
-                        .remedy(
-                            "remove it, and schedule jobs from there with \
+                    let cause = format!(
+                        "pg_cron can be created only in the database {}",
+                        Quoted(cron_database())
+                    );
+                    report.at(node, cause).remedy(
+                        "remove it, and schedule jobs from there with \
                              cron.schedule_in_database",
-                        );
+                    );
                 }
             }
         }

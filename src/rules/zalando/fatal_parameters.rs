@@ -1,17 +1,8 @@
 //! Rules about parameters that break the operator or Spilo's set-up scripts.
 
+use crate::render::zalando::spilo;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::volumes::may_bring_data;
-
-const SPILO_LIBRARIES: [&str; 7] = [
-    "bg_mon",
-    "pg_stat_statements",
-    "pgextwlist",
-    "pg_auth_mon",
-    "set_user",
-    "pg_cron",
-    "pg_stat_kcache",
-];
 
 rules!(
     /// The operator always connects over TLS, and Spilo's default pg_hba refuses connections
@@ -27,23 +18,15 @@ rules!(
     ))]
     fn parameter_breaks_operator<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         // If the name is spelt in another case, Spilo's own setting wins over it.
-        let ssl = subject
-            .spec
-            .get("postgresql")
-            .get("parameters")
-            .lookup("ssl");
+        let ssl = subject.spec.at(&["postgresql", "parameters"]).lookup("ssl");
         if ssl.is_set()
             && subject
                 .parameter("ssl")
                 .is_some_and(|ssl| ssl.flag() != Some(true))
             && subject.settings.enable_database_access
         {
-            report
-                .at(
-                    ssl,
-                    "without TLS the operator cannot connect to make roles and databases",
-                )
-                .only_warn_if(subject.runs_no_sql());
+            let cause = "without TLS the operator cannot connect to make roles and databases";
+            report.at(ssl, cause).only_warn_if(subject.runs_no_sql());
         }
     }
 
@@ -63,8 +46,7 @@ rules!(
     fn preload_drops_spilo_library<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let node = subject
             .spec
-            .get("postgresql")
-            .get("parameters")
+            .at(&["postgresql", "parameters"])
             .lookup("shared_preload_libraries");
         let Some(value) = node
             .text()
@@ -72,7 +54,7 @@ rules!(
         else {
             return;
         };
-        let missing: Vec<&str> = SPILO_LIBRARIES
+        let missing: Vec<&str> = spilo::LIBRARIES
             .into_iter()
             .filter(|library| !value.contains(library))
             .collect();

@@ -92,11 +92,9 @@ rules!(
             .into_iter()
             .filter(|flag| flag.is_true() && subject.instances() == 1)
         {
+            let cause = "with one instance there is no replica, so connections there fail";
             report
-                .at(
-                    flag,
-                    "with one instance there is no replica, so connections there fail",
-                )
+                .at(flag, cause)
                 .remedy("run two instances, or turn this off");
         }
     }
@@ -133,10 +131,8 @@ rules!(
                 .non_empty()
                 .filter(|name| subject.runs_initdb() && !is_declared(name))
             {
-                report.at(
-                    node,
-                    format!("the manifest declares no database {}", Quoted(name)),
-                );
+                let cause = format!("the manifest declares no database {}", Quoted(name));
+                report.at(node, cause);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Rules about names that are too long for the pooler or the backup job.
 
+use crate::model::names;
 use crate::render::Field;
 use crate::render::zalando::Role;
 use crate::rules::engine::prelude::*;
@@ -22,22 +23,19 @@ rules!(
             return;
         };
         let is_too_long = |name: Field<'_, '_>| name.text().is_some_and(|it| it.len() > 63);
-        let label = pods
-            .template()
-            .at(&["metadata", "labels", "connection-pooler"]);
+        let is_label_too_long = names::replica_pooler_service(subject.name).len() > 63;
         let mut own_volumes = pods
             .volumes()
             .map(|it| it.get("name"))
             .filter(|it| it.written().is_none());
-        if is_too_long(label) || own_volumes.any(is_too_long) {
+        if is_label_too_long || own_volumes.any(is_too_long) {
             let length = subject.name.len();
+            let cause =
+                format!("with a name of {length} characters the replica pooler cannot be made");
             report
-                .at(
-                    subject.spec.get("enableReplicaConnectionPooler"),
-                    format!("with a name of {length} characters the replica pooler cannot be made"),
-                )
+                .at(subject.spec.get("enableReplicaConnectionPooler"), cause)
                 .only_warn_if(
-                    !is_too_long(label) && subject.settings.installation.release.is_none(),
+                    !is_label_too_long && subject.settings.installation.release.is_none(),
                 );
         }
     }
@@ -55,10 +53,9 @@ rules!(
         let cluster = &subject.render().cluster;
         let room = cluster.backup_name_room();
         if cluster.has_backup() && subject.name.len() > room {
-            report.at(
-                name_field(subject),
-                format!("the backup CronJob is named after only the first {room} characters"),
-            );
+            let cause =
+                format!("the backup CronJob is named after only the first {room} characters");
+            report.at(name_field(subject), cause);
         }
     }
 );

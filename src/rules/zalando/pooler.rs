@@ -28,20 +28,14 @@ rules!(
                 .protected_role_names
                 .iter()
                 .any(|protected| protected == name);
-            report
-                .at(
-                    user,
-                    format!(
-                        "the operator does not make {} a pooler's user",
-                        Quoted(name)
-                    ),
-                )
-                .only_warn_if(has_secret);
-        } else if !subject.can_name_a_secret(name) {
-            report.at(
-                user,
-                format!("no Secret can be named after {}", Quoted(name)),
+            let cause = format!(
+                "the operator does not make {} a pooler's user",
+                Quoted(name)
             );
+            report.at(user, cause).only_warn_if(has_secret);
+        } else if !subject.can_name_a_secret(name) {
+            let cause = format!("no Secret can be named after {}", Quoted(name));
+            report.at(user, cause);
         }
     }
 
@@ -66,15 +60,11 @@ rules!(
                 .non_empty()
                 .filter(|name| !is_sql(name) && has_pooler(subject.spec))
             {
-                report
-                    .at(
-                        node,
-                        format!(
-                            "{} is not a name that SQL takes without quotes",
-                            Quoted(name)
-                        ),
-                    )
-                    .only_warn_if(subject.runs_no_sql());
+                let cause = format!(
+                    "{} is not a name that SQL takes without quotes",
+                    Quoted(name)
+                );
+                report.at(node, cause).only_warn_if(subject.runs_no_sql());
             }
         }
     }

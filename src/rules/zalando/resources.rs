@@ -17,12 +17,10 @@ rules!(
     ))]
     fn request_above_limit<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (request, limit) in adjusted(subject, Adjustment::RaisesLimitToRequest) {
-            report.at(
-                request,
-                format!(
-                    "the request is above its limit of {limit}, so the operator raises the limit"
-                ),
+            let cause = format!(
+                "the request is above its limit of {limit}, so the operator raises the limit"
             );
+            report.at(request, cause);
         }
     }
 
@@ -37,10 +35,8 @@ rules!(
     ))]
     fn limit_below_minimum<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (limit, least) in adjusted(subject, Adjustment::RaisesLimitToMinimum) {
-            report.at(
-                limit,
-                format!("the operator raises this limit to its minimum of {least}"),
-            );
+            let cause = format!("the operator raises this limit to its minimum of {least}");
+            report.at(limit, cause);
         }
     }
 
@@ -56,10 +52,8 @@ rules!(
     .under("max_cpu_request: 500m"))]
     fn request_above_maximum<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (request, most) in adjusted(subject, Adjustment::LowersRequest) {
-            report.at(
-                request,
-                format!("the operator lowers this request to its maximum of {most}"),
-            );
+            let cause = format!("the operator lowers this request to its maximum of {most}");
+            report.at(request, cause);
         }
     }
 );
@@ -71,7 +65,6 @@ fn adjusted<'a>(
     let all = subject
         .render()
         .adjusted_amounts()
-        .iter()
         .filter(move |it| it.how == how);
     all.map(|it| (it.node, it.bound))
 }

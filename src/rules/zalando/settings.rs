@@ -89,32 +89,14 @@ rules!(
         .under("enable_init_containers: false"),
     )]
     fn containers_turned_off<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (field, setting, is_on) in [
-            (
-                "sidecars",
-                "enable_sidecars",
-                subject.settings.enable_sidecars,
-            ),
-            (
-                "initContainers",
-                "enable_init_containers",
-                subject.settings.enable_init_containers,
-            ),
-        ] {
-            if !is_on && subject.spec.get(field).has_children() {
-                let exists = subject.old().is_some_and(|old| old.phase().has_run());
-                let fate = if exists {
-                    "could not make the StatefulSet again"
-                } else {
-                    "makes no StatefulSet"
-                };
-                report
-                    .at(
-                        subject.spec.get(field),
-                        format!("{setting} is off, so the operator {fate}"),
-                    )
-                    .only_warn_if(exists);
-            }
+        for (list, why) in subject.render().cluster.containers_turned_off() {
+            let exists = subject.old().is_some_and(|old| old.phase().has_run());
+            let fate = match exists {
+                true => "could not make the StatefulSet again",
+                false => "makes no StatefulSet",
+            };
+            let cause = format!("{why}, so the operator {fate}");
+            report.at(list, cause).only_warn_if(exists);
         }
     }
 
@@ -131,10 +113,9 @@ rules!(
     fn upgrade_forced<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         if subject.render().cluster.is_upgrade_forced() {
             let least = printable(&subject.settings.minimal_major_version, 10);
-            report.at(
-                subject.version_field(),
-                format!("the operator upgrades every cluster below PostgreSQL {least} by itself"),
-            );
+            let cause =
+                format!("the operator upgrades every cluster below PostgreSQL {least} by itself");
+            report.at(subject.version_field(), cause);
         }
     }
 
@@ -159,10 +140,8 @@ rules!(
             } else {
                 "min_instances"
             };
-            report.at(
-                node,
-                format!("by its {setting}, the operator runs {runs} and not {asked}"),
-            );
+            let cause = format!("by its {setting}, the operator runs {runs} and not {asked}");
+            report.at(node, cause);
         }
     }
 
@@ -215,22 +194,18 @@ rules!(
             }
             match subject.neighbour(NAMESPACE, name) {
                 Fact::Absent if is_on => {
-                    report.at(
-                        node,
-                        format!("there is no namespace {} for the Secret", Quoted(name)),
-                    );
+                    let cause = format!("there is no namespace {} for the Secret", Quoted(name));
+                    report.at(node, cause);
                 }
                 // Another rule speaks of `secretNamespace`.
                 Fact::Present(_) if !is_on && node.text().is_none() => {
+                    let cause = format!(
+                        "the Secret is not put into the namespace {}, as \
+                         enable_cross_namespace_secret is off",
+                        Quoted(name)
+                    );
                     report
-                        .at(
-                            node,
-                            format!(
-                                "the Secret is not put into the namespace {}, as \
-                                 enable_cross_namespace_secret is off",
-                                Quoted(name)
-                            ),
-                        )
+                        .at(node, cause)
                         .remedy("turn that on in the operator's configuration, or copy the Secret")
                         .in_key();
                 }
@@ -256,10 +231,8 @@ rules!(
         if let Some(was) = was.filter(|was| Some(*was) < subject.major())
             && subject.render().cluster.upgrade_obstacle() == Some(UpgradeObstacle::TurnedOff)
         {
-            report.at(
-                subject.version_field(),
-                format!("major_version_upgrade_mode is off, so PostgreSQL stays at {was}"),
-            );
+            let cause = format!("major_version_upgrade_mode is off, so PostgreSQL stays at {was}");
+            report.at(subject.version_field(), cause);
         }
     }
 
@@ -350,13 +323,11 @@ rules!(
         }
         let user = &subject.settings.super_username;
         if ROLES_WITHOUT_LOGIN.contains(&&**user) && subject.stock_image().is_some() {
-            report.at(
-                subject.spec,
-                format!(
-                    "the operator's super_username is {user}, which Spilo turns into a role that \
-                     cannot log in"
-                ),
+            let cause = format!(
+                "the operator's super_username is {user}, which Spilo turns into a role that \
+                 cannot log in"
             );
+            report.at(subject.spec, cause);
         }
     }
 );

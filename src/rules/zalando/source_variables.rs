@@ -97,10 +97,8 @@ rules!(
             }
         };
         if let Some(name) = lacking {
-            report.at(
-                method,
-                format!("without {name}, or the like, the cluster starts empty"),
-            );
+            let cause = format!("without {name}, or the like, the cluster starts empty");
+            report.at(method, cause);
         }
     }
 
@@ -158,14 +156,12 @@ rules!(
                     && !has_other_form
             };
             if let Some((name, _)) = NEEDED.iter().find(is_lacking) {
+                let cause = format!(
+                    "{name} is for this cluster's own archive, and the source is read \
+                     without it"
+                );
                 report
-                    .at(
-                        section,
-                        format!(
-                            "{name} is for this cluster's own archive, and the source is read \
-                             without it"
-                        ),
-                    )
+                    .at(section, cause)
                     .remedy(format!("set {prefix}{name} too, and likewise the rest"));
             }
         }

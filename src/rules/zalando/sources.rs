@@ -5,6 +5,10 @@ use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::amount;
 use crate::text::listed;
 
+/// For the examples.
+const BILLING: &str = "{kind: postgresql, metadata: {name: billing}, \
+    spec: {numberOfInstances: 1, volume: {size: 5Gi}, postgresql: {version: '17'}}}";
+
 rules!(
     /// A clone without a timestamp copies from the source's Service, with the password in the
     /// source's replication Secret. Its Pods need that Secret at every start, for as long as the
@@ -52,12 +56,8 @@ rules!(
         let (node, is_new) = (subject.spec.at(&["clone", "cluster"]), subject.is_new);
         match facts {
             Some(0) if is_new => {
-                report
-                    .at(
-                        node,
-                        format!("the cluster {source} has no instance to copy from"),
-                    )
-                    .remedy("scale it up first");
+                let cause = format!("the cluster {source} has no instance to copy from");
+                report.at(node, cause).remedy("scale it up first");
             }
             // Its Secret comes with it.
             Some(_) => {}
@@ -67,17 +67,13 @@ rules!(
                 && service.present().is_none()
                 && (service.is_absent() || secret.present().is_none()) =>
             {
-                report.at(
-                    node,
-                    format!("there is no cluster {source} in this namespace"),
-                );
+                let cause = format!("there is no cluster {source} in this namespace");
+                report.at(node, cause);
             }
             None if secret.is_absent() => {
                 let secret_name = printable(&secret_name, 253);
-                let draft = report.at(
-                    node,
-                    format!("there is no Secret {secret_name}, so no Pod starts"),
-                );
+                let cause = format!("there is no Secret {secret_name}, so no Pod starts");
+                let draft = report.at(node, cause);
                 if !is_new {
                     draft.remedy("remove spec.clone, which has done its work");
                 }
@@ -119,10 +115,8 @@ rules!(
         };
         let absent = names.iter().filter(lacks_password);
         if let Some(names) = listed(absent.map(|name| printable(name, 253))) {
-            report.at(
-                standby,
-                format!("the source's passwords must be in {names}, and are not"),
-            );
+            let cause = format!("the source's passwords must be in {names}, and are not");
+            report.at(standby, cause);
         }
     }
 
@@ -137,28 +131,19 @@ rules!(
             "clone: {cluster: billing}, postgresql: {version: '16'}",
             "clone: {cluster: billing}, postgresql: {version: '18'}",
         )
-        .among(
-            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, volume: \
-             {size: 5Gi}, postgresql: {version: '17'}}}",
-        ),
+        .among(BILLING),
         example(
             "spec.postgresql.version",
             "standby: {standby_host: billing.shop.svc}, postgresql: {version: '18'}",
             "standby: {standby_host: billing.other.svc}, postgresql: {version: '18'}",
         )
-        .among(
-            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, volume: \
-             {size: 5Gi}, postgresql: {version: '17'}}}",
-        ),
+        .among(BILLING),
         example(
             "spec.volume.size",
             "clone: {cluster: billing}, volume: {size: 1Gi}",
             "clone: {cluster: billing}",
         )
-        .among(
-            "{kind: postgresql, metadata: {name: billing}, spec: {numberOfInstances: 1, volume: \
-             {size: 5Gi}, postgresql: {version: '17'}}}",
-        ),
+        .among(BILLING),
         example(
             "spec.postgresql.parameters[max_connections]",
             "standby: {standby_host: main}",
@@ -219,21 +204,17 @@ rules!(
         let fits =
             |(ours, theirs): &(u32, u32)| ours == theirs || (ours > theirs && followed.is_none());
         if let Some((_, theirs)) = subject.major().zip(major).filter(|both| !fits(both)) {
-            report.at(
-                subject.version_field(),
-                format!("the source {} has PostgreSQL {theirs}", Quoted(name)),
-            );
+            let cause = format!("the source {} has PostgreSQL {theirs}", Quoted(name));
+            report.at(subject.version_field(), cause);
         }
         if let Some(size) =
             size.filter(|size| amount(subject.volume_size()).is_some_and(|ours| ours < *size))
         {
-            report.at(
-                subject.volume_size(),
-                format!(
-                    "the source {} has {size}, so its data may not fit",
-                    Quoted(name)
-                ),
+            let cause = format!(
+                "the source {} has {size}, so its data may not fit",
+                Quoted(name)
             );
+            report.at(subject.volume_size(), cause);
         }
     }
 );

@@ -38,11 +38,9 @@ rules!(
             return;
         };
         if subject.settings.storage_resize_mode == "off" {
+            let cause = "storage_resize_mode is off, so existing volumes keep their size";
             report
-                .at(
-                    subject.volume_size(),
-                    "storage_resize_mode is off, so existing volumes keep their size",
-                )
+                .at(subject.volume_size(), cause)
                 .remedy("resize the claims yourself");
         } else if subject.settings.storage_resize_mode == "ebs" && is_not_on_ebs(subject) {
             report
@@ -73,22 +71,8 @@ rules!(
     )
     .after("numberOfInstances: 1"))]
     fn volume_subpath_changed<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let has_one = |subject: &Subject<'_>| subject.spec.get("volume").get("subPath").is_set();
-        let Some(old) = subject.old().filter(|old| has_one(old) || has_one(subject)) else {
-            return;
-        };
-        let effective = |subject: &Subject<'_>| {
-            let volume = subject.spec.get("volume");
-            let path = volume.get("subPath").text().unwrap_or_default();
-            (
-                path.split('/')
-                    .filter(|part| !matches!(*part, "" | "."))
-                    .collect::<Vec<_>>()
-                    .join("/"),
-                path.contains("$(") && volume.get("isSubPathExpr").is_true(),
-            )
-        };
-        if effective(subject) != effective(old) {
+        let Some(old) = subject.old() else { return };
+        if subject.render().cluster.data_folder() != old.render().cluster.data_folder() {
             let draft = report.at(
                 subject.spec.get("volume").get("subPath"),
                 "PostgreSQL would restart on another folder, without its data",
@@ -96,7 +80,7 @@ rules!(
             // The old path may be the mistake, and this the way back to the data.
             let is_in_doubt =
                 !matches!(old.phase(), Phase::Pending | Phase::Running) || old.instances() != 1;
-            let may_go_back = (has_one(old) && is_in_doubt)
+            let may_go_back = (old.spec.at(&["volume", "subPath"]).is_set() && is_in_doubt)
                 || old.phase() == Phase::CreateFailed
                 || old.allows("volume-subpath-changed")
                 || subject.goes_back();

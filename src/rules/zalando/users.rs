@@ -27,16 +27,12 @@ rules!(
                 .iter()
                 .any(|protected| protected == name)
             {
-                report
-                    .at(
-                        user,
-                        format!(
-                            "the operator protects the name {}, so it makes neither this user nor \
-                             its Secret",
-                            Quoted(name)
-                        ),
-                    )
-                    .in_key();
+                let cause = format!(
+                    "the operator protects the name {}, so it makes neither this user nor \
+                     its Secret",
+                    Quoted(name)
+                );
+                report.at(user, cause).in_key();
             }
         }
     }
@@ -79,21 +75,17 @@ rules!(
             .collect();
         for (node, name) in listed.filter_map(|node| Some((node, node.text()?))) {
             if !known.contains(name) {
-                report.at(
-                    node,
-                    format!(
-                        "{} is not a user of this cluster, so nothing is rotated",
-                        Quoted(name)
-                    ),
+                let cause = format!(
+                    "{} is not a user of this cluster, so nothing is rotated",
+                    Quoted(name)
                 );
+                report.at(node, cause);
             } else if ignoring.contains(name) {
-                report.at(
-                    node,
-                    format!(
-                        "{} is also in usersIgnoringSecretRotation, so it is not rotated",
-                        Quoted(name)
-                    ),
+                let cause = format!(
+                    "{} is also in usersIgnoringSecretRotation, so it is not rotated",
+                    Quoted(name)
                 );
+                report.at(node, cause);
             }
         }
     }
@@ -120,11 +112,9 @@ rules!(
                 && is.exists()
                 && !subject.settings.is_reserved_user(name)
             {
+                let cause = format!("the role keeps {kept}, as the operator takes no flag away");
                 report
-                    .at(
-                        is,
-                        format!("the role keeps {kept}, as the operator takes no flag away"),
-                    )
+                    .at(is, cause)
                     .remedy(match left.contains(&("login", true)) {
                         true => format!("run ALTER ROLE with {opposite} yourself"),
                         false => format!("add {opposite}"),

@@ -265,11 +265,9 @@ rules!(
                 .filter(|command| !command.value.contains("wal-") && command.value.len() < 16)
         };
         if let Some(parameter) = has_archive.then(|| mode.or_else(command)).flatten() {
+            let cause = "this turns off the archive that spec.env names";
             report
-                .at(
-                    parameter.node,
-                    "this turns off the archive that spec.env names",
-                )
+                .at(parameter.node, cause)
                 .remedy("remove one of the two");
         }
     }

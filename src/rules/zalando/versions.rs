@@ -49,11 +49,9 @@ rules!(
                 || !subject.settings.maintenance_windows.is_empty()
                 || old.image_major().is_some_and(|newest| from > newest)
                 || subject.settings.major_version_upgrade_mode == "off";
+            let cause = format!("PostgreSQL cannot go back from {from} to {to}");
             report
-                .at(
-                    subject.version_field(),
-                    format!("PostgreSQL cannot go back from {from} to {to}"),
-                )
+                .at(subject.version_field(), cause)
                 .only_warn_if(may_not_have_run);
         }
     }

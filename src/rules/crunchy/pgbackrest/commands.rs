@@ -69,6 +69,7 @@ rules!(
     /// The operator sets these options itself and makes no Job, with only an Event to say so. It is
     /// refused while the backup or restore is due, and warns otherwise.
     #[deny(Crunchy)]
+    #[reads(Metadata)]
     #[remedy("remove it; the repo is chosen by repoName")]
     #[examples(example(
         "spec.dataSource.postgresCluster.options[0]",
@@ -103,6 +104,7 @@ rules!(
     /// are torn down by then. It is refused while the backup or restore is due, and warns
     /// otherwise.
     #[deny(Crunchy)]
+    #[reads(Metadata)]
     #[remedy("correct it")]
     #[legitimate_if("your pgBackRest is newer, and takes it")]
     #[examples(

@@ -34,11 +34,9 @@ rules!(
             match setting.option {
                 Some(option) if option.definition.is_global => {}
                 Some(_) => {
+                    let cause = "pgBackRest does not read this option from [global]";
                     report
-                        .at(
-                            setting.node,
-                            "pgBackRest does not read this option from [global]",
-                        )
+                        .at(setting.node, cause)
                         .in_key()
                         .remedy("remove it, or give it in the options of a backup or a restore");
                 }
@@ -109,11 +107,9 @@ rules!(
         for configuration in configurations(subject.spec, subject.is_new) {
             for setting in &configuration.settings {
                 if setting.option.is_none() && lacks_its_number(setting.key) {
+                    let cause = "pgBackRest refuses this option without the repo's number";
                     report
-                        .at(
-                            setting.node,
-                            "pgBackRest refuses this option without the repo's number",
-                        )
+                        .at(setting.node, cause)
                         .in_key()
                         .or_suggest(pgbackrest::nearest(setting.key).as_deref());
                 }
@@ -233,11 +229,9 @@ rules!(
                     .obstacle(option)
                     .filter(|_| setting.value != Some(option.definition.default))
                 {
+                    let cause = format!("this has no effect unless {other} is {}", either(values));
                     report
-                        .at(
-                            setting.node,
-                            format!("this has no effect unless {other} is {}", either(values)),
-                        )
+                        .at(setting.node, cause)
                         .remedy("change that, or remove this")
                         .in_key();
                 }

@@ -13,6 +13,7 @@ rules!(
     /// pgBackRest stops at the missing option, so no stanza is made, no WAL is archived and no
     /// replica comes up.
     #[warn(Crunchy)]
+    #[reads(Metadata)]
     #[remedy("put it in a file named *.conf in a Secret, and list that under configuration")]
     #[examples(
         example(
@@ -145,11 +146,9 @@ rules!(
                     .iter()
                     .find(|it| it.text().is_some_and(|name| name.contains(['/', ':'])))
                 {
+                    let cause = "this must be a name alone, without a scheme or a folder";
                     report
-                        .at(
-                            *bucket,
-                            "this must be a name alone, without a scheme or a folder",
-                        )
+                        .at(*bucket, cause)
                         .remedy(format!("put the folder in repo{number}-path, under global"));
                 } else {
                     check_s3_host(&configuration, number, repo.get("s3"), report);
@@ -167,15 +166,11 @@ rules!(
                     .setting("repo-path", number)
                     .filter(|it| it.value.is_some_and(is_one_backup))
                 {
-                    report
-                        .at(
-                            path.node,
-                            "this is the folder of one backup, and not of the repo",
-                        )
-                        .remedy(
-                            "name the folder that holds archive and backup, and choose the backup \
+                    let cause = "this is the folder of one backup, and not of the repo";
+                    report.at(path.node, cause).remedy(
+                        "name the folder that holds archive and backup, and choose the backup \
                              with --set",
-                        );
+                    );
                 }
             }
         }
@@ -289,11 +284,9 @@ fn check_s3_host<'a>(
         .strip_prefix(name)
         .is_some_and(|rest| rest.starts_with(".s3"))
     {
+        let cause = "pgBackRest puts the bucket's name before this, and it is there already";
         report
-            .at(
-                endpoint,
-                "pgBackRest puts the bucket's name before this, and it is there already",
-            )
+            .at(endpoint, cause)
             .remedy("take the bucket out of the endpoint");
     } else if name.contains('.') && given("repo-storage-verify-tls") != Some("n") {
         report

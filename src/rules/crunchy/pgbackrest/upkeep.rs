@@ -69,11 +69,9 @@ rules!(
                         .into_iter()
                         .any(|name| setting(name).is_some());
                 if is_wanted && is_unset("repo-retention-full") {
+                    let cause = "without it, no full backup of this repo ever expires";
                     report
-                        .at(
-                            configuration.section.get("global").lookup(key),
-                            "without it, no full backup of this repo ever expires",
-                        )
+                        .at(configuration.section.get("global").lookup(key), cause)
                         .remedy("set it to the number of full backups to keep");
                 } else if setting("repo-retention-full").is_some()
                     && schedules.has_children()
