@@ -8,12 +8,10 @@ use super::parameters::{of_new_logical_slot, of_parameter, of_slot};
 use super::rendered::Renders;
 use super::shared::{self, Update, is_our_field};
 use crate::crd::zalando::SPEC;
-use crate::document::Node;
 use crate::model::metadata::FAILED_UPGRADE_ANNOTATION;
 use crate::render::zalando::compare::Reaction;
-use crate::render::zalando::roles::grants_a_flag;
-use crate::render::zalando::{gibibytes, is_local_parameter};
-use crate::rules::Subject;
+use crate::render::zalando::is_local_parameter;
+use crate::render::zalando::roles::{grants_a_flag, stream_slots};
 use crate::syntax::window;
 
 fn stays_in_force() -> Impact {
@@ -53,14 +51,8 @@ pub fn of_field<'a>(
         }
         ["postgresql", "parameters", _] if difference.is_removal() => stays_in_force(),
         ["postgresql", "parameters", name] => of_parameter(name, leaf, update),
-        ["volume", "size"] if new.settings.storage_resize_mode == "off" => Effect::None
-            .because("storage_resize_mode is off, so the existing volumes keep their size"),
-        ["volume", "size"]
-            if leaf.old.quantity() < leaf.new.quantity()
-                && leaf.old.quantity().map(gibibytes) == leaf.new.quantity().map(gibibytes) =>
-        {
-            Effect::None
-                .because("the operator counts whole GiB, so the existing volumes keep their size")
+        ["volume", "size"] if let Some(why) = new.render().cluster.ignores_size(leaf.old) => {
+            Effect::None.because(format!("{why}, so the existing volumes keep their size"))
         }
         ["volume", "size"] => shared::of_size(leaf),
         ["volume", "storageClass" | "selector", ..] => online("only new volumes follow it"),
@@ -244,19 +236,7 @@ fn of_streams(update: Update<'_, '_>) -> Impact {
                                         only at its start",
         );
     }
-    // Each database has a slot for each application.
-    let slots = |it: &Subject<'_>| {
-        let key = |stream: Node<'_>| {
-            ["database", "applicationId"].map(|key| stream.get(key).text().map(str::to_owned))
-        };
-        it.spec
-            .get("streams")
-            .items()
-            .take(100)
-            .map(key)
-            .collect::<foldhash::HashSet<_>>()
-    };
-    (!slots(new).is_subset(&slots(old)))
+    (!stream_slots(new.spec).is_subset(&stream_slots(old.spec)))
         .then(|| of_new_logical_slot(update))
         .flatten()
         .unwrap_or(Effect::Online.because("publications and slots are changed by SQL"))

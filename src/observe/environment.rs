@@ -21,7 +21,7 @@ use crate::crd::registration;
 use crate::kubernetes::{Target, get_metadata, has_code};
 use crate::metrics::METRICS;
 use crate::model::neighbour::{Kind, Neighbour};
-use crate::model::surroundings::{Answer, Lookup, Selection};
+use crate::model::surroundings::{Answer, Lookup};
 use crate::rules::{Policies, Policy, within};
 use crate::text::printable;
 
@@ -36,6 +36,9 @@ const NAMESPACES_TIME: Duration = Duration::from_secs(10);
 /// What the lookups of a review are for.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Purpose {
+    /// A manifest in which no lookup has shown a fault yet. Watches and the API server's cache may
+    /// answer. They can be a moment behind, so a finding must be confirmed.
+    Screening,
     #[default]
     Manifest,
     /// The delete of a Namespace or a claim.
@@ -49,7 +52,7 @@ impl Purpose {
     /// timeout to spare, since the API server lets the delete through if no answer comes.
     pub fn time(self) -> Duration {
         Duration::from_millis(match self {
-            Self::Manifest => 450,
+            Self::Screening | Self::Manifest => 450,
             Self::Delete => 1200,
             Self::DeleteOfCrd => 3000,
         })
@@ -130,7 +133,7 @@ impl Environment {
     }
 
     /// The answer to a manifest's lookup, if a watch has all of it.
-    pub fn watched(&self, lookup: &Lookup, namespace: &str) -> Answer {
+    fn watched(&self, lookup: &Lookup, namespace: &str) -> Answer {
         let found = self.mirrors.answer(lookup, namespace)?;
         let is_whole = match lookup.kind {
             Kind::Postgresql | Kind::PostgresCluster => found.is_empty(),
@@ -150,16 +153,17 @@ impl Environment {
         deadline: Instant,
     ) -> Vec<Answer> {
         let answer = async |lookup: &Lookup| {
-            if purpose != Purpose::Manifest {
-                return self.answer_for_delete(lookup, namespace, deadline).await;
-            }
-            if let (Kind::Namespace, Selection::Named(name)) = (lookup.kind, &lookup.selection)
-                && let Some(cached) = self.labelled(name)
-            {
-                return Some(vec![cached]);
-            }
-            self.read(&self.of_manifests, lookup, namespace, deadline)
-                .await
+            let read = || self.read(purpose, lookup, namespace, deadline);
+            let answer = match purpose {
+                Purpose::Screening if let Some(found) = self.watched(lookup, namespace) => {
+                    Some(found)
+                }
+                Purpose::Screening | Purpose::Manifest => read().await,
+                _ => return self.answer_for_delete(lookup, namespace, deadline).await,
+            };
+            // Levels do not change with an outage.
+            let is_own = *lookup == Lookup::named(Kind::Namespace, namespace);
+            answer.or_else(|| Some(vec![self.labelled(namespace).filter(|_| is_own)?]))
         };
         join_all(lookups.iter().map(answer)).await
     }
@@ -174,7 +178,7 @@ impl Environment {
     ) -> Answer {
         loop {
             let answer = self
-                .read(&self.of_deletes, lookup, namespace, deadline)
+                .read(Purpose::Delete, lookup, namespace, deadline)
                 .await;
             if answer.is_some() {
                 return answer;
@@ -187,12 +191,20 @@ impl Environment {
 
     async fn read(
         &self,
-        shares: &Shares,
+        purpose: Purpose,
         lookup: &Lookup,
         namespace: &str,
         deadline: Instant,
     ) -> Answer {
-        let read = shares.run(namespace, look_up(self.client.get()?, lookup, namespace));
+        let shares = match purpose {
+            Purpose::Screening | Purpose::Manifest => &self.of_manifests,
+            Purpose::Delete | Purpose::DeleteOfCrd => &self.of_deletes,
+        };
+        // The cache gives a list in one piece, however long it is.
+        let is_short = || (self.mirrors.answer(lookup, namespace)).is_some_and(|it| it.len() < 100);
+        let may_be_cached = purpose == Purpose::Screening && (lookup.is_for_one() || is_short());
+        let client = self.client.get()?;
+        let read = shares.run(namespace, look_up(client, lookup, namespace, may_be_cached));
         let outcome = timeout_at(deadline, read).await;
         let result = match &outcome {
             Ok(Ok(_)) => "ok",

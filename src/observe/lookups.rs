@@ -15,7 +15,12 @@ const PAGE_SIZE: u32 = 250;
 const MAX_OBJECTS: usize = 2000;
 
 /// `namespace` is that of the manifest.
-pub async fn look_up(client: &Client, lookup: &Lookup, namespace: &str) -> Result<Vec<Neighbour>> {
+pub async fn look_up(
+    client: &Client,
+    lookup: &Lookup,
+    namespace: &str,
+    may_be_cached: bool,
+) -> Result<Vec<Neighbour>> {
     let Lookup { kind, selection } = lookup;
     let is_everywhere = lookup.is_about_other_namespaces()
         || (*selection == Selection::Outlines && namespace.is_empty());
@@ -32,13 +37,11 @@ pub async fn look_up(client: &Client, lookup: &Lookup, namespace: &str) -> Resul
         ListParams::default().limit(PAGE_SIZE),
         ListParams::default().match_any(),
     );
-    // What only leads to warnings comes from the API server's cache, which spares it a call of
-    // etcd.
-    let only_warns = matches!(kind, Kind::Service | Kind::ResourceQuota | Kind::LimitRange);
     match selection {
-        Selection::Named(name) if only_warns => read.one(name, GetParams::any()).await,
+        // The API server's cache spares it a call of etcd.
+        Selection::Named(name) if may_be_cached => read.one(name, GetParams::any()).await,
         Selection::Named(name) => read.one(name, GetParams::default()).await,
-        Selection::All if only_warns || *kind == Kind::StorageClass => read.list(cached).await,
+        Selection::All if may_be_cached => read.list(cached).await,
         Selection::All | Selection::Everywhere | Selection::Outlines => read.list(paged).await,
         Selection::Labelled(key, value) => read.list(paged.labels(&format!("{key}={value}"))).await,
         Selection::WithNodePorts => match read.list(cached.fields("spec.type!=ClusterIP")).await {

@@ -10,7 +10,7 @@ use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta};
-use kube::runtime::watcher::{Config, Event, watcher};
+use kube::runtime::watcher::{Config, Error, Event, watcher};
 use kube::{Api, Client, CustomResource, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,7 @@ use crate::model::metadata::{ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, PROTECT_AN
 use crate::model::neighbour::{Details, Kind, Labels, Neighbour};
 use crate::model::resource::Postgresql;
 use crate::model::surroundings::{Answer, Lookup, Selection};
+use crate::text::printable;
 
 const PAUSE: Duration = Duration::from_secs(2);
 /// A watch is renewed so often, which ends one whose connection has died in silence.
@@ -245,7 +246,16 @@ async fn mirror<K: Resource + Clone + Debug + DeserializeOwned + Send + 'static>
 ) {
     let mut events = watcher(api, config.page_size(PAGE_SIZE).timeout(WATCH_SECONDS)).boxed();
     let mut listing = BTreeMap::new();
-    while let Ok(Some(event)) = events.try_next().await {
+    let pause = loop {
+        let event = match events.try_next().await {
+            Ok(Some(event)) => event,
+            // Each attempt would list them all again.
+            Err(Error::WatchStartFailed(kube::Error::Api(status))) if status.code == 403 => {
+                tracing::warn!("lookups are slower: {}", printable(&status.message, 300));
+                break PAUSE * 30;
+            }
+            _ => break PAUSE,
+        };
         let mut is_relabelled = matches!(event, Event::InitDone);
         into.send_modify(|seen| match event {
             Event::Init => seen.is_current = false,
@@ -263,7 +273,7 @@ async fn mirror<K: Resource + Clone + Debug + DeserializeOwned + Send + 'static>
         if is_relabelled {
             relabelled();
         }
-    }
+    };
     into.send_modify(|seen| seen.is_current = false);
-    tokio::time::sleep(PAUSE).await;
+    tokio::time::sleep(pause).await;
 }

@@ -77,7 +77,7 @@ impl Live {
 
     pub fn read(&self, lookup: &Lookup, namespace: &str) -> Result<Vec<Neighbour>> {
         self.runtime
-            .block_on(look_up(&self.client, lookup, namespace))
+            .block_on(look_up(&self.client, lookup, namespace, false))
     }
 
     /// The cluster of this kind and name, as JSON.
@@ -95,7 +95,7 @@ impl Live {
             if let Some(known) = self.memory().answers.get(&key) {
                 return known.clone();
             }
-            let answer = look_up(&self.client, lookup, namespace).await.ok();
+            let answer = look_up(&self.client, lookup, namespace, false).await.ok();
             let mut memory = self.memory();
             if answer.is_none() && !lookup.is_about_other_namespaces() {
                 memory.unread_kinds.insert(lookup.kind.resource().2);

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
+use regex::Regex;
 
 use crate::text::{closest, either};
 
@@ -256,6 +257,25 @@ impl Definition {
             }
         }
     }
+}
+
+pub fn is_time(text: &str) -> bool {
+    static TIME: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = concat!(
+            r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}",
+            r"([.,][0-9]+)?([-+][0-9]{2}:?([0-9]{2})?)?$",
+        );
+        Regex::new(pattern).expect("the pattern is well-formed")
+    });
+    TIME.is_match(text)
+}
+
+pub fn is_backup_label(text: &str) -> bool {
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("^[0-9]{8}-[0-9]{6}F(_[0-9]{8}-[0-9]{6}[DI])?$")
+            .expect("the pattern is well-formed")
+    });
+    LABEL.is_match(text)
 }
 
 #[cfg(test)]

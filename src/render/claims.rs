@@ -8,7 +8,7 @@ use crate::model::crunchy::{DATA_LABEL, INSTANCE_SET_LABEL, REPO_LABEL, ROLE_LAB
 use crate::text::printable;
 
 /// This stays the same when a list in the manifest is reordered.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Purpose<'a> {
     /// The one volume of a `postgresql`'s instances.
     Data,

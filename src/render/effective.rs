@@ -1,5 +1,7 @@
 //! What a manifest amounts to once the operator's defaults and settings are applied.
 
+use foldhash::HashMap;
+
 use super::claims::{self, Volume};
 use super::field::Field;
 use super::manifest::{Manifest, Mode};
@@ -155,6 +157,11 @@ impl<'a> Manifest<'a> {
         crate::syntax::names::is_dns_subdomain(&self.settings.secret_name(user, "a"))
     }
 
+    /// The entries of `preparedDatabases`, as they are written.
+    pub fn prepared_entries(&self) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'a> {
+        self.spec.get("preparedDatabases").entries()
+    }
+
     pub fn roles(&self) -> &[Role<'a>] {
         self.cache
             .roles
@@ -202,6 +209,14 @@ impl<'a> Manifest<'a> {
 
     pub fn volume_size(&self) -> Node<'a> {
         self.spec.get("volume").get("size")
+    }
+
+    /// Each volume, after the same one of the `old` manifest if that has it.
+    pub fn volumes_since(&self, old: Option<&Self>) -> Vec<(Option<Volume<'a>>, Volume<'a>)> {
+        let before = old.map(Self::volumes).unwrap_or_default().into_iter();
+        let mut before: HashMap<_, _> = before.map(|it| (it.purpose.clone(), it)).collect();
+        let after = self.volumes().into_iter();
+        after.map(|it| (before.remove(&it.purpose), it)).collect()
     }
 
     /// Of two with one name, that of the first map is in effect.

@@ -66,7 +66,7 @@ fn is_role_flag(word: &str) -> bool {
     let flag = word.strip_prefix("no").unwrap_or(&word);
     // Crunchy's options are SQL, which has CONNECTION LIMIT too.
     let known = users::FLAGS.into_iter().chain(["connection", "limit"]);
-    is_word(flag) && closest(flag, known).is_some()
+    users::FLAGS.contains(&flag) || (is_word(flag) && closest(flag, known).is_some())
 }
 
 /// The form of a pgBackRest option's value, if that is no secret and no free text.
@@ -112,6 +112,7 @@ fn of_hba_line(line: &str) -> usize {
     words_while(line, |word| {
         column += 1;
         let is_plain = match column {
+            1 if hba::TYPES.contains(&word) => true,
             1 => closest(word, hba::TYPES.into_iter().chain(["include"])).is_some(),
             // An @ before a name includes a file.
             _ => (word.split(',').map(|it| it.trim_start_matches('@')))

@@ -8,12 +8,13 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use super::fields::harmless_part;
-use crate::document::{Document, Node};
+use crate::document::{Document, Node, pair_up};
 use crate::postgres::value::boolean;
 use crate::text::{HIDDEN, shown_key};
 
 /// kubectl's copy of the manifest, which no message quotes.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const LOGIN_SIGNS: [char; 2] = ['@', '='];
 
 #[derive(Default)]
 pub struct Redactor<'a> {
@@ -36,6 +37,11 @@ fn escaped_words(text: &str) -> impl Iterator<Item = String> {
     words(text).chain(after_escapes.filter_map(|rest| words(rest).next()))
 }
 
+/// Outside quotes, a word may be the message's own by chance, unless it does not look like one.
+fn is_odd(word: &str) -> bool {
+    word.len() >= 14 || (word.len() >= 6 && word.contains(|c: char| c.is_ascii_digit()))
+}
+
 /// The length of the quotation with which `text` begins.
 fn quotation_length(text: &str) -> usize {
     let mut is_escaped = false;
@@ -53,9 +59,22 @@ fn quotation_length(text: &str) -> usize {
 impl<'a> Redactor<'a> {
     pub fn of(manifests: impl IntoIterator<Item = Node<'a>>) -> Self {
         let mut redactor = Self::default();
-        for (key, node) in manifests.into_iter().flat_map(|it| it.fields()) {
-            if key != "status" {
-                redactor.gather(&mut Vec::new(), key, node);
+        let mut earlier: Option<Node<'a>> = None;
+        for manifest in manifests {
+            let (spec, keys) = (manifest.get("spec"), &mut Vec::new());
+            // Of an update's second spec, only what differs is news.
+            let first = earlier
+                .replace(spec)
+                .filter(|it| it.is_map() && spec.is_map());
+            for (key, node) in manifest.fields().filter(|(key, _)| *key != "status") {
+                match first.filter(|_| key == "spec") {
+                    Some(first) => pair_up(first.fields(), spec.fields(), |key, was, is| {
+                        if !was.is_identical(is) {
+                            redactor.gather(&mut vec!["spec"], key, is);
+                        }
+                    }),
+                    None => redactor.gather(keys, key, node),
+                }
             }
         }
         redactor
@@ -121,14 +140,15 @@ impl<'a> Redactor<'a> {
         escaped_words(quotation).any(|it| self.is_secret(&it)) || cut_word.is_some_and(begins_one)
     }
 
-    /// Outside quotes, a word may be the message's own by chance, unless it does not look like one.
     fn reveals_a_secret(&self, run: &str) -> bool {
-        let is_odd = |word: &str| {
-            word.len() >= 14 || (word.len() >= 6 && word.contains(|c: char| c.is_ascii_digit()))
-        };
-        let is_login = run.contains(['@', '=']);
+        let is_login = run.contains(LOGIN_SIGNS);
         (is_login || is_odd(run))
             && escaped_words(run).any(|it| (is_login || is_odd(&it)) && self.is_secret(&it))
+    }
+
+    /// Whether `redact` can change `message`, whatever the manifest. Few messages need a redactor.
+    pub fn may_change(message: &str) -> bool {
+        message.contains('"') || message.contains(LOGIN_SIGNS) || message.split(' ').any(is_odd)
     }
 
     /// `message` with `HIDDEN` for each quotation, and each run of other text, that holds a secret.

@@ -10,8 +10,6 @@ pub struct Answer {
     /// Where the lookups of the review are to be made.
     pub namespace: String,
     pub purpose: crate::observe::Purpose,
-    /// A watch may be a moment behind, so it can only show that a manifest has no fault.
-    pub may_rest_on_watches: bool,
     /// What a probe offers in order to get the `ServerInfo`, if that is yet to be checked.
     pub proof: Option<String>,
     /// The object's, where there is something to log about it.

@@ -27,7 +27,7 @@ use crate::crd::endpoint::{
 use crate::crd::registration::Mode;
 use crate::metrics::METRICS;
 use crate::model::surroundings::{Source, Surroundings};
-use crate::observe::Environment;
+use crate::observe::{Environment, Purpose};
 use crate::pki::serving::ServingCertificate;
 use crate::rules::Severity;
 use crate::text::{printable, shown_key};
@@ -294,7 +294,7 @@ async fn review(
         progress: Progress::default(),
         may_have_info: false,
     };
-    let (mut text, mut watched, mut deadline) = (Text::from(&*bytes), Vec::new(), None);
+    let (mut text, mut unconfirmed, mut deadline) = (Text::from(&*bytes), Vec::new(), None);
     loop {
         let answer;
         (call, answer) = match bytes.len() <= SMALL {
@@ -312,8 +312,10 @@ async fn review(
             continue;
         }
         let mut lookups = call.surroundings.take_lookups();
-        if !answer.may_rest_on_watches {
-            lookups.append(&mut watched);
+        let is_screening = answer.purpose == Purpose::Screening;
+        if !is_screening && !unconfirmed.is_empty() {
+            lookups.append(&mut unconfirmed);
+            deadline = None;
         }
         if lookups.is_empty() {
             return Ok(Held {
@@ -322,25 +324,18 @@ async fn review(
             });
         }
         text.forget_large_tree();
-        let mut to_read = Vec::new();
-        for lookup in lookups {
-            let known = || environment.watched(&lookup, &answer.namespace);
-            match answer.may_rest_on_watches.then(known).flatten() {
-                Some(found) => {
-                    call.surroundings
-                        .learn(vec![lookup.clone()], vec![Some(found)]);
-                    watched.push(lookup);
-                }
-                None => to_read.push(lookup),
-            }
-        }
         let deadline =
             *deadline.get_or_insert_with(|| tokio::time::Instant::now() + answer.purpose.time());
         // The box keeps the future of a review small.
         let answers =
-            Box::pin(environment.answer(&to_read, &answer.namespace, answer.purpose, deadline))
+            Box::pin(environment.answer(&lookups, &answer.namespace, answer.purpose, deadline))
                 .await;
-        call.surroundings.learn(to_read, answers);
+        let answered = lookups
+            .iter()
+            .zip(&answers)
+            .filter(|it| is_screening && it.1.is_some());
+        unconfirmed.extend(answered.map(|(lookup, _)| lookup.clone()));
+        call.surroundings.learn(lookups, answers);
     }
 }
 

@@ -15,6 +15,7 @@ use crate::impact::{self, Outlook};
 use crate::model::metadata::PROTECT_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::surroundings::Surroundings;
+use crate::observe::Purpose;
 use crate::rules::{self, Finding, Kind, Operation, Policies, Policy, Subject, Verdict};
 
 /// What a review is judged by.
@@ -273,8 +274,10 @@ fn respond(
             .findings()
             .map(|finding| (finding.rule, finding.severity))
             .collect(),
-        may_rest_on_watches: subject.operation != Operation::Delete
-            && !verdict.rests_on_surroundings,
+        purpose: match subject.operation == Operation::Delete || verdict.rests_on_surroundings {
+            true => Purpose::Manifest,
+            false => Purpose::Screening,
+        },
         result: if verdict.would_refuse {
             "would-refuse"
         } else {

@@ -13,6 +13,13 @@ pub fn repo_name(repo: Node<'_>) -> &str {
     repo.get("name").text().unwrap_or_default()
 }
 
+/// The names of the repos that are volumes.
+pub fn volume_repos<'a>(spec: Node<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    repos(spec)
+        .filter(|repo| repo.get("volume").is_set())
+        .map(repo_name)
+}
+
 pub fn stores(repo: Node<'_>) -> Vec<&'static str> {
     STORES
         .into_iter()

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashSet;
+
 use crate::document::Node;
 use crate::model::settings::OperatorSettings;
 use crate::model::users::flag;
@@ -159,6 +161,23 @@ pub fn declared<'a>(
         .into_iter();
     roles.retain(|_| is_first.next().unwrap_or(true));
     roles
+}
+
+/// Each place that names a namespace for a Secret, with that name.
+pub fn secret_namespaces<'a>(spec: Node<'a>) -> Vec<(Node<'a>, &'a str)> {
+    let users = spec.get("users").entries();
+    let of_users = users.filter_map(|(name, node)| Some((node, name.split_once('.')?.0)));
+    let prepared = spec.get("preparedDatabases").entries();
+    let fields = prepared.map(|(_, database)| database.get("secretNamespace"));
+    of_users
+        .chain(fields.filter_map(|node| Some((node, node.non_empty()?))))
+        .collect()
+}
+
+/// The slots of `streams`: each database has one for each application.
+pub fn stream_slots<'a>(spec: Node<'a>) -> HashSet<[Option<&'a str>; 2]> {
+    let key = |stream: Node<'a>| ["database", "applicationId"].map(|key| stream.get(key).text());
+    spec.get("streams").items().take(100).map(key).collect()
 }
 
 /// The attributes that the operator sends for the flags of a user. It adds `login`, and for

@@ -2,6 +2,7 @@
 
 use super::cluster::Cluster;
 use super::instances::Standby;
+use crate::document::Node;
 use crate::model::names::DATA_VOLUME;
 use crate::render::value::{Origin, Value, object};
 use crate::syntax::quantity::Quantity;
@@ -23,6 +24,18 @@ impl<'a> Cluster<'a> {
             limits.text(),
             self.settings,
         )
+    }
+
+    /// Why the operator leaves volumes of the `old` size as they are, where it could grow them.
+    pub fn ignores_size(&self, old: Node<'_>) -> Option<&'static str> {
+        let (old, new) = (old.quantity(), self.spec.at(&["volume", "size"]).quantity());
+        match &*self.settings.storage_resize_mode {
+            "off" => Some("storage_resize_mode is off"),
+            _ if old < new && old.map(gibibytes) == new.map(gibibytes) => {
+                Some("the operator counts whole GiB")
+            }
+            _ => None,
+        }
     }
 
     pub(super) fn stateful_set(&self, template: Value<'a>) -> Value<'a> {

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::state::{is_behind, never_bootstrapped, status};
 use crate::model::crunchy::RESTORE_ANNOTATION;
-use crate::render::crunchy::pgbackrest::{repo_name, stores};
+use crate::render::crunchy::pgbackrest::{repo_name, stores, volume_repos};
 use crate::render::crunchy::repos;
 use crate::rules::engine::prelude::*;
 
@@ -25,7 +25,7 @@ rules!(
     )
     .crunchy())]
     fn pgo_repo_host_name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        if subject.name.len() > 42 && volume_repos(subject).next().is_some() {
+        if subject.name.len() > 42 && volume_repos(subject.spec).next().is_some() {
             let cause = format!(
                 "with a name of {} characters the repo host gets no Pod",
                 subject.name.len()
@@ -75,8 +75,8 @@ rules!(
         let Some(old) = subject.old().filter(|_| has_backups(subject)) else {
             return;
         };
-        let kept: HashSet<&str> = volume_repos(subject).collect();
-        for gone in volume_repos(old).filter(|name| !kept.contains(name)) {
+        let kept: HashSet<&str> = volume_repos(subject.spec).collect();
+        for gone in volume_repos(old.spec).filter(|name| !kept.contains(name)) {
             let cause = format!(
                 "the volume of {} would be deleted, with every backup on it",
                 Quoted(gone)
@@ -109,7 +109,7 @@ rules!(
         let had_host = || {
             subject
                 .old()
-                .is_some_and(|old| volume_repos(old).next().is_some())
+                .is_some_and(|old| volume_repos(old.spec).next().is_some())
         };
         if !has_backups(subject)
             && subject.annotation(REMOVAL_ANNOTATION).text() != Some("true")
@@ -254,12 +254,6 @@ fn has_no_backup(stored: &Subject<'_>, name: &str) -> bool {
 
 pub fn pgbackrest<'a>(subject: &Subject<'a>) -> Node<'a> {
     subject.spec.get("backups").get("pgbackrest")
-}
-
-fn volume_repos<'a>(subject: &Subject<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
-    repos(subject.spec)
-        .filter(|repo| repo.get("volume").is_set())
-        .map(repo_name)
 }
 
 fn has_backups(subject: &Subject<'_>) -> bool {

@@ -4,7 +4,7 @@ use super::state::{has_failed_to_resize, is_behind, never_bootstrapped};
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::claims::can_grow;
 use crate::rules::kubernetes::resources::amount;
-use crate::rules::kubernetes::volumes::{Shrinking, pairs, shrinking};
+use crate::rules::kubernetes::volumes::{Shrinking, shrinking};
 
 rules!(
     /// Kubernetes refuses to shrink a claim. The operator reports that in an Event, and gives new
@@ -22,7 +22,7 @@ rules!(
     .crunchy())]
     fn pgo_volume_shrink<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let Some(old) = subject.old() else { return };
-        for (before, after) in pairs(Some(old), subject) {
+        for (before, after) in subject.volumes_since(Some(old)) {
             let Some((before, size)) = before.zip(amount(after.size)) else {
                 continue;
             };
@@ -63,7 +63,7 @@ rules!(
     .after("instances: [{dataVolumeClaimSpec: {storageClassName: slow}}]")
     .crunchy())]
     fn pgo_volume_immutable_field<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (before, after) in pairs(subject.old(), subject) {
+        for (before, after) in subject.volumes_since(subject.old().map(|old| &**old)) {
             let Some(before) = before else { continue };
             let (before, after) = (before.section, after.section);
             for key in ["storageClassName", "accessModes"]

@@ -14,6 +14,7 @@ use crate::model::neighbour::Kind;
 use crate::model::settings::OperatorSettings;
 use crate::model::surroundings::Fact;
 use crate::render::Mode;
+use crate::secrecy::Redactor;
 
 /// How many findings of each severity are listed. An answer has to fit in a terminal and in an
 /// audit log.
@@ -337,10 +338,12 @@ fn finish(
     subject: &Subject<'_>,
     weight: Weight,
 ) -> Finding {
-    let redactor = subject.redactor();
-    let remedy = draft.remedy.as_deref().map(|it| redactor.redact(it));
-    let mut message =
-        redactor.redact(&draft.cause) + "; " + remedy.as_deref().unwrap_or(rule.remedy);
+    let redact = |text: &str| match Redactor::may_change(text) {
+        true => subject.redactor().redact(text),
+        false => text.to_owned(),
+    };
+    let remedy = draft.remedy.as_deref().map(redact);
+    let mut message = redact(&draft.cause) + "; " + remedy.as_deref().unwrap_or(rule.remedy);
     match (weight, rule.legitimate_if) {
         (Weight::Waived(why), _) => message += &format!(" ({why})"),
         (Weight::Refusal, Some(case)) => message += &how_to_allow(rule, case),

@@ -4,9 +4,12 @@
 //! them it reads. Every other field counts as read by every rule, so a field that is new or
 //! unknown has the whole manifest judged.
 
+use std::cmp::Ordering;
+
+use crate::document::Node;
 use crate::model::kind::Kind;
 use crate::render::Manifest;
-use crate::render::zalando::Role;
+use crate::render::zalando::{Cluster, Role};
 
 #[derive(Clone, Copy)]
 #[repr(u8)]
@@ -15,7 +18,6 @@ pub enum Section {
     Metadata = 1,
     Storage = 1 << 1,
     Parameters = 1 << 2,
-    /// With `streams`, which become slots.
     Patroni = 1 << 3,
     /// Users and databases.
     Roles = 1 << 4,
@@ -34,6 +36,10 @@ impl Sections {
             [] => Self(0),
             [first, rest @ ..] => Self(*first as u8 | Self::of(rest).0),
         }
+    }
+
+    fn has(self, section: Section) -> bool {
+        self.0 & section as u8 != 0
     }
 
     fn add(&mut self, section: Section) {
@@ -73,24 +79,34 @@ impl Scope {
     ) -> Self {
         let mut changed = Sections::default();
         for field in fields {
-            changed.add(section_of(field, old, new));
+            changed.0 |= Sections::of(sections_of(field, old, new)).0;
         }
         let differs = |key| !old.metadata.get(key).is_identical(new.metadata.get(key));
         if differs("labels") || differs("annotations") {
             changed.add(Section::Metadata);
+            // These decide what is made.
+            let bounds = &*new.settings.ignore_resources_limits_annotation_key;
+            let keeps = |key| old.annotation(key).is_identical(new.annotation(key));
+            if !keeps(bounds) || old.mode != new.mode {
+                changed.add(Section::Other);
+            }
         }
-        // Only these can change the number of instances.
-        let may_scale = changed.0 & (Section::Other as u8 | Section::Metadata as u8) != 0;
-        let [had, has] = [old, new].map(|it| may_scale.then(|| it.instances()));
-        let gains_pooler = |role: &Role| {
-            new.render().cluster.has_pooler(*role) && !old.render().cluster.has_pooler(*role)
+        let gains = |has: &dyn Fn(&Cluster<'a>) -> bool| {
+            changed.has(Section::Other) && has(&new.render().cluster) && !has(&old.render().cluster)
         };
-        let adds_pods = has > had
-            || (changed.0 & Section::Other as u8 != 0
-                && (Role::BOTH.iter().any(gains_pooler)
-                    || new.render().cluster.has_backup() && !old.render().cluster.has_backup()));
-        let reach = if adds_pods { Reach::Pods } else { reach };
-        if reach == Reach::Pods || had != has || old.mode != new.mode || !new.spec.is_map() {
+        let adds_pods = Role::BOTH
+            .iter()
+            .any(|role| gains(&|it| it.has_pooler(*role)))
+            || gains(&Cluster::has_backup);
+        let reach = reach.max(match new.instances().cmp(&old.instances()) {
+            _ if adds_pods => Reach::Pods,
+            Ordering::Greater => Reach::Pods,
+            // Many rules depend on the number.
+            Ordering::Less => Reach::Servers,
+            Ordering::Equal if fields.contains(&"numberOfInstances") => Reach::Servers,
+            Ordering::Equal => Reach::Online,
+        });
+        if reach == Reach::Pods || !new.spec.is_map() {
             changed.add(Section::Other);
         }
         Self { changed, reach }
@@ -111,28 +127,35 @@ impl Scope {
     }
 }
 
-fn section_of<'a>(field: &'a str, old: &Manifest<'a>, new: &Manifest<'a>) -> Section {
-    let keeps = |key| {
-        let [was, is] = [old, new].map(|it| it.spec.get(field).get(key));
-        was.is_identical(is)
-    };
+fn sections_of<'a>(field: &'a str, old: &Manifest<'a>, new: &Manifest<'a>) -> &'static [Section] {
+    use Section::*;
+    let [was, is] = [old, new].map(|it| it.spec.get(field));
+    let keeps = |key| was.get(key).is_identical(is.get(key));
+    let hba_file = |it: Node<'a>| it.get("parameters").get_ignoring_case("hba_file").is_set();
+    let is_of_services = |ending| field.ends_with(ending);
     match field {
-        _ if new.kind != Kind::Postgresql => Section::Other,
-        "podAnnotations" => Section::Metadata,
-        // These are part of the Pods.
-        "volume" if keeps("subPath") && keeps("isSubPathExpr") => Section::Storage,
-        "postgresql" if keeps("version") => Section::Parameters,
-        "patroni" | "streams" => Section::Patroni,
-        "databases" | "preparedDatabases" => Section::Roles,
-        _ if field.starts_with("users") => Section::Roles,
-        "service" | "serviceAnnotations" | "allowedSourceRanges" => Section::Services,
+        _ if new.kind != Kind::Postgresql => &[Other],
+        // Its direction decides the `Reach`.
+        "numberOfInstances" => &[],
+        "podAnnotations" => &[Metadata],
+        "volume" if keeps("subPath") && keeps("isSubPathExpr") => &[Storage],
+        // With such a file, Patroni does not write `pg_hba`.
+        "postgresql" if keeps("version") && hba_file(was) == hba_file(is) => &[Parameters],
+        "patroni" if keeps("synchronous_mode") => &[Patroni],
+        // In that mode Patroni sets a parameter itself.
+        "patroni" => &[Patroni, Parameters],
+        // They bring slots, a WAL level and a role.
+        "streams" => &[Patroni, Parameters, Roles],
+        "databases" | "preparedDatabases" => &[Roles],
+        _ if field.starts_with("users") => &[Roles],
+        "service" | "serviceAnnotations" | "allowedSourceRanges" => &[Services],
         _ if ["ServiceAnnotations", "LoadBalancer", "NodePort"]
-            .iter()
-            .any(|ending| field.ends_with(ending)) =>
+            .into_iter()
+            .any(is_of_services) =>
         {
-            Section::Services
+            &[Services]
         }
-        "maintenanceWindows" | "logicalBackupSchedule" => Section::Schedules,
-        _ => Section::Other,
+        "maintenanceWindows" | "logicalBackupSchedule" | "logicalBackupRetention" => &[Schedules],
+        _ => &[Other],
     }
 }

@@ -115,11 +115,8 @@ impl<'a> Subject<'a> {
     pub fn narrow(&mut self, reach: Reach) {
         if let Some(old) = self.old() {
             // After a failure, the operator may have yet to make the Pods.
-            let reach = if old.phase().is_failed() {
-                Reach::Pods
-            } else {
-                reach
-            };
+            let is_retry = old.phase().is_failed() && !self.changed_fields().is_empty();
+            let reach = if is_retry { Reach::Pods } else { reach };
             self.scope = Scope::of_update([old, self], self.changed_fields(), reach);
         }
     }

@@ -1,7 +1,7 @@
 //! Rules about storage classes, and about the claims that exist already.
 
 use super::resources::amount;
-use super::volumes::{Claim, claims, pairs};
+use super::volumes::{Claim, claims};
 use crate::render::claims::Volume;
 use crate::render::zalando::gibibytes;
 use crate::rules::engine::prelude::*;
@@ -130,7 +130,7 @@ rules!(
         if is_left_alone || !subject.surroundings.can_tell() {
             return;
         }
-        for (before, volume) in pairs(subject.old(), subject) {
+        for (before, volume) in subject.volumes_since(subject.old().map(|old| &**old)) {
             // New instances get new claims, which is how a cluster moves to larger volumes.
             let may_be_moving = subject.mode == Crunchy
                 && before
@@ -185,7 +185,7 @@ rules!(
          {storageClassName: slow, resources: {requests: {storage: 20Gi}}}}",
     ))]
     fn volume_below_its_claims<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (before, volume) in pairs(subject.old(), subject) {
+        for (before, volume) in subject.volumes_since(subject.old().map(|old| &**old)) {
             let (was, is) = (
                 before.as_ref().and_then(|it| amount(it.size)),
                 amount(volume.size),
@@ -325,7 +325,9 @@ fn obstacle(subject: &Subject<'_>, claim: &Claim<'_>) -> Option<(bool, String)> 
 
 /// The volumes for which new claims will be made, and not bound to volumes of the user's choice.
 fn to_provision<'a>(subject: &Subject<'a>) -> impl Iterator<Item = Volume<'a>> + use<'a> {
-    let pairs = pairs(subject.baseline(), subject).into_iter();
+    let pairs = subject
+        .volumes_since(subject.baseline().map(|old| &**old))
+        .into_iter();
     pairs.filter_map(|(before, volume)| {
         let is_new =
             before.is_none_or(|it| it.count < volume.count || !it.class.same_as(volume.class));

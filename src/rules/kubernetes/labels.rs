@@ -9,7 +9,7 @@ use crate::syntax::names::{is_annotation_key, is_label_key};
 rules!(
     /// Kubernetes refuses the objects that would carry it.
     #[deny(Operator, Managed, Crunchy)]
-    #[reads(Metadata, Services)]
+    #[reads(Services)]
     #[remedy(LABEL_NAME)]
     #[examples(
         example(

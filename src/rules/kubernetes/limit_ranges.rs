@@ -1,7 +1,6 @@
 //! The rule about a namespace's LimitRanges.
 
 use super::resources::amount;
-use super::volumes::pairs;
 use crate::model::neighbour::{Amounts, Limits};
 use crate::render::Field;
 use crate::render::admitted::{entries, total};
@@ -80,7 +79,10 @@ rules!(
         let Some(ranges) = subject.surroundings.all(neighbour::Kind::LimitRange) else {
             return;
         };
-        let (all, volumes) = (subject.admitted(ranges), pairs(subject.baseline(), subject));
+        let (all, volumes) = (
+            subject.admitted(ranges),
+            subject.volumes_since(subject.baseline().map(|old| &**old)),
+        );
         for (range, limits) in entries(ranges) {
             let mut complain = |node: Node<'a>, what: &str, breach: &str| {
                 let cause = format!("{what} {breach} in the LimitRange {}", Quoted(&range.name));

@@ -1,7 +1,5 @@
 //! The claims that exist for a manifest's volumes.
 
-use foldhash::HashMap;
-
 use crate::model::crunchy::CLUSTER_LABEL;
 use crate::model::names::{DATA_VOLUME, pod};
 use crate::render::claims::{Purpose, Volume};
@@ -10,27 +8,6 @@ use crate::syntax::quantity::Quantity;
 
 /// The claims of a `postgresql` are read one by one, and so only the first ones.
 const MAX_CLAIMS: i64 = 16;
-
-/// Each volume of `new`, after the same one in `old` if there is one.
-pub fn pairs<'a>(
-    old: Option<&Subject<'a>>,
-    new: &Subject<'a>,
-) -> Vec<(Option<Volume<'a>>, Volume<'a>)> {
-    let before = old.map(|it| it.volumes()).unwrap_or_default();
-    let after = new.volumes();
-    let places: HashMap<&Purpose<'a>, usize> = before
-        .iter()
-        .enumerate()
-        .map(|(index, volume)| (&volume.purpose, index))
-        .collect();
-    let places: Vec<_> = after
-        .iter()
-        .map(|it| places.get(&it.purpose).copied())
-        .collect();
-    let mut before: Vec<_> = before.into_iter().map(Some).collect();
-    let earlier = places.into_iter().map(|place| before[place?].take());
-    earlier.zip(after).collect()
-}
 
 /// A claim that exists.
 pub struct Claim<'a> {

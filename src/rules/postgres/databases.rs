@@ -109,13 +109,14 @@ rules!(
          {a_database_name_of_sixty_three_characters_is_kept_by_the_server: app}",
     ))]
     fn database_name_too_long<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let schemas =
-            prepared_entries(subject).flat_map(|(_, database)| database.get("schemas").entries());
+        let schemas = subject
+            .prepared_entries()
+            .flat_map(|(_, database)| database.get("schemas").entries());
         for (name, node) in subject
             .spec
             .get("databases")
             .entries()
-            .chain(prepared_entries(subject))
+            .chain(subject.prepared_entries())
             .chain(schemas)
             .filter(|(name, _)| name.len() > 63)
         {
@@ -136,12 +137,6 @@ fn made_databases<'a>(stored: &Subject<'a>) -> HashSet<(&'a str, &'a str)> {
     let databases = stored.spec.get("databases").fields();
     let owned = databases.filter_map(|(name, owner)| Some((name, owner.text()?)));
     owned.filter(|(_, owner)| owners.contains(owner)).collect()
-}
-
-pub fn prepared_entries<'a>(
-    subject: &Subject<'a>,
-) -> impl Iterator<Item = (&'a str, Node<'a>)> + use<'a> {
-    subject.spec.get("preparedDatabases").entries()
 }
 
 pub fn sql_may_not_be_needed(subject: &Subject<'_>) -> bool {

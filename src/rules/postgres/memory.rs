@@ -7,7 +7,7 @@ use crate::syntax::quantity::Quantity;
 rules!(
     /// As the cache fills, PostgreSQL reaches the container's memory limit and can be killed.
     #[warn(Operator, Managed, Crunchy)]
-    #[reads(Metadata, Parameters)]
+    #[reads(Parameters)]
     #[remedy("set it to about a quarter of the limit, or raise the memory limit")]
     #[examples(
         example(

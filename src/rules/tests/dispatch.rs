@@ -71,6 +71,42 @@ fn an_update_of_one_field_is_told_of_every_finding_that_it_brings() {
 }
 
 #[test]
+fn a_change_in_one_section_is_refused_for_what_it_brings_about_in_another() {
+    let names = "postgresql: {parameters: {synchronous_standby_names: \"a,\\nb\"}}";
+    let streams = "streams: [{applicationId: a, database: postgres, tables: {}}]";
+    for (rule, standing, old, new) in [
+        (
+            "parameter-line-break",
+            names,
+            "patroni: {synchronous_mode: true}",
+            "",
+        ),
+        (
+            "hba-blocks-replication",
+            "patroni: {pg_hba: [local all all trust]}",
+            "postgresql: {parameters: {hba_file: /a}}",
+            "",
+        ),
+        (
+            "user-secret-collision",
+            "users: {fes-user: []}",
+            "",
+            streams,
+        ),
+    ] {
+        let example = example("", "", "");
+        let manifests =
+            [old, new].map(|it| example.manifest(&format!("{standing}, {it}")).unwrap());
+        let told = on_update(
+            (find(rule).unwrap(), &example),
+            manifests.each_ref(),
+            Some(Reach::Online),
+        );
+        assert!(told.concat().contains(&format!("Deny {rule}")), "{told:?}");
+    }
+}
+
+#[test]
 fn standing_warnings_come_back_as_far_as_the_update_reaches() {
     let example = example("", "", "").among("{kind: Secret, metadata: {name: other}}");
     let standing = "users: {admin: []}, spiloFSGroup: 103, tls: {secretName: gone}";

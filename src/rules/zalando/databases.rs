@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::render::zalando::roles::Origin;
 use crate::rules::engine::prelude::*;
-use crate::rules::postgres::databases::{prepared_entries, sql_may_not_be_needed};
+use crate::rules::postgres::databases::sql_may_not_be_needed;
 use crate::syntax::names::is_sql_name;
 
 const USE_AN_SQL_NAME: &str = "use letters, digits and '_', with no digit first";
@@ -63,7 +63,7 @@ rules!(
         )
     )]
     fn prepared_schema_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (_, database) in prepared_entries(subject) {
+        for (_, database) in subject.prepared_entries() {
             report_names(subject, report, database.get("schemas"), "schema");
             for (_, schema) in database
                 .get("schemas")
@@ -121,8 +121,9 @@ rules!(
     ))]
     fn prepared_secret_namespace_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let own = subject.metadata.get("namespace").text();
-        for namespace in
-            prepared_entries(subject).map(|(_, database)| database.get("secretNamespace"))
+        for namespace in subject
+            .prepared_entries()
+            .map(|(_, database)| database.get("secretNamespace"))
         {
             if namespace
                 .non_empty()
@@ -153,7 +154,8 @@ rules!(
     fn database_declared_twice<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let plain = subject.spec.get("databases").entries();
         let plain: HashSet<&str> = plain.map(|(name, _)| name).collect();
-        let prepared: HashMap<&str, Node<'_>> = prepared_entries(subject)
+        let prepared: HashMap<&str, Node<'_>> = subject
+            .prepared_entries()
             .filter(|(name, _)| plain.contains(name))
             .collect();
         for (name, owner) in subject.spec.get("databases").entries() {

@@ -6,7 +6,6 @@ use std::cell::LazyCell;
 use crate::model::images::Content;
 use crate::render::zalando::spilo::{STANDING_SCHEMAS, preloads};
 use crate::rules::engine::prelude::*;
-use crate::rules::postgres::databases::prepared_entries;
 use crate::rules::postgres::libraries::{check_content, libraries};
 use crate::syntax::name_set::NameSet;
 
@@ -55,7 +54,8 @@ rules!(
         "preparedDatabases: {shop: {extensions: {pgcrypto: data}}}",
     ))]
     fn extension_schema_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (_, database) in prepared_entries(subject)
+        for (_, database) in subject
+            .prepared_entries()
             .filter(|(_, database)| database.get("extensions").has_children())
         {
             let schemas = database.get("schemas").entries().map(|(name, _)| name);
@@ -103,8 +103,9 @@ rules!(
     )]
     fn extension_not_in_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let image = LazyCell::new(|| subject.image_as_it_is());
-        for (name, node) in
-            prepared_entries(subject).flat_map(|(_, database)| database.get("extensions").entries())
+        for (name, node) in subject
+            .prepared_entries()
+            .flat_map(|(_, database)| database.get("extensions").entries())
         {
             let Some(image) = *image else { return };
             check_content(
@@ -161,7 +162,7 @@ rules!(
             let position = PRELOADED.iter().position(|it| *it == name);
             position.is_some_and(|position| unloaded[position])
         };
-        for (database_name, database) in prepared_entries(subject).take(200) {
+        for (database_name, database) in subject.prepared_entries().take(200) {
             let extensions = database.get("extensions");
             for (name, node) in extensions.entries().take(200) {
                 let lacking = PREREQUISITES

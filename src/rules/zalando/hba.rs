@@ -68,7 +68,7 @@ rules!(
     /// The operator connects as the superuser, over TLS, to make roles and databases. Without a
     /// line for that, the create fails.
     #[deny(Operator)]
-    #[reads(Metadata, Patroni, Roles)]
+    #[reads(Metadata, Patroni)]
     #[remedy("add \"hostssl all all all md5\"")]
     #[legitimate_if("the operator runs without database access")]
     #[examples(example(

@@ -8,7 +8,6 @@ rules!(
     /// The operator raises the limit to the request, default limits included. The Pods run, with
     /// other numbers than those written.
     #[warn(Operator)]
-    #[reads(Metadata)]
     #[remedy("set a limit of at least the request")]
     #[examples(example(
         "spec.resources.requests.memory",
@@ -26,7 +25,6 @@ rules!(
 
     /// The operator raises PostgreSQL's limits to its min_cpu_limit and min_memory_limit.
     #[warn(Operator)]
-    #[reads(Metadata)]
     #[remedy("write at least that")]
     #[examples(example(
         "spec.resources.limits.cpu",
@@ -42,7 +40,6 @@ rules!(
 
     /// The operator lowers PostgreSQL's requests to its max_cpu_request and max_memory_request.
     #[warn(Operator)]
-    #[reads(Metadata)]
     #[remedy("write at most that")]
     #[examples(example(
         "spec.resources.requests.cpu",

@@ -3,6 +3,7 @@
 use crate::model::metadata::CONTROLLER_ANNOTATION;
 use crate::model::spilo::ROLES_WITHOUT_LOGIN;
 use crate::render::zalando::UpgradeObstacle;
+use crate::render::zalando::roles::secret_namespaces;
 use crate::rules::engine::prelude::*;
 
 const NAMESPACE: neighbour::Kind = neighbour::Kind::Namespace;
@@ -180,15 +181,12 @@ rules!(
         if !is_on && !subject.settings.are_read {
             return;
         }
-        let had: Vec<_> = subject
+        let had = subject
             .baseline()
-            .map(secret_namespaces)
-            .unwrap_or_default();
-        let had: foldhash::HashSet<_> = had
             .into_iter()
-            .map(|(node, name)| (node.path(), name))
-            .collect();
-        for (node, name) in secret_namespaces(subject) {
+            .flat_map(|old| secret_namespaces(old.spec));
+        let had: foldhash::HashSet<_> = had.map(|(node, name)| (node.path(), name)).collect();
+        for (node, name) in secret_namespaces(subject.spec) {
             if name == subject.namespace || had.contains(&(node.path(), name)) {
                 continue;
             }
@@ -256,38 +254,9 @@ rules!(
         example("spec.volume.iops", "volume: {iops: 4000}", "").under("storage_resize_mode: pvc"),
     )]
     fn field_turned_off<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let settings = subject.settings;
         // Most of these are off by the assumed settings too, which prove nothing.
-        if !settings.are_read {
-            return;
-        }
-        let off: [(bool, &[&[&str]], &str); 3] = [
-            (
-                !settings.enable_database_access,
-                &[&["users"], &["databases"], &["preparedDatabases"]],
-                "enable_database_access is off, so the operator makes none of these in the \
-                 database",
-            ),
-            (
-                !settings.enable_maintenance_windows,
-                &[&["maintenanceWindows"]],
-                "enable_maintenance_windows is off, so the operator waits for no window",
-            ),
-            (
-                settings.storage_resize_mode != "mixed",
-                &[
-                    &["volume", "iops"],
-                    &["volume", "throughput"],
-                    &["volume", "type"],
-                ],
-                "storage_resize_mode is not mixed, so the operator does not pass this on",
-            ),
-        ];
-        for (_, paths, cause) in off.into_iter().filter(|(is_off, ..)| *is_off) {
-            let fields = paths.iter().map(|path| subject.spec.at(path));
-            for field in fields.filter(|it| {
-                it.has_children() || it.non_empty().is_some() || it.integer().is_some()
-            }) {
+        if subject.settings.are_read {
+            for (field, cause) in subject.render().cluster.fields_turned_off() {
                 report.at(field, cause);
             }
         }
@@ -331,14 +300,3 @@ rules!(
         }
     }
 );
-
-/// Each place that names a namespace for a Secret, with that name.
-fn secret_namespaces<'a>(subject: &Subject<'a>) -> Vec<(Node<'a>, &'a str)> {
-    let users = subject.spec.get("users").entries();
-    let of_users = users.filter_map(|(name, node)| Some((node, name.split_once('.')?.0)));
-    let prepared = subject.spec.get("preparedDatabases").entries();
-    let fields = prepared.map(|(_, database)| database.get("secretNamespace"));
-    of_users
-        .chain(fields.filter_map(|node| Some((node, node.non_empty()?))))
-        .collect()
-}

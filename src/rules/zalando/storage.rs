@@ -1,6 +1,5 @@
 //! Rules about how the operator resizes and mounts the data volume.
 
-use crate::render::zalando::gibibytes;
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::resources::amount;
 use crate::rules::kubernetes::volumes::claims;
@@ -29,32 +28,25 @@ rules!(
             ),
     )]
     fn volume_growth_ignored<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let Some((old, new)) = subject
-            .old()
-            .and_then(|old| amount(old.volume_size()))
-            .zip(amount(subject.volume_size()))
-            .filter(|(old, new)| new > old)
-        else {
+        let (size, mode) = (
+            subject.volume_size(),
+            &*subject.settings.storage_resize_mode,
+        );
+        let grows = |old: &Node<'_>| amount(*old).is_some_and(|old| Some(old) < amount(size));
+        let Some(old) = subject.old().map(|old| old.volume_size()).filter(grows) else {
             return;
         };
-        if subject.settings.storage_resize_mode == "off" {
-            let cause = "storage_resize_mode is off, so existing volumes keep their size";
+        if mode == "ebs" && is_not_on_ebs(subject) {
+            let cause = "storage_resize_mode is ebs, and these volumes are not Amazon's, so they \
+                         keep their size";
             report
-                .at(subject.volume_size(), cause)
-                .remedy("resize the claims yourself");
-        } else if subject.settings.storage_resize_mode == "ebs" && is_not_on_ebs(subject) {
-            report
-                .at(
-                    subject.volume_size(),
-                    "storage_resize_mode is ebs, and these volumes are not Amazon's, so they keep \
-                     their size",
-                )
+                .at(size, cause)
                 .remedy("set the operator's storage_resize_mode to pvc");
-        } else if gibibytes(old) == gibibytes(new) {
-            report.at(
-                subject.volume_size(),
-                "the operator counts whole GiB, so existing volumes keep their size",
-            );
+        } else if let Some(why) = subject.render().cluster.ignores_size(old) {
+            let draft = report.at(size, format!("{why}, so existing volumes keep their size"));
+            if mode == "off" {
+                draft.remedy("resize the claims yourself");
+            }
         }
     }
 

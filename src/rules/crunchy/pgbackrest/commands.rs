@@ -1,12 +1,8 @@
 //! Rules about the `options` of backups and restores, which a shell splits into pgBackRest's
 //! command line.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::model::crunchy::BACKUP_ANNOTATION;
-use crate::postgres::pgbackrest::{self, Named, RELEASE, Type};
+use crate::postgres::pgbackrest::{self, Named, RELEASE, Type, is_backup_label, is_time};
 use crate::render::crunchy::repos;
 use crate::rules::crunchy::backups::{pending_restore, pgbackrest};
 use crate::rules::engine::prelude::*;
@@ -429,23 +425,4 @@ fn fault(
         ),
         _ => None,
     }
-}
-
-fn is_time(text: &str) -> bool {
-    static TIME: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = concat!(
-            r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}",
-            r"([.,][0-9]+)?([-+][0-9]{2}:?([0-9]{2})?)?$",
-        );
-        Regex::new(pattern).expect("the pattern is well-formed")
-    });
-    TIME.is_match(text)
-}
-
-pub fn is_backup_label(text: &str) -> bool {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new("^[0-9]{8}-[0-9]{6}F(_[0-9]{8}-[0-9]{6}[DI])?$")
-            .expect("the pattern is well-formed")
-    });
-    LABEL.is_match(text)
 }

@@ -13,7 +13,6 @@ rules!(
     /// pgBackRest stops at the missing option, so no stanza is made, no WAL is archived and no
     /// replica comes up.
     #[warn(Crunchy)]
-    #[reads(Metadata)]
     #[remedy("put it in a file named *.conf in a Secret, and list that under configuration")]
     #[examples(
         example(
@@ -160,7 +159,7 @@ rules!(
                         .next()
                         .unwrap_or_default();
                     path.contains("/backup/")
-                        && (last == "latest" || super::commands::is_backup_label(last))
+                        && (last == "latest" || crate::postgres::pgbackrest::is_backup_label(last))
                 };
                 if let Some(path) = configuration
                     .setting("repo-path", number)
