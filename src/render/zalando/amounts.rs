@@ -79,10 +79,7 @@ impl<'a> Cluster<'a> {
         self.annotation(key).text() == Some("true")
     }
 
-    pub(in crate::render) fn postgres_resources(
-        &self,
-        adjusted: &mut Vec<Adjusted<'a>>,
-    ) -> Value<'a> {
+    pub fn postgres_resources(&self, adjusted: &mut Vec<Adjusted<'a>>) -> Value<'a> {
         let written = self.spec.get("resources");
         let bounds = amounts!(
             self.settings,
