@@ -196,8 +196,17 @@ impl ApiServer {
         keys
     }
 
-    /// Makes it as it was at its start, for the next test.
+    /// Makes it as it was at its start, for the next test. One that a benchmark has filled ends.
     pub fn release(mut self) {
+        let zero = BASE64_STANDARD.encode([0]);
+        let all = json!({"key": zero, "range_end": zero, "count_only": true});
+        if text(&self.etcd("range", all)["count"])
+            .parse::<usize>()
+            .unwrap()
+            > 2000
+        {
+            return;
+        }
         let undone = self.restore_etcd();
         if undone
             .iter()
