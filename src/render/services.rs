@@ -54,26 +54,24 @@ impl<'a> Manifest<'a> {
     /// The field that asks for each load balancer, or that would turn off one of the operator's
     /// settings.
     pub fn load_balancers(&self) -> Vec<Node<'a>> {
-        let theirs = self
-            .exposures()
-            .filter(|it| it.has_load_balancer())
-            .map(|it| it.load_balancer_field);
-        let types = self.service_sections().map(|service| service.get("type"));
+        let theirs = self.exposures().filter(|it| it.has_load_balancer());
+        let theirs = theirs.map(|it| it.load_balancer_field);
         theirs
-            .chain(types.filter(|kind| kind.text() == Some("LoadBalancer")))
+            .chain(self.sections_of_type("LoadBalancer"))
             .collect()
     }
 
     /// The same for each Service of the type NodePort.
     pub fn node_port_services(&self) -> Vec<Node<'a>> {
-        let flags = self
-            .exposures()
-            .filter(|it| it.has_node_port())
-            .map(|it| it.node_port_field);
+        let theirs = self.exposures().filter(|it| it.has_node_port());
+        let theirs = theirs.map(|it| it.node_port_field);
+        theirs.chain(self.sections_of_type("NodePort")).collect()
+    }
+
+    /// The field `type` of each section that asks for the `wanted` one.
+    fn sections_of_type(&self, wanted: &str) -> impl Iterator<Item = Node<'a>> {
         let types = self.service_sections().map(|service| service.get("type"));
-        flags
-            .chain(types.filter(|kind| kind.text() == Some("NodePort")))
-            .collect()
+        types.filter(move |kind| kind.text() == Some(wanted))
     }
 
     /// The names of the Services that are made for the cluster.

@@ -240,12 +240,11 @@ fn respond(
     mut notes: Vec<String>,
     outlook: &Outlook,
 ) -> Answer {
-    let is_create = subject.operation == Operation::Create;
     let status = (!verdict.refusals.is_empty()).then(|| {
         refusal(
             subject.kind,
             subject.name,
-            is_create,
+            subject.is_new,
             &verdict.refusals,
             verdict.unlisted_refusals,
         )

@@ -86,8 +86,8 @@ impl Scope {
             changed.add(Section::Metadata);
             // These decide what is made.
             let bounds = &*new.settings.ignore_resources_limits_annotation_key;
-            let keeps = |key| old.annotation(key).is_identical(new.annotation(key));
-            if !keeps(bounds) || old.mode != new.mode {
+            if !old.annotation(bounds).is_identical(new.annotation(bounds)) || old.mode != new.mode
+            {
                 changed.add(Section::Other);
             }
         }

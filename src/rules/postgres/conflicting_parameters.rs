@@ -116,7 +116,7 @@ rules!(
                     .filter(Node::is_set)
                     .unwrap_or(set.get("dataVolumeClaimSpec"))
             });
-            let size = claim.map_or(subject.spec.at(&["volume", "size"]), |claim| {
+            let size = claim.map_or(subject.volume_size(), |claim| {
                 claim.at(&["resources", "requests", "storage"])
             });
             // With a limit, Crunchy's volume grows by itself.
