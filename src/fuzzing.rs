@@ -139,7 +139,9 @@ pub fn feed(target: &str, input: &[u8]) {
             .ok(),
         ),
         "convert" => must_be_json(convert::answer(input).ok()),
-        "mutate-status" => must_be_json(mutate_status::answer(input, Timestamp::UNIX_EPOCH).ok()),
+        "mutate-status" => {
+            must_be_json(mutate_status::answer(input, true, Timestamp::UNIX_EPOCH).ok())
+        }
         "mutate-crd" => {
             must_be_json(mutate_crd::answer(input, Mode::Conversion, &Endpoint::url("a")).ok())
         }

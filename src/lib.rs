@@ -4,6 +4,7 @@
 
 mod cli;
 mod crd;
+mod database;
 mod document;
 #[cfg(fuzzing)]
 pub mod fuzzing;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::fmt::{Display, Write};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 const QUOTE_LIMIT: usize = 64;
 
@@ -110,6 +111,11 @@ pub fn fingerprint(bytes: &[u8]) -> String {
         .iter()
         .map(|byte| format!("{byte:02x}"))
         .collect()
+}
+
+/// For telling values apart in memory. It is never stored.
+pub fn hash_of(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 #[cfg(test)]

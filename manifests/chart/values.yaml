@@ -32,6 +32,9 @@ namespaceSelector: {}
 # Each of these needs rights of its own, Secrets among them, which are left out when it is off.
 bindings: true
 managedMode: true
+# Whether to log in to each database, as its replication user, to see that the manifest is in effect.
+# That needs the right to read Secrets. Unless it is set, it is on where bindings or managedMode is.
+databaseChecks: null
 
 # Where Zalando's operator runs, such as [postgres-operator]. Its settings are read from there.
 operatorNamespaces: []

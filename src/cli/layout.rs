@@ -6,6 +6,7 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use bytesize::ByteSize;
+use jiff::Timestamp;
 use tabwriter::TabWriter;
 
 use crate::text::printable;
@@ -56,4 +57,14 @@ pub fn columns(indent: &str, rows: impl IntoIterator<Item = Vec<Cell>>) -> Resul
         .lines()
         .flat_map(|line| [line.trim_end(), "\n"])
         .collect())
+}
+
+/// As kubectl gives it, such as `90s` or `5h`.
+pub fn age(time: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(time).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
 }

@@ -8,6 +8,7 @@ mod findings;
 mod flag_values;
 mod install;
 mod layout;
+mod lookout;
 mod output;
 mod plan;
 mod render;
@@ -17,6 +18,7 @@ mod serve;
 mod sources;
 mod status;
 mod switchover;
+mod sync;
 mod tally;
 mod uninstall;
 
@@ -58,6 +60,8 @@ enum Command {
     Status(status::Arguments),
     /// Move a cluster's primary, and wait for the result
     Switchover(switchover::Arguments),
+    /// Have the operator take up a postponed roll now, after saying what that will do
+    Sync(sync::Arguments),
     /// Check an installation, and say how to fix what is wrong
     Doctor(connection::Connection),
     /// Print the completions for a shell
@@ -93,6 +97,7 @@ pub fn run() -> ExitCode {
         Command::Completions { shell } => completions(shell),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Status(arguments) => block_on(status::run(arguments)),
+        Command::Sync(arguments) => block_on(sync::run(arguments)),
         Command::Switchover(arguments) => block_on(switchover::run(arguments)),
     };
     outcome.unwrap_or_else(|error| {

@@ -100,6 +100,22 @@ pub struct Arguments {
     /// Leave resources with acid.zalan.do/controller: pgwarden alone
     #[arg(long, env = "PGWARDEN_NO_MANAGED_MODE")]
     no_managed_mode: bool,
+    /// Do not log in to the databases to see whether their manifests are in effect
+    #[arg(long, env = "PGWARDEN_NO_DATABASE_CHECKS")]
+    no_database_checks: bool,
+    /// Log in to them even with --no-bindings and --no-managed-mode, where nothing else reads
+    /// Secrets
+    #[arg(long, env = "PGWARDEN_DATABASE_CHECKS")]
+    database_checks: bool,
+    /// How often to look inside a database while nothing changes
+    #[arg(
+        long,
+        env = "PGWARDEN_DATABASE_CHECK_INTERVAL",
+        default_value = "1m",
+        value_parser = duration,
+        value_name = "TIME"
+    )]
+    database_check_interval: Duration,
     /// In managed mode, how long a restarted member has to come back before the cluster reads
     /// Stalled
     #[arg(
@@ -229,6 +245,11 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         arguments.lease_duration >= Duration::from_secs(1),
         "--lease-duration must be at least 1s"
     );
+    anyhow::ensure!(
+        (Duration::from_millis(100)..=Duration::from_hours(24))
+            .contains(&arguments.database_check_interval),
+        "--database-check-interval must be from 100ms to 24h"
+    );
     start_logging(&arguments);
     let environment = Environment::new(
         files::policy(arguments.config.as_deref())?,
@@ -300,6 +321,9 @@ pub async fn run(arguments: Arguments) -> Result<ExitCode> {
         operator_resync_period: arguments.operator_resync_period,
         bindings: !arguments.no_bindings,
         managed_mode: !arguments.no_managed_mode,
+        database_checks: !arguments.no_database_checks
+            && (arguments.database_checks || !(arguments.no_bindings && arguments.no_managed_mode)),
+        check_interval: arguments.database_check_interval,
         member_timeout: arguments.member_timeout,
     };
     let reconciler =

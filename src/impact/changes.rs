@@ -1,10 +1,13 @@
 //! Puts the differences of an update together with their effects, for a plan and for admission.
 
+use std::cell::Cell;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::diff::{Difference, Pair, Walk};
 use super::effect::{Effect, Impact};
+use super::health::Health;
 use super::managed::Trials;
 use super::rendered::Renders;
 use super::shared::{Update, is_our_field, of_switchover};
@@ -62,7 +65,9 @@ fn compare<'a>(
     };
     let (update, mut trials) = (Update { old, new: subject }, Trials::default());
     let renders = Renders::of(update);
+    let rolls = Cell::new(false);
     let mut report = |difference: &Difference<'a>, impact: Impact| {
+        rolls.set(rolls.get() || (impact.effect >= Effect::Roll && impact.is_about_instances));
         let touches_pods = matches!(
             impact.effect,
             Effect::Restart | Effect::Roll | Effect::Upgrade
@@ -138,7 +143,12 @@ fn compare<'a>(
     }
     if wakes_operator
         && (old.mode, subject.mode) == (Mode::Operator, Mode::Operator)
-        && let Some((place, impact)) = renders.other_roll()
+        && let Some((place, impact)) = renders.other_roll().or_else(|| {
+            let postponed = Health::of(subject)
+                .filter(|_| !rolls.get())?
+                .postponed_roll();
+            Some((None, postponed?))
+        })
     {
         report(
             &Difference::of_unchanged(place.unwrap_or(subject.spec)),
@@ -183,20 +193,6 @@ fn of_metadata<'a>(
     })
 }
 
-/// What an effect means for this cluster's users.
-fn consequence(impact: &Impact, subject: &Subject<'_>) -> &'static str {
-    let is_alone =
-        subject.instances() == 1 || subject.old().is_some_and(|old| old.instances() == 1);
-    match impact.effect {
-        _ if !impact.is_about_instances => "",
-        Effect::Restart if is_alone => "; the only instance restarts, which is an outage",
-        Effect::Restart => "; each instance restarts, and its connections are dropped",
-        Effect::Roll if is_alone => "; the only Pod is replaced, which is an outage",
-        Effect::Roll => "; Pods are replaced, with a switchover",
-        _ => "",
-    }
-}
-
 /// For a cluster that comes or goes.
 fn of_whole(subject: &Subject<'_>) -> Option<Impact> {
     let keeps_volumes = match subject.mode {
@@ -237,13 +233,19 @@ pub fn changes(subject: &Subject<'_>, now: Timestamp) -> Changes {
         changes.sort_by_key(|change| std::cmp::Reverse(change.effect));
         changes.truncate(MAX_CHANGES);
     };
+    let health = Health::of(subject);
     compare(subject, now, |difference, impact| {
+        let consequence = health.as_ref().map_or("", |it| it.consequence(&impact));
+        let caution = health
+            .as_ref()
+            .and_then(|it| it.caution(difference, &impact));
+        let caution = caution.map(|it| format!("; {it}")).unwrap_or_default();
         count += 1;
         has_unknown |= impact.effect == Effect::Unknown;
         changes.push(Change {
             path: difference.path(),
             effect: impact.effect,
-            detail: [&impact.why, consequence(&impact, subject)].concat(),
+            detail: [&impact.why, consequence, &caution].concat(),
             values: values(difference),
         });
         if changes.len() > 2 * MAX_CHANGES {
@@ -262,15 +264,24 @@ pub fn changes(subject: &Subject<'_>, now: Timestamp) -> Changes {
 #[derive(Default)]
 pub struct Outlook {
     pub reach: Reach,
-    /// A line for each effect from `restart` up, gravest first.
+    /// A line for each effect from `restart` up, gravest first, and then for each danger that the
+    /// cluster's state adds.
     pub warnings: Vec<String>,
 }
 
 pub fn outlook(subject: &Subject<'_>, now: Timestamp) -> Outlook {
     const MAX_PATHS: usize = 3;
     let mut found: Vec<(Impact, Vec<String>, usize)> = Vec::new();
-    let mut reach = Reach::Online;
+    let (mut reach, mut cautions) = (Reach::Online, Vec::new());
+    let Some(health) = Health::of(subject) else {
+        return Outlook {
+            reach,
+            warnings: cautions,
+        };
+    };
     compare(subject, now, |difference, impact| {
+        let caution = health.caution(difference, &impact);
+        cautions.extend(caution.map(|it| format!("{}: {it}", difference.path())));
         reach = reach.max(match impact.effect {
             Effect::None | Effect::Online => Reach::Online,
             Effect::Roll | Effect::Upgrade => Reach::Pods,
@@ -297,12 +308,12 @@ pub fn outlook(subject: &Subject<'_>, now: Timestamp) -> Outlook {
             "{first}: {}: {}{}{}",
             impact.effect.as_ref(),
             impact.why,
-            consequence(&impact, subject),
+            health.consequence(&impact),
             others.unwrap_or_default()
         )
     };
     Outlook {
         reach,
-        warnings: found.into_iter().map(line).collect(),
+        warnings: found.into_iter().map(line).chain(cautions).collect(),
     }
 }

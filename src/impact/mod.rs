@@ -1,11 +1,13 @@
 //! What a change to a manifest does to the running cluster. No I/O.
 //!
-//! `diff` finds each value that differs. `operator`, `managed` and `crunchy` give it an effect.
+//! `diff` finds each value that differs. `operator`, `managed` and `crunchy` give it an effect, and
+//! `health` says what that means for the cluster as it is just now.
 
 mod changes;
 mod crunchy;
 mod diff;
 mod effect;
+mod health;
 mod managed;
 mod operator;
 mod parameters;

@@ -3,13 +3,14 @@
 
 use std::sync::{Mutex, PoisonError, Weak};
 
+use jiff::Timestamp;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::gauge::ConstGauge;
 
 /// What is not known has no series.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ClusterHealth {
     pub namespace: String,
     pub name: String,
@@ -20,6 +21,17 @@ pub struct ClusterHealth {
     pub ready_instances: i64,
     pub lag_bytes: Option<u64>,
     pub findings: usize,
+    pub is_database_checked: Option<bool>,
+    pub has_drifted: Option<bool>,
+    pub is_archiving: Option<bool>,
+    pub has_backup_succeeded: Option<bool>,
+    pub is_storage_healthy: Option<bool>,
+    pub is_certificate_valid: Option<bool>,
+    pub volume_bytes: Option<u64>,
+    pub free_bytes: Option<u64>,
+    pub last_archived: Option<Timestamp>,
+    pub last_backup: Option<Timestamp>,
+    pub certificate_ends: Option<Timestamp>,
 }
 
 pub trait ClusterSource: Send + Sync {
@@ -39,7 +51,11 @@ struct Gauge {
     value: fn(&ClusterHealth) -> Option<i64>,
 }
 
-const GAUGES: [Gauge; 7] = [
+fn age(time: Timestamp) -> i64 {
+    Timestamp::now().duration_since(time).as_secs().max(0)
+}
+
+const GAUGES: [Gauge; 18] = [
     Gauge {
         name: "cluster_ready",
         help: "1 while the cluster is Ready at its current generation.",
@@ -74,6 +90,61 @@ const GAUGES: [Gauge; 7] = [
         name: "cluster_findings",
         help: "How many findings the rules have on the stored manifest.",
         value: |cluster| cluster.findings.try_into().ok(),
+    },
+    Gauge {
+        name: "cluster_database_checked",
+        help: "1 while pgwarden can look inside the database.",
+        value: |cluster| cluster.is_database_checked.map(i64::from),
+    },
+    Gauge {
+        name: "cluster_drifted",
+        help: "1 while the database has more than the manifest declares.",
+        value: |cluster| cluster.has_drifted.map(i64::from),
+    },
+    Gauge {
+        name: "cluster_continuous_archiving",
+        help: "1 while WAL is being archived, and 0 while that fails.",
+        value: |cluster| cluster.is_archiving.map(i64::from),
+    },
+    Gauge {
+        name: "cluster_last_backup_succeeded",
+        help: "0 while the last logical backup has failed, is stuck or is overdue.",
+        value: |cluster| cluster.has_backup_succeeded.map(i64::from),
+    },
+    Gauge {
+        name: "cluster_storage_healthy",
+        help: "0 while a volume is almost full or being deleted, or a slot holds much WAL.",
+        value: |cluster| cluster.is_storage_healthy.map(i64::from),
+    },
+    Gauge {
+        name: "cluster_certificate_valid",
+        help: "0 while the primary's certificate ends within 14 days.",
+        value: |cluster| cluster.is_certificate_valid.map(i64::from),
+    },
+    Gauge {
+        name: "cluster_volume_size_bytes",
+        help: "The size of the fullest volume.",
+        value: |cluster| cluster.volume_bytes?.try_into().ok(),
+    },
+    Gauge {
+        name: "cluster_volume_free_bytes",
+        help: "The free space on the fullest volume.",
+        value: |cluster| cluster.free_bytes?.try_into().ok(),
+    },
+    Gauge {
+        name: "cluster_last_archived_age_seconds",
+        help: "The time since WAL was last archived.",
+        value: |cluster| cluster.last_archived.map(age),
+    },
+    Gauge {
+        name: "cluster_last_backup_age_seconds",
+        help: "The time since a logical backup last succeeded.",
+        value: |cluster| cluster.last_backup.map(age),
+    },
+    Gauge {
+        name: "cluster_certificate_expiry_timestamp_seconds",
+        help: "When the primary's certificate ends.",
+        value: |cluster| cluster.certificate_ends.map(Timestamp::as_second),
     },
 ];
 

@@ -19,6 +19,11 @@ pub enum ConditionType {
     ManifestValid,
     Available,
     Paused,
+    Drifted,
+    ContinuousArchiving,
+    LastBackupSucceeded,
+    StorageHealthy,
+    CertificateValid,
     /// The type of a condition that another program has set.
     #[strum(default, transparent)]
     Other(String),
@@ -33,13 +38,26 @@ impl ConditionType {
         Self::ReconciliationSuccessful,
     ];
     /// Only the reconciler sets these.
-    pub const INFORMATIVE: [Self; 6] = [
+    pub const INFORMATIVE: [Self; 11] = [
         Self::SwitchoverSuccessful,
         Self::ServiceReady,
         Self::RestartPending,
         Self::ManifestValid,
         Self::Available,
         Self::Paused,
+        Self::Drifted,
+        Self::ContinuousArchiving,
+        Self::LastBackupSucceeded,
+        Self::StorageHealthy,
+        Self::CertificateValid,
+    ];
+    /// Those that tell of harm to come, while the cluster may well be Ready.
+    pub const UPKEEP: [Self; 5] = [
+        Self::Drifted,
+        Self::ContinuousArchiving,
+        Self::LastBackupSucceeded,
+        Self::StorageHealthy,
+        Self::CertificateValid,
     ];
 }
 
@@ -108,6 +126,12 @@ impl Condition {
 
     pub fn is_core(&self) -> bool {
         ConditionType::CORE.contains(&self.kind)
+    }
+
+    /// Whether it is one of `ConditionType::UPKEEP`, and says that something is wrong.
+    pub fn is_alarming(&self) -> bool {
+        ConditionType::UPKEEP.contains(&self.kind)
+            && self.status == Truth::from(self.kind == ConditionType::Drifted)
     }
 
     /// Whether pgwarden, and not another program, sets conditions of this type.

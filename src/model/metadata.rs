@@ -12,6 +12,8 @@ pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
 /// Each new value of this annotation asks for one switchover.
 pub const TRIGGER_ANNOTATION: &str = "pgwarden.dev/trigger-switchover";
+/// `pgwarden sync` sets this. Any change of an annotation makes the operator update the cluster.
+pub const SYNC_ANNOTATION: &str = "pgwarden.dev/sync";
 /// The value `true` protects a cluster from deletion. As a label on a Namespace, it protects all
 /// clusters there.
 pub const PROTECT_ANNOTATION: &str = "pgwarden.dev/protect";
@@ -23,6 +25,11 @@ pub const CONTROLLER_ANNOTATION: &str = "acid.zalan.do/controller";
 pub const FAILED_UPGRADE_ANNOTATION: &str = "last-major-upgrade-failure";
 /// On a Pod: the operator has yet to replace it.
 pub const ROLL_ANNOTATION: &str = "zalando-postgres-operator-rolling-update-required";
+/// On a Pod: the operator is bootstrapping or upgrading its cluster.
+pub const CRITICAL_OPERATION_LABEL: &str = "critical-operation";
+/// The operator's Pods that are no instances have one of these as their label `application`.
+pub const POOLER_APPLICATION: &str = "db-connection-pooler";
+pub const BACKUP_APPLICATION: &str = "spilo-logical-backup";
 /// On a child: its owner as `KIND/NAME`. This routes watch events, and lets a child be adopted
 /// again after its owner reference was removed.
 pub const OWNER_ANNOTATION: &str = "pgwarden.dev/owner";

@@ -31,9 +31,14 @@ pub enum Reason {
     VersionMismatch,
     RestartPending,
     ReplicaNotStreaming,
+    Verifying,
+    NotInEffect,
+    VolumeNotGrown,
+    InRecovery,
+    WrongPort,
 
     // Ready, beside the operator.
-    Verifying,
+    PoolerNotReady,
     WaitingForOperator,
     InferredFromWorkload,
     RollPending,
@@ -71,6 +76,8 @@ pub enum Reason {
 
     // SwitchoverSuccessful.
     WaitingForRoll,
+    WaitingForReplay,
+    Promoting,
     SwitchoverStarted,
     SwitchoverCompleted,
     SwitchoverAbandoned,
@@ -98,6 +105,36 @@ pub enum Reason {
     Warnings,
     WouldBeRefused,
 
+    // The five conditions that follow, while they are Unknown.
+    NotChecked,
+
+    // Drifted.
+    NoDrift,
+    MoreThanDeclared,
+
+    // ContinuousArchiving.
+    ArchivingSucceeded,
+    ArchivingFailed,
+    NothingArchived,
+
+    // LastBackupSucceeded.
+    BackupSucceeded,
+    BackupFailed,
+    BackupStuck,
+    BackupOverdue,
+    NoBackupYet,
+
+    // StorageHealthy.
+    EnoughSpace,
+    VolumeAlmostFull,
+    ClaimTerminating,
+    SlotHoldsWal,
+
+    // CertificateValid.
+    CertificateCurrent,
+    CertificateExpiring,
+    CertificateExpired,
+
     // Ready, on a binding.
     Bound,
     ClusterNotFound,
@@ -113,6 +150,12 @@ pub enum Reason {
     // Only in Events.
     FieldRestored,
     PrimaryChanged,
+    PodsNotCreated,
+    ClaimNotBound,
+    ImageNotPulled,
+    ContainerNotStarted,
+    ContainerEnded,
+    OutOfMemory,
     Unavailable,
     Available,
 

@@ -1,6 +1,8 @@
 //! The fields that pgwarden keeps in a resource's status. Later releases must go on
 //! reading them.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -99,6 +101,47 @@ pub struct Progress {
     pub disruption: Option<Disruption>,
     #[serde(skip_serializing_if = "is_default")]
     pub failed_handovers: Option<FailedHandovers>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub database: Inspected,
+    /// Why each pooler that can serve no client cannot, by the name of its Service.
+    #[serde(skip_serializing_if = "is_default")]
+    pub poolers: BTreeMap<String, String>,
+}
+
+/// What the last look inside the database has found, as far as Ready and Available depend on it.
+/// Every text is pgwarden's own, or the manifest's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Inspected {
+    /// Of the spec with which the database was compared.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spec_hash: Option<String>,
+    /// Why nothing was checked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub obstacle: Option<String>,
+    /// What the replication user may not read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unseen: Option<String>,
+    /// What is declared, and not in effect.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gaps: Option<String>,
+    /// Why a pooler cannot look a password up.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pooler_fault: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_recovery: bool,
+    /// By `synchronous_commit`, no commit waits for a standby.
+    #[serde(skip_serializing_if = "is_default")]
+    pub commits_alone: bool,
+    /// The parameters that would stay in force if they left the manifest, or have done so.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parameters: Vec<String>,
+}
+
+impl Inspected {
+    pub fn is_checked(&self) -> bool {
+        self.spec_hash.is_some() && self.obstacle.is_none()
+    }
 }
 
 /// In managed mode: how often Patroni has set out to move this primary for this generation, and

@@ -11,13 +11,15 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{ConfigMap, Endpoints, Event, Pod};
 use kube::api::PartialObjectMeta;
 use kube::runtime::watcher::Config;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client, Resource, ResourceExt};
 
+use super::companions::{Backup, Claim, Companion, CompanionPod, Companions, Job, Pooler, Seen};
 use super::failures::Failure;
 use super::index::Index;
 use super::patroni_store::{PatroniObject, Store, StoreKind};
 use super::pods::Instance;
 use super::stateful_sets::StatefulSetState;
+use super::warnings::{self, Warning};
 use super::watches::Watches;
 use super::workload::Workload;
 use crate::kubernetes::{Object, get_metadata};
@@ -30,6 +32,7 @@ pub struct Observations {
     /// Operators can differ in their labels, and managed mode has those of the config file.
     schemes: Vec<Labelled>,
     failures: Arc<Index<Failure>>,
+    warnings: Arc<Index<Warning>>,
 }
 
 /// What is found by one set of labels.
@@ -38,6 +41,24 @@ struct Labelled {
     instances: Arc<Index<Instance>>,
     stateful_sets: Arc<Index<StatefulSetState>>,
     patroni: [(StoreKind, Arc<Index<PatroniObject>>); 2],
+    claims: Arc<Index<Claim>>,
+    poolers: Arc<Index<Pooler>>,
+    backups: Arc<Index<Backup>>,
+    jobs: Arc<Index<Job>>,
+    other_pods: Arc<Index<CompanionPod>>,
+}
+
+fn watch_companions<T: Companion>(
+    watches: &mut Watches,
+    settings: &OperatorSettings,
+) -> Arc<Index<T>> {
+    let labelled = Config::default().labels(&T::selector(settings, None));
+    let name_label = settings.cluster_name_label.clone();
+    watches.index(labelled, move |object| T::with_cluster(object, &name_label))
+}
+
+async fn seen<T: Companion>(index: &Index<T>, cluster: &Key) -> Seen<T> {
+    index.unless_broken(&T::Object::kind(&()), cluster).await
 }
 
 fn watch_patroni_store<K: Object>(
@@ -73,6 +94,11 @@ impl Labelled {
                     watch_patroni_store::<Endpoints>(watches, settings),
                 ),
             ],
+            claims: watch_companions(watches, settings),
+            poolers: watch_companions(watches, settings),
+            backups: watch_companions(watches, settings),
+            jobs: watch_companions(watches, settings),
+            other_pods: watch_companions(watches, settings),
         }
     }
 }
@@ -89,6 +115,10 @@ impl Observations {
             failures: watches.index(warnings, |event: &Event| {
                 Some((event.involved_object.name.clone()?, Failure::read(event)?))
             }),
+            warnings: watches.index(
+                Config::default().fields(warnings::SELECTOR),
+                Warning::with_cluster,
+            ),
         }
     }
 
@@ -99,13 +129,19 @@ impl Observations {
 
     /// The lag of the replica that is furthest behind `leader`, by the Pods' annotations as they
     /// are just now.
-    pub fn worst_lag(&self, cluster: &Key, leader: &str) -> Option<u64> {
+    pub fn worst_lag(
+        &self,
+        cluster: &Key,
+        leader: &str,
+        backlogs: &[(String, u64)],
+    ) -> Option<u64> {
         let mut found = self.schemes.iter().map(|it| it.instances.so_far(cluster));
-        let workload = Workload {
+        let mut workload = Workload {
             instances: found.find(|instances| instances.contains_key(leader))?,
             leader: Some(leader.to_owned()),
             ..Workload::default()
         };
+        workload.take_in_backlogs(backlogs);
         workload.worst_lag()
     }
 
@@ -123,6 +159,14 @@ impl Observations {
             .iter()
             .find(|it| it.settings.has_same_labels(settings));
         let labelled = labelled.context("the operator's new labels are not watched yet")?;
+        let companions = Companions {
+            claims: seen(&labelled.claims, cluster).await,
+            poolers: seen(&labelled.poolers, cluster).await,
+            backups: seen(&labelled.backups, cluster).await,
+            jobs: seen(&labelled.jobs, cluster).await,
+            pods: seen(&labelled.other_pods, cluster).await,
+            warnings: self.warnings.of(cluster).await.into_values().collect(),
+        };
         let stateful_set = labelled
             .stateful_sets
             .of(cluster)
@@ -165,6 +209,7 @@ impl Observations {
         let holder = lock.map(|lock| lock.holder);
         Ok(Workload {
             lock_expires_in,
+            companions,
             ..Workload::new(stateful_set, instances, store, holder)
         })
     }

@@ -2,6 +2,7 @@
 //! settings, which it follows, and the objects around the manifest, which it looks up.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -63,6 +64,8 @@ pub struct Environment {
     policies: watch::Sender<Arc<Policies>>,
     pub operator_namespaces: Vec<String>,
     pub looks_up: bool,
+    /// This server has a reconciler that is switched on, whichever replica holds the Lease.
+    pub has_reconciler: AtomicBool,
     client: OnceLock<Client>,
     of_manifests: Shares,
     /// Apart from the others, so that no flood of manifests crowds them out.
@@ -86,6 +89,7 @@ impl Environment {
             ))),
             operator_namespaces,
             looks_up,
+            has_reconciler: AtomicBool::new(false),
             client: OnceLock::new(),
             of_manifests: Shares::default(),
             of_deletes: Shares::default(),

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
 use kube::Resource;
 use kube::runtime::watcher::Event;
 use tokio_util::sync::CancellationToken;
 
+use super::retry::is_broken;
 use crate::model::key::Key;
 
 /// The little that is kept of a watched object.
@@ -24,6 +26,8 @@ struct State<T> {
     /// For each object: its owner's name, and the last list or watch in which it was seen.
     owners: HashMap<Key, (String, u32)>,
     listing: u32,
+    /// A pass has gone ahead without the first list.
+    was_missed: bool,
 }
 
 pub struct Index<T> {
@@ -58,6 +62,7 @@ impl<T: Digest> Index<T> {
             by_owner: HashMap::new(),
             owners: HashMap::new(),
             listing: 0,
+            was_missed: false,
         };
         let index = Arc::new(Self {
             state: Mutex::new(state),
@@ -119,15 +124,33 @@ impl<T: Digest> Index<T> {
             .map(|(object, _)| object.clone())
             .collect();
         self.listed.cancel();
-        gone.iter()
-            .filter_map(|object| Some(state.remove(object)?.0))
-            .collect()
+        let gone = gone
+            .iter()
+            .filter_map(|object| Some(state.remove(object)?.0));
+        let mut changed: Vec<Key> = gone.collect();
+        if std::mem::take(&mut state.was_missed) {
+            changed.extend(state.by_owner.keys().cloned());
+        }
+        changed
     }
 
     /// The owner's objects by name, once the first list has ended.
     pub async fn of(&self, owner: &Key) -> BTreeMap<String, T> {
         self.listed.cancelled().await;
         self.so_far(owner)
+    }
+
+    /// Like `of`, for objects of a `kind` that a pass can do without. It is `None` if they cannot
+    /// be listed, as when the right to that is lacking.
+    pub async fn unless_broken(&self, kind: &str, owner: &Key) -> Option<BTreeMap<String, T>> {
+        while !self.listed.is_cancelled() {
+            if is_broken(kind) {
+                self.lock().was_missed = true;
+                return None;
+            }
+            let _ = tokio::time::timeout(Duration::from_secs(1), self.listed.cancelled()).await;
+        }
+        Some(self.so_far(owner))
     }
 
     /// Like `of`, without waiting for that list.

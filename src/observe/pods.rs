@@ -6,13 +6,14 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
 use super::index::Digest;
-use crate::model::managed::REST_CERTIFICATE_VARIABLE;
-use crate::model::metadata::{ROLL_ANNOTATION, annotation};
+use super::trouble::{Fault, Trouble};
+use crate::model::managed::{POSTGRES_PORT, REST_CERTIFICATE_VARIABLE};
+use crate::model::metadata::{CRITICAL_OPERATION_LABEL, ROLL_ANNOTATION, annotation};
 use crate::model::names::ordinal;
 use crate::model::settings::OperatorSettings;
 use crate::patroni::client::Address;
 use crate::patroni::member::MemberState;
-use crate::text::printable;
+use crate::text::{hash_of, printable};
 
 /// A Pod of the cluster's StatefulSet.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,8 +23,13 @@ pub struct Instance {
     pub address: Option<IpAddr>,
     pub is_pod_ready: bool,
     pub is_terminating: bool,
-    /// It has no controller, as when its StatefulSet was deleted and has left it running.
-    pub is_orphan: bool,
+    /// The hash of its controller's uid. It has none if its StatefulSet was deleted and has left
+    /// it running.
+    pub controller: Option<u64>,
+    /// The operator is upgrading its cluster, or bootstrapping it.
+    pub is_in_critical_operation: bool,
+    /// The port of PostgreSQL, if nothing in the Pod listens on the one that the Services lead to.
+    pub stray_port: Option<u16>,
     /// The kubelet reports that no container runs, so what Patroni has published is stale.
     pub is_stopped: bool,
     /// The operator has marked it for replacement.
@@ -37,8 +43,7 @@ pub struct Instance {
     pub role_label: Option<String>,
     pub revision: Option<String>,
     pub member: Option<MemberState>,
-    /// Why the scheduler cannot place the Pod.
-    pub unschedulable: Option<String>,
+    pub trouble: Option<Box<Trouble>>,
     /// Why a container does not run, such as `ImagePullBackOff`.
     pub waiting: Option<String>,
 }
@@ -46,6 +51,7 @@ pub struct Instance {
 impl Digest for Instance {
     /// The position in the WAL moves with every write, and that is no reason to reconcile.
     fn take_over_from(&mut self, old: Option<&Self>, _is_live: bool) -> bool {
+        Trouble::keep_wording(&mut self.trouble, old.and_then(|it| it.trouble.as_deref()));
         let mut old = old.cloned();
         let old_member = old.as_mut().and_then(|old| old.member.as_mut());
         if let Some((old, new)) = old_member.zip(self.member.as_ref()) {
@@ -80,14 +86,23 @@ impl Instance {
             .iter()
             .chain(&status.container_statuses)
             .flatten();
-        let unscheduled = condition("PodScheduled").filter(|condition| condition.status == "False");
         let container = pod.spec.as_ref().and_then(|spec| spec.containers.first());
-        let has_variable = |name: &str| {
-            let mut variables = container
-                .iter()
-                .flat_map(|first| first.env.iter().flatten());
-            variables.any(|variable| variable.name == name)
+        let variable = |name: &str| container?.env.iter().flatten().find(|it| it.name == name);
+        let has_variable = |name| variable(name).is_some();
+        let member = pod
+            .annotations()
+            .get("status")
+            .and_then(|json| serde_json::from_str(json).ok())
+            .map(|json| MemberState::read(&json));
+        let uses_etcd = has_variable("ETCD_HOST") && !has_variable("DCS_ENABLE_KUBERNETES_API");
+        let port = match &member {
+            Some(member) => member.port,
+            None => variable("PGPORT").and_then(|it| it.value.as_ref()?.parse().ok()),
         };
+        let sidecars = pod.spec.iter().flat_map(|it| it.containers.iter().skip(1));
+        let mut other_ports = sidecars.flat_map(|it| it.ports.iter().flatten());
+        let has_proxy = other_ports.any(|it| it.container_port == i32::from(POSTGRES_PORT));
+        let mut owners = pod.owner_references().iter();
         Self {
             uid: pod.uid().unwrap_or_default(),
             address: status
@@ -98,10 +113,11 @@ impl Instance {
             is_pod_ready: is_up
                 && condition("Ready").is_some_and(|condition| condition.status == "True"),
             is_terminating: pod.metadata.deletion_timestamp.is_some(),
-            is_orphan: pod
-                .owner_references()
-                .iter()
-                .all(|owner| owner.controller != Some(true)),
+            controller: owners
+                .find(|owner| owner.controller == Some(true))
+                .map(|owner| hash_of(&owner.uid)),
+            is_in_critical_operation: pod.labels().contains_key(CRITICAL_OPERATION_LABEL),
+            stray_port: port.filter(|port| *port != POSTGRES_PORT && !has_proxy),
             is_stopped: status
                 .container_statuses
                 .as_ref()
@@ -112,24 +128,15 @@ impl Instance {
                     !states.any(|state| state.running.is_some())
                 }),
             awaits_roll: annotation(&pod.metadata, ROLL_ANNOTATION) == Some("true"),
-            uses_etcd: has_variable("ETCD_HOST") && !has_variable("DCS_ENABLE_KUBERNETES_API"),
+            uses_etcd,
             has_rest_tls: has_variable(REST_CERTIFICATE_VARIABLE),
             image: container
                 .and_then(|first| first.image.clone())
                 .unwrap_or_default(),
             role_label: pod.labels().get(role_label).cloned(),
             revision: pod.labels().get("controller-revision-hash").cloned(),
-            member: pod
-                .annotations()
-                .get("status")
-                .and_then(|json| serde_json::from_str(json).ok())
-                .map(|json| MemberState::read(&json)),
-            unschedulable: unscheduled.map(|condition| {
-                printable(
-                    condition.message.as_deref().unwrap_or("no reason is given"),
-                    300,
-                )
-            }),
+            member,
+            trouble: Trouble::of(pod),
             waiting: containers
                 .filter_map(|container| {
                     container
@@ -143,6 +150,12 @@ impl Instance {
                 .map(|reason| printable(reason, 64))
                 .next(),
         }
+    }
+
+    /// Why the scheduler cannot place the Pod.
+    pub fn unschedulable(&self) -> Option<&str> {
+        let trouble = self.trouble.as_ref()?;
+        (trouble.fault == Fault::Unschedulable).then_some(&trouble.message)
     }
 
     pub fn rest_address(&self) -> Option<Address> {

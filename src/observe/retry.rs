@@ -31,6 +31,12 @@ pub fn broken_watches() -> Vec<Arc<str>> {
     broken().clone()
 }
 
+/// Whether a watch of this kind is among them.
+pub fn is_broken(kind: &str) -> bool {
+    let is_of_kind = |entry: &Arc<str>| entry.split(':').next() == Some(kind);
+    broken().iter().any(is_of_kind)
+}
+
 /// The failures of one watch since it last worked. Dropping it takes the watch off the list.
 struct Outage {
     kind: String,

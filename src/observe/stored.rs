@@ -2,6 +2,7 @@
 //! reconciled, so a resource with a wrong type in it cannot fail the list of all resources.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use kube::api::ObjectMeta;
@@ -22,7 +23,8 @@ pub struct Stored<K: Object> {
     pub metadata: ObjectMeta,
     /// The narrowest rewriting that would change its managedFields.
     pub to_rewrite: Option<Entries>,
-    spec: Box<str>,
+    /// The reconciler keeps it too, until the operator has answered the next one.
+    pub spec: Arc<str>,
     status: Box<str>,
     kind: PhantomData<K>,
 }

@@ -1,15 +1,18 @@
 //! One cluster's Pods and Patroni's state at one moment.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 
+use super::companions::Companions;
 use super::patroni_store::Store;
 use super::pods::Instance;
+use super::report::{Inspection, Report};
 use super::stateful_sets::StatefulSetState;
 use crate::model::spec::Patroni;
-use crate::model::status_fields::StatusFields;
+use crate::model::status_fields::{Inspected, StatusFields};
 use crate::patroni::client::Address;
 use crate::patroni::member::{MemberState, Members};
 use crate::patroni::published::{ClusterState, FailoverSettings, HandoverRequest};
@@ -33,6 +36,10 @@ pub struct Workload {
     pub has_external_store: bool,
     /// The major version that the leader has just reported.
     pub version: Option<u32>,
+    pub companions: Companions,
+    pub inspection: Inspection,
+    /// The latest that is known of the database. It may be of an earlier spec.
+    pub database: Inspected,
 }
 
 impl Workload {
@@ -61,12 +68,11 @@ impl Workload {
             stateful_set,
             instances,
             leader,
-            lock_expires_in: None,
             state: store.state.unwrap_or_default(),
             sync_standbys: sync.map(|sync| sync.standbys).unwrap_or_default(),
             handover: store.handover,
             has_external_store,
-            version: None,
+            ..Self::default()
         }
     }
 
@@ -102,6 +108,56 @@ impl Workload {
             .leader
             .as_ref()
             .and_then(|leader| answers.get(leader)?.major_version);
+    }
+
+    /// The replicas of which only Patroni's REST API tells how far they have replayed.
+    pub fn hiding_replay(&self) -> Vec<(String, Address)> {
+        let mut pods = self.addresses();
+        pods.retain(|(pod, _)| {
+            let member = self.instances.get(pod).and_then(Instance::live_member);
+            !self.is_leader(pod) && member.is_some_and(|it| it.hides_replay && it.is_running())
+        });
+        pods
+    }
+
+    /// Adds what those have said.
+    pub fn take_in_backlogs(&mut self, backlogs: &[(String, u64)]) {
+        for (pod, backlog) in backlogs {
+            let member = self
+                .instances
+                .get_mut(pod)
+                .and_then(|it| it.member.as_mut());
+            if let Some(member) = member.filter(|it| it.hides_replay) {
+                member.backlog = Some(*backlog);
+            }
+        }
+    }
+
+    /// Adds the latest `report` on the servers. Where there is none, the record in `status_fields`
+    /// stands in, which is `None` if no one looks inside the database.
+    pub fn take_in_report(
+        &mut self,
+        report: Option<Arc<Report>>,
+        is_current: bool,
+        status_fields: Option<&StatusFields>,
+    ) {
+        if let Some(report) = report.as_ref().filter(|_| is_current) {
+            self.take_in_backlogs(&report.backlogs);
+        }
+        let Some(status_fields) = status_fields else {
+            return;
+        };
+        let recorded = &status_fields.progress.database;
+        self.database
+            .clone_from(report.as_ref().map_or(recorded, |it| &it.database));
+        self.inspection =
+            (report.filter(|_| is_current)).map_or(Inspection::Awaited, Inspection::Done);
+    }
+
+    /// Whether the Pod is one of the StatefulSet's, and does not only have its labels.
+    pub fn owns(&self, instance: &Instance) -> bool {
+        let set = self.stateful_set.as_ref();
+        set.is_some_and(|set| instance.controller == Some(set.uid))
     }
 
     /// The member that claims the lock. Where none that answers does, and none says that the lock

@@ -1,9 +1,5 @@
 //! The children of one manifest, as `render` prints them.
 
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
-use k8s_openapi::api::batch::v1::CronJob;
-use k8s_openapi::api::core::v1::Service;
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde_json::{Value, json};
 
 use crate::model::cluster;
@@ -12,7 +8,7 @@ use crate::render::managed::secrets::Credentials;
 use crate::render::managed::services::of_managed_cluster;
 use crate::render::managed::stateful_set::stateful_set;
 use crate::render::zalando::{Cluster, Render};
-use crate::render::{Field, Origin, SharedEnvironment, Undecodable, as_sent};
+use crate::render::{Origin, SharedEnvironment, as_child};
 use crate::rules::{Mode, Subject, Verdict};
 use crate::secrecy::{hide_in_pairs, without_credentials};
 use crate::text::{listed, shown_key};
@@ -98,16 +94,6 @@ fn of_operator(cluster: Cluster<'_>, remarks: &mut Vec<String>) -> Result<Vec<Va
     let sent = children.iter().map(|child| as_child(child.read()));
     sent.collect::<Result<_, _>>()
         .map_err(|error| error.to_string())
-}
-
-fn as_child(child: Field<'_, '_>) -> Result<Value, Undecodable> {
-    match child.get("kind").text() {
-        Some("StatefulSet") => as_sent::<StatefulSet>(child),
-        Some("Deployment") => as_sent::<Deployment>(child),
-        Some("CronJob") => as_sent::<CronJob>(child),
-        Some("PodDisruptionBudget") => as_sent::<PodDisruptionBudget>(child),
-        _ => as_sent::<Service>(child),
-    }
 }
 
 fn of_managed(subject: &Subject<'_>) -> Vec<Value> {

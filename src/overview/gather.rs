@@ -7,28 +7,23 @@ use anyhow::{Context, Result};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Event;
 use kube::Client;
-use kube::api::ListParams;
-use serde_json::Value;
 
 use super::summary::Summary;
-use crate::kubernetes::{get, list_all, list_where, within};
+use crate::kubernetes::{get, list_all, within};
 use crate::model::cluster::Cluster;
 use crate::model::managed::PATRONI_PORT;
-use crate::model::resource::{KIND, Postgresql};
-use crate::observe::{Snapshot, Stored, Workload, time_and_text};
+use crate::model::resource::Postgresql;
+use crate::observe::{Snapshot, Stored, Workload};
 use crate::patroni::client::{Address, Patroni};
-use crate::patroni::member::MemberState;
+use crate::patroni::member::{MemberState, Members};
 use crate::rules::Policies;
-use crate::secrecy::Redactor;
 use crate::text::Quoted;
 
 /// Members that have not answered after this long, all clusters together, stay unknown.
 const ASKING_TIME: Duration = Duration::from_secs(5);
 const PROXY_TIME: Duration = Duration::from_secs(2);
 const ASKED_AT_ONCE: usize = 32;
-const MAX_EVENTS: usize = 8;
 
 pub struct Overview {
     /// In the order of namespace and name.
@@ -37,16 +32,17 @@ pub struct Overview {
     pub notes: Vec<String>,
 }
 
-/// Without a `namespace` it covers all, and without a `name` every cluster there.
+/// Without a `namespace` it covers all, and without a `name` every cluster there that has the labels
+/// of `selector`.
 pub async fn gather(
     client: &Client,
     namespace: Option<&str>,
-    name: Option<&str>,
+    (name, selector): (Option<&str>, &str),
     policies: &Policies,
 ) -> Result<Overview> {
     let api = within::<Stored<Postgresql>>(client, namespace);
     let resources = match name {
-        None => list_all(&api, "").await?,
+        None => list_all(&api, selector).await?,
         Some(name) => vec![get(&api, name).await?.with_context(|| {
             let (name, namespace) = (Quoted(name), Quoted(namespace.unwrap_or_default()));
             format!("there is no postgresql {name} in the namespace {namespace}")
@@ -71,6 +67,9 @@ pub async fn gather(
             .iter_mut()
             .find(|(labels, _)| labels.has_same_labels(settings));
         let mut workload = snapshot.map(|(_, all)| all.take_workload(&cluster.key));
+        if let Some(workload) = &mut workload {
+            workload.take_in_report(None, false, Some(&cluster.status_fields));
+        }
         let has_instances = cluster.status_fields.ready_instances > Some(0);
         let is_hidden = |it: &mut Workload| it.stateful_set.is_none() && it.instances.is_empty();
         if has_instances && workload.take_if(is_hidden).is_some() {
@@ -101,17 +100,36 @@ pub async fn gather(
 }
 
 async fn ask_for_the_rest(client: &Client, cluster: &Cluster, workload: &mut Workload) {
-    if !workload.has_external_store && workload.running_version(&cluster.status_fields).is_some() {
-        return;
-    }
-    let answers = workload
-        .worth_asking()
-        .into_iter()
-        .map(async |(pod, address)| {
+    let ask = async |pods: Vec<(String, Address)>| -> Members {
+        let answers = pods.into_iter().map(async |(pod, address)| {
             let member = ask_member(client, &cluster.key.namespace, &pod, address).await?;
             Some((pod, member))
         });
-    workload.take_in(&join_all(answers).await.into_iter().flatten().collect());
+        join_all(answers).await.into_iter().flatten().collect()
+    };
+    if workload.has_external_store || workload.running_version(&cluster.status_fields).is_none() {
+        workload.take_in(&ask(workload.worth_asking()).await);
+    }
+    let replicas = ask(workload.hiding_replay()).await.into_iter();
+    let backlogs: Vec<_> = replicas
+        .filter_map(|(pod, it)| Some((pod, it.backlog?)))
+        .collect();
+    workload.take_in_backlogs(&backlogs);
+}
+
+/// The answer to `GET` of `path` at `target`, which is `POD:PORT`, through the API server.
+pub async fn by_proxy(
+    client: &Client,
+    namespace: &str,
+    target: &str,
+    path: &str,
+) -> Option<String> {
+    let path = format!("/api/v1/namespaces/{namespace}/pods/{target}/proxy/{path}");
+    let request = hyper::Request::get(path).body(Vec::new()).ok()?;
+    tokio::time::timeout(PROXY_TIME, client.request_text(request))
+        .await
+        .ok()?
+        .ok()
 }
 
 /// Asks through the API server, since a Pod's address is seldom in reach from outside. The right to
@@ -123,55 +141,12 @@ async fn ask_member(
     address: Address,
 ) -> Option<MemberState> {
     let scheme = if address.has_tls { "https:" } else { "" };
-    let path =
-        format!("/api/v1/namespaces/{namespace}/pods/{scheme}{pod}:{PATRONI_PORT}/proxy/patroni");
-    let request = hyper::Request::get(path).body(Vec::new()).ok()?;
-    if let Ok(Ok(json)) = tokio::time::timeout(PROXY_TIME, client.request::<Value>(request)).await {
+    let target = format!("{scheme}{pod}:{PATRONI_PORT}");
+    let answer = by_proxy(client, namespace, &target, "patroni").await;
+    if let Some(json) = answer.and_then(|text| serde_json::from_str(&text).ok()) {
         return Some(MemberState::read(&json));
     }
     // On this machine's network the address may be someone else's.
     let member = Patroni::at(address).state().await.ok();
     member.filter(|member| member.name.as_ref().is_none_or(|name| name == pod))
-}
-
-pub struct RecentEvent {
-    pub time: Timestamp,
-    pub is_warning: bool,
-    pub reason: String,
-    pub message: String,
-}
-
-/// The last few Events about a cluster, by pgwarden and by the operator, oldest first.
-pub async fn recent_events(client: &Client, cluster: &Summary) -> Result<Vec<RecentEvent>> {
-    let about = format!(
-        "involvedObject.kind={KIND},involvedObject.name={}",
-        cluster.name
-    );
-    let api = within::<Event>(client, Some(&cluster.namespace));
-    let mut events = list_where(&api, ListParams::default().fields(&about)).await?;
-    events.retain(|event| {
-        let uid = event.involved_object.uid.as_ref();
-        uid.is_none_or(|uid| *uid == cluster.uid)
-    });
-    // Times have whole seconds, so the order of writing decides within one.
-    events.sort_by_key(|event| {
-        event
-            .metadata
-            .resource_version
-            .as_ref()?
-            .parse::<u64>()
-            .ok()
-    });
-    let read = |event: Event| {
-        let (time, message) = time_and_text(&event)?;
-        Some(RecentEvent {
-            time,
-            is_warning: event.type_.as_deref() == Some("Warning"),
-            reason: event.reason.unwrap_or_default(),
-            message: Redactor::redact_for(&cluster.spec, &message),
-        })
-    };
-    let mut recent: Vec<RecentEvent> = events.into_iter().filter_map(read).collect();
-    recent.sort_by_key(|event| event.time);
-    Ok(recent.split_off(recent.len().saturating_sub(MAX_EVENTS)))
 }

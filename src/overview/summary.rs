@@ -4,16 +4,20 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::companions::Companions;
 use crate::model::cluster::Cluster;
-use crate::model::condition::{ConditionType, Conditions};
+use crate::model::condition::{Condition, ConditionType, Conditions};
+use crate::model::key::Key;
+use crate::model::neighbour;
 use crate::model::phase::Phase;
 use crate::model::reason::Reason;
 use crate::model::resource::KIND;
 use crate::observe::{Instance, Workload};
 use crate::reconcile::availability::runs_as_standby;
-use crate::reconcile::{current_conditions, judge_stored};
+use crate::reconcile::{Cause, current_cause, current_conditions, judge_as};
+use crate::render::ask_manifest;
 use crate::render::zalando::instances::instances;
-use crate::rules::{Policy, Severity};
+use crate::rules::{Operation, Policy, Severity};
 use crate::text::printable;
 
 #[derive(Serialize)]
@@ -30,6 +34,10 @@ pub struct Summary {
     pub version: Version,
     pub members: Vec<Member>,
     pub findings: Vec<StoredFinding>,
+    /// The conditions about drift, archiving, backups, storage and the certificate that say that
+    /// something is wrong.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub alarms: Vec<Condition>,
 
     #[serde(skip)]
     pub uid: String,
@@ -46,6 +54,22 @@ pub struct Summary {
     pub instances: i64,
     #[serde(skip)]
     pub ready_instances: Option<i64>,
+    #[serde(skip)]
+    pub cause: Option<Cause>,
+    #[serde(skip)]
+    pub companions: Companions,
+    /// The operator is upgrading it, and has paused Patroni for that.
+    #[serde(skip)]
+    pub is_upgrading: bool,
+    /// The Deployment of the operator that runs it, if that was found.
+    #[serde(skip)]
+    pub operator: Option<Key>,
+    /// Selects its instances.
+    #[serde(skip)]
+    pub selector: String,
+    /// The names of the Secrets that its Pods or its operator read.
+    #[serde(skip)]
+    pub secrets: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -64,6 +88,13 @@ pub struct Member {
     pub lag_bytes: Option<u64>,
     #[serde(skip)]
     pub is_well: bool,
+    /// PostgreSQL's container runs, so it has a log.
+    #[serde(skip)]
+    pub has_started: bool,
+    #[serde(skip)]
+    pub awaits_roll: bool,
+    #[serde(skip)]
+    pub awaits_restart: bool,
     #[serde(skip)]
     pub remarks: Vec<&'static str>,
 }
@@ -107,7 +138,18 @@ impl Summary {
             .cloned()
             .unwrap_or_default();
         let status_fields = &cluster.status_fields;
-        let verdict = judge_stored(cluster, status_fields, policy);
+        let settings = &policy.operator;
+        // What only a create is refused for may be why it has never started.
+        let operation = match has_ever_started(cluster, workload) {
+            true => Operation::Inspect,
+            false => Operation::Create,
+        };
+        let verdict = judge_as(operation, cluster, status_fields, policy);
+        let mut pods = workload.into_iter().flat_map(|it| it.instances.values());
+        let is_behind = workload
+            .and_then(|it| it.running_version(status_fields))
+            .or(status_fields.postgres_version)
+            .is_some_and(|running| running < cluster.spec.postgresql.major());
         let findings = verdict.findings().map(|finding| StoredFinding {
             file: (),
             line: (),
@@ -143,6 +185,36 @@ impl Summary {
             },
             members: members.collect(),
             findings: findings.collect(),
+            alarms: conditions
+                .0
+                .iter()
+                .filter(|it| it.is_alarming())
+                .cloned()
+                .collect(),
+            cause: workload.and_then(|it| current_cause(cluster, it, policy, now)),
+            companions: workload
+                .map(|it| Companions::of(cluster, it, settings))
+                .unwrap_or_default(),
+            is_upgrading: !cluster.is_managed()
+                && (pods.any(|it| it.is_in_critical_operation)
+                    || (is_behind && cluster.phase == Phase::Updating)),
+            operator: settings
+                .installation
+                .deployment
+                .clone()
+                .filter(|_| !cluster.is_managed()),
+            selector: settings.selector_of(&cluster.key.name),
+            secrets: ask_manifest(cluster, settings, |manifest| {
+                let named = manifest
+                    .references()
+                    .into_iter()
+                    .filter(|it| it.kind == neighbour::Kind::Secret);
+                let system = settings
+                    .reserved_users()
+                    .map(|user| settings.secret_name(user, manifest.name));
+                let all = named.map(|it| it.name.to_owned()).chain(system);
+                all.chain(manifest.credential_secrets()).collect()
+            }),
             uid: cluster.uid.clone(),
             spec: cluster.stored_spec.clone(),
             is_managed: cluster.is_managed(),
@@ -155,9 +227,64 @@ impl Summary {
         }
     }
 
+    /// A cluster that is stopped on purpose is healthy.
+    pub fn is_healthy(&self) -> bool {
+        self.ready == Some(true)
+            && (self.available != Some(false) || self.instances == 0)
+            && self.paused != Some(true)
+            && self.alarms.is_empty()
+    }
+
+    /// The member that is most likely at fault.
+    pub fn suspect(&self) -> Option<&Member> {
+        let sick = self.members.iter().filter(|member| !member.is_well);
+        sick.min_by_key(|it| Some(&it.name) != self.primary.as_ref())
+            .or(self.leader())
+    }
+
+    pub fn leader(&self) -> Option<&Member> {
+        self.members
+            .iter()
+            .find(|it| Some(&it.name) == self.primary.as_ref())
+    }
+
+    /// The Pod and the container whose log may name the cause of what is wrong.
+    pub fn suspect_log(&self) -> Option<(&str, &str)> {
+        if let Some((pod, container)) = self.cause.as_ref().and_then(|it| it.log.as_ref()) {
+            return Some((pod, container));
+        }
+        let is_in_its_log = |it: &&Member| {
+            !it.is_well
+                || matches!(
+                    self.reason,
+                    Reason::NotInEffect | Reason::InRecovery | Reason::NoLeader
+                )
+        };
+        let suspect = self
+            .suspect()
+            .or(self.members.first())
+            .filter(is_in_its_log)?;
+        suspect.has_started.then_some((&*suspect.name, "postgres"))
+    }
+
     pub fn worst_lag(&self) -> Option<u64> {
         self.members.iter().filter_map(|it| it.lag_bytes).max()
     }
+}
+
+fn has_ever_started(cluster: &Cluster, workload: Option<&Workload>) -> bool {
+    let status_fields = &cluster.status_fields;
+    let recorded = status_fields
+        .patroni
+        .as_ref()
+        .and_then(|it| it.system_identifier.as_ref());
+    // A sync of a cluster whose create has failed fails too.
+    (cluster.phase.has_run() && !cluster.phase.is_failed())
+        || recorded.is_some()
+        || status_fields.postgres_version.is_some()
+        || workload.map_or(cluster.phase.has_run(), |it| {
+            it.state.system_identifier.is_some() || it.ready_instances() > 0
+        })
 }
 
 impl Member {
@@ -178,7 +305,7 @@ impl Member {
             Some(member) if member.is_streaming => Some("streaming"),
             Some(member) => Some(&*member.state),
             None if instance.is_terminating => Some("terminating"),
-            None if instance.unschedulable.is_some() => Some("unschedulable"),
+            None if instance.unschedulable().is_some() => Some("unschedulable"),
             None if instance.waiting.is_some() => instance.waiting.as_deref(),
             None => (instance.address.is_none() || instance.is_stopped).then_some("stopped"),
         };
@@ -197,6 +324,9 @@ impl Member {
             timeline: member.and_then(|member| member.timeline),
             lag_bytes: workload.lag_of(pod),
             is_well: instance.is_ready() && !is_stale && !is_cut_off,
+            has_started: instance.address.is_some() && !instance.is_stopped,
+            awaits_roll: instance.awaits_roll,
+            awaits_restart: member.is_some_and(|it| it.pending_restart),
             remarks: remarks
                 .iter()
                 .filter(|(holds, _)| *holds)

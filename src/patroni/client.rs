@@ -88,7 +88,7 @@ pub async fn ask_members(pods: &[(String, Address)]) -> Members {
 }
 
 /// Where a member's REST API is.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub struct Address {
     /// Always the Pod's `status.podIP`: an address that a member publishes could point anywhere.
     pub ip: IpAddr,
@@ -136,7 +136,7 @@ impl<'a> Patroni<'a> {
                 client::trusting(&login.authority)?,
                 login.host.clone().try_into()?,
             ),
-            None => (client::unverified()?, self.address.ip.into()),
+            None => (client::unverified(None)?, self.address.ip.into()),
         })
     }
 

@@ -8,6 +8,9 @@ use serde_json::Value;
 /// The first release of Patroni that reports `replication_state`.
 const REPORTS_STREAMING: [u32; 3] = [3, 0, 4];
 
+/// Before this release, a replica's annotation gives what it has received, replayed or not.
+const PUBLISHES_REPLAY: [u32; 2] = [4, 1];
+
 /// What each member has just said of itself, by its Pod's name. One that did not answer is left
 /// out.
 pub type Members = BTreeMap<String, MemberState>;
@@ -19,6 +22,10 @@ pub struct MemberState {
     pub timeline: Option<i64>,
     /// How far the member has written or replayed the WAL, in bytes.
     pub position: Option<u64>,
+    /// The `position` of a replica is only how far it has received the WAL.
+    pub hides_replay: bool,
+    /// The port on which PostgreSQL listens.
+    pub port: Option<u16>,
     pub is_streaming: bool,
     /// False where Patroni is too old to report streaming, or the tag `nostream` forbids it.
     pub should_report_streaming: bool,
@@ -33,6 +40,8 @@ pub struct MemberState {
     pub name: Option<String>,
     pub major_version: Option<u32>,
     pub system_identifier: Option<String>,
+    /// How many bytes of WAL a replica has received, and not replayed.
+    pub backlog: Option<u64>,
     pub is_synchronous: bool,
     /// As far as this member knows, no one holds the leader lock.
     pub sees_no_leader: bool,
@@ -54,18 +63,26 @@ impl MemberState {
         let release = json["version"]
             .as_str()
             .or(json["patroni"]["version"].as_str());
-        let is_recent = release.is_some_and(|release| {
-            let numbers = release
-                .split('.')
-                .map_while(|number| number.parse::<u32>().ok());
-            numbers.ge(REPORTS_STREAMING)
-        });
+        let numbers = release.iter().flat_map(|release| release.split('.'));
+        let numbers: Vec<u32> = numbers.map_while(|number| number.parse().ok()).collect();
+        let is_recent = numbers[..] >= REPORTS_STREAMING[..];
+        let [received, replayed] =
+            ["received_location", "replayed_location"].map(|key| json["xlog"][key].as_u64());
+        let address = json["conn_url"]
+            .as_str()
+            .and_then(|url| url.split('/').nth(2));
         let tags = &json["tags"];
         Self {
             state: text(&json["state"]),
             role: text(&json["role"]),
             timeline: json["timeline"].as_i64(),
             position: positions.into_iter().find_map(Value::as_u64),
+            hides_replay: json["xlog_location"].is_u64()
+                && json["replay_lsn"].is_null()
+                && !numbers.is_empty()
+                && numbers[..] < PUBLISHES_REPLAY[..],
+            port: address.and_then(|address| address.rsplit_once(':')?.1.parse().ok()),
+            backlog: replayed.map(|replayed| received.unwrap_or(0).saturating_sub(replayed)),
             is_streaming: json["replication_state"] == "streaming",
             should_report_streaming: (is_recent || json["replication_state"].is_string())
                 && tags["nostream"] != true,
@@ -115,6 +132,11 @@ impl MemberState {
         self.is_running() && self.role == "standby_leader"
     }
 
+    /// Whether Patroni has told PostgreSQL to promote, which first replays all that it has.
+    pub fn is_being_promoted(&self) -> bool {
+        self.role == "promoted"
+    }
+
     /// Whether this replica runs, and is known not to stream.
     pub fn is_cut_off(&self) -> bool {
         self.is_running() && self.should_report_streaming && !self.is_streaming
@@ -123,7 +145,13 @@ impl MemberState {
     /// How many bytes of WAL this replica has yet to replay. The two accounts can be a loop of
     /// Patroni's apart, so a replica can seem to be ahead.
     pub fn lag_behind(&self, leader: &Self) -> Option<u64> {
-        Some(leader.position?.saturating_sub(self.position?))
+        let behind = leader.position?.saturating_sub(self.position?);
+        match self.backlog {
+            _ if !self.hides_replay => Some(behind),
+            Some(backlog) => Some(behind.saturating_add(backlog)),
+            // That it has received everything says nothing of its replay.
+            None => Some(behind).filter(|bytes| *bytes > 0),
+        }
     }
 }
 
@@ -131,6 +159,32 @@ impl MemberState {
 mod tests {
     use super::*;
     use crate::testing::yaml;
+
+    #[test]
+    fn lag_is_what_is_left_to_replay_in_every_release() {
+        let leader = MemberState::read(&yaml("{xlog_location: 900}"));
+        for (account, backlog, expected) in [
+            (
+                "version: 4.1.0, xlog_location: 900, replay_lsn: 100",
+                None,
+                Some(800),
+            ),
+            (
+                "xlog: {received_location: 900, replayed_location: 100}",
+                Some(800),
+                Some(800),
+            ),
+            ("version: 4.0.4, xlog_location: 850", Some(750), Some(800)),
+            ("version: 4.0.4, xlog_location: 900", Some(0), Some(0)),
+            ("version: 4.0.4, xlog_location: 900", None, None),
+        ] {
+            let member = MemberState {
+                backlog,
+                ..MemberState::read(&yaml(&format!("{{{account}}}")))
+            };
+            assert_eq!(member.lag_behind(&leader), expected, "{account}");
+        }
+    }
 
     #[test]
     fn a_replica_is_cut_off_only_where_its_patroni_would_report_streaming() {

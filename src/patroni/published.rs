@@ -6,7 +6,9 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use crate::model::spilo::seeds_parameter;
 use crate::postgres::value::patroni_boolean;
+use crate::text::hash_of;
 
 pub type Annotations = BTreeMap<String, String>;
 
@@ -14,6 +16,8 @@ pub type Annotations = BTreeMap<String, String>;
 pub const DYNAMIC_CONFIG: &str = "config";
 /// On `NAME-config`: PostgreSQL's identifier of the data that all members share.
 pub const SYSTEM_IDENTIFIER: &str = "initialize";
+
+const MAX_PARAMETERS: usize = 200;
 
 /// From the ConfigMap `NAME-leader` or the Endpoints `NAME`.
 #[derive(Clone, Debug, PartialEq)]
@@ -145,6 +149,10 @@ pub struct ClusterState {
     /// The member that began that timeline.
     pub promoted: Option<String>,
     pub settings: Option<FailoverSettings>,
+    /// Changes with the dynamic configuration.
+    pub config_hash: u64,
+    /// The names of the parameters in it, except for those that Spilo has put there.
+    pub parameters: Vec<String>,
 }
 
 impl ClusterState {
@@ -154,14 +162,26 @@ impl ClusterState {
         let last = json("history")
             .and_then(|mut rows| rows.as_array_mut()?.pop())
             .unwrap_or_default();
+        let config = json(DYNAMIC_CONFIG);
+        let parameters = config
+            .iter()
+            .filter_map(|it| it["postgresql"]["parameters"].as_object());
+        let names = parameters
+            .flatten()
+            .map(|(name, _)| name.to_ascii_lowercase());
         Self {
+            config_hash: hash_of(annotations.get(DYNAMIC_CONFIG)),
+            parameters: names
+                .filter(|name| name.len() < 64 && !seeds_parameter(name))
+                .take(MAX_PARAMETERS)
+                .collect(),
             system_identifier: annotations
                 .get(SYSTEM_IDENTIFIER)
                 .filter(|identifier| !identifier.is_empty())
                 .cloned(),
             timeline: last[0].as_i64().and_then(|ended| ended.checked_add(1)),
             promoted: last[4].as_str().map(str::to_owned),
-            settings: json(DYNAMIC_CONFIG).as_ref().map(FailoverSettings::read),
+            settings: config.as_ref().map(FailoverSettings::read),
         }
     }
 }

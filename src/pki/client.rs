@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustls::client::WantsClientCert;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{Resumption, WantsClientCert};
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -21,6 +21,20 @@ struct Pinned {
     /// `None` accepts any.
     certificate: Option<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Pinned {
+    /// Where any certificate will do, its signature proves nothing. And rustls cannot verify one by
+    /// a certificate of version 1, which PostgreSQL and libpq take.
+    fn verified(
+        &self,
+        verify: impl FnOnce() -> Result<HandshakeSignatureValid, Error>,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        match self.certificate {
+            Some(_) => verify(),
+            None => Ok(HandshakeSignatureValid::assertion()),
+        }
+    }
 }
 
 impl ServerCertVerifier for Pinned {
@@ -47,7 +61,7 @@ impl ServerCertVerifier for Pinned {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        self.verified(|| verify_tls12_signature(message, certificate, signature, &self.algorithms))
     }
 
     fn verify_tls13_signature(
@@ -56,7 +70,7 @@ impl ServerCertVerifier for Pinned {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        self.verified(|| verify_tls13_signature(message, certificate, signature, &self.algorithms))
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -95,7 +109,14 @@ pub fn trusting(authority_pem: &str) -> Result<ClientConfig> {
         .with_no_client_auth())
 }
 
-/// Only for a call that sends no secret.
-pub fn unverified() -> Result<ClientConfig> {
-    Ok(accepting(None)?.with_no_client_auth())
+/// Accepts any server, so no secret may be sent as it is. It logs in as `identity`, if it has one.
+pub fn unverified(identity: Option<&Pair>) -> Result<ClientConfig> {
+    let builder = accepting(None)?;
+    let mut config = match identity.map(certified).transpose()? {
+        Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
+        None => builder.with_no_client_auth(),
+    };
+    // Each connection is to show the certificate that is served now.
+    config.resumption = Resumption::disabled();
+    Ok(config)
 }

@@ -118,6 +118,12 @@ pub fn expiry(certificate: &CertificateDer<'_>) -> Result<Timestamp> {
     )?)
 }
 
+/// Whether its issuer has its own name.
+pub fn is_self_issued(certificate: &CertificateDer<'_>) -> bool {
+    x509_parser::parse_x509_certificate(certificate)
+        .is_ok_and(|(_, parsed)| parsed.subject() == parsed.issuer())
+}
+
 /// Keeps the CA `current` while it is usable. Near its expiry it gets a new certificate for the
 /// same key and name, so everything that it has signed stays valid.
 pub fn kept_authority(current: Option<Pair>, now: Timestamp) -> Result<Pair> {

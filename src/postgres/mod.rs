@@ -4,4 +4,5 @@ pub mod hba;
 pub mod initdb;
 pub mod parameters;
 pub mod pgbackrest;
+pub mod setting;
 pub mod value;

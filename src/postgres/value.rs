@@ -28,7 +28,9 @@ pub struct Unit {
 
 impl Unit {
     /// From `pg_settings.unit`, such as `8kB`.
-    pub fn of_setting(name: &'static str) -> Option<Self> {
+    pub fn of_setting(name: &str) -> Option<Self> {
+        const NAMES: [&str; 7] = ["B", "kB", "8kB", "MB", "ms", "s", "min"];
+        let name = NAMES.into_iter().find(|known| *known == name)?;
         let (factor, plain) = name
             .strip_prefix('8')
             .map_or((1.0, name), |plain| (8.0, plain));

@@ -3,11 +3,13 @@
 
 use super::facts::Facts;
 use crate::model::condition::{Condition, ConditionType};
+use crate::model::managed::POSTGRES_PORT;
 use crate::model::reason::{Reason, Statement};
 use crate::model::spec::Spec;
 use crate::model::status_fields::StatusFields;
 use crate::observe::Workload;
 use crate::patroni::member::MemberState;
+use crate::postgres::value::patroni_boolean;
 use crate::render::zalando::instances::Standby;
 
 fn is_read_only(workload: &Workload) -> bool {
@@ -18,19 +20,56 @@ fn is_read_only(workload: &Workload) -> bool {
 
 /// By the leader's own word, or else by the manifest. A standby can be promoted by hand.
 pub fn runs_as_standby(spec: &Spec, workload: &Workload) -> bool {
-    let is_asked_for = || Standby::in_spec(spec).is_asked_for();
+    let is_asked_for = || Standby::has_source(spec);
     workload
         .leading_member()
         .map_or_else(is_asked_for, MemberState::leads_a_standby)
 }
 
 /// Says so if the manifest no longer asks for a standby cluster, and this still is one.
-pub fn not_promoted(spec: &Spec, workload: &Workload) -> Option<Statement> {
-    (is_read_only(workload) && !Standby::in_spec(spec).is_asked_for()).then(|| {
+fn not_promoted(spec: &Spec, workload: &Workload) -> Option<Statement> {
+    (is_read_only(workload) && !Standby::has_source(spec)).then(|| {
         Reason::NotPromoted.with(
-            "the manifest has no spec.standby, but the leader is still a read-only standby; \
-             patronictl edit-config --set standby_cluster=null promotes it",
+            "the manifest has no spec.standby with a source, but the leader is still a read-only \
+             standby; patronictl edit-config --set standby_cluster=null promotes it",
         )
+    })
+}
+
+/// Says so if the leader runs, and still no client can write through its Service.
+pub fn unusable_leader(spec: &Spec, workload: &Workload) -> Option<Statement> {
+    let (pod, leader) = workload.leader.as_ref().zip(workload.leading_instance())?;
+    if let Some(port) = leader.stray_port {
+        return Some(Reason::WrongPort.with(format!(
+            "PostgreSQL listens on port {port}, and the Services lead to {POSTGRES_PORT}; remove \
+             the variable PGPORT"
+        )));
+    }
+    let is_in_recovery = workload.database.in_recovery
+        || leader
+            .live_member()
+            .is_some_and(MemberState::is_being_promoted);
+    not_promoted(spec, workload).or_else(|| {
+        (is_in_recovery && !Standby::has_source(spec)).then(|| {
+            Reason::InRecovery.with(format!(
+                "the leader {pod} is still in recovery, and takes no write until it has replayed \
+                 its WAL"
+            ))
+        })
+    })
+}
+
+/// By the server's own setting, or else by the manifest's.
+fn commits_alone(spec: &Spec, workload: &Workload) -> bool {
+    if workload.database.is_checked() {
+        return workload.database.commits_alone;
+    }
+    spec.postgresql.parameters.iter().any(|(name, value)| {
+        let value = value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_lowercase);
+        name.eq_ignore_ascii_case("synchronous_commit")
+            && (value == "local" || patroni_boolean(&value) == Some(false))
     })
 }
 
@@ -43,11 +82,12 @@ pub fn outage(spec: &Spec, workload: &Workload) -> Option<Statement> {
         let message = format!("the leader {pod} {}", leader.why_unready());
         return Some(Reason::LeaderNotReady.with(message));
     }
-    if is_read_only(workload) {
-        return not_promoted(spec, workload);
+    if let Some(statement) = unusable_leader(spec, workload) {
+        return Some(statement);
     }
     let is_awaited = workload.failover_settings(&spec.patroni).is_strict
         && !runs_as_standby(spec, workload)
+        && !commits_alone(spec, workload)
         && workload.unheard().is_empty();
     // Patroni names the standbys anew only in its next loop, and not at all while it is paused.
     let confirms_commits = |standby: &String| {

@@ -3,15 +3,32 @@
 
 use jiff::Timestamp;
 
+use super::cause::Cause;
 use super::facts::Facts;
 use super::grace_periods::GracePeriods;
-use super::{availability, notices, readiness};
+use super::{availability, cause, notices, readiness, upkeep};
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType, Conditions, Readiness};
 use crate::model::reason::Reason;
 use crate::observe::Workload;
 use crate::rules::Policy;
 use crate::status::legacy::align_with_phase;
+
+/// Why the instances are not all up, if Kubernetes shows it.
+pub fn current_cause(
+    cluster: &Cluster,
+    workload: &Workload,
+    policy: &Policy,
+    now: Timestamp,
+) -> Option<Cause> {
+    cause::of_instances(Facts {
+        cluster,
+        workload,
+        grace_periods: &GracePeriods::default(),
+        policy,
+        now,
+    })
+}
 
 /// The stored conditions, corrected by the `workload` if that could be seen. A condition that the
 /// correction has changed has no time.
@@ -60,6 +77,13 @@ pub fn current_conditions(
         found.extend(availability::condition(&status_fields, facts));
         found.push(notices::restart_pending(workload));
         found.extend(notices::paused(&status_fields, workload));
+        // A user who may not list the Jobs learns more from the stored condition.
+        let current = upkeep::conditions(&status_fields, facts).into_iter();
+        found.extend(current.filter(|it| it.reason != Reason::NotChecked));
+        if !claims_ready {
+            cause::with_cause(&mut status_fields.conditions.0, facts);
+        }
+        cause::with_cause(&mut found, facts);
     }
 
     let mut conditions = status_fields.conditions;

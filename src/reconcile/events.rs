@@ -83,7 +83,10 @@ fn event_type(
     match (&condition.kind, &condition.reason) {
         (
             ConditionType::SwitchoverSuccessful,
-            Reason::SwitchoverStarted | Reason::WaitingForRoll,
+            Reason::SwitchoverStarted
+            | Reason::WaitingForRoll
+            | Reason::WaitingForReplay
+            | Reason::Promoting,
         ) => Some(EventType::Normal),
         (ConditionType::SwitchoverSuccessful, _) if is_true => Some(EventType::Normal),
         (ConditionType::SwitchoverSuccessful, _) => Some(EventType::Warning),
@@ -99,14 +102,23 @@ fn event_type(
         (ConditionType::ManifestValid, _) if !is_true => Some(EventType::Warning),
         (ConditionType::Paused, _) if is_true => Some(EventType::Warning),
         (ConditionType::RestartPending, _) if is_true => Some(EventType::Normal),
+        _ if condition.is_alarming() => Some(EventType::Warning),
+        (kind, _) if condition.status != Truth::Unknown => {
+            let was_alarming = before.conditions.get(kind.clone())?.is_alarming();
+            was_alarming.then_some(EventType::Normal)
+        }
         _ => None,
     }
 }
 
-fn while_unready(reason: &Reason) -> Option<EventType> {
+/// For a change of Ready to False with this reason.
+pub fn while_unready(reason: &Reason) -> Option<EventType> {
     match reason {
-        // A switchover has Events of its own, and the other two only wait for a step that had one.
-        Reason::SwitchoverPending | Reason::WaitingForMember | Reason::UpdatingStatefulSet => None,
+        // A switchover has Events of its own, and the others only wait for a step that had one.
+        Reason::SwitchoverPending
+        | Reason::Verifying
+        | Reason::WaitingForMember
+        | Reason::UpdatingStatefulSet => None,
         Reason::Creating
         | Reason::Updating
         | Reason::ApplyingConfiguration
@@ -114,6 +126,7 @@ fn while_unready(reason: &Reason) -> Option<EventType> {
         | Reason::RollPending
         | Reason::ReplacingPod
         | Reason::MovingPrimary
+        | Reason::WaitingForReplay
         | Reason::ScalingDown => Some(EventType::Normal),
         _ => Some(EventType::Warning),
     }

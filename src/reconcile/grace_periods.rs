@@ -1,6 +1,6 @@
-//! Remembers since when a cluster has been out of service, and since when each replica has not
-//! streamed. The status tells of either only once it has lasted, so that a planned handover or a
-//! short break changes nothing.
+//! Remembers since when a cluster has been out of service, since when each replica has not
+//! streamed, and since when a cause has been seen. The status tells of each only once it has
+//! lasted, so that a planned handover or a short break changes nothing.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,9 +8,10 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::condition::ConditionType;
-use crate::model::reason::Reason;
+use crate::model::reason::{Reason, Statement};
 use crate::model::status_fields::StatusFields;
 use crate::observe::Workload;
+use crate::text::hash_of;
 
 const OUTAGE_GRACE: SignedDuration = SignedDuration::from_secs(15);
 const STREAMING_GRACE: SignedDuration = SignedDuration::from_secs(30);
@@ -21,6 +22,8 @@ pub struct GracePeriods {
     has_looked: bool,
     outage: Option<Timestamp>,
     not_streaming: BTreeMap<String, Timestamp>,
+    /// With the hash of its reason. A single look has none, and takes any cause to have lasted.
+    cause: Option<(u64, Timestamp)>,
 }
 
 impl GracePeriods {
@@ -38,6 +41,7 @@ impl GracePeriods {
             has_looked: true,
             outage: Some(Timestamp::UNIX_EPOCH),
             not_streaming: pods.map(|pod| (pod.clone(), due)).collect(),
+            cause: None,
         }
     }
 
@@ -64,6 +68,29 @@ impl GracePeriods {
         self.has_looked = true;
     }
 
+    /// `cause` comes with how long it must last. One that the status has already has done so.
+    pub fn follow_cause(
+        &mut self,
+        cause: Option<(&Statement, SignedDuration)>,
+        status_fields: &StatusFields,
+        now: Timestamp,
+    ) {
+        let ready = status_fields.conditions.get(ConditionType::Ready);
+        self.cause = cause.map(|(statement, patience)| {
+            let reason = hash_of(statement.reason.as_ref());
+            let due = match ready.is_some_and(|it| it.message.ends_with(&statement.message)) {
+                true => now,
+                false => now.checked_add(patience).unwrap_or(now),
+            };
+            let earlier = self.cause.filter(|(other, _)| *other == reason);
+            (reason, earlier.map_or(due, |(_, earlier)| earlier.min(due)))
+        });
+    }
+
+    pub fn has_cause_lasted(&self, now: Timestamp) -> bool {
+        self.cause.is_none_or(|(_, due)| due <= now)
+    }
+
     pub fn has_outage_lasted(&self, now: Timestamp) -> bool {
         self.outage.is_some_and(|due| due <= now)
     }
@@ -75,6 +102,7 @@ impl GracePeriods {
     /// How long it is until the next trouble has lasted long enough.
     pub fn look_again_in(&self, now: Timestamp) -> Option<Duration> {
         let times = self.outage.iter().chain(self.not_streaming.values());
+        let times = times.chain(self.cause.as_ref().map(|(_, due)| due));
         let next = times.filter(|due| **due > now).min()?;
         next.duration_since(now).try_into().ok()
     }

@@ -2,6 +2,7 @@
 //! won or lost.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -53,7 +54,7 @@ async fn run_on_this_thread(settings: Arc<Settings>, stop: CancellationToken) {
     let mut election = Election::new(&client, namespace, settings.lease_duration);
     let (sender, is_installed) = watch::channel(false);
     let work = futures::future::join(
-        follow_installation(&client, namespace, sender),
+        follow_installation(&client, &settings, namespace, sender),
         lead_while_installed(&client, &settings, &mut election, is_installed),
     );
     stop.run_until_cancelled(work).await;
@@ -63,7 +64,12 @@ async fn run_on_this_thread(settings: Arc<Settings>, stop: CancellationToken) {
 
 /// The mutating webhook configuration switches the reconciler on: `uninstall` removes it, and
 /// `--validate-only` never makes it. Each change to it is sent, even if the answer stays the same.
-async fn follow_installation(client: &Client, namespace: &str, is_installed: watch::Sender<bool>) {
+async fn follow_installation(
+    client: &Client,
+    settings: &Settings,
+    namespace: &str,
+    is_installed: watch::Sender<bool>,
+) {
     let mut changes = watch_one::<MutatingWebhookConfiguration>(client, registration::NAME);
     while let Some(configuration) = changes.next().await {
         let endpoint = configuration.as_ref().and_then(Endpoint::registered_in);
@@ -80,6 +86,8 @@ async fn follow_installation(client: &Client, namespace: &str, is_installed: wat
         }
         let is_enabled = configuration.is_some() && elsewhere.is_none();
         METRICS.reconciler_enabled.set(is_enabled.into());
+        let has_reconciler = &settings.environment.has_reconciler;
+        has_reconciler.store(is_enabled, Ordering::Relaxed);
         is_installed.send_replace(is_enabled);
     }
 }

@@ -3,11 +3,12 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::failover::FailoverDetector;
 use super::grace_periods::GracePeriods;
+use super::herald::Herald;
 use super::operator::Wait;
 use crate::model::status_fields::StatusFields;
 
@@ -33,11 +34,37 @@ pub struct Visits {
     pub failing_since: Option<Instant>,
 }
 
+/// The spec that the operator last answered, as JSON, and each that has followed it.
+#[derive(Default)]
+pub struct Specs(Vec<Arc<str>>);
+
+impl Specs {
+    const MOST: usize = 8;
+
+    /// They are forgotten if there are too many, and not kept until an answered one is seen.
+    pub fn follow(&mut self, spec: &Arc<str>, is_answered: bool) {
+        if is_answered {
+            self.0 = vec![Arc::clone(spec)];
+        } else if self.0.len() == Self::MOST {
+            self.0.clear();
+        } else if self.0.last().is_some_and(|last| last != spec) {
+            self.0.push(Arc::clone(spec));
+        }
+    }
+
+    /// All but the current one.
+    pub fn earlier(&self) -> &[Arc<str>] {
+        self.0.split_last().map_or(&[], |(_, earlier)| earlier)
+    }
+}
+
 #[derive(Default)]
 pub struct Remembered {
     /// This is put back if the stored status is erased.
     pub status_fields: Option<StatusFields>,
     pub wait: Option<Wait>,
+    pub specs: Specs,
+    pub herald: Herald,
     pub grace_periods: GracePeriods,
     pub failovers: FailoverDetector,
     pub children: Matches,

@@ -56,6 +56,16 @@ pub fn paused(status_fields: &StatusFields, workload: &Workload) -> Option<Condi
 /// What the rules say of the manifest as it is stored. `status_fields` tells which triggers have
 /// run, and whether the load balancer is open.
 pub fn judge_stored(cluster: &Cluster, status_fields: &StatusFields, policy: &Policy) -> Verdict {
+    judge_as(Operation::Inspect, cluster, status_fields, policy)
+}
+
+/// The same, by the rules for another `operation`.
+pub fn judge_as(
+    operation: Operation,
+    cluster: &Cluster,
+    status_fields: &StatusFields,
+    policy: &Policy,
+) -> Verdict {
     let metadata = json!({
         "name": cluster.key.name,
         "namespace": cluster.key.namespace,
@@ -74,7 +84,7 @@ pub fn judge_stored(cluster: &Cluster, status_fields: &StatusFields, policy: &Po
         Document::of_fields(&[("metadata", &metadata), ("spec", spec), ("status", &status)]);
     let subject = Subject::new(
         Kind::Postgresql,
-        Operation::Inspect,
+        operation,
         document.root(),
         &policy.operator,
     );

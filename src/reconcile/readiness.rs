@@ -1,19 +1,19 @@
 //! Decides whether a cluster is ready from what runs, whatever its phase says.
 
-use super::availability::not_promoted;
-use super::availability::runs_as_standby;
+use super::availability::{runs_as_standby, unusable_leader};
 use super::facts::Facts;
 use super::switchover::Request;
-use super::version;
+use super::{poolers, storage, version};
+use crate::crd::spec_hash::spec_hash;
 use crate::model::cluster::Cluster;
 use crate::model::condition::Readiness::{Ready, Stalled, Underway};
 use crate::model::condition::{Condition, ConditionType, Readiness, Truth};
 use crate::model::managed::PATRONI_PORT;
-use crate::model::reason::Reason;
+use crate::model::reason::{Reason, Statement};
 use crate::model::settings::OperatorSettings;
 use crate::model::spec::Spec;
 use crate::model::status_fields::StatusFields;
-use crate::observe::{Instance, Workload};
+use crate::observe::{Inspection, Instance, Workload};
 use crate::render::zalando::instances::instances;
 use crate::text::{listed, printable};
 
@@ -47,24 +47,68 @@ pub fn of_finished_cluster(
     }
     if status_fields.progress.inferred {
         statement = Reason::InferredFromWorkload.with(
-            "the operator wrote no status for this generation; \
-             its resync period has passed, and the workload matches the spec",
+            "the operator wrote no status for this generation, and the workload matches the spec",
         );
     }
     if facts.instances() == 0 {
         return Ready(statement);
     }
     let running = workload.running_version(status_fields);
-    not_promoted(&cluster.spec, workload)
+    unusable_leader(&cluster.spec, workload)
         .map(Underway)
         .or_else(|| roll_pending(workload))
         .or_else(|| version::mismatch(cluster, running?, settings, facts.now))
         .or_else(|| restart_pending(&cluster.spec, workload))
         .or_else(|| replicas_not_streaming(facts))
+        .or_else(|| of_contents(status_fields, facts).map(Underway))
         .unwrap_or_else(|| {
-            statement.message += &reservation(&cluster.spec, workload, running).unwrap_or_default();
+            let clauses = reservation(&cluster.spec, workload, running);
+            statement
+                .message
+                .extend(clauses.into_iter().chain(unchecked(facts)));
             Ready(statement)
         })
+}
+
+/// What is amiss in and around a cluster whose instances are well.
+fn of_contents(status_fields: &StatusFields, facts: Facts<'_>) -> Option<Statement> {
+    let is_known = is_database_known(status_fields, facts);
+    let gaps = facts.workload.database.gaps.as_ref().filter(|_| is_known);
+    gaps.map(|gaps| Reason::NotInEffect.with(gaps))
+        .or_else(|| poolers::not_ready(facts, is_known))
+        .or_else(|| storage::not_grown(facts))
+        .or_else(|| {
+            let message = "the instances are ready; pgwarden has yet to look inside the database";
+            (!is_known).then(|| Reason::Verifying.with(message))
+        })
+}
+
+/// Whether what was last found in the database may be gone by. While a new look is awaited, no
+/// cluster becomes Ready on the strength of an old one, and none stops being Ready for want of it.
+fn is_database_known(status_fields: &StatusFields, facts: Facts<'_>) -> bool {
+    let (found, conditions) = (&facts.workload.database, &status_fields.conditions);
+    if !matches!(facts.workload.inspection, Inspection::Awaited) {
+        return true;
+    }
+    let was_ready = conditions.is_true(ConditionType::Ready);
+    let was_told = [Reason::NotInEffect, Reason::PoolerNotReady]
+        .into_iter()
+        .any(|reason| conditions.has_reason(ConditionType::Ready, reason));
+    found.spec_hash.as_ref().map_or(was_ready, |hash| {
+        *hash == spec_hash(&facts.cluster.stored_spec)
+            && (was_ready || was_told || found.obstacle.is_some())
+    })
+}
+
+/// A clause for each part of `of_contents` that could not be seen.
+fn unchecked(facts: Facts<'_>) -> impl Iterator<Item = String> {
+    let found = &facts.workload.database;
+    let clauses = [
+        (found.obstacle.as_ref()).map(|why| format!("; the database was not checked: {why}")),
+        (found.unseen.as_ref()).map(|what| format!("; pgwarden cannot read {what}")),
+        poolers::are_unseen(facts).then(|| "; the pooler's Deployment cannot be read".to_owned()),
+    ];
+    clauses.into_iter().flatten()
 }
 
 fn roll_pending(workload: &Workload) -> Option<Readiness> {
@@ -133,7 +177,8 @@ pub fn of_instances(
         return of_stopped_cluster(workload);
     }
     for (pod, instance) in &workload.instances {
-        if let Some(cause) = &instance.unschedulable {
+        if let Some(cause) = instance.unschedulable() {
+            let cause = cause.trim_end_matches(['.', ' ']);
             let message = format!("the Pod {pod} cannot be scheduled: {cause}");
             return Underway(Reason::PodUnschedulable.with(message));
         }

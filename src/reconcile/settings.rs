@@ -18,6 +18,9 @@ pub struct Settings {
     pub operator_resync_period: Option<Duration>,
     pub bindings: bool,
     pub managed_mode: bool,
+    pub database_checks: bool,
+    /// How often a cluster's servers are looked at while nothing changes.
+    pub check_interval: Duration,
     /// How long a restarted or replaced member has to come back.
     pub member_timeout: Duration,
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::facts::Facts;
-use super::{availability, notices, switchover};
+use super::{availability, cause, notices, poolers, switchover, upkeep};
 use crate::crd::spec_hash::spec_hash;
 use crate::model::cluster::Cluster;
 use crate::model::condition::{Condition, ConditionType};
@@ -31,6 +31,8 @@ pub fn recovered(
                 .progress
                 .users
                 .clone_from(&last_seen.progress.users);
+            let found = &last_seen.progress.database;
+            status_fields.progress.database.clone_from(found);
             for kind in ConditionType::INFORMATIVE {
                 if status_fields.conditions.get(kind.clone()).is_none() {
                     status_fields
@@ -67,7 +69,7 @@ pub fn recovered(
 /// `service` is the condition `ServiceReady`, if there is to be one.
 pub fn completed(
     mut status_fields: StatusFields,
-    core: [Condition; 4],
+    mut core: [Condition; 4],
     service: Option<Condition>,
     facts: Facts<'_>,
 ) -> StatusFields {
@@ -79,6 +81,7 @@ pub fn completed(
         ..
     } = facts;
     let observed_generation = status_fields.observed_generation.unwrap_or(0);
+    cause::with_cause(&mut core, facts);
     for condition in core {
         status_fields
             .conditions
@@ -106,7 +109,12 @@ pub fn completed(
             .conditions
             .set(condition, cluster.generation, now);
     }
-    with_availability(status_fields, facts)
+    status_fields
+        .progress
+        .database
+        .clone_from(&workload.database);
+    status_fields.progress.poolers = poolers::out_of_service(facts);
+    upkeep::with_conditions(with_availability(status_fields, facts), facts)
 }
 
 /// The status with the condition Available, the primary and the count of ready instances as they

@@ -3,6 +3,10 @@
 
 use std::fmt::Display;
 
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::batch::v1::CronJob;
+use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, Error, IntoDeserializer, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -185,4 +189,15 @@ impl<'de> Deserializer<'de> for Field<'_, '_> {
 /// Whether the operator can read `node`, in which no CRD prunes, as a `T`.
 pub fn check_type<T: DeserializeOwned>(node: Node<'_>) -> Result<(), Undecodable> {
     Option::<T>::deserialize(Value::in_any_case(node).read()).map(drop)
+}
+
+/// One of the children of a render, as the operator sends it.
+pub fn as_child(child: Field<'_, '_>) -> Result<serde_json::Value, Undecodable> {
+    match child.get("kind").text() {
+        Some("StatefulSet") => as_sent::<StatefulSet>(child),
+        Some("Deployment") => as_sent::<Deployment>(child),
+        Some("CronJob") => as_sent::<CronJob>(child),
+        Some("PodDisruptionBudget") => as_sent::<PodDisruptionBudget>(child),
+        _ => as_sent::<Service>(child),
+    }
 }

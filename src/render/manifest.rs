@@ -3,13 +3,16 @@
 
 use std::cell::OnceCell;
 
+use serde_json::json;
+
 use super::parameters::Parameter;
 use super::pods::PodSet;
 use super::shared::{SharedEnvironment, UNSEEN};
 use super::zalando::roles::Role;
 use super::zalando::{Cluster, Render};
 use crate::crd::schema::Schema;
-use crate::document::Node;
+use crate::document::{Document, Node};
+use crate::model::cluster;
 use crate::model::images::StockImage;
 use crate::model::kind::Kind;
 use crate::model::metadata::{CONTROLLER_ANNOTATION, MANAGER};
@@ -121,4 +124,20 @@ impl<'a> Manifest<'a> {
             })
         })
     }
+}
+
+/// Asks a `question` about the manifest of a stored cluster.
+pub fn ask_manifest<T>(
+    cluster: &cluster::Cluster,
+    settings: &OperatorSettings,
+    question: impl FnOnce(&Manifest<'_>) -> T,
+) -> T {
+    let metadata = json!({
+        "name": cluster.key.name,
+        "namespace": cluster.key.namespace,
+        "uid": cluster.uid,
+        "annotations": cluster.annotations,
+    });
+    let document = Document::of_fields(&[("metadata", &metadata), ("spec", &cluster.stored_spec)]);
+    question(&Manifest::new(Kind::Postgresql, document.root(), settings))
 }

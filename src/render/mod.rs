@@ -7,6 +7,7 @@
 pub mod admitted;
 mod archives;
 pub mod claims;
+pub mod contents;
 pub mod crunchy;
 mod decode;
 mod effective;
@@ -26,9 +27,9 @@ pub mod usage;
 mod value;
 pub mod zalando;
 
-pub use decode::{Undecodable, as_sent, check_type};
+pub use decode::{Undecodable, as_child, check_type};
 pub use field::{Field, repeats};
-pub use manifest::{Manifest, Mode};
-pub use pods::written_variables;
+pub use manifest::{Manifest, Mode, ask_manifest};
+pub use pods::{PodSet, written_variables};
 pub use shared::SharedEnvironment;
 pub use value::Origin;

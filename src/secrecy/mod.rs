@@ -6,9 +6,11 @@
 
 mod fields;
 mod forms;
+mod logs;
 mod redactor;
 mod settings;
 
 pub use fields::shown;
+pub use logs::without_logins;
 pub use redactor::Redactor;
 pub use settings::{hide_in_pairs, without_credentials};

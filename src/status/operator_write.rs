@@ -41,7 +41,12 @@ pub struct Amended {
     pub resource_version: Option<String>,
 }
 
-pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
+pub fn amend(
+    stored: &Resource,
+    written: &Resource,
+    has_reconciler: bool,
+    now: Timestamp,
+) -> Amended {
     let (before, after) = (
         Phase::of_status(&stored.status),
         Phase::of_status(&written.status),
@@ -109,9 +114,12 @@ pub fn amend(stored: &Resource, written: &Resource, now: Timestamp) -> Amended {
         if begins_work {
             status_fields.progress.started_at = Some(to_seconds(now));
         }
-        let conditions = if after == Phase::Running && needs_verifying(stored, &status_fields) {
+        let is_to_be_verified = || {
+            needs_verifying(stored, &status_fields) || (has_reconciler && may_fail_quietly(stored))
+        };
+        let conditions = if after == Phase::Running && is_to_be_verified() {
             let message = "the operator has finished; pgwarden's reconciler has yet to confirm \
-                           the instances, spec.service and any switchover";
+                           the instances, the database, spec.service and any switchover";
             refined_conditions(
                 &after,
                 &Readiness::Underway(Reason::Verifying.with(message)),
@@ -179,6 +187,24 @@ fn needs_verifying(stored: &Resource, status_fields: &StatusFields) -> bool {
             .is_some_and(|ready| ready < spec.number_of_instances)
         || spec.service.is_some()
         || (has_new_trigger && section.enabled)
+}
+
+/// Whether the manifest declares something that the operator can fail to make, and still say
+/// `Running` after a create.
+fn may_fail_quietly(stored: &Resource) -> bool {
+    const FIELDS: [&str; 9] = [
+        "/users",
+        "/databases",
+        "/preparedDatabases",
+        "/streams",
+        "/patroni/slots",
+        "/postgresql/parameters",
+        "/connectionPooler",
+        "/enableConnectionPooler",
+        "/enableReplicaConnectionPooler",
+    ];
+    let mut values = FIELDS.iter().filter_map(|field| stored.spec.pointer(field));
+    values.any(|value| !value.is_null() && *value != false)
 }
 
 #[cfg(test)]

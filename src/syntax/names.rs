@@ -91,6 +91,12 @@ pub fn is_identifier(name: &str) -> bool {
             .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii())
 }
 
+/// The name of a replication slot.
+pub fn is_slot_name(name: &str) -> bool {
+    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
+    (1..=63).contains(&name.len()) && name.bytes().all(is_allowed)
+}
+
 #[cfg(test)]
 #[proptest::property_test(config = crate::testing::seeded(2000))]
 fn a_subdomain_is_labels_with_dots_between_them(#[strategy = "[a0A_.-]{0,6}"] name: String) {

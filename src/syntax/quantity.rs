@@ -16,6 +16,11 @@ impl Quantity {
         Self(count * 1000)
     }
 
+    /// In whole units, such as bytes.
+    pub fn whole(self) -> Option<u64> {
+        (self.0 / 1000).try_into().ok()
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }

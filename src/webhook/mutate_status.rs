@@ -10,10 +10,10 @@ use crate::model::resource::Version;
 use crate::status::convert::convert;
 use crate::status::operator_write::{Resource, amend};
 
-pub fn answer(body: &[u8], now: Timestamp) -> Result<Answer, NotAReview> {
+pub fn answer(body: &[u8], has_reconciler: bool, now: Timestamp) -> Result<Answer, NotAReview> {
     mutate(body, |object, old| {
         let (written, stored) = (as_stored(object, "object")?, as_stored(old, "oldObject")?);
-        let amended = amend(&stored, &written, now);
+        let amended = amend(&stored, &written, has_reconciler, now);
         let mut patch = vec![json!({"op": "add", "path": "/status", "value": amended.status})];
         if let Some(version) = amended.resource_version {
             patch.push(

@@ -1,6 +1,7 @@
 //! Ties the routes to HTTP: bodies in, answers out, metrics and the log.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use axum::Router;
@@ -113,8 +114,9 @@ pub fn router(shared: Arc<Shared>) -> Router {
         (CONVERT_PATH, CONVERSION_LIMIT, |_, _, text| {
             convert::answer(text.bytes)
         }),
-        (STATUS_PATH, ADMISSION_LIMIT, |_, _, text| {
-            mutate_status::answer(text.bytes, Timestamp::now())
+        (STATUS_PATH, ADMISSION_LIMIT, |shared, _, text| {
+            let has_reconciler = shared.environment.has_reconciler.load(Ordering::Relaxed);
+            mutate_status::answer(text.bytes, has_reconciler, Timestamp::now())
         }),
         (CRD_PATH, ADMISSION_LIMIT, |shared, call, text| {
             mutate_crd::answer(

@@ -76,3 +76,38 @@ groups:
         annotations:
           summary: "Patroni in {{ $labels.namespace }}/{{ $labels.name }} has been paused for an hour, and would not fail over."
           description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."
+      - alert: PostgresqlDrifted
+        expr: max by (namespace, name) (pgwarden_cluster_drifted) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The database of {{ $labels.namespace }}/{{ $labels.name }} has more than its manifest declares."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."
+      - alert: PostgresqlArchivingFailing
+        expr: max by (namespace, name) (pgwarden_cluster_continuous_archiving) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} does not archive its WAL."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."
+      - alert: PostgresqlBackupFailing
+        expr: max by (namespace, name) (pgwarden_cluster_last_backup_succeeded) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The last logical backup of {{ $labels.namespace }}/{{ $labels.name }} has failed, is stuck or is overdue."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."
+      - alert: PostgresqlStorageUnhealthy
+        expr: max by (namespace, name) (pgwarden_cluster_storage_healthy) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A volume of {{ $labels.namespace }}/{{ $labels.name }} is almost full or being deleted, or a slot holds much WAL."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."
+      - alert: PostgresqlCertificateExpiring
+        expr: max by (namespace, name) (pgwarden_cluster_certificate_valid) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.namespace }}/{{ $labels.name }} ends within 14 days."
+          description: "pgwarden status {{ $labels.name }} -n {{ $labels.namespace }} has the cause."

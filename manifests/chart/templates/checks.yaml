@@ -4,6 +4,9 @@
 {{- fail (printf "the value %s must be true or false; to upgrade, use --reset-then-reuse-values in place of --reuse-values" $key) }}
 {{- end }}
 {{- end }}
+{{- if not (or (kindIs "bool" .Values.databaseChecks) (kindIs "invalid" .Values.databaseChecks)) }}
+{{- fail "the value databaseChecks must be true, false or null" }}
+{{- end }}
 {{- if and .Values.clientCaConfigMap (not .Values.validateOnly) }}
 {{- fail "clientCaConfigMap needs validateOnly: the API server sends no client certificate with conversion calls" }}
 {{- end }}

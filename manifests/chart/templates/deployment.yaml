@@ -72,6 +72,9 @@ spec:
             {{- if .Values.validateOnly }}
             - --no-reconciler
             {{- end }}
+            {{- if kindIs "bool" .Values.databaseChecks }}
+            - --{{ if not .Values.databaseChecks }}no-{{ end }}database-checks
+            {{- end }}
             {{- if not .Values.bindings }}
             - --no-bindings
             {{- end }}

@@ -41,6 +41,10 @@ rules:
   - {apiGroups: [acid.zalan.do], resources: [postgresqls/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  # The poolers, the logical backups and the volumes.
+  - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps, endpoints], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
@@ -48,6 +52,9 @@ rules:
   # Bindings and managed mode. To adopt a child again is to change its ownerReferences, for which
   # the admission plugin OwnerReferencesPermissionEnforcement demands `delete`.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
+  {{- else if .Values.databaseChecks }}
+  # The replication user's password.
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
   {{- end }}
   {{- if .Values.bindings }}
   # Bindings, and their CRD, which Helm does not upgrade.
@@ -60,7 +67,7 @@ rules:
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, create, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [patch, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create, patch, delete]}
-  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [patch]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}

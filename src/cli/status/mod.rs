@@ -1,22 +1,17 @@
 //! `pgwarden status`.
 
+mod companions;
 mod page;
 mod table;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::connection::Connection;
+use super::lookout::Lookout;
 use super::output::{emit, emit_styled, remark};
-use crate::observe::{Found, find_operators};
-use crate::offline::files;
-use crate::overview::{Overview, gather, recent_events};
-use crate::rules::Policies;
-use crate::syntax::names::is_dns_subdomain;
-use crate::text::Quoted;
+use crate::overview::Details;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -39,6 +34,12 @@ pub struct Arguments {
         conflicts_with = "name"
     )]
     all_namespaces: bool,
+    /// Show only the clusters with these labels, as in team=shop
+    #[arg(short = 'l', long, env = "PGWARDEN_SELECTOR", conflicts_with = "name")]
+    selector: Option<String>,
+    /// Show only the clusters that are not Ready or not Available, are paused, or have an alarm
+    #[arg(long, env = "PGWARDEN_UNHEALTHY")]
+    unhealthy: bool,
     /// The form of the output
     #[arg(
         short,
@@ -49,61 +50,45 @@ pub struct Arguments {
     )]
     output: Format,
     #[command(flatten)]
-    connection: Connection,
-    /// Where the operator is [default: the only namespace that has one]
-    #[arg(
-        long,
-        env = "PGWARDEN_OPERATOR_NAMESPACE",
-        value_name = "NAME",
-        value_delimiter = ',',
-        value_parser = super::flag_values::namespace
-    )]
-    operator_namespace: Vec<String>,
-    /// Rule severities and the operator's settings, as for serve
-    #[arg(long, env = "PGWARDEN_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    lookout: Lookout,
 }
 
 pub async fn run(arguments: Arguments) -> Result<ExitCode> {
-    let policy = files::policy(arguments.config.as_deref())?;
-    let client = arguments.connection.target().connect().await?;
+    let client = arguments.lookout.connection.target().connect().await?;
     let namespace = arguments
         .namespace
         .as_deref()
         .unwrap_or(client.default_namespace());
     let namespace = Some(namespace).filter(|_| !arguments.all_namespaces);
-    let name = arguments.name.as_deref();
-    for word in namespace.into_iter().chain(name) {
-        anyhow::ensure!(
-            is_dns_subdomain(word),
-            "{} is not the name of an object",
-            Quoted(word)
-        );
-    }
-    // Most users may not list every Deployment, and then the settings are assumed.
-    let Found { operators, fault } =
-        match find_operators(&client, &arguments.operator_namespace, None).await {
-            Err(_) if arguments.operator_namespace.is_empty() => Found::default(),
-            found => found?,
-        };
-    fault.iter().for_each(|fault| remark(fault));
-    let policies = Policies::new(policy.into(), operators, None);
-    let Overview { clusters, notes } = gather(&client, namespace, name, &policies).await?;
-    notes.iter().for_each(|note| remark(note));
+    let (name, selector) = (arguments.name.as_deref(), arguments.selector.as_deref());
+    let choice = (name, selector.unwrap_or_default());
+    let mut clusters = arguments
+        .lookout
+        .clusters(&client, namespace, choice)
+        .await?;
+    clusters.retain(|cluster| !arguments.unhealthy || !cluster.is_healthy());
     match (arguments.output, &clusters[..]) {
         (Format::Json, _) => emit(&(serde_json::to_string_pretty(&clusters)? + "\n"))?,
-        (Format::Text, []) => remark(&match namespace {
-            Some(namespace) => format!("there is no postgresql in the namespace {namespace}"),
-            None => "there is no postgresql in any namespace".to_owned(),
-        }),
+        (Format::Text, []) => remark(&format!(
+            "there is no {}postgresql {}in {}",
+            if arguments.unhealthy {
+                "unhealthy "
+            } else {
+                ""
+            },
+            if selector.is_some() {
+                "with these labels "
+            } else {
+                ""
+            },
+            namespace.map_or("any namespace".to_owned(), |it| format!(
+                "the namespace {it}"
+            ))
+        )),
         (Format::Text, [cluster]) if name.is_some() => {
-            let events = recent_events(&client, cluster)
-                .await
-                .unwrap_or_else(|error| {
-                    remark(&format!("no Events are shown: {error:#}"));
-                    Vec::new()
-                });
-            emit_styled(&page::page(cluster, &events, Timestamp::now())?)?;
+            let details = Details::gather(&client, cluster).await;
+            details.notes.iter().for_each(|note| remark(note));
+            emit_styled(&page::page(cluster, &details, Timestamp::now())?)?;
         }
         (Format::Text, _) => emit_styled(&table::table(&clusters, namespace.is_none())?)?,
     }

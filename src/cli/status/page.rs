@@ -3,33 +3,43 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::companions;
 use crate::cli::layout::{
-    BAD, COMMAND, Cell, DOUBTFUL, FAINT, GOOD, HEADING, PLAIN, bytes, cell, columns, known,
+    BAD, COMMAND, Cell, DOUBTFUL, FAINT, GOOD, HEADING, PLAIN, age, bytes, cell, columns, known,
 };
 use crate::model::condition::{Condition, ConditionType, Truth};
 use crate::model::phase::Phase;
 use crate::model::reason::Reason;
-use crate::overview::{Member, RecentEvent, Summary, next_steps};
+use crate::overview::{Details, RecentEvent, Summary, next_steps};
 use crate::rules::Severity;
 
 type Rows = Vec<Vec<Cell>>;
 
 /// A section with nothing in it is left out.
-pub fn page(cluster: &Summary, events: &[RecentEvent], now: Timestamp) -> Result<String> {
-    let sections = [
-        (
-            &*format!("Cluster {}/{}", cluster.namespace, cluster.name),
-            facts(cluster),
-        ),
+pub fn page(cluster: &Summary, details: &Details, now: Timestamp) -> Result<String> {
+    let lines = |all: &[String]| all.iter().map(|it| vec![cell(PLAIN, it)]).collect::<Rows>();
+    let title = format!("Cluster {}/{}", cluster.namespace, cluster.name);
+    let mut sections = vec![
+        (&*title, facts(cluster)),
         ("Conditions", conditions(cluster, now)),
-        ("Members", members(&cluster.members)),
+        ("Members", members(cluster, details)),
+        ("Storage", companions::storage(cluster, details)),
+        ("Poolers", companions::poolers(cluster)),
+        ("Backups", companions::backups(cluster, now)),
+        ("Node drains", lines(&details.drain_blockers)),
         ("Findings", findings(cluster)),
         (
             "Recent Events",
-            events.iter().map(|it| event(it, now)).collect(),
+            details.events.iter().map(|it| event(it, now)).collect(),
         ),
-        ("What to do next", advice(cluster)),
     ];
+    sections.extend(
+        details
+            .logs
+            .iter()
+            .map(|log| (&*log.title, lines(&log.lines))),
+    );
+    sections.push(("What to do next", advice(cluster)));
     let mut parts = Vec::new();
     for (title, rows) in sections.into_iter().filter(|(_, rows)| !rows.is_empty()) {
         parts.push(columns("", [vec![cell(HEADING, title)]])? + &columns("  ", rows)?);
@@ -84,6 +94,16 @@ fn conditions(cluster: &Summary, now: Timestamp) -> Rows {
             (SwitchoverSuccessful, Truth::True) => cell(PLAIN, "Switched over"),
             (SwitchoverSuccessful, Truth::Unknown) => cell(DOUBTFUL, "Switching over"),
             (SwitchoverSuccessful, Truth::False) => cell(DOUBTFUL, "Not switched over"),
+            (kind, _) if condition.is_alarming() => cell(
+                BAD,
+                match kind {
+                    ConditionType::Drifted => "Drifted",
+                    ConditionType::ContinuousArchiving => "Not archiving",
+                    ConditionType::LastBackupSucceeded => "No backup",
+                    ConditionType::StorageHealthy => "Storage at risk",
+                    _ => "Certificate ends",
+                },
+            ),
             _ => return None,
         })
     };
@@ -105,11 +125,17 @@ fn conditions(cluster: &Summary, now: Timestamp) -> Rows {
         ServiceReady,
         SwitchoverSuccessful,
     ];
-    kinds.into_iter().filter_map(row).collect()
+    kinds
+        .into_iter()
+        .chain(ConditionType::UPKEEP)
+        .filter_map(row)
+        .collect()
 }
 
-fn members(members: &[Member]) -> Rows {
-    let header = ["NAME", "ROLE", "STATE", "TIMELINE", "LAG"].map(|title| cell(FAINT, title));
+fn members(cluster: &Summary, details: &Details) -> Rows {
+    let members = &cluster.members;
+    let header =
+        ["NAME", "ROLE", "STATE", "TIMELINE", "LAG", "NODE"].map(|title| cell(FAINT, title));
     let rows = members.iter().map(|member| {
         let state = member.state.as_deref().unwrap_or("unknown");
         vec![
@@ -118,6 +144,7 @@ fn members(members: &[Member]) -> Rows {
             cell(if member.is_well { GOOD } else { BAD }, state),
             known(member.timeline),
             bytes(member.lag_bytes),
+            known(details.nodes.get(&member.name)),
             cell(DOUBTFUL, member.remarks.join(", ")),
         ]
     });
@@ -163,14 +190,4 @@ fn advice(cluster: &Summary) -> Rows {
         rows.push(vec![cell(PLAIN, "Nothing.")]);
     }
     rows
-}
-
-/// As kubectl gives it, such as `90s` or `5h`.
-fn age(time: Timestamp, now: Timestamp) -> String {
-    match now.duration_since(time).as_secs().max(0) {
-        seconds @ ..120 => format!("{seconds}s"),
-        seconds @ ..7200 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    }
 }

@@ -41,12 +41,14 @@ fn row(cluster: &Summary) -> [Cell; 10] {
         }
         (running, _) => known(running),
     };
-    let reason = match (cluster.paused, &cluster.reason) {
-        (Some(true), reason) if *reason != Reason::Paused => {
-            cell(DOUBTFUL, format!("{}, paused", reason.as_ref()))
-        }
-        (_, reason) => cell(PLAIN, reason.as_ref()),
-    };
+    let is_paused = cluster.paused == Some(true) && cluster.reason != Reason::Paused;
+    let mut reasons = vec![cluster.reason.as_ref()];
+    reasons.extend(is_paused.then_some("paused"));
+    reasons.extend(cluster.alarms.iter().map(|it| it.reason.as_ref()));
+    let reason = cell(
+        if reasons.len() > 1 { DOUBTFUL } else { PLAIN },
+        reasons.join(", "),
+    );
     [
         cell(PLAIN, &cluster.namespace),
         cell(PLAIN, &cluster.name),

@@ -19,6 +19,8 @@ pub enum Scope {
     Request,
     /// A Kubernetes object.
     Object,
+    /// The object of a review. Its conditions are those of the old one.
+    NewObject,
     Metadata,
     Annotations,
     /// Nothing is skipped. What is as in the first spec is copied from that, and not read again.
@@ -37,10 +39,11 @@ impl Scope {
         match (self, key) {
             (Self::Whole | Self::Spec, _) => Some(Self::Whole),
             (Self::Review, "request") => Some(Self::Request),
-            (Self::Request, "object" | "oldObject") => Some(Self::Object),
-            (Self::Object, "metadata") => Some(Self::Metadata),
-            (Self::Object, "spec") => Some(Self::Spec),
-            (Self::Object, "status") => Some(Self::Status),
+            (Self::Request, "object") => Some(Self::NewObject),
+            (Self::Request, "oldObject") => Some(Self::Object),
+            (Self::Object | Self::NewObject, "metadata") => Some(Self::Metadata),
+            (Self::Object | Self::NewObject, "spec") => Some(Self::Spec),
+            (Self::NewObject, "status") => Some(Self::Status),
             (Self::Metadata, "annotations") => Some(Self::Annotations),
             (
                 Self::Request,

@@ -28,6 +28,8 @@ struct Right {
 enum Purpose {
     Certificate,
     Reconciler,
+    /// Bindings need it too.
+    DatabaseChecks,
     Bindings,
     ManagedMode,
 }
@@ -39,13 +41,16 @@ impl Right {
             ("validatingwebhookconfigurations", _) | ("mutatingwebhookconfigurations", "patch") => {
                 Purpose::Certificate
             }
+            ("secrets", "get") => Purpose::DatabaseChecks,
             ("secrets" | "postgresqlbindings" | "postgresqlbindings/status", _) => {
                 Purpose::Bindings
             }
             _ if self.name.as_deref() == Some(PostgresqlBinding::crd_name()) => Purpose::Bindings,
-            ("statefulsets" | "pods" | "configmaps", "list" | "watch") | ("configmaps", "get") => {
-                Purpose::Reconciler
-            }
+            (
+                "statefulsets" | "pods" | "configmaps" | "persistentvolumeclaims",
+                "list" | "watch",
+            )
+            | ("configmaps", "get") => Purpose::Reconciler,
             (
                 "statefulsets"
                 | "pods"
@@ -137,6 +142,11 @@ pub async fn check(found: &Installation) -> Result<String> {
             Purpose::Certificate => has_flag("--cert-secret"),
             _ if found.mutating.is_none() || has_flag("--no-reconciler") => false,
             Purpose::Reconciler => true,
+            Purpose::DatabaseChecks => {
+                has_flag("--database-checks")
+                    || !has_flag("--no-bindings")
+                    || !has_flag("--no-managed-mode")
+            }
             Purpose::Bindings => !has_flag("--no-bindings"),
             Purpose::ManagedMode => !has_flag("--no-managed-mode"),
         };

@@ -65,6 +65,7 @@ pub struct Launch {
     /// The kind and the name of its configuration.
     pub kind: ConfigurationKind,
     pub configuration: Key,
+    deployment: Key,
     home: String,
     release: Option<Release>,
     container: Container,
@@ -117,6 +118,7 @@ impl Launch {
                 namespace: namespace.to_owned(),
                 name: name.to_owned(),
             },
+            deployment: deployment.clone(),
             home: home.to_owned(),
             release: Release::of_image(image),
             container: container.clone(),
@@ -149,6 +151,7 @@ impl Launch {
             .unwrap_or(&self.home);
         let mut settings = configuration.settings(self.release);
         settings.installation.namespace.clone_from(&self.home);
+        settings.installation.deployment = Some(self.deployment.clone());
         if self
             .container
             .env

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::key::Key;
 use crate::model::release::Release;
 
 pub type Pairs = BTreeMap<String, String>;
@@ -19,6 +20,7 @@ pub struct Installation {
     pub release: Option<Release>,
     /// Empty if it is not known.
     pub namespace: String,
+    pub deployment: Option<Key>,
     /// The containers under the key `sidecars`.
     pub sidecars: Vec<Value>,
     pub liveness_probe: Value,

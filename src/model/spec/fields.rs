@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{EnvVar, NodeAffinity, Toleration, TopologySpreadConstraint};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -27,7 +26,7 @@ pub struct Spec {
     pub allowed_source_ranges: Option<Vec<String>>,
     pub tls: Tls,
     pub maintenance_windows: Vec<String>,
-    pub standby: Option<BTreeMap<String, IgnoredAny>>,
+    pub standby: Option<BTreeMap<String, Value>>,
 
     #[serde(deserialize_with = "unless_empty")]
     pub docker_image: Option<String>,

@@ -252,7 +252,14 @@ async fn keep_secret(
     let wanted = of_binding(&key, generation, spec, &credentials, authorities.as_deref());
     let Err(error) = children.ensure(wanted).await else {
         let message = format!("the Secret {} is up to date", key.name);
-        return Ok(Readiness::Ready(Reason::Bound.with(message)));
+        let service = spec.target.unwrap_or_default().service(&spec.cluster);
+        let fault = cluster.and_then(|mut it| it.status_fields.progress.poolers.remove(&service));
+        return Ok(match fault {
+            Some(fault) => {
+                Readiness::Underway(Reason::PoolerNotReady.with(format!("{message}, but {fault}")))
+            }
+            None => Readiness::Ready(Reason::Bound.with(message)),
+        });
     };
     let obstacle = match refusal(&error) {
         _ if error.is::<NameTaken>() => Reason::NameTaken.with(error.to_string()),

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use k8s_openapi::NamespaceResourceScope;
+use kube::runtime::reflector::Store;
 use kube::{Api, Client};
 
 use super::crd_guard::CrdGuard;
 use super::health::HealthBoard;
 use crate::kubernetes::Object;
 use crate::model::cluster::Cluster;
+use crate::model::resource::Postgresql;
 use crate::model::settings::OperatorSettings;
-use crate::observe::{ChildVersions, MemberPoller, Observations};
+use crate::observe::{ChildVersions, Inspector, MemberPoller, Observations, Stored};
 use crate::reconcile::settings::Settings;
 use crate::rules::Policy;
 
@@ -22,6 +24,8 @@ pub struct Context {
     pub crd: Arc<CrdGuard>,
     pub observations: Arc<Observations>,
     pub member_poller: Arc<MemberPoller>,
+    pub inspector: Arc<Inspector>,
+    pub clusters: Store<Stored<Postgresql>>,
     pub health: Arc<HealthBoard>,
     pub children: ChildVersions,
 }

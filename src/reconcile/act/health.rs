@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use kube::runtime::reflector::Store;
 
 use crate::metrics::{ClusterHealth, ClusterSource, export_clusters};
-use crate::model::condition::Truth;
+use crate::model::condition::{ConditionType, Conditions, Truth};
 use crate::model::key::Key;
 use crate::model::resource::Postgresql;
 use crate::model::status_fields::StatusFields;
-use crate::observe::{Observations, Stored};
-use crate::reconcile::availability;
+use crate::observe::{Inspector, Observations, Stored};
 use crate::reconcile::facts::Facts;
 use crate::reconcile::notices::{judge_stored, paused};
+use crate::reconcile::{availability, last_backup, upkeep};
 use crate::status::legacy::is_reported_ready;
 
 struct LastPass {
@@ -25,6 +25,7 @@ pub struct HealthBoard {
     by_cluster: Mutex<HashMap<Key, LastPass>>,
     clusters: Store<Stored<Postgresql>>,
     observations: Arc<Observations>,
+    inspector: Arc<Inspector>,
 }
 
 impl HealthBoard {
@@ -32,11 +33,13 @@ impl HealthBoard {
     pub fn exported(
         clusters: Store<Stored<Postgresql>>,
         observations: Arc<Observations>,
+        inspector: Arc<Inspector>,
     ) -> Arc<Self> {
         let board = Arc::new(Self {
             by_cluster: Mutex::default(),
             clusters,
             observations,
+            inspector,
         });
         export_clusters(Arc::<Self>::downgrade(&board));
         board
@@ -52,7 +55,19 @@ impl HealthBoard {
     pub fn note(&self, status_fields: &StatusFields, facts: Facts<'_>) {
         let (cluster, workload) = (facts.cluster, facts.workload);
         let available = availability::condition(status_fields, facts);
+        let upkeep = Conditions(upkeep::conditions(status_fields, facts));
+        let backup = last_backup(cluster, workload, &facts.policy.operator);
+        let found = &workload.database;
         let health = ClusterHealth {
+            is_database_checked: (found.spec_hash.as_ref())
+                .filter(|_| facts.instances() > 0)
+                .map(|_| found.is_checked()),
+            has_drifted: upkeep.holds(ConditionType::Drifted),
+            is_archiving: upkeep.holds(ConditionType::ContinuousArchiving),
+            has_backup_succeeded: upkeep.holds(ConditionType::LastBackupSucceeded),
+            is_storage_healthy: upkeep.holds(ConditionType::StorageHealthy),
+            is_certificate_valid: upkeep.holds(ConditionType::CertificateValid),
+            last_backup: backup.and_then(|it| it.success),
             namespace: cluster.key.namespace.clone(),
             name: cluster.key.name.clone(),
             is_ready: is_reported_ready(cluster),
@@ -62,6 +77,7 @@ impl HealthBoard {
             ready_instances: workload.ready_instances(),
             lag_bytes: workload.worst_lag(),
             findings: judge_stored(cluster, status_fields, facts.policy).total(),
+            ..ClusterHealth::default()
         };
         let leader = workload.leader.clone();
         self.lock()
@@ -78,11 +94,16 @@ impl ClusterSource for HealthBoard {
         let mut all = self.lock();
         // A pass can end after its cluster has gone.
         all.retain(|key, _| self.clusters.get(&key.object_ref()).is_some());
-        // A change of lag causes no pass, so it is read now.
+        // A change of these figures causes no pass, so they are read now.
         let current = |(key, last): (&Key, &LastPass)| {
             let leader = last.leader.as_deref();
-            let lag = leader.and_then(|leader| self.observations.worst_lag(key, leader));
+            let report = self.inspector.report(key).unwrap_or_default();
+            let lag = leader.and_then(|it| self.observations.worst_lag(key, it, &report.backlogs));
             ClusterHealth {
+                volume_bytes: report.space.map(|space| space.size),
+                free_bytes: report.space.map(|space| space.free),
+                last_archived: report.last_archived,
+                certificate_ends: report.certificate_ends,
                 lag_bytes: lag.or(last.health.lag_bytes),
                 ..last.health.clone()
             }

@@ -11,6 +11,7 @@ mod context;
 mod conversion;
 mod crd_guard;
 mod events;
+mod examiner;
 mod health;
 mod managed;
 mod operator;

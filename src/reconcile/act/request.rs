@@ -67,6 +67,11 @@ pub async fn request_switchover(
         outcome = asking => outcome,
         () = interruption => Err(anyhow!("interrupted; {MAY_STILL_MOVE}")),
     };
+    if let (Ok(Progress::Failed | Progress::Underway), Some(placement)) = (&outcome, &placed)
+        && let Some(line) = requester.whereabouts(placement).await
+    {
+        say(&line);
+    }
     // A Failover never stands, since it could lose writes much later, or for another trigger.
     ensure!(
         !matches!(
@@ -91,6 +96,20 @@ pub async fn request_switchover(
 }
 
 impl Requester<'_> {
+    /// What has become of the primary, by the status.
+    async fn whereabouts(&self, placement: &Placement) -> Option<String> {
+        let now = self.read().await.ok()?.status_fields;
+        Some(
+            match (&now.primary, &placement.before.status_fields.primary) {
+                (None, _) => "no instance is the primary just now".to_owned(),
+                (Some(pod), before) if now.primary == *before => {
+                    format!("{pod} is still the primary")
+                }
+                (Some(pod), _) => format!("{pod} has become the leader"),
+            },
+        )
+    }
+
     async fn read(&self) -> Result<Cluster> {
         let Key { namespace, name } = &self.request.cluster;
         let object = get(&self.api, name).await?;

@@ -20,7 +20,8 @@ use crate::model::key::Key;
 use crate::model::resource::{self, CRD_NAME, Postgresql};
 use crate::model::settings::OperatorSettings;
 use crate::observe::{
-    ChildVersions, MemberPoller, Observations, Stored, Watches, watch_one, watch_resources,
+    ChildVersions, Inspector, MemberPoller, Observations, Stored, Watches, watch_one,
+    watch_resources,
 };
 use crate::patroni::client::ask_members;
 use crate::reconcile::controller::{Reconciler, control};
@@ -79,7 +80,12 @@ async fn reconcile_all(
     let observations = Arc::new(Observations::start(&mut watches, schemes));
     let (member_poller, answered) =
         MemberPoller::start(|pods| async move { ask_members(&pods).await });
-    let health = HealthBoard::exported(clusters.clone(), Arc::clone(&observations));
+    let (inspector, inspected) = Inspector::start();
+    let health = HealthBoard::exported(
+        clusters.clone(),
+        Arc::clone(&observations),
+        Arc::clone(&inspector),
+    );
     let context = Context {
         client: client.clone(),
         settings: Arc::clone(settings),
@@ -87,6 +93,8 @@ async fn reconcile_all(
         crd: Arc::clone(crd),
         observations,
         member_poller: Arc::clone(&member_poller),
+        inspector: Arc::clone(&inspector),
+        clusters: clusters.clone(),
         health: Arc::clone(&health),
         children,
     };
@@ -105,6 +113,7 @@ async fn reconcile_all(
         let _ = tell_bindings.unbounded_send(key.clone());
         if existing.get(&key.object_ref()).is_none() {
             member_poller.forget(key);
+            inspector.forget(key);
             health.forget(key);
         }
     });
@@ -120,7 +129,10 @@ async fn reconcile_all(
     let passes = control(
         context,
         clusters,
-        select(changed_clusters, select(watches.changes(), answered)),
+        select(
+            changed_clusters,
+            select(watches.changes(), select(answered, inspected)),
+        ),
     );
     tokio::join!(passes, OptionFuture::from(bindings));
 }
@@ -143,6 +155,7 @@ impl Reconciler for Context {
             true if self.settings.managed_mode => Box::pin(managed::run(&mut pass)).await,
             true => Ok(()),
         };
+        pass.warn().await;
         let wake = pass.end();
         outcome.map(|()| wake)
     }

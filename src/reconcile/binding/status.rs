@@ -9,7 +9,9 @@ use crate::model::reason::Reason;
 use crate::reconcile::events::{Event, EventType};
 
 pub fn is_bound(status: &BindingStatus, generation: i64) -> bool {
-    status.conditions.is_true(ConditionType::Ready)
+    let conditions = &status.conditions;
+    (conditions.is_true(ConditionType::Ready)
+        || conditions.has_reason(ConditionType::Ready, Reason::PoolerNotReady))
         && status.observed_generation == Some(generation)
 }
 
@@ -27,13 +29,16 @@ pub fn status(
     }
     // A Secret that was once made stays, since an application that mounts it could not start
     // without it.
-    let is_kept = stored.binding.is_some() && readiness.statement().reason != Reason::NameTaken;
+    let reason = &readiness.statement().reason;
+    let is_kept = stored.binding.is_some() && *reason != Reason::NameTaken;
     BindingStatus {
         observed_generation: Some(generation),
         conditions,
-        binding: (readiness.is_ready() || is_kept).then(|| BoundSecret {
-            name: Some(name.to_owned()),
-        }),
+        binding: (readiness.is_ready() || *reason == Reason::PoolerNotReady || is_kept).then(
+            || BoundSecret {
+                name: Some(name.to_owned()),
+            },
+        ),
     }
 }
 

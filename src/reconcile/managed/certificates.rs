@@ -95,7 +95,7 @@ pub fn user_files(cluster: &Cluster) -> Vec<UserFile> {
     files
 }
 
-fn pair_in(secret: Option<&Secret>, certificate: &str, key: &str) -> Option<Pair> {
+pub fn pair_in(secret: Option<&Secret>, certificate: &str, key: &str) -> Option<Pair> {
     Some(Pair {
         certificate: text_in(secret?, certificate)?.to_owned(),
         key: text_in(secret?, key)?.to_owned(),

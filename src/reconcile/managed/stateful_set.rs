@@ -30,7 +30,7 @@ pub fn replicas(
 /// The Pods that outlive their deleted StatefulSet. The garbage collector takes the others.
 fn survivors(workload: &Workload) -> impl Iterator<Item = &Instance> {
     let instances = workload.instances.values();
-    instances.filter(|instance| instance.is_orphan && !instance.is_terminating)
+    instances.filter(|instance| instance.controller.is_none() && !instance.is_terminating)
 }
 
 #[derive(Debug, PartialEq)]
@@ -115,7 +115,8 @@ mod tests {
             (true, false, Step::Apply),
         ] {
             let instance = workload.instances.get_mut("shop-db-1").unwrap();
-            (instance.is_orphan, instance.is_terminating) = (is_orphan, is_terminating);
+            instance.controller = (!is_orphan).then_some(1);
+            instance.is_terminating = is_terminating;
             assert_eq!(
                 next_step(&wanted, None, &workload, Some("shop-db-1")),
                 expected

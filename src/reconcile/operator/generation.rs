@@ -33,14 +33,15 @@ pub enum Answer {
         wait: Wait,
         until_resync: Option<Duration>,
     },
-    /// No answer came, but the resync period has passed and the workload matches the spec.
+    /// No answer came, but the workload matches the spec, and either the change is seen or the
+    /// resync period has passed.
     Inferred,
 }
 
 pub fn answer(
     status_fields: &StatusFields,
     remembered: Option<Wait>,
-    patience: Patience,
+    (patience, is_carried_out): (Patience, bool),
     facts: Facts<'_>,
 ) -> Answer {
     let Facts {
@@ -82,6 +83,9 @@ pub fn answer(
         observed_generation,
     };
     let waited = Duration::try_from(now.duration_since(unanswered.since)).unwrap_or_default();
+    if is_carried_out && matches_spec(cluster, workload, &policy.operator) {
+        return Answer::Inferred;
+    }
     if waited < patience.answer_time {
         return Answer::Due {
             wait,

@@ -1,5 +1,6 @@
 //! Decides what the status says of a cluster that the operator runs.
 
+pub mod evidence;
 mod generation;
 mod status;
 #[cfg(test)]

@@ -13,11 +13,11 @@ use crate::model::reason::Reason;
 use crate::model::status_fields::{StatusFields, Unanswered};
 use crate::observe::Failure;
 use crate::reconcile::binding::users_to_record;
+use crate::reconcile::cause;
 use crate::reconcile::facts::Facts;
 use crate::reconcile::readiness;
 use crate::reconcile::settings::Patience;
 use crate::reconcile::status_fields::{completed, with_availability};
-use crate::secrecy::Redactor;
 use crate::status::legacy::{core_conditions, refined_conditions};
 
 /// How far the operator's clock may be behind that of the replica that saw its work begin.
@@ -31,6 +31,8 @@ pub struct OperatorFacts<'a> {
     /// The wait that the last assessment gave.
     pub wait: Option<Wait>,
     pub patience: Patience,
+    /// What the current generation has changed is seen in the children and the database.
+    pub is_carried_out: bool,
 }
 
 pub struct Assessment {
@@ -76,44 +78,48 @@ pub fn assess(
     if cluster.phase.is_in_progress() {
         return while_operator_works(status_fields, operator.wait, None, facts);
     }
-    let (core, wait, look_again_in) =
-        match generation::answer(&status_fields, operator.wait, operator.patience, facts) {
-            Answer::Due { wait, time_left } => {
-                return while_operator_works(status_fields, Some(wait), Some(time_left), facts);
-            }
-            Answer::Overdue { wait, until_resync } => {
-                let Unanswered { generation, since } = wait.unanswered;
-                status_fields.progress.unanswered = Some(Unanswered {
-                    generation,
-                    since: to_seconds(since),
-                });
-                let waiting = Readiness::Underway(Reason::WaitingForOperator.with(format!(
-                    "the operator has written no status for generation {generation}; check that \
+    let (core, wait, look_again_in) = match generation::answer(
+        &status_fields,
+        operator.wait,
+        (operator.patience, operator.is_carried_out),
+        facts,
+    ) {
+        Answer::Due { wait, time_left } => {
+            return while_operator_works(status_fields, Some(wait), Some(time_left), facts);
+        }
+        Answer::Overdue { wait, until_resync } => {
+            let Unanswered { generation, since } = wait.unanswered;
+            status_fields.progress.unanswered = Some(Unanswered {
+                generation,
+                since: to_seconds(since),
+            });
+            let waiting = Readiness::Underway(Reason::WaitingForOperator.with(format!(
+                "the operator has written no status for generation {generation}; check that \
                      it is running"
-                )));
-                (
-                    refined_conditions(&cluster.phase, &waiting),
-                    Some(wait),
-                    until_resync,
-                )
+            )));
+            (
+                refined_conditions(&cluster.phase, &waiting),
+                Some(wait),
+                until_resync,
+            )
+        }
+        answer @ (Answer::Given | Answer::Inferred) => {
+            if matches!(answer, Answer::Inferred) {
+                status_fields.progress.inferred = true;
+                status_fields.progress.spec_hash = Some(spec_hash(&cluster.stored_spec));
             }
-            answer @ (Answer::Given | Answer::Inferred) => {
-                if matches!(answer, Answer::Inferred) {
-                    status_fields.progress.inferred = true;
-                    status_fields.progress.spec_hash = Some(spec_hash(&cluster.stored_spec));
-                }
-                status_fields.observed_generation = Some(cluster.generation);
-                status_fields.progress.unanswered = None;
-                if cluster.phase == Phase::Running && facts.instances() > 0 {
-                    status_fields.progress.users = users_to_record(cluster, &facts.policy.operator);
-                }
-                (
-                    conditions_of_answer(&status_fields, operator, facts),
-                    None,
-                    None,
-                )
+            status_fields.observed_generation = Some(cluster.generation);
+            status_fields.progress.unanswered = None;
+            if cluster.phase == Phase::Running && facts.instances() > 0 {
+                status_fields.progress.users = users_to_record(cluster, &facts.policy.operator);
             }
-        };
+            (
+                conditions_of_answer(&status_fields, operator, facts),
+                None,
+                None,
+            )
+        }
+    };
     let status_fields = completed(status_fields, core, operator.service.cloned(), facts);
     Assessment {
         status_fields,
@@ -139,7 +145,7 @@ fn conditions_of_answer(
     if cluster.phase.is_failed()
         && let Some(cause) = cause_of_failure(cluster, status_fields, operator.failures)
     {
-        let cause = Redactor::redact_for(&cluster.stored_spec, cause);
+        let cause = facts.redacted(cause);
         for condition in &mut core {
             condition.message.clone_from(&cause);
         }
@@ -170,5 +176,6 @@ fn cause_of_failure<'a>(
         return Some(&latest.text);
     }
     let stalled = status_fields.conditions.get(ConditionType::Stalled)?;
-    (stalled.reason == Reason::from(&cluster.phase)).then_some(&stalled.message)
+    let own_words = stalled.message.split(cause::SEPARATOR).next();
+    own_words.filter(|_| stalled.reason == Reason::from(&cluster.phase))
 }

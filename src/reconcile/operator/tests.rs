@@ -11,7 +11,7 @@ use crate::model::cluster::Cluster;
 use crate::model::condition::ConditionType;
 use crate::model::phase::Phase;
 use crate::model::status_fields::StatusFields;
-use crate::observe::{Failure, Instance, Workload};
+use crate::observe::{Failure, Fault, Instance, Trouble, Workload};
 use crate::patroni::member::MemberState;
 use crate::reconcile::availability::outage;
 use crate::reconcile::facts::Facts;
@@ -61,6 +61,7 @@ impl Case {
         let operator = OperatorFacts {
             failures: &self.failures,
             service: None,
+            is_carried_out: false,
             wait: self.wait,
             patience: Patience {
                 answer_time: Duration::from_secs(60),
@@ -185,7 +186,13 @@ fn ready_follows_the_workload_whatever_the_operator_says() {
         ),
         (
             "",
-            |case| case.replica().unschedulable = Some("full".into()),
+            |case| {
+                case.replica().trouble = Some(Box::new(Trouble::new(
+                    Fault::Unschedulable,
+                    "",
+                    Some(&"full".into()),
+                )))
+            },
             "False PodUnschedulable",
         ),
         ("numberOfInstances: 0", |_| {}, "False ScalingDown"),

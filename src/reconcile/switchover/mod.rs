@@ -9,6 +9,7 @@ mod placement;
 mod plan;
 mod progress;
 mod refusal;
+mod replay;
 mod request;
 mod step;
 #[cfg(test)]
@@ -18,5 +19,6 @@ pub use attempt::{deferred, with_answer, with_baseline};
 pub use placement::Placement;
 pub use progress::{Progress, Watcher};
 pub use refusal::likely_cause;
+pub use replay::with_replay_in_mind;
 pub use request::Request;
 pub use step::{Decision, Step, needs_members, next_step};

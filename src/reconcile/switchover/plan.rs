@@ -1,5 +1,6 @@
 //! Chooses the call to Patroni for a request, or says why none can be made.
 
+use super::replay::with_replay_in_mind;
 use super::request::Request;
 use crate::model::managed::PATRONI_PORT;
 use crate::model::reason::{Reason, Statement};
@@ -17,6 +18,8 @@ pub enum Plan {
         timeline: i64,
     },
     AlreadyPrimary(String),
+    /// Nothing has failed, and the call is to be made later.
+    Wait(Statement),
 }
 
 /// The highest timeline of which a member or a watch knows.
@@ -62,6 +65,10 @@ pub fn plan(
             candidate: request.target().map(str::to_owned),
         },
         None => return Err(no_primary()),
+    };
+    let action = match with_replay_in_mind(action, workload, members) {
+        Ok(action) => action,
+        Err(statement) => return Ok(Plan::Wait(statement)),
     };
     match member.timeline.and(highest_timeline(workload, members)) {
         Some(timeline) => Ok(Plan::Call {

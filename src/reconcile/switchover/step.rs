@@ -160,6 +160,16 @@ fn advance(
         .is_some_and(|recorded| highest_timeline(workload, members) > Some(recorded));
 
     let (step, news) = match (pause, plan(request, workload, members)) {
+        _ if let Some(pod) = being_promoted(patroni, &attempt, workload, members) => {
+            let statement = Reason::Promoting.with(format!(
+                "{pod} has taken over as the leader, and takes no write until it has replayed \
+                 its WAL"
+            ));
+            (
+                Step::Wait(POLL_INTERVAL),
+                Some(condition(&trigger, Truth::Unknown, statement)),
+            )
+        }
         // A member has been promoted, but it is not yet clear which.
         _ if has_moved_on => (Step::Wait(POLL_INTERVAL), None),
         // Patroni may still be carrying out the last call, and no watch is sure to report its end.
@@ -186,6 +196,10 @@ fn advance(
             attempt.retry_at = now.checked_add(SETTLING_TIME).ok();
             (Step::Call { address, action }, news)
         }
+        (None, Ok(Plan::Wait(statement))) => (
+            Step::Wait(POLL_INTERVAL),
+            Some(condition(&trigger, Truth::Unknown, statement)),
+        ),
         (None, Ok(Plan::AlreadyPrimary(pod))) => {
             patroni.mark_handled(&trigger);
             let statement = Reason::TargetAlreadyPrimary.with(format!(
@@ -201,6 +215,23 @@ fn advance(
     };
     patroni.switchover_attempt = Some(attempt);
     (step, news)
+}
+
+/// The member that has taken the lock since the call, and is still in recovery.
+fn being_promoted<'a>(
+    patroni: &PatroniStatus,
+    attempt: &Attempt,
+    workload: &'a Workload,
+    members: &Members,
+) -> Option<&'a String> {
+    let holder = workload
+        .leader
+        .as_ref()
+        .filter(|_| patroni.switchover_timeline.is_some())?;
+    let member = members
+        .get(holder)
+        .filter(|_| attempt.from.as_ref() != Some(holder))?;
+    (member.is_running() && leading_member(members).is_none()).then_some(holder)
 }
 
 fn leading_member(members: &Members) -> Option<(&String, &MemberState)> {

@@ -6,6 +6,7 @@ use super::metadata::Entries;
 use super::pod::POSTGRES_PORT;
 use super::releases::Trait;
 use super::scheduling::pod_terms;
+use crate::model::metadata::BACKUP_APPLICATION;
 use crate::render::value::{Value, object, setting};
 
 /// Kubernetes' limit for the name of a CronJob.
@@ -21,7 +22,7 @@ impl<'a> Cluster<'a> {
         MAX_NAME.saturating_sub(self.settings.logical_backup_job_prefix.len())
     }
 
-    fn backup_name(&self) -> String {
+    pub fn backup_name(&self) -> String {
         let name = format!("{}{}", self.settings.logical_backup_job_prefix, self.name);
         match name.len() > MAX_NAME {
             true => name[..name.floor_char_boundary(MAX_NAME)]
@@ -33,7 +34,7 @@ impl<'a> Cluster<'a> {
 
     fn backup_labels(&self) -> Entries<'a> {
         let mut labels = self.labels();
-        labels.push(("application", "spilo-logical-backup".into()));
+        labels.push(("application", BACKUP_APPLICATION.into()));
         labels
     }
 

@@ -33,6 +33,14 @@ impl Standby {
         Self::of(spec.standby.is_some(), variables)
     }
 
+    /// Whether the spec names something to follow. Of a section that does not, the operator makes
+    /// an ordinary primary.
+    pub fn has_source(spec: &Spec) -> bool {
+        let mut fields = spec.standby.iter().flatten();
+        let is_source = |key: &str| key == "standby_host" || key.ends_with("_wal_path");
+        fields.any(|(key, value)| is_source(key) && value != "") || Self::in_spec(spec).has_variable
+    }
+
     /// Each variable comes with its value, and with whether it has a `valueFrom`.
     fn of<'v>(
         has_section: bool,

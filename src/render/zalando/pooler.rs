@@ -8,6 +8,7 @@ use super::pod::{POSTGRES_PORT, ports};
 use super::releases::Trait;
 use super::roles::{has_primary_pooler, has_replica_pooler};
 use super::services::Target;
+use crate::model::metadata::POOLER_APPLICATION;
 use crate::model::names;
 use crate::render::value::{Value, object, setting};
 
@@ -20,7 +21,7 @@ impl<'a> Cluster<'a> {
         role.pick(has_primary_pooler(self.spec), has_replica_pooler(self.spec))
     }
 
-    fn pooler_name(&self, role: Role) -> String {
+    pub fn pooler_name(&self, role: Role) -> String {
         role.pick(
             names::pooler_service(self.name),
             names::replica_pooler_service(self.name),
@@ -31,8 +32,23 @@ impl<'a> Cluster<'a> {
         Value::from(self.spec.get("connectionPooler").get(field)).or(setting)
     }
 
+    /// The role as which the poolers look passwords up, and the schema of their function.
+    pub fn pooler_identity(&self) -> [Value<'a>; 2] {
+        [
+            self.own_or("user", setting!(self.settings, connection_pooler_user)),
+            self.own_or("schema", setting!(self.settings, connection_pooler_schema)),
+        ]
+    }
+
+    /// Whether PgBouncer is told to log in as one user, and has the password of another.
+    pub fn pooler_lacks_password(&self) -> bool {
+        let user = self.spec.at(&["connectionPooler", "user"]).non_empty();
+        user.is_some_and(|user| self.settings.is_reserved_user(user))
+            && self.has(Trait::PoolerHasUserList)
+    }
+
     fn pooler_labels(&self, mut labels: Entries<'a>, role: Role) -> Entries<'a> {
-        labels.push(("application", "db-connection-pooler".into()));
+        labels.push(("application", POOLER_APPLICATION.into()));
         labels.push((POOLER, self.named(self.pooler_name(role))));
         labels
     }
@@ -137,7 +153,7 @@ impl<'a> Cluster<'a> {
 
     fn pooler_variables(&self, role: Role) -> Vec<Value<'a>> {
         let settings = self.settings;
-        let user = self.own_or("user", setting!(settings, connection_pooler_user));
+        let [user, schema] = self.pooler_identity();
         let secret = self
             .secret_of(user.read().text().unwrap_or_default())
             .by(user.read().origin);
@@ -151,10 +167,7 @@ impl<'a> Cluster<'a> {
             variable("PGHOST", self.named(self.service_name(role))),
             variable("PGPORT", POSTGRES_PORT.to_string()),
             from_secret("PGUSER", secret.clone(), "username"),
-            variable(
-                "PGSCHEMA",
-                self.own_or("schema", setting!(settings, connection_pooler_schema)),
-            ),
+            variable("PGSCHEMA", schema),
             from_secret("PGPASSWORD", secret, "password"),
             variable("CONNECTION_POOLER_PORT", POSTGRES_PORT.to_string()),
             variable(

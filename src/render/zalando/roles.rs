@@ -182,7 +182,7 @@ pub fn stream_slots<'a>(spec: Node<'a>) -> HashSet<[Option<&'a str>; 2]> {
 
 /// The attributes that the operator sends for the flags of a user. It adds `login`, and for
 /// `nologin` only leaves that out.
-fn attributes(flags: Node<'_>) -> Vec<(&'static str, bool)> {
+pub fn attributes(flags: Node<'_>) -> Vec<(&'static str, bool)> {
     let mut all: Vec<_> = flags.items().filter_map(|it| flag(it.text()?)).collect();
     if !all.contains(&("login", false)) {
         all.push(("login", true));

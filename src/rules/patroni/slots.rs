@@ -3,6 +3,7 @@
 use crate::render::parameters::is_logical_slot;
 use crate::rules::engine::prelude::*;
 use crate::rules::engine::subject::Operation;
+use crate::syntax::names::is_slot_name;
 
 rules!(
     /// Patroni logs an error and never makes the slot.
@@ -15,13 +16,7 @@ rules!(
         "patroni: {slots: {my_slot: {}}}",
     ))]
     fn slot_name_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let is_valid = |name: &str| {
-            (1..=63).contains(&name.len())
-                && name
-                    .bytes()
-                    .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        };
-        for (name, slot) in subject.slots().filter(|(name, _)| !is_valid(name)) {
+        for (name, slot) in subject.slots().filter(|(name, _)| !is_slot_name(name)) {
             let cause = format!(
                 "{} cannot be the name of a slot, so it is never made",
                 Quoted(name)

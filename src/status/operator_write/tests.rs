@@ -36,7 +36,7 @@ impl Stored {
 
     fn write(&mut self, written: &Value) -> Option<String> {
         let read = |object| Resource::deserialize(object).unwrap();
-        let amended = amend(&read(&self.0), &read(written), Timestamp::now());
+        let amended = amend(&read(&self.0), &read(written), false, Timestamp::now());
         self.0["status"] = amended.status;
         amended.resource_version
     }

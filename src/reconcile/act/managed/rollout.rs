@@ -8,19 +8,29 @@ use kube::api::{DeleteParams, ObjectMeta};
 use super::database::check_before_disturbing;
 use super::secrets::Secrets;
 use crate::kubernetes::delete;
-use crate::patroni::client::Patroni;
+use crate::patroni::client::{Action, Patroni, ask_members};
 use crate::reconcile::act::pass::{ModeStatus, Pass};
 use crate::reconcile::act::switchover::carry_out;
 use crate::reconcile::managed::rollout::{Operation, Plan, Rollout, after_answer, plan};
 use crate::reconcile::managed::status::{Blocked, PassResult};
+use crate::reconcile::switchover::with_replay_in_mind;
 
 /// Returns `None` once no member is left to disturb or to wait for.
 pub async fn advance(pass: &mut Pass<'_>, secrets: &Secrets) -> Result<Option<PassResult>> {
     let patroni_login = &secrets.patroni;
     let member_timeout = pass.context.settings.member_timeout;
-    let Rollout { progress, plan } = plan(&pass.status_fields, member_timeout, pass.facts());
+    let Rollout { progress, mut plan } = plan(&pass.status_fields, member_timeout, pass.facts());
     if matches!(plan, Plan::Disturb(..)) {
         check_before_disturbing(secrets, pass.facts()).await?;
+    }
+    if let Plan::Disturb(Operation::Call { action, .. }, _) = &mut plan
+        && matches!(action, Action::Switchover { .. })
+    {
+        let members = ask_members(&pass.workload.addresses()).await;
+        match with_replay_in_mind(action.clone(), &pass.workload, &members) {
+            Ok(chosen) => *action = chosen,
+            Err(statement) => return Ok(Some(PassResult::Underway(statement))),
+        }
     }
     pass.status_fields.progress = progress;
     let (operation, statement) = match plan {

@@ -125,10 +125,16 @@ async fn work(pass: &mut Pass<'_>) -> Result<PassResult> {
     if let Some(statement) = unsettled_set {
         return Ok(underway(pass, statement, STEP_INTERVAL));
     }
-    if pass
-        .status_fields
-        .switchover_attempt()
-        .is_some_and(|attempt| attempt.failures == 0)
+    // A change of the configuration may be what lets a replica catch up.
+    let (attempt, conditions) = (
+        pass.status_fields.switchover_attempt(),
+        &pass.status_fields.conditions,
+    );
+    if attempt.is_some_and(|attempt| attempt.failures == 0)
+        && !conditions.has_reason(
+            ConditionType::SwitchoverSuccessful,
+            Reason::WaitingForReplay,
+        )
     {
         return Ok(PassResult::switching_over());
     }

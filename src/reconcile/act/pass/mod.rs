@@ -1,6 +1,7 @@
-//! The state of one pass over one cluster. `gather` collects the facts, and `write` brings the
-//! status up to date.
+//! The state of one pass over one cluster. `gather` and `confirm` collect the facts, and `write`
+//! brings the status up to date.
 
+mod confirm;
 mod gather;
 mod write;
 
@@ -15,10 +16,12 @@ use super::context::Context;
 use super::resource::Resource;
 use crate::model::cluster::Cluster;
 use crate::model::condition::Condition;
+use crate::model::reason::Statement;
 use crate::model::resource::Postgresql;
 use crate::model::status_fields::StatusFields;
 use crate::observe::{Stored, Workload};
 use crate::reconcile::facts::Facts;
+use crate::reconcile::herald::Herald;
 use crate::reconcile::managed::status::PassResult;
 use crate::reconcile::memory::{Remembered, Visits};
 use crate::reconcile::status_fields;
@@ -55,6 +58,8 @@ pub struct Pass<'a> {
     /// What the status is to say.
     pub status_fields: StatusFields,
     memory: &'a mut Remembered,
+    /// Why the instances are not all up, if that is seen.
+    cause: Option<Statement>,
     wake: Option<Duration>,
     /// Patroni is about to answer, and until then `workload` may be wrong.
     awaits_answer: bool,
@@ -69,6 +74,8 @@ impl<'a> Pass<'a> {
     ) -> Result<Self> {
         let resource = Resource::new(context, object)?;
         let (cluster, environment) = (&resource.cluster, &context.settings.environment);
+        let is_answered = cluster.status_fields.observed_generation == Some(cluster.generation);
+        memory.specs.follow(&object.spec, is_answered);
         Ok(Self {
             context,
             policy: environment.policy_of(&cluster.key.namespace, cluster.controller()),
@@ -76,6 +83,7 @@ impl<'a> Pass<'a> {
             resource,
             workload: Workload::default(),
             memory,
+            cause: None,
             wake: None,
             awaits_answer: false,
             has_observed: false,
@@ -129,6 +137,20 @@ impl<'a> Pass<'a> {
 
     pub fn wake_in(&mut self, time: Duration) {
         self.wake = Some(self.wake.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    fn with_herald<T>(&mut self, work: impl FnOnce(&mut Herald, &Self) -> T) -> T {
+        let mut herald = std::mem::take(&mut self.memory.herald);
+        let outcome = work(&mut herald, self);
+        self.memory.herald = herald;
+        outcome
+    }
+
+    fn wake_at(&mut self, time: Option<Timestamp>) {
+        let left = time.map(|time| time.duration_since(Timestamp::now()));
+        if let Some(left) = left {
+            self.wake_in(left.try_into().unwrap_or_default());
+        }
     }
 
     /// Ends the pass, and says when the next must come if no watch brings news before then.

@@ -12,6 +12,7 @@ use crate::reconcile::managed::status::conclude;
 use crate::reconcile::operator::{OperatorFacts, assess};
 use crate::render::managed::ownership::Owner;
 
+use super::confirm::HEAD_START;
 use super::{ModeStatus, Pass, When};
 
 impl Pass<'_> {
@@ -23,6 +24,8 @@ impl Pass<'_> {
                 .await
                 .map(drop),
             ModeStatus::Managed(outcome) => {
+                // The pass may have made roles since it began.
+                self.inspect();
                 let (status_fields, phase) =
                     conclude(self.status_fields.clone(), outcome, self.facts());
                 self.status_fields = status_fields;
@@ -46,7 +49,9 @@ impl Pass<'_> {
             .observations
             .failures(&self.cluster().key)
             .await;
+        let is_carried_out = Box::pin(self.is_carried_out()).await;
         let operator = OperatorFacts {
+            is_carried_out,
             failures: &failures,
             service,
             wait: self.memory.wait,
@@ -54,7 +59,12 @@ impl Pass<'_> {
         };
         let assessment = assess(self.status_fields.clone(), &operator, self.facts());
         self.status_fields = assessment.status_fields;
+        let is_new_wait =
+            assessment.wait.map(|it| it.unanswered) != self.memory.wait.map(|it| it.unanswered);
         self.memory.wait = assessment.wait;
+        if is_new_wait && assessment.wait.is_some() {
+            self.wake_in(HEAD_START);
+        }
         if let Some(time) = assessment.look_again_in {
             self.wake_in(time);
         }
@@ -100,8 +110,33 @@ impl Pass<'_> {
         self.memory.status_fields = Some(self.status_fields.clone());
         let owner = Owner::of_cluster(self.cluster());
         for event in events::between(&before, &self.status_fields) {
+            let event =
+                self.with_herald(|it, pass| it.temper(event, pass.cause.as_ref(), pass.facts()));
             publish(&self.context.client, &owner, event).await;
         }
         Ok(())
+    }
+
+    /// Publishes the Warnings that follow from no change of the status.
+    pub async fn warn(&mut self) {
+        if !self.has_observed {
+            return;
+        }
+        let (events, next) = self.with_herald(|it, pass| {
+            it.due(
+                &pass.cluster().status_fields,
+                pass.cause.as_ref(),
+                pass.facts(),
+            )
+        });
+        self.wake_at(next);
+        for event in events {
+            publish(
+                &self.context.client,
+                &Owner::of_cluster(self.cluster()),
+                event,
+            )
+            .await;
+        }
     }
 }
