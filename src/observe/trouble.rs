@@ -21,6 +21,18 @@ pub enum Fault {
     OutOfMemory,
 }
 
+impl Fault {
+    /// Whether the container has ended as one does that the kubelet stops.
+    pub fn may_be_a_stop(self) -> bool {
+        matches!(
+            self,
+            Self::Ended {
+                code: 0 | 137 | 143
+            }
+        )
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trouble {
     pub fault: Fault,
@@ -32,12 +44,31 @@ pub struct Trouble {
     pub ended_at: Option<Timestamp>,
 }
 
+/// Without the layers that the runtime wraps its error in. It repeats a command that it cannot find
+/// outside the quotes, where a secret in it could not be told from its own words.
+fn essence(message: &str) -> String {
+    let layers = ["container process: ", "during container init: "];
+    let inner = layers.iter().fold(message, |rest, layer| {
+        rest.split_once(layer).map_or(rest, |it| it.1)
+    });
+    let Some((command, rest)) = inner.split_once("\": stat ") else {
+        return inner.to_owned();
+    };
+    let why = [
+        "no such file or directory",
+        "permission denied",
+        "not a directory",
+    ];
+    let why = why.into_iter().find(|why| rest.contains(why));
+    format!("{command}\": {}", why.unwrap_or("it cannot be run"))
+}
+
 impl Trouble {
     pub fn new(fault: Fault, container: &str, message: Option<&String>) -> Self {
         Self {
             fault,
             container: printable(container, 63),
-            message: printable(message.map_or("", |it| it.trim()), 400),
+            message: printable(&essence(message.map_or("", |it| it.trim())), 400),
             ended_at: None,
         }
     }

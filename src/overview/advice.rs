@@ -17,7 +17,8 @@ fn step(what: &str, command: Option<String>) -> Step {
     }
 }
 
-pub fn next_steps(cluster: &Summary) -> Vec<Step> {
+/// With `shows_logs`, the page has lines of a log that look fatal.
+pub fn next_steps(cluster: &Summary, shows_logs: bool) -> Vec<Step> {
     let advisor = Advisor(cluster);
     let mut steps = Vec::new();
     if cluster.is_upgrading && cluster.paused == Some(true) {
@@ -29,8 +30,8 @@ pub fn next_steps(cluster: &Summary) -> Vec<Step> {
         let what = "When the maintenance is over, resume Patroni, so that it fails over again.";
         steps.push(step(what, advisor.patronictl("resume")));
     }
-    steps.extend(advisor.of_readiness());
-    steps.extend(advisor.of_server_log());
+    steps.extend(advisor.of_readiness(shows_logs));
+    steps.extend(advisor.of_server_log(shows_logs));
     steps.extend(cluster.alarms.iter().map(|it| advisor.of_alarm(it)));
     if let Some(finding) = cluster.findings.first() {
         let what = "Fix the findings in the manifest. Each rule is explained.";
@@ -98,18 +99,21 @@ impl Advisor<'_> {
         if self.0.is_managed {
             return self.kubectl(&format!("logs {pod} -c postgres --tail=50"));
         }
-        let search = format!("grep -shE \"FATAL|PANIC|ERROR|failed\" {LOG_FOLDER}/* | tail -20");
+        // 57P03 is for each client that comes while the server starts.
+        let search = format!(
+            "grep -shE \"FATAL|PANIC|ERROR|failed\" {LOG_FOLDER}/* | grep -v 57P03 | tail -20"
+        );
         self.exec(pod, &format!("sh -c '{search}'"))
     }
 
-    fn of_server_log(&self) -> Option<Step> {
+    fn of_server_log(&self, shows_logs: bool) -> Option<Step> {
         let cluster = self.0;
         let is_inside =
             cluster.cause.is_none() && !cluster.is_managed && cluster.ready != Some(true);
         let sick = cluster
             .suspect()
-            .filter(|it| is_inside && !it.is_well && it.has_started)?;
-        let what = "If the container's log does not name the cause, it is in pg_log, where PostgreSQL logs once it has started.";
+            .filter(|it| is_inside && it.has_started && (shows_logs || !it.is_well))?;
+        let what = "If no other log names the cause, it is in pg_log, where PostgreSQL logs once it has started.";
         Some(step(what, self.server_log(&sick.name)))
     }
 
@@ -139,7 +143,7 @@ impl Advisor<'_> {
         )
     }
 
-    fn of_readiness(&self) -> Option<Step> {
+    fn of_readiness(&self, shows_logs: bool) -> Option<Step> {
         let (cluster, name) = (self.0, &self.0.name);
         let is_stalled = cluster.conditions.is_true(ConditionType::Stalled);
         let describe_set = || self.kubectl(&format!("describe statefulset {name}"));
@@ -154,7 +158,8 @@ impl Advisor<'_> {
                     step("See why the claim gets no volume.", describe_claims())
                 }
                 Reason::PodsNotCreated
-                    if cluster.message.contains("does not exist") && !cluster.is_managed =>
+                    if cause.statement.message.contains("does not exist")
+                        && !cluster.is_managed =>
                 {
                     step(
                         "See why the operator makes no StatefulSet.",
@@ -167,7 +172,13 @@ impl Advisor<'_> {
             });
         }
         Some(match cluster.reason {
-            _ if cluster.ready == Some(true) => return None,
+            _ if cluster.ready == Some(true) => {
+                let what = format!(
+                    "Keep it from happening again: {}.",
+                    cluster.cause.as_ref()?.statement.message
+                );
+                step(&what, self.describe_suspect())
+            }
             Reason::NoLeader | Reason::NotPromoted | Reason::WrongPort | Reason::InRecovery => {
                 return None;
             }
@@ -225,6 +236,10 @@ impl Advisor<'_> {
                 self.operator_log(),
             ),
             _ if is_stalled => step("Fix what the condition Ready names.", None),
+            _ if shows_logs => step(
+                "Unless the errors in the log above pass, fix what they name.",
+                None,
+            ),
             _ => step(
                 "Wait for the work to end.",
                 self.kubectl(&format!("get postgresqls.v1.acid.zalan.do {name} --watch")),

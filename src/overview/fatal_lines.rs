@@ -17,7 +17,7 @@ const SIGNS: [&str; 2] = [
     r"(?i)\b(error|could not|cannot|can't|invalid|unrecognized|denied|not found|no such file)\b",
 ];
 /// What a sound Spilo logs too, and the frames of a traceback.
-const NOISE: [&str; 8] = [
+const NOISE: [&str; 9] = [
     r"^\s",
     "the database system is (starting up|shutting down|not yet accepting)",
     r"\.s\.PGSQL\.",
@@ -26,6 +26,7 @@ const NOISE: [&str; 8] = [
     "^(sysctl|renice): ",
     "ulimit: ",
     "pgqd",
+    "Linux watchdog device",
 ];
 
 fn compiled(pattern: &str) -> Option<Regex> {
@@ -102,7 +103,9 @@ pub fn of_operator(log: &str, cluster: &Key) -> Vec<String> {
     for [level, message, _] in lines.filter(|[.., about]| *about == name) {
         if message.starts_with("deletion of the cluster started") {
             found.clear();
-        } else if matches!(&*level, "error" | "warning" | "fatal" | "panic") {
+        } else if matches!(&*level, "error" | "warning" | "fatal" | "panic")
+            && !message.ends_with("create it")
+        {
             found.push(message);
         }
     }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::events::{Event, EventType, while_unready};
 use super::facts::Facts;
-use super::poolers;
+use super::poolers::{self, Prospect};
 use crate::model::condition::{ConditionType, Truth};
 use crate::model::phase::Phase;
 use crate::model::reason::{Reason, Statement};
@@ -61,9 +61,12 @@ impl Herald {
             self.planned_at
                 .take_if(|at| facts.now.duration_since(*at) > FOR_A_CONTROLLER);
         }
-        // An earlier holder of the Lease has told of what is in the status.
-        let is_in_status =
-            |it: &&Statement| ready.is_some_and(|ready| ready.message.ends_with(&it.message));
+        // An earlier holder of the Lease has told of what is in the status, or is over.
+        let is_in_status = |it: &&Statement| {
+            ready.is_some_and(|ready| {
+                ready.status == Truth::True || ready.message.ends_with(&it.message)
+            })
+        };
         if !std::mem::replace(&mut self.has_looked, true) {
             self.told = cause.filter(is_in_status).map(|it| hash_of(&it.message));
         }
@@ -78,14 +81,15 @@ impl Herald {
             .planned_at
             .is_some_and(|at| facts.now.duration_since(at) < FOR_PLANNED_WORK);
         let is_expected = match reason {
-            Reason::PoolerNotReady if poolers::are_underway(facts) => {
-                return Some(if is_planned {
-                    FOR_PLANNED_WORK
-                } else {
-                    FOR_A_POOLER
-                });
+            Reason::PoolerNotReady => {
+                return match poolers::prospect(facts)? {
+                    Prospect::Blocked => None,
+                    Prospect::Absent => Some(FOR_A_CONTROLLER),
+                    Prospect::Underway if is_planned => Some(FOR_PLANNED_WORK),
+                    Prospect::Underway => Some(FOR_A_POOLER),
+                };
             }
-            Reason::PoolerNotReady | Reason::VolumeNotGrown => return Some(FOR_A_CONTROLLER),
+            Reason::VolumeNotGrown => return Some(FOR_A_CONTROLLER),
             Reason::Paused | Reason::VersionMismatch => is_upgrading(facts),
             // With a replica to hand over to, no planned outage lasts long enough to be told.
             Reason::Unavailable => facts.instances() == 1 || is_upgrading(facts),

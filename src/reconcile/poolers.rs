@@ -7,6 +7,7 @@ use super::facts::Facts;
 use crate::model::cluster::Cluster;
 use crate::model::reason::{Reason, Statement};
 use crate::model::settings::OperatorSettings;
+use crate::observe::Inspection;
 use crate::render::ask_manifest;
 use crate::render::zalando::Role;
 
@@ -15,8 +16,17 @@ struct Fault {
     message: String,
     /// No client gets through.
     is_down: bool,
+    prospect: Prospect,
+}
+
+/// The gravest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Prospect {
+    Blocked,
+    /// The watch of the Deployments may only be behind.
+    Absent,
     /// Nothing is known to stand in the way of the rollout.
-    is_underway: bool,
+    Underway,
 }
 
 /// Each pooler that the manifest asks for, with the name of its Deployment and Service.
@@ -41,18 +51,22 @@ fn faults(facts: Facts<'_>, is_database_known: bool) -> Vec<Fault> {
         (lacks_password.then_some(of_user)).or(of_database.filter(|_| is_database_known))
     };
     let fault = |(role, pooler): (Role, String)| {
-        let found = |what: String, is_down, is_underway| {
+        let found = |what: String, is_down, prospect| {
             Some(Fault {
                 message: format!("the pooler {pooler} {what}"),
                 pooler: pooler.clone(),
                 is_down,
-                is_underway,
+                prospect,
             })
         };
         let deployment = companions.poolers.as_ref().map(|all| all.get(&pooler));
         let deployment = match (deployment, cannot_log_in()) {
-            (Some(None), _) => return found("has no Deployment".to_owned(), true, false),
-            (_, Some(why)) => return found(format!("refuses logins: {why}"), true, false),
+            (Some(None), _) => {
+                return found("has no Deployment".to_owned(), true, Prospect::Absent);
+            }
+            (_, Some(why)) => {
+                return found(format!("refuses logins: {why}"), true, Prospect::Blocked);
+            }
             (deployment, None) => deployment.flatten().filter(|it| !it.is_rolled_out)?,
         };
         let state = match deployment.ready {
@@ -62,8 +76,12 @@ fn faults(facts: Facts<'_>, is_database_known: bool) -> Vec<Fault> {
         let of_pods = || of_companions(&pooler, facts, |render| render.pooler(role));
         let cause = deployment.refusal.as_ref().map(|it| facts.redacted(it));
         match cause.or_else(of_pods) {
-            Some(cause) => found(format!("{state}: {cause}"), deployment.ready == 0, false),
-            None => found(state.to_owned(), deployment.ready == 0, true),
+            Some(cause) => found(
+                format!("{state}: {cause}"),
+                deployment.ready == 0,
+                Prospect::Blocked,
+            ),
+            None => found(state.to_owned(), deployment.ready == 0, Prospect::Underway),
         }
     };
     let poolers = declared(facts.cluster, &facts.policy.operator).into_iter();
@@ -72,12 +90,13 @@ fn faults(facts: Facts<'_>, is_database_known: bool) -> Vec<Fault> {
 
 pub(super) fn not_ready(facts: Facts<'_>, is_database_known: bool) -> Option<Statement> {
     let faults = faults(facts, is_database_known).into_iter();
-    let gravest = faults.min_by_key(|it| (it.is_underway, !it.is_down))?;
+    let gravest = faults.min_by_key(|it| (it.prospect, !it.is_down))?;
     Some(Reason::PoolerNotReady.with(gravest.message))
 }
 
-pub(super) fn are_underway(facts: Facts<'_>) -> bool {
-    faults(facts, true).iter().all(|it| it.is_underway)
+pub(super) fn prospect(facts: Facts<'_>) -> Option<Prospect> {
+    let is_known = !matches!(facts.workload.inspection, Inspection::Awaited);
+    faults(facts, is_known).iter().map(|it| it.prospect).min()
 }
 
 pub(super) fn are_unseen(facts: Facts<'_>) -> bool {

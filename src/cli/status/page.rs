@@ -39,7 +39,7 @@ pub fn page(cluster: &Summary, details: &Details, now: Timestamp) -> Result<Stri
             .iter()
             .map(|log| (&*log.title, lines(&log.lines))),
     );
-    sections.push(("What to do next", advice(cluster)));
+    sections.push(("What to do next", advice(cluster, details)));
     let mut parts = Vec::new();
     for (title, rows) in sections.into_iter().filter(|(_, rows)| !rows.is_empty()) {
         parts.push(columns("", [vec![cell(HEADING, title)]])? + &columns("  ", rows)?);
@@ -177,9 +177,9 @@ fn event(event: &RecentEvent, now: Timestamp) -> Vec<Cell> {
     ]
 }
 
-fn advice(cluster: &Summary) -> Rows {
+fn advice(cluster: &Summary, details: &Details) -> Rows {
     let mut rows = Vec::new();
-    for step in next_steps(cluster) {
+    for step in next_steps(cluster, !details.logs.is_empty()) {
         rows.push(vec![cell(PLAIN, step.what)]);
         rows.extend(
             step.command

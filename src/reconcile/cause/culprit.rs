@@ -19,8 +19,6 @@ const SIGNS: [(&str, &[&str]); 9] = [
     ("usage per", &["resources"]),
     ("limit to request ratio", &["resources"]),
 ];
-/// The exit codes of a container that the kubelet has stopped.
-const STOPPED: [i32; 3] = [0, 137, 143];
 
 fn named(origin: Origin<'_>) -> Option<String> {
     match origin {
@@ -58,10 +56,7 @@ pub fn of_trouble(manifest: &Manifest<'_>, pods: &PodSet<'_>, trouble: &Trouble)
     let is_it = |it: &Field<'_, '_>| it.get("name").text() == Some(&trouble.container);
     let container = pods.containers().find(is_it);
     let message = &*trouble.message;
-    let of_container = || {
-        let name = named(container?.get("name").origin)?;
-        Some(name.strip_suffix(".name").unwrap_or(&name).to_owned())
-    };
+    let of_container = || owner_of(container?.get("name"));
     match trouble.fault {
         Fault::Unschedulable => {
             let lacking = message.split("Insufficient ").nth(1);
@@ -79,9 +74,6 @@ pub fn of_trouble(manifest: &Manifest<'_>, pods: &PodSet<'_>, trouble: &Trouble)
         Fault::Image => named(container?.get("image").origin),
         Fault::OutOfMemory => named(container?.at(&["resources", "limits", "memory"]).origin),
         Fault::NotStarted => by_reference(manifest, message).or_else(of_container),
-        Fault::Ended { code } if STOPPED.contains(&code) => {
-            of_container().or_else(|| if_set(manifest, &["livenessProbe"]))
-        }
         Fault::Ended { .. } | Fault::Initializing => of_container(),
     }
 }
@@ -90,16 +82,37 @@ pub fn of_trouble(manifest: &Manifest<'_>, pods: &PodSet<'_>, trouble: &Trouble)
 pub fn of_warning(manifest: &Manifest<'_>, message: &str) -> Option<String> {
     by_path(manifest, message)
         .or_else(|| by_reference(manifest, message))
+        .or_else(|| by_volume(manifest, message))
         .or_else(|| by_sign(manifest, message))
 }
 
+fn by_volume(manifest: &Manifest<'_>, message: &str) -> Option<String> {
+    let name = message.split_once("for volume \"")?.1.split('"').next();
+    let mut names = manifest
+        .pod_sets()
+        .next()?
+        .own_volumes()
+        .map(|it| it.get("name"));
+    owner_of(names.find(|it| it.text() == name)?)
+}
+
+/// The entry of a list that has this `name`.
+fn owner_of(name: Field<'_, '_>) -> Option<String> {
+    let path = named(name.origin)?;
+    Some(path.strip_suffix(".name").unwrap_or(&path).to_owned())
+}
+
 /// The API server names the place in the Pod that it refuses.
-fn by_path(manifest: &Manifest<'_>, message: &str) -> Option<String> {
-    static PATH: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"is invalid: \[?(spec(?:\.[A-Za-z]+|\[[0-9]+\])+)").ok());
+pub fn by_path(manifest: &Manifest<'_>, message: &str) -> Option<String> {
+    static PATH: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"is invalid: \[?(?:spec\.template\.)?(spec(?:\.[A-Za-z]+|\[[0-9]+\])+)").ok()
+    });
     let path = PATH.as_ref()?.captures(message)?.get(1)?.as_str();
     // The StatefulSet's controller puts the claim before the other volumes.
-    if manifest.mode != Mode::Operator || path.starts_with("spec.volumes") {
+    let is_shifted = path.starts_with("spec.volumes") && !message.contains("spec.template.");
+    if path.starts_with("spec.volumeClaimTemplates") {
+        return of_claim(manifest);
+    } else if manifest.mode != Mode::Operator || is_shifted {
         return None;
     }
     let render = manifest.render().whole();
@@ -109,6 +122,16 @@ fn by_path(manifest: &Manifest<'_>, message: &str) -> Option<String> {
         Err(_) => Some(field.fields().find(|(key, _)| *key == step)?.1),
     })?;
     named(field.origin)
+}
+
+pub fn of_probe(manifest: &Manifest<'_>) -> Option<String> {
+    let mut containers = manifest.pod_sets().next()?.main_containers();
+    named(
+        containers
+            .find(|it| it.get("livenessProbe").is_set())?
+            .get("livenessProbe")
+            .origin,
+    )
 }
 
 pub fn of_claim(manifest: &Manifest<'_>) -> Option<String> {

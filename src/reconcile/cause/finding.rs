@@ -23,7 +23,7 @@ const LATER: SignedDuration = SignedDuration::from_secs(20);
 /// For what a sound Pod can take minutes to do.
 const MUCH_LATER: SignedDuration = SignedDuration::from_mins(5);
 /// A container that has ended and runs again is a cause for this long.
-const AFTERMATH: SignedDuration = SignedDuration::from_mins(2);
+const AFTERMATH: SignedDuration = SignedDuration::from_mins(10);
 
 pub struct Cause {
     pub statement: Statement,
@@ -128,7 +128,28 @@ fn is_recent(trouble: &Trouble, facts: Facts<'_>) -> bool {
         .is_none_or(|end| facts.now.duration_since(end) < AFTERMATH)
 }
 
+fn of_probe(pod: &str, instance: &Instance, facts: Facts<'_>) -> Option<Cause> {
+    let about = About::Liveness(hash_of(&instance.uid));
+    let mut warnings = facts.workload.companions.warnings.iter();
+    warnings.find(|it| it.about == about && facts.now.duration_since(it.time) < AFTERMATH)?;
+    let what =
+        format!("a liveness probe of the Pod {pod} fails, so the kubelet restarts its container");
+    let field = facts.ask_manifest(culprit::of_probe);
+    Some(Cause::new(Reason::ContainerEnded, &what, field, AT_ONCE))
+}
+
 fn of_instance(pod: &str, instance: &Instance, facts: Facts<'_>) -> Option<Cause> {
+    // A probe also fails while its container is down for another cause.
+    let may_be_probe = instance
+        .trouble
+        .as_ref()
+        .is_none_or(|it| it.fault.may_be_a_stop());
+    if let Some(cause) = may_be_probe
+        .then(|| of_probe(pod, instance, facts))
+        .flatten()
+    {
+        return Some(cause);
+    }
     let Some(trouble) = instance.trouble.as_ref().filter(|it| is_recent(it, facts)) else {
         let is_pending = instance.address.is_none() && !instance.is_terminating;
         return is_pending.then(|| of_kubelet(pod, hash_of(&instance.uid), facts))?;
@@ -152,8 +173,9 @@ fn of_claims(facts: Facts<'_>) -> Option<Cause> {
             };
             if warning.is_none()
                 && instance
-                    .unschedulable()
-                    .is_some_and(|why| !is_about_claims(why))
+                    .trouble
+                    .as_ref()
+                    .is_some_and(|it| !is_about_claims(&it.message))
             {
                 return None;
             }
@@ -173,7 +195,10 @@ fn of_claims(facts: Facts<'_>) -> Option<Cause> {
 fn of_stateful_set(facts: Facts<'_>) -> Option<Cause> {
     let (name, workload) = (&facts.cluster.key.name, facts.workload);
     let Some(set) = &workload.stateful_set else {
-        let is_expected = facts.cluster.phase != Phase::Pending && workload.instances.is_empty();
+        // The operator leaves the Pods running while it replaces their StatefulSet.
+        let phase = &facts.cluster.phase;
+        let is_expected =
+            *phase != Phase::Pending && (workload.instances.is_empty() || phase.is_failed());
         return is_expected.then(|| {
             let what = format!("the StatefulSet {name} does not exist");
             let field = facts.ask_manifest(culprit::of_missing_set);
@@ -230,10 +255,18 @@ pub fn of_companions(
     cause.map(|cause| cause.statement.message)
 }
 
+/// The operator's `words` about a failure, and the field of the manifest that they are about.
+pub fn with_field(words: &str, facts: Facts<'_>) -> String {
+    let field = facts.ask_manifest(|it| culprit::by_path(it, words));
+    let see = field.map(|field| format!("; see {field}"));
+    facts.redacted(words) + &see.filter(|it| !words.ends_with(it)).unwrap_or_default()
+}
+
 /// Adds the cause, once it has lasted, to the core conditions of a cluster that is not Ready.
 pub fn with_cause(conditions: &mut [Condition], facts: Facts<'_>) {
     let is_unready = |it: &Condition| it.kind == ConditionType::Ready && it.status != Truth::True;
-    let lacks_instances = facts.workload.ready_instances() < facts.instances();
+    let lacks_instances = facts.workload.ready_instances() < facts.instances()
+        || facts.workload.stateful_set.is_none();
     if !lacks_instances || !conditions.iter().any(is_unready) {
         return;
     }
@@ -251,7 +284,7 @@ pub fn with_cause(conditions: &mut [Condition], facts: Facts<'_>) {
             .unwrap_or_default();
         if condition.reason == statement.reason {
             condition.message.clone_from(&statement.message);
-        } else if !own.contains(&statement.message) {
+        } else if !own.contains(&statement.message) && !own.contains("create statefulset") {
             condition.message = [own, SEPARATOR, &statement.message].concat();
         }
     }

@@ -4,4 +4,4 @@
 mod culprit;
 mod finding;
 
-pub use finding::{Cause, SEPARATOR, of_companions, of_instances, with_cause};
+pub use finding::{Cause, SEPARATOR, of_companions, of_instances, with_cause, with_field};

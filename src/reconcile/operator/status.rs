@@ -145,7 +145,7 @@ fn conditions_of_answer(
     if cluster.phase.is_failed()
         && let Some(cause) = cause_of_failure(cluster, status_fields, operator.failures)
     {
-        let cause = facts.redacted(cause);
+        let cause = cause::with_field(cause, facts);
         for condition in &mut core {
             condition.message.clone_from(&cause);
         }
