@@ -14,6 +14,17 @@ use crate::syntax::quantity::Quantity;
 pub const PATRONI_CONFIG: &str = "PatroniConfig";
 const SPILO_VARIABLE: &str = "SPILO_CONFIGURATION";
 
+/// How much of a change is seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    /// Some of it is not there, or nothing of it could be seen.
+    #[default]
+    Lacking,
+    InPlace,
+    /// It is in the Pods' template, and in effect only once they have been replaced.
+    AfterRoll,
+}
+
 /// What is made of one spec.
 pub struct Made {
     /// Each with its `kind` and `metadata.name`.
@@ -105,6 +116,16 @@ fn take_dynamic_config(set: &mut Value) -> Option<Value> {
 }
 
 impl Alteration {
+    /// The operator puts an annotation on the running Pods, which then keep their old revision.
+    pub fn evidence(&self) -> Evidence {
+        let differs = |path| self.old.pointer(path) != self.new.pointer(path);
+        let of_pods = ["/spec/template/spec", "/spec/template/metadata/labels"];
+        match self.kind == "StatefulSet" && of_pods.into_iter().any(differs) {
+            true => Evidence::AfterRoll,
+            false => Evidence::InPlace,
+        }
+    }
+
     /// `live` is null if the child does not exist.
     pub fn is_seen_in(&self, mut live: Value) -> bool {
         if self.old.is_null() || self.new.is_null() {

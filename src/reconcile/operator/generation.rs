@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use super::evidence::Evidence;
 use crate::crd::spec_hash::spec_hash;
 use crate::model::cluster::Cluster;
 use crate::model::phase::Phase;
@@ -33,15 +34,15 @@ pub enum Answer {
         wait: Wait,
         until_resync: Option<Duration>,
     },
-    /// No answer came, but the workload matches the spec, and either the change is seen or the
-    /// resync period has passed.
+    /// No answer came, but the change is seen, or else the resync period has passed and the
+    /// workload matches the spec.
     Inferred,
 }
 
 pub fn answer(
     status_fields: &StatusFields,
     remembered: Option<Wait>,
-    (patience, is_carried_out): (Patience, bool),
+    (patience, evidence): (Patience, Evidence),
     facts: Facts<'_>,
 ) -> Answer {
     let Facts {
@@ -83,7 +84,7 @@ pub fn answer(
         observed_generation,
     };
     let waited = Duration::try_from(now.duration_since(unanswered.since)).unwrap_or_default();
-    if is_carried_out && matches_spec(cluster, workload, &policy.operator) {
+    if evidence == Evidence::InPlace || (evidence == Evidence::AfterRoll && has_rolled(workload)) {
         return Answer::Inferred;
     }
     if waited < patience.answer_time {
@@ -104,6 +105,16 @@ pub fn answer(
     }
 }
 
+/// The StatefulSet has no revision while its controller is behind, and nor have its Pods if it
+/// never had one.
+fn has_rolled(workload: &Workload) -> bool {
+    let revision = workload.stateful_set.as_ref().map(|set| &set.revision);
+    workload
+        .instances
+        .values()
+        .all(|it| Some(&it.revision) == revision)
+}
+
 /// Compares what can be seen from outside: the count, the image, and each Pod's revision.
 fn matches_spec(cluster: &Cluster, workload: &Workload, settings: &OperatorSettings) -> bool {
     let Some(set) = &workload.stateful_set else {
@@ -112,9 +123,6 @@ fn matches_spec(cluster: &Cluster, workload: &Workload, settings: &OperatorSetti
     let image = &cluster.spec.docker_image;
     set.replicas == instances(cluster, settings)
         && (image.is_none() || set.image == *image)
-        && workload
-            .instances
-            .values()
-            .all(|instance| set.revision.is_none() || instance.revision == set.revision)
+        && (set.revision.is_none() || has_rolled(workload))
         && readiness::of_instances(cluster, workload, settings).is_ready()
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
+use super::evidence::Evidence;
 use super::generation::{self, Answer, Wait};
 use crate::crd::spec_hash::spec_hash;
 use crate::model::cluster::Cluster;
@@ -31,8 +32,8 @@ pub struct OperatorFacts<'a> {
     /// The wait that the last assessment gave.
     pub wait: Option<Wait>,
     pub patience: Patience,
-    /// What the current generation has changed is seen in the children and the database.
-    pub is_carried_out: bool,
+    /// What the children and the database show of an unanswered generation.
+    pub evidence: Evidence,
 }
 
 pub struct Assessment {
@@ -81,7 +82,7 @@ pub fn assess(
     let (core, wait, look_again_in) = match generation::answer(
         &status_fields,
         operator.wait,
-        (operator.patience, operator.is_carried_out),
+        (operator.patience, operator.evidence),
         facts,
     ) {
         Answer::Due { wait, time_left } => {

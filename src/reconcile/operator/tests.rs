@@ -61,7 +61,7 @@ impl Case {
         let operator = OperatorFacts {
             failures: &self.failures,
             service: None,
-            is_carried_out: false,
+            evidence: Default::default(),
             wait: self.wait,
             patience: Patience {
                 answer_time: Duration::from_secs(60),

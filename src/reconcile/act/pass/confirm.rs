@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
@@ -19,7 +19,7 @@ use crate::model::names::PatroniStore;
 use crate::model::phase::Phase;
 use crate::observe::Inspection;
 use crate::patroni::published::DYNAMIC_CONFIG;
-use crate::reconcile::operator::evidence::{Alteration, Made, PATRONI_CONFIG};
+use crate::reconcile::operator::evidence::{Alteration, Evidence, Made, PATRONI_CONFIG};
 use crate::render::ask_manifest;
 
 /// An operator that runs writes Updating within this time.
@@ -27,52 +27,55 @@ pub const HEAD_START: Duration = Duration::from_secs(5);
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 impl Pass<'_> {
-    /// Whether all is seen in which the spec differs from each that the operator may last have
-    /// carried out. It is false where nothing of a change can be seen.
-    pub(super) async fn is_carried_out(&mut self) -> bool {
+    /// What is seen of all in which the spec differs from each that the operator may last have
+    /// carried out.
+    pub(super) async fn evidence(&mut self) -> Evidence {
         let Some(wait) = self.memory.wait else {
-            return false;
+            return Evidence::Lacking;
         };
         let waited = Timestamp::now().duration_since(wait.unanswered.since);
         let waited = Duration::try_from(waited).unwrap_or_default();
         let cluster = self.cluster();
         if cluster.phase != Phase::Running || wait.unanswered.generation != cluster.generation {
-            return false;
+            return Evidence::Lacking;
         }
         self.wake_in((waited / 4).clamp(HEAD_START, MAX_PAUSE));
-        waited >= HEAD_START && self.compare().await.ok().flatten() == Some(true)
+        if waited < HEAD_START {
+            return Evidence::Lacking;
+        }
+        self.compare().await.unwrap_or_else(|error| {
+            tracing::debug!("the change is not confirmed: {error:#}");
+            Evidence::Lacking
+        })
     }
 
-    async fn compare(&self) -> Result<Option<bool>> {
-        let made = |cluster: &Cluster| ask_manifest(cluster, &self.policy.operator, Made::of);
-        let (found, Some(new)) = (&self.workload.database, made(self.cluster())) else {
-            return Ok(None);
+    async fn compare(&self) -> Result<Evidence> {
+        let made = |cluster: &Cluster| {
+            ask_manifest(cluster, &self.policy.operator, Made::of).context("it cannot be rendered")
         };
+        let (found, new) = (&self.workload.database, made(self.cluster())?);
         let is_in_effect = matches!(self.workload.inspection, Inspection::Done(_))
             && found.is_checked()
             && found.gaps.is_none();
-        let mut is_anything_seen = false;
+        let mut evidence = Evidence::Lacking;
         for spec in self.memory.specs.earlier() {
-            let earlier = Cluster {
+            let old = made(&Cluster {
                 stored_spec: serde_json::from_str(spec)?,
                 ..self.cluster().clone()
-            };
-            let Some(old) = made(&earlier) else {
-                return Ok(None);
-            };
-            let needs_database = new.asks_more_of_the_database(&old);
-            if needs_database && !is_in_effect {
-                return Ok(Some(false));
-            }
-            is_anything_seen |= needs_database && found.unseen.is_none();
-            for alteration in new.alterations_since(&old) {
-                if !alteration.is_seen_in(self.live(&alteration).await?) {
-                    return Ok(Some(false));
+            })?;
+            if new.asks_more_of_the_database(&old) {
+                ensure!(is_in_effect, "the database does not show it");
+                if found.unseen.is_none() {
+                    evidence = evidence.max(Evidence::InPlace);
                 }
-                is_anything_seen = true;
+            }
+            for alteration in new.alterations_since(&old) {
+                let is_seen = alteration.is_seen_in(self.live(&alteration).await?);
+                ensure!(is_seen, "the {} does not show it", alteration.kind);
+                evidence = evidence.max(alteration.evidence());
             }
         }
-        Ok(Some(is_anything_seen))
+        Ok(evidence)
     }
 
     async fn live(&self, Alteration { kind, name, .. }: &Alteration) -> Result<Value> {

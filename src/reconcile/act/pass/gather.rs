@@ -178,9 +178,7 @@ impl Pass<'_> {
             self.wake_in(time);
         }
         self.cause = cause.map(|it| it.statement);
-        self.with_herald(|herald, pass| {
-            herald.follow(&pass.status_fields, pass.cause.as_ref(), pass.facts())
-        });
+        self.follow_planned_work();
         self.wake_at(backups::condition(self.facts()).and_then(|(_, next)| next));
     }
 

@@ -146,6 +146,12 @@ impl<'a> Pass<'a> {
         outcome
     }
 
+    fn follow_planned_work(&mut self) {
+        self.with_herald(|it, pass| {
+            it.follow(&pass.status_fields, pass.cause.as_ref(), pass.facts())
+        });
+    }
+
     fn wake_at(&mut self, time: Option<Timestamp>) {
         let left = time.map(|time| time.duration_since(Timestamp::now()));
         if let Some(left) = left {

@@ -49,9 +49,9 @@ impl Pass<'_> {
             .observations
             .failures(&self.cluster().key)
             .await;
-        let is_carried_out = Box::pin(self.is_carried_out()).await;
+        let evidence = Box::pin(self.evidence()).await;
         let operator = OperatorFacts {
-            is_carried_out,
+            evidence,
             failures: &failures,
             service,
             wait: self.memory.wait,
@@ -109,6 +109,8 @@ impl Pass<'_> {
         self.resource.write_status(status).await?;
         self.memory.status_fields = Some(self.status_fields.clone());
         let owner = Owner::of_cluster(self.cluster());
+        // This write may be the only sign of a switchover that is over within the pass.
+        self.follow_planned_work();
         for event in events::between(&before, &self.status_fields) {
             let event =
                 self.with_herald(|it, pass| it.temper(event, pass.cause.as_ref(), pass.facts()));
