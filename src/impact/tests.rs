@@ -1,6 +1,7 @@
 //! The effects of changes, as seen beside the operator and as the children show them.
 
 mod any_field;
+mod health;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};

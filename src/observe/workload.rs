@@ -154,6 +154,13 @@ impl Workload {
             (report.filter(|_| is_current)).map_or(Inspection::Awaited, Inspection::Done);
     }
 
+    /// Whether the operator is upgrading the cluster, or bootstrapping it.
+    pub fn is_in_critical_operation(&self) -> bool {
+        self.instances
+            .values()
+            .any(|it| it.is_in_critical_operation)
+    }
+
     /// Whether the Pod is one of the StatefulSet's, and does not only have its labels.
     pub fn owns(&self, instance: &Instance) -> bool {
         let set = self.stateful_set.as_ref();

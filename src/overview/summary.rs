@@ -145,7 +145,7 @@ impl Summary {
             false => Operation::Create,
         };
         let verdict = judge_as(operation, cluster, status_fields, policy);
-        let mut pods = workload.into_iter().flat_map(|it| it.instances.values());
+
         let is_behind = workload
             .and_then(|it| it.running_version(status_fields))
             .or(status_fields.postgres_version)
@@ -196,7 +196,7 @@ impl Summary {
                 .map(|it| Companions::of(cluster, it, settings))
                 .unwrap_or_default(),
             is_upgrading: !cluster.is_managed()
-                && (pods.any(|it| it.is_in_critical_operation)
+                && (workload.is_some_and(Workload::is_in_critical_operation)
                     || (is_behind && cluster.phase == Phase::Updating)),
             operator: settings
                 .installation

@@ -134,3 +134,30 @@ pub fn condition(status_fields: &StatusFields, facts: Facts<'_>) -> Option<Condi
         old.cloned()
     }
 }
+
+#[cfg(test)]
+#[test]
+fn a_standby_section_without_a_source_asks_for_no_standby() {
+    use crate::testing::{example_cluster, healthy_workload};
+
+    let spec = example_cluster("standby: {standby_host: ''}").spec;
+    let mut workload = healthy_workload();
+    let mut lead_as = |role: Option<&str>| {
+        let member = &mut workload.instances.get_mut("shop-db-0").unwrap().member;
+        *member = role.map(|role| MemberState {
+            role: role.into(),
+            ..member.clone().unwrap()
+        });
+        (
+            runs_as_standby(&spec, &workload),
+            unusable_leader(&spec, &workload).map(|it| it.reason),
+        )
+    };
+    assert_eq!(lead_as(Some("primary")), (false, None));
+    assert_eq!(
+        lead_as(Some("standby_leader")),
+        (true, Some(Reason::NotPromoted))
+    );
+    assert_eq!(lead_as(Some("promoted")), (false, Some(Reason::InRecovery)));
+    assert_eq!(lead_as(None), (false, None));
+}

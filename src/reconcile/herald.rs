@@ -30,11 +30,6 @@ pub struct Herald {
     has_looked: bool,
 }
 
-fn is_upgrading(facts: Facts<'_>) -> bool {
-    let mut instances = facts.workload.instances.values();
-    instances.any(|it| it.is_in_critical_operation)
-}
-
 impl Herald {
     pub fn follow(
         &mut self,
@@ -45,7 +40,7 @@ impl Herald {
         let (workload, patroni) = (facts.workload, status_fields.patroni.as_ref());
         let is_planned = facts.cluster.phase == Phase::Updating
             || workload.instances.values().any(|it| it.awaits_roll)
-            || is_upgrading(facts)
+            || facts.workload.is_in_critical_operation()
             || workload
                 .handover
                 .as_ref()
@@ -90,9 +85,11 @@ impl Herald {
                 };
             }
             Reason::VolumeNotGrown => return Some(FOR_A_CONTROLLER),
-            Reason::Paused | Reason::VersionMismatch => is_upgrading(facts),
+            Reason::Paused | Reason::VersionMismatch => facts.workload.is_in_critical_operation(),
             // With a replica to hand over to, no planned outage lasts long enough to be told.
-            Reason::Unavailable => facts.instances() == 1 || is_upgrading(facts),
+            Reason::Unavailable => {
+                facts.instances() == 1 || facts.workload.is_in_critical_operation()
+            }
             Reason::NoLeader
             | Reason::InRecovery
             | Reason::InstancesNotReady

@@ -45,6 +45,9 @@ pub fn paused(status_fields: &StatusFields, workload: &Workload) -> Option<Condi
         return status_fields.conditions.get(ConditionType::Paused).cloned();
     }
     let statement = match is_paused {
+        true if workload.is_in_critical_operation() => Reason::Paused.with(
+            "Patroni is paused for a major version upgrade, so there is no automatic failover",
+        ),
         true => Reason::Paused.with(
             "Patroni is paused, so there is no automatic failover; patronictl resume ends that",
         ),

@@ -7,6 +7,8 @@ mod admission;
 mod availability;
 mod binding_options;
 mod bindings;
+mod causes;
+mod companions;
 mod crd;
 mod deployment;
 mod environment;

@@ -8,6 +8,14 @@ use crate::support::operator::*;
 use crate::support::process::{Process, free_port, isolated, run, tool};
 use crate::support::*;
 
+/// A pretend cluster has no series of these. `tests/postgres/inside` and `companions` see to theirs.
+const FROM_INSIDE: [&str; 4] = [
+    "volume_free_bytes",
+    "certificate_expiry_timestamp_seconds",
+    "last_archived_age_seconds",
+    "last_backup_age_seconds",
+];
+
 /// The object of this kind and name, as the chart makes it with all of monitoring on.
 fn from_chart(kind: &str, name: &str) -> Value {
     let home = tempfile::tempdir().unwrap();
@@ -138,10 +146,19 @@ fn every_query_of_the_dashboard_has_an_answer_under_the_clusters_own_namespace()
 
     let stored = from_chart("ConfigMap", "pgwarden-dashboard")["data"]["pgwarden.json"].take();
     let dashboard: Value = serde_json::from_str(&text(&stored)).unwrap();
-    let mut counts = Vec::new();
+    let (mut counts, described) = (Vec::new(), lab.server.plain_get("/metrics").1);
     for panel in dashboard["panels"].as_array().unwrap() {
         for target in panel["targets"].as_array().unwrap() {
-            let series = query(&text(&target["expr"]));
+            let expression = text(&target["expr"]);
+            if let Some(gauge) = FROM_INSIDE.iter().find(|it| expression.contains(*it)) {
+                assert_contains(
+                    &described,
+                    &format!("# TYPE pgwarden_cluster_{gauge} gauge"),
+                );
+                query(&format!("{expression} or vector(0)"));
+                continue;
+            }
+            let series = query(&expression);
             if panel["type"] == "stat" {
                 counts.push(format!(
                     "{} {}",

@@ -1,6 +1,7 @@
 //! Ready, Available and Paused, on real Patroni and PostgreSQL. The tests play the operator's part
 //! as the real one was seen to play it.
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::lab::*;
@@ -182,6 +183,7 @@ fn a_planned_handover_leaves_available_alone_and_only_a_failover_is_a_warning() 
     let (lab, first, second) = start("", CONFIG_MAPS);
     let since = |lab: &Lab| condition(&lab.stored("db"), "Available")["lastTransitionTime"].clone();
     let available_since = since(&lab);
+    let earlier = lab.events("db").len();
     let dormant = json!({"pgwarden.dev/trigger-switchover": "dormant"});
     lab.api
         .patch(&v1("db"), &format!("metadata: {{annotations: {dormant}}}"));
@@ -202,7 +204,11 @@ fn a_planned_handover_leaves_available_alone_and_only_a_failover_is_a_warning() 
     becomes(ask, 200);
     becomes(|| lab.await_streaming("db").0, first.clone());
     assert_eq!((timeline(&lab, &first), since(&lab)), (3, available_since));
-    assert_eq!(lab.count_events("db", "Warning PrimaryChanged"), 0);
+    let events = lab.events("db");
+    assert!(
+        !events[earlier..].iter().any(|it| it.starts_with("Warning")),
+        "{events:?}"
+    );
 
     let status = || text(&lab.annotation(&format!("pods/{second}"), "status"));
     eventually(status, |status| status.contains("streaming"));
@@ -227,6 +233,30 @@ fn in_strict_synchronous_mode_the_loss_of_the_standby_is_an_outage() {
     lab.await_state("db", "Available", "True Running");
     lab.sql(&primary, "create table orders ()").unwrap();
     assert_eq!(lab.count_events("db", "Warning Unavailable"), 1);
+}
+
+#[test]
+fn a_switchover_waits_for_a_replica_that_is_far_behind_in_replay() {
+    let (lab, primary, replica) = start("patroni: {switchover: {enabled: true}}", CONFIG_MAPS);
+    let replaying = "select pid from pg_stat_activity where backend_type = 'startup'";
+    let pid = lab.sql(&replica, replaying).unwrap().parse().unwrap();
+    process::signal(pid, Signal::STOP);
+    write_megabytes(&lab, &primary, 40);
+    eventually(
+        || lab.summary("db")["members"].to_string(),
+        |it| it.contains("\"lagBytes\":4"),
+    );
+    let received = "select pg_last_wal_receive_lsn() - pg_last_wal_replay_lsn() > 40e6";
+    becomes(|| lab.sql(&replica, received).unwrap(), "t");
+
+    lab.api
+        .patch(&v1("db"), "spec: {patroni: {switchover: {trigger: now}}}");
+    let waiting = lab.await_state("db", "SwitchoverSuccessful", "Unknown WaitingForReplay");
+    assert_contains(&message(&waiting, "SwitchoverSuccessful"), &replica);
+    stays(3, || timeline(&lab, &primary), 1);
+    process::signal(pid, Signal::CONT);
+    lab.await_state("db", "SwitchoverSuccessful", "True SwitchoverCompleted");
+    assert_eq!(timeline(&lab, &replica), 2);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod support;
 mod demo;
 mod differential;
 mod health;
+mod inside;
 mod managed;
 mod pgbackrest;
 mod switchover;

@@ -300,9 +300,15 @@ impl Lab {
     /// Such as `Normal Ready`, for each of pgwarden's Events about `name`. An Event is created
     /// after the status that it tells of, so wait for it with `becomes`.
     pub fn events(&self, name: &str) -> Vec<String> {
-        let events = self.api.list(&format!(
+        let mut events = self.api.list(&format!(
             "{CORE}/events?fieldSelector=involvedObject.name={name},source=pgwarden"
         ));
+        let order = |event: &Value| {
+            text(&event["metadata"]["resourceVersion"])
+                .parse::<u64>()
+                .ok()
+        };
+        events.sort_by_key(order);
         events
             .iter()
             .map(|event| format!("{} {}", text(&event["type"]), text(&event["reason"])))

@@ -12,6 +12,7 @@ pub mod kubelet;
 pub mod lab;
 pub mod operator;
 pub mod pod;
+pub mod postgres;
 pub mod process;
 pub mod proxy;
 pub mod recordings;

@@ -132,15 +132,38 @@ impl Lab {
     /// Objects that say that a cluster is well, with no process behind them. For tests that are not
     /// about Patroni.
     pub fn add_pretend_workload(&self, cluster: &str, addresses: &[&str]) {
-        self.api.create(
-            STATEFUL_SETS,
-            &stateful_set(cluster, addresses.len() as i64, ""),
-        );
-        self.add_pretend_members(cluster, addresses);
+        let set = stateful_set(cluster, addresses.len() as i64, "");
+        let owner = json!({
+            "apiVersion": "apps/v1",
+            "kind": "StatefulSet",
+            "name": cluster,
+            "uid": self.api.create(STATEFUL_SETS, &set)["metadata"]["uid"],
+            "controller": true,
+        });
+        self.add_members_of(&[owner], cluster, addresses);
     }
 
     /// The same without the StatefulSet, whose controller would take the Pods over.
     pub fn add_pretend_members(&self, cluster: &str, addresses: &[&str]) {
+        self.add_members_of(&[], cluster, addresses);
+    }
+
+    /// A pooler's Deployment, with so many of its two Pods ready.
+    pub fn put_pooler(&self, cluster: &str, name: &str, ready: u8) {
+        let labels = format!("application: db-connection-pooler, cluster-name: {cluster}");
+        let path = format!("/apis/apps/v1/namespaces/default/deployments/{name}");
+        let deployment = format!(
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{labels: {{{labels}}}}}, spec: {{
+               replicas: 2, selector: {{matchLabels: {{{labels}}}}}, template: {{
+                 metadata: {{labels: {{{labels}}}}}, spec: {{containers: [{{name: a, image: b}}]}}}}}}}}"
+        );
+        self.api
+            .apply_as("postgres-operator", &path, &yaml(&deployment));
+        let status = format!("status: {{replicas: 2, updatedReplicas: 2, readyReplicas: {ready}}}");
+        self.api.patch(&format!("{path}/status"), &status);
+    }
+
+    fn add_members_of(&self, owners: &[Value], cluster: &str, addresses: &[&str]) {
         let labels = labels(cluster);
         for (ordinal, address) in addresses.iter().enumerate() {
             let (role, label) = if ordinal == 0 {
@@ -153,6 +176,7 @@ impl Lab {
                  spilo-role: {label}}}}}, spec: {{containers: [{{name: postgres, \
                  image: spilo}}]}}}}"
             ));
+            pod["metadata"]["ownerReferences"] = json!(owners);
             pod["metadata"]["annotations"]["status"] =
                 json!({"state": "running", "role": role, "timeline": 1})
                     .to_string()
@@ -258,7 +282,7 @@ impl Lab {
 
 pub const CONFIG_MAPS: &str = "{name: KUBERNETES_USE_CONFIGMAPS, value: 'true'}";
 
-fn stateful_set(cluster: &str, replicas: i64, environment: &str) -> Value {
+pub fn stateful_set(cluster: &str, replicas: i64, environment: &str) -> Value {
     let labels = labels(cluster);
     let password = |variable: &str, user: &str| {
         format!(

@@ -47,3 +47,42 @@ pub fn with_replay_in_mind(
         ))),
     }
 }
+
+#[cfg(test)]
+#[test]
+fn the_replica_that_has_replayed_is_chosen_and_without_one_the_switchover_waits() {
+    use crate::patroni::member::MemberState;
+
+    for (backlogs, target, standby, expected) in [
+        ([0, 0], None, None, Ok(None)),
+        ([99, 0], None, None, Ok(Some("db-2"))),
+        ([99, 0], Some("db-2"), None, Ok(Some("db-2"))),
+        ([99, 0], Some("db-1"), None, Err(())),
+        ([99, 0], None, Some("db-1"), Err(())),
+        ([99, 17], None, None, Err(())),
+    ] {
+        let member = |megabytes: u64| MemberState {
+            state: "running".into(),
+            backlog: Some(megabytes << 20),
+            ..MemberState::default()
+        };
+        let members = ["db-1", "db-2"]
+            .map(String::from)
+            .into_iter()
+            .zip(backlogs.map(member));
+        let workload = Workload {
+            sync_standbys: standby.into_iter().map(String::from).collect(),
+            ..Workload::default()
+        };
+        let to = |pod: Option<&str>| Action::Switchover {
+            leader: "db-0".into(),
+            candidate: pod.map(String::from),
+        };
+        let chosen = with_replay_in_mind(to(target), &workload, &members.collect());
+        assert_eq!(
+            chosen.map_err(drop),
+            expected.map(to),
+            "{backlogs:?} {target:?}"
+        );
+    }
+}
