@@ -12,6 +12,7 @@ mod lookups;
 mod measure;
 mod offline;
 mod reaction;
+mod reconciler;
 mod reviews;
 
 fn main() {
@@ -31,7 +32,7 @@ fn main() {
         ("api-server", cluster::write_latency),
         ("lookups", lookups::lookups),
         ("baseline", reviews::baseline),
-        ("reconciler", cluster::reconciler),
+        ("reconciler", reconciler::run),
         ("reaction", reaction::reaction),
     ];
     if let Some(unknown) = arguments

@@ -105,16 +105,20 @@ impl<'s, 'a> Health<'s, 'a> {
                 "; each instance restarts, and the cluster is degraded: a replica is not healthy"
             }
             (false, _) => {
-                "; the cluster is degraded: no replica is healthy, so the primary's restart is an outage with nothing to fail over to"
+                "; the cluster is degraded: no replica is healthy, so the primary's restart is an \
+                 outage with nothing to fail over to"
             }
             (true, State::Degraded) => {
-                "; the cluster is degraded: a replica is not healthy, and the roll stops before the primary unless it comes back"
+                "; the cluster is degraded: a replica is not healthy, and the roll stops before \
+                 the primary unless it comes back"
             }
             (true, State::NoReplica) if !is_managed => {
-                "; the cluster is degraded: no replica has a Pod, so the primary's is replaced, which is an outage"
+                "; the cluster is degraded: no replica has a Pod, so the primary's is replaced, \
+                 which is an outage"
             }
             (true, _) => {
-                "; the cluster is degraded: no replica is healthy to take over, so the roll stops before the primary unless one comes back"
+                "; the cluster is degraded: no replica is healthy to take over, so the roll stops \
+                 before the primary unless one comes back"
             }
         }
     }
@@ -161,7 +165,8 @@ impl<'s, 'a> Health<'s, 'a> {
             .and_then(|pod| ordinal(self.old.name, pod))
             .is_some_and(|it| it >= left);
         Some(format!(
-            "the cluster is degraded, and a scale-down removes the Pods with the highest numbers, healthy or not{}",
+            "the cluster is degraded, and a scale-down removes the Pods with the highest numbers, \
+             healthy or not{}",
             if goes {
                 "; the primary is among them, and no healthy instance may be left"
             } else {

@@ -133,6 +133,9 @@ pub struct Inspected {
     /// By `synchronous_commit`, no commit waits for a standby.
     #[serde(skip_serializing_if = "is_default")]
     pub commits_alone: bool,
+    /// The Pods whose volumes were almost full when they were last measured.
+    #[serde(skip_serializing_if = "is_default")]
+    pub full: Vec<String>,
     /// The parameters that would stay in force if they left the manifest, or have done so.
     #[serde(skip_serializing_if = "is_default")]
     pub parameters: Vec<String>,

@@ -81,8 +81,8 @@ fn time(time: &Option<Time>) -> Option<Timestamp> {
 pub struct Claim {
     pub is_bound: bool,
     pub is_terminating: bool,
-    /// A resizer is at work on it, and has reported no failure.
-    pub is_growing: bool,
+    /// When a resizer began its last step, unless that has reported a failure.
+    pub growing_since: Option<Timestamp>,
     /// In bytes.
     pub requested: u64,
     pub capacity: Option<u64>,
@@ -99,15 +99,18 @@ impl Companion for Claim {
             Quantity::parse(&amounts?.get("storage")?.0)?.whole()
         };
         let status = claim.status.clone().unwrap_or_default();
-        let has = |kinds: [&str; 2]| {
-            let mut conditions = status.conditions.iter().flatten();
-            conditions.any(|it| it.status == "True" && kinds.contains(&&*it.type_))
+        let since = |kinds: [&str; 2]| {
+            let conditions = status.conditions.iter().flatten();
+            let holding =
+                conditions.filter(|it| it.status == "True" && kinds.contains(&&*it.type_));
+            let times = holding.map(|it| time(&it.last_transition_time));
+            times.max()?.or(time(&claim.metadata.creation_timestamp))
         };
         Some(Self {
             is_bound: status.phase.as_deref() == Some("Bound"),
             is_terminating: claim.metadata.deletion_timestamp.is_some(),
-            is_growing: has(["Resizing", "FileSystemResizePending"])
-                && !has(["ControllerResizeError", "NodeResizeError"]),
+            growing_since: since(["Resizing", "FileSystemResizePending"])
+                .filter(|_| since(["ControllerResizeError", "NodeResizeError"]).is_none()),
             requested: bytes(claim.spec.as_ref()?.resources.as_ref()?.requests.as_ref())?,
             capacity: bytes(status.capacity.as_ref()),
         })
@@ -162,11 +165,21 @@ pub struct Backup {
     pub is_suspended: bool,
     pub is_active: bool,
     pub created: Timestamp,
+    /// When it was last seen to get another schedule, or to be resumed.
+    pub rescheduled: Option<Timestamp>,
     pub last_start: Option<Timestamp>,
     pub last_success: Option<Timestamp>,
 }
 
-impl Digest for Backup {}
+impl Digest for Backup {
+    fn take_over_from(&mut self, old: Option<&Self>, _is_live: bool) -> bool {
+        if let Some(old) = old {
+            let is_new = old.schedule != self.schedule || (old.is_suspended && !self.is_suspended);
+            self.rescheduled = is_new.then(Timestamp::now).or(old.rescheduled);
+        }
+        old != Some(self)
+    }
+}
 
 impl Companion for Backup {
     type Object = CronJob;
@@ -177,6 +190,7 @@ impl Companion for Backup {
             schedule: printable(&cron_job.spec.schedule, 200),
             is_suspended: cron_job.spec.suspend == Some(true),
             is_active: status.active.is_some_and(|jobs| !jobs.is_empty()),
+            rescheduled: None,
             created: time(&cron_job.metadata.creation_timestamp)?,
             last_start: time(&status.last_schedule_time),
             last_success: time(&status.last_successful_time),
@@ -235,6 +249,8 @@ pub struct CompanionPod {
     pub owner: String,
     /// The hash of its uid.
     pub uid: u64,
+    pub created: Timestamp,
+    pub is_pending: bool,
     pub trouble: Option<Box<Trouble>>,
 }
 
@@ -263,6 +279,8 @@ impl Companion for CompanionPod {
         Some(Self {
             owner: labels.into_iter().flatten().next().or(controller)?.clone(),
             uid: hash_of(pod.uid()?),
+            created: time(&pod.metadata.creation_timestamp)?,
+            is_pending: pod.status.as_ref()?.phase.as_deref() == Some("Pending"),
             trouble: Trouble::of(pod),
         })
     }

@@ -1,5 +1,5 @@
 //! Looks at the servers of each cluster again and again, beside the passes. The clusters take turns
-//! in three lanes, so one that hangs takes up neither a pass nor the turn of one that answers.
+//! in several lanes, so one that hangs takes up neither a pass nor the turn of one that answers.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -15,15 +15,13 @@ use super::report::Report;
 use crate::model::key::Key;
 use crate::text::hash_of;
 
-/// How many clusters of each lane are looked at at once.
-const WIDTH: usize = 40;
 /// A look that takes longer than this is slow.
 const PROMPT: Duration = Duration::from_secs(1);
 /// The time between the first looks at two clusters, of which there may be thousands.
 const SPACING: Duration = Duration::from_millis(10);
 /// Patroni takes a change up in its next loop, so a gap is not told of for this long after one.
 const SETTLING_TIME: Duration = Duration::from_secs(12);
-/// A database that was checked counts as not checked only after this many tries in a row.
+/// What was checked counts as not checked only after this many tries in a row.
 const TRIES: u32 = 3;
 
 /// Looks at one cluster as it is on one occasion.
@@ -50,11 +48,32 @@ struct Entry {
     _task: AbortOnDropHandle<()>,
 }
 
+/// Each limits how many clusters of one kind are looked at at once.
+struct Lanes {
+    changed: Semaphore,
+    routine: Semaphore,
+    slow_and_changed: Semaphore,
+    /// For a slow cluster whose database was checked the last time.
+    slow_and_sound: Semaphore,
+    slow: Semaphore,
+}
+
+impl Default for Lanes {
+    fn default() -> Self {
+        Self {
+            changed: Semaphore::new(20),
+            routine: Semaphore::new(40),
+            slow_and_changed: Semaphore::new(10),
+            slow_and_sound: Semaphore::new(20),
+            slow: Semaphore::new(40),
+        }
+    }
+}
+
 pub struct Inspector {
     by_cluster: Mutex<HashMap<Key, Entry>>,
     next_first_look: Mutex<Instant>,
-    /// For a cluster that has just changed, for one that has not, and for a slow one.
-    lanes: Arc<[Semaphore; 3]>,
+    lanes: Arc<Lanes>,
     news: UnboundedSender<Key>,
 }
 
@@ -65,7 +84,7 @@ impl Inspector {
         let inspector = Self {
             by_cluster: Mutex::default(),
             next_first_look: Mutex::new(Instant::now()),
-            lanes: Arc::new([WIDTH; 3].map(Semaphore::new)),
+            lanes: Arc::default(),
             news,
         };
         (Arc::new(inspector), stream)
@@ -100,6 +119,7 @@ impl Inspector {
             inspector: Arc::downgrade(self),
             lanes: Arc::clone(&self.lanes),
             cluster: cluster.clone(),
+            occasion,
             interval,
             has_changed,
         };
@@ -148,17 +168,20 @@ impl Entry {
 /// The looks at one cluster on one occasion.
 struct Round {
     inspector: Weak<Inspector>,
-    lanes: Arc<[Semaphore; 3]>,
+    lanes: Arc<Lanes>,
     cluster: Key,
+    occasion: u64,
     interval: Duration,
     has_changed: bool,
 }
 
 impl Round {
+    /// A round that has been replaced runs on until it next waits, and must not touch the entry.
     fn with_entry<T>(&self, work: impl FnOnce(&mut Entry, &Inspector) -> T) -> Option<T> {
         let inspector = self.inspector.upgrade()?;
         let mut all = inspector.lock();
-        Some(work(all.get_mut(&self.cluster)?, &inspector))
+        let entry = all.get_mut(&self.cluster)?;
+        (entry.occasion == self.occasion).then(|| work(entry, &inspector))
     }
 
     async fn run(mut self, mut examiner: impl Examiner, begins: Instant) {
@@ -172,9 +195,8 @@ impl Round {
             // Without the box, every cluster would hold the memory of a whole look while it waits.
             let look = Box::pin(self.look(&mut examiner, earlier.as_deref(), is_slow));
             let (report, is_slow) = look.await;
-            self.has_changed = false;
             let is_news = earlier.as_ref().is_none_or(|it| !it.says_the_same(&report));
-            let is_blocked = report.database.obstacle.is_some();
+            let is_blocked = report.database.obstacle.is_some() || report.sight.dim_looks > 0;
             obstacles = if is_blocked { obstacles + 1 } else { 0 };
             unsettled = if report.is_unsettled() {
                 unsettled + 1
@@ -184,8 +206,9 @@ impl Round {
             let is_early = report.has_gaps() && begins.elapsed() < SETTLING_TIME;
             let may_pass = (1..TRIES).contains(&obstacles)
                 && earlier.is_some_and(|it| it.database.is_checked());
+            let is_told = !is_early && !may_pass;
+            self.has_changed &= !is_told;
             self.with_entry(|entry, inspector| {
-                let is_told = !is_early && !may_pass;
                 if entry.begins.take().is_some() || (is_told && (is_news || !entry.is_current)) {
                     let _ = inspector.news.unbounded_send(self.cluster.clone());
                 }
@@ -195,7 +218,7 @@ impl Round {
                 }
             });
             let pause = match unsettled {
-                _ if is_early || may_pass => PROMPT,
+                _ if !is_told => PROMPT,
                 1..=4 if !is_blocked || obstacles == 1 => PROMPT * (2 << unsettled),
                 _ => self.interval.mul_f64(std::mem::replace(&mut share, 1.0)),
             };
@@ -210,11 +233,14 @@ impl Round {
         earlier: Option<&Report>,
         is_slow: bool,
     ) -> (Report, bool) {
-        let [changed, routine, slow] = &*self.lanes;
+        let lanes = &*self.lanes;
+        let (prompt, slow) = match earlier {
+            _ if self.has_changed => (&lanes.changed, &lanes.slow_and_changed),
+            Some(it) if it.database.is_checked() => (&lanes.routine, &lanes.slow_and_sound),
+            _ => (&lanes.routine, &lanes.slow),
+        };
         if !is_slow {
-            let turn = if self.has_changed { changed } else { routine }
-                .acquire()
-                .await;
+            let turn = prompt.acquire().await;
             let mut look = std::pin::pin!(examiner.look(earlier));
             if let Ok(report) = timeout(PROMPT, &mut look).await {
                 return (report, false);
@@ -291,8 +317,18 @@ mod tests {
             let ask = || inspector.ask(&key("db"), (occasion, true), MINUTE, Scripted::default);
             sleep(ask().worth_waiting.unwrap()).await;
             assert!(ask().is_current, "at second {occasion}");
-            assert!(Arc::strong_count(&open) <= 1 + 1000 + 3 * WIDTH);
+            assert!(Arc::strong_count(&open) <= 1 + 1000 + 80);
         }
+        let (time, looks) = (PROMPT * 3, Arc::new(AtomicUsize::new(0)));
+        inspector.ask(&key("slow"), (0, true), MINUTE, || Scripted {
+            time,
+            looks: Arc::clone(&looks),
+            ..Scripted::default()
+        });
+        sleep(time + PROMPT).await;
+        assert!(inspector.report(&key("slow")).is_some());
+        sleep(MINUTE * 5).await;
+        assert!(looks.load(Relaxed) >= 5);
     }
 
     #[tokio::test(start_paused = true)]

@@ -37,13 +37,13 @@ pub use lookups::look_up;
 pub use member_poller::{MemberPoller, MemberQuery};
 pub use operators::{Found, NoConfiguration, namespaces_with_operator, sight};
 pub use pods::Instance;
-pub use report::{ArchiveWatch, Inspection, Report};
+pub use report::{ArchiveWatch, Inspection, Report, Sight};
 pub use retry::broken_watches;
 pub use snapshot::Snapshot;
 #[cfg(test)]
 pub use stateful_sets::StatefulSetState;
 pub use stored::Stored;
 pub use trouble::{Fault, Trouble};
-pub use warnings::About;
+pub use warnings::{About, Warning};
 pub use watches::{Watches, watch_one, watch_resources};
 pub use workload::Workload;

@@ -22,6 +22,20 @@ pub struct Report {
     /// The `backlog` of each replica whose annotation hides it.
     pub backlogs: Vec<(String, u64)>,
     pub archive: Option<ArchiveWatch>,
+    pub sight: Sight,
+}
+
+/// How much a look has missed.
+#[derive(Clone, Debug, Default)]
+pub struct Sight {
+    /// The declared parameters that the replication user may not read.
+    pub hidden_parameters: Box<[String]>,
+    /// How many databases could not be entered, and how many ready Pods did not tell their space.
+    pub closed: u16,
+    pub silent: u16,
+    /// For how many looks in a row less has been seen than before. Until that has lasted, the two
+    /// counts stay as they were.
+    pub dim_looks: u8,
 }
 
 /// How the archiver stood when it last got on, for the next look to compare with.
@@ -43,6 +57,7 @@ impl Report {
     pub fn is_unsettled(&self) -> bool {
         self.has_gaps()
             || self.database.obstacle.is_some()
+            || self.sight.dim_looks > 0
             || self.database.in_recovery
             || self.archive.is_some_and(|it| it.behind_since.is_some())
     }

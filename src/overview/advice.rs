@@ -22,7 +22,8 @@ pub fn next_steps(cluster: &Summary, shows_logs: bool) -> Vec<Step> {
     let advisor = Advisor(cluster);
     let mut steps = Vec::new();
     if cluster.is_upgrading && cluster.paused == Some(true) {
-        let what = "Wait for the major version upgrade to end, and leave Patroni paused. The operator resumes it.";
+        let what = "Wait for the major version upgrade to end, and leave Patroni paused. The \
+                    operator resumes it.";
         return vec![step(what, advisor.operator_log())];
     }
     steps.extend(advisor.of_outage());
@@ -113,7 +114,8 @@ impl Advisor<'_> {
         let sick = cluster
             .suspect()
             .filter(|it| is_inside && it.has_started && (shows_logs || !it.is_well))?;
-        let what = "If no other log names the cause, it is in pg_log, where PostgreSQL logs once it has started.";
+        let what = "If no other log names the cause, it is in pg_log, where PostgreSQL logs once \
+                    it has started.";
         Some(step(what, self.server_log(&sick.name)))
     }
 
@@ -210,7 +212,8 @@ impl Advisor<'_> {
                 None,
             ),
             Reason::NotInEffect => step(
-                "Put right what the condition Ready names. If the operator has tried, its log says why it failed.",
+                "Put right what the condition Ready names. If the operator has tried, its log \
+                 says why it failed.",
                 self.operator_log(),
             ),
             Reason::PoolerNotReady => step(
@@ -259,7 +262,8 @@ impl Advisor<'_> {
                 None,
             ),
             (ConditionType::ContinuousArchiving, _) => step(
-                "Find out why archiving fails, before the volume is full. The cause is in PostgreSQL's log, which Spilo keeps in pg_log.",
+                "Find out why archiving fails, before the volume is full. The cause is in \
+                 PostgreSQL's log, which Spilo keeps in pg_log.",
                 leader.and_then(|pod| self.server_log(pod)),
             ),
             (ConditionType::LastBackupSucceeded, _) => step(

@@ -32,8 +32,8 @@ pub struct Overview {
     pub notes: Vec<String>,
 }
 
-/// Without a `namespace` it covers all, and without a `name` every cluster there that has the labels
-/// of `selector`.
+/// Without a `namespace` it covers all, and without a `name` every cluster there that has the
+/// labels of `selector`.
 pub async fn gather(
     client: &Client,
     namespace: Option<&str>,

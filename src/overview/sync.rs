@@ -27,8 +27,8 @@ pub fn effects_of_sync(cluster: &Summary) -> Vec<String> {
         && running < wanted
     {
         effects.push(format!(
-            "upgrade: unless something holds it back, the operator upgrades PostgreSQL from {running} \
-             to {wanted} while the database is down; there is no way back"
+            "upgrade: unless something holds it back, the operator upgrades PostgreSQL from \
+             {running} to {wanted} while the database is down; there is no way back"
         ));
     }
     effects.extend(
@@ -48,6 +48,8 @@ pub fn effects_of_sync(cluster: &Summary) -> Vec<String> {
     } else if effects.is_empty() {
         effects.push("online: no Pod waits to be replaced or restarted".to_owned());
     }
-    effects.push("The operator also compares the Pods' template with its settings, and rolls if they differ.".to_owned());
+    let rest = "The operator also compares the Pods' template with its settings, and rolls if \
+                they differ.";
+    effects.push(rest.to_owned());
     effects
 }

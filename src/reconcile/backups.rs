@@ -148,7 +148,7 @@ impl LastBackup<'_> {
             let message = "the last logical backup has not succeeded, and its Job is gone";
             return Some(Reason::BackupFailed.with(message));
         }
-        let since = self.success.unwrap_or(cron_job.created);
+        let since = (self.success.max(cron_job.rescheduled)).unwrap_or(cron_job.created);
         deadlines.has_passed(since, limit).then(|| {
             let (name, is_suspended) = (&self.name, cron_job.is_suspended);
             let cause = if is_suspended {

@@ -86,6 +86,8 @@ impl Herald {
             }
             Reason::VolumeNotGrown => return Some(FOR_A_CONTROLLER),
             Reason::Paused | Reason::VersionMismatch => facts.workload.is_in_critical_operation(),
+            // Patroni keeps a slot for a replica whose Pod is being replaced.
+            Reason::SlotHoldsWal => facts.workload.ready_instances() < facts.instances(),
             // With a replica to hand over to, no planned outage lasts long enough to be told.
             Reason::Unavailable => {
                 facts.instances() == 1 || facts.workload.is_in_critical_operation()
@@ -144,7 +146,10 @@ impl Herald {
         let lasting = (failing(ConditionType::Available)
             .filter(|it| it.reason != Reason::ScaledToZero))
         .map(|it| Reason::Unavailable.with(&it.message))
-        .or(failing(ConditionType::Ready).map(|it| it.statement()));
+        .or(failing(ConditionType::Ready).map(|it| it.statement()))
+        .or(failing(ConditionType::StorageHealthy)
+            .filter(|it| it.reason == Reason::SlotHoldsWal)
+            .map(|it| it.statement()));
         match self.held_since.zip(lasting) {
             Some((since, statement)) => {
                 let due = self

@@ -95,8 +95,7 @@ fn is_database_known(status_fields: &StatusFields, facts: Facts<'_>) -> bool {
         .into_iter()
         .any(|reason| conditions.has_reason(ConditionType::Ready, reason));
     found.spec_hash.as_ref().map_or(was_ready, |hash| {
-        *hash == spec_hash(&facts.cluster.stored_spec)
-            && (was_ready || was_told || found.obstacle.is_some())
+        *hash == spec_hash(&facts.cluster.stored_spec) && (was_ready || was_told)
     })
 }
 

@@ -1,13 +1,18 @@
 //! Decides what the claims of a cluster's instances say of its storage.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::facts::Facts;
 use crate::model::condition::{Condition, ConditionType};
 use crate::model::names::{DATA_VOLUME, ordinal};
 use crate::model::reason::{Reason, Statement};
-use crate::observe::{About, Claim};
+use crate::observe::{About, Claim, Warning};
 use crate::render::zalando::gibibytes;
 use crate::syntax::quantity::Quantity;
 use crate::text::listed;
+
+/// For each step of a resize. Some drivers take the last only when the Pod is replaced.
+const GROWING_TIME: SignedDuration = SignedDuration::from_mins(10);
 
 /// A claim that is left over from a scale-down is not among them.
 pub fn claims_in_use(facts: Facts<'_>) -> impl Iterator<Item = (&String, &Claim)> {
@@ -15,6 +20,25 @@ pub fn claims_in_use(facts: Facts<'_>) -> impl Iterator<Item = (&String, &Claim)
     let count = facts.instances();
     let all = facts.workload.companions.claims.iter().flatten();
     all.filter(move |(name, _)| ordinal(&prefix, name).is_some_and(|it| it < count))
+}
+
+fn end_of_growth(claim: &Claim) -> Option<Timestamp> {
+    claim.growing_since?.checked_add(GROWING_TIME).ok()
+}
+
+fn is_growing(name: &str, claim: &Claim, facts: Facts<'_>) -> bool {
+    let (about, warnings) = (
+        About::Claim(name.to_owned()),
+        &facts.workload.companions.warnings,
+    );
+    let has_failed = |it: &Warning| it.about == about && Some(it.time) >= claim.growing_since;
+    end_of_growth(claim) > Some(facts.now) && !warnings.iter().any(has_failed)
+}
+
+/// When time alone may change `not_grown`.
+pub fn next_due(facts: Facts<'_>) -> Option<Timestamp> {
+    let ends = claims_in_use(facts).filter_map(|(_, claim)| end_of_growth(claim));
+    ends.filter(|end| *end > facts.now).min()
 }
 
 pub fn not_grown(facts: Facts<'_>) -> Option<Statement> {
@@ -26,9 +50,9 @@ pub fn not_grown(facts: Facts<'_>) -> Option<Statement> {
         let requested = Quantity::bytes(claim.requested.into());
         is_managed || (matches!(mode, "pvc" | "mixed") && gibibytes(requested) != gibibytes(size))
     };
-    let (name, claim) = claims_in_use(facts).find(|(_, claim)| {
+    let (name, claim) = claims_in_use(facts).find(|(name, claim)| {
         claim.is_bound
-            && !claim.is_growing
+            && !is_growing(name, claim, facts)
             && claim.capacity.unwrap_or(claim.requested) < asked
             && (claim.requested >= asked || would_ask(claim))
     })?;
@@ -38,6 +62,9 @@ pub fn not_grown(facts: Facts<'_>) -> Option<Statement> {
         None if claim.requested < asked => {
             "its request was not raised; see whether its StorageClass has allowVolumeExpansion"
                 .to_owned()
+        }
+        None if claim.growing_since.is_some() => {
+            "its resize does not end; some drivers end it only when the Pod is replaced".to_owned()
         }
         None => "no resizer is at work on it".to_owned(),
     };

@@ -283,7 +283,8 @@ mod tests {
             "databases: {orders: nobody}",
             "patroni: {slots: {My-Slot: {}, gone: null, shop_db_0: {}, odd: {type: other}}}",
             "patroni: {slots: {cdc: {database: shop, plugin: pgoutput}}}",
-            "postgresql: {parameters: {work_men: 1MB, port: '1', jit: maybe, max_wal_senders: '1'}}",
+            "postgresql: {parameters: {work_men: 1MB, port: '1', jit: maybe, max_wal_senders: \
+             '1'}}",
             "standby: {standby_host: a}, users: {app: []}, databases: {shop: app}, \
              enableConnectionPooler: true",
         ] {

@@ -43,7 +43,12 @@ fn target_as_served(lab: &Lab) -> Value {
 
 #[test]
 fn each_target_has_its_host_once_the_manifest_declares_it() {
-    let lab = lab_with("enableConnectionPooler: true");
+    let lab = lab_with("");
+    for pooler in ["db-pooler", "db-pooler-repl"] {
+        lab.put_pooler("db", pooler, 2);
+    }
+    lab.api
+        .patch(&v1("db"), "spec: {enableConnectionPooler: true}");
     for (name, target, host) in [
         ("a", "Primary", "db"),
         ("b", "Replicas", "db-repl"),

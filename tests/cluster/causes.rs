@@ -77,9 +77,9 @@ fn a_cause_is_told_with_its_field_while_the_operator_still_creates_the_cluster()
             "state: {{waiting: {{reason: CrashLoopBackOff}}}}, lastState: {{terminated: {{{end}}}}}"
         ))
     };
-    let no_program = "state: {terminated: {exitCode: 128, reason: StartError, message: 'runc create \
-        failed: unable to start container process: exec: \"login hunter2\": stat login hunter2: no \
-        such file or directory: unknown'}}";
+    let no_program = "state: {terminated: {exitCode: 128, reason: StartError, message: 'runc \
+        create failed: unable to start container process: exec: \"login hunter2\": stat login \
+        hunter2: no such file or directory: unknown'}}";
     let unscheduled = "conditions: [{type: PodScheduled, status: 'False', message: '0/1 nodes are \
         available: 1 Insufficient cpu.'}]";
     let cases = [
@@ -127,13 +127,15 @@ fn a_cause_is_told_with_its_field_while_the_operator_still_creates_the_cluster()
     for (index, (status, ..)) in cases.iter().enumerate() {
         let pod = creating(&lab, &format!("db{index}"), status);
         if status.contains("ContainerCreating") {
-            let message = "MountVolume.SetUp failed for volume \"scratch\" : unknown storage medium \"memory\"";
+            let message = "MountVolume.SetUp failed for volume \"scratch\" : unknown storage \
+                           medium \"memory\"";
             warn_about(&lab, &pod, "FailedMount", message);
         }
     }
     creating(&lab, "quota", "");
     lab.api.delete(&format!("{CORE}/pods/quota-0"));
-    let refusal = "create Pod quota-0 in StatefulSet quota failed error: pods \"quota-0\" is forbidden: exceeded quota: small";
+    let refusal = "create Pod quota-0 in StatefulSet quota failed error: pods \"quota-0\" is \
+                   forbidden: exceeded quota: small";
     warn_about(
         &lab,
         &lab.api.get(&format!("{STATEFUL_SETS}/quota")),
@@ -209,7 +211,8 @@ fn a_planned_roll_causes_no_warning_and_the_same_states_without_one_do() {
     ] {
         lab.pretend_cluster(Release::Two, name, "");
         let mark = format!(
-            "metadata: {{annotations: {{zalando-postgres-operator-rolling-update-required: {mark}}}}}"
+            "metadata: {{annotations: {{zalando-postgres-operator-rolling-update-required: \
+             {mark}}}}}"
         );
         lab.api.patch(&format!("{CORE}/pods/{name}-0"), &mark);
         lab.publish_member(&format!("{name}-1"), "state: starting, role: replica");
@@ -317,9 +320,7 @@ fn sync_says_what_it_will_do_and_status_picks_clusters_by_label_and_health() {
         &format!("{CORE}/pods/well-0"),
         "metadata: {labels: {critical-operation: 'true'}}",
     );
-    assert!(
-        !lab.pgwarden("status well")
-            .ok()
-            .contains("patronictl resume")
-    );
+    let page = lab.pgwarden("status well").ok();
+    let (_, advice) = page.split_once("What to do next").unwrap();
+    assert!(!advice.contains("patronictl resume"), "{page}");
 }

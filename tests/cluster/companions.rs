@@ -13,7 +13,8 @@ const BATCH: &str = "/apis/batch/v1/namespaces/default";
 pub fn put_claim(lab: &Lab, cluster: &str, size: &str, status: &str) -> Value {
     let path = format!("{CORE}/persistentvolumeclaims/pgdata-{cluster}-0");
     let claim = format!(
-        "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{finalizers: [a.test/b],
+        "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{
+           name: pgdata-{cluster}-0, finalizers: [a.test/b],
            labels: {{application: spilo, cluster-name: {cluster}}}}},
            spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: {size}}}}}}}}}"
     );
@@ -50,7 +51,7 @@ fn a_pooler_that_is_absent_or_has_no_ready_pod_takes_ready_from_cluster_and_bind
     );
     lab.bind_as(
         "shop",
-        json!({"cluster": "db", "user": "app", "database": "a", "target": "pooler"}),
+        json!({"cluster": "db", "user": "app", "database": "a", "target": "Pooler"}),
     );
     let says = |words: &str| {
         let ready = || {
@@ -119,6 +120,9 @@ fn the_last_logical_backup_has_succeeded_failed_stuck_or_is_overdue() {
     };
     last_ran(28, 27);
     is("False BackupOverdue");
+    let path = format!("{BATCH}/cronjobs/logical-backup-db");
+    lab.api.patch(&path, "spec: {schedule: '30 1 * * *'}");
+    is("True BackupSucceeded");
     last_ran(2, 24);
     is("False BackupFailed");
     last_ran(25, 24);
@@ -184,6 +188,18 @@ fn a_claim_that_does_not_grow_holds_ready_back_and_one_that_is_going_is_an_alarm
         "db",
         "2Gi",
         "conditions: [{type: Resizing, status: 'True'}]",
+    );
+    lab.await_ready("db");
+    let for_long = "conditions: [{type: FileSystemResizePending, status: 'True', \
+                    lastTransitionTime: '2020-01-01T00:00:00Z'}]";
+    put_claim(&lab, "db", "5Gi", for_long);
+    let stuck = lab.await_state("db", "Ready", "False VolumeNotGrown");
+    assert_contains(&message(&stuck, "Ready"), "its resize does not end");
+    put_claim(
+        &lab,
+        "db",
+        "5Gi",
+        "capacity: {storage: 5Gi}, conditions: null",
     );
     lab.await_ready("db");
 

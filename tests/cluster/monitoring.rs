@@ -8,7 +8,7 @@ use crate::support::operator::*;
 use crate::support::process::{Process, free_port, isolated, run, tool};
 use crate::support::*;
 
-/// A pretend cluster has no series of these. `tests/postgres/inside` and `companions` see to theirs.
+/// A pretend cluster has no series of these. The tests of the checks see to theirs.
 const FROM_INSIDE: [&str; 4] = [
     "volume_free_bytes",
     "certificate_expiry_timestamp_seconds",

@@ -82,7 +82,7 @@ fn odd_events_and_labelled_objects_stop_no_other_cluster_even_after_a_restart() 
     let metrics = lab.server.plain_get("/metrics").1;
     assert_contains(
         &metrics,
-        "pgwarden_unreadable_objects_total{kind=\"Event\"} 1",
+        "pgwarden_unreadable_objects_total{kind=\"Event\"} 2",
     );
     lab.pgwarden("doctor").ok();
 }
@@ -154,7 +154,8 @@ fn a_watch_that_stays_broken_shows_in_the_metrics_and_in_doctor_until_it_works_a
         let line = format!("pgwarden_broken_watches{{kind=\"Event\"}} {count}");
         lab.server.plain_get("/metrics").1.contains(&line)
     };
-    becomes(|| shows(1), true);
+    // One watch is for the operator's Events, and one for those of Kubernetes.
+    becomes(|| shows(2), true);
     let report = eventually(
         || lab.pgwarden("doctor"),
         |doctor| doctor.stdout.contains("cannot watch"),

@@ -74,11 +74,16 @@ fn the_webhook_the_reconciler_and_doctor_follow_the_operator_once_it_has_restart
         "operator: {spilo_fsgroup: 103}",
     )
     .unwrap();
-    let lab = Lab::on(
+    let mut lab = Lab::on(
         plane,
         Some(Release::Two),
         "--operator-namespace operator --config config.yaml",
     );
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/pgwarden";
+    let rules = lab.api.get(role)["rules"].take().to_string();
+    let fewer = rules.replace("\"deployments\"", "\"replicasets\"");
+    lab.api.patch(role, &format!("rules: {fewer}"));
+    lab.server.restart_as(false);
     assert_contains(
         &lab.pgwarden(&lab.server.install_command()).ok(),
         "--operator-namespace operator",
@@ -93,6 +98,7 @@ fn the_webhook_the_reconciler_and_doctor_follow_the_operator_once_it_has_restart
 
     grant_rights(&lab);
     doctor("ok    operator settings: read from the ConfigMap operator/settings");
+    lab.api.patch(role, &format!("rules: {rules}"));
     doctor(
         "--config contradicts the ConfigMap operator/settings, and wins: spilo_fsgroup is 103 and \
          not null",

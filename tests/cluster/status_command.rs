@@ -116,8 +116,8 @@ fn the_page_runs_as_a_plugin_has_colour_only_on_request_and_obeys_no_events_text
     for part in [
         "Available the primary accepts connections and writes",
         "Not ready the operator has yet to replace db-0",
-        "db-0 primary running 2 - waits to be replaced",
-        "db-1 replica running 2 86.0 MiB does not stream",
+        "db-0 primary running 2 - - waits to be replaced",
+        "db-1 replica running 2 86.0 MiB - does not stream",
         "[parameter-unknown]",
         "Warning Sync \\u{1b}[2J failed: ALTER ROLE a PASSWORD [withheld]",
         "What to do next\nWait for the operator's next sync",

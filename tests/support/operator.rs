@@ -153,9 +153,11 @@ impl Lab {
         let labels = format!("application: db-connection-pooler, cluster-name: {cluster}");
         let path = format!("/apis/apps/v1/namespaces/default/deployments/{name}");
         let deployment = format!(
-            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{labels: {{{labels}}}}}, spec: {{
-               replicas: 2, selector: {{matchLabels: {{{labels}}}}}, template: {{
-                 metadata: {{labels: {{{labels}}}}}, spec: {{containers: [{{name: a, image: b}}]}}}}}}}}"
+            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}, labels: \
+             {{{labels}}}}},
+               spec: {{replicas: 2, selector: {{matchLabels: {{{labels}}}}}, template: {{
+                 metadata: {{labels: {{{labels}}}}},
+                 spec: {{containers: [{{name: a, image: b}}]}}}}}}}}"
         );
         self.api
             .apply_as("postgres-operator", &path, &yaml(&deployment));
@@ -299,7 +301,7 @@ pub fn stateful_set(cluster: &str, replicas: i64, environment: &str) -> Value {
            replicas: {replicas}, serviceName: {cluster}, updateStrategy: {{type: OnDelete}}, \
            selector: {{matchLabels: {{{labels}}}}},
            volumeClaimTemplates: [{{metadata: {{name: pgdata}}, \
-           spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}}}],
+           spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 5Gi}}}}}}}}],
            template: {{metadata: {{labels: {{{labels}}}}}, \
            spec: {{serviceAccountName: postgres-pod, containers: [{{
              name: postgres, image: spilo, volumeMounts: [{{name: pgdata, \

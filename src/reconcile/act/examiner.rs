@@ -20,14 +20,14 @@ use crate::kubernetes::{get, queued};
 use crate::model::cluster::Cluster;
 use crate::model::key::Key;
 use crate::model::resource::Postgresql;
-use crate::observe::{Examiner, Report, Stored, Workload};
+use crate::model::settings::OperatorSettings;
+use crate::observe::{Environment, Examiner, Report, Stored, Workload};
 use crate::patroni::client::{Address, Patroni};
 use crate::pki::client::unverified;
 use crate::reconcile::inspection::{Answers, Brief};
 use crate::reconcile::managed::certificates::pair_in;
 use crate::render::managed::secrets::{PASSWORD_KEY, text_in};
 use crate::render::managed::tls_files::PairSource;
-use crate::rules::Policy;
 use crate::syntax::names::is_dns_subdomain;
 
 /// For the login and the main query, and then again for all further databases.
@@ -76,7 +76,7 @@ pub struct ClusterExaminer {
     pub client: Client,
     pub clusters: Store<Stored<Postgresql>>,
     pub cluster: Key,
-    pub policy: Arc<Policy>,
+    pub environment: Arc<Environment>,
     pub targets: Targets,
     pub checks_database: bool,
     /// It is read again after the server has refused it.
@@ -118,19 +118,20 @@ impl ClusterExaminer {
     async fn look_inside(&mut self, earlier: Option<&Report>) -> Option<Report> {
         let stored = self.clusters.get(&self.cluster.object_ref());
         let cluster = stored.filter(|_| self.checks_database)?.to_cluster().ok()?;
+        let policy = (self.environment).policy_of(&cluster.key.namespace, cluster.controller());
         let brief = Brief::of(
             &cluster,
-            &self.policy.operator,
+            &policy.operator,
             &self.targets.parameters,
             earlier,
         );
         if self.login.is_none() && self.targets.primary.is_some() {
-            self.login = timeout(TIME_LIMIT, self.read_login(&cluster))
+            self.login = timeout(TIME_LIMIT, self.read_login(&cluster, &policy.operator))
                 .await
                 .ok()
                 .flatten();
         }
-        drop(cluster);
+        drop((cluster, policy));
         let (pods, mut certificate) = (&self.targets.pods, None);
         let (catalog, spaces) = tokio::join!(
             self.ask_primary(&brief.question, &mut certificate),
@@ -170,8 +171,7 @@ impl ClusterExaminer {
     }
 
     /// In managed mode the replication user has a certificate, and no password.
-    async fn read_login(&self, cluster: &Cluster) -> Option<Login> {
-        let settings = &self.policy.operator;
+    async fn read_login(&self, cluster: &Cluster, settings: &OperatorSettings) -> Option<Login> {
         let user = settings.replication_username.clone();
         let (password, tls) = if cluster.is_managed() {
             let source = PairSource::of_replication(cluster);

@@ -11,9 +11,10 @@ use crate::model::key::Key;
 use crate::model::resource::Postgresql;
 use crate::model::status_fields::StatusFields;
 use crate::observe::{Inspector, Observations, Stored};
+use crate::reconcile::backups::last_backup;
 use crate::reconcile::facts::Facts;
 use crate::reconcile::notices::{judge_stored, paused};
-use crate::reconcile::{availability, last_backup, upkeep};
+use crate::reconcile::{availability, upkeep};
 use crate::status::legacy::is_reported_ready;
 
 struct LastPass {
@@ -61,7 +62,7 @@ impl HealthBoard {
         let health = ClusterHealth {
             is_database_checked: (found.spec_hash.as_ref())
                 .filter(|_| facts.instances() > 0)
-                .map(|_| found.is_checked()),
+                .map(|_| found.is_checked() && !upkeep::is_out_of_sight(facts)),
             has_drifted: upkeep.holds(ConditionType::Drifted),
             is_archiving: upkeep.holds(ConditionType::ContinuousArchiving),
             has_backup_succeeded: upkeep.holds(ConditionType::LastBackupSucceeded),

@@ -1,6 +1,6 @@
 //! Chooses the one cause to tell of, and words it. The words stay the same while the cause does.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::culprit;
 use crate::model::condition::{Condition, ConditionType, Truth};
@@ -20,6 +20,8 @@ const AT_ONCE: SignedDuration = SignedDuration::ZERO;
 const SOON: SignedDuration = SignedDuration::from_secs(5);
 /// For what also shows in the first moments of a sound Pod.
 const LATER: SignedDuration = SignedDuration::from_secs(20);
+/// For a node that is added for a pooler or a backup.
+const FOR_A_NODE: SignedDuration = SignedDuration::from_secs(45);
 /// For what a sound Pod can take minutes to do.
 const MUCH_LATER: SignedDuration = SignedDuration::from_mins(5);
 /// A container that has ended and runs again is a cause for this long.
@@ -243,16 +245,35 @@ pub fn of_companions(
     pods: impl for<'r, 'a> Fn(&'r Render<'a>) -> Option<&'r PodSet<'a>>,
 ) -> Option<String> {
     let mut own = facts.workload.companions.pods_of(owner);
-    let cause = own.find_map(|(name, pod)| match pod.trouble.as_deref() {
-        None => of_kubelet(name, pod.uid, facts),
-        // Every Pod is unclaimed for a moment.
-        Some(trouble) if trouble.fault == Fault::Unclaimed => None,
-        Some(trouble) => {
-            let field = |it: &Manifest<'_>| culprit::of_trouble(it, pods(it.render())?, trouble);
-            Some(of_trouble(name, trouble, facts.ask_manifest(field), facts))
-        }
+    own.find_map(|(name, pod)| {
+        let cause = match pod.trouble.as_deref() {
+            None => of_kubelet(name, pod.uid, facts).or_else(|| {
+                let what = format!("the Pod {name} does not start; its Events have the cause");
+                let cause = Cause::new(Reason::ContainerNotStarted, &what, None, MUCH_LATER);
+                pod.is_pending.then_some(cause)
+            })?,
+            Some(trouble) => {
+                let field =
+                    |it: &Manifest<'_>| culprit::of_trouble(it, pods(it.render())?, trouble);
+                of_trouble(name, trouble, facts.ask_manifest(field), facts)
+            }
+        };
+        let patience = match cause.statement.reason {
+            Reason::PodUnschedulable => FOR_A_NODE,
+            _ => cause.patience,
+        };
+        let has_lasted = patience.is_zero() || facts.now.duration_since(pod.created) >= patience;
+        has_lasted.then_some(cause.statement.message)
+    })
+}
+
+/// When time alone may change `of_companions`.
+pub fn next_due_of_companions(facts: Facts<'_>) -> Option<Timestamp> {
+    let pods = facts.workload.companions.pods.iter().flatten();
+    let times = pods.flat_map(|(_, pod)| {
+        [LATER, FOR_A_NODE, MUCH_LATER].map(|patience| pod.created.checked_add(patience).ok())
     });
-    cause.map(|cause| cause.statement.message)
+    times.flatten().filter(|due| *due > facts.now).min()
 }
 
 /// The operator's `words` about a failure, and the field of the manifest that they are about.

@@ -4,4 +4,6 @@
 mod culprit;
 mod finding;
 
-pub use finding::{Cause, SEPARATOR, of_companions, of_instances, with_cause, with_field};
+pub use finding::{
+    Cause, SEPARATOR, next_due_of_companions, of_companions, of_instances, with_cause, with_field,
+};

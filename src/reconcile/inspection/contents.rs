@@ -1,8 +1,10 @@
 //! Compares what the catalog holds with what the manifest declares.
 
+use postgres_protocol::escape::escape_identifier;
+
 use crate::database::catalog::{Catalog, Question};
 use crate::model::users::FLAGS;
-use crate::render::contents::Role;
+use crate::render::contents::{Database, Role};
 use crate::text::{Quoted, listed, printable};
 
 /// A message lists no more than this many.
@@ -119,25 +121,30 @@ impl Comparison<'_> {
         joined(gaps)
     }
 
+    pub fn hidden_parameters(&self) -> impl Iterator<Item = &String> {
+        let settings = (self.question.contents.parameters.iter()).zip(&self.catalog.settings);
+        settings
+            .filter(|it| it.1.is_none())
+            .map(|((name, _), _)| name)
+    }
+
+    /// Those that have something to compare, and were not entered.
+    pub fn closed_databases(&self) -> impl Iterator<Item = &Database> {
+        let (all, catalog) = (self.question.contents.databases.iter(), self.catalog);
+        let closed = all.enumerate().filter(move |(index, database)| {
+            catalog.databases.get(*index).is_some_and(Option::is_some)
+                && self.question.is_worth_entering(database)
+                && catalog.interiors.get(*index).is_none_or(Option::is_none)
+        });
+        closed.map(|(_, database)| database)
+    }
+
     /// What is declared, and could not be compared.
     pub fn unseen(&self) -> Option<String> {
-        let (contents, catalog) = (&self.question.contents, self.catalog);
-        let settings = contents.parameters.iter().zip(&catalog.settings);
-        let hidden = settings
-            .filter(|it| it.1.is_none())
-            .map(|((name, _), _)| printable(name, 63));
-        let closed = contents
-            .databases
-            .iter()
-            .enumerate()
-            .filter(|(index, database)| {
-                catalog.databases.get(*index).is_some_and(Option::is_some)
-                    && self.question.is_worth_entering(database)
-                    && catalog.interiors.get(*index).is_none_or(Option::is_none)
-            });
-        let closed = closed.map(|(_, it)| format!("the database {}", Quoted(&it.name)));
-        let rest = contents
-            .is_partial
+        let hidden = self.hidden_parameters().map(|name| printable(name, 63));
+        let closed =
+            (self.closed_databases()).map(|it| format!("the database {}", Quoted(&it.name)));
+        let rest = (self.question.contents.is_partial)
             .then(|| "the end of the manifest's long lists".to_owned());
         listed(hidden.chain(closed).chain(rest))
     }
@@ -186,7 +193,8 @@ impl Comparison<'_> {
                 .clone()
                 .map(|(flag, is_on)| spelt((flag, !is_on)))
                 .collect();
-            let (name, flags) = (Quoted(&role.name), listed(extra.map(spelt))?);
+            let name = escape_identifier(&printable(&role.name, 63));
+            let flags = listed(extra.map(spelt))?;
             Some(format!(
                 "the role {name} has {flags}, which the manifest does not give it, and ALTER ROLE \
                  {name} {} takes that away",

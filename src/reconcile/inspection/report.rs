@@ -15,12 +15,17 @@ use crate::model::reason::Reason;
 use crate::model::settings::OperatorSettings;
 use crate::model::spilo::{MONITOR_PORT, names_an_archive};
 use crate::model::status_fields::Inspected;
-use crate::observe::{ArchiveWatch, Report};
+use crate::observe::{ArchiveWatch, Report, Sight};
 use crate::postgres::parameters::definition;
 use crate::render::contents::Contents;
+use crate::render::zalando::instances::instances;
 use crate::render::zalando::is_local_parameter;
 use crate::render::{Manifest, ask_manifest};
 use crate::text::listed;
+
+const MAX_PODS: i64 = 100;
+/// A fault that can no longer be seen is still told of for this many looks.
+const LOOKS_REMEMBERED: u8 = 5;
 
 /// All that a look needs to know of the resource.
 pub struct Brief {
@@ -31,6 +36,10 @@ pub struct Brief {
     may_archive: bool,
     names_certificate: bool,
     volume_bytes: u64,
+    /// The Pods that there should be, up to `MAX_PODS`.
+    pods: Vec<String>,
+    /// What the last look has found.
+    before: Inspected,
     /// Those of the stored status.
     conditions: Conditions,
 }
@@ -45,8 +54,13 @@ pub struct Answers {
 }
 
 /// Whether the operator sends it to Patroni's API, from where it never takes one away.
+/// Its name goes into a command that a message offers, so it must be a plain word.
 fn lasts(name: &str) -> bool {
-    name.len() < 64 && !is_local_parameter(name) && !is_owned_parameter(name)
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_.".contains(it);
+    name.len() < 64
+        && name.chars().all(is_plain)
+        && !is_local_parameter(name)
+        && !is_owned_parameter(name)
 }
 
 impl Brief {
@@ -96,6 +110,10 @@ impl Brief {
                     .quantity()
                     .and_then(|it| it.whole())
                     .unwrap_or(0),
+                pods: (0..instances(cluster, settings).min(MAX_PODS))
+                    .map(|ordinal| format!("{}-{ordinal}", cluster.key.name))
+                    .collect(),
+                before: earlier.clone(),
                 conditions: cluster.status_fields.conditions.clone(),
                 question: Question {
                     contents,
@@ -119,6 +137,10 @@ impl Brief {
             .certificate
             .filter(|it| self.names_certificate || !it.is_self_issued);
 
+        let sight = self.sight(comparison.as_ref().ok(), answers, earlier);
+        let is_dim = sight.dim_looks > 0;
+        let full = self.full_volumes(answers, is_dim);
+
         let drifted = match &comparison {
             Ok(comparison) => match comparison.drift() {
                 Some(drift) => (Truth::True, Reason::MoreThanDeclared.with(drift)),
@@ -141,24 +163,96 @@ impl Brief {
                 ConditionType::ContinuousArchiving,
                 self.archiving(answers, archive, now),
             ),
-            (ConditionType::StorageHealthy, Some(self.storage(answers))),
+            (
+                ConditionType::StorageHealthy,
+                Some(self.storage(answers, &full)),
+            ),
             (ConditionType::CertificateValid, validity),
         ];
         let decided = conditions.into_iter().filter_map(|(kind, verdict)| {
-            verdict.map(|(truth, statement)| Condition::new(kind, truth, statement))
+            let alarm = self
+                .conditions
+                .get(kind.clone())
+                .filter(|it| it.is_alarming());
+            let (truth, statement) = match (verdict?, alarm) {
+                ((Truth::Unknown, _), Some(alarm)) if is_dim && catalog.is_err() => {
+                    (alarm.status, alarm.statement())
+                }
+                (verdict, _) => verdict,
+            };
+            Some(Condition::new(kind, truth, statement))
         });
         let mut conditions: Vec<Condition> = decided.collect();
         conditions.shrink_to_fit();
         let spaces = answers.spaces.iter().map(|(_, space)| *space);
+        let mut database = Inspected {
+            full,
+            ..self.inspected(comparison.map_err(|obstacle| *obstacle))
+        };
+        let is_less_inside = catalog.is_err() || database.unseen != self.before.unseen;
+        if is_dim && is_less_inside {
+            database.gaps = database.gaps.or(self.before.gaps.clone());
+            database.pooler_fault = database.pooler_fault.or(self.before.pooler_fault.clone());
+        }
         Report {
-            database: self.inspected(comparison.map_err(|obstacle| *obstacle)),
+            database,
             conditions,
             space: spaces.max_by_key(|space| space.used_permille()),
             last_archived: archiver.and_then(|it| Timestamp::from_second(it.last_success?).ok()),
             certificate_ends: certificate.map(|it| it.ends),
             backlogs: Vec::new(),
             archive,
+            sight,
         }
+    }
+
+    /// Losing sight of a fault does not mend it. But pgwarden may have been shut out for good, and
+    /// then must not go on telling of what it cannot see.
+    fn sight(
+        &self,
+        comparison: Option<&Comparison<'_>>,
+        answers: &Answers,
+        earlier: Option<&Report>,
+    ) -> Sight {
+        let count = |items: usize| items.try_into().unwrap_or(u16::MAX);
+        let hidden = comparison
+            .into_iter()
+            .flat_map(Comparison::hidden_parameters);
+        let now = Sight {
+            hidden_parameters: hidden.cloned().collect(),
+            closed: comparison.map_or(u16::MAX, |it| count(it.closed_databases().count())),
+            silent: count(answers.silent.len()),
+            dim_looks: 0,
+        };
+        // Of a look before this process began, the status keeps no counts.
+        let before = match earlier {
+            Some(earlier) => earlier.sight.clone(),
+            None if comparison.is_none() && self.before.is_checked() => Sight::default(),
+            None => now.clone(),
+        };
+        let had_spaces = earlier.is_some_and(|it| it.space.is_some() || it.sight.dim_looks > 0);
+        let is_dim = self.before.spec_hash.as_ref() == Some(&self.spec_hash)
+            && (now.closed > before.closed || (had_spaces && now.silent > before.silent))
+            && before.dim_looks < LOOKS_REMEMBERED;
+        match is_dim {
+            true => Sight {
+                dim_looks: before.dim_looks + 1,
+                ..before
+            },
+            false => now,
+        }
+    }
+
+    /// A volume that fills up takes its Pod down, and then cannot be measured.
+    fn full_volumes(&self, answers: &Answers, is_dim: bool) -> Vec<String> {
+        let is_full = |pod: &&String| {
+            let was_full = self.before.full.contains(pod);
+            match answers.spaces.iter().find(|(other, _)| other == *pod) {
+                Some((_, space)) => vitals::is_full(*space, was_full),
+                None => was_full && (is_dim || !answers.silent.contains(pod)),
+            }
+        };
+        self.pods.iter().filter(is_full).cloned().collect()
     }
 
     fn inspected(&self, comparison: Result<Comparison<'_>, Obstacle>) -> Inspected {
@@ -201,11 +295,12 @@ impl Brief {
         let stored = self.conditions.get(ConditionType::ContinuousArchiving);
         match &answers.catalog {
             Ok(catalog) => {
-                let was_failing = stored.is_some_and(Condition::is_alarming);
+                let failing = stored.filter(|it| it.is_alarming());
+                let failing_since = failing.and_then(|it| it.last_transition_time.parse().ok());
                 Some(vitals::archiving(
                     catalog.archiver.as_ref()?,
                     watch?,
-                    was_failing,
+                    failing_since,
                     now,
                 ))
             }
@@ -213,14 +308,16 @@ impl Brief {
         }
     }
 
-    fn storage(&self, answers: &Answers) -> Verdict {
+    fn storage(&self, answers: &Answers, full: &[String]) -> Verdict {
         let catalog = answers.catalog.as_ref();
         let held = catalog.ok().and_then(|it| it.idle_slot_bytes).unwrap_or(0);
-        let was_full = self
-            .conditions
-            .has_reason(ConditionType::StorageHealthy, Reason::VolumeAlmostFull);
-        let fault = vitals::storage_fault(&answers.spaces, held, self.volume_bytes, was_full);
-        match (fault, catalog, listed(&answers.silent)) {
+        let fault = vitals::storage_fault(full, held, self.volume_bytes);
+        let is_unmeasured = |pod: &&String| answers.spaces.iter().all(|(other, _)| other != *pod);
+        match (
+            fault,
+            catalog,
+            listed(self.pods.iter().filter(is_unmeasured)),
+        ) {
             (Some(statement), ..) => (Truth::False, statement),
             (None, Err(obstacle), _) => not_checked(obstacle),
             (None, Ok(_), _) if answers.spaces.is_empty() => {
@@ -230,11 +327,14 @@ impl Brief {
                 );
                 (Truth::Unknown, Reason::NotChecked.with(message))
             }
-            (None, Ok(_), silent) => {
-                let rest = silent.map(|pods| format!("; that of {pods} was not checked"));
-                let message = format!("no volume is over 90% full{}", rest.unwrap_or_default());
-                (Truth::True, Reason::EnoughSpace.with(message))
+            (None, Ok(_), Some(pods)) => {
+                let message = format!("the free space of {pods} was not checked");
+                (Truth::Unknown, Reason::NotChecked.with(message))
             }
+            (None, Ok(_), None) => (
+                Truth::True,
+                Reason::EnoughSpace.with("no volume is over 90% full"),
+            ),
         }
     }
 }

@@ -40,11 +40,11 @@ pub fn watch_archiver(
     }
 }
 
-/// With `was_failing`, the status says so, and only a success takes that back.
+/// From `failing_since` on the status has said that it fails, and only a success takes that back.
 pub fn archiving(
     archiver: &Archiver,
     watch: ArchiveWatch,
-    was_failing: bool,
+    failing_since: Option<Timestamp>,
     now: Timestamp,
 ) -> Verdict {
     let limit = if archiver.has_failed_since {
@@ -52,10 +52,13 @@ pub fn archiving(
     } else {
         STALLING_TIME
     };
-    let is_failing = watch
-        .behind_since
-        .is_some_and(|since| was_failing || now.duration_since(since) >= limit);
-    if is_failing {
+    let has_caught_up = archiver.last_segment.is_some() && watch.behind_since.is_none();
+    let goes_on = failing_since.is_some_and(|since| {
+        archiver.has_failed_since
+            || (!has_caught_up && archiver.last_success < Some(since.as_second()))
+    });
+    let is_behind = (watch.behind_since).is_some_and(|since| now.duration_since(since) >= limit);
+    if goes_on || is_behind {
         let message = "WAL archiving has been failing since its last success, so WAL piles up on \
                        the primary's volume; PostgreSQL's log has the cause";
         (Truth::False, Reason::ArchivingFailed.with(message))
@@ -72,22 +75,17 @@ pub fn archiving(
     }
 }
 
+pub fn is_full(space: Space, was_full: bool) -> bool {
+    space.used_permille() > FULL[usize::from(was_full)]
+}
+
 /// `None` if all that could be seen is well. `size` is that of a volume by the manifest.
-pub fn storage_fault(
-    spaces: &[(String, Space)],
-    idle_slot_bytes: u64,
-    size: u64,
-    was_full: bool,
-) -> Option<Statement> {
-    let limit = FULL[usize::from(was_full)];
-    let full = spaces
-        .iter()
-        .filter(|(_, space)| space.used_permille() > limit);
+pub fn storage_fault(full: &[String], idle_slot_bytes: u64, size: u64) -> Option<Statement> {
     let [least, most] = SLOT_BYTES;
     let holds_wal = idle_slot_bytes > (size / 10).clamp(least, most);
     let of_slot = "a replication slot that nothing reads from holds back much WAL; \
                    pg_replication_slots shows it, as one that is not active";
-    match listed(full.map(|(pod, _)| pod)) {
+    match listed(full) {
         Some(pods) => Some(Reason::VolumeAlmostFull.with(format!(
             "the volume of {pods} is over 90% full; {}",
             if holds_wal {
@@ -163,11 +161,34 @@ mod tests {
                 let now = Timestamp::constant(second, 0);
                 let current = *watch.insert(watch_archiver(&archiver, watch, now));
                 assert_eq!(
-                    archiving(&archiver, current, false, now).0,
+                    archiving(&archiver, current, None, now).0,
                     expected,
                     "{looks:?}"
                 );
             }
+        }
+    }
+
+    #[test]
+    fn a_failure_in_the_status_ends_with_a_success_and_with_nothing_less() {
+        for (last_success, last_segment, has_failed_since, expected) in [
+            (50, None, false, Truth::False),
+            (50, Some(7), false, Truth::False),
+            (150, Some(7), true, Truth::False),
+            (150, Some(7), false, Truth::True),
+            (99, Some(8), false, Truth::True),
+        ] {
+            let archiver = Archiver {
+                archived: 5,
+                last_success: Some(last_success),
+                has_failed_since,
+                segment: 9,
+                last_segment,
+            };
+            let [since, now] = [100, 200].map(|second| Timestamp::constant(second, 0));
+            let watch = watch_archiver(&archiver, None, now);
+            let (truth, _) = archiving(&archiver, watch, Some(since), now);
+            assert_eq!(truth, expected, "{archiver:?}");
         }
     }
 
@@ -179,9 +200,8 @@ mod tests {
             (110, true, true),
             (120, true, false),
         ] {
-            let spaces = [("db-0".to_owned(), Space { size: 1000, free })];
             assert_eq!(
-                storage_fault(&spaces, 0, 0, was_full).is_some(),
+                is_full(Space { size: 1000, free }, was_full),
                 expected,
                 "{free}"
             );

@@ -6,6 +6,7 @@
 
 use serde_json::Value;
 
+use crate::observe::Sight;
 use crate::render::contents::Contents;
 use crate::render::{Manifest, as_child};
 use crate::syntax::quantity::Quantity;
@@ -63,6 +64,15 @@ impl Made {
 
     pub fn asks_more_of_the_database(&self, old: &Self) -> bool {
         self.contents.goes_beyond(&old.contents)
+    }
+
+    /// Whether a look with this `sight` has seen all that is asked of the database beyond `old`.
+    pub fn is_news_within(&self, sight: &Sight, old: &Self) -> bool {
+        let mut parameters = self.contents.parameters.iter();
+        let hides_one = parameters.any(|it| {
+            sight.hidden_parameters.contains(&it.0) && !old.contents.parameters.contains(it)
+        });
+        !hides_one && sight.closed == 0 && sight.dim_looks == 0 && !self.contents.is_partial
     }
 
     pub fn alterations_since(&self, old: &Self) -> Vec<Alteration> {

@@ -63,10 +63,7 @@ fn whatever_is_declared_and_missing_holds_ready_back_until_it_is_there() {
          create schema parts; create extension citext;"
     ));
     let ready = lab.await_ready("db");
-    assert_eq!(
-        message(&ready, "Ready"),
-        "1 of 1 instances are ready, and db-0 is the primary"
-    );
+    assert!(!message(&ready, "Ready").contains("cannot read"));
     assert_eq!(state(&ready, "Drifted"), "False NoDrift");
 
     let reload = "select pg_reload_conf()";
@@ -206,10 +203,10 @@ fn a_pooler_that_cannot_look_a_password_up_takes_ready_from_its_binding() {
         &postgres.address,
         "users: {app: []}, enableConnectionPooler: true",
     );
-    for target in ["primary", "pooler"] {
+    for (name, target) in [("primary", "Primary"), ("pooler", "Pooler")] {
         let spec = json!({"cluster": "db", "user": "app", "database": "a", "target": target});
-        lab.bind_as(target, spec);
-        lab.await_binding(target, "True Bound");
+        lab.bind_as(name, spec);
+        lab.await_binding(name, "True Bound");
     }
     for (harm, words, cure) in [
         (
@@ -240,8 +237,16 @@ fn a_pooler_that_cannot_look_a_password_up_takes_ready_from_its_binding() {
 #[test]
 fn a_change_that_the_operator_has_made_without_a_word_is_confirmed_by_what_runs() {
     let (lab, postgres) = (start_lab(), Postgres::start(""));
-    add_cluster(&lab, "db", &postgres.address, "");
-    lab.await_state("db", "Drifted", "False NoDrift");
+    // Only a superuser can read this one.
+    let hidden = "postgresql: {parameters: {session_preload_libraries: ''}}";
+    add_cluster(&lab, "db", &postgres.address, hidden);
+    await_words(
+        &lab,
+        "db",
+        "Ready",
+        "True Running",
+        "cannot read session_preload_libraries",
+    );
     let observed = || lab.stored("db")["status"]["observedGeneration"].take();
 
     lab.api.patch(

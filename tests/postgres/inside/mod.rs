@@ -12,8 +12,15 @@ use crate::support::operator::*;
 use crate::support::postgres::STANDBY_PASSWORD;
 use crate::support::*;
 
+/// With `overrides`, every pass gets a policy of its own, which must not count as a change.
 fn start_lab() -> Lab {
-    Lab::start(Some(Release::Two), "--database-check-interval 500ms")
+    let plane = control_plane::ControlPlane::start();
+    let config = "overrides: [{namespaceSelector: {}, rules: {single-instance: warn}}]";
+    std::fs::write(plane.path().join("config.yaml"), config).unwrap();
+    let flags = "--config config.yaml --database-check-interval 500ms";
+    let lab = Lab::on(plane, Some(Release::Two), flags);
+    lab.install();
+    lab
 }
 
 /// A cluster of one instance at `address`, which the operator has reported Running.

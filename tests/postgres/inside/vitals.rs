@@ -96,3 +96,42 @@ fn available_goes_by_whether_a_write_can_be_committed() {
     postgres.sql("select pg_promote()");
     lab.await_state("db", "Available", "True Running");
 }
+
+#[test]
+fn a_fault_is_not_mended_by_going_out_of_sight() {
+    let (lab, postgres, replica) = (start_lab(), Postgres::start(""), Postgres::start(""));
+    let (_roomy, free) = (postgres.start_monitor(), replica.start_monitor());
+    lab.add_credentials("db", "standby", STANDBY_PASSWORD);
+    lab.add_pretend_workload("db", &[&postgres.address, &replica.address]);
+    lab.bare_cluster(Release::Two, "db", "users: {app: []}");
+    let look = |kind| state(&lab.stored("db"), kind);
+    lab.await_state("db", "Ready", "False NotInEffect");
+
+    postgres.admit("hostssl all all all reject");
+    let unchecked = lab.await_state("db", "Drifted", "Unknown NotChecked");
+    assert_eq!(state(&unchecked, "Ready"), "False NotInEffect");
+    await_words(&lab, "db", "Ready", "True Running", "was not checked");
+    postgres.admit("hostssl all all all md5");
+
+    free.store(50, Ordering::Relaxed);
+    lab.await_state("db", "StorageHealthy", "False VolumeAlmostFull");
+    lab.publish_member("db-1", "state: crashed, role: replica");
+    stays(
+        4,
+        || look("StorageHealthy"),
+        "False VolumeAlmostFull".to_owned(),
+    );
+    free.store(500, Ordering::Relaxed);
+    lab.publish_member("db-1", "state: running, role: replica");
+    lab.await_state("db", "StorageHealthy", "True EnoughSpace");
+
+    lab.publish_member("db-0", "state: crashed, role: primary");
+    await_words(
+        &lab,
+        "db",
+        "StorageHealthy",
+        "Unknown NotChecked",
+        "no primary",
+    );
+    becomes(|| lab.server.gauge("database_checked", "db"), Some(0));
+}

@@ -15,6 +15,11 @@ fn the_status_says_that_it_runs() {
         let object = lab.await_ready("db");
         assert_eq!(object["status"]["PostgresClusterStatus"], "Running");
         assert_eq!(state(&object, "ReconciliationSuccessful"), "True Running");
+        let checked = lab.await_state("db", "Drifted", "False NoDrift");
+        assert_eq!(
+            state(&checked, "CertificateValid"),
+            "True CertificateCurrent"
+        );
     });
 }
 

@@ -53,10 +53,13 @@ impl Pass<'_> {
         let made = |cluster: &Cluster| {
             ask_manifest(cluster, &self.policy.operator, Made::of).context("it cannot be rendered")
         };
-        let (found, new) = (&self.workload.database, made(self.cluster())?);
-        let is_in_effect = matches!(self.workload.inspection, Inspection::Done(_))
-            && found.is_checked()
-            && found.gaps.is_none();
+        let new = made(self.cluster())?;
+        let sight = match &self.workload.inspection {
+            Inspection::Done(it) if it.database.is_checked() && it.database.gaps.is_none() => {
+                Some(&it.sight)
+            }
+            _ => None,
+        };
         let mut evidence = Evidence::Lacking;
         for spec in self.memory.specs.earlier() {
             let old = made(&Cluster {
@@ -64,8 +67,8 @@ impl Pass<'_> {
                 ..self.cluster().clone()
             })?;
             if new.asks_more_of_the_database(&old) {
-                ensure!(is_in_effect, "the database does not show it");
-                if found.unseen.is_none() {
+                let sight = sight.context("the database does not show it")?;
+                if new.is_news_within(sight, &old) {
                     evidence = evidence.max(Evidence::InPlace);
                 }
             }

@@ -14,7 +14,7 @@ use crate::reconcile::act::events::publish;
 use crate::reconcile::act::examiner::{ClusterExaminer, Targets};
 use crate::reconcile::availability::outage;
 use crate::reconcile::member_polling::{interval, query};
-use crate::reconcile::{backups, cause};
+use crate::reconcile::{backups, cause, storage};
 use crate::render::managed::ownership::Owner;
 use crate::text::hash_of;
 
@@ -131,10 +131,7 @@ impl Pass<'_> {
             let occasion = (
                 (&targets, &cluster.uid, cluster.generation, is_unanswered),
                 (!cluster.is_managed()).then_some(cluster.phase.as_ref()),
-                (
-                    &stored.progress.roles_hash,
-                    Arc::as_ptr(&self.policy).addr(),
-                ),
+                &stored.progress.roles_hash,
                 state_of_servers(&self.workload),
             );
             let is_urgent = !stored.conditions.is_true(ConditionType::Ready)
@@ -147,7 +144,7 @@ impl Pass<'_> {
                     client: context.client.clone(),
                     clusters: context.clusters.clone(),
                     cluster: cluster.key.clone(),
-                    policy: Arc::clone(&self.policy),
+                    environment: Arc::clone(&context.settings.environment),
                     targets,
                     checks_database,
                     login: None,
@@ -180,6 +177,8 @@ impl Pass<'_> {
         self.cause = cause.map(|it| it.statement);
         self.follow_planned_work();
         self.wake_at(backups::condition(self.facts()).and_then(|(_, next)| next));
+        self.wake_at(cause::next_due_of_companions(self.facts()));
+        self.wake_at(storage::next_due(self.facts()));
     }
 
     fn follow_grace_periods(&mut self) {
