@@ -48,19 +48,20 @@ fn add_clusters(lab: &Lab, count: usize, address: &str) {
     });
 }
 
-/// How many clusters have 1 for each of these gauges.
-fn fewest(lab: &Lab, gauges: &[&str]) -> usize {
+/// How many clusters have each of these gauges, with its value.
+fn fewest(lab: &Lab, gauges: &[(&str, u8)]) -> usize {
     let metrics = lab.server.plain_get("/metrics").1;
-    let count = |gauge: &&str| {
+    let count = |(gauge, value): &(&str, u8)| {
         let start = format!("pgwarden_cluster_{gauge}{{");
-        let is_on = |line: &&str| line.starts_with(&start) && line.ends_with(" 1");
+        let end = format!(" {value}");
+        let is_on = |line: &&str| line.starts_with(&start) && line.ends_with(&end);
         metrics.lines().filter(is_on).count()
     };
     gauges.iter().map(count).min().unwrap()
 }
 
-/// `gauges` are those that are 1 for every cluster that has settled.
-fn measure(label: &str, count: usize, address: &str, gauges: &[&str]) {
+/// `gauges` are those of a cluster that has settled.
+fn measure(label: &str, count: usize, address: &str, gauges: &[(&str, u8)]) {
     let mut lab = Lab::start(None, "--no-reconciler");
     add_clusters(&lab, count, address);
     lab.server.kill();
@@ -106,11 +107,16 @@ pub fn run() {
     let server = ordinary_server();
     let _monitor = server.start_monitor();
     for count in [500, 5_000] {
-        let gauges = ["ready", "database_checked", "storage_healthy"];
+        let gauges = [
+            ("ready", 1),
+            ("database_checked", 1),
+            ("storage_healthy", 1),
+        ];
         measure(&count.to_string(), count, &server.address, &gauges);
     }
     // Nothing takes these sockets' connections.
     let (hanging, _reservation) = pod::free_address();
     let _listeners = [5432, 8008, 8080].map(|port| TcpListener::bind((&*hanging, port)).unwrap());
-    measure("5000, all hanging", 5_000, &hanging, &["ready"]);
+    let gauges = [("ready", 1), ("database_checked", 0)];
+    measure("5000, all hanging", 5_000, &hanging, &gauges);
 }

@@ -309,6 +309,7 @@ mod tests {
         for name in 0..1000 {
             inspector.ask(&key(name), (0, false), MINUTE, || Scripted {
                 time: Duration::from_secs(10),
+                findings: vec!["obstacle"],
                 open: Arc::clone(&open),
                 ..Scripted::default()
             });

@@ -194,7 +194,7 @@ fn a_cause_is_told_with_its_field_while_the_operator_still_creates_the_cluster()
     assert!(
         !lab.server_writes()
             .iter()
-            .any(|it| it.contains("postgresqls"))
+            .any(|it| it.contains("/postgresqls/"))
     );
 
     Operator::new(&lab.api, Release::Two, "db2").write("CreateFailed");

@@ -176,7 +176,7 @@ fn a_claim_that_does_not_grow_holds_ready_back_and_one_that_is_going_is_an_alarm
     let lab = Lab::start(Some(Release::Two), "");
     lab.pretend_cluster(Release::Two, "db", "");
     let bound = "phase: Bound, capacity: {storage: 2Gi}";
-    let claim = put_claim(&lab, "db", "2Gi", bound);
+    let claim = put_claim(&lab, "db", "5Gi", bound);
     let small = lab.await_state("db", "Ready", "False VolumeNotGrown");
     assert_contains(
         &message(&small, "Ready"),
@@ -186,7 +186,7 @@ fn a_claim_that_does_not_grow_holds_ready_back_and_one_that_is_going_is_an_alarm
     put_claim(
         &lab,
         "db",
-        "2Gi",
+        "5Gi",
         "conditions: [{type: Resizing, status: 'True'}]",
     );
     lab.await_ready("db");

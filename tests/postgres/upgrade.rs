@@ -25,12 +25,21 @@ fn secrets(lab: &Lab) -> Vec<Value> {
 /// A status without what format version 1 did not have.
 fn without_additions(mut status: Value) -> Value {
     let conditions = status["conditions"].as_array_mut().unwrap();
-    conditions.retain(|it| it["type"] != "Available" && it["type"] != "Paused");
+    let added = [
+        "Available",
+        "Paused",
+        "Drifted",
+        "StorageHealthy",
+        "CertificateValid",
+    ];
+    conditions.retain(|it| !added.contains(&&*text(&it["type"])));
+    let unchecked =
+        regex::Regex::new("; (Patroni has not answered|the database was not checked).*");
+    let unchecked = unchecked.unwrap();
     for condition in conditions {
-        let unchecked = "; Patroni has not answered on port 8008, so the version was not checked";
-        condition["message"] = text(&condition["message"]).replace(unchecked, "").into();
+        condition["message"] = unchecked.replace(&text(&condition["message"]), "").into();
     }
-    merged(status, "progress: {users: null}")
+    merged(status, "progress: {users: null, database: null}")
 }
 
 /// Writes a row to `primary`, runs `upgrade`, and waits for the roll that follows. Returns the new
