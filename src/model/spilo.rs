@@ -2,6 +2,7 @@
 
 /// Where the data volume is mounted.
 pub const DATA_MOUNT: &str = "/home/postgres/pgdata";
+pub const DATA_FOLDER: &str = "/home/postgres/pgdata/pgroot/data";
 /// PostgreSQL logs here, and not to the container's output.
 pub const LOG_FOLDER: &str = "/home/postgres/pgdata/pgroot/pg_log";
 /// The port of the extension bg_mon, which reports on the Pod over HTTP.

@@ -56,6 +56,7 @@ pub struct Entry<'a> {
     users: Field<'a>,
     pub reach: Reach,
     pub method: &'static str,
+    pub asks_for_certificate: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -306,6 +307,8 @@ pub fn parse(line: &str, major: u32) -> Result<Line<'_>, String> {
         }
         (_, method) => method,
     };
+    let verifies = |option: &Token<'_>| option.text.starts_with("clientcert=verify-");
+    let asks_for_certificate = method == "cert" || rest.clone().flatten().any(verifies);
     rest.flatten()
         .try_for_each(|option| check_option(&option.text, kind, method, major))?;
     Ok(Line::Entry(Entry {
@@ -314,7 +317,24 @@ pub fn parse(line: &str, major: u32) -> Result<Line<'_>, String> {
         users: std::mem::take(&mut fields[2]),
         reach,
         method,
+        asks_for_certificate,
     }))
+}
+
+/// The files that must exist for `line` to load.
+pub fn included_files(line: &str) -> Vec<String> {
+    let fields = fields(line).unwrap_or_default();
+    if let [first, second] = &fields[..]
+        && matches!(&*first[0].text, "include" | "include_dir")
+    {
+        return vec![second[0].text.to_string()];
+    }
+    let bare = fields.iter().flatten().filter(|token| !token.is_quoted);
+    let files = bare.filter_map(|token| token.text.strip_prefix('@'));
+    files
+        .filter(|it| !it.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 impl Entry<'_> {

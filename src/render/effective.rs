@@ -104,11 +104,8 @@ impl<'a> Manifest<'a> {
     /// Whether an archive may be set where the manifest does not show it.
     pub fn may_have_unseen_archive(&self) -> bool {
         let settings = self.settings;
-        let buckets = [
-            &settings.wal_s3_bucket,
-            &settings.wal_gs_bucket,
-            &settings.wal_az_storage_account,
-        ];
+        // An Azure account names no archive without a prefix, which only a variable can give.
+        let buckets = [&settings.wal_s3_bucket, &settings.wal_gs_bucket];
         buckets.iter().any(|name| !name.is_empty()) || self.has_unseen_variables()
     }
 
@@ -193,7 +190,7 @@ impl<'a> Manifest<'a> {
         }
     }
 
-    fn postgres_container(&self) -> Option<Field<'_, 'a>> {
+    pub fn postgres_container(&self) -> Option<Field<'_, 'a>> {
         match self.mode {
             Mode::Operator => self.render().instances().main_containers().next(),
             _ => self.pod_sets().next()?.main_containers().next(),

@@ -86,7 +86,14 @@ pub const SECTIONS: &[(&str, &[&[Rule]])] = &[
         "Spilo's variables",
         &[zalando::variables::RULES, zalando::source_variables::RULES],
     ),
-    ("pg_hba", &[postgres::hba::RULES, zalando::hba::RULES]),
+    (
+        "pg_hba",
+        &[
+            postgres::hba::RULES,
+            zalando::hba::RULES,
+            zalando::logins::RULES,
+        ],
+    ),
     (
         "Patroni",
         &[patroni::settings::RULES, patroni::slots::RULES],
@@ -105,7 +112,10 @@ pub const SECTIONS: &[(&str, &[&[Rule]])] = &[
     ),
     (
         "Parameters that other fields defeat",
-        &[postgres::conflicting_parameters::RULES],
+        &[
+            postgres::conflicting_parameters::RULES,
+            postgres::named_objects::RULES,
+        ],
     ),
     (
         "CPU and memory",
@@ -125,6 +135,7 @@ pub const SECTIONS: &[(&str, &[&[Rule]])] = &[
             zalando::dropped::RULES,
             zalando::rolls::RULES,
             zalando::pods::RULES,
+            zalando::mounts::RULES,
         ],
     ),
     (

@@ -61,7 +61,7 @@ impl<'a> Cluster<'a> {
         )
     }
 
-    pub(super) fn pooler_count(&self) -> i64 {
+    pub fn pooler_count(&self) -> i64 {
         self.pooler_instances().read().integer().unwrap_or(1).max(1)
     }
 

@@ -8,4 +8,5 @@ pub mod initdb;
 pub mod libraries;
 pub mod locales;
 pub mod memory;
+pub mod named_objects;
 pub mod users;

@@ -98,7 +98,7 @@ rules!(
 
 /// Whether the list is sure to refuse this client by every one of `ways`. A malformed line has its
 /// own finding.
-fn surely_refuses(
+pub(super) fn surely_refuses(
     subject: &Subject<'_>,
     ways: &[&str],
     database: Option<&str>,
@@ -132,7 +132,7 @@ fn surely_refuses(
 }
 
 /// Some meshes hand a connection to the Pod from 127.0.0.1.
-fn is_in_a_mesh(subject: &Subject<'_>) -> bool {
+pub(super) fn is_in_a_mesh(subject: &Subject<'_>) -> bool {
     const MESHES: [&str; 4] = [
         "istio.io/",
         "linkerd.io/",

@@ -35,6 +35,12 @@ rules!(
             "spec.preparedDatabases[shop].schemas[public].defaultUsers",
             "preparedDatabases: {shop: {schemas: {public: {defaultUsers: true}}}}",
             "preparedDatabases: {shop: {schemas: {data: {defaultUsers: true}}}}",
+        ),
+        example(
+            "spec.preparedDatabases[shop].schemas[data].defaultUsers",
+            "preparedDatabases: {shop: {schemas: {data: {defaultUsers: true, defaultRoles: \
+             false}}}}",
+            "preparedDatabases: {shop: {schemas: {data: {defaultRoles: false}}}}",
         )
     )]
     fn field_needs_another<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
@@ -75,15 +81,22 @@ rules!(
                 .remedy("have clients without TLS connect to PostgreSQL itself");
         }
         for (_, database) in spec.get("preparedDatabases").entries() {
-            let users = database.get("schemas").lookup("public").get("defaultUsers");
-            if users.is_true() {
-                report
-                    .at(
-                        users,
-                        "the schema public exists already, so the operator gives these users no \
-                         rights in it",
-                    )
-                    .remedy("use the database's own default users, or a schema of another name");
+            for (name, schema) in database.get("schemas").entries() {
+                let (users, roles) = (schema.get("defaultUsers"), schema.get("defaultRoles"));
+                if users.is_true() && roles.is_set() && !roles.is_true() {
+                    report
+                        .at(
+                            users,
+                            "without the default roles the operator makes no default users",
+                        )
+                        .remedy("remove defaultRoles, or this");
+                } else if users.is_true() && name == "public" {
+                    let cause = "the schema public exists already, so the operator gives these \
+                                 users no rights in it";
+                    report.at(users, cause).remedy(
+                        "use the database's own default users, or a schema of another name",
+                    );
+                }
             }
         }
         let for_replicas =

@@ -1,6 +1,7 @@
 //! Rules about Pod settings that Kubernetes takes, and that do not work as meant.
 
-use crate::model::spilo::{POSTGRES_GROUP, POSTGRES_USER};
+use crate::model::managed::{PATRONI_PORT, POSTGRES_PORT};
+use crate::model::spilo::{MONITOR_PORT, POSTGRES_GROUP, POSTGRES_USER};
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -94,6 +95,35 @@ rules!(
             });
             if let Some(number @ (5432 | 8080)) = node.integer().filter(|_| !is_an_alias) {
                 report.at(node, format!("the container postgres listens on {number}"));
+            }
+        }
+    }
+
+    /// The probe is refused, so the kubelet restarts the container again and again.
+    #[warn(Operator)]
+    #[remedy("probe Patroni, on port 8008")]
+    #[examples(example(
+        "spec.livenessProbe.httpGet.port",
+        "livenessProbe: {httpGet: {path: /liveness, port: 8009}}",
+        "livenessProbe: {httpGet: {path: /liveness, port: 8008}}",
+    ))]
+    fn probe_port_unused<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let mut containers = subject.render().instances().main_containers();
+        // A sidecar may listen on a port that it does not declare.
+        let (Some(postgres), None) = (containers.next(), containers.next()) else {
+            return;
+        };
+        for handler in ["httpGet", "tcpSocket"].map(|key| postgres.at(&["livenessProbe", key])) {
+            let port = handler.get("port");
+            if let Some(number @ 1..65536) = port.integer()
+                && ![POSTGRES_PORT, PATRONI_PORT, MONITOR_PORT]
+                    .map(i64::from)
+                    .contains(&number)
+                && !handler.get("host").is_given()
+                && !subject.has_variable(|name| name.ends_with("PORT"))
+                && subject.stock_image().is_some()
+            {
+                report.on(port, format!("nothing in the Pod listens on {number}"));
             }
         }
     }

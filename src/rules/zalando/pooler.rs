@@ -1,4 +1,4 @@
-//! Rules about the connection pooler's user and schema.
+//! Rules about the connection pooler's user, schema and limit.
 
 use crate::render::zalando::roles::has_pooler;
 use crate::rules::engine::prelude::*;
@@ -36,6 +36,28 @@ rules!(
         } else if !subject.can_name_a_secret(name) {
             let cause = format!("no Secret can be named after {}", Quoted(name));
             report.at(user, cause);
+        }
+    }
+
+    /// The operator gives each of a pooler's Pods its share, rounded down. To PgBouncer, 0 is no
+    /// limit.
+    #[warn(Operator)]
+    #[remedy("raise it, or run fewer poolers")]
+    #[examples(example(
+        "spec.connectionPooler.maxDBConnections",
+        "connectionPooler: {maxDBConnections: 2, numberOfInstances: 3}",
+        "connectionPooler: {maxDBConnections: 12, numberOfInstances: 3}",
+    ))]
+    fn pooler_limit_rounds_to_zero<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let node = subject.spec.at(&["connectionPooler", "maxDBConnections"]);
+        if let Some(limit @ 1..) = node.integer().filter(|_| has_pooler(subject.spec))
+            && let count = subject.render().cluster.pooler_count()
+            && limit < count
+        {
+            report.at(
+                node,
+                format!("shared among {count} Pods, this sets no limit at all"),
+            );
         }
     }
 

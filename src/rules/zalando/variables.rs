@@ -2,6 +2,7 @@
 //! missing, Spilo goes on without a word.
 
 use crate::model::spilo::{ARCHIVE_VARIABLES, names_an_archive};
+use crate::postgres::value::patroni_boolean;
 use crate::rules::engine::prelude::*;
 use crate::syntax::cron;
 
@@ -77,6 +78,31 @@ rules!(
                     .at(entry, "Spilo does not read this variable")
                     .or_suggest(Some(near));
             }
+        }
+    }
+
+    /// Spilo takes any value that is not empty for true, so clients can log in without TLS.
+    #[warn(Operator)]
+    #[reads(Patroni)]
+    #[remedy("remove the variable")]
+    #[examples(example(
+        "spec.env[0].value",
+        "env: [{name: ALLOW_NOSSL, value: 'false'}]",
+        "env: [{name: ALLOW_NOSSL, value: 'true'}]",
+    ))]
+    fn variable_cannot_be_false<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let Some(value) = subject.variable("ALLOW_NOSSL").map(|it| it.get("value")) else {
+            return;
+        };
+        let is_off = value
+            .text()
+            .and_then(|it| patroni_boolean(&it.to_lowercase()))
+            == Some(false);
+        if is_off && !subject.hba_list().has_children() {
+            report.at(
+                value,
+                "any value of ALLOW_NOSSL allows connections without TLS",
+            );
         }
     }
 
@@ -186,7 +212,7 @@ rules!(
             "env: [{name: BACKUP_SCHEDULE, value: '0 1 * * *'}]",
             "env: [{name: BACKUP_SCHEDULE, value: '0 1 * * *'}, {name: WAL_S3_BUCKET, value: 'a'}]",
         )
-        .under("enable_teams_api: false"),
+        .under("wal_az_storage_account: a"),
         example(
             "spec.env[0]",
             "env: [{name: BACKUP_SCHEDULE, value: '0 1 * *'}, {name: WAL_S3_BUCKET, value: 'a'}]",
