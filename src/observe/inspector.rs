@@ -192,9 +192,7 @@ impl Round {
         while let Some((earlier, is_slow)) =
             self.with_entry(|it, _| (it.report.clone(), it.is_slow))
         {
-            // Without the box, every cluster would hold the memory of a whole look while it waits.
-            let look = Box::pin(self.look(&mut examiner, earlier.as_deref(), is_slow));
-            let (report, is_slow) = look.await;
+            let (report, is_slow) = self.look(&mut examiner, earlier.as_deref(), is_slow).await;
             let is_news = earlier.as_ref().is_none_or(|it| !it.says_the_same(&report));
             let is_blocked = report.database.obstacle.is_some() || report.sight.dim_looks > 0;
             obstacles = if is_blocked { obstacles + 1 } else { 0 };
@@ -226,7 +224,8 @@ impl Round {
         }
     }
 
-    /// Also says whether the look was slow.
+    /// Also says whether the look was slow. A look takes 20 kB, so it is boxed, and only once it
+    /// has its turn.
     async fn look(
         &self,
         examiner: &mut impl Examiner,
@@ -241,7 +240,7 @@ impl Round {
         };
         if !is_slow {
             let turn = prompt.acquire().await;
-            let mut look = std::pin::pin!(examiner.look(earlier));
+            let mut look = Box::pin(examiner.look(earlier));
             if let Ok(report) = timeout(PROMPT, &mut look).await {
                 return (report, false);
             }
@@ -252,7 +251,10 @@ impl Round {
         }
         let _turn = slow.acquire().await;
         let started = Instant::now();
-        (examiner.look(earlier).await, started.elapsed() > PROMPT)
+        (
+            Box::pin(examiner.look(earlier)).await,
+            started.elapsed() > PROMPT,
+        )
     }
 }
 
@@ -330,6 +332,28 @@ mod tests {
         assert!(inspector.report(&key("slow")).is_some());
         sleep(MINUTE * 5).await;
         assert!(looks.load(Relaxed) >= 5);
+    }
+
+    #[tokio::test]
+    async fn a_cluster_that_waits_for_its_turn_holds_no_memory_for_its_look() {
+        struct Large;
+        impl Examiner for Large {
+            async fn look(&mut self, _: Option<&Report>) -> Report {
+                let buffer = [0_u8; 20_000];
+                sleep(PROMPT).await;
+                std::hint::black_box(buffer);
+                Report::default()
+            }
+        }
+        let round = Round {
+            inspector: Weak::new(),
+            lanes: Arc::default(),
+            cluster: key("db"),
+            occasion: 0,
+            interval: MINUTE,
+            has_changed: false,
+        };
+        assert!(size_of_val(&round.look(&mut Large, None, false)) < 1000);
     }
 
     #[tokio::test(start_paused = true)]

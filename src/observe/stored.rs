@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::packed::PackedJson;
 use crate::crd::managed_fields::Entries;
 use crate::kubernetes::{Object, inherit_resource};
 use crate::model::cluster::Cluster;
@@ -25,7 +26,7 @@ pub struct Stored<K: Object> {
     pub to_rewrite: Option<Entries>,
     /// The reconciler keeps it too, until the operator has answered the next one.
     pub spec: Arc<str>,
-    status: Box<str>,
+    pub status: PackedJson,
     kind: PhantomData<K>,
 }
 
@@ -34,7 +35,7 @@ inherit_resource!(Stored);
 impl<K: Object> Stored<K> {
     /// The length of spec and status as JSON.
     pub fn size(&self) -> usize {
-        self.spec.len() + self.status.len()
+        self.spec.len() + self.status.size()
     }
 
     pub fn spec<T: DeserializeOwned>(&self) -> Result<T> {
@@ -42,7 +43,7 @@ impl<K: Object> Stored<K> {
     }
 
     pub fn status<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.status).context("the status cannot be read")
+        self.status.unpack().context("the status cannot be read")
     }
 }
 
@@ -100,7 +101,7 @@ impl<'de, K: Object> Deserialize<'de> for Stored<K> {
             metadata,
             to_rewrite,
             spec: wire.spec.to_string().into(),
-            status: wire.status.to_string().into(),
+            status: PackedJson::of(&wire.status),
             kind: PhantomData,
         })
     }

@@ -25,7 +25,7 @@ use crate::text::printable;
 
 /// This bounds the memory of the passes that are under way. It takes this many hanging Patronis at
 /// once to hold up another cluster.
-const MAX_PASSES: u16 = 256;
+const MAX_PASSES: u16 = 128;
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// A time to wake can come from a tenant's annotation, and timers panic at one that is too far off.
 const MAX_SLEEP: Duration = Duration::from_secs(24 * 3600);

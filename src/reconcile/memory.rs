@@ -10,7 +10,7 @@ use super::failover::FailoverDetector;
 use super::grace_periods::GracePeriods;
 use super::herald::Herald;
 use super::operator::Wait;
-use crate::model::status_fields::StatusFields;
+use crate::observe::PackedJson;
 
 /// After a restore of etcd, resourceVersions run backwards. So a write is awaited only this long.
 const WATCH_DELAY: Duration = Duration::from_secs(5);
@@ -60,8 +60,8 @@ impl Specs {
 
 #[derive(Default)]
 pub struct Remembered {
-    /// This is put back if the stored status is erased.
-    pub status_fields: Option<StatusFields>,
+    /// pgwarden's fields are put back from this if the stored status is erased.
+    pub status: Option<PackedJson>,
     pub wait: Option<Wait>,
     pub specs: Specs,
     pub herald: Herald,

@@ -149,7 +149,7 @@ impl Postgres {
                 let report =
                     serde_json::json!({"disk_stats": {"data": {"device": {"space": space}}}});
                 let _ = stream.read(&mut [0; 1024]);
-                let _ = write!(stream, "HTTP/1.0 200 OK\r\n\r\n{report}");
+                let _ = stream.write_all(format!("HTTP/1.0 200 OK\r\n\r\n{report}").as_bytes());
             }
         });
         free

@@ -43,8 +43,8 @@ pub struct Targets {
     /// `None` if the primary is not one of them.
     primary: Option<IpAddr>,
     /// Each ready Pod.
-    pods: Vec<(String, IpAddr)>,
-    hiding_replay: Vec<(String, Address)>,
+    pods: Box<[(String, IpAddr)]>,
+    hiding_replay: Box<[(String, Address)]>,
     /// Those of Patroni's dynamic configuration.
     parameters: Vec<String>,
 }
@@ -62,7 +62,7 @@ impl Targets {
             pods: own
                 .filter_map(|(pod, it)| Some((pod.clone(), it.address?)))
                 .collect(),
-            hiding_replay: workload.hiding_replay(),
+            hiding_replay: workload.hiding_replay().into(),
             parameters: workload.state.parameters.clone(),
         })
     }

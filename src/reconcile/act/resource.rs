@@ -15,13 +15,15 @@ use crate::model::cluster::Cluster;
 use crate::model::metadata::{FINALIZER, RESTORING_MANAGER};
 use crate::model::resource::Postgresql;
 use crate::model::status_fields::{OBSERVED_GENERATION, StatusFields};
-use crate::observe::Stored;
+use crate::observe::{PackedJson, Stored};
 
 pub struct Resource<'a> {
     api: Api<Stored<Postgresql>>,
     crd: &'a CrdGuard,
     /// This follows each read and write.
     pub cluster: Cluster,
+    /// That of `cluster`.
+    pub status: PackedJson,
     to_rewrite: Option<Entries>,
     /// The resourceVersion that the latest write has made.
     pub last_write: Option<String>,
@@ -34,6 +36,7 @@ impl<'a> Resource<'a> {
             api: context.beside(&cluster),
             crd: &context.crd,
             cluster,
+            status: object.status.clone(),
             to_rewrite: object.to_rewrite,
             last_write: None,
         })
@@ -73,6 +76,7 @@ impl<'a> Resource<'a> {
 
     fn follow(&mut self, object: &Stored<Postgresql>) -> Result<()> {
         self.cluster = object.to_cluster()?;
+        self.status = object.status.clone();
         self.to_rewrite = object.to_rewrite;
         Ok(())
     }

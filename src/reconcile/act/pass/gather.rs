@@ -62,7 +62,7 @@ impl Pass<'_> {
             && !self.cluster().is_managed()
             && self.workload.stateful_set.is_none()
             && self.workload.instances.is_empty()
-            && self.memory.status_fields.is_none()
+            && self.memory.status.is_none()
     }
 
     pub async fn observe(&mut self) -> Result<()> {

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::children::Children;
 use super::context::Context;
@@ -19,7 +20,7 @@ use crate::model::condition::Condition;
 use crate::model::reason::Statement;
 use crate::model::resource::Postgresql;
 use crate::model::status_fields::StatusFields;
-use crate::observe::{Stored, Workload};
+use crate::observe::{PackedJson, Stored, Workload};
 use crate::reconcile::facts::Facts;
 use crate::reconcile::herald::Herald;
 use crate::reconcile::managed::status::PassResult;
@@ -184,11 +185,23 @@ impl<'a> Pass<'a> {
     }
 
     pub fn recover_status_fields(&mut self) {
-        self.status_fields = status_fields::recovered(
-            self.cluster(),
-            self.memory.status_fields.as_ref(),
-            Timestamp::now(),
-        );
-        self.memory.status_fields = Some(self.status_fields.clone());
+        let last_seen = self.last_seen();
+        self.status_fields =
+            status_fields::recovered(self.cluster(), last_seen.as_ref(), Timestamp::now());
+        self.remember_status();
+    }
+
+    fn last_seen(&self) -> Option<StatusFields> {
+        Some(StatusFields::read(
+            &self.memory.status.as_ref()?.unpack().ok()?,
+        ))
+    }
+
+    /// That of a settled cluster shares its memory with the cached resource.
+    fn remember_status(&mut self) {
+        self.memory.status = Some(match self.status_fields == self.cluster().status_fields {
+            true => self.resource.status.clone(),
+            false => PackedJson::of(&self.status_fields.written_over(&Value::Null)),
+        });
     }
 }

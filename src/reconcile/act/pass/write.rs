@@ -85,12 +85,7 @@ impl Pass<'_> {
         if *status == stored.stored_status {
             return Ok(());
         }
-        let mut before = self
-            .memory
-            .status_fields
-            .as_ref()
-            .unwrap_or(&stored.status_fields)
-            .clone();
+        let mut before = (self.last_seen()).unwrap_or_else(|| stored.status_fields.clone());
         if stored.status_fields.patroni.is_none() {
             // This condition is part of the baseline, so it is remembered before it has had its
             // Event.
@@ -107,7 +102,7 @@ impl Pass<'_> {
             before.primary.clone_from(&self.status_fields.primary);
         }
         self.resource.write_status(status).await?;
-        self.memory.status_fields = Some(self.status_fields.clone());
+        self.remember_status();
         let owner = Owner::of_cluster(self.cluster());
         // This write may be the only sign of a switchover that is over within the pass.
         self.follow_planned_work();
