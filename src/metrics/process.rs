@@ -1,9 +1,10 @@
 //! The metrics of this process. Every label value is a constant of the program, so their number is
 //! bounded.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
+use bytes::Bytes;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -139,10 +140,18 @@ impl Metrics {
             .get_or_create_owned(&[("kind", kind.to_owned())])
     }
 
-    pub fn render(&self) -> String {
-        let mut text = String::new();
-        // Writing to a String cannot fail.
+    /// Thousands of clusters make megabytes of text, so each scrape takes over the memory of the
+    /// last, if that has been sent.
+    pub fn render(&self) -> Bytes {
+        static LAST: Mutex<Bytes> = Mutex::new(Bytes::new());
+        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut text = std::mem::take(&mut *last)
+            .try_into_mut()
+            .unwrap_or_default();
+        text.clear();
+        // Writing to memory cannot fail.
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
-        text
+        *last = text.freeze();
+        last.clone()
     }
 }

@@ -192,7 +192,9 @@ impl Round {
         while let Some((earlier, is_slow)) =
             self.with_entry(|it, _| (it.report.clone(), it.is_slow))
         {
-            let (report, is_slow) = self.look(&mut examiner, earlier.as_deref(), is_slow).await;
+            // The box keeps the task small while it sleeps.
+            let look = Box::pin(self.look(&mut examiner, earlier.as_deref(), is_slow));
+            let (report, is_slow) = look.await;
             let is_news = earlier.as_ref().is_none_or(|it| !it.says_the_same(&report));
             let is_blocked = report.database.obstacle.is_some() || report.sight.dim_looks > 0;
             obstacles = if is_blocked { obstacles + 1 } else { 0 };

@@ -1,5 +1,5 @@
-//! JSON that is kept for thousands of resources at once, and seldom read. A status repeats itself,
-//! so it compresses to less than half.
+//! JSON that is kept for thousands of resources at once, and seldom read. It is compressed,
+//! which halves a status.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// Its clones share their memory.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PackedJson(Arc<[u8]>);
 
 impl PackedJson {

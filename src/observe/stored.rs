@@ -2,7 +2,6 @@
 //! reconciled, so a resource with a wrong type in it cannot fail the list of all resources.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use kube::api::ObjectMeta;
@@ -17,7 +16,7 @@ use crate::model::cluster::Cluster;
 use crate::model::metadata::{CONTROLLER_ANNOTATION, FAILED_UPGRADE_ANNOTATION};
 use crate::model::resource::Postgresql;
 
-/// Spec and status stay JSON text, which takes a tenth of the memory of a parsed tree.
+/// Spec and status stay JSON text, since a parsed tree takes ten times the memory.
 #[derive(Clone, Debug)]
 pub struct Stored<K: Object> {
     /// It has no labels or managedFields, and only the annotations that the reconciler reads.
@@ -25,7 +24,7 @@ pub struct Stored<K: Object> {
     /// The narrowest rewriting that would change its managedFields.
     pub to_rewrite: Option<Entries>,
     /// The reconciler keeps it too, until the operator has answered the next one.
-    pub spec: Arc<str>,
+    pub spec: PackedJson,
     pub status: PackedJson,
     kind: PhantomData<K>,
 }
@@ -35,11 +34,11 @@ inherit_resource!(Stored);
 impl<K: Object> Stored<K> {
     /// The length of spec and status as JSON.
     pub fn size(&self) -> usize {
-        self.spec.len() + self.status.size()
+        self.spec.size() + self.status.size()
     }
 
     pub fn spec<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.spec).context("the spec cannot be read")
+        self.spec.unpack().context("the spec cannot be read")
     }
 
     pub fn status<T: DeserializeOwned>(&self) -> Result<T> {
@@ -100,7 +99,7 @@ impl<'de, K: Object> Deserialize<'de> for Stored<K> {
         Ok(Self {
             metadata,
             to_rewrite,
-            spec: wire.spec.to_string().into(),
+            spec: PackedJson::of(&wire.spec),
             status: PackedJson::of(&wire.status),
             kind: PhantomData,
         })

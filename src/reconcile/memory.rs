@@ -3,7 +3,7 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::failover::FailoverDetector;
@@ -36,24 +36,24 @@ pub struct Visits {
 
 /// The spec that the operator last answered, as JSON, and each that has followed it.
 #[derive(Default)]
-pub struct Specs(Vec<Arc<str>>);
+pub struct Specs(Vec<PackedJson>);
 
 impl Specs {
     const MOST: usize = 8;
 
     /// They are forgotten if there are too many, and not kept until an answered one is seen.
-    pub fn follow(&mut self, spec: &Arc<str>, is_answered: bool) {
+    pub fn follow(&mut self, spec: &PackedJson, is_answered: bool) {
         if is_answered {
-            self.0 = vec![Arc::clone(spec)];
+            self.0 = vec![spec.clone()];
         } else if self.0.len() == Self::MOST {
             self.0.clear();
         } else if self.0.last().is_some_and(|last| last != spec) {
-            self.0.push(Arc::clone(spec));
+            self.0.push(spec.clone());
         }
     }
 
     /// All but the current one.
-    pub fn earlier(&self) -> &[Arc<str>] {
+    pub fn earlier(&self) -> &[PackedJson] {
         self.0.split_last().map_or(&[], |(_, earlier)| earlier)
     }
 }

@@ -63,7 +63,7 @@ impl Pass<'_> {
         let mut evidence = Evidence::Lacking;
         for spec in self.memory.specs.earlier() {
             let old = made(&Cluster {
-                stored_spec: serde_json::from_str(spec)?,
+                stored_spec: spec.unpack()?,
                 ..self.cluster().clone()
             })?;
             if new.asks_more_of_the_database(&old) {
