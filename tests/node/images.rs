@@ -60,7 +60,11 @@ fn the_image_runs_as_no_root_and_holds_no_program_but_pgwarden() {
     let [layer] = &manifest["Layers"].as_array().unwrap()[..] else {
         panic!("there is not just one layer: {manifest}");
     };
-    let names = run(Command::new("tar").arg("-t"), file_in_archive(&text(layer))).ok();
+    let names = run(
+        Command::new("tar").arg("-tz"),
+        file_in_archive(&text(layer)),
+    )
+    .ok();
     let files: Vec<&str> = names.lines().filter(|name| !name.ends_with('/')).collect();
     assert_eq!(files, ["licenses/LICENSE", "usr/local/bin/pgwarden"]);
 }
