@@ -23,23 +23,15 @@ fn secrets(lab: &Lab) -> Vec<Value> {
 }
 
 /// A status without what format version 1 did not have.
-fn without_additions(mut status: Value) -> Value {
+fn without_additions(status: Value) -> Value {
+    let mut status = without_database_checks(status);
     let conditions = status["conditions"].as_array_mut().unwrap();
-    let added = [
-        "Available",
-        "Paused",
-        "Drifted",
-        "StorageHealthy",
-        "CertificateValid",
-    ];
-    conditions.retain(|it| !added.contains(&&*text(&it["type"])));
-    let unchecked =
-        regex::Regex::new("; (Patroni has not answered|the database was not checked).*");
-    let unchecked = unchecked.unwrap();
+    conditions.retain(|it| it["type"] != "Available" && it["type"] != "Paused");
     for condition in conditions {
-        condition["message"] = unchecked.replace(&text(&condition["message"]), "").into();
+        let unchecked = "; Patroni has not answered on port 8008, so the version was not checked";
+        condition["message"] = text(&condition["message"]).replace(unchecked, "").into();
     }
-    merged(status, "progress: {users: null, database: null}")
+    merged(status, "progress: {users: null}")
 }
 
 /// Writes a row to `primary`, runs `upgrade`, and waits for the roll that follows. Returns the new

@@ -156,3 +156,18 @@ pub fn assert_contains(haystack: &str, needle: &str) {
         "{needle:?} is not in:\n{haystack}"
     );
 }
+
+/// A status without what the checks inside the database add to that of an earlier release.
+pub fn without_database_checks(mut status: Value) -> Value {
+    let conditions = status["conditions"].as_array_mut().unwrap();
+    let added = ["Drifted", "StorageHealthy", "CertificateValid"];
+    conditions.retain(|it| !added.contains(&&*text(&it["type"])));
+    for condition in conditions {
+        let message = text(&condition["message"]);
+        condition["message"] = message
+            .split("; the database was not checked")
+            .next()
+            .into();
+    }
+    merged(status, "progress: {database: null}")
+}

@@ -41,7 +41,13 @@ fn a_resource_that_was_applied_as_v2_comes_through_an_upgrade_and_a_rollback() {
     lab.install_previous_release();
     lab.pretend_cluster(Release::Two, "db", "service: {type: NodePort}");
     apply_through_v2(&lab, "db");
-    let content = |lab: &Lab| ["spec", "status"].map(|part| lab.stored("db")[part].take());
+    let content = |lab: &Lab| {
+        let mut object = lab.stored("db");
+        [
+            object["spec"].take(),
+            without_database_checks(object["status"].take()),
+        ]
+    };
     let before = content(&lab);
     assert_eq!(
         managers_versions(&lab),
