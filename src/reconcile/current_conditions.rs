@@ -78,8 +78,11 @@ pub fn current_conditions(
         found.push(notices::restart_pending(workload));
         found.extend(notices::paused(&status_fields, workload));
         // A user who may not list the Jobs learns more from the stored condition.
+        let is_unlisted = |it: &Condition| {
+            it.kind == ConditionType::LastBackupSucceeded && it.reason == Reason::NotChecked
+        };
         let current = upkeep::conditions(&status_fields, facts).into_iter();
-        found.extend(current.filter(|it| it.reason != Reason::NotChecked));
+        found.extend(current.filter(|it| !is_unlisted(it)));
         if !claims_ready {
             cause::with_cause(&mut status_fields.conditions.0, facts);
         }
@@ -96,4 +99,28 @@ pub fn current_conditions(
         conditions.0.push(condition);
     }
     conditions
+}
+
+#[cfg(test)]
+#[test]
+fn in_an_outage_what_was_well_is_unknown_though_no_reconciler_has_said_so() {
+    use crate::model::condition::Truth;
+
+    let (mut cluster, now) = (crate::testing::example_cluster(""), Timestamp::UNIX_EPOCH);
+    let (well, ill) = (
+        ConditionType::StorageHealthy,
+        ConditionType::ContinuousArchiving,
+    );
+    for (kind, truth, reason) in [
+        (&well, Truth::True, Reason::EnoughSpace),
+        (&ill, Truth::False, Reason::ArchivingFailed),
+    ] {
+        let condition = Condition::new(kind.clone(), truth, reason.with(""));
+        cluster.status_fields.conditions.set(condition, 2, now);
+    }
+    let mut no_pods = Workload::default();
+    no_pods.take_in_report(None, false, Some(&cluster.status_fields));
+    let current = current_conditions(&cluster, Some(&no_pods), &Policy::default(), now);
+    assert!(current.has_reason(well, Reason::NotChecked));
+    assert!(current.has_reason(ill, Reason::ArchivingFailed));
 }
