@@ -4,6 +4,8 @@ use kube::Resource;
 use kube::api::ObjectMeta;
 use kube::runtime::reflector::ObjectRef;
 
+use crate::text::hash_of;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub namespace: String,
@@ -16,6 +18,12 @@ impl Key {
             namespace: metadata.namespace.clone().unwrap_or_default(),
             name: metadata.name.clone().unwrap_or_default(),
         }
+    }
+
+    /// A share from 0 to 1 that differs from key to key. Work on thousands of objects that began
+    /// together drifts apart by it.
+    pub fn spread(&self) -> f64 {
+        (hash_of(self) % 1000) as f64 / 1000.0
     }
 
     /// The same as kube's caches and controllers name it.

@@ -13,7 +13,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::report::Report;
 use crate::model::key::Key;
-use crate::text::hash_of;
 
 /// A look that takes longer than this is slow.
 const PROMPT: Duration = Duration::from_secs(1);
@@ -187,8 +186,7 @@ impl Round {
     async fn run(mut self, mut examiner: impl Examiner, begins: Instant) {
         sleep_until(begins).await;
         let (mut unsettled, mut obstacles) = (0, 0);
-        // Clusters that were first looked at together drift apart by this share of the interval.
-        let mut share = 0.5 + (hash_of(&self.cluster) % 500) as f64 / 1000.0;
+        let mut share = 1.0 - self.cluster.spread() / 2.0;
         while let Some((earlier, is_slow)) =
             self.with_entry(|it, _| (it.report.clone(), it.is_slow))
         {
@@ -251,7 +249,12 @@ impl Round {
                 return (look.await, true);
             }
         }
-        let _turn = slow.acquire().await;
+        // When thousands hang after one change, the lane of their own is not enough for them.
+        let _turn = tokio::select! {
+            biased;
+            turn = slow.acquire() => turn,
+            turn = lanes.slow.acquire(), if self.has_changed => turn,
+        };
         let started = Instant::now();
         (
             Box::pin(examiner.look(earlier)).await,
@@ -334,6 +337,20 @@ mod tests {
         assert!(inspector.report(&key("slow")).is_some());
         sleep(MINUTE * 5).await;
         assert!(looks.load(Relaxed) >= 5);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn five_thousand_that_change_and_hang_are_all_reported_within_eight_minutes() {
+        let (inspector, _news) = Inspector::start();
+        for name in 0..5000 {
+            inspector.ask(&key(name), (0, true), MINUTE, || Scripted {
+                time: PROMPT * 2,
+                findings: vec!["obstacle"],
+                ..Scripted::default()
+            });
+        }
+        sleep(MINUTE * 8).await;
+        assert!((0..5000).all(|name| inspector.report(&key(name)).is_some()));
     }
 
     #[tokio::test]

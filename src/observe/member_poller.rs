@@ -139,7 +139,7 @@ impl MemberPoller {
             poll.open_since = None;
             return poll.reply(None);
         }
-        let time_left = poll.time_until_due(interval);
+        let time_left = poll.time_until_due(interval, cluster.spread());
         if time_left.is_none() {
             self.enqueue(cluster, poll);
         }
@@ -209,13 +209,14 @@ impl Poll {
     }
 
     /// `None` if the members are to be asked now.
-    fn time_until_due(&self, interval: Duration) -> Option<Duration> {
+    fn time_until_due(&self, interval: Duration, spread: f64) -> Option<Duration> {
         let pause = match self.failures {
             0 => interval,
             failures => Duration::from_secs(1 << failures.min(16)).min(interval),
         };
         let answered_at = self.answered_at.filter(|_| self.open_since.is_none())?;
-        pause.checked_sub(answered_at.elapsed())
+        // Each poll costs two passes, and thousands at once would hold up every other.
+        (pause.mul_f64(1.0 - spread / 4.0)).checked_sub(answered_at.elapsed())
     }
 
     fn take(&mut self, members: Members) {
@@ -307,6 +308,27 @@ mod tests {
                 assert!(reply.members.contains_key("db-0"));
             }
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn clusters_that_were_asked_together_are_not_asked_together_again() {
+        let answer = |_| async {
+            let member = MemberState {
+                major_version: Some(17),
+                ..MemberState::default()
+            };
+            Members::from([(String::new(), member)])
+        };
+        let (member_poller, answered) = MemberPoller::start(answer);
+        let ask_all = || (0..200).map(|name| ask(&member_poller, &name.to_string(), 1));
+        ask_all().for_each(drop);
+        answered.take(200).count().await;
+        let seconds = ask_all().map(|reply| reply.ask_again_in.unwrap().as_secs());
+        let seconds: std::collections::BTreeSet<_> = seconds.collect();
+        assert!(
+            seconds.len() > 50 && seconds.last() <= Some(&300),
+            "{seconds:?}"
+        );
     }
 
     #[test]
