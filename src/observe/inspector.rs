@@ -121,6 +121,10 @@ impl Inspector {
             occasion,
             interval,
             has_changed,
+            begins,
+            obstacles: 0,
+            unsettled: 0,
+            share: 1.0 - cluster.spread() / 2.0,
         };
         let entry = Entry {
             occasion,
@@ -128,7 +132,7 @@ impl Inspector {
             report: earlier.and_then(|it| it.report),
             is_current: false,
             begins: Some(begins),
-            _task: AbortOnDropHandle::new(tokio::spawn(round.run(examiner(), begins))),
+            _task: AbortOnDropHandle::new(tokio::spawn(round.run(examiner()))),
         };
         let reply = entry.reply(now);
         all.insert(cluster.clone(), entry);
@@ -172,6 +176,12 @@ struct Round {
     occasion: u64,
     interval: Duration,
     has_changed: bool,
+    begins: Instant,
+    /// How many looks in a row have met an obstacle, and how many have found something unsettled.
+    obstacles: u32,
+    unsettled: u32,
+    /// Of the interval, for the next full pause.
+    share: f64,
 }
 
 impl Round {
@@ -183,44 +193,52 @@ impl Round {
         (entry.occasion == self.occasion).then(|| work(entry, &inspector))
     }
 
-    async fn run(mut self, mut examiner: impl Examiner, begins: Instant) {
-        sleep_until(begins).await;
-        let (mut unsettled, mut obstacles) = (0, 0);
-        let mut share = 1.0 - self.cluster.spread() / 2.0;
-        while let Some((earlier, is_slow)) =
-            self.with_entry(|it, _| (it.report.clone(), it.is_slow))
-        {
-            // The box keeps the task small while it sleeps.
-            let look = Box::pin(self.look(&mut examiner, earlier.as_deref(), is_slow));
-            let (report, is_slow) = look.await;
-            let is_news = earlier.as_ref().is_none_or(|it| !it.says_the_same(&report));
-            let is_blocked = report.database.obstacle.is_some() || report.sight.dim_looks > 0;
-            obstacles = if is_blocked { obstacles + 1 } else { 0 };
-            unsettled = if report.is_unsettled() {
-                unsettled + 1
-            } else {
-                0
-            };
-            let is_early = report.has_gaps() && begins.elapsed() < SETTLING_TIME;
-            let may_pass = (1..TRIES).contains(&obstacles)
-                && earlier.is_some_and(|it| it.database.is_checked());
-            let is_told = !is_early && !may_pass;
-            self.has_changed &= !is_told;
-            self.with_entry(|entry, inspector| {
-                if entry.begins.take().is_some() || (is_told && (is_news || !entry.is_current)) {
-                    let _ = inspector.news.unbounded_send(self.cluster.clone());
-                }
-                entry.is_slow = is_slow;
-                if is_told {
-                    (entry.report, entry.is_current) = (Some(Arc::new(report)), true);
-                }
-            });
-            let pause = match unsettled {
-                _ if !is_told => PROMPT,
-                1..=4 if !is_blocked || obstacles == 1 => PROMPT * (2 << unsettled),
-                _ => self.interval.mul_f64(std::mem::replace(&mut share, 1.0)),
-            };
-            sleep(pause.min(self.interval)).await;
+    /// This lives as long as its cluster, so it keeps as little as it can while it sleeps. An
+    /// `async fn` would hold its arguments twice.
+    #[expect(clippy::manual_async_fn)]
+    fn run(mut self, mut examiner: impl Examiner) -> impl Future<Output = ()> {
+        async move {
+            sleep_until(self.begins).await;
+            while let Some((earlier, is_slow)) =
+                self.with_entry(|it, _| (it.report.clone(), it.is_slow))
+            {
+                let pause = {
+                    let look = Box::pin(self.look(&mut examiner, earlier.as_deref(), is_slow));
+                    let (report, is_slow) = look.await;
+                    self.take_in(report, is_slow, earlier)
+                };
+                sleep(pause.min(self.interval)).await;
+            }
+        }
+    }
+
+    /// Tells of the report unless it may soon be untrue, and returns the pause until the next look.
+    fn take_in(&mut self, report: Report, is_slow: bool, earlier: Option<Arc<Report>>) -> Duration {
+        let is_news = earlier.as_ref().is_none_or(|it| !it.says_the_same(&report));
+        let is_blocked = report.database.obstacle.is_some() || report.sight.dim_looks > 0;
+        let in_a_row = |count: u32, holds: bool| if holds { count + 1 } else { 0 };
+        self.obstacles = in_a_row(self.obstacles, is_blocked);
+        self.unsettled = in_a_row(self.unsettled, report.is_unsettled());
+        let is_early = report.has_gaps() && self.begins.elapsed() < SETTLING_TIME;
+        let may_pass = (1..TRIES).contains(&self.obstacles)
+            && earlier.is_some_and(|it| it.database.is_checked());
+        let is_told = !is_early && !may_pass;
+        self.has_changed &= !is_told;
+        self.with_entry(|entry, inspector| {
+            if entry.begins.take().is_some() || (is_told && (is_news || !entry.is_current)) {
+                let _ = inspector.news.unbounded_send(self.cluster.clone());
+            }
+            entry.is_slow = is_slow;
+            if is_told {
+                (entry.report, entry.is_current) = (Some(Arc::new(report)), true);
+            }
+        });
+        match self.unsettled {
+            _ if !is_told => PROMPT,
+            1..=4 if !is_blocked || self.obstacles == 1 => PROMPT * (2 << self.unsettled),
+            _ => self
+                .interval
+                .mul_f64(std::mem::replace(&mut self.share, 1.0)),
         }
     }
 
@@ -371,8 +389,13 @@ mod tests {
             occasion: 0,
             interval: MINUTE,
             has_changed: false,
+            begins: Instant::now(),
+            obstacles: 0,
+            unsettled: 0,
+            share: 1.0,
         };
         assert!(size_of_val(&round.look(&mut Large, None, false)) < 1000);
+        assert!(size_of_val(&round.run(Large)) < 400);
     }
 
     #[tokio::test(start_paused = true)]

@@ -96,6 +96,8 @@ impl<'de, K: Object> Deserialize<'de> for Stored<K> {
                     || value == "true"
             });
         }
+        // A map that has been emptied keeps its memory.
+        metadata.annotations.take_if(|it| it.is_empty());
         Ok(Self {
             metadata,
             to_rewrite,
