@@ -34,9 +34,14 @@ pub fn peak_megabytes(pid: u32) -> Option<f64> {
 
 /// Binds this process, and those that it starts from now on, to `cores`.
 pub fn use_cores(cores: &str) {
+    bind(std::process::id(), cores);
+}
+
+/// The same for any process.
+pub fn bind(pid: u32, cores: &str) {
     assert!(
         Command::new("taskset")
-            .args(["-apc", cores, &std::process::id().to_string()])
+            .args(["-apc", cores, &pid.to_string()])
             .output()
             .unwrap()
             .status

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::inputs;
-use crate::measure::{cpu_seconds, header, peak_megabytes};
+use crate::measure::{bind, cpu_seconds, header, peak_megabytes};
 use crate::support::lab::{CLUSTERS, Lab};
 use crate::support::operator::Release;
 use crate::support::postgres::{Postgres, STANDBY_PASSWORD};
@@ -60,8 +60,13 @@ fn fewest(lab: &Lab, gauges: &[(&str, u8)]) -> usize {
     gauges.iter().map(count).min().unwrap()
 }
 
+fn logins(server: &Postgres) -> f64 {
+    let count = server.sql("select sum(sessions) from pg_stat_database");
+    count.parse().unwrap()
+}
+
 /// `gauges` are those of a cluster that has settled.
-fn measure(label: &str, count: usize, address: &str, gauges: &[(&str, u8)]) {
+fn measure(label: &str, count: usize, server: &Postgres, address: &str, gauges: &[(&str, u8)]) {
     let mut lab = Lab::start(None, "--no-reconciler");
     add_clusters(&lab, count, address);
     lab.server.kill();
@@ -75,19 +80,27 @@ fn measure(label: &str, count: usize, address: &str, gauges: &[(&str, u8)]) {
     let (seconds, pid) = (start.elapsed().as_secs_f64(), lab.server.process().id());
     let cpu = cpu_seconds(pid);
     std::thread::sleep(Duration::from_secs(5));
-    let (writes, cpu_before) = (lab.server_writes().len(), cpu_seconds(pid));
+    let writes = lab.server_writes().len();
+    let (start, cpu_before, logins_before) = (Instant::now(), cpu_seconds(pid), logins(server));
     for _ in 0..4 {
         std::thread::sleep(INTERVAL / 2);
         assert_eq!(fewest(&lab, gauges), count);
     }
-    let cores = (cpu_seconds(pid) - cpu_before) / (INTERVAL * 2).as_secs_f64();
+    let span = start.elapsed().as_secs_f64();
+    let cores = (cpu_seconds(pid) - cpu_before) / span;
+    let checks = (logins(server) - logins_before) * 60.0 / span;
     let writes = lab.server_writes().len() - writes;
-    let peak = peak_megabytes(pid).unwrap();
+    // With both cores, its backends would starve pgwarden, as no real database can.
+    bind(server.pid(), "1");
+    std::thread::sleep(INTERVAL / 2);
     let start = Instant::now();
     lab.pretend_cluster(Release::One, "newcomer", "");
     let one_more = start.elapsed().as_secs_f64();
+    bind(server.pid(), "0,1");
+    let peak = peak_megabytes(pid).unwrap();
     println!(
-        "| {label} | {seconds:.1} | {cpu:.1} | {cores:.2} | {writes} | {peak:.0} | {one_more:.1} |"
+        "| {label} | {seconds:.1} | {cpu:.1} | {checks:.0} | {cores:.2} | {writes} | {peak:.0} | \
+         {one_more:.1} |"
     );
     let all = lab.api.list(CLUSTERS);
     let ready = all.iter().filter(|it| state(it, "Ready") == "True Running");
@@ -99,8 +112,9 @@ pub fn run() {
         "clusters",
         "seconds to settle",
         "its CPU seconds",
-        "cores after that",
-        "writes after that",
+        "checks a minute after that",
+        "cores",
+        "writes",
         "peak MB",
         "seconds for one more",
     ]);
@@ -112,11 +126,11 @@ pub fn run() {
             ("database_checked", 1),
             ("storage_healthy", 1),
         ];
-        measure(&count.to_string(), count, &server.address, &gauges);
+        measure(&count.to_string(), count, &server, &server.address, &gauges);
     }
     // Nothing takes these sockets' connections.
     let (hanging, _reservation) = pod::free_address();
     let _listeners = [5432, 8008, 8080].map(|port| TcpListener::bind((&*hanging, port)).unwrap());
     let gauges = [("ready", 1), ("database_checked", 0)];
-    measure("5000, all hanging", 5_000, &hanging, &gauges);
+    measure("5000, all hanging", 5_000, &server, &hanging, &gauges);
 }

@@ -129,6 +129,10 @@ impl Postgres {
         self.process.signal(signal);
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn log(&self) -> String {
         self.process.log()
     }
