@@ -88,7 +88,7 @@ fn measure(label: &str, count: usize, server: &Postgres, address: &str, gauges: 
     }
     let span = start.elapsed().as_secs_f64();
     let cores = (cpu_seconds(pid) - cpu_before) / span;
-    let checks = (logins(server) - logins_before) * 60.0 / span;
+    let rate = (logins(server) - logins_before) * 60.0 / span;
     let writes = lab.server_writes().len() - writes;
     // With both cores, its backends would starve pgwarden, as no real database can.
     bind(server.pid(), "1");
@@ -99,7 +99,7 @@ fn measure(label: &str, count: usize, server: &Postgres, address: &str, gauges: 
     bind(server.pid(), "0,1");
     let peak = peak_megabytes(pid).unwrap();
     println!(
-        "| {label} | {seconds:.1} | {cpu:.1} | {checks:.0} | {cores:.2} | {writes} | {peak:.0} | \
+        "| {label} | {seconds:.1} | {cpu:.1} | {rate:.0} | {cores:.2} | {writes} | {peak:.0} | \
          {one_more:.1} |"
     );
     let all = lab.api.list(CLUSTERS);
@@ -112,7 +112,7 @@ pub fn run() {
         "clusters",
         "seconds to settle",
         "its CPU seconds",
-        "checks a minute after that",
+        "logins a minute after that",
         "cores",
         "writes",
         "peak MB",
