@@ -27,18 +27,6 @@ struct Session<'a> {
     cases: Vec<(&'a Value, &'a Recording)>,
 }
 
-fn deployment(release: &str, configured_by: ConfiguredBy) -> Value {
-    yaml(&format!(
-        "{{apiVersion: apps/v1, kind: Deployment,
-          metadata: {{name: postgres-operator, namespace: {OPERATOR_NAMESPACE}}},
-          spec: {{selector: {{}}, template: {{spec: {{containers: [{{
-            name: operator, image: 'postgres-operator:v{release}',
-            env: [{{name: {}, value: postgres-operator}}, {{name: WATCHED_NAMESPACE, value: '*'}}]
-          }}]}}}}}}}}",
-        configured_by.variable()
-    ))
-}
-
 impl Session<'_> {
     fn write(&self, file: &str, items: impl IntoIterator<Item = Value>) {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": Value::from_iter(items)});
@@ -169,19 +157,6 @@ impl Session<'_> {
         }
         faults
     }
-}
-
-/// `None` for a stop, which leaves no Pod to roll.
-fn planned_reaction(plan: &Value) -> Option<Reaction> {
-    let mut changes = plan["changes"].as_array().unwrap().iter();
-    let is_about_pooler =
-        |it: &Value| it["effect"] == "restart" && text(&it["detail"]).contains("pooler");
-    Some(match plan["effect"].as_str().unwrap() {
-        "stop" | "delete" => return None,
-        "roll" | "upgrade" => Reaction::Rolled,
-        _ if changes.any(is_about_pooler) => Reaction::ReplacedPooler,
-        _ => Reaction::KeptPods,
-    })
 }
 
 fn assert_holds_for(release: &str) {

@@ -3,13 +3,17 @@
 //! It stands in for the StatefulSet's controller, and makes one Pod with no process behind it. The
 //! operator marks that Pod for a rolling update, and then postpones it, as no Patroni answers.
 
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use serde_json::{Map, Value, json};
 
 use crate::support::api::Api;
 use crate::support::process::Process;
-use crate::support::recordings::{CHILDREN, Fate, Group, Reaction, UID, manifests_of, recorded};
+use crate::support::reconfigurations::Synced;
+use crate::support::recordings::{
+    CHILDREN, Fate, Group, Reaction, UID, difference, manifests_of, recorded,
+};
 use crate::support::{eventually, merged, text};
 
 const ROLL_MARK: &str = "zalando-postgres-operator-rolling-update-required";
@@ -19,7 +23,7 @@ static NODE_PORTS: Mutex<()> = Mutex::new(());
 
 struct Case<'a> {
     api: &'a Api,
-    namespace: &'a str,
+    namespace: String,
     name: String,
 }
 
@@ -34,15 +38,7 @@ pub fn run(
     let names_a_port = change.to_string().contains("NodePort\":3");
     let _turn = names_a_port.then(|| NODE_PORTS.lock().unwrap());
     let [from, to] = manifests_of(change, namespace);
-    let case = Case {
-        api,
-        namespace,
-        name: text(&to["metadata"]["name"]),
-    };
-    api.create(
-        "/api/v1/namespaces",
-        &json!({"metadata": {"name": namespace}}),
-    );
+    let case = Case::open(api, namespace.to_owned(), &to);
     for object in &group.among {
         let plural = text(&object["kind"]).to_lowercase() + "s";
         api.create(&case.path("api/v1", &plural), object);
@@ -95,7 +91,78 @@ pub fn remove_clusters(api: &Api) {
     }
 }
 
-impl Case<'_> {
+/// A cluster as one operator has left it to the next.
+pub struct Before<'a> {
+    case: Case<'a>,
+    children: Value,
+    replicas: i64,
+    pod: Option<Value>,
+    poolers: Vec<Value>,
+}
+
+impl<'a> Before<'a> {
+    /// `None` if the CRD refuses the manifest.
+    pub fn make(api: &'a Api, namespace: String, manifest: &Value) -> Option<Self> {
+        let case = Case::open(api, namespace, manifest);
+        let clusters = case.path("apis/acid.zalan.do/v1", "postgresqls");
+        let created = api.call("POST", &clusters, manifest).ok()?;
+        assert!(case.has_succeeded(&created));
+        Some(Self {
+            children: case.children(UID),
+            replicas: case.replicas(),
+            pod: case.renew_pod(),
+            poolers: case.pooler_templates(),
+            case,
+        })
+    }
+
+    /// Whether its sync has succeeded, once the operator's `log` tells.
+    pub fn has_synced(&self, log: &str) -> Option<bool> {
+        let about = format!("\"{}/{}\"", self.case.namespace, self.case.name);
+        let mut lines = log.lines().filter(|line| line.contains(&about));
+        lines.find_map(|line| {
+            let has_synced = line.contains("cluster has been synced");
+            (has_synced || line.contains("could not sync cluster")).then_some(has_synced)
+        })
+    }
+
+    pub fn compare(&self, has_succeeded: bool) -> Synced {
+        let changed = difference(&self.children, &self.case.children(UID));
+        let names = changed.as_object().into_iter().flat_map(Map::keys);
+        let kinds = BTreeSet::from_iter(names.filter_map(|it| it.split(' ').next()));
+        Synced {
+            reaction: match has_succeeded {
+                true => self.case.reaction(self.pod.is_some(), &self.poolers),
+                false => Reaction::Failed,
+            },
+            replicas: [self.replicas, self.case.replicas()],
+            touched: Vec::from_iter(kinds).join(" "),
+        }
+    }
+
+    pub fn free_addresses(&self) {
+        self.case.api.delete(&self.case.path("api/v1", "services"));
+    }
+}
+
+impl<'a> Case<'a> {
+    fn open(api: &'a Api, namespace: String, manifest: &Value) -> Self {
+        api.create(
+            "/api/v1/namespaces",
+            &json!({"metadata": {"name": namespace}}),
+        );
+        Self {
+            api,
+            namespace,
+            name: text(&manifest["metadata"]["name"]),
+        }
+    }
+
+    fn replicas(&self) -> i64 {
+        let set = self.api.get(&self.stateful_set());
+        set["spec"]["replicas"].as_i64().unwrap_or(-1)
+    }
+
     fn path(&self, group: &str, plural: &str) -> String {
         format!("/{group}/namespaces/{}/{plural}", self.namespace)
     }
@@ -144,7 +211,7 @@ impl Case<'_> {
         };
         eventually(find, Option::is_some)
             .unwrap()
-            .replace(self.namespace, "default")
+            .replace(&self.namespace, "default")
     }
 
     /// As they would be in the namespace `default`.
@@ -161,7 +228,7 @@ impl Case<'_> {
         let names: Vec<_> = of_users.map(|it| text(&it["metadata"]["name"])).collect();
         made.insert("Secrets".into(), names.join(" ").into());
         let json = json!(made).to_string();
-        serde_json::from_str(&json.replace(self.namespace, "default").replace(uid, UID)).unwrap()
+        serde_json::from_str(&json.replace(&self.namespace, "default").replace(uid, UID)).unwrap()
     }
 
     /// A primary of the StatefulSet as it is now, if that has instances.
@@ -205,11 +272,16 @@ impl Case<'_> {
         if !self.has_succeeded(&written) {
             return Reaction::Failed;
         }
+        self.reaction(pod.is_some(), &poolers)
+    }
+
+    /// `poolers` are the templates from before.
+    fn reaction(&self, had_pod: bool, poolers: &[Value]) -> Reaction {
         let now = self.api.list(&self.path("api/v1", "pods")).pop();
         let is_rolled = now.is_none_or(|it| it["metadata"]["annotations"][ROLL_MARK] == "true");
         let templates = self.pooler_templates();
         match () {
-            () if pod.is_some() && is_rolled => Reaction::Rolled,
+            () if had_pod && is_rolled => Reaction::Rolled,
             () if poolers.iter().any(|it| !templates.contains(it)) => Reaction::ReplacedPooler,
             () => Reaction::KeptPods,
         }

@@ -6,32 +6,30 @@ mod support;
 
 mod case;
 mod database;
+mod operator;
 mod random;
+mod reconfiguration;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::Parser;
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use support::api::Failure;
-use support::control_plane::ControlPlane;
-use support::process::{Process, await_success, isolated};
-use support::recordings::{ConfiguredBy, Fate, Group, OPERATOR_NAMESPACE, Recording};
-use support::{in_repository, yaml};
 
-/// Most of a case's time is spent waiting for the operator.
-const CASES_AT_ONCE: usize = 6;
+use operator::{Build, WORKERS, configure, quick};
+use support::control_plane::ControlPlane;
+use support::in_repository;
+use support::recordings::{Fate, Group, OPERATOR_NAMESPACE, Recording};
 
 #[derive(Parser)]
 #[command(name = "scripts/record-operator")]
 struct Arguments {
-    /// The operator's program
-    program: PathBuf,
-    /// Its release, such as 2.0.1
-    release: String,
-    /// The folder with its postgresql.crd.yaml and operatorconfiguration.crd.yaml
-    crds: PathBuf,
+    #[command(flatten)]
+    build: Build,
+    /// Record the reconfigurations instead, in which it takes over from this build
+    #[arg(long, num_args = 3, value_names = ["PROGRAM", "RELEASE", "CRDS"])]
+    after: Vec<String>,
     /// Where the cases are, and the recording goes [default: tests/recordings/zalando]
     #[arg(long)]
     folder: Option<PathBuf>,
@@ -57,23 +55,27 @@ fn main() {
         --service-cluster-ip-range=192.0.2.0/24 --enable-garbage-collector=false
         --disable-admission-plugins=ServiceAccount --allow-privileged";
     let plane = ControlPlane::at(&["127.0.0.1"], flags.into());
-    for kind in ["postgresql", "operatorconfiguration"] {
-        let file = arguments.crds.join(format!("{kind}.crd.yaml"));
-        plane.kubectl_with("create", &support::read_yaml(file)).ok();
-    }
-    plane
-        .kubectl("wait --for condition=Established crd --all")
-        .ok();
+    arguments.build.install_crds(&plane);
     plane.put(&format!(
         "{{kind: Namespace, metadata: {{name: {OPERATOR_NAMESPACE}}}}}"
     ));
 
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(CASES_AT_ONCE);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(WORKERS);
     let (pool, count) = (pool.build().unwrap(), AtomicUsize::new(0));
+    if let [program, release, crds] = &arguments.after[..] {
+        let earlier = Build {
+            program: program.into(),
+            release: release.clone(),
+            crds: crds.into(),
+        };
+        return pool.install(|| reconfiguration::record_all(&plane, [&earlier, &arguments.build]));
+    }
     let mut recordings = Vec::new();
     for group in Group::all_in(folder) {
         for configured_by in group.kinds() {
-            let operator = start_operator(&plane, &arguments.program, &group, configured_by);
+            let configuration = group.configuration(configured_by, quick());
+            let operator = configure(&plane, configured_by, &configuration)
+                .then(|| arguments.build.start(&plane, configured_by));
             let record = |(name, change): (&String, &Value)| {
                 let namespace = format!("case-{}", count.fetch_add(1, Ordering::Relaxed));
                 let (fate, made) = match &operator {
@@ -96,54 +98,6 @@ fn main() {
     }
     Recording::write_all(
         &recordings,
-        &folder.join(format!("{}.jsonl", arguments.release)),
+        &folder.join(format!("{}.jsonl", arguments.build.release)),
     );
-}
-
-/// `None` if the CRD of this release refuses the configuration.
-fn start_operator(
-    plane: &ControlPlane,
-    program: &Path,
-    group: &Group,
-    configured_by: ConfiguredBy,
-) -> Option<Process> {
-    // None of these shapes a child.
-    let quick = yaml(&format!(
-        "{{enable_crd_registration: false, workers: {CASES_AT_ONCE},
-          debug: {{debug_logging: false}},
-          timeouts: {{resource_check_interval: 50ms, resource_check_timeout: 1m,
-            patroni_api_check_interval: 1ms, patroni_api_check_timeout: 2ms,
-            pod_label_wait_timeout: 1s, pod_deletion_wait_timeout: 1s}}}}"
-    ));
-    let configuration = group.configuration(configured_by, quick);
-    let (group, plural) = match configured_by {
-        ConfiguredBy::ConfigMap => ("api/v1", "configmaps"),
-        ConfiguredBy::OperatorConfiguration => ("apis/acid.zalan.do/v1", "operatorconfigurations"),
-    };
-    let path = format!("/{group}/namespaces/{OPERATOR_NAMESPACE}/{plural}");
-    plane.api.delete(&path);
-    match plane.api.call("POST", &path, &configuration) {
-        Err(Failure { code: 422, .. }) => return None,
-        outcome => outcome.unwrap(),
-    };
-
-    let mut command = isolated(program, plane.path());
-    command
-        .args(["-outofcluster", "-nodatabaseaccess", "-noteamsapi"])
-        .args(["-kubeqps=1000", "-kubeburst=1000", "-kubeconfig"])
-        .arg(&plane.kubeconfig)
-        .env(configured_by.variable(), "postgres-operator")
-        .env("OPERATOR_NAMESPACE", OPERATOR_NAMESPACE)
-        .env("WATCHED_NAMESPACE", "*")
-        .env("ENABLE_JSON_LOGGING", "true");
-    let log = plane.path().join("operator.log");
-    std::fs::write(&log, "").unwrap();
-    let mut operator = [Process::start(&mut command, log.clone())];
-    // It would take a cluster that is there before this for an old one.
-    await_success(&mut operator, || {
-        let log = std::fs::read_to_string(&log).unwrap();
-        log.find("listening on")
-            .ok_or("the operator is not listening")
-    });
-    operator.into_iter().next()
 }

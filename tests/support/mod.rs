@@ -15,6 +15,7 @@ pub mod pod;
 pub mod postgres;
 pub mod process;
 pub mod proxy;
+pub mod reconfigurations;
 pub mod recordings;
 pub mod server;
 pub mod shared;

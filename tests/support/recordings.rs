@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{manifest, read_yaml, text};
+use super::{manifest, read_yaml, text, yaml};
 
 /// What stands in a recording for the uid of the cluster.
 pub const UID: &str = "00000000-0000-4000-8000-000000000001";
@@ -72,10 +72,11 @@ impl Group {
         files.into_iter().flat_map(read).collect()
     }
 
-    pub fn kinds(&self) -> impl Iterator<Item = ConfiguredBy> {
+    pub fn kinds(&self) -> impl Iterator<Item = ConfiguredBy> + use<> {
+        let only = self.only;
         [ConfiguredBy::ConfigMap, ConfiguredBy::OperatorConfiguration]
             .into_iter()
-            .filter(|kind| self.only.is_none_or(|only| only == *kind))
+            .filter(move |kind| only.is_none_or(|only| only == *kind))
     }
 
     /// The operator's configuration, with `more` merged into the settings.
@@ -285,4 +286,29 @@ fn keyed(value: Value) -> Value {
         Value::Array(items) => items.into_iter().map(keyed).collect(),
         scalar => scalar,
     }
+}
+
+pub fn deployment(release: &str, configured_by: ConfiguredBy) -> Value {
+    yaml(&format!(
+        "{{apiVersion: apps/v1, kind: Deployment,
+          metadata: {{name: postgres-operator, namespace: {OPERATOR_NAMESPACE}}},
+          spec: {{selector: {{}}, template: {{spec: {{containers: [{{
+            name: operator, image: 'postgres-operator:v{release}',
+            env: [{{name: {}, value: postgres-operator}}, {{name: WATCHED_NAMESPACE, value: '*'}}]
+          }}]}}}}}}}}",
+        configured_by.variable()
+    ))
+}
+
+/// `None` for a stop, which leaves no Pod to roll.
+pub fn planned_reaction(plan: &Value) -> Option<Reaction> {
+    let mut changes = plan["changes"].as_array().unwrap().iter();
+    let is_about_pooler =
+        |it: &Value| it["effect"] == "restart" && text(&it["detail"]).contains("pooler");
+    Some(match plan["effect"].as_str().unwrap() {
+        "stop" | "delete" => return None,
+        "roll" | "upgrade" => Reaction::Rolled,
+        _ if changes.any(is_about_pooler) => Reaction::ReplacedPooler,
+        _ => Reaction::KeptPods,
+    })
 }
