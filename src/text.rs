@@ -87,6 +87,11 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>) -> Option<String> {
     })
 }
 
+/// `1 cluster`, `2 clusters`.
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// The candidate that `word` is most likely a misspelling of.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if word.len() > QUOTE_LIMIT {

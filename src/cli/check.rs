@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use super::findings::{Format, Printer};
+use super::output::remark;
 use super::sources::{Judging, Sources, remark_on_unread};
 use super::tally::Tally;
 use crate::offline::{Task, files};
@@ -27,7 +28,7 @@ pub fn run(
         output,
     }: &Arguments,
 ) -> Result<ExitCode> {
-    let mut run = sources.read(Task::Check, judging.old.as_ref(), None)?;
+    let mut run = sources.read(Task::Check, judging.old.as_ref())?;
     if let Some(path) = judging.old.as_deref().filter(|_| run.old.holds_nothing()) {
         bail!(
             "{} holds no postgresql or PostgresCluster to compare with",
@@ -41,6 +42,7 @@ pub fn run(
             .errors
             .iter()
             .try_for_each(|error| printer.complain(error))?;
+        outcome.remarks.iter().for_each(|line| remark(line));
         tally.add(&outcome);
         Ok(())
     })?;

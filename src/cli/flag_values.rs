@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::model::release::Release;
 use crate::syntax::names::is_dns_label;
 
 /// Reads a time such as `90s` or `30m`, of up to a day.
@@ -13,6 +14,16 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     parsed
         .filter(|duration| duration.as_secs() <= 86_400)
         .ok_or_else(|| "write a time of up to 24h, such as 90s or 30m".to_owned())
+}
+
+pub fn release(text: &str) -> Result<Release, String> {
+    let known = Some(text.parse::<Release>()?).filter(|it| it.is_known());
+    known.ok_or_else(|| {
+        format!(
+            "pgwarden knows the releases from 1.10.0 to {}",
+            Release::NEWEST
+        )
+    })
 }
 
 pub fn namespace(text: &str) -> Result<String, &'static str> {

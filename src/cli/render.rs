@@ -9,7 +9,6 @@ use super::output::{complain, emit, remark};
 use super::sources::Sources;
 use super::tally::Tally;
 use crate::document::yaml::to_yaml;
-use crate::model::release::Release;
 use crate::offline::Task;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -22,9 +21,6 @@ enum Format {
 pub struct Arguments {
     #[command(flatten)]
     sources: Sources,
-    /// The operator's release [default: that of its Deployment, or else the newest]
-    #[arg(long, env = "PGWARDEN_OPERATOR_RELEASE", value_name = "X.Y.Z", value_parser = release)]
-    operator_release: Option<Release>,
     /// The form of the List
     #[arg(
         short,
@@ -36,21 +32,8 @@ pub struct Arguments {
     output: Format,
 }
 
-fn release(text: &str) -> Result<Release, String> {
-    let release: Release = text.parse()?;
-    let known = release.spilo_image().map(|_| release);
-    known.ok_or_else(|| {
-        format!(
-            "pgwarden knows the releases from 1.10.0 to {}",
-            Release::NEWEST
-        )
-    })
-}
-
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let mut run = arguments
-        .sources
-        .read(Task::Render, None, arguments.operator_release)?;
+    let mut run = arguments.sources.read(Task::Render, None)?;
     let (mut items, mut tally, mut has_failed) = (Vec::new(), Tally::default(), false);
     run.check(&arguments.sources.paths, |mut outcome| {
         // Findings are for `check` to show.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::connection::Connection;
-use super::flag_values::namespace;
+use super::flag_values::{namespace, release};
 use super::output::remark;
 use crate::model::release::Release;
 use crate::offline::{Exclusions, Live, Old, Run, Task, World, files};
@@ -14,7 +14,10 @@ use crate::text::listed;
 #[derive(clap::Args)]
 pub struct Sources {
     /// YAML or JSON files, folders of them, or - for standard input
-    #[arg(required = true, value_name = "FILE|DIR|-")]
+    #[arg(
+        required_unless_present = "operator_release",
+        value_name = "FILE|DIR|-"
+    )]
     pub paths: Vec<PathBuf>,
     /// Leave out the files and folders that match, here and in --old and --with; repeatable
     #[arg(long, env = "PGWARDEN_EXCLUDE", value_name = "GLOB")]
@@ -43,6 +46,9 @@ pub struct Sources {
         value_parser = namespace
     )]
     operator_namespace: Vec<String>,
+    /// The operator's release, in the place of its Deployment's; plan shows the upgrade to it
+    #[arg(long, env = "PGWARDEN_OPERATOR_RELEASE", value_name = "X.Y.Z", value_parser = release)]
+    operator_release: Option<Release>,
     /// Rule severities and the operator's settings, as for serve
     #[arg(long, env = "PGWARDEN_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -65,8 +71,7 @@ pub struct Judging {
 }
 
 impl Sources {
-    /// A `release` stands in for the operator's own.
-    pub fn read(&self, task: Task, old: Option<&PathBuf>, release: Option<Release>) -> Result<Run> {
+    pub fn read(&self, task: Task, old: Option<&PathBuf>) -> Result<Run> {
         let files = self
             .paths
             .iter()
@@ -91,7 +96,7 @@ impl Sources {
             (&self.with, &exclusions),
             live,
             self.namespace.as_deref(),
-            (&self.operator_namespace, release),
+            (&self.operator_namespace, self.operator_release),
         )?;
         world.remarks.iter().for_each(|line| remark(line));
         Ok(Run {

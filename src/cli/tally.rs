@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use crate::offline::{CheckResult, Located};
 use crate::rules::Severity;
+use crate::text::counted;
 
 #[derive(Default)]
 pub struct Tally {
@@ -43,8 +44,15 @@ impl Tally {
 
     pub fn add(&mut self, outcome: &CheckResult) {
         self.add_findings(&outcome.findings);
-        self.checked += outcome.checked;
-        self.passed_over += outcome.passed_over;
+        self.checked += outcome.checked
+            + outcome.of_operator
+            + outcome
+                .reached
+                .iter()
+                .filter(|it| it.is_only_reached)
+                .count();
+        self.passed_over =
+            (self.passed_over + outcome.passed_over).saturating_sub(outcome.of_operator);
         self.foreign += outcome.foreign;
         self.unrendered += outcome.unrendered;
         self.unlisted += outcome.unlisted;
@@ -65,14 +73,11 @@ impl Tally {
     }
 
     pub fn summary(&self) -> String {
-        let count = |number: usize, noun: &str| {
-            format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-        };
         let mut summary = format!(
             "checked {}: {}, {}",
-            count(self.checked, "manifest"),
-            count(self.refusals, "error"),
-            count(self.warnings, "warning")
+            counted(self.checked, "manifest"),
+            counted(self.refusals, "error"),
+            counted(self.warnings, "warning")
         );
         for (number, noun, fate) in [
             (self.unlisted, "more finding", "not shown"),
@@ -85,7 +90,7 @@ impl Tally {
             (self.unreadable, "input", "could not be read"),
         ] {
             if number > 0 {
-                summary += &format!("; {} {fate}", count(number, noun));
+                summary += &format!("; {} {fate}", counted(number, noun));
             }
         }
         summary.extend(self.passed_over_templates().map(|line| format!("; {line}")));

@@ -10,6 +10,8 @@ pub const VALIDATE_PATH: &str = "/validate";
 /// The hooks for deletes call this, so that they wait behind no manifest. A cluster comes here only
 /// from a protected Namespace, and so needs no lookup.
 pub const PROTECTED_PATH: &str = "/validate/protected-namespace";
+/// For the operator's Deployment, its configuration and its Pod environment.
+pub const OPERATOR_PATH: &str = "/validate/operator";
 pub const CONVERT_PATH: &str = "/convert";
 pub const STATUS_PATH: &str = "/mutate/status";
 pub const CRD_PATH: &str = "/mutate/crd";
@@ -62,6 +64,14 @@ impl Endpoint {
                 .strip_suffix(STATUS_PATH)
                 .or(url.strip_suffix(CRD_PATH))?
                 .to_owned();
+        }
+        Some(Self(config))
+    }
+
+    /// That of a hook which calls `VALIDATE_PATH`.
+    pub fn of_validation(mut config: WebhookClientConfig) -> Option<Self> {
+        if let Some(url) = &mut config.url {
+            *url = url.strip_suffix(VALIDATE_PATH)?.to_owned();
         }
         Some(Self(config))
     }

@@ -1,5 +1,7 @@
 //! The two webhook configurations.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::admissionregistration::v1::{
     MatchCondition, MutatingWebhook, MutatingWebhookConfiguration, RuleWithOperations,
     ValidatingWebhook, ValidatingWebhookConfiguration, WebhookClientConfig,
@@ -8,18 +10,24 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelecto
 use kube::api::ObjectMeta;
 
 use super::endpoint::{
-    CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, PROTECTED_PATH, STATUS_PATH, VALIDATE_PATH,
+    CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, OPERATOR_PATH, PROTECTED_PATH, STATUS_PATH,
+    VALIDATE_PATH,
 };
+use crate::model::key::Key;
 use crate::model::metadata::{
     ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGED_BY_LABEL, MANAGER, PROTECT_ANNOTATION,
     TRIGGER_ANNOTATION,
 };
 use crate::model::names::DATA_VOLUME;
+use crate::model::operator::Own;
 use crate::model::resource::{CRD_NAME, GROUP, PLURAL};
 use crate::model::{binding, crunchy};
+use crate::syntax::names::{is_dns_label, is_dns_subdomain};
 
 /// The name of both configurations.
 pub const NAME: &str = "pgwarden";
+/// The start of the name of the hook that the server adds.
+pub const OPERATOR_HOOK: &str = "operator";
 /// The other policy, `Equivalent`, would put conversion in the path of every call.
 const MATCH_POLICY: &str = "Exact";
 
@@ -211,23 +219,70 @@ fn hook_for_protected_namespaces(endpoint: &Endpoint) -> ValidatingWebhook {
         ),
         deletes("", "namespaces"),
     ];
-    let is_protected = LabelSelectorRequirement {
-        key: PROTECT_ANNOTATION.to_owned(),
-        operator: "In".to_owned(),
-        values: Some(vec!["true".to_owned()]),
-    };
     ValidatingWebhook {
         client_config: endpoint.client_config(PROTECTED_PATH),
-        namespace_selector: Some(LabelSelector {
-            match_expressions: Some(vec![is_protected]),
-            match_labels: None,
-        }),
+        namespace_selector: Some(with_label(PROTECT_ANNOTATION, ["true".to_owned()])),
         ..hook(
             endpoint,
             "protected-namespaces",
             rules,
             vec![not_being_deleted()],
         )
+    }
+}
+
+/// `hooks` with one that matches just the operator's own `objects`, or `None` if they are so
+/// already. It fails open, and the user's namespace selector, which is about clusters, does not
+/// narrow it.
+pub fn with_operator_hook(
+    hooks: &[ValidatingWebhook],
+    objects: &BTreeSet<(Own, Key)>,
+) -> Option<Vec<ValidatingWebhook>> {
+    let endpoint = Endpoint::of_validation(hooks.first()?.client_config.clone())?;
+    // The names go into an expression.
+    let objects = objects
+        .iter()
+        .filter(|(_, key)| is_dns_label(&key.namespace) && is_dns_subdomain(&key.name));
+    let names = objects
+        .clone()
+        .map(|(kind, key)| format!("'{}/{key}'", kind.name()));
+    let is_named = format!(
+        "request.kind.kind + '/' + request.namespace + '/' + object.metadata.?name.orValue('') in \
+         [{}]",
+        Vec::from_iter(names).join(", ")
+    );
+    let namespaces = BTreeSet::from_iter(objects.map(|(_, key)| key.namespace.clone()));
+    let rules = Own::ALL
+        .map(Own::resource)
+        .map(|(group, plural)| rule(group, &["v1"], plural, &["CREATE", "UPDATE"]));
+    let conditions = vec![not_being_deleted(), condition("of-the-operator", is_named)];
+    let is_needed = !namespaces.is_empty();
+    let wanted = ValidatingWebhook {
+        client_config: endpoint.client_config(OPERATOR_PATH),
+        failure_policy: Some("Ignore".to_owned()),
+        namespace_selector: Some(with_label("kubernetes.io/metadata.name", namespaces)),
+        ..hook(&endpoint, OPERATOR_HOOK, rules.into(), conditions)
+    };
+    let (ours, mut others): (Vec<_>, Vec<_>) =
+        hooks.iter().cloned().partition(|it| it.name == wanted.name);
+    let is_as_wanted = |it: &ValidatingWebhook| {
+        (&it.client_config, &it.match_conditions)
+            == (&wanted.client_config, &wanted.match_conditions)
+    };
+    let is_current = ours.first().map_or(!is_needed, is_as_wanted);
+    others.extend(is_needed.then_some(wanted));
+    (!is_current).then_some(others)
+}
+
+fn with_label(key: &str, values: impl IntoIterator<Item = String>) -> LabelSelector {
+    let requirement = LabelSelectorRequirement {
+        key: key.to_owned(),
+        operator: "In".to_owned(),
+        values: Some(values.into_iter().collect()),
+    };
+    LabelSelector {
+        match_expressions: Some(vec![requirement]),
+        match_labels: None,
     }
 }
 

@@ -28,7 +28,7 @@ const MAX_FOLLOWED: usize = 2000;
 const METADATA: Shape =
     Shape::Partial(&[field("labels", TEXT_MAP), field("annotations", TEXT_MAP)]);
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Change {
     pub path: String,
     pub effect: Effect,
@@ -108,7 +108,7 @@ fn compare<'a>(
                 Effect::Unknown.because("a placeholder stands here, and its value is not known yet")
             }
             Mode::Managed => trials.of_field(difference, update),
-            Mode::Crunchy | Mode::Binding => crunchy::of_field(difference),
+            Mode::Crunchy | Mode::Binding | Mode::Configuration => crunchy::of_field(difference),
             Mode::Operator => operator::of_field(difference, (update, &renders), now)
                 .unwrap_or_else(|| Effect::Unknown.because("pgwarden does not know this field")),
         };
@@ -196,7 +196,7 @@ fn of_metadata<'a>(
 /// For a cluster that comes or goes.
 fn of_whole(subject: &Subject<'_>) -> Option<Impact> {
     let keeps_volumes = match subject.mode {
-        Mode::Binding => return None,
+        Mode::Binding | Mode::Configuration => return None,
         Mode::Managed => true,
         Mode::Operator => !subject.settings.deletes_claims_with_cluster(),
         Mode::Crunchy => false,

@@ -91,7 +91,7 @@ impl<'s, 'a> Health<'s, 'a> {
         if !impact.is_about_instances || !matches!(impact.effect, Effect::Restart | Effect::Roll) {
             return "";
         }
-        let is_alone = self.subject.instances() == 1 || self.old.instances() == 1;
+        let is_alone = self.is_alone();
         let is_managed = self.subject.mode == Mode::Managed;
         match (impact.effect == Effect::Roll, self.state()) {
             (false, _) if is_alone => "; the only instance restarts, which is an outage",
@@ -121,6 +121,20 @@ impl<'s, 'a> Health<'s, 'a> {
                  before the primary unless one comes back"
             }
         }
+    }
+
+    /// Whether the cluster has no primary for longer than a switchover takes.
+    pub fn is_outage(&self, impact: &Impact) -> bool {
+        match impact.effect {
+            Effect::Restart | Effect::Roll => {
+                impact.is_about_instances && (self.is_alone() || self.state() == State::NoReplica)
+            }
+            effect => effect > Effect::Roll,
+        }
+    }
+
+    fn is_alone(&self) -> bool {
+        self.subject.instances() == 1 || self.old.instances() == 1
     }
 
     /// A danger that comes from the cluster's state, and not from the change alone.

@@ -7,10 +7,10 @@ use crate::document::{Node, Value};
 use crate::secrecy;
 use crate::text::{HIDDEN, printable, shown_key};
 
-const MAX_LENGTH: usize = 160;
+pub const MAX_LENGTH: usize = 160;
 const MAX_ITEMS: usize = 20;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Values {
     /// `None` where there is no value.
     Replaced {

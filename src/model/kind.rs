@@ -1,5 +1,6 @@
 //! The kinds of manifest that pgwarden judges.
 
+use super::operator::{ConfigurationKind, Own};
 use super::{binding, neighbour, resource};
 use crate::document::Node;
 
@@ -8,9 +9,12 @@ pub enum Kind {
     Postgresql,
     Crunchy,
     Binding,
+    /// That of Zalando's operator.
+    Configuration(ConfigurationKind),
 }
 
 impl Kind {
+    /// Those that a manifest's `kind` tells. Any program may have a ConfigMap.
     pub const ALL: [Self; 3] = [Self::Postgresql, Self::Crunchy, Self::Binding];
 
     pub fn identify(group: &str, kind: &str) -> Option<Self> {
@@ -31,6 +35,7 @@ impl Kind {
             Self::Postgresql => resource::GROUP,
             Self::Crunchy => super::crunchy::GROUP,
             Self::Binding => binding::GROUP,
+            Self::Configuration(kind) => Own::from(kind).resource().0,
         }
     }
 
@@ -39,13 +44,16 @@ impl Kind {
             Self::Postgresql => resource::KIND,
             Self::Crunchy => "PostgresCluster",
             Self::Binding => "PostgresqlBinding",
+            Self::Configuration(kind) => kind.into(),
         }
     }
 
     /// The kind under which clusters of this kind, or those that it binds, are looked up.
     pub fn of_clusters(self) -> neighbour::Kind {
         match self {
-            Self::Postgresql | Self::Binding => neighbour::Kind::Postgresql,
+            Self::Postgresql | Self::Binding | Self::Configuration(_) => {
+                neighbour::Kind::Postgresql
+            }
             Self::Crunchy => neighbour::Kind::PostgresCluster,
         }
     }

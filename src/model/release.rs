@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use super::images::Reference;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Release(pub u32, pub u32, pub u32);
 
@@ -32,6 +34,16 @@ impl Release {
         tag.split('-').next()?.parse().ok()
     }
 
+    /// From the label `helm.sh/chart`, such as `postgres-operator-1.14.0_abc`.
+    pub fn of_chart(label: &str) -> Option<Self> {
+        label
+            .strip_prefix("postgres-operator-")?
+            .split('_')
+            .next()?
+            .parse()
+            .ok()
+    }
+
     fn spilo(self) -> Option<(u32, &'static str)> {
         let (_, major, tag) = SPILO.iter().find(|(of, ..)| *of == (self.0, self.1))?;
         Some((*major, tag))
@@ -39,6 +51,15 @@ impl Release {
 
     pub fn newest_postgres(self) -> Option<u32> {
         Some(self.spilo()?.0)
+    }
+
+    /// The oldest major version that its CRD and its default image have.
+    pub fn oldest_postgres(self) -> Option<u32> {
+        Some(*Reference::parse(&self.spilo_image()?).majors()?.start())
+    }
+
+    pub fn is_known(self) -> bool {
+        self.spilo().is_some()
     }
 
     pub fn spilo_image(self) -> Option<String> {

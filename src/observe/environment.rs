@@ -1,7 +1,7 @@
 //! What every replica knows of the Kubernetes cluster when it judges a manifest: the operator's
 //! settings, which it follows, and the objects around the manifest, which it looks up.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -16,12 +16,15 @@ use tokio_util::sync::CancellationToken;
 use super::homes::Home;
 use super::lookups::look_up;
 use super::mirrors::Mirrors;
+use super::operator_hook::register;
 use super::operators::{Found, sight};
 use super::shares::Shares;
 use crate::crd::registration;
 use crate::kubernetes::{Target, get_metadata, has_code};
 use crate::metrics::METRICS;
+use crate::model::key::Key;
 use crate::model::neighbour::{Kind, Neighbour};
+use crate::model::operator::Own;
 use crate::model::surroundings::{Answer, Lookup};
 use crate::rules::{Policies, Policy, within};
 use crate::text::printable;
@@ -130,6 +133,10 @@ impl Environment {
         if self.needs_labels {
             let _ = timeout(NAMESPACES_TIME, self.mirrors.namespaces_are_listed()).await;
         }
+    }
+
+    pub fn client(&self) -> Option<&Client> {
+        self.client.get()
     }
 
     pub fn can_look_up(&self) -> bool {
@@ -249,15 +256,32 @@ impl Environment {
 
     async fn follow_operators(&self, client: &Client) {
         let mut homes: HashMap<&str, Home> = HashMap::new();
+        let mut fault_of_hook = None;
+        if self.operator_namespaces.is_empty() {
+            // A hook from when there was one does no harm, so a failure is none either.
+            _ = register(client, &BTreeSet::new()).await;
+        }
         while !self.operator_namespaces.is_empty() {
             let started = Instant::now();
             for namespace in &self.operator_namespaces {
                 let home = homes.entry(namespace).or_default();
                 home.take_in(sight(client, Some(namespace), None).await);
             }
-            let homes = self.operator_namespaces.iter().map(|it| &homes[&**it]);
-            self.publish(Home::combine(homes));
+            let known = self.operator_namespaces.iter().map(|it| &homes[&**it]);
+            self.publish(Home::combine(known.clone()));
             self.operators_were_sought.cancel();
+            let is_trusted =
+                |(_, key): &(Own, Key)| self.operator_namespaces.contains(&key.namespace);
+            let objects = known.flat_map(Home::own_objects).filter(is_trusted);
+            // A replica that could not list a namespace would take its objects out of the hook.
+            if homes.values().all(Home::was_listed) {
+                let fault = register(client, &objects.collect()).await.err();
+                let fault = fault.map(|it| printable(&format!("{it:#}"), 300));
+                if let Some(fault) = fault.as_ref().filter(|_| fault != fault_of_hook) {
+                    tracing::warn!("changes to the operator may go unchecked: {fault}");
+                }
+                fault_of_hook = fault;
+            }
             // A namespace with very many Deployments is read less often.
             sleep(
                 POLL_INTERVAL

@@ -5,9 +5,15 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use kube::Client;
+use serde_json::{Value, json};
 
-use super::operators::{Found, Look, NoConfiguration, Sighting, namespaces_with_operator, sight};
+use super::operators::{
+    Found, Look, NoConfiguration, Sighting, launches, namespaces_with_operator, read_configuration,
+    sight,
+};
 use crate::kubernetes::has_code;
+use crate::model::key::Key;
+use crate::model::operator::{Launch, Own};
 use crate::model::release::Release;
 use crate::text::{listed, printable};
 
@@ -48,6 +54,7 @@ impl Reads {
 struct Followed {
     /// The first sighting of its present run, and the latest.
     sightings: Option<(Sighting, Sighting)>,
+    launch: Option<Launch>,
     reads: Reads,
 }
 
@@ -69,8 +76,10 @@ impl Home {
             return;
         }
         let mut earlier = std::mem::take(&mut self.deployments);
-        for Look { name, outcome } in looks {
+        for Look { launch, outcome } in looks {
+            let name = launch.deployment.name.clone();
             let mut followed = earlier.remove(&name).unwrap_or_default();
+            followed.launch = Some(launch);
             if let Some(seen) = followed.reads.note(outcome) {
                 let first = followed.sightings.take().map(|(first, _)| first);
                 let first = first.filter(|it| it.is_same_run(&seen));
@@ -80,13 +89,38 @@ impl Home {
         }
     }
 
+    pub fn was_listed(&self) -> bool {
+        self.lists.have_worked
+    }
+
+    /// Its operators' Deployments, configurations and Pod environments, as they were last seen.
+    pub fn own_objects(&self) -> impl Iterator<Item = (Own, Key)> {
+        self.deployments.values().flat_map(|followed| {
+            let named = followed.launch.iter().flat_map(|it| {
+                [
+                    (Own::Deployment, it.deployment.clone()),
+                    (it.kind.into(), it.configuration.clone()),
+                ]
+            });
+            let sightings = followed
+                .sightings
+                .iter()
+                .flat_map(|(first, latest)| [first, latest]);
+            let environments = sightings.filter_map(|it| it.operator.settings.pod_environment());
+            named.chain(environments.map(|key| (Own::ConfigMap, key)))
+        })
+    }
+
     /// Where two operators would take a cluster, the first counts, so those with a Pod come first.
     pub fn combine<'a>(homes: impl Iterator<Item = &'a Self>) -> Found {
         let (mut known, mut fault, mut lacks_one) = (Vec::new(), None, false);
         for home in homes {
             fault = fault.or(home.lists.fault.clone());
             lacks_one |= !home.lists.have_worked;
-            for Followed { sightings, reads } in home.deployments.values() {
+            for Followed {
+                sightings, reads, ..
+            } in home.deployments.values()
+            {
                 fault = fault.or(reads.fault.clone());
                 lacks_one |= sightings.is_none();
                 let is_unread = reads.fault.is_some() || home.lists.fault.is_some();
@@ -112,13 +146,8 @@ impl Home {
     }
 }
 
-/// For a command that looks once. Without `trusted` namespaces, it takes the only one that has an
-/// operator. It fails if there are operators, and none can be read.
-pub async fn find_operators(
-    client: &Client,
-    trusted: &[String],
-    release: Option<Release>,
-) -> Result<Found> {
+/// Without `trusted` namespaces, the only one that has an operator.
+async fn homes_among(client: &Client, trusted: &[String]) -> Result<Vec<String>> {
     let namespaces = match trusted {
         [] => namespaces_with_operator(client).await?,
         given => given.to_vec(),
@@ -127,8 +156,33 @@ pub async fn find_operators(
     {
         bail!("there are operators in {names}");
     }
+    Ok(namespaces)
+}
+
+/// The operators' Deployments and their configurations, whole.
+pub async fn find_own_objects(client: &Client, trusted: &[String]) -> Result<Vec<Value>> {
+    let mut objects = Vec::new();
+    for namespace in homes_among(client, trusted).await? {
+        for (deployment, launch) in launches(client, Some(&namespace)).await? {
+            objects.push(json!(deployment));
+            objects.extend(
+                read_configuration(client, &launch)
+                    .await?
+                    .map(|it| json!(it)),
+            );
+        }
+    }
+    Ok(objects)
+}
+
+/// For a command that looks once. It fails if there are operators, and none can be read.
+pub async fn find_operators(
+    client: &Client,
+    trusted: &[String],
+    release: Option<Release>,
+) -> Result<Found> {
     let mut homes = Vec::new();
-    for namespace in &namespaces {
+    for namespace in &homes_among(client, trusted).await? {
         let mut home = Home::default();
         home.take_in(Ok(sight(client, Some(namespace), release).await?));
         homes.push(home);

@@ -10,7 +10,7 @@ use crate::model::neighbour::{Kind, Neighbour};
 use crate::model::surroundings::{Lookup, Selection};
 use crate::syntax::names::is_dns_label;
 
-const PAGE_SIZE: u32 = 250;
+pub const PAGE_SIZE: u32 = 250;
 /// A longer list of whole objects counts as unknown, which bounds the memory of a review.
 const MAX_OBJECTS: usize = 2000;
 
@@ -70,14 +70,31 @@ fn request(kind: Kind, namespace: Option<&str>) -> Result<Request> {
     ))
 }
 
-struct Read<'a> {
+pub struct Page<'a> {
+    /// Each as JSON.
+    pub items: Vec<&'a str>,
+    /// How many come after them. The API server tells that only of a list with no selector.
+    pub remaining: Option<usize>,
+}
+
+pub struct Read<'a> {
     client: &'a Client,
     kind: Kind,
     request: Request,
     only_metadata: bool,
 }
 
-impl Read<'_> {
+impl<'a> Read<'a> {
+    /// Of whole objects, in one namespace or in all.
+    pub fn whole(client: &'a Client, kind: Kind, namespace: Option<&str>) -> Result<Self> {
+        Ok(Self {
+            client,
+            kind,
+            request: request(kind, namespace)?,
+            only_metadata: false,
+        })
+    }
+
     /// `None` if the object, or its whole kind, does not exist.
     async fn text(&self, verb: &str, request: hyper::Request<Vec<u8>>) -> Result<Option<String>> {
         let action = format!("{verb} {}", self.kind.resource().2);
@@ -87,7 +104,7 @@ impl Read<'_> {
         }
     }
 
-    fn digest(&self, json: &str) -> Result<Neighbour> {
+    pub fn digest(&self, json: &str) -> Result<Neighbour> {
         Ok(Neighbour::read(
             self.kind,
             Document::from_json_in(json, Scope::Object)?.root(),
@@ -106,15 +123,34 @@ impl Read<'_> {
             .collect()
     }
 
-    async fn list(&self, mut params: ListParams) -> Result<Vec<Neighbour>> {
+    async fn list(&self, params: ListParams) -> Result<Vec<Neighbour>> {
         let mut found = Vec::new();
+        self.each_page(params, |page| {
+            // One tenant's object that cannot be read hides no other.
+            found.extend(page.items.iter().flat_map(|it| self.digest(it)));
+            ensure!(
+                self.only_metadata || found.len() <= MAX_OBJECTS,
+                "there are too many {}",
+                self.kind.resource().2
+            );
+            Ok(())
+        })
+        .await?;
+        Ok(found)
+    }
+
+    pub async fn each_page(
+        &self,
+        mut params: ListParams,
+        mut each: impl FnMut(Page<'_>) -> Result<()>,
+    ) -> Result<()> {
         loop {
             let request = match self.only_metadata {
                 true => self.request.list_metadata(&params)?,
                 false => self.request.list(&params)?,
             };
             let Some(text) = self.text("list", request).await? else {
-                return Ok(found);
+                return Ok(());
             };
             let page = Cursor::read(&text, Cursor::fields)?;
             let part = |name| {
@@ -122,24 +158,19 @@ impl Read<'_> {
                     .find(|(key, part)| key == name && !part.is_null())
                     .map(|it| it.1)
             };
-            // One tenant's object that cannot be read hides no other.
-            Cursor::read(part("items").map_or("[]", RawJson::text), |items| {
-                items.each_item(|item| item.value().map(|it| found.extend(self.digest(it.text()))))
-            })?;
-            ensure!(
-                self.only_metadata || found.len() <= MAX_OBJECTS,
-                "there are too many {}",
-                self.kind.resource().2
+            let (metadata, mut items) = (
+                part("metadata").context("a list has no metadata")?,
+                Vec::new(),
             );
-            let token = part("metadata")
-                .context("a list has no metadata")?
-                .get("continue");
-            match token
-                .and_then(RawJson::parse::<String>)
-                .filter(|token| !token.is_empty())
-            {
+            Cursor::read(part("items").map_or("[]", RawJson::text), |list| {
+                list.each_item(|item| item.value().map(|it| items.push(it.text())))
+            })?;
+            let remaining = metadata.get("remainingItemCount").and_then(RawJson::parse);
+            each(Page { items, remaining })?;
+            let token = metadata.get("continue").and_then(RawJson::parse::<String>);
+            match token.filter(|token| !token.is_empty()) {
                 Some(token) => params = params.continue_token(&token),
-                None => return Ok(found),
+                None => return Ok(()),
             }
         }
     }

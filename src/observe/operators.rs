@@ -60,7 +60,7 @@ impl Sighting {
 
 /// What came of looking at one Deployment.
 pub struct Look {
-    pub name: String,
+    pub launch: Launch,
     pub outcome: Result<Sighting>,
 }
 
@@ -81,14 +81,17 @@ pub async fn sight(
     let mut looks = Vec::new();
     for (deployment, launch) in launches(client, namespace).await? {
         looks.push(Look {
-            name: Key::of(&deployment.metadata).name,
-            outcome: sight_one(client, &deployment, &launch.at_release(release)).await,
+            outcome: sight_one(client, &deployment, &launch.clone().at_release(release)).await,
+            launch,
         });
     }
     Ok(looks)
 }
 
-async fn launches(client: &Client, namespace: Option<&str>) -> Result<Vec<(Deployment, Launch)>> {
+pub async fn launches(
+    client: &Client,
+    namespace: Option<&str>,
+) -> Result<Vec<(Deployment, Launch)>> {
     let deployments = list_all(&within::<Deployment>(client, namespace), "").await?;
     let launch = |deployment| Launch::of(&deployment).map(|launch| (deployment, launch));
     Ok(deployments.into_iter().filter_map(launch).collect())
@@ -105,25 +108,23 @@ pub async fn namespaces_with_operator(client: &Client) -> Result<Vec<String>> {
     Ok(namespaces)
 }
 
-async fn sight_one(client: &Client, deployment: &Deployment, launch: &Launch) -> Result<Sighting> {
+/// The configuration that a Deployment names, if it exists.
+pub async fn read_configuration(client: &Client, launch: &Launch) -> Result<Option<DynamicObject>> {
     let resource = match launch.kind {
         ConfigurationKind::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
         kind => ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, "v1", kind.as_ref())),
     };
-    let (key, source) = (Key::of(&deployment.metadata), launch.source());
-    let api = Api::<DynamicObject>::namespaced_with(
-        client.clone(),
-        &launch.configuration.namespace,
-        &resource,
-    );
-    let object = call(
-        format!("get the {source}"),
-        api.get_opt(&launch.configuration.name),
-    )
-    .await?
-    .ok_or_else(|| NoConfiguration {
+    let Key { namespace, name } = &launch.configuration;
+    let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
+    call(format!("get the {}", launch.source()), api.get_opt(name)).await
+}
+
+async fn sight_one(client: &Client, deployment: &Deployment, launch: &Launch) -> Result<Sighting> {
+    let key = Key::of(&deployment.metadata);
+    let object = read_configuration(client, launch).await?;
+    let object = object.ok_or_else(|| NoConfiguration {
         deployment: key.clone(),
-        named: source.clone(),
+        named: launch.source(),
     })?;
     let selector = Selector::try_from(deployment.spec.selector.clone())?.to_string();
     let pods = list_all(&within::<Pod>(client, Some(&key.namespace)), &selector).await?;

@@ -8,19 +8,23 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::files;
+use super::inputs::{Piece, Pieces, Search, pieces};
+use super::installations::{Era, Reach};
 use super::located::Located;
 use super::old::{Name, Old, Place};
+use super::own_object::OwnObject;
 use super::pairing::Identity;
 use super::patches::Patches;
 use super::plan::Plan;
+use super::reconfiguration::{Surveys, reach};
 use super::rendered::Rendered;
-use super::unrendered::{SkipReason, is_foreign, read_part, skip_reason_in_chart, why_unrendered};
+use super::unrendered::{SkipReason, is_foreign, read_part, why_unrendered};
 use super::verdict::judge_file;
 use super::walk::{Exclusions, Source, files_in};
 use super::world::World;
 use crate::document::yaml::{Part, Position};
 use crate::document::{Document, Node};
-use crate::rules::{Kind, Operation};
+use crate::rules::{Kind, Operation, Policy, Subject};
 use crate::text::closest;
 
 /// Parts of files are checked side by side in batches of about this size, which keeps the output in
@@ -32,7 +36,13 @@ pub struct CheckResult {
     /// Those that are not in one of the `plans`.
     pub findings: Vec<Located>,
     pub plans: Vec<Plan>,
+    /// The plans of the operators, and of the clusters that they reach beyond the inputs.
+    pub reached: Vec<Plan>,
+    reaches: Vec<Reach>,
     pub rendered: Vec<Rendered>,
+    /// How many of the documents that were passed over have turned out to be the operator's.
+    pub of_operator: usize,
+    pub remarks: Vec<String>,
     /// How many manifests were judged.
     pub checked: usize,
     /// How many documents were of other kinds.
@@ -85,51 +95,76 @@ pub enum Task {
     Render,
 }
 
-enum Piece {
-    Part(Source, Result<Part>),
-    /// A file that is not read at all.
-    Skipped(CheckResult),
-}
-
 /// After its own number, and that of its file.
 type Input = (usize, (usize, Piece));
 
-fn pieces(source: Result<Source>) -> Box<dyn Iterator<Item = Piece>> {
-    let mut outcome = CheckResult::default();
-    match source {
-        Err(error) => outcome.errors.push(error),
-        Ok(source) => match skip_reason_in_chart(&source) {
-            Some(skip_reason) => outcome.count_skipped(skip_reason),
-            None => {
-                return Box::new(
-                    files::parts(&source.path).map(move |part| Piece::Part(source.clone(), part)),
-                );
-            }
-        },
-    }
-    Box::new(std::iter::once(Piece::Skipped(outcome)))
+fn numbered(files: impl Iterator<Item = Pieces>) -> impl Iterator<Item = Input> {
+    let pieces = files
+        .enumerate()
+        .flat_map(|(number, pieces)| pieces.map(move |it| (number, it)));
+    pieces.enumerate()
 }
 
 impl Run {
-    /// Calls `report` with the outcome of each part of each file, in order.
+    /// Calls `report` with the outcome of each part of each file, in order, and then with that of
+    /// the operator's objects.
     pub fn check(
         &mut self,
         paths: &[PathBuf],
-        report: impl FnMut(CheckResult) -> Result<()>,
+        mut report: impl FnMut(CheckResult) -> Result<()>,
     ) -> Result<()> {
         let mut sources = files_in(paths, &self.exclusions);
         for source in sources.iter_mut().flatten().filter(|it| it.path != *"-") {
             source.is_named &= !self.is_lenient;
         }
         let patches = Patches::around(sources.iter().flatten());
-        let numbered = sources.into_iter().enumerate();
-        let inputs = numbered
-            .flat_map(|(number, source)| pieces(source).map(move |it| (number, it)))
-            .enumerate();
-        if self.old.is_empty() && self.world.inventory().is_none() {
-            return check_all(inputs, (self, &patches), report);
+        let default_namespace = &self.world.default_namespace.clone();
+        let search = Search {
+            patches: &patches,
+            default_namespace,
+        };
+        let (own_objects, inputs): (_, Box<dyn Iterator<Item = Input>>) =
+            if self.old.is_empty() && self.world.inventory().is_none() {
+                let (found, files) = search.ahead(sources);
+                (found, Box::new(numbered(files)))
+            } else {
+                let all: Vec<Input> = numbered(sources.into_iter().map(pieces)).collect();
+                self.take_in(&all, &patches);
+                let found = all
+                    .par_iter()
+                    .flat_map_iter(|(_, (_, it))| search.in_piece(it));
+                (found.collect(), Box::new(all.into_iter()))
+            };
+        let old = self.old.own_objects.clone();
+        self.world
+            .take_in(own_objects, old, self.task != Task::Render)?;
+        let mut surveys = Surveys::new(&self.world);
+        check_all(inputs, (self, &patches), |outcome| {
+            surveys.add(&outcome.reaches);
+            report(outcome)
+        })?;
+        if self.task == Task::Render {
+            return Ok(());
         }
-        let all: Vec<Input> = inputs.collect();
+        let mut found = surveys.conclude(&self.world, self.old.unmatched());
+        let mut outcome = CheckResult {
+            of_operator: found.inputs,
+            remarks: found.remarks,
+            ..CheckResult::default()
+        };
+        match self.task {
+            Task::Plan(_) => outcome
+                .reached
+                .extend(found.operators.into_iter().chain(found.clusters)),
+            _ => outcome
+                .findings
+                .extend(found.operators.drain(..).flat_map(|it| it.findings)),
+        }
+        report(outcome)
+    }
+
+    /// Pairs the manifests with the old ones, and adds all objects to the surroundings.
+    fn take_in(&mut self, all: &[Input], patches: &Patches) {
         let parts = || {
             all.iter().filter_map(|(number, (_, piece))| match piece {
                 Piece::Part(source, Ok(part)) => Some((*number, source, part)),
@@ -138,7 +173,7 @@ impl Run {
         };
         if !self.old.is_empty() {
             let parts = parts().collect::<Vec<_>>().into_par_iter();
-            let new = parts.flat_map_iter(|part| identities(part, &self.world, &patches));
+            let new = parts.flat_map_iter(|part| identities(part, &self.world, patches));
             self.old.pair_with(new.collect());
         }
         // What is applied along with a manifest is part of its surroundings, wherever it stands.
@@ -153,7 +188,6 @@ impl Run {
                 });
             }
         }
-        check_all(all.into_iter(), (self, &patches), report)
     }
 }
 
@@ -199,7 +233,18 @@ fn check_all(
             outcome.fail(&source, error);
             (number, outcome)
         }
-        Piece::Skipped(outcome) => (number, outcome),
+        Piece::Skipped(reason) => {
+            let mut outcome = CheckResult::default();
+            outcome.count_skipped(reason);
+            (number, outcome)
+        }
+        Piece::Unreadable(error) => (
+            number,
+            CheckResult {
+                errors: vec![error],
+                ..CheckResult::default()
+            },
+        ),
     };
     let mut ended_file = None;
     loop {
@@ -207,9 +252,7 @@ fn check_all(
         while bytes < BATCH_BYTES
             && let Some((part_number, (number, part))) = parts.next()
         {
-            if let Piece::Part(_, Ok(part)) = &part {
-                bytes += part.text.len();
-            }
+            bytes += part.size();
             batch.extend((ended_file != Some(number)).then_some((part_number, (number, part))));
         }
         if batch.is_empty() && bytes == 0 {
@@ -246,7 +289,16 @@ fn check_part(
                 outcome
                     .errors
                     .extend(near_miss(object).as_deref().map(fault));
-                outcome.passed_over += 1;
+                let patch = patches
+                    .hold(source, object)
+                    .then(|| OwnObject::read(object, "", [path; 2]));
+                match patch
+                    .flatten()
+                    .is_some_and(|it| it.is_surely_the_operators())
+                {
+                    true => outcome.unrendered += 1,
+                    false => outcome.passed_over += 1,
+                }
                 continue;
             };
             if let Some(cause) =
@@ -290,8 +342,11 @@ fn check_part(
                 Operation::Create
             };
             let manifests = (object, before.as_ref().map(Document::root));
-            let (mut findings, unlisted, plan, rendered) =
-                world.examine((kind, operation), manifests, |subject, policy| {
+            let (mut findings, unlisted, mut plan, rendered) = world.examine(
+                (kind, operation),
+                manifests,
+                (path, Era::After),
+                |subject, policy| {
                     let verdict = judge_file(subject, policy);
                     let findings = verdict.findings().map(|finding| {
                         let position = located.position(finding.anchor, finding.at_key);
@@ -315,8 +370,30 @@ fn check_part(
                         },
                         (*task == Task::Render).then(|| Rendered::of(subject, &verdict)),
                     )
-                });
+                },
+            );
             findings.sort_by_key(|finding| (finding.line, finding.column));
+            // With nothing to compare them with, the clusters are taken to exist as they are.
+            let stored = manifests
+                .1
+                .or((old.is_empty() && world.live.is_none()).then_some(object));
+            let stored = stored.filter(|_| kind == Kind::Postgresql && *task != Task::Render);
+            let reaches = stored
+                .map(|it| reach(world, path, it, Some(object)))
+                .unwrap_or_default();
+            if let (Task::Plan(now), [_, ..]) = (task, &reaches[..]) {
+                // The operator runs with its old settings until it restarts.
+                let before = |subject: &Subject<'_>, _: &Policy| Plan::of(subject, *now);
+                let manifests = (object, stored);
+                plan.insert(world.examine(
+                    (kind, operation),
+                    manifests,
+                    (path, Era::Before),
+                    before,
+                ))
+                .add(&reaches);
+            }
+            outcome.reaches.extend(reaches);
             match plan {
                 Some(plan) => outcome.plans.push(Plan { findings, ..plan }),
                 None => outcome.findings.extend(findings),

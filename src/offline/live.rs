@@ -11,10 +11,11 @@ use tokio::runtime::Runtime;
 
 use crate::kubernetes::{Target, get, server_time, within};
 use crate::model::neighbour::Neighbour;
+use crate::model::operator::Operator;
 use crate::model::release::Release;
 use crate::model::settings::Pairs;
 use crate::model::surroundings::{Answer, Lookup};
-use crate::observe::{Found, find_operators, look_up};
+use crate::observe::{Fleet, Found, find_operators, find_own_objects, look_up};
 use crate::rules::Kind;
 use crate::syntax::names::is_dns_subdomain;
 
@@ -57,6 +58,19 @@ impl Live {
     pub fn operators(&self, namespaces: &[String], release: Option<Release>) -> Result<Found> {
         self.runtime
             .block_on(find_operators(&self.client, namespaces, release))
+    }
+
+    pub fn own_objects(&self, namespaces: &[String]) -> Result<Vec<serde_json::Value>> {
+        self.runtime
+            .block_on(find_own_objects(&self.client, namespaces))
+    }
+
+    /// Fails unless all the clusters were read.
+    pub fn fleet(&self, operators: &[&Operator]) -> Result<Fleet> {
+        let mut fleet = self
+            .runtime
+            .block_on(Fleet::read(&self.client, operators, None));
+        fleet.fault.take().map_or(Ok(fleet), Err)
     }
 
     /// The data of a ConfigMap, if it exists and may be read.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::document::yaml::Position;
-use crate::rules::{Finding, Severity, Subject};
+use crate::rules::{Finding, Kind, Severity, Subject};
 use crate::text::{printable, shown_key};
 
 pub const MAX_SHOWN_LINE: usize = 160;
@@ -44,21 +44,38 @@ impl Located {
         finding: &Finding,
     ) -> Self {
         Self {
-            file: file.to_owned(),
-            line: position.line,
-            column: position.column,
-            kind: subject.kind.name(),
-            namespace: Some(shown_key(subject.namespace).to_owned()).filter(|it| !it.is_empty()),
-            name: shown_key(subject.name).to_owned(),
-            rule: finding.rule,
-            severity: finding.severity,
-            path: finding.path.clone(),
-            message: finding.message.clone(),
             source: Some(source)
                 .filter(|line| line.len() <= MAX_SHOWN_LINE)
                 .filter(|line| !line.contains(|c: char| c.is_control() && c != '\t'))
                 .and_then(|line| subject.redactor().source_line(line))
                 .map(|line| printable(&line.replace('\t', " "), MAX_SHOWN_LINE)),
+            ..Self::without_source(
+                file,
+                position,
+                (subject.kind, subject.namespace, subject.name),
+                finding,
+            )
+        }
+    }
+
+    pub fn without_source(
+        file: &str,
+        position: Position,
+        (kind, namespace, name): (Kind, &str, &str),
+        finding: &Finding,
+    ) -> Self {
+        Self {
+            file: file.to_owned(),
+            line: position.line,
+            column: position.column,
+            kind: kind.name(),
+            namespace: Some(shown_key(namespace).to_owned()).filter(|it| !it.is_empty()),
+            name: shown_key(name).to_owned(),
+            rule: finding.rule,
+            severity: finding.severity,
+            path: finding.path.clone(),
+            message: finding.message.clone(),
+            source: None,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::files;
+use super::own_object::OwnObject;
 use super::pairing::{Identity, Partner, pair};
 use super::walk::Exclusions;
 use crate::rules::Kind;
@@ -40,6 +41,8 @@ pub struct Old {
     partners: HashMap<Place, Partner>,
     /// Whether the files held a List, which may rightly be empty.
     has_list: bool,
+    /// Those that may be the operator's.
+    pub(super) own_objects: Vec<OwnObject>,
 }
 
 impl Old {
@@ -54,6 +57,12 @@ impl Old {
             old.has_list |= files::is_list(document);
             for object in files::objects(document) {
                 let Some(kind) = Kind::of(object) else {
+                    let own = OwnObject::read(
+                        object,
+                        default_namespace.unwrap_or_default(),
+                        [file, path],
+                    );
+                    old.own_objects.extend(own);
                     continue;
                 };
                 let text = |key| object.at(&["metadata", key]).non_empty();
@@ -91,7 +100,12 @@ impl Old {
     }
 
     pub fn holds_nothing(&self) -> bool {
-        !self.has_list && self.is_empty()
+        !self.has_list
+            && self.is_empty()
+            && !self
+                .own_objects
+                .iter()
+                .any(OwnObject::is_surely_the_operators)
     }
 
     /// `new` must be all the new manifests, in order.

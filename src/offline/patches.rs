@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use super::walk::{Exclusions, Source, files_in, rough_text};
 use crate::document::{Node, yaml};
+use crate::model::operator::Own;
 use crate::rules::Kind;
 
 /// What kustomizations say of files.
@@ -83,13 +84,21 @@ impl Patches {
         })
     }
 
+    /// The operator's objects need no field, so only a kustomization can tell.
+    fn hold_own(&self, source: &Source, object: Node<'_>) -> bool {
+        let is_named =
+            |real| self.near.patches.contains(real) && !self.near.resources.contains(real);
+        object.get("kind").text().and_then(Own::named).is_some()
+            && (object.get("$patch").is_set() || source.real.as_deref().is_some_and(is_named))
+    }
+
     /// Whether `object`, in the file `source`, is a patch for one of our kinds.
     pub fn hold(&self, source: &Source, object: Node<'_>) -> bool {
         let needed: &[&str] = match Kind::of(object) {
             Some(Kind::Postgresql) => &["teamId", "numberOfInstances", "postgresql", "volume"],
             Some(Kind::Crunchy) => &["postgresVersion", "instances"],
             Some(Kind::Binding) => &["cluster", "user", "database"],
-            None => return false,
+            Some(Kind::Configuration(_)) | None => return self.hold_own(source, object),
         };
         let spec = object.get("spec");
         if object.get("$patch").is_set() || spec.get("$patch").is_set() {

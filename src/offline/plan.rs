@@ -2,11 +2,13 @@
 //! `plan`.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::installations::{Era, Reach};
 use super::live::Live;
 use super::located::Located;
 use super::old::{Manifest, Old};
@@ -14,6 +16,7 @@ use super::verdict::judge_file;
 use super::world::World;
 use crate::document::Document;
 use crate::document::yaml::Position;
+use crate::impact::reconfiguration::Step;
 use crate::impact::{self, Change, Changes, Effect};
 use crate::model::surroundings::{Lookup, Selection};
 use crate::rules::{Kind, Operation, Subject};
@@ -27,6 +30,18 @@ pub struct Plan {
     pub effect: Effect,
     pub changes: Vec<Change>,
     pub findings: Vec<Located>,
+    /// For the operator, if its release is to change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checklist: Vec<Step>,
+    /// Whether a change of the operator leaves this cluster without a primary for a time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outage: bool,
+    /// For the operator: how many clusters have each effect.
+    #[serde(skip)]
+    pub outlook: Option<String>,
+    /// Whether the cluster is no input, and stands here for a change of its operator.
+    #[serde(skip)]
+    pub is_only_reached: bool,
     /// How many milder changes there are than those listed.
     #[serde(skip)]
     pub unlisted_changes: usize,
@@ -36,25 +51,60 @@ pub struct Plan {
 }
 
 impl Plan {
+    pub(super) fn named(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self {
+            kind,
+            namespace: Some(shown_key(namespace).to_owned()).filter(|it| !it.is_empty()),
+            name: shown_key(name).to_owned(),
+            effect: Effect::None,
+            changes: Vec::new(),
+            findings: Vec::new(),
+            checklist: Vec::new(),
+            outage: false,
+            outlook: None,
+            is_only_reached: false,
+            unlisted_changes: 0,
+            has_unknown: false,
+        }
+    }
+
+    pub(super) fn unchanged(subject: &Subject<'_>) -> Self {
+        Self::named(subject.kind, subject.namespace, subject.name)
+    }
+
     /// Its findings are yet to be added.
     pub fn of(subject: &Subject<'_>, now: Timestamp) -> Self {
         let Changes {
-            listed: changes,
+            listed,
             unlisted: unlisted_changes,
             has_unknown,
         } = impact::changes(subject, now);
-        Self {
-            kind: subject.kind,
-            namespace: Some(shown_key(subject.namespace).to_owned()).filter(|it| !it.is_empty()),
-            name: shown_key(subject.name).to_owned(),
-            effect: changes
-                .first()
-                .map_or(Effect::None, |gravest| gravest.effect),
-            changes,
-            findings: Vec::new(),
+        let mut plan = Self {
             unlisted_changes,
             has_unknown,
+            ..Self::unchanged(subject)
+        };
+        plan.add_changes(listed);
+        plan
+    }
+
+    pub(super) fn add_changes(&mut self, changes: impl IntoIterator<Item = Change>) {
+        self.changes.extend(changes);
+        self.changes.sort_by_key(|it| std::cmp::Reverse(it.effect));
+        self.effect = self.changes.first().map_or(Effect::None, |it| it.effect);
+        self.has_unknown |= self.changes.iter().any(|it| it.effect == Effect::Unknown);
+    }
+
+    /// Adds what changes of the operator do to this cluster.
+    pub(super) fn add(&mut self, reaches: &[Reach]) {
+        for (_, reached) in reaches {
+            self.outage |= reached.is_outage;
+            self.add_changes(reached.changes.iter().cloned());
         }
+    }
+
+    pub fn is_of_operator(&self) -> bool {
+        matches!(self.kind, Kind::Configuration(_))
     }
 
     /// The effect for which to be prepared: what is not known may well replace the Pods.
@@ -65,9 +115,11 @@ impl Plan {
         }
     }
 
-    /// A binding does nothing to a database, and stands here only for its findings.
+    /// A binding, or the operator, stands here only if there is something to say of it.
     pub fn is_worth_listing(&self) -> bool {
-        self.kind != Kind::Binding || !self.findings.is_empty()
+        let has_news =
+            !(self.findings.is_empty() && self.changes.is_empty() && self.checklist.is_empty());
+        has_news || !(self.kind == Kind::Binding || self.is_of_operator())
     }
 
     fn could_be_renamed_from(&self, gone: &Self) -> bool {
@@ -125,6 +177,7 @@ pub fn prune(plans: &mut Vec<Plan>, old: &Old, world: &World, now: Timestamp) ->
         deletions.push(world.examine(
             (manifest.kind, Operation::Delete),
             (document.root(), None),
+            (Path::new(&manifest.file), Era::After),
             |subject, policy| {
                 let locate = |finding| Located {
                     source: None,

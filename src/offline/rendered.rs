@@ -33,7 +33,7 @@ impl Rendered {
             .filter(|it| UNREADABLE.contains(&it.rule));
         let mut remarks = Vec::new();
         let children = match (unreadable.next(), subject.mode) {
-            (_, Mode::Binding) => Ok(Vec::new()),
+            (_, Mode::Binding | Mode::Configuration) => Ok(Vec::new()),
             (_, Mode::Crunchy) => {
                 remarks.push("pgwarden has no model of Crunchy's operator".to_owned());
                 Ok(Vec::new())

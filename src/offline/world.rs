@@ -1,17 +1,26 @@
 //! What `--with` and `--live` tell of the objects around the manifests, and of the operator.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+
+use serde_json::json;
 
 use super::crds::Crds;
 use super::files;
+use super::installations::{Era, Installation};
 use super::live::Live;
+use super::old::Manifest;
 use super::operators::OperatorParts;
+use super::own_object::OwnObject;
+use super::versions::Catalogue;
 use super::walk::Exclusions;
-use crate::document::Node;
+use crate::document::{Document, Node};
 use crate::model::inventory::Inventory;
-use crate::model::neighbour;
+use crate::model::key::Key;
+use crate::model::metadata::CONTROLLER_ANNOTATION;
+use crate::model::neighbour::{self, Neighbour};
+use crate::model::operator::Own;
 use crate::model::release::Release;
 use crate::model::settings::OperatorSettings;
 use crate::model::surroundings::{Answer, Lookup, Source, Surroundings, UNKNOWN};
@@ -29,6 +38,15 @@ pub struct World {
     pub live: Option<Live>,
     /// For a manifest that names none.
     pub(super) default_namespace: String,
+    /// The operators that the inputs bear on.
+    pub(super) installations: Vec<Installation>,
+    catalogue: Catalogue,
+    /// Those of `--with`.
+    pub(super) given_clusters: Vec<Manifest>,
+    operator_namespaces: Vec<String>,
+    release: Option<Release>,
+    /// Whether that release is to be compared with the operator's own.
+    pub(super) asks_for_release: bool,
     /// What the user should know of how all this was read.
     pub remarks: Vec<String>,
 }
@@ -43,12 +61,28 @@ impl World {
     ) -> Result<Self> {
         let (mut inventory, mut parts) = (Inventory::default(), OperatorParts::default());
         let (mut crds, mut remarks) = (Crds::default(), Vec::new());
+        let default_namespace = namespace
+            .or(live.as_ref().map(Live::default_namespace))
+            .unwrap_or_default()
+            .to_owned();
+        let mut given_clusters = Vec::new();
         for path in with {
             let mut is_of_use = false;
-            files::each_document(path, exclusions, |document, _, _| {
+            files::each_document(path, exclusions, |document, file, line| {
                 for object in files::objects(document) {
                     inventory.add_existing(object);
-                    is_of_use |= parts.add(object)
+                    parts.0.extend(OwnObject::read(object, "", [file, path]));
+                    if let Some(kind @ Kind::Postgresql) = Kind::of(object) {
+                        let (json, file) =
+                            (serde_json::to_string(&object)?, files::display_name(file));
+                        given_clusters.push(Manifest {
+                            kind,
+                            json,
+                            file,
+                            line,
+                        });
+                    }
+                    is_of_use |= object.get("kind").text().and_then(Own::named).is_some()
                         || crds.add(object)?
                         || neighbour::Kind::of(object).is_some();
                 }
@@ -85,13 +119,127 @@ impl World {
             crds,
             parts,
             inventory: (live.is_some() || !with.is_empty()).then_some(inventory),
-            default_namespace: namespace
-                .or(live.as_ref().map(Live::default_namespace))
-                .unwrap_or_default()
-                .to_owned(),
+            default_namespace,
+            installations: Vec::new(),
+            catalogue: Catalogue::default(),
+            given_clusters,
+            operator_namespaces: operator_namespaces.to_vec(),
+            release,
+            asks_for_release: false,
             live,
             remarks,
         })
+    }
+
+    /// Finds the operators among the `inputs`, and what they were in `old`, the cluster or
+    /// `--with`. Only where a change `is_planned` does that read the clusters.
+    pub(super) fn take_in(
+        &mut self,
+        inputs: Vec<OwnObject>,
+        old: Vec<OwnObject>,
+        is_planned: bool,
+    ) -> Result<()> {
+        self.asks_for_release = is_planned && self.release.is_some();
+        if inputs.is_empty() && !self.asks_for_release {
+            return Ok(());
+        }
+
+        let is_needed = self.asks_for_release
+            || (is_planned && inputs.iter().any(OwnObject::is_surely_the_operators));
+        let live = match self
+            .live
+            .as_ref()
+            .map(|it| it.own_objects(&self.operator_namespaces))
+        {
+            Some(Err(error)) if is_needed => {
+                return Err(error.context(
+                    "cannot read the operator; name its namespace with --operator-namespace",
+                ));
+            }
+            read => read.and_then(Result::ok).unwrap_or_default(),
+        };
+        let of_cluster =
+            |json| OwnObject::read(Document::of_value(json).root(), "", [Path::new(""); 2]);
+        let named = live
+            .iter()
+            .filter_map(of_cluster)
+            .filter_map(|it| it.pod_environment());
+        let environments = Vec::from_iter(named.filter_map(|key| {
+            let data = self.live.as_ref()?.config_map(&key.namespace, &key.name)?;
+            let metadata = json!({"namespace": key.namespace, "name": key.name});
+            Some(json!({"kind": "ConfigMap", "metadata": metadata, "data": data}))
+        }));
+        let earlier = vec![
+            old,
+            live.iter()
+                .chain(&environments)
+                .filter_map(of_cluster)
+                .collect(),
+            self.parts.0.clone(),
+        ];
+        self.catalogue = Catalogue::new(earlier, inputs);
+        self.installations =
+            Installation::all_in(&self.catalogue, self.release, self.policies.configured())?;
+        ensure!(
+            !(self.asks_for_release && self.installations.is_empty()),
+            "--operator-release needs the operator as it is: use --live, or give its Deployment \
+             and its configuration"
+        );
+        for installation in self.installations.iter_mut().filter(|_| is_planned) {
+            let change = installation.real_change().or(installation
+                .change
+                .as_ref()
+                .filter(|_| self.asks_for_release));
+            if let Some((live, change)) = self.live.as_ref().zip(change) {
+                installation.fleet =
+                    Some(live.fleet(&[&change.before.operator, &change.after.operator])?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn configured(&self) -> &Policy {
+        self.policies.configured()
+    }
+
+    /// Of those that take a cluster, the ones whose files are nearest to its own, with their
+    /// numbers.
+    pub(super) fn installations_of(
+        &self,
+        file: &Path,
+        namespace: &str,
+        cluster: Node<'_>,
+    ) -> Vec<(usize, &Installation)> {
+        let controller = cluster
+            .at(&["metadata", "annotations", CONTROLLER_ANNOTATION])
+            .text();
+        let mut found = Vec::from_iter(self.installations.iter().enumerate());
+        found.retain(|(_, it)| it.covers(namespace, controller.unwrap_or_default()));
+        let nearest = found.iter().map(|(_, it)| it.closeness(file)).max();
+        found.retain(|(_, it)| Some(it.closeness(file)) == nearest);
+        found
+    }
+
+    pub(super) fn has_secret(&self, namespace: &str, name: &str) -> bool {
+        self.secret(namespace, name).is_some()
+    }
+
+    fn secret(&self, namespace: &str, name: &str) -> Option<Neighbour> {
+        let lookups =
+            is_dns_subdomain(name).then(|| [Lookup::named(neighbour::Kind::Secret, name)])?;
+        self.answer(&lookups, namespace).pop()??.pop()
+    }
+
+    /// A manifest in Git often has no namespace, and the one that it updates has.
+    pub(super) fn namespace_of_update<'a>(
+        &'a self,
+        object: Node<'a>,
+        old: Option<Node<'a>>,
+    ) -> &'a str {
+        let namespace = Some(self.namespace_of(object)).filter(|it| !it.is_empty());
+        namespace
+            .or(old.map(|old| self.namespace_of(old)))
+            .unwrap_or_default()
     }
 
     /// Where the objects that are applied along with the manifests are to be added, if they matter.
@@ -108,19 +256,21 @@ impl World {
     }
 
     /// What `work` makes of a manifest once all that it asks has been answered.
-    pub fn examine<T>(
+    pub(super) fn examine<T>(
         &self,
         (kind, operation): (Kind, Operation),
         (object, old): (Node<'_>, Option<Node<'_>>),
+        (file, era): (&Path, Era),
         work: impl Fn(&Subject<'_>, &Policy) -> T,
     ) -> T {
-        // A manifest in Git often has no namespace, and the one that it updates has.
-        let namespace = Some(self.namespace_of(object)).filter(|it| !it.is_empty());
-        let namespace = namespace
-            .or(old.map(|old| self.namespace_of(old)))
-            .unwrap_or_default();
-        let policy = self.policies.of_manifest(kind, namespace, object);
-        let shared = self.shared_environment(&policy.operator, namespace);
+        let namespace = self.namespace_of_update(object, old);
+        let own = match self.installations_of(file, namespace, object)[..] {
+            [(_, only)] => Some((only, era)),
+            _ => None,
+        };
+        let policies = own.map_or(&self.policies, |(it, era)| it.policies(era));
+        let policy = policies.of_manifest(kind, namespace, object);
+        let shared = self.shared_environment(&policy.operator, namespace, own);
         let work = |surroundings: &Surroundings| {
             let subject = Subject::new(kind, operation, object, &policy.operator)
                 .within(namespace, surroundings)
@@ -156,40 +306,45 @@ impl World {
         lookups.iter().map(answer).collect()
     }
 
-    fn shared_environment(
+    pub(super) fn shared_environment(
         &self,
         settings: &OperatorSettings,
         namespace: &str,
+        installation: Option<(&Installation, Era)>,
     ) -> SharedEnvironment {
-        let keys_of = |secret: &str| {
-            let lookup = Lookup::named(neighbour::Kind::Secret, secret);
-            let lookups = is_dns_subdomain(secret).then_some([lookup])?;
-            let mut keys = self
-                .answer(&lookups, namespace)
-                .pop()??
-                .pop()?
-                .keys()
-                .to_vec();
+        let keys_of = |name: &str| {
+            let mut keys = self.secret(namespace, name)?.keys().to_vec();
             keys.sort();
             keys.dedup();
             Some(keys)
         };
-        let named = &*settings.pod_environment_configmap;
-        let (home, name) = named
-            .split_once('/')
-            .unwrap_or((&settings.installation.namespace, named));
-        let data_in = |namespace| {
-            let given = self.parts.config_map(namespace, name);
-            given.or_else(|| self.live.as_ref()?.config_map(namespace, name))
+        let data_of = |key: Key| {
+            let versions = installation.and_then(|(it, era)| {
+                let found = self
+                    .catalogue
+                    .find(Own::ConfigMap, &key, &it.configuration)?;
+                // With nothing known of the operator before, there is no change to tell.
+                match era == Era::After || it.change.is_none() {
+                    true => found.after(),
+                    false => found.earlier.as_ref(),
+                }
+            });
+            let given = versions
+                .map(OwnObject::data)
+                .or_else(|| self.parts.config_map(&key));
+            given.or_else(|| self.live.as_ref()?.config_map(&key.namespace, &key.name))
         };
+        let beside_cluster = |key: &Key| Key {
+            namespace: namespace.to_owned(),
+            ..key.clone()
+        };
+        let places = settings
+            .pod_environment()
+            .map(|key| [key.clone(), beside_cluster(&key)]);
         SharedEnvironment {
             secret: keys_of(&settings.pod_environment_secret),
             backup_secret: keys_of(&settings.logical_backup_cronjob_environment_secret),
-            // The operator looks in the cluster's namespace next.
-            config_map: [home, namespace]
-                .into_iter()
-                .filter(|_| !name.is_empty())
-                .find_map(data_in),
+            config_map: places.into_iter().flatten().find_map(data_of),
         }
     }
 }

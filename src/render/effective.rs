@@ -29,7 +29,9 @@ impl<'a> Manifest<'a> {
 
     fn read_major(&self) -> Option<u32> {
         match self.kind {
-            Kind::Postgresql | Kind::Binding => self.version_field().text()?.parse().ok(),
+            Kind::Postgresql | Kind::Binding | Kind::Configuration(_) => {
+                self.version_field().text()?.parse().ok()
+            }
             Kind::Crunchy => self.spec.get("postgresVersion").integer()?.try_into().ok(),
         }
     }
@@ -170,7 +172,7 @@ impl<'a> Manifest<'a> {
         let others = self.cache.pod_sets.get_or_init(|| match self.mode {
             Mode::Managed => vec![managed::origins::pods(self.spec)],
             Mode::Crunchy => crunchy::pods::all(self.spec, self.is_new),
-            Mode::Operator | Mode::Binding => Vec::new(),
+            Mode::Operator | Mode::Binding | Mode::Configuration => Vec::new(),
         });
         let of_operator = (self.mode == Mode::Operator).then(|| self.render().pod_sets());
         of_operator.into_iter().flatten().chain(others)

@@ -30,10 +30,18 @@ pub enum Mode {
     Crunchy,
     /// The manifest is no cluster, but a `PostgresqlBinding`.
     Binding,
+    /// The manifest is no cluster, but the configuration of Zalando's operator.
+    Configuration,
 }
 
 impl Mode {
-    pub const ALL: [Self; 4] = [Self::Operator, Self::Managed, Self::Crunchy, Self::Binding];
+    pub const ALL: [Self; 5] = [
+        Self::Operator,
+        Self::Managed,
+        Self::Crunchy,
+        Self::Binding,
+        Self::Configuration,
+    ];
 }
 
 /// Each line of `pg_hba`, with the list item that holds it, parsed or with its fault.
@@ -87,6 +95,7 @@ impl<'a> Manifest<'a> {
             mode: match (kind, controller.text()) {
                 (Kind::Crunchy, _) => Mode::Crunchy,
                 (Kind::Binding, _) => Mode::Binding,
+                (Kind::Configuration(_), _) => Mode::Configuration,
                 (_, Some(MANAGER)) => Mode::Managed,
                 _ => Mode::Operator,
             },

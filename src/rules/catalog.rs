@@ -5,8 +5,12 @@ use std::sync::LazyLock;
 use super::engine::judge::{Progress, RuleSet, Verdict};
 use super::engine::policy::Policy;
 use super::engine::rule::Rule;
-use super::engine::subject::Subject;
-use super::{crunchy, kubernetes, managed, patroni, pgwarden, postgres, zalando};
+use super::engine::subject::{Operation, Subject};
+use super::engine::toll::Toll;
+use super::{crunchy, kubernetes, managed, operator, patroni, pgwarden, postgres, zalando};
+use crate::document::Document;
+use crate::model::kind::Kind;
+use crate::model::operator::Setup;
 
 /// The rules under the headings of `docs/rules.md`, in the order in which their findings are shown.
 pub const SECTIONS: &[(&str, &[&[Rule]])] = &[
@@ -171,6 +175,14 @@ pub const SECTIONS: &[(&str, &[&[Rule]])] = &[
         ],
     ),
     ("The operator's settings", &[zalando::settings::RULES]),
+    (
+        "The operator's own configuration",
+        &[
+            operator::keys::RULES,
+            operator::values::RULES,
+            operator::changes::RULES,
+        ],
+    ),
     ("Storage classes and claims", &[kubernetes::claims::RULES]),
     (
         "Objects that a manifest names",
@@ -215,6 +227,24 @@ pub fn find(id: &str) -> Option<&'static Rule> {
 /// Runs every rule that applies to `subject`.
 pub fn judge(subject: &Subject<'_>, policy: &Policy) -> Verdict {
     resume(subject, policy, &mut Progress::default())
+}
+
+/// Judges the operator's configuration. A change comes with the setup before it, and its toll.
+pub fn judge_configuration(
+    setup: &Setup,
+    change: Option<(&Setup, &Toll)>,
+    policy: &Policy,
+) -> Verdict {
+    let (kind, settings) = (Kind::Configuration(setup.kind), &setup.operator.settings);
+    let earlier = change.map(|(it, _)| Document::of_value(&it.object));
+    let object = Document::of_value(&setup.object);
+    let mut subject = Subject::new(kind, Operation::Create, object.root(), settings);
+    if let Some(((before, toll), earlier)) = change.zip(earlier.as_ref()) {
+        let shared = subject.shared;
+        subject = subject.replacing_under(earlier.root(), &before.operator.settings, shared);
+        subject.toll = Some(toll);
+    }
+    judge(&subject, policy)
 }
 
 /// Like `judge`, for a review that is taken up again after each round of lookups.

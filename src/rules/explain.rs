@@ -3,19 +3,24 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::catalog::{is_house_rule, judge};
+use super::catalog::{is_house_rule, judge, judge_configuration};
 use super::config;
-use super::engine::example::{Example, NAMESPACE, TIME};
+use super::engine::example::{Example, NAMESPACE, TIME, example};
 use super::engine::finding::Severity;
 use super::engine::judge::{Verdict, how_to_allow};
 use super::engine::policy::{Level, Policy};
 use super::engine::rule::{Rule, When};
 use super::engine::subject::{Operation, Subject};
+use super::engine::toll::Toll;
+use super::operator::harms::{Evidence, courses};
 use crate::document::Document;
 use crate::model::inventory::Inventory;
 use crate::model::kind::Kind;
 use crate::model::metadata::ALLOW_ANNOTATION;
-use crate::model::surroundings::{Lookup, Source, Surroundings};
+use crate::model::neighbour::{self, Neighbour};
+use crate::model::operator::{ConfigurationKind, Own, Setup};
+use crate::model::release::Release;
+use crate::model::surroundings::{Lookup, Selection, Source, Surroundings};
 use crate::render::Mode;
 
 /// The verdict on `new`, in the circumstances in which a rule of `when` runs.
@@ -25,6 +30,10 @@ pub fn verdict(
     inventory: &Inventory,
     policy: &Policy,
 ) -> Verdict {
+    let own = new["kind"].as_str().and_then(Own::named);
+    if let Some(kind) = own.and_then(Own::as_configuration) {
+        return on_configuration(kind, (new, old), inventory, policy);
+    }
     let (new, old) = (Document::of_value(new), old.map(Document::of_value));
     let operation = match when {
         When::Delete => Operation::Delete,
@@ -45,6 +54,56 @@ pub fn verdict(
         }
         judge(&subject, policy)
     })
+}
+
+/// Under the newest release, which runs the clusters of the `inventory`, or else a minimal one.
+fn on_configuration(
+    kind: ConfigurationKind,
+    (new, old): (&Value, Option<&Value>),
+    inventory: &Inventory,
+    policy: &Policy,
+) -> Verdict {
+    let setup = |object: &Value| Setup::new((kind, object.clone()), None, Some(Release::NEWEST));
+    let (after, before, mut toll) = (setup(new), old.map(setup), Toll::default());
+    let find = |lookup| {
+        inventory
+            .answer(&lookup, NAMESPACE, None)
+            .unwrap_or_default()
+    };
+    let clusters = find(Lookup {
+        kind: neighbour::Kind::Postgresql,
+        selection: Selection::All,
+    });
+    let minimal = example("", "", "")
+        .manifest("")
+        .unwrap_or_default()
+        .to_string();
+    let json = clusters.first().map_or(&*minimal, Neighbour::manifest);
+    if let Some((before, cluster)) = before.as_ref().zip(Document::from_json(json).ok()) {
+        let subject = Subject::new(
+            Kind::Postgresql,
+            Operation::Inspect,
+            cluster.root(),
+            &after.operator.settings,
+        );
+        let shared = subject.shared;
+        let subject = subject.replacing_under(cluster.root(), &before.operator.settings, shared);
+        let has_secret =
+            &|name: &str| !find(Lookup::named(neighbour::Kind::Secret, name)).is_empty();
+        toll.add(
+            subject.name,
+            &courses(
+                &subject,
+                Evidence {
+                    pods: None,
+                    has_secret,
+                    is_first: false,
+                },
+            ),
+        );
+    }
+    let change = before.as_ref().map(|it| (it, &toll));
+    judge_configuration(&after, change, policy)
 }
 
 pub fn policy_of(rule: &Rule, example: &Example) -> Result<Policy> {
@@ -77,6 +136,7 @@ pub fn summary(rule: &Rule) -> String {
         Mode::Managed => "managed",
         Mode::Crunchy => "Crunchy",
         Mode::Binding => "binding",
+        Mode::Configuration => "configuration",
     });
     let when = match rule.when {
         When::Always | When::Surroundings => "",

@@ -10,6 +10,7 @@ mod engine;
 pub mod explain;
 mod kubernetes;
 mod managed;
+mod operator;
 mod patroni;
 mod pgwarden;
 mod policies;
@@ -18,7 +19,7 @@ mod postgres;
 mod tests;
 mod zalando;
 
-pub use catalog::{all, find, judge, resume};
+pub use catalog::{all, find, judge, judge_configuration, resume};
 #[cfg(test)]
 pub use engine::example::example;
 pub use engine::finding::{Finding, Severity};
@@ -27,6 +28,8 @@ pub use engine::policy::Policy;
 pub use engine::rule::Rule;
 pub use engine::scope::Reach;
 pub use engine::subject::{Operation, Subject};
+pub use engine::toll::{Course, Harm, Toll};
+pub use operator::harms::{Evidence, courses};
 pub use policies::{Policies, within};
 
 pub use crate::model::kind::Kind;

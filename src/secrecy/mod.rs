@@ -13,4 +13,4 @@ mod settings;
 pub use fields::shown;
 pub use logs::without_logins;
 pub use redactor::Redactor;
-pub use settings::{hide_in_pairs, without_credentials};
+pub use settings::{hide_in_pairs, without_credential, without_credentials};

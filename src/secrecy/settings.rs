@@ -70,6 +70,17 @@ fn hide_in_json(name: &str, value: &mut Value) {
     }
 }
 
+/// The value of one setting.
+pub fn without_credential(name: &str, value: &Value) -> Value {
+    let mut value = crate::model::settings::without_credential(name, value.clone());
+    match &mut value {
+        // The keys of a map name its values.
+        Value::Object(pairs) => pairs.iter_mut().for_each(|(key, it)| hide_in_json(key, it)),
+        other => hide_in_json("", other),
+    }
+    value
+}
+
 pub fn without_credentials(settings: &OperatorSettings) -> OperatorSettings {
     let mut values = settings.values();
     values

@@ -1,5 +1,5 @@
 //! The HTTPS server and its routes. Each POST route is a pure function of its request and the
-//! clock, and `/validate` also of what has been looked up for it.
+//! clock, and `/validate` also of what has been looked up for it. `operator` makes its own reads.
 
 mod admission;
 pub mod answer;
@@ -10,6 +10,7 @@ mod guards;
 mod listen;
 pub mod mutate_crd;
 pub mod mutate_status;
+mod operator;
 mod oversized;
 pub mod probe;
 mod routes;

@@ -8,7 +8,7 @@ use super::admission::forbidden;
 use super::answer::Answer;
 use crate::document::Node;
 use crate::model::neighbour::Kind;
-use crate::model::operator::{Operator, is_the_operators};
+use crate::model::operator::{Operator, Setting};
 use crate::model::settings::without_credential;
 use crate::model::surroundings::{Selection, Surroundings};
 use crate::rules::Policies;
@@ -64,7 +64,7 @@ impl ServerInfo {
                 .configured()
                 .configured
                 .iter()
-                .filter(|(key, _)| is_the_operators(key));
+                .filter(|(key, _)| Setting::named(key).is_some());
             let ours = ours.map(|(key, value)| (key, without_credential(key, value.clone())));
             let differing = ours.filter(|(key, value)| theirs.get(*key) != Some(value));
             OperatorInfo {

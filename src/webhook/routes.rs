@@ -20,10 +20,10 @@ use super::answer::{Answer, NotAReview};
 use super::body::{ADMISSION_LIMIT, CONVERSION_LIMIT, Held, Rejection, Room, SMALL};
 use super::probe::Flags;
 use super::validate::{Circumstances, Progress, Text};
-use super::{convert, mutate_crd, mutate_status, validate};
+use super::{convert, mutate_crd, mutate_status, operator, validate};
 use crate::crd::endpoint::{
-    CONVERT_PATH, CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, PROTECTED_PATH, STATUS_PATH,
-    VALIDATE_PATH,
+    CONVERT_PATH, CRD_PATH, CRD_WITHOUT_CONVERSION_PATH, Endpoint, OPERATOR_PATH, PROTECTED_PATH,
+    STATUS_PATH, VALIDATE_PATH,
 };
 use crate::crd::registration::Mode;
 use crate::metrics::METRICS;
@@ -150,7 +150,9 @@ pub fn router(shared: Arc<Shared>) -> Router {
                 },
             )
         });
-    router.with_state(shared)
+    router
+        .route(OPERATOR_PATH, post(operator_route))
+        .with_state(shared)
 }
 
 /// The API server's next call may then reach another replica, which is how one of an earlier
@@ -208,68 +210,93 @@ fn review_route(path: &'static str, limit: usize, handler: Handler) -> MethodRou
     post(
         async move |State(shared): State<Arc<Shared>>, request: Request| -> Response {
             let started = Instant::now();
-            match review(shared, request, limit, handler, large_turns).await {
-                Ok(Held {
-                    bytes:
-                        Answer {
-                            body,
-                            uid,
-                            result,
-                            findings,
-                            namespace,
-                            name,
-                            ..
-                        },
-                    permit,
-                }) => {
-                    METRICS.count_review(path, result, started.elapsed());
-                    for (rule, severity) in &findings {
-                        METRICS.count_finding(
-                            rule,
-                            if *severity == Severity::Deny {
-                                "deny"
-                            } else {
-                                "warn"
-                            },
-                        );
-                    }
-                    if !findings.is_empty()
-                        || matches!(result, "refused" | "would-refuse" | "failed")
-                    {
-                        let mut rules: Vec<&str> = findings.iter().map(|(rule, _)| *rule).collect();
-                        rules.dedup();
-                        tracing::info!(
-                            route = path,
-                            uid = printable(&uid, 64),
-                            result,
-                            rules = rules.join(","),
-                            namespace = printable(&namespace, 63),
-                            name = printable(shown_key(&name), 253),
-                            "review"
-                        );
-                    } else {
-                        tracing::debug!(route = path, uid = printable(&uid, 64), result, "review");
-                    }
-                    (
-                        [(
-                            header::CONTENT_TYPE,
-                            header::HeaderValue::from_static("application/json"),
-                        )],
-                        Body::from(Bytes::from_owner(Held {
-                            bytes: body,
-                            permit,
-                        })),
-                    )
-                        .into_response()
-                }
-                Err(Rejection(code, cause)) => {
-                    METRICS.count_review(path, "rejected", started.elapsed());
-                    tracing::warn!(route = path, code = code.as_u16(), "a call was rejected");
-                    (code, printable(&cause, 500) + "\n").into_response()
-                }
-            }
+            respond(
+                path,
+                started,
+                review(shared, request, limit, handler, large_turns).await,
+            )
         },
     )
+}
+
+async fn operator_route(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let started = Instant::now();
+    let review = async {
+        let Held { bytes, permit } = shared
+            .room
+            .read(request.into_body(), ADMISSION_LIMIT)
+            .await?;
+        let answer = Box::pin(operator::answer(&bytes, &shared.environment)).await;
+        let bytes = answer.map_err(|it| Rejection(StatusCode::BAD_REQUEST, it.to_string()))?;
+        Ok(Held { bytes, permit })
+    };
+    respond(OPERATOR_PATH, started, review.await)
+}
+
+/// It also counts and logs the review.
+fn respond(
+    path: &'static str,
+    started: Instant,
+    outcome: Result<Held<Answer>, Rejection>,
+) -> Response {
+    match outcome {
+        Ok(Held {
+            bytes:
+                Answer {
+                    body,
+                    uid,
+                    result,
+                    findings,
+                    namespace,
+                    name,
+                    ..
+                },
+            permit,
+        }) => {
+            METRICS.count_review(path, result, started.elapsed());
+            for (rule, severity) in &findings {
+                METRICS.count_finding(
+                    rule,
+                    if *severity == Severity::Deny {
+                        "deny"
+                    } else {
+                        "warn"
+                    },
+                );
+            }
+            if !findings.is_empty() || matches!(result, "refused" | "would-refuse" | "failed") {
+                let mut rules: Vec<&str> = findings.iter().map(|(rule, _)| *rule).collect();
+                rules.dedup();
+                tracing::info!(
+                    route = path,
+                    uid = printable(&uid, 64),
+                    result,
+                    rules = rules.join(","),
+                    namespace = printable(&namespace, 63),
+                    name = printable(shown_key(&name), 253),
+                    "review"
+                );
+            } else {
+                tracing::debug!(route = path, uid = printable(&uid, 64), result, "review");
+            }
+            (
+                [(
+                    header::CONTENT_TYPE,
+                    header::HeaderValue::from_static("application/json"),
+                )],
+                Body::from(Bytes::from_owner(Held {
+                    bytes: body,
+                    permit,
+                })),
+            )
+                .into_response()
+        }
+        Err(Rejection(code, cause)) => {
+            METRICS.count_review(path, "rejected", started.elapsed());
+            tracing::warn!(route = path, code = code.as_u16(), "a call was rejected");
+            (code, printable(&cause, 500) + "\n").into_response()
+        }
+    }
 }
 
 async fn review(

@@ -138,7 +138,7 @@ fn refuse_unreadable<T>(request: &Request<'_, T>, fault: JsonError, policy: &Pol
     let kind = kind.unwrap_or(Kind::Postgresql);
     response.allowed = false;
     response.status = Some(refusal(
-        kind,
+        (kind.group(), kind.name()),
         "",
         request.operation == "CREATE",
         &[Finding::unreadable(fault)],
@@ -242,7 +242,7 @@ fn respond(
 ) -> Answer {
     let status = (!verdict.refusals.is_empty()).then(|| {
         refusal(
-            subject.kind,
+            (subject.kind.group(), subject.kind.name()),
             subject.name,
             subject.is_new,
             &verdict.refusals,

@@ -2,7 +2,7 @@
 
 use super::admission::{Cause, Details, Status};
 use crate::model::surroundings::Surroundings;
-use crate::rules::{Finding, Kind, Policy};
+use crate::rules::{Finding, Policy};
 use crate::text::{Quoted, listed};
 
 /// Past 4,096 characters in all, the API server cuts every warning short. Some room is left for
@@ -23,7 +23,7 @@ fn without_flux_triggers(text: String) -> String {
 /// A refused create gets 422, and any other refusal 403. On 422 or 409, `kubectl apply --force`
 /// deletes the object, and the operator then deletes its volumes.
 pub fn refusal<'a>(
-    kind: Kind,
+    (group, kind): (&'static str, &'static str),
     name: &'a str,
     is_create: bool,
     findings: &[Finding],
@@ -46,7 +46,7 @@ pub fn refusal<'a>(
     } else {
         (403, "Forbidden", "was left as it is")
     };
-    let mut message = format!("the {} {} {heading}:", kind.name(), Quoted(name));
+    let mut message = format!("the {} {} {heading}:", kind, Quoted(name));
     let mut causes = Vec::with_capacity(lines.len());
     for (path, text) in lines {
         message.extend(["\n* ", path, ": ", &text]);
@@ -56,8 +56,8 @@ pub fn refusal<'a>(
         });
     }
     let details = Details {
-        group: kind.group(),
-        kind: kind.name(),
+        group,
+        kind,
         name,
         causes,
     };
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn a_refusal_never_holds_the_words_on_which_flux_deletes() {
         let status = refusal(
-            Kind::Postgresql,
+            ("acid.zalan.do", "postgresql"),
             "db",
             false,
             &[finding("\"is immutable field\" is wrong")],

@@ -20,6 +20,7 @@ mod monitoring;
 mod no_conversion;
 mod observation;
 mod odd_objects;
+mod operator_changes;
 mod operator_settings;
 mod pipelines;
 mod protection;

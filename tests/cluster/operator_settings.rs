@@ -26,7 +26,7 @@ fn config_map(namespace: &str, data: &str) -> String {
     )
 }
 
-fn restart_operator(plane: &ControlPlane) {
+pub fn restart_operator(plane: &ControlPlane) {
     // A start is timed to the second.
     std::thread::sleep(std::time::Duration::from_millis(1100));
     plane.kubectl("-n operator delete pods --all").ok();
@@ -37,7 +37,7 @@ fn restart_operator(plane: &ControlPlane) {
 }
 
 /// Lets pgwarden read the namespace `operator`.
-fn grant_rights(plane: &ControlPlane) {
+pub fn grant_rights(plane: &ControlPlane) {
     let installed = plane
         .pgwarden("install --dry-run --operator-namespace operator")
         .ok();

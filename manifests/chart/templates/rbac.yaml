@@ -32,6 +32,10 @@ rules:
   # The caBundles.
   - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, patch]}
   {{- end }}
+  {{- if and .Values.certManagerCertificate .Values.operatorNamespaces }}
+  # The hook for the operator's own objects, which holds their names.
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [patch]}
+  {{- end }}
   {{- if not .Values.validateOnly }}
   # Its own registration, and the one CRD.
   - {apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations], resourceNames: [pgwarden], verbs: [get, list, watch]}

@@ -1,8 +1,11 @@
 //! `pgwarden plan`.
 
+mod fleet;
+mod lines;
 mod markdown;
 mod text;
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -13,7 +16,7 @@ use strum::VariantNames;
 use super::output::{complain, emit, emit_styled, remark};
 use super::sources::{Judging, Sources, remark_on_unread};
 use super::tally::Tally;
-use crate::impact::Effect;
+use crate::impact::{Effect, Values};
 use crate::offline::{Plan, Task, prune};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -58,18 +61,21 @@ fn effect() -> impl TypedValueParser<Value = Effect> {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (sources, judging, now) = (&arguments.sources, &arguments.judging, Timestamp::now());
-    let mut run = sources.read(Task::Plan(now), judging.old.as_ref(), None)?;
+    let mut run = sources.read(Task::Plan(now), judging.old.as_ref())?;
     if judging.old.is_some() && run.old.holds_nothing() {
         remark("--old holds no postgresql or PostgresCluster, so every cluster counts as new");
     }
-    let (mut plans, mut tally) = (Vec::new(), Tally::default());
+    let (mut plans, mut reached, mut tally) = (Vec::new(), Vec::new(), Tally::default());
     run.check(&sources.paths, |outcome| {
         outcome.errors.iter().for_each(complain);
         tally.add(&outcome);
+        outcome.remarks.iter().for_each(|line| remark(line));
         plans.extend(outcome.plans);
+        reached.extend(outcome.reached);
         Ok(())
     })?;
     match (arguments.prune, run.old.unmatched().count()) {
+        (true, _) if sources.paths.is_empty() => remark("nothing is pruned, as there is no input"),
         (true, _) if tally.was_all_read() => prune(&mut plans, &run.old, &run.world, now)?,
         (true, _) => {
             remark("nothing is pruned, as a cluster may be in the input that could not be read")
@@ -80,12 +86,25 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
              with their data"
         )),
     }
+    // A cluster that is pruned is reached by nothing.
+    let place = |it: &Plan| (it.kind.name(), it.namespace.clone(), it.name.clone());
+    let pruned = plans.iter().filter(|it| {
+        it.changes
+            .iter()
+            .any(|it| it.values == Values::Whole && it.effect == Effect::Delete)
+    });
+    let pruned = HashSet::<_>::from_iter(pruned.map(place));
+    plans.extend(
+        reached
+            .into_iter()
+            .filter(|it| !pruned.contains(&place(it))),
+    );
     remark_on_unread(&run);
     plans.retain(Plan::is_worth_listing);
     plans
         .iter()
         .for_each(|plan| tally.add_findings(&plan.findings));
-    let totals = format!("Plan: {}; {}", text::totals(&plans), tally.summary());
+    let totals = format!("Plan: {}; {}", lines::totals(&plans), tally.summary());
     match arguments.output {
         Format::Text => emit_styled(&text::page(&plans, &totals))?,
         Format::Markdown => emit(&markdown::comment(&plans, &totals))?,

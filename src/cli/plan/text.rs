@@ -1,149 +1,48 @@
-//! A plan for the terminal: each change with its values, its effect and why.
+//! A plan for the terminal.
 
-use std::collections::BTreeMap;
+use super::fleet::{WIDTH, checklist, groups, timing, wrapped};
+use super::lines::{has_news, lines, style_of, title};
+use crate::cli::layout::{FAINT, HEADING, PLAIN, cell};
+use crate::offline::Plan;
 
-use anstyle::Style;
-
-use crate::cli::findings::level;
-use crate::cli::layout::{BAD, DOUBTFUL, FAINT, GOOD, HEADING, PLAIN, cell};
-use crate::impact::{Change, Effect, Values};
-use crate::offline::{Located, Plan};
-use crate::rules::Severity;
-
-pub type Line = (Style, String);
-
-fn style_of(effect: Effect) -> Style {
-    match effect {
-        Effect::None => FAINT,
-        Effect::Create | Effect::Online => GOOD,
-        Effect::Unknown | Effect::Restart | Effect::Roll => DOUBTFUL,
-        Effect::Upgrade | Effect::Stop | Effect::Delete => BAD,
+fn section(plan: &Plan) -> String {
+    let effect = cell(style_of(plan.effect), plan.effect.as_ref());
+    let mut section = format!("{}: {effect}\n", cell(HEADING, title(plan)));
+    for (style, line) in lines(plan) {
+        section += &format!("  {}\n", cell(style, line));
     }
-}
-
-/// Such as `postgresql shop/shop-db`.
-pub fn title(plan: &Plan) -> String {
-    let namespace = plan.namespace.as_ref().map(|name| format!("{name}/"));
-    format!(
-        "{} {}{}",
-        plan.kind.name(),
-        namespace.unwrap_or_default(),
-        plan.name
-    )
-}
-
-pub fn has_news(plan: &&Plan) -> bool {
-    !plan.changes.is_empty() || !plan.findings.is_empty()
-}
-
-/// Such as `1 roll, 2 online, 5 unchanged`.
-pub fn totals(plans: &[Plan]) -> String {
-    let mut counts: BTreeMap<Effect, usize> = BTreeMap::new();
-    for plan in plans.iter().filter(|plan| !plan.changes.is_empty()) {
-        *counts.entry(plan.effect).or_default() += 1;
-    }
-    let unchanged = plans.len() - counts.values().sum::<usize>();
-    let parts = counts.iter().rev().map(|(effect, count)| match effect {
-        Effect::None => format!("{count} without effect"),
-        effect => format!("{count} {}", effect.as_ref()),
-    });
-    parts
-        .chain([format!("{unchanged} unchanged")])
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-fn of_change(
-    Change {
-        path,
-        effect,
-        detail,
-        values,
-    }: &Change,
-) -> Vec<Line> {
-    let mut lines = match values {
-        Values::Whole => {
-            let sign = if *effect == Effect::Delete { '-' } else { '+' };
-            return vec![(style_of(*effect), format!("{sign} {detail}"))];
-        }
-        Values::Replaced {
-            old: Some(old),
-            new: Some(new),
-        } => vec![format!("~ {path}: {old} -> {new}")],
-        Values::Replaced {
-            old: Some(old),
-            new: None,
-        } => vec![format!("- {path}: {old}")],
-        Values::Replaced { new, .. } => {
-            vec![format!("+ {path}: {}", new.as_deref().unwrap_or("null"))]
-        }
-        Values::Unchanged => vec![format!("! {path}")],
-        Values::Reordered => vec![format!("~ {path}: in another order")],
-        Values::Entries { removed, added } => {
-            let removed = removed.iter().map(|entry| format!("- {path}: {entry}"));
-            removed
-                .chain(added.iter().map(|entry| format!("+ {path}: {entry}")))
-                .collect()
-        }
-    }
-    .into_iter()
-    .map(|line| (PLAIN, line))
-    .collect::<Vec<_>>();
-    lines.push((
-        style_of(*effect),
-        format!("    {}: {detail}", effect.as_ref()),
-    ));
-    lines
-}
-
-fn of_finding(finding: &Located) -> Line {
-    let Located {
-        file,
-        line,
-        path,
-        message,
-        rule,
-        ..
-    } = finding;
-    let style = if finding.severity == Severity::Deny {
-        BAD
-    } else {
-        DOUBTFUL
-    };
-    (
-        style,
-        format!(
-            "! {}: {path}: {message} [{rule}] ({file}:{line})",
-            level(finding)
-        ),
-    )
-}
-
-/// Each begins with a sign or a space, and has yet to be made printable.
-pub fn lines(plan: &Plan) -> Vec<Line> {
-    let changes = plan.changes.iter().flat_map(of_change);
-    let rest = Some(plan.unlisted_changes).filter(|count| *count > 0);
-    let rest = rest.map(|count| {
-        (
-            FAINT,
-            format!("~ and {count} more changes, none of them more disruptive"),
-        )
-    });
-    changes
-        .chain(rest)
-        .chain(plan.findings.iter().map(of_finding))
-        .collect()
+    section
 }
 
 pub fn page(plans: &[Plan], totals: &str) -> String {
-    let mut page = String::new();
-    for plan in plans.iter().filter(has_news) {
-        let effect = cell(style_of(plan.effect), plan.effect.as_ref());
-        page += &format!("{}: {effect}\n", cell(HEADING, title(plan)));
-        for (style, line) in lines(plan) {
-            page += &format!("  {}\n", cell(style, line));
-        }
-        page.push('\n');
+    let operators = || plans.iter().filter(|it| it.is_of_operator());
+    let mut sections = Vec::new();
+    for plan in operators() {
+        let timing = timing(plan).map(|it| format!("  {it}\n"));
+        sections.push(section(plan) + &timing.unwrap_or_default());
     }
-    format!("{page}{}\n", cell(HEADING, totals))
+    for group in groups(plans) {
+        let mut section = format!(
+            "{}\n  {}\n",
+            cell(group.style, group.heading),
+            cell(FAINT, group.why)
+        );
+        for line in wrapped(group.names.iter().map(String::as_str), "  ", WIDTH) {
+            section += &format!("  {line}\n");
+        }
+        sections.push(section);
+    }
+    sections.extend(plans.iter().filter(has_news).map(section));
+    for plan in operators().filter(|it| !it.checklist.is_empty()) {
+        let steps = checklist(plan)
+            .into_iter()
+            .map(|it| format!("  {}\n", cell(PLAIN, it)));
+        let heading = cell(
+            HEADING,
+            format!("The upgrade of {}, in order:", title(plan)),
+        );
+        sections.push(format!("{heading}\n{}", String::from_iter(steps)));
+    }
+    sections.push(format!("{}\n", cell(HEADING, totals)));
+    sections.join("\n")
 }

@@ -130,6 +130,10 @@ async fn of_info(client: &Client, info: &ServerInfo) -> Vec<Check> {
     // These are worth a line only if something is wrong.
     let faults = [
         (
+            surroundings::operator_hook(client, info).await,
+            "let pgwarden patch its ValidatingWebhookConfiguration; its log has the cause",
+        ),
+        (
             surroundings::restart(info),
             "restart the operator's Deployment",
         ),

@@ -1,9 +1,12 @@
 //! Checks what the server says of its lookups and of the operator's settings.
 
 use anyhow::{Result, bail, ensure};
-use kube::Client;
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+use kube::{Api, Client};
 
+use crate::crd::registration::{NAME, OPERATOR_HOOK};
 use crate::install::operator_settings::proposal;
+use crate::kubernetes::get;
 use crate::webhook::probe::ServerInfo;
 
 /// Without the right to Secrets, which only bindings and managed mode bring, all else is in order.
@@ -51,6 +54,20 @@ pub async fn operator_settings(client: &Client, info: &ServerInfo) -> Result<Str
     );
     let sources: Vec<&str> = info.operators.iter().map(|it| it.source.as_str()).collect();
     Ok(format!("read from the {}", sources.join(" and the ")))
+}
+
+pub async fn operator_hook(client: &Client, info: &ServerInfo) -> Result<()> {
+    let found = get(
+        &Api::<ValidatingWebhookConfiguration>::all(client.clone()),
+        NAME,
+    )
+    .await?;
+    let mut hooks = found.into_iter().flat_map(|it| it.webhooks).flatten();
+    ensure!(
+        info.operators.is_empty() || hooks.any(|it| it.name.starts_with(OPERATOR_HOOK)),
+        "the hook for the operator's own objects is not registered, so changes to them go unchecked"
+    );
+    Ok(())
 }
 
 pub fn restart(info: &ServerInfo) -> Result<()> {

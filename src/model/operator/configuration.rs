@@ -1,28 +1,16 @@
 //! Reads the operator's settings from its `OperatorConfiguration` or its ConfigMap.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::defaults;
+use super::forms::Form;
+use super::keys::{Place, Setting};
 use crate::model::release::Release;
 use crate::model::settings::{Installation, OperatorSettings, Pairs, Values};
 use crate::syntax::names::{is_label_key, is_label_value};
 use crate::syntax::quantity::Quantity;
-
-/// The sections of an `OperatorConfiguration` in which the settings that matter here stand.
-const SECTIONS: [&str; 12] = [
-    "users",
-    "major_version_upgrade",
-    "kubernetes",
-    "postgres_pod_resources",
-    "load_balancer",
-    "aws_or_gcp",
-    "logical_backup",
-    "debug",
-    "teams_api",
-    "connection_pooler",
-    "patroni",
-    "scalyr",
-];
 
 /// Empty text in a ConfigMap leaves these unset, which the operator takes for the default.
 const DEFAULT_WHEN_EMPTY: [&str; 9] = [
@@ -43,15 +31,7 @@ const UNSET_WHEN_EMPTY: [&str; 3] = [
     "spilo_allow_privilege_escalation",
 ];
 
-/// The other settings are pgwarden's own, and the operator has no such keys.
-pub fn is_the_operators(key: &str) -> bool {
-    !matches!(
-        key,
-        "infrastructure_roles" | "service_node_port_range" | "crunchy_postgres_versions"
-    )
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, strum::AsRefStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::AsRefStr, strum::IntoStaticStr)]
 pub enum ConfigurationKind {
     OperatorConfiguration,
     ConfigMap,
@@ -70,21 +50,46 @@ impl ConfigurationKind {
 #[derive(Clone, Debug)]
 pub struct Configuration {
     kind: ConfigurationKind,
-    /// The keys of all sections, and the sections themselves.
+    /// The keys that stand in their places. Of a ConfigMap, that is all.
     written: Values,
+    sections: BTreeSet<&'static str>,
 }
 
 impl Configuration {
     pub fn read(kind: ConfigurationKind, object: &Value) -> Self {
         let top = &object[kind.field()];
-        let sections = SECTIONS.iter().map(|section| &top[section]);
-        let maps = [top]
-            .into_iter()
-            .chain(sections)
-            .filter_map(Value::as_object);
-        let mut written: Values = maps.flat_map(Clone::clone).collect();
+        let in_its_place = |setting: &Setting| {
+            let holder = match setting.place {
+                Place::Top => top,
+                Place::Section(section) => &top[section],
+                Place::Nowhere => return None,
+            };
+            Some((setting.name.to_owned(), holder.get(setting.name)?.clone()))
+        };
+        let mut written: Values = match kind {
+            ConfigurationKind::ConfigMap => top.as_object().cloned().unwrap_or_default(),
+            _ => Setting::all().iter().filter_map(in_its_place).collect(),
+        };
         written.retain(|_, value| !value.is_null());
-        Self { kind, written }
+        let sections = Setting::sections().filter(|it| top[it].is_object());
+        Self {
+            kind,
+            written,
+            sections: sections.collect(),
+        }
+    }
+
+    /// The value of a key that `OperatorSettings` lacks, or keeps only in part.
+    pub fn value(&self, setting: &Setting, release: Release) -> Value {
+        let written = self
+            .written
+            .get(setting.name)
+            .filter(|_| setting.is_read_by(release));
+        let is_resource = self.kind == ConfigurationKind::OperatorConfiguration;
+        let of_schema = defaults::of_schema(release, setting.name).filter(|_| is_resource);
+        let default = || setting.form.of_text(of_schema.unwrap_or(setting.default));
+        let value = written.and_then(|it| self.typed(it, setting.form));
+        value.or_else(default).unwrap_or_default()
     }
 
     /// How many of its keys are settings that pgwarden knows.
@@ -92,6 +97,13 @@ impl Configuration {
         let settings = OperatorSettings::default().values();
         let is_known = |key: &&String| settings.contains_key(*key) || *key == "watched_namespace";
         self.written.keys().filter(is_known).count()
+    }
+
+    /// Whether it has several keys, and most of them are the operator's.
+    pub fn is_unmistakable(&self) -> bool {
+        let keys = self.written.keys();
+        let known = keys.filter(|it| Setting::named(it).is_some()).count();
+        self.known_keys() >= 3 && 2 * known > self.written.len()
     }
 
     /// The data of a ConfigMap, which may as well be another one than the operator's own.
@@ -109,20 +121,20 @@ impl Configuration {
     /// Whether the operator writes its own CRD at every start.
     pub fn registers_crd(&self) -> bool {
         let written = self.written.get("enable_crd_registration");
-        written.and_then(|value| self.typed(value, &Value::Bool(true))) != Some(Value::Bool(false))
+        written.and_then(|value| self.typed(value, Form::Flag)) != Some(Value::Bool(false))
     }
 
     pub(super) fn settings(&self, release: Option<Release>) -> OperatorSettings {
         let defaults = self.defaults(release);
         let written = |key: &str| {
-            let is_read = defaults::knows(defaults.release(), key) && is_the_operators(key);
+            let is_read = Setting::named(key).is_some_and(|it| it.is_read_by(defaults.release()));
             self.written.get(key).filter(|_| is_read)
         };
-        let read = |(key, default): (String, Value)| {
+        let read = |(key, _): (String, Value)| {
             let value = match written(&key)? {
                 empty if empty == "" && DEFAULT_WHEN_EMPTY.contains(&&*key) => return None,
                 empty if empty == "" && UNSET_WHEN_EMPTY.contains(&&*key) => Value::Null,
-                written => self.typed(written, &default)?,
+                written => self.typed(written, Setting::named(&key)?.form)?,
             };
             Some((key, value))
         };
@@ -174,11 +186,15 @@ impl Configuration {
         let mut defaults = match self.kind {
             ConfigurationKind::ConfigMap => defaults::of_config_map(assumed),
             ConfigurationKind::OperatorConfiguration => {
-                defaults::of_resource(assumed, |section| self.written.contains_key(section))
+                defaults::of_resource(assumed, |section| self.sections.contains(section))
             }
         };
-        if release.is_none() {
-            defaults.docker_image.clear();
+        match release.zip(assumed.newest_postgres()) {
+            Some((release, newest)) => {
+                defaults.logical_backup_docker_image = release.backup_image();
+                defaults.target_major_version = newest.to_string();
+            }
+            None => defaults.docker_image.clear(),
         }
         OperatorSettings {
             installation: Installation {
@@ -189,14 +205,15 @@ impl Configuration {
         }
     }
 
-    /// `written` in the type of `default`, or `None` if the default holds.
-    fn typed(&self, written: &Value, default: &Value) -> Option<Value> {
+    /// `written` in its `form`, or `None` if the default holds.
+    fn typed(&self, written: &Value, form: Form) -> Option<Value> {
+        let is_text = matches!(form, Form::Text | Form::Amount | Form::Choice(_));
         match (self.kind, written) {
-            (ConfigurationKind::ConfigMap, Value::String(text)) => from_text(text, default),
+            (ConfigurationKind::ConfigMap, Value::String(text)) => form.of_text(text),
             (ConfigurationKind::OperatorConfiguration, written) if is_empty(written) => None,
             // YAML reads a bare `off` as false.
-            (_, Value::Bool(false)) if default.is_string() => Some("off".into()),
-            (_, Value::Number(number)) if default.is_string() => Some(number.to_string().into()),
+            (_, Value::Bool(false)) if is_text => Some("off".into()),
+            (_, Value::Number(number)) if is_text => Some(number.to_string().into()),
             _ => Some(written.clone()),
         }
     }
@@ -204,22 +221,6 @@ impl Configuration {
 
 fn is_empty(value: &Value) -> bool {
     *value == "" || *value == Value::Array(Vec::new()) || *value == Value::Object(Values::new())
-}
-
-/// In a ConfigMap every value is text, and empty text stands for the zero of its type.
-fn from_text(text: &str, default: &Value) -> Option<Value> {
-    let items = text.split(',').filter(|_| !text.is_empty());
-    Some(match default {
-        Value::String(_) => text.into(),
-        Value::Bool(_) => matches!(text, "1" | "t" | "T" | "true" | "True" | "TRUE").into(),
-        Value::Number(_) if text.is_empty() => 0.into(),
-        Value::Number(_) | Value::Null => text.parse::<i64>().ok()?.into(),
-        Value::Array(_) => items.collect(),
-        Value::Object(_) => {
-            let pairs = items.filter_map(|pair| pair.trim().split_once(':'));
-            pairs.collect()
-        }
-    })
 }
 
 fn has_usable_labels(settings: &OperatorSettings) -> bool {

@@ -4,39 +4,6 @@
 use crate::model::release::Release;
 use crate::model::settings::OperatorSettings;
 
-/// The keys that came after 1.10. An earlier release ignores them.
-const LATER_KEYS: [(Release, &[&str]); 3] = [
-    (
-        Release(1, 11, 0),
-        &[
-            "persistent_volume_claim_retention_policy",
-            "enable_persistent_volume_claim_deletion",
-            "logical_backup_cronjob_environment_secret",
-        ],
-    ),
-    (Release(1, 13, 0), &["enable_owner_references"]),
-    (
-        Release::TWO,
-        &[
-            "enable_master_node_port",
-            "enable_replica_node_port",
-            "enable_master_pooler_node_port",
-            "enable_replica_pooler_node_port",
-            "enable_maintenance_windows",
-            "maintenance_windows",
-            "ignore_resources_limits_annotation_key",
-            "irsa_role_arn",
-            "liveness_probe",
-        ],
-    ),
-];
-
-pub fn knows(release: Release, key: &str) -> bool {
-    !LATER_KEYS
-        .iter()
-        .any(|(since, keys)| release < *since && keys.contains(&key))
-}
-
 /// The settings of an empty ConfigMap.
 pub fn of_config_map(release: Release) -> OperatorSettings {
     let mut settings = OperatorSettings {
@@ -106,4 +73,15 @@ pub fn of_resource(release: Release, has_section: impl Fn(&str) -> bool) -> Oper
         settings.replica_legacy_dns_name_format.clear();
     }
     settings
+}
+
+/// For a key that `OperatorSettings` lacks, where the CRD fills in another default than a ConfigMap
+/// has.
+pub fn of_schema(release: Release, key: &str) -> Option<&'static str> {
+    match key {
+        "enable_postgres_team_crd" => Some("true"),
+        "oauth_token_secret_name" if release >= Release::TWO => Some("postgres-operator"),
+        "password_rotation_user_retention" if release >= Release::TWO => Some("120"),
+        _ => None,
+    }
 }

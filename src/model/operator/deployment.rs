@@ -65,7 +65,7 @@ pub struct Launch {
     /// The kind and the name of its configuration.
     pub kind: ConfigurationKind,
     pub configuration: Key,
-    deployment: Key,
+    pub deployment: Key,
     home: String,
     release: Option<Release>,
     container: Container,
@@ -123,6 +123,10 @@ impl Launch {
             release: Release::of_image(image),
             container: container.clone(),
         })
+    }
+
+    pub fn image(&self) -> &str {
+        self.container.image.as_deref().unwrap_or_default()
     }
 
     pub fn source(&self) -> String {

@@ -3,6 +3,12 @@
 mod configuration;
 mod defaults;
 mod deployment;
+mod forms;
+mod keys;
+mod setup;
 
-pub use configuration::{Configuration, ConfigurationKind, is_the_operators};
+pub use configuration::{Configuration, ConfigurationKind};
 pub use deployment::{Launch, Operator};
+pub use forms::{Form, go_seconds};
+pub use keys::{Bearing, Place, Setting};
+pub use setup::{Own, Setup};

@@ -8,6 +8,7 @@ pub use keys::{Installation, OperatorSettings, Pairs};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::key::Key;
 use super::release::Release;
 use crate::text::HIDDEN;
 
@@ -15,16 +16,19 @@ use crate::text::HIDDEN;
 pub type Values = Map<String, Value>;
 
 /// Of these pgwarden keeps only whether they are set.
-const CREDENTIALS: [&str; 4] = [
+pub const CREDENTIALS: [&str; 4] = [
     "logical_backup_s3_access_key_id",
     "logical_backup_s3_secret_access_key",
     "logical_backup_azure_storage_account_key",
     "scalyr_api_key",
 ];
 
+/// Stands for a credential that is not the one for which `HIDDEN` stands.
+pub const OTHER_CREDENTIAL: &str = "(hidden, and another)";
+
 /// `value` as it may be kept under `key`.
 pub fn without_credential(key: &str, value: Value) -> Value {
-    match CREDENTIALS.contains(&key) && value != "" {
+    match CREDENTIALS.contains(&key) && value != "" && value != OTHER_CREDENTIAL {
         true => HIDDEN.into(),
         false => value,
     }
@@ -73,6 +77,19 @@ impl OperatorSettings {
             pod_environment_secret: "unseen".into(),
             ..Self::default()
         }
+    }
+
+    /// The `pod_environment_configmap`. If it is not there, the operator looks for its name in the
+    /// cluster's namespace.
+    pub fn pod_environment(&self) -> Option<Key> {
+        let named = &*self.pod_environment_configmap;
+        let (namespace, name) = named
+            .split_once('/')
+            .unwrap_or((&self.installation.namespace, named));
+        (!name.is_empty()).then(|| Key {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        })
     }
 
     /// Whether Kubernetes deletes the claims of the instances that are scaled away.

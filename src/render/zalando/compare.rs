@@ -69,7 +69,8 @@ struct Comparison<'r, 'a> {
     found: Vec<Mismatch<'r, 'a>>,
 }
 
-/// Every difference between the Pod templates of the instances, for renders without `detail`.
+/// Every difference between the Pod templates of the instances. Under different settings, the
+/// renders must be whole.
 pub fn pods<'r, 'a>(old: &'r Render<'a>, new: &'r Render<'a>) -> Vec<Mismatch<'r, 'a>> {
     let mut comparison = Comparison {
         cluster: new.cluster,
@@ -83,7 +84,7 @@ pub fn pods<'r, 'a>(old: &'r Render<'a>, new: &'r Render<'a>) -> Vec<Mismatch<'r
             .get(key)
             .is_identical(new.cluster.spec.get(key))
     };
-    if differs("postgresql") || differs("patroni") {
+    if new.cluster.is_whole || differs("postgresql") || differs("patroni") {
         comparison.configuration((old.configuration(), new.configuration()));
     }
     comparison.found
@@ -261,7 +262,8 @@ impl<'r, 'a> Comparison<'r, 'a> {
             self.unless(port_details(ports.0) == port_details(ports.1), ports, Rolls);
         }
         for variables in self.matched_by(at(containers, "env"), name_of, Rolls) {
-            self.unless(are_same_variable(variables), variables, Rolls);
+            let is_apart = self.cluster.is_whole && name_of(variables.1) == "SPILO_CONFIGURATION";
+            self.unless(is_apart || are_same_variable(variables), variables, Rolls);
         }
         for key in [
             "command",
@@ -383,6 +385,24 @@ pub fn keeps_init_containers<'a>(old: &Render<'a>, new: &Render<'a>) -> bool {
         && !has_restless_placement
 }
 
+/// Those values of a pooler that may come from the settings, and that the operator looks at.
+fn compared_defaults(render: &Render<'_>, role: Role) -> serde_json::Value {
+    let cluster = &render.cluster;
+    let container = render
+        .pooler(role)
+        .and_then(|it| it.main_containers().next());
+    let [user, schema] = cluster.pooler_identity();
+    serde_json::json!([
+        container.map(|it| [it.get("image"), it.get("resources")]),
+        cluster
+            .secret_of(user.read().text().unwrap_or_default())
+            .read(),
+        schema.read(),
+        cluster.pooler_count(),
+        cluster.settings.enable_owner_references,
+    ])
+}
+
 /// Whether the Pods of a pooler that both have are replaced. The operator writes its Deployment
 /// only for some changes, and then with all that has changed since it last did.
 pub fn replaces_pooler<'a>(old: &Render<'a>, new: &Render<'a>, role: Role) -> bool {
@@ -403,9 +423,11 @@ pub fn replaces_pooler<'a>(old: &Render<'a>, new: &Render<'a>, role: Role) -> bo
     );
     let [before, after] = [old, new].map(|it| Field::from(it.cluster.spec.get("connectionPooler")));
     let owners = [old, new].map(|it| it.cluster.metadata.get("ownerReferences"));
+    let defaults = [old, new].map(|it| compared_defaults(it, role));
     let is_written = !comparison.found.is_empty()
         || !(before.is_identical(after) || (!before.has_children() && !after.has_children()))
-        || !owners[0].is_identical(owners[1]);
+        || !owners[0].is_identical(owners[1])
+        || defaults[0] != defaults[1];
     comparison.found.clear();
     comparison.entries(annotations, &[], Reaction::Rolls);
     comparison.metadata(at(templates, "metadata"));

@@ -19,6 +19,7 @@
 //! | `users`, `preparedDatabases` | `roles` |
 //! | the libraries and schemas that no field asks for | `spilo` |
 //! | a change: which differences replace Pods | `compare`, `restless` |
+//! | what new Pods must share with those that run | `wiring` |
 //! | each of these in another release | `releases` |
 //!
 //! `cluster` has the inputs, and `render` works each section out when it is first asked for.
@@ -46,12 +47,15 @@ pub mod spilo;
 mod stateful_set;
 mod version;
 mod volumes;
+mod wiring;
 
 pub use amounts::Adjustment;
 pub use cluster::{Cluster, Role};
 pub use dropped::Why;
 pub use patroni::is_local_parameter;
+pub use releases::{RENAMED_FIELDS, Trait};
 pub use render::Render;
 pub use services::Exposure;
 pub use stateful_set::gibibytes;
 pub use version::UpgradeObstacle;
+pub use wiring::{Store, Wiring};

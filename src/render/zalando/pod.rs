@@ -8,6 +8,7 @@ use super::metadata::{Entries, of_setting};
 use super::releases::Trait;
 use super::volumes::POSTGRES;
 use crate::document::Node;
+use crate::model::operator::go_seconds;
 use crate::model::release::Release;
 use crate::model::settings::OperatorSettings;
 use crate::render::value::{Origin, Value, object, setting};
@@ -142,11 +143,8 @@ impl<'a> Cluster<'a> {
     }
 
     pub(super) fn grace_period(&self) -> Value<'a> {
-        let period = self
-            .settings
-            .pod_terminate_grace_period
-            .parse::<jiff::SignedDuration>();
-        Value::from(period.map_or(300, |it| it.as_secs()))
+        let period = go_seconds(&self.settings.pod_terminate_grace_period);
+        Value::from(period.map_or(300, |it| it as i64))
             .by(Origin::Setting("pod_terminate_grace_period"))
     }
 

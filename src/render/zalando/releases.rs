@@ -65,6 +65,13 @@ const ADDED_IN_TWO: [&str; 11] = [
     "masterPoolerNodePort",
     "replicaPoolerNodePort",
 ];
+/// Old spellings that the CRD of 2.0 no longer has, each with the field to use.
+pub const RENAMED_FIELDS: [(&str, &str); 4] = [
+    ("init_containers", "initContainers"),
+    ("pod_priority_class_name", "podPriorityClassName"),
+    ("useLoadBalancer", "enableMasterLoadBalancer"),
+    ("replicaLoadBalancer", "enableReplicaLoadBalancer"),
+];
 const REMOVED_IN_TWO: [&str; 3] = [
     "pod_priority_class_name",
     "useLoadBalancer",

@@ -110,7 +110,7 @@ impl<'a> Render<'a> {
     }
 
     /// What `SPILO_CONFIGURATION` holds.
-    pub(super) fn configuration(&self) -> Field<'_, 'a> {
+    pub fn configuration(&self) -> Field<'_, 'a> {
         let make = || self.cluster.spilo_configuration();
         self.configuration.get_or_init(make).read()
     }

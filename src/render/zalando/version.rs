@@ -65,6 +65,12 @@ impl<'a> Cluster<'a> {
             && number(asked.unwrap_or_default()) < number(&self.settings.minimal_major_version)
     }
 
+    /// The major version to which the operator upgrades older data, unless it upgrades none.
+    pub fn upgrade_target(&self) -> Option<i64> {
+        let version = self.upgrade_obstacle().is_none().then(|| self.version())?;
+        version.read().scalar()?.parse().ok()
+    }
+
     /// The major version that Spilo is told.
     pub(super) fn version(&self) -> Value<'a> {
         let (asked, settings) = (self.spec.get("postgresql").get("version"), self.settings);

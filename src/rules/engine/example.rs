@@ -9,6 +9,7 @@ use crate::document::yaml::{self, ReadError};
 use crate::model::inventory::Inventory;
 use crate::model::kind::Kind;
 use crate::model::neighbour;
+use crate::model::operator::ConfigurationKind;
 
 const MINIMAL_POSTGRESQL: &str = "
 apiVersion: acid.zalan.do/v1
@@ -27,6 +28,18 @@ apiVersion: pgwarden.dev/v1
 kind: PostgresqlBinding
 metadata: {name: shop}
 spec: {cluster: shop-db, user: app, database: orders}";
+
+const MINIMAL_CONFIG_MAP: &str = "
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: postgres-operator}
+data: {}";
+
+const MINIMAL_CONFIGURATION: &str = "
+apiVersion: acid.zalan.do/v1
+kind: OperatorConfiguration
+metadata: {name: postgres-operator}
+configuration: {kubernetes: {}}";
 
 /// The namespace in which examples are judged.
 pub const NAMESPACE: &str = "shop";
@@ -79,6 +92,22 @@ impl Example {
         }
     }
 
+    /// The changes are then to the `data` of the operator's ConfigMap.
+    pub const fn config_map(self) -> Self {
+        Self {
+            kind: Kind::Configuration(ConfigurationKind::ConfigMap),
+            ..self
+        }
+    }
+
+    /// The changes are then to the `configuration` of an `OperatorConfiguration`.
+    pub const fn configuration(self) -> Self {
+        Self {
+            kind: Kind::Configuration(ConfigurationKind::OperatorConfiguration),
+            ..self
+        }
+    }
+
     pub const fn among(self, among: &'static str) -> Self {
         Self { among, ..self }
     }
@@ -116,7 +145,13 @@ impl Example {
             Kind::Postgresql => MINIMAL_POSTGRESQL,
             Kind::Crunchy => MINIMAL_CRUNCHY,
             Kind::Binding => MINIMAL_BINDING,
+            Kind::Configuration(ConfigurationKind::ConfigMap) => MINIMAL_CONFIG_MAP,
+            Kind::Configuration(_) => MINIMAL_CONFIGURATION,
         })?;
+        let content = match self.kind {
+            Kind::Configuration(kind) => kind.field(),
+            _ => "spec",
+        };
         if let Value::Object(fields) = yaml::to_json(&format!("{{{change}}}"))? {
             for (key, value) in fields {
                 let is_top_level = key == "metadata" || key == "status";
@@ -125,7 +160,7 @@ impl Example {
                     &if is_top_level {
                         json!({key: value})
                     } else {
-                        json!({"spec": {key: value}})
+                        json!({content: {key: value}})
                     },
                 );
             }

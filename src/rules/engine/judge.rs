@@ -38,6 +38,17 @@ impl Verdict {
         self.refusals.iter().chain(&self.warnings)
     }
 
+    /// Leaves out the warnings that an `earlier` verdict has too.
+    pub fn since(mut self, earlier: &Self) -> Self {
+        let is_old = |new: &Finding| {
+            earlier
+                .findings()
+                .any(|it| (it.rule, &it.path) == (new.rule, &new.path))
+        };
+        self.warnings.retain(|it| !is_old(it));
+        self
+    }
+
     /// How many findings there are, listed or not.
     pub fn total(&self) -> usize {
         self.findings().count() + self.unlisted_refusals + self.unlisted_warnings

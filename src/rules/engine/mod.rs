@@ -9,3 +9,4 @@ pub mod reporter;
 pub mod rule;
 pub mod scope;
 pub mod subject;
+pub mod toll;

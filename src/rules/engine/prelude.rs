@@ -13,5 +13,5 @@ pub use crate::model::kind::Kind;
 pub use crate::model::neighbour::{self, Neighbour};
 pub use crate::model::phase::Phase;
 pub use crate::model::surroundings::{Fact, Selection};
-pub use crate::render::Mode::{Binding, Crunchy, Managed, Operator};
+pub use crate::render::Mode::{Binding, Configuration, Crunchy, Managed, Operator};
 pub use crate::text::{Quoted, either, printable};

@@ -6,6 +6,7 @@ use std::cell::OnceCell;
 use jiff::Timestamp;
 
 use super::scope::{Reach, Scope};
+use super::toll::Toll;
 use crate::crd::schema::Schema;
 use crate::crd::spec_hash::spec_hash;
 use crate::crd::zalando::OUR_SPEC_FIELDS;
@@ -37,6 +38,8 @@ pub struct Subject<'a> {
     /// The time of the review, if it is one.
     pub now: Option<Timestamp>,
     pub surroundings: &'a Surroundings,
+    /// For the operator's configuration: what its change does to the clusters.
+    pub toll: Option<&'a Toll>,
     old: Option<Box<Self>>,
     changed_fields: OnceCell<Vec<&'a str>>,
     goes_back: OnceCell<bool>,
@@ -68,6 +71,7 @@ impl<'a> Subject<'a> {
             scope: Scope::WHOLE,
             now: None,
             surroundings: &UNKNOWN,
+            toll: None,
             old: None,
             changed_fields: OnceCell::new(),
             goes_back: OnceCell::new(),
@@ -98,8 +102,22 @@ impl<'a> Subject<'a> {
         self
     }
 
-    pub fn replacing(mut self, old: Node<'a>) -> Self {
-        let mut old = Box::new(self.likewise(Operation::Inspect, old, self.settings));
+    pub fn replacing(self, old: Node<'a>) -> Self {
+        let (settings, shared) = (self.settings, self.shared);
+        self.replacing_under(old, settings, shared)
+    }
+
+    /// For a change of the operator, before which it had these `settings` and `shared` variables.
+    pub fn replacing_under(
+        mut self,
+        old: Node<'a>,
+        settings: &'a OperatorSettings,
+        shared: &'a SharedEnvironment,
+    ) -> Self {
+        let mut old = Box::new(
+            self.likewise(Operation::Inspect, old, settings)
+                .sharing(shared),
+        );
         let uid = if old.uid.is_empty() {
             self.uid
         } else {
@@ -207,7 +225,13 @@ impl<'a> Subject<'a> {
     /// Whether the annotation lets this manifest through in spite of a rule.
     pub fn allows(&self, rule: &str) -> bool {
         let allowed = self.annotation(ALLOW_ANNOTATION).text().unwrap_or_default();
-        allowed.split(',').any(|id| id.trim() == rule)
+        let elsewhere = self
+            .toll
+            .iter()
+            .flat_map(|it| &it.allowed)
+            .map(String::as_str);
+        let mut ids = elsewhere.chain([allowed]).flat_map(|it| it.split(','));
+        ids.any(|id| id.trim() == rule)
     }
 
     /// The fields of the spec that an update may have changed.

@@ -129,7 +129,7 @@ fn schema<'a>(subject: &Subject<'a>) -> &'a Schema {
     static CRUNCHY: LazyLock<Schema> = LazyLock::new(|| read(published::postgres_cluster()));
     static BINDING: LazyLock<Schema> = LazyLock::new(|| read(published::postgresql_binding()));
     subject.schema.unwrap_or_else(|| match subject.mode {
-        Operator => &OPERATOR,
+        Operator | Configuration => &OPERATOR,
         Managed => &MANAGED,
         Crunchy => &CRUNCHY,
         Binding => &BINDING,

@@ -58,7 +58,7 @@ rules!(
     fn patroni_timings_adjusted<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let section = subject.spec.get("patroni");
         let nodes = match subject.kind {
-            Kind::Postgresql | Kind::Binding => [
+            Kind::Postgresql | Kind::Binding | Kind::Configuration(_) => [
                 section.get("ttl"),
                 section.get("retry_timeout"),
                 section.get("loop_wait"),

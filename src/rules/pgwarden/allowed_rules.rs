@@ -5,7 +5,7 @@ use crate::rules::engine::prelude::*;
 
 rules!(
     /// A misspelt id in the annotation allows nothing.
-    #[warn(Operator, Managed, Crunchy)]
+    #[warn(Operator, Managed, Crunchy, Configuration)]
     #[reads(Metadata)]
     #[remedy("use an id that pgwarden rules lists")]
     #[examples(example(

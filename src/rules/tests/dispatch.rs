@@ -38,7 +38,8 @@ fn on_update(
 #[test]
 fn an_update_of_one_field_is_told_of_every_finding_that_it_brings() {
     let (mut missed, mut count) = (Vec::new(), 0);
-    for case in all().flat_map(|rule| rule.examples.iter().map(move |it| (rule, it))) {
+    let of_clusters = all().filter(|rule| rule.modes != [Mode::Configuration]);
+    for case in of_clusters.flat_map(|rule| rule.examples.iter().map(move |it| (rule, it))) {
         let Example {
             fails, passes, old, ..
         } = *case.1;

@@ -1,5 +1,6 @@
 //! The rule about old spellings of fields, which the operator no longer reads.
 
+use crate::render::zalando::RENAMED_FIELDS;
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -14,12 +15,7 @@ rules!(
         "podPriorityClassName: high",
     ))]
     fn removed_field<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (old, new) in [
-            ("init_containers", "initContainers"),
-            ("pod_priority_class_name", "podPriorityClassName"),
-            ("useLoadBalancer", "enableMasterLoadBalancer"),
-            ("replicaLoadBalancer", "enableReplicaLoadBalancer"),
-        ] {
+        for (old, new) in RENAMED_FIELDS {
             if subject.spec.get(old).is_set() {
                 let cause = match old {
                     "init_containers" => "the operator makes no containers of this field",

@@ -1,0 +1,189 @@
+//! An object that is, or may be, one of the operator's own: its Deployment, its configuration or
+//! its Pod environment.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use k8s_openapi::api::apps::v1::Deployment;
+use serde_json::{Value, json};
+
+use super::pairing::Identity;
+use crate::document::Node;
+use crate::document::yaml::Position;
+use crate::model::key::Key;
+use crate::model::metadata::ALLOW_ANNOTATION;
+use crate::model::operator::{Configuration, ConfigurationKind, Launch, Operator, Own};
+use crate::model::settings::Pairs;
+use crate::syntax::placeholder::holds_placeholder;
+
+#[derive(Clone)]
+pub struct OwnObject {
+    pub kind: Own,
+    /// Its namespace is empty if none is known.
+    pub key: Key,
+    pub json: Value,
+    pub launch: Option<Launch>,
+    /// Empty for one that was read from the cluster.
+    pub file: PathBuf,
+    pub identity: Identity,
+    /// For an input: where the key and the value of each path stand.
+    positions: HashMap<String, [Position; 2]>,
+}
+
+/// An object without a namespace can be in any.
+fn is_near(one: &str, other: &str) -> bool {
+    one.is_empty() || other.is_empty() || one == other
+}
+
+/// How many steps two paths begin with alike.
+pub fn closeness(one: &Path, other: &Path) -> usize {
+    let steps = one.components().zip(other.components());
+    steps.take_while(|(a, b)| a == b).count()
+}
+
+/// A text without these words has no such object, and need not be parsed to find out.
+pub fn may_be_in(text: &str) -> bool {
+    [
+        "ConfigMap",
+        "OperatorConfiguration",
+        "CONFIG_MAP_NAME",
+        "_CONFIGURATION_OBJECT",
+    ]
+    .iter()
+    .any(|word| text.contains(word))
+}
+
+impl OwnObject {
+    /// `file` is `input`, or lies below it.
+    pub fn read(
+        object: Node<'_>,
+        default_namespace: &str,
+        [file, input]: [&Path; 2],
+    ) -> Option<Self> {
+        let kind = Own::named(object.get("kind").text()?)?;
+        // Other operators have an OperatorConfiguration too.
+        let group = object
+            .get("apiVersion")
+            .text()
+            .map(|it| it.split_once('/').map_or("", |it| it.0));
+        group
+            .is_none_or(|it| it == kind.resource().0)
+            .then_some(())?;
+        let text = |key| object.at(&["metadata", key]).non_empty();
+        let namespace = text("namespace")
+            .filter(|it| !holds_placeholder(it))
+            .unwrap_or(default_namespace);
+        let key = Key {
+            namespace: namespace.to_owned(),
+            name: text("name").unwrap_or_default().to_owned(),
+        };
+        let launch = match kind {
+            Own::Deployment => {
+                // The rest may hold placeholders, where a Deployment has numbers.
+                let containers = object
+                    .at(&["spec", "template", "spec", "containers"])
+                    .items();
+                let containers = containers.map(|container| {
+                    let keys = ["name", "image", "env", "command", "args"].into_iter();
+                    Value::from_iter(keys.map(|it| (it, json!(container.get(it)))))
+                });
+                let pod = json!({"containers": Vec::from_iter(containers)});
+                let deployment = json!({
+                    "metadata": {"name": key.name, "namespace": key.namespace},
+                    "spec": {"selector": {}, "template": {"spec": pod}},
+                });
+                Some(Launch::of(
+                    &serde_json::from_value::<Deployment>(deployment).ok()?,
+                )?)
+            }
+            _ => None,
+        };
+        Some(Self {
+            kind,
+            identity: Identity::new(
+                object,
+                Some(namespace).filter(|it| !it.is_empty()),
+                file,
+                input,
+            ),
+            key,
+            json: json!(object),
+            launch,
+            file: file.to_owned(),
+            positions: HashMap::new(),
+        })
+    }
+
+    /// `position` is that of a node's key, or of its value.
+    pub fn placed(
+        mut self,
+        object: Node<'_>,
+        position: impl Fn(Node<'_>, bool) -> Position,
+    ) -> Self {
+        const DEEPEST_KEY: usize = 3;
+        let mut nodes = vec![object];
+        for _ in 0..=DEEPEST_KEY {
+            let places = nodes
+                .iter()
+                .map(|it| (it.path(), [true, false].map(|at_key| position(*it, at_key))));
+            self.positions.extend(places);
+            nodes = nodes.iter().flat_map(Node::fields).map(|it| it.1).collect();
+        }
+        self
+    }
+
+    /// That of the whole object, if it does not have this path.
+    pub fn position(&self, path: &str, at_key: bool) -> Position {
+        let found = self.positions.get(path).or(self.positions.get(""));
+        found.map_or(Position { line: 1, column: 1 }, |it| {
+            it[usize::from(!at_key)]
+        })
+    }
+
+    pub fn is(&self, kind: Own, key: &Key) -> bool {
+        self.kind == kind
+            && self.key.name == key.name
+            && is_near(&self.key.namespace, &key.namespace)
+    }
+
+    pub fn configuration(&self) -> Option<(ConfigurationKind, Configuration)> {
+        let kind = self.kind.as_configuration()?;
+        Some((kind, Configuration::read(kind, &self.json)))
+    }
+
+    /// For a ConfigMap.
+    pub fn data(&self) -> Pairs {
+        Configuration::read(ConfigurationKind::ConfigMap, &self.json).data()
+    }
+
+    /// For a configuration, which mostly stands in the operator's own namespace.
+    pub fn pod_environment(&self) -> Option<Key> {
+        let (_, configuration) = self.configuration()?;
+        let mut settings = Operator::configured_by(String::new(), &configuration, None).settings;
+        settings
+            .installation
+            .namespace
+            .clone_from(&self.key.namespace);
+        settings.pod_environment()
+    }
+
+    pub fn allowed(&self) -> Option<String> {
+        self.json["metadata"]["annotations"][ALLOW_ANNOTATION]
+            .as_str()
+            .map(str::to_owned)
+    }
+
+    pub fn is_surely_the_operators(&self) -> bool {
+        self.launch.is_some() || self.is_surely_a_configuration()
+    }
+
+    /// Whether it is a configuration of the operator even if no Deployment names it.
+    pub fn is_surely_a_configuration(&self) -> bool {
+        self.configuration().is_some_and(|(kind, it)| {
+            kind == ConfigurationKind::OperatorConfiguration
+                || it.is_unmistakable()
+                || (self.key.name.ends_with("postgres-operator") && it.known_keys() > 0)
+                || self.key.name == "postgres-operator"
+        })
+    }
+}
