@@ -227,7 +227,11 @@ fn the_store_moves_only_by_the_safe_way_and_going_back_always_passes() {
         "kubernetes_use_configmaps: 'false'",
         "2.0.1",
     )));
-    trial(&lab, &of_chart("", "2.0.1")).failed();
+    let by_helm = merged(
+        of_chart("", "2.0.1"),
+        "metadata: {annotations: {meta.helm.sh/release-name: a}}",
+    );
+    assert_contains(&trial(&lab, &by_helm).failed(), "undo it at once");
     passes(trial(&lab, &of_chart("", "1.15.1")));
 
     passes(apply(&settings(

@@ -349,3 +349,25 @@ fn with_no_cluster_known_a_change_is_planned_for_a_plain_one_and_not_refused() {
     assert_contains(&outcome.ok(), "warning: data.kubernetes_use_configmaps");
     assert_eq!(change("plan --fail-on roll", sides, &[]).code, Some(1));
 }
+
+#[test]
+fn a_checklist_that_is_made_half_way_shows_what_is_left() {
+    for (data, left) in [
+        ("kubernetes_use_configmaps: 'false'", 3),
+        ("kubernetes_use_configmaps: 'false', max_instances: '1'", 2),
+        ("max_instances: '1'", 1),
+        ("", 0),
+    ] {
+        let all = vec![
+            deployment("2.0.1", ConfiguredBy::ConfigMap),
+            settings(data),
+            cluster("db", ""),
+        ];
+        let page = in_folder(
+            &[("all.yaml", all)],
+            "plan --old all.yaml --operator-release 2.0.1",
+        )
+        .ok();
+        assert_eq!(page.matches("[ ]").count(), left, "{page}");
+    }
+}

@@ -14,6 +14,8 @@ use crate::text::{counted, listed};
 
 /// The first release that gives the master Service its selector when the store moves.
 const MOVES_STORE_WELL: Release = Release(1, 15, 0);
+const LAST_STEP: &str = "Put max_instances back, and restart the operator. Then delete the \
+                         Endpoints NAME-config, NAME-failover and NAME-sync.";
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
@@ -33,6 +35,8 @@ pub enum Note {
     HasReplicas,
     NeedsReplicas,
     StoppedOnEndpoints,
+    /// `max_instances` keeps it from having replicas.
+    HeldAtOne,
 }
 
 /// `subject` is under the new settings, and replaces its old manifest under the old ones.
@@ -73,6 +77,10 @@ pub fn notes(subject: &Subject<'_>, pods: Option<&[Wiring]>) -> Vec<Note> {
         ),
         (Note::GetsScram, uses_scram(subject) && !uses_scram(old)),
         (Note::OnEndpoints, is_on_endpoints),
+        (
+            Note::HeldAtOne,
+            subject.instances() == 1 && subject.spec.get("numberOfInstances").integer() > Some(1),
+        ),
         (Note::HasReplicas, is_on_endpoints && count > 1),
         (Note::NeedsReplicas, is_on_endpoints && is_strict),
         (Note::StoppedOnEndpoints, is_on_endpoints && count == 0),
@@ -212,7 +220,11 @@ impl List<'_> {
 
     fn move_store(&mut self) {
         let Some(those) = self.those(Note::OnEndpoints) else {
-            return self.add(true, "No cluster keeps Patroni's state in Endpoints.");
+            self.add(true, "No cluster keeps Patroni's state in Endpoints.");
+            if self.those(Note::HeldAtOne).is_some() {
+                self.add(false, LAST_STEP);
+            }
+            return;
         };
         if let Some(strict) = self.those(Note::NeedsReplicas) {
             self.add(
@@ -236,11 +248,7 @@ impl List<'_> {
              takes the Pods' right to Endpoints away at once, so grant that in a role of your own \
              until then, or every primary is down until its turn.",
         );
-        self.add(
-            false,
-            "Put max_instances back, and restart the operator. Then delete the \
-            Endpoints NAME-config, NAME-failover and NAME-sync.",
-        );
+        self.add(false, LAST_STEP);
         if let Some(stopped) = self.those(Note::StoppedOnEndpoints) {
             self.add(
                 false,

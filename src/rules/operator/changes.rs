@@ -65,10 +65,22 @@ rules!(
     )]
     fn operator_moves_store<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let keys = ["kubernetes_use_configmaps", "etcd_host"];
+        // Helm goes on with its other objects when one is refused.
+        let is_helms = subject
+            .metadata
+            .at(&["annotations", "meta.helm.sh/release-name"])
+            .is_set();
+        let of_helm = match is_helms {
+            true => {
+                "; if Helm is applying this, undo it at once, as the chart has taken the \
+                     Pods' right to their store away"
+            }
+            false => "",
+        };
         tell((subject, report), (Harm::Store, &keys), |clusters| {
             format!(
                 "new Pods would look for Patroni's leader lock in another store than those that \
-                 run, which leaves {clusters} with no primary, or with two"
+                 run, which leaves {clusters} with no primary, or with two{of_helm}"
             )
         });
     }

@@ -74,6 +74,10 @@ rules!(
             let Some(setting) = entry.setting.filter(|it| !it.is_read_by(release)) else {
                 continue;
             };
+            // In a stored one, the CRD has filled it in, and the other release's CRD drops it.
+            if subject.metadata.get("uid").is_set() && !is_config_map(subject) {
+                continue;
+            }
             let ignores = format!("the operator {release} ignores this key");
             match (setting.gone.filter(|gone| *gone <= release), setting.since) {
                 (None, Some(since)) => report
