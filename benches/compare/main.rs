@@ -11,6 +11,7 @@ mod load;
 mod lookups;
 mod measure;
 mod offline;
+mod operator;
 mod reaction;
 mod reconciler;
 mod reviews;
@@ -25,7 +26,7 @@ fn main() {
     {
         return floor::serve(port.parse().unwrap());
     }
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 9] = [
         ("reviews", reviews::reviews),
         ("conversion", reviews::conversion),
         ("check", offline::check),
@@ -34,6 +35,7 @@ fn main() {
         ("baseline", reviews::baseline),
         ("reconciler", reconciler::run),
         ("reaction", reaction::reaction),
+        ("operator", operator::run_all),
     ];
     if let Some(unknown) = arguments
         .iter()

@@ -105,6 +105,7 @@ impl Sources {
             exclusions,
             is_lenient: self.lenient,
             task,
+            prunes: false,
         })
     }
 }

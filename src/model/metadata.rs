@@ -23,6 +23,8 @@ pub const ALLOW_ANNOTATION: &str = "pgwarden.dev/allow";
 pub const CONTROLLER_ANNOTATION: &str = "acid.zalan.do/controller";
 /// The operator sets this when a major version upgrade fails, and tries no other while it stands.
 pub const FAILED_UPGRADE_ANNOTATION: &str = "last-major-upgrade-failure";
+/// Helm sets this on what it applies.
+pub const HELM_RELEASE_ANNOTATION: &str = "meta.helm.sh/release-name";
 /// On a Pod: the operator has yet to replace it.
 pub const ROLL_ANNOTATION: &str = "zalando-postgres-operator-rolling-update-required";
 /// On a Pod: the operator is bootstrapping or upgrading its cluster.

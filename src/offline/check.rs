@@ -16,7 +16,8 @@ use super::own_object::OwnObject;
 use super::pairing::Identity;
 use super::patches::Patches;
 use super::plan::Plan;
-use super::reconfiguration::{Surveys, reach};
+use super::reached::of_input;
+use super::reconfiguration::Surveys;
 use super::rendered::Rendered;
 use super::unrendered::{SkipReason, is_foreign, read_part, why_unrendered};
 use super::verdict::judge_file;
@@ -24,7 +25,7 @@ use super::walk::{Exclusions, Source, files_in};
 use super::world::World;
 use crate::document::yaml::{Part, Position};
 use crate::document::{Document, Node};
-use crate::rules::{Kind, Operation, Policy, Subject};
+use crate::rules::{Kind, Operation};
 use crate::text::closest;
 
 /// Parts of files are checked side by side in batches of about this size, which keeps the output in
@@ -84,6 +85,8 @@ pub struct Run {
     /// Whether a file that is named counts as one that was found in a folder.
     pub is_lenient: bool,
     pub task: Task,
+    /// Whether what only `old` has is deleted.
+    pub prunes: bool,
 }
 
 /// What is done with each manifest, beside judging it.
@@ -135,7 +138,8 @@ impl Run {
                     .flat_map_iter(|(_, (_, it))| search.in_piece(it));
                 (found.collect(), Box::new(all.into_iter()))
             };
-        let old = self.old.own_objects.clone();
+        let mut old = self.old.own_objects.clone();
+        old.iter_mut().for_each(|it| it.is_pruned = self.prunes);
         self.world
             .take_in(own_objects, old, self.task != Task::Render)?;
         let mut surveys = Surveys::new(&self.world);
@@ -378,22 +382,16 @@ fn check_part(
                 .1
                 .or((old.is_empty() && world.live.is_none()).then_some(object));
             let stored = stored.filter(|_| kind == Kind::Postgresql && *task != Task::Render);
-            let reaches = stored
-                .map(|it| reach(world, path, it, Some(object)))
-                .unwrap_or_default();
-            if let (Task::Plan(now), [_, ..]) = (task, &reaches[..]) {
-                // The operator runs with its old settings until it restarts.
-                let before = |subject: &Subject<'_>, _: &Policy| Plan::of(subject, *now);
-                let manifests = (object, stored);
-                plan.insert(world.examine(
-                    (kind, operation),
-                    manifests,
-                    (path, Era::Before),
-                    before,
-                ))
-                .add(&reaches);
+            if let Some(stored) = stored {
+                let now = match task {
+                    Task::Plan(now) => Some(*now),
+                    _ => None,
+                };
+                let results = (&mut findings[..], &mut plan);
+                outcome
+                    .reaches
+                    .extend(of_input(world, (path, now), [stored, object], results));
             }
-            outcome.reaches.extend(reaches);
             match plan {
                 Some(plan) => outcome.plans.push(Plan { findings, ..plan }),
                 None => outcome.findings.extend(findings),

@@ -1,14 +1,15 @@
-//! The operators of which the inputs have an object, or whose release is to change.
+//! The operators that the inputs and their surroundings tell of, each before and after the inputs.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::{Value, json};
 
-use super::own_object::OwnObject;
+use super::own_object::{Closeness, OwnObject};
 use super::versions::{Catalogue, Versions};
 use crate::impact::reconfiguration::{Reached, Reconfiguration};
-use crate::model::operator::{Own, Setup};
+use crate::model::operator::{ConfigurationKind, Own, Setup};
 use crate::model::release::Release;
 use crate::observe::Fleet;
 use crate::rules::{Policies, Policy};
@@ -22,15 +23,27 @@ pub enum Era {
 /// What the change of one installation, by its number, does to a cluster.
 pub type Reach = (usize, Reached);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stake {
+    /// An input, or `--operator-release`, bears on it.
+    Concerned,
+    /// Its Deployment is known, and the configuration that it names is not.
+    Unseen,
+    /// No Deployment names its configuration, while others are named.
+    Unused,
+    /// It stays as it is, and keeps its own clusters from counting for another.
+    Bystander,
+}
+
 pub struct Installation {
     pub configuration: Versions,
     pub deployment: Option<Versions>,
-    pub environment: Option<Versions>,
+    /// In the operator's namespace, and in those of clusters.
+    environments: Vec<Versions>,
     pub setup: Setup,
     /// `None` where nothing of it was known before.
     pub change: Option<Reconfiguration>,
-    /// No Deployment names its configuration, while others are named.
-    pub is_unused: bool,
+    pub stake: Stake,
     /// With `--live`.
     pub fleet: Option<Fleet>,
     /// By the `Era`.
@@ -38,10 +51,83 @@ pub struct Installation {
 }
 
 /// The objects of one operator.
-struct Parts<'c> {
+struct Objects<'c> {
     deployment: Option<&'c Versions>,
-    /// Before and after.
-    configurations: [&'c Versions; 2],
+    /// Before and after. `None` for one that is named, and not among those that are known.
+    configurations: [Option<&'c Versions>; 2],
+}
+
+impl<'c> Objects<'c> {
+    fn all_in(catalogue: &'c Catalogue) -> Vec<Self> {
+        let of_deployment = |deployment: &'c Versions| {
+            let launches = [
+                deployment.before()?.launch.as_ref()?,
+                deployment.after()?.launch.as_ref()?,
+            ];
+            let configurations =
+                launches.map(|it| catalogue.find(it.kind.into(), &it.configuration, deployment));
+            Some(Self {
+                deployment: Some(deployment),
+                configurations,
+            })
+        };
+        let mut all = Vec::from_iter(catalogue.0.iter().filter_map(of_deployment));
+        let named = Vec::from_iter(all.iter().flat_map(|it| it.configurations).flatten());
+        let is_alone = |it: &&Versions| {
+            !named.iter().any(|named| std::ptr::eq(*named, *it))
+                && it.after().is_some_and(OwnObject::is_surely_a_configuration)
+        };
+        let mut alone = Vec::from_iter(catalogue.0.iter().filter(is_alone));
+        alone.sort_by_key(|it| it.input.is_some());
+        let of = |configurations: [&'c Versions; 2]| Self {
+            deployment: None,
+            configurations: configurations.map(Some),
+        };
+        match alone[..] {
+            // It has another name now, or is of the other kind.
+            [old, new] if named.is_empty() && old.input.is_none() && new.earlier.is_none() => {
+                all.push(of([old, new]))
+            }
+            _ => all.extend(alone.into_iter().map(|it| of([it; 2]))),
+        }
+        all
+    }
+
+    /// Why a plan of the settings is not the whole story.
+    fn doubt(
+        &self,
+        [before, after]: [&Setup; 2],
+        environment: Option<&Versions>,
+    ) -> Option<&'static str> {
+        let launched = |it: &Setup| {
+            it.launch
+                .as_ref()
+                .map(|launch| (launch.source(), it.release()))
+        };
+        let is_pruned =
+            |it: Option<&Versions>| it.and_then(Versions::after).is_some_and(|it| it.is_pruned);
+        Some(match () {
+            () if self.configurations.iter().any(Option::is_none)
+                && launched(before) != launched(after) =>
+            {
+                "the configuration that the operator's Deployment names was not seen"
+            }
+            () if is_pruned(self.configurations[1]) => {
+                "the operator's configuration is deleted, so it cannot start again"
+            }
+            () if is_pruned(environment) => "the Pod environment is deleted, so every sync fails",
+            () => return None,
+        })
+    }
+}
+
+/// A configuration with the defaults, that takes every cluster.
+fn stand_in(kind: ConfigurationKind) -> Value {
+    let everywhere = json!({"watched_namespace": "*"});
+    match kind {
+        ConfigurationKind::ConfigMap => json!({kind.field(): everywhere}),
+        _ => json!({kind.field(): {"kubernetes": everywhere}}),
+    }
 }
 
 fn setup(
@@ -49,110 +135,99 @@ fn setup(
     deployment: Option<&OwnObject>,
     release: Option<Release>,
 ) -> Option<Setup> {
-    let configuration = configuration?;
-    let object = (
-        configuration.kind.as_configuration()?,
-        configuration.json.clone(),
-    );
-    Some(Setup::new(
-        object,
-        deployment.and_then(|it| it.launch.clone()),
-        release,
-    ))
+    let launch = deployment.and_then(|it| it.launch.clone());
+    let object = match configuration {
+        Some(it) => (it.kind.as_configuration()?, it.json.clone()),
+        None => (launch.as_ref()?.kind, stand_in(launch.as_ref()?.kind)),
+    };
+    let mut setup = Setup::new(object, launch, release);
+    setup.is_file = setup.object["metadata"]["uid"].is_null();
+    Some(setup)
 }
 
 impl Installation {
-    /// Those that the inputs bear on, or all if there is a new `release`.
+    /// Every operator that is known. A `release` is that which they are all to get.
     pub fn all_in(
         catalogue: &Catalogue,
         release: Option<Release>,
         policy: &Arc<Policy>,
     ) -> Result<Vec<Self>> {
-        let mut all = Vec::new();
-        for deployment in &catalogue.0 {
-            let named = |object: Option<&OwnObject>| {
-                let launch = object?.launch.as_ref()?;
-                catalogue.find(launch.kind.into(), &launch.configuration, deployment)
-            };
-            if let Some(after) = named(deployment.after()) {
-                let configurations = [named(deployment.before()).unwrap_or(after), after];
-                all.push(Parts {
-                    deployment: Some(deployment),
-                    configurations,
-                });
-            }
-        }
-        let is_named = |it: &Versions| {
-            all.iter()
-                .flat_map(|parts| parts.configurations)
-                .any(|named| std::ptr::eq(named, it))
-        };
-        let is_alone = |it: &&Versions| {
-            !is_named(it) && it.after().is_some_and(OwnObject::is_surely_a_configuration)
-        };
-        let alone = Vec::from_iter(catalogue.0.iter().filter(is_alone));
-        let has_deployment = !all.is_empty();
-        match alone[..] {
-            // It has another name now, or is of the other kind.
-            [one, other]
-                if !has_deployment
-                    && one.earlier.is_some() == other.input.is_some()
-                    && one.input.is_some() == other.earlier.is_some()
-                    && one.input.is_some() != one.earlier.is_some() =>
-            {
-                let configurations = if one.input.is_some() {
-                    [other, one]
-                } else {
-                    [one, other]
-                };
-                all.push(Parts {
-                    deployment: None,
-                    configurations,
-                });
-            }
-            _ => all.extend(alone.iter().map(|it| Parts {
-                deployment: None,
-                configurations: [it; 2],
-            })),
-        }
-        let mut found = Vec::from_iter(all.iter().filter_map(|parts| {
-            let is_unused = has_deployment && parts.deployment.is_none();
-            Self::of(parts, catalogue, (release, is_unused), policy)
-        }));
-        found.retain(|it| it.inputs().next().is_some() || (release.is_some() && !it.is_unused));
-        found
+        let all = Objects::all_in(catalogue);
+        let has_deployment = all
             .iter()
-            .flat_map(Self::objects)
-            .try_for_each(Versions::ensure_paired)?;
+            .any(|it| it.deployment.and(it.configurations[1]).is_some());
+        let mut found = Vec::new();
+        for objects in &all {
+            let Some(mut it) = Self::of(objects, catalogue, release, policy) else {
+                continue;
+            };
+            let is_unused = has_deployment && objects.deployment.is_none();
+            let has_input = it.inputs().next().is_some();
+            it.stake = match () {
+                () if !has_input && (release.is_none() || is_unused) => Stake::Bystander,
+                () if is_unused => Stake::Unused,
+                () if objects.configurations.iter().all(Option::is_none) => Stake::Unseen,
+                () => Stake::Concerned,
+            };
+            if matches!(it.stake, Stake::Bystander | Stake::Unused) {
+                it.change = None;
+            }
+            if it.stake != Stake::Bystander {
+                it.objects().try_for_each(Versions::ensure_paired)?;
+            }
+            found.extend((it.stake != Stake::Bystander || !is_unused).then_some(it));
+        }
         Ok(found)
     }
 
     fn of(
-        parts: &Parts<'_>,
+        objects: &Objects<'_>,
         catalogue: &Catalogue,
-        (release, is_unused): (Option<Release>, bool),
+        release: Option<Release>,
         policy: &Arc<Policy>,
     ) -> Option<Self> {
-        let (deployment, [old, new]) = (parts.deployment, parts.configurations);
-        let after = setup(new.after(), deployment.and_then(Versions::after), release)?;
-        let before = setup(old.before(), deployment.and_then(Versions::before), None)?;
-        let named = after.operator.settings.pod_environment();
-        let environment = named.and_then(|key| catalogue.find(Own::ConfigMap, &key, new));
-        let was_known = [deployment, Some(old), environment]
+        let (deployment, [old, new]) = (objects.deployment, objects.configurations);
+        let (old, new) = (old.or(new), new.or(old));
+        let after = setup(
+            new.and_then(Versions::after),
+            deployment.and_then(Versions::after),
+            release,
+        )?;
+        let before = setup(
+            old.and_then(Versions::before),
+            deployment.and_then(Versions::before),
+            None,
+        )?;
+        let named = after.operator.settings.pod_environment().zip(new);
+        let at_home = named
+            .as_ref()
+            .and_then(|(key, user)| catalogue.find(Own::ConfigMap, key, user));
+        let beside_clusters = catalogue.0.iter().filter(|it| {
+            let mut pairs = it.input.iter().zip(&named);
+            pairs.any(|(it, (key, _))| {
+                it.kind == Own::ConfigMap && it.key.name == key.name && !it.is(Own::ConfigMap, key)
+            })
+        });
+        let environments = Vec::from_iter(at_home.into_iter().chain(beside_clusters).cloned());
+        let was_known = deployment
             .into_iter()
-            .flatten()
+            .chain(old)
+            .chain(&environments)
             .any(|it| it.earlier.is_some());
-        let change =
-            (was_known || release.is_some()).then(|| Reconfiguration::new(&before, &after));
+        let change = (was_known || release.is_some()).then(|| {
+            let mut change = Reconfiguration::new(&before, &after);
+            change.doubt = objects.doubt([&before, &after], at_home);
+            change
+        });
         let policies = [&before, &after]
             .map(|it| Policies::new(Arc::clone(policy), vec![it.operator.clone()], None));
         Some(Self {
-            configuration: new.clone(),
+            configuration: new.cloned().unwrap_or_default(),
             deployment: deployment.cloned(),
-            environment: environment.cloned(),
+            environments,
             setup: after,
-            change: change.filter(|_| !is_unused),
-            is_unused,
+            change,
+            stake: Stake::Concerned,
             fleet: None,
             policies,
         })
@@ -161,7 +236,7 @@ impl Installation {
     fn objects(&self) -> impl Iterator<Item = &Versions> {
         std::iter::once(&self.configuration)
             .chain(&self.deployment)
-            .chain(&self.environment)
+            .chain(&self.environments)
     }
 
     /// The configuration comes first.
@@ -196,18 +271,20 @@ impl Installation {
         let data = |it: &Option<OwnObject>| it.as_ref().map(OwnObject::data);
         let is_edited = |it: &Versions| it.input.is_some() && data(&it.input) != data(&it.earlier);
         let change = self.change.as_ref()?;
-        (!change.changes_nothing() || self.environment.iter().any(is_edited)).then_some(change)
+        (!change.changes_nothing() || self.environments.iter().any(is_edited)).then_some(change)
     }
 
     pub fn covers(&self, namespace: &str, controller: &str) -> bool {
         let mut setups = self.change.iter().map(|it| &it.before).chain([&self.setup]);
-        !self.is_unused && setups.any(|it| it.operator.scope.covers(namespace, controller))
+        self.stake != Stake::Unused
+            && (self.stake != Stake::Unseen || self.real_change().is_some())
+            && setups.any(|it| it.operator.scope.covers(namespace, controller))
     }
 
-    pub fn closeness(&self, file: &Path) -> usize {
+    pub fn closeness(&self, file: &Path) -> Closeness {
         self.objects()
             .map(|it| it.closeness(file))
             .max()
-            .unwrap_or(0)
+            .unwrap_or_default()
     }
 }

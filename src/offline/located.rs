@@ -22,6 +22,9 @@ pub struct Located {
     pub message: String,
     #[serde(skip)]
     pub source: Option<String>,
+    /// Whether it is a warning that only a change of the operator brings.
+    #[serde(skip)]
+    pub is_by_operator: bool,
 }
 
 impl Located {
@@ -76,6 +79,7 @@ impl Located {
             path: finding.path.clone(),
             message: finding.message.clone(),
             source: None,
+            is_by_operator: false,
         }
     }
 }

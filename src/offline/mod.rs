@@ -15,6 +15,7 @@ mod own_object;
 mod pairing;
 mod patches;
 mod plan;
+mod reached;
 mod reconfiguration;
 mod rendered;
 mod unrendered;

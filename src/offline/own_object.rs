@@ -26,6 +26,8 @@ pub struct OwnObject {
     /// Empty for one that was read from the cluster.
     pub file: PathBuf,
     pub identity: Identity,
+    /// It is an old one, and goes unless an input updates it.
+    pub is_pruned: bool,
     /// For an input: where the key and the value of each path stand.
     positions: HashMap<String, [Position; 2]>,
 }
@@ -35,10 +37,13 @@ fn is_near(one: &str, other: &str) -> bool {
     one.is_empty() || other.is_empty() || one == other
 }
 
-/// How many steps two paths begin with alike.
-pub fn closeness(one: &Path, other: &Path) -> usize {
-    let steps = one.components().zip(other.components());
-    steps.take_while(|(a, b)| a == b).count()
+/// How many steps two files' paths begin with alike, and how many names their folders share.
+pub type Closeness = (usize, usize);
+
+pub fn closeness(one: &Path, other: &Path) -> Closeness {
+    let [one, other] = [one, other].map(|it| Vec::from_iter(it.parent().unwrap_or(it)));
+    let first = one.iter().zip(&other).take_while(|(a, b)| a == b).count();
+    (first, one.iter().filter(|it| other.contains(it)).count())
 }
 
 /// A text without these words has no such object, and need not be parsed to find out.
@@ -110,6 +115,7 @@ impl OwnObject {
             json: json!(object),
             launch,
             file: file.to_owned(),
+            is_pruned: false,
             positions: HashMap::new(),
         })
     }
@@ -183,7 +189,7 @@ impl OwnObject {
             kind == ConfigurationKind::OperatorConfiguration
                 || it.is_unmistakable()
                 || (self.key.name.ends_with("postgres-operator") && it.known_keys() > 0)
-                || self.key.name == "postgres-operator"
+                || (self.key.name == "postgres-operator" && !it.is_foreign())
         })
     }
 }

@@ -8,69 +8,24 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::files::display_name;
-use super::installations::{Era, Installation, Reach};
+use super::installations::{Installation, Reach, Stake};
 use super::located::Located;
 use super::old::Manifest;
 use super::own_object::OwnObject;
 use super::plan::Plan;
+use super::reached::{of_cluster, reach, shared_by};
 use super::world::World;
 use crate::document::yaml::Position;
 use crate::document::{Document, Node};
 use crate::impact::reconfiguration::{Depth, Member, Reconfiguration, Survey};
 use crate::model::metadata::CONTROLLER_ANNOTATION;
 use crate::model::settings::Pairs;
-use crate::render::SharedEnvironment;
-use crate::rules::{
-    Evidence, Finding, Kind, Operation, Severity, Subject, judge, judge_configuration,
-};
+use crate::rules::{Evidence, Finding, Kind, judge_configuration};
 use crate::text::shown_key;
 
 const LIVE: &str = "<live>";
 const NO_CLUSTER: &str = "no cluster of the operator is known, so its change is planned for a \
                           plain one of two instances; give the clusters, or use --live";
-
-/// Before and after.
-fn shared_by(
-    world: &World,
-    (installation, change): (&Installation, &Reconfiguration),
-    namespace: &str,
-) -> [SharedEnvironment; 2] {
-    [(&change.before, Era::Before), (&change.after, Era::After)].map(|(it, era)| {
-        world.shared_environment(&it.operator.settings, namespace, Some((installation, era)))
-    })
-}
-
-/// `coming` is its manifest among the inputs.
-pub fn reach(world: &World, file: &Path, stored: Node<'_>, coming: Option<Node<'_>>) -> Vec<Reach> {
-    let namespace = world.namespace_of_update(coming.unwrap_or(stored), Some(stored));
-    let name = stored.at(&["metadata", "name"]).text().unwrap_or_default();
-    let of_one = |(number, installation): (usize, &Installation)| {
-        let change = installation.real_change().or(installation
-            .change
-            .as_ref()
-            .filter(|_| world.asks_for_release))?;
-        let shared = shared_by(world, (installation, change), namespace);
-        let pods = installation
-            .fleet
-            .as_ref()
-            .and_then(|it| it.pods_of(namespace, name));
-        let evidence = Evidence {
-            pods: pods.filter(|it| !it.is_empty()),
-            has_secret: &|name| world.has_secret(namespace, name),
-            is_first: false,
-        };
-        let member = Member {
-            stored,
-            coming,
-            namespace,
-            shared: shared.each_ref(),
-            evidence,
-        };
-        Some((number, change.reach(member, Depth::Settings)?))
-    };
-    let nearest = world.installations_of(file, namespace, coming.unwrap_or(stored));
-    nearest.into_iter().filter_map(of_one).collect()
-}
 
 /// What the operators' objects come to.
 #[derive(Default)]
@@ -167,6 +122,9 @@ impl Surveys {
         }
         let mut inputs = HashSet::new();
         for (installation, mut survey) in world.installations.iter().zip(self.each) {
+            if installation.stake == Stake::Bystander {
+                continue;
+            }
             inputs.extend(installation.inputs().map(|it| (&it.file, it.kind, &it.key)));
             outcome.remarks.extend(remarks(installation));
             if let Some(change) = installation
@@ -187,7 +145,9 @@ impl Surveys {
 
 fn remarks(installation: &Installation) -> impl Iterator<Item = String> {
     let named = |it: &OwnObject| format!("the {} in {}", it.kind.name(), display_name(&it.file));
-    let unused = installation.inputs().filter(|_| installation.is_unused);
+    let unused = installation
+        .inputs()
+        .filter(|_| installation.stake == Stake::Unused);
     let unused = unused.map(move |it| {
         format!(
             "no Deployment of the operator names {}, so it reaches no cluster",
@@ -242,48 +202,6 @@ fn add_stand_in(
         .inspect(|it| survey.add(it));
 }
 
-/// Its findings are those that only the new settings give. They refuse nothing, as the manifest is
-/// not applied.
-fn of_cluster(
-    world: &World,
-    (file, line): (&str, usize),
-    stored: Node<'_>,
-    reaches: &[Reach],
-) -> Plan {
-    let examine = |era| {
-        let place = (Path::new(file), era);
-        world.examine(
-            (Kind::Postgresql, Operation::Inspect),
-            (stored, None),
-            place,
-            |subject: &Subject<'_>, policy| {
-                let verdict = judge(subject, policy);
-                let locate = |it| Located {
-                    source: None,
-                    severity: Severity::Warn,
-                    ..Located::new(file, Position { line, column: 1 }, "", subject, it)
-                };
-                (
-                    Plan::unchanged(subject),
-                    Vec::from_iter(verdict.findings().map(locate)),
-                )
-            },
-        )
-    };
-    let ((_, earlier), (mut plan, mut findings)) = (examine(Era::Before), examine(Era::After));
-    findings.retain(|new| {
-        earlier
-            .iter()
-            .all(|it| (it.rule, &it.path) != (new.rule, &new.path))
-    });
-    plan.add(reaches);
-    Plan {
-        findings,
-        is_only_reached: true,
-        ..plan
-    }
-}
-
 fn of_operator(world: &World, installation: &Installation, survey: &Survey) -> Plan {
     let (policy, change) = (world.configured(), installation.change.as_ref());
     let setup = change.map_or(&installation.setup, |it| &it.after);
@@ -292,7 +210,12 @@ fn of_operator(world: &World, installation: &Installation, survey: &Survey) -> P
     if let Some(change) = change.filter(|_| installation.configuration.input.is_none()) {
         verdict = verdict.since(&judge_configuration(&change.before, None, policy));
     }
-    let key = installation.configuration.after().map(|it| &it.key);
+    let named = setup.launch.as_ref().map(|it| &it.configuration);
+    let key = installation
+        .configuration
+        .after()
+        .map(|it| &it.key)
+        .or(named);
     let (namespace, name) = key.map_or(("", ""), |it| {
         (shown_key(&it.namespace), shown_key(&it.name))
     });

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::files::display_name;
-use super::own_object::{OwnObject, closeness};
+use super::own_object::{Closeness, OwnObject, closeness};
 use super::pairing::{Partner, pair};
 use crate::model::key::Key;
 use crate::model::operator::Own;
@@ -35,11 +35,11 @@ impl Versions {
         self.earlier.iter().chain(&self.input).map(|it| &*it.file)
     }
 
-    pub fn closeness(&self, file: &Path) -> usize {
+    pub fn closeness(&self, file: &Path) -> Closeness {
         self.files()
             .map(|it| closeness(it, file))
             .max()
-            .unwrap_or(0)
+            .unwrap_or_default()
     }
 
     /// It is asked only of the objects that an operator has, since any ConfigMap may have

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::crds::Crds;
 use super::files;
-use super::installations::{Era, Installation};
+use super::installations::{Era, Installation, Stake};
 use super::live::Live;
 use super::old::Manifest;
 use super::operators::OperatorParts;
@@ -38,7 +38,7 @@ pub struct World {
     pub live: Option<Live>,
     /// For a manifest that names none.
     pub(super) default_namespace: String,
-    /// The operators that the inputs bear on.
+    /// Empty unless the inputs have an object that may be the operator's.
     pub(super) installations: Vec<Installation>,
     catalogue: Catalogue,
     /// Those of `--with`.
@@ -265,7 +265,7 @@ impl World {
     ) -> T {
         let namespace = self.namespace_of_update(object, old);
         let own = match self.installations_of(file, namespace, object)[..] {
-            [(_, only)] => Some((only, era)),
+            [(_, only)] if only.stake == Stake::Concerned => Some((only, era)),
             _ => None,
         };
         let policies = own.map_or(&self.policies, |(it, era)| it.policies(era));

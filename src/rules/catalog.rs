@@ -244,7 +244,14 @@ pub fn judge_configuration(
         subject = subject.replacing_under(earlier.root(), &before.operator.settings, shared);
         subject.toll = Some(toll);
     }
-    judge(&subject, policy)
+    judge(
+        &if setup.is_file {
+            subject.offline(None)
+        } else {
+            subject
+        },
+        policy,
+    )
 }
 
 /// Like `judge`, for a review that is taken up again after each round of lookups.

@@ -100,6 +100,7 @@ fn on_configuration(
                     is_first: false,
                 },
             ),
+            None,
         );
     }
     let change = before.as_ref().map(|it| (it, &toll));

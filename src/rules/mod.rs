@@ -23,7 +23,7 @@ pub use catalog::{all, find, judge, judge_configuration, resume};
 #[cfg(test)]
 pub use engine::example::example;
 pub use engine::finding::{Finding, Severity};
-pub use engine::judge::{Progress, Verdict};
+pub use engine::judge::{Progress, Verdict, WAS_THERE};
 pub use engine::policy::Policy;
 pub use engine::rule::Rule;
 pub use engine::scope::Reach;

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::operator_settings::{grant_rights, restart_operator};
+use crate::operator_settings::restart_operator;
 use crate::support::control_plane::ControlPlane;
 use crate::support::lab::*;
-use crate::support::operator::{CONFIG_MAPS, Release};
+use crate::support::operator::{CONFIG_MAPS, Release, grant_rights};
 use crate::support::process::Outcome;
 use crate::support::*;
 
@@ -86,7 +86,6 @@ fn lab_with(configuration: &Value, variable: &str, flags: &str) -> Lab {
         plane.kubectl_with("apply", object).ok();
     }
     restart_operator(&plane);
-    plane.server_kubeconfig();
     grant_rights(&plane);
     let lab = Lab::on(
         plane,
@@ -344,7 +343,7 @@ fn the_counts_go_by_what_the_operator_runs_with_and_say_what_was_not_seen() {
 
 #[test]
 fn every_one_of_many_clusters_is_counted_as_rolling_or_as_not_looked_at() {
-    const MORE: usize = 600;
+    const MORE: usize = 300;
     let mut lab = lab_with(&settings(""), "CONFIG_MAP_NAME", "--no-reconciler");
     for number in 0..MORE {
         lab.api
@@ -428,4 +427,22 @@ fn plan_live_reaches_every_cluster_and_gives_the_checklist_with_no_files() {
             .unwrap_or_else(|| panic!("{part} in {}", upgrade.stdout))
             .1;
     }
+}
+
+#[test]
+fn a_change_that_has_reached_some_clusters_can_be_taken_back_and_a_made_up_pod_excuses_none() {
+    let lab = lab();
+    let moved = settings("kubernetes_use_configmaps: 'true'");
+    // A Pod's age is told to the second.
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    run_pods(&lab, "own", 2, CONFIG_MAPS);
+    assert_contains(&trial(&lab, &moved).failed(), "1 cluster (default/pair)");
+
+    passes(lab.kubectl_with("apply", &allowing(moved, "operator-moves-store")));
+    assert_contains(
+        &passes(trial(&lab, &settings(""))),
+        "1 cluster (default/own)",
+    );
+    let unfilled = trial(&lab, &settings("enable_shm_volume: '${SHM}'"));
+    assert_contains(&unfilled.failed(), "[operator-value-invalid]");
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::control_plane::ControlPlane;
 use crate::support::lab::*;
-use crate::support::operator::{Operator, Release};
+use crate::support::operator::{Operator, Release, grant_rights};
 use crate::support::*;
 
 const NONE: [&str; 0] = [];
@@ -34,23 +34,6 @@ pub fn restart_operator(plane: &ControlPlane) {
         "{kind: Pod, metadata: {name: first, namespace: operator, labels: {name: first}}, spec: \
          {containers: [{name: a, image: a}]}}",
     );
-}
-
-/// Lets pgwarden read the namespace `operator`.
-pub fn grant_rights(plane: &ControlPlane) {
-    let installed = plane
-        .pgwarden("install --dry-run --operator-namespace operator")
-        .ok();
-    let rights = installed
-        .split("\n---")
-        .map(yaml)
-        .filter(|it| it["metadata"]["namespace"] == "operator");
-    plane
-        .kubectl_with(
-            "create",
-            &json!({"apiVersion": "v1", "kind": "List", "items": rights.collect::<Vec<_>>()}),
-        )
-        .ok();
 }
 
 #[test]
@@ -122,6 +105,8 @@ fn the_webhook_the_reconciler_and_doctor_follow_the_operator_once_it_has_restart
     lab.pretend_cluster(Release::Two, "db", "");
     lab.await_state("db", "ManifestValid", "True Warnings");
 
+    lab.kubectl("-n operator annotate configmap settings pgwarden.dev/allow=operator-loses-pods")
+        .ok();
     lab.put(&config_map(
         "operator",
         "cluster_labels: 'application:postgres'",

@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use super::api::{Api, Failure};
+use super::control_plane::ControlPlane;
 use super::lab::{CLUSTERS, CORE, Lab, STATEFUL_SETS, v1};
 use super::{
     has_outside_data, in_repository, manifest, merged, outside_data, read_yaml, text, yaml,
@@ -309,4 +310,22 @@ pub fn stateful_set(cluster: &str, replicas: i64, environment: &str) -> Value {
              env: [{{name: SCOPE, value: {cluster}}}, {superuser}, {standby}, \
              {environment}]}}]}}}}}}}}"
     ))
+}
+
+/// Lets pgwarden read the namespace `operator`, which must exist.
+pub fn grant_rights(plane: &ControlPlane) {
+    plane.server_kubeconfig();
+    let installed = plane
+        .pgwarden("install --dry-run --operator-namespace operator")
+        .ok();
+    let rights = installed
+        .split("\n---")
+        .map(yaml)
+        .filter(|it| it["metadata"]["namespace"] == "operator");
+    plane
+        .kubectl_with(
+            "create",
+            &json!({"apiVersion": "v1", "kind": "List", "items": rights.collect::<Vec<_>>()}),
+        )
+        .ok();
 }

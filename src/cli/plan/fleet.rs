@@ -67,7 +67,7 @@ pub fn groups(plans: &[Plan]) -> Vec<Group> {
             );
             names.push(name.clone());
         }
-        for finding in plan.findings.iter().filter(|_| plan.is_only_reached) {
+        for finding in plan.findings.iter().filter(|it| it.is_by_operator) {
             let first = || {
                 (
                     format!("in {name}, {}: {}", finding.path, finding.message),

@@ -40,8 +40,9 @@ pub fn is_shared(plan: &Plan, change: &Change) -> bool {
 
 /// Whether it needs a section of its own.
 pub fn has_news(plan: &&Plan) -> bool {
-    let has_own = plan.changes.iter().any(|it| !is_shared(plan, it)) || !plan.findings.is_empty();
-    has_own && !plan.is_only_reached && !plan.is_of_operator()
+    let has_own = plan.changes.iter().any(|it| !is_shared(plan, it))
+        || plan.findings.iter().any(|it| !it.is_by_operator);
+    has_own && !plan.is_of_operator()
 }
 
 /// Such as `1 roll, 2 online, 5 unchanged`.
@@ -147,6 +148,11 @@ pub fn lines(plan: &Plan) -> Vec<Line> {
     });
     changes
         .chain(rest)
-        .chain(plan.findings.iter().map(of_finding))
+        .chain(
+            plan.findings
+                .iter()
+                .filter(|it| !it.is_by_operator)
+                .map(of_finding),
+        )
         .collect()
 }

@@ -62,6 +62,7 @@ fn effect() -> impl TypedValueParser<Value = Effect> {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (sources, judging, now) = (&arguments.sources, &arguments.judging, Timestamp::now());
     let mut run = sources.read(Task::Plan(now), judging.old.as_ref())?;
+    run.prunes = arguments.prune && !sources.paths.is_empty();
     if judging.old.is_some() && run.old.holds_nothing() {
         remark("--old holds no postgresql or PostgresCluster, so every cluster counts as new");
     }

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::keys::Reconfiguration;
-use crate::model::metadata::ROLL_ANNOTATION;
+use crate::model::metadata::{HELM_RELEASE_ANNOTATION, ROLL_ANNOTATION};
+use crate::model::operator::Setting;
 use crate::model::release::Release;
 use crate::render::zalando::{RENAMED_FIELDS, Store, Trait, Wiring};
 use crate::rules::Subject;
@@ -168,11 +169,21 @@ impl List<'_> {
         }
         let values = self.change.after.values();
         if let Some(those) = self.those(Note::OnEndpoints) {
-            self.add(false, format!(
-                "Spell out kubernetes_use_configmaps: false, also in the chart's values. Patroni \
-                 keeps its state in Endpoints in {those}, and {release} and its chart default to \
-                 ConfigMaps."
-            ));
+            // Of a stored one that Helm manages, only the chart's values can tell.
+            let after = &self.change.after;
+            let is_helms = after.object["metadata"]["annotations"]
+                .get(HELM_RELEASE_ANNOTATION)
+                .is_some();
+            let written =
+                Setting::named("kubernetes_use_configmaps").and_then(|it| after.written(it));
+            self.add(
+                written.is_some() && values["kubernetes_use_configmaps"] == false && !is_helms,
+                format!(
+                    "Spell out kubernetes_use_configmaps: false, also in the chart's values. \
+                     Patroni keeps its state in Endpoints in {those}, and {release} and its chart \
+                     default to ConfigMaps."
+                ),
+            );
         }
         if values["workers"]
             .as_u64()

@@ -13,11 +13,14 @@ use crate::text::{HIDDEN, printable};
 pub const PREFIX: &str = "operator";
 /// No key of the configuration, but the tag of the Deployment's image.
 pub const RELEASE: &str = "release";
+const LAST_BEFORE_TWO: Release = Release(1, 15, 1);
 
 pub struct KeyChange {
     pub name: &'static str,
     pub bearing: Bearing,
     pub values: Values,
+    /// Why its effect cannot be told.
+    pub doubt: Option<&'static str>,
     /// The old settings with only this change, and the new ones with all but this.
     pub trials: [OperatorSettings; 2],
 }
@@ -28,8 +31,8 @@ pub struct Reconfiguration {
     /// What the effects are measured from.
     pub in_force: OperatorSettings,
     pub(super) keys: Vec<KeyChange>,
-    /// The operator's program changes, and pgwarden does not know one of the two.
-    pub(super) is_release_unknown: bool,
+    /// Why it may do more than the keys tell.
+    pub doubt: Option<&'static str>,
 }
 
 /// `None` where there is no value.
@@ -94,16 +97,27 @@ impl Reconfiguration {
         let release = of_release(before, after);
         let is_known = |it: &Setup| it.release().is_some_and(Release::is_known);
         let is_release_unknown = release.is_some() && !(is_known(before) && is_known(after));
-        // A release that is only assumed would bring defaults that nobody has changed.
-        let told = before.release().or(after.release());
-        let [before, after] = [before, after].map(|it| it.at_release(it.release().or(told)));
+        // What is not known is taken to be what changes least, but that 2.0 comes after 1.x.
+        let earlier = before
+            .release()
+            .or(after.release().map(|it| it.min(LAST_BEFORE_TWO)));
+        let (before, mut after) = (
+            before.at_release(earlier),
+            after.at_release(after.release().or(earlier)),
+        );
+        let is_open = |it: &&Setting| before.has_placeholder(it) || after.has_placeholder(it);
+        let open = Vec::from_iter(Setting::all().iter().filter(is_open));
+        for setting in &open {
+            after.operator.settings =
+                with_one(&after.operator.settings, &before.operator.settings, setting);
+        }
+        let is_open = |setting: &Setting| open.iter().any(|it| it.name == setting.name);
 
         let (old, new) = (before.values(), after.values());
-        let changed = Vec::from_iter(
-            Setting::all()
-                .iter()
-                .filter(|it| old[it.name] != new[it.name]),
-        );
+        let changed = Vec::from_iter(Setting::all().iter().filter(|it| match is_open(it) {
+            true => before.written(it) != after.written(it),
+            false => old[it.name] != new[it.name],
+        }));
         let replaced = changed
             .iter()
             .filter(|it| CREDENTIALS.contains(&it.name) && old[it.name] != "");
@@ -117,6 +131,7 @@ impl Reconfiguration {
             name: RELEASE,
             bearing: Bearing::Children,
             values,
+            doubt: is_release_unknown.then_some("pgwarden does not know both of these releases"),
             trials: sides.map(|(base, other)| {
                 let mut mixed = base.clone();
                 mixed.installation.release = other.installation.release;
@@ -126,10 +141,23 @@ impl Reconfiguration {
         let of_setting = |setting: &Setting| KeyChange {
             name: setting.name,
             bearing: setting.bearing,
-            values: Values::Replaced {
-                old: shown(setting, &old[setting.name]),
-                new: shown(setting, &new[setting.name]),
+            values: {
+                let [old, new] = [(&before, &old), (&after, &new)].map(|(setup, values)| {
+                    let written = setup.written(setting).filter(|_| is_open(setting));
+                    shown(setting, written.unwrap_or(&values[setting.name]))
+                });
+                // They differ in a part that is not shown.
+                let new = new.map(|it| {
+                    if old.as_ref() == Some(&it) {
+                        HIDDEN.to_owned()
+                    } else {
+                        it
+                    }
+                });
+                Values::Replaced { old, new }
             },
+            doubt: is_open(setting)
+                .then_some("a placeholder stands here, and its value is not known yet"),
             trials: sides.map(|(base, other)| with_one(base, other, setting)),
         };
         let keys = of_release
@@ -139,7 +167,7 @@ impl Reconfiguration {
         Self {
             keys,
             in_force,
-            is_release_unknown,
+            doubt: None,
             before,
             after,
         }
@@ -151,9 +179,21 @@ impl Reconfiguration {
         self
     }
 
+    /// Whether the settings that the clusters run with are known.
+    pub fn is_certain(&self) -> bool {
+        self.doubt.is_none()
+            && self
+                .keys
+                .iter()
+                .all(|it| it.name != RELEASE || it.doubt.is_none())
+    }
+
     /// Its Pod environment aside.
     pub fn changes_nothing(&self) -> bool {
         let (before, after) = (&self.before.operator, &self.after.operator);
-        self.keys.is_empty() && before.scope == after.scope && self.in_force == after.settings
+        self.keys.is_empty()
+            && self.doubt.is_none()
+            && before.scope == after.scope
+            && self.in_force == after.settings
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::aspects::{Aspect, aspects};
 use super::checklist::{Note, notes};
-use super::keys::{KeyChange, PREFIX, RELEASE, Reconfiguration};
+use super::keys::{KeyChange, PREFIX, Reconfiguration};
 use crate::document::{Document, Node};
 use crate::impact::changes::Change;
 use crate::impact::effect::{Effect, Impact};
@@ -51,6 +52,8 @@ pub struct Reached {
     pub changes: Vec<Change>,
     pub is_outage: bool,
     pub(super) courses: Vec<(Harm, Course)>,
+    /// When its oldest Pod was made.
+    pub(super) since: Option<Timestamp>,
     pub(super) notes: Vec<Note>,
 }
 
@@ -121,7 +124,7 @@ fn of_harm(harm: Harm) -> Option<&'static str> {
             "the new Pods and the operator cannot log in, and writes can be lost"
         }
         Harm::Image => "the new image lacks its major version, so new Pods cannot start",
-        Harm::Members | Harm::Claims => return None,
+        Harm::EtcdAddress | Harm::Members | Harm::Claims => return None,
     })
 }
 
@@ -280,8 +283,9 @@ impl Reconfiguration {
                 true => "this operator takes it over, and syncs it by its own settings",
                 false => "this operator no longer takes it; its Pods run on, and nobody syncs them",
             };
+            let key = self.keys.iter().find(|it| it.name == "watched_namespace");
             found.push((
-                format!("{PREFIX}.scope"),
+                format!("{PREFIX}.{}", key.map_or("scope", |it| it.name)),
                 Values::Unchanged,
                 Effect::Unknown.because(why),
             ));
@@ -315,6 +319,13 @@ impl Reconfiguration {
             changes: found.into_iter().map(change).collect(),
             is_outage,
             courses: harms,
+            since: member
+                .evidence
+                .pods
+                .into_iter()
+                .flatten()
+                .filter_map(|it| it.created)
+                .min(),
             notes: notes(&step, member.evidence.pods),
         })
     }
@@ -330,8 +341,7 @@ impl Reconfiguration {
             let is_rendered = matches!(key.bearing, Bearing::Children | Bearing::Upgrades);
             let rendered =
                 (is_rendered && depth == Depth::Settings).then(|| comparison.of_key(key));
-            let unknown = (key.name == RELEASE && self.is_release_unknown)
-                .then(|| Effect::Unknown.because("pgwarden does not know both of these releases"));
+            let unknown = key.doubt.map(|why| Effect::Unknown.because(why));
             let all = [rendered.flatten(), unknown, of_bearing(key, subject)];
             let gravest = all.into_iter().flatten().max_by_key(|it| it.effect);
             found.extend(
@@ -341,6 +351,13 @@ impl Reconfiguration {
         if depth == Depth::Settings {
             found.extend(comparison.of_variables());
         }
+        found.extend(self.doubt.map(|why| {
+            (
+                PREFIX.to_owned(),
+                Values::Unchanged,
+                Effect::Unknown.because(why),
+            )
+        }));
         // No effect is lost for want of a setting to put it on.
         let told = found.iter().map(|it| it.2.effect).max();
         let untold = comparison.whole.iter().filter(|(_, it)| {

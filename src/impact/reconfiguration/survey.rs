@@ -1,6 +1,6 @@
 //! Sums up what a change of the operator does to all its clusters.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::checklist::{Note, Step, checklist};
 use super::keys::{PREFIX, Reconfiguration};
@@ -33,7 +33,7 @@ fn why_idle(bearing: Bearing) -> &'static str {
         Bearing::Creation => "it bears only on what the operator creates later",
         Bearing::Deletion => "it bears only on the deletion of a cluster",
         Bearing::Upgrades => "it starts no major version upgrade",
-        _ => "every cluster comes out the same",
+        _ => "it changes no cluster that the operator runs now",
     }
 }
 
@@ -53,13 +53,15 @@ fn caution(name: &str) -> &'static str {
 impl Survey {
     pub fn add(&mut self, reached: &Reached) {
         self.clusters += 1;
-        self.toll.add(&reached.name, &reached.courses);
+        self.toll
+            .add(&reached.name, &reached.courses, reached.since);
         if let Some(gravest) = reached.changes.first() {
             let [all, with_outage] = self.effects.entry(gravest.effect).or_default();
             *all += 1;
             *with_outage += usize::from(reached.is_outage);
         }
-        for change in &reached.changes {
+        let mut paths = BTreeSet::new();
+        for change in reached.changes.iter().filter(|it| paths.insert(&it.path)) {
             let (gravest, count) = self
                 .paths
                 .entry(change.path.clone())

@@ -79,6 +79,15 @@ impl Configuration {
         }
     }
 
+    pub(super) fn written(&self, key: &str) -> Option<&Value> {
+        self.written.get(key)
+    }
+
+    /// Whether it has keys, and none of them is the operator's.
+    pub fn is_foreign(&self) -> bool {
+        !self.written.is_empty() && self.written.keys().all(|it| Setting::named(it).is_none())
+    }
+
     /// The value of a key that `OperatorSettings` lacks, or keeps only in part.
     pub fn value(&self, setting: &Setting, release: Release) -> Value {
         let written = self

@@ -6,9 +6,11 @@ use super::configuration::{Configuration, ConfigurationKind};
 use super::deployment::{Launch, Operator};
 use super::forms::Form;
 use super::keys::Setting;
+use crate::document::Document;
 use crate::model::release::Release;
 use crate::model::resource::GROUP;
 use crate::model::settings::{CREDENTIALS, Values};
+use crate::syntax::placeholder::holds_placeholder;
 
 /// The kinds of the operator's own objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
@@ -68,6 +70,8 @@ pub struct Setup {
     pub object: Value,
     pub launch: Option<Launch>,
     pub operator: Operator,
+    /// Whether it comes from a file, in which a value may be a placeholder.
+    pub is_file: bool,
     configuration: Configuration,
 }
 
@@ -89,6 +93,7 @@ impl Setup {
             object,
             launch,
             operator,
+            is_file: false,
             configuration,
         }
     }
@@ -98,11 +103,23 @@ impl Setup {
     }
 
     pub fn at_release(&self, release: Option<Release>) -> Self {
-        Self::new(
-            (self.kind, self.object.clone()),
-            self.launch.clone(),
-            release,
-        )
+        Self {
+            is_file: self.is_file,
+            ..Self::new(
+                (self.kind, self.object.clone()),
+                self.launch.clone(),
+                release,
+            )
+        }
+    }
+
+    pub fn written(&self, setting: &Setting) -> Option<&Value> {
+        self.configuration.written(setting.name)
+    }
+
+    pub fn has_placeholder(&self, setting: &Setting) -> bool {
+        let written = self.written(setting).filter(|_| self.is_file);
+        written.is_some_and(|it| Document::of_value(it).root().holds_text(holds_placeholder))
     }
 
     /// The Deployment's image.

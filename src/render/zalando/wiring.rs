@@ -1,6 +1,7 @@
 //! What ties the Pods of a cluster to each other and to the operator. A Pod keeps what it was
 //! started with, so new Pods with another wiring may not work beside it.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::render::Render;
@@ -20,7 +21,9 @@ pub enum Store {
 /// A part that a Pod does not tell is `None`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wiring {
+    pub created: Option<Timestamp>,
     pub store: Store,
+    pub etcd_host: Option<String>,
     pub labels: Pairs,
     /// The labels by which its Patroni finds the other members.
     pub selector: Option<Pairs>,
@@ -69,6 +72,11 @@ impl Wiring {
         let labels = pod.at(&["metadata", "labels"]).entries();
         let label = |(key, value): (&str, Field<'_, '_>)| Some((key.into(), value.text()?.into()));
         Self {
+            created: pod
+                .at(&["metadata", "creationTimestamp"])
+                .text()
+                .and_then(|it| it.parse().ok()),
+            etcd_host: text("ETCD_HOST"),
             store: match () {
                 () if is_set("ETCD_HOST") && !is_set("DCS_ENABLE_KUBERNETES_API") => Store::Etcd,
                 () if is_set("KUBERNETES_USE_CONFIGMAPS") => Store::ConfigMaps,
@@ -88,12 +96,11 @@ impl Wiring {
             [0, 1].map(|at| ours[at].clone().or_else(|| theirs[at].clone()))
         };
         Self {
-            store: self.store,
-            labels: self.labels.clone(),
             selector: self.selector.clone().or_else(|| other.selector.clone()),
             role_label: self.role_label.clone().or_else(|| other.role_label.clone()),
             users: either(&self.users, &other.users),
             secrets: either(&self.secrets, &other.secrets),
+            ..self.clone()
         }
     }
 

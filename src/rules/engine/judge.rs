@@ -55,6 +55,7 @@ impl Verdict {
     }
 }
 
+pub const WAS_THERE: &str = "not refused, as it was there before";
 const WARN_ONLY: &str = "would be refused, but for warn-only mode";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -250,9 +251,7 @@ impl RuleSet {
         }
         let weight = |(index, only_warns)| match () {
             () if !refuses(only_warns) => Weight::Warning,
-            () if were_there.get(index) == Some(&true) => {
-                Weight::Waived("not refused, as it was there before")
-            }
+            () if were_there.get(index) == Some(&true) => Weight::Waived(WAS_THERE),
             () if goes_back => Weight::Waived("not refused, as the cluster has run with it"),
             () if in_doubt.get(index) == Some(&true) => {
                 Weight::Waived("not refused, as the operator may be running with other settings")

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 /// A way in which a cluster can lose its primary or its data by the operator's settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
 pub enum Harm {
     Store,
+    /// It may be the same etcd under another name.
+    EtcdAddress,
     Labels,
     /// The primary does not see new Pods. That stalls the roll, and loses nothing.
     Members,
@@ -31,13 +35,20 @@ pub enum Course {
 #[derive(Clone, Default)]
 pub struct Toll {
     clusters: BTreeMap<(Harm, Course), Vec<String>>,
+    /// When the oldest Pod of those clusters was made.
+    oldest: BTreeMap<(Harm, Course), Timestamp>,
     /// The annotation `pgwarden.dev/allow` of the operator's other objects.
     pub allowed: Vec<String>,
 }
 
 impl Toll {
-    pub fn add(&mut self, cluster: &str, courses: &[(Harm, Course)]) {
+    /// `since` is when its oldest Pod was made.
+    pub fn add(&mut self, cluster: &str, courses: &[(Harm, Course)], since: Option<Timestamp>) {
         for course in courses {
+            if let Some(since) = since {
+                let oldest = self.oldest.entry(*course).or_insert(since);
+                *oldest = since.min(*oldest);
+            }
             self.clusters
                 .entry(*course)
                 .or_default()
@@ -55,7 +66,11 @@ impl Toll {
             .map(|((_, course), names)| (*course, &names[..]))
     }
 
-    pub fn is_averted_somewhere(&self, harm: Harm) -> bool {
-        self.clusters.contains_key(&(harm, Course::Averts))
+    /// Whether the change takes back one that has reached only some clusters. Those have newer Pods
+    /// than the others, so a Pod that a tenant makes up excuses nothing.
+    pub fn goes_back(&self, harm: Harm) -> bool {
+        let [unmoved, moved] =
+            [Course::Averts, Course::Brings].map(|it| self.oldest.get(&(harm, it)));
+        unmoved.is_some() && unmoved <= moved
     }
 }

@@ -2,6 +2,7 @@
 //! `harms` finds those clusters.
 
 use super::written::place_of;
+use crate::model::metadata::HELM_RELEASE_ANNOTATION;
 use crate::rules::engine::prelude::*;
 use crate::rules::engine::toll::{Course, Harm};
 use crate::text::{counted, listed};
@@ -18,10 +19,10 @@ fn tell<'r, 'a>(
         .iter()
         .find(|it| !place_of(subject, it).same_as(place_of(old, it)));
     let excuse = match course {
-        Course::Brings if toll.is_averted_somewhere(harm) => {
+        Course::Brings if toll.goes_back(harm) => {
             " (not refused, as other clusters' Pods run with this)"
         }
-        Course::MayBring => " (not refused, as it replaces no Pod that is known to run)",
+        Course::MayBring => " (not refused, as pgwarden cannot tell that it replaces running Pods)",
         Course::Leaves => " (not refused, as it was so before)",
         _ => "",
     };
@@ -66,10 +67,7 @@ rules!(
     fn operator_moves_store<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let keys = ["kubernetes_use_configmaps", "etcd_host"];
         // Helm goes on with its other objects when one is refused.
-        let is_helms = subject
-            .metadata
-            .at(&["annotations", "meta.helm.sh/release-name"])
-            .is_set();
+        let is_helms = subject.annotation(HELM_RELEASE_ANNOTATION).is_set();
         let of_helm = match is_helms {
             true => {
                 "; if Helm is applying this, undo it at once, as the chart has taken the \
@@ -83,6 +81,16 @@ rules!(
                  run, which leaves {clusters} with no primary, or with two{of_helm}"
             )
         });
+        let of_etcd = tell(
+            (subject, report),
+            (Harm::EtcdAddress, &["etcd_host"]),
+            |clusters| {
+                format!("unless this is the same etcd, it leaves {clusters} with two primaries")
+            },
+        );
+        if let Some(draft) = of_etcd {
+            draft.only_warn_if(true);
+        }
     }
 
     /// The operator, the Services and Patroni find a cluster's Pods by their labels, and a running

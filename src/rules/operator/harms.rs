@@ -34,6 +34,7 @@ impl Side<'_, '_> {
         let (wanted, settings) = (&self.wanted, self.subject.settings);
         match harm {
             Harm::Store => pod.store == wanted.store,
+            Harm::EtcdAddress => pod.store != wanted.store || pod.etcd_host == wanted.etcd_host,
             Harm::Labels => pod.has_labels(&settings.labels_of(self.subject.name)),
             // Other labels altogether are the graver harm.
             Harm::Members => {
@@ -58,7 +59,7 @@ impl Side<'_, '_> {
             // An only Pod is gone before its successor starts.
             Harm::Store => count > 0 && count.max(subject.instances()) > 1 && fits_none(),
             Harm::RoleLabel => count > 0 && fits_none(),
-            Harm::Members => count > 1 && fits_none(),
+            Harm::EtcdAddress | Harm::Members => count > 1 && fits_none(),
             Harm::Labels | Harm::Users | Harm::Secrets => fits_none(),
             Harm::Claims => {
                 subject.instances() == 0 && subject.settings.deletes_claims_when_scaled()

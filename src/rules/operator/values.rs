@@ -1,6 +1,10 @@
 //! Rules about values with which the operator does not start, or cannot work. No message quotes a
 //! value, since some are credentials.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::written::{Entry, entries, is_config_map, is_section, place_of, top};
 use crate::document::{Value, yaml};
 use crate::model::operator::{Form, go_seconds};
@@ -19,6 +23,28 @@ struct Fault {
     consequence: &'static str,
     remedy: String,
     is_fatal: bool,
+}
+
+/// Whether it is not known yet. What reaches the API server means what it says.
+fn is_open(subject: &Subject<'_>, node: Node<'_>) -> bool {
+    subject.offline && node.holds_text(holds_placeholder)
+}
+
+/// The CRD takes fewer spellings than Kubernetes does.
+fn is_amount_of_crd(name: &str, text: &str, release: Release) -> bool {
+    static PATTERNS: LazyLock<[Option<Regex>; 2]> = LazyLock::new(|| {
+        [
+            r"^(\d+m|\d+(\.\d{1,3})?)$",
+            r"^(\d+(e\d+)?|\d+(\.\d+)?(e\d+)?[EPTGMK]i?)$",
+        ]
+        .map(|it| Regex::new(it).ok())
+    });
+    let is_of_postgres = ["default_", "min_", "max_"]
+        .iter()
+        .any(|it| name.starts_with(it));
+    let may_be_empty = is_of_postgres && (Release(1, 14, 0)..Release::TWO).contains(&release);
+    let pattern = &PATTERNS[usize::from(name.contains("memory"))];
+    (text.is_empty() && may_be_empty) || pattern.as_ref().is_none_or(|it| it.is_match(text))
 }
 
 /// Whether the API server takes `node` for this form in an `OperatorConfiguration`.
@@ -72,6 +98,18 @@ fn fault_of(
             "them into an OperatorConfiguration, as a ConfigMap cannot hold containers",
             true,
         ),
+        Form::Amount if !is_text && !is_amount_of_crd(name, text, subject.settings.release()) => {
+            // A stored one stays, and another release may take an empty one.
+            let is_known = !text.is_empty() || subject.settings.installation.release.is_some();
+            fault(
+                "the API server refuses it",
+                "an amount such as 500m or 512Mi, or leave the key out",
+                is_known && subject.offline,
+            )
+        }
+        Form::Integer if !is_text && name.ends_with("_instances") && node.integer() < Some(-1) => {
+            fault("the API server refuses it", "-1 for no limit", true)
+        }
         Form::Amount if !text.is_empty() && Quantity::parse(text).is_none() => {
             let is_of_postgres = name.starts_with("default_") || name.starts_with("min_");
             let consequence = if is_of_postgres {
@@ -82,7 +120,7 @@ fn fault_of(
             fault(
                 consequence,
                 "an amount such as 500m or 512Mi",
-                is_of_postgres || !is_text,
+                is_of_postgres,
             )
         }
         Form::Choice(words) if !words.split('|').any(|it| it == text) => {
@@ -113,7 +151,7 @@ fn check_labels<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
             .is_some_and(|key| !is_label_key(key) && (is_config_map(subject) || !key.is_empty()))
     });
     for node in unsound.chain((!are_sound).then_some(labels)) {
-        if !node.holds_text(holds_placeholder) {
+        if !is_open(subject, node) {
             report
                 .at(
                     node,
@@ -127,8 +165,7 @@ fn check_labels<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
 /// What the operator tests only in a ConfigMap.
 fn check_config_map<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
     let (settings, at) = (subject.settings, |name| place_of(subject, name));
-    let is_known =
-        |names: &[&'static str]| !names.iter().any(|it| at(it).holds_text(holds_placeholder));
+    let is_known = |names: &[&'static str]| !names.iter().any(|it| is_open(subject, at(it)));
     let amounts = [
         ("default_memory_request", &settings.default_memory_request),
         ("default_memory_limit", &settings.default_memory_limit),
@@ -212,7 +249,7 @@ fn check_definitions<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         ),
     ] {
         let node = place_of(subject, name);
-        let Some(text) = node.non_empty().filter(|it| !holds_placeholder(it)) else {
+        let Some(text) = node.non_empty().filter(|_| !is_open(subject, node)) else {
             continue;
         };
         let object = yaml::to_json(text).ok();
@@ -244,6 +281,7 @@ rules!(
         example("configuration.resync_period", "resync_period: 1d", "resync_period: \
                  24h").configuration(),
         example("configuration.users", "users: []", "users: {}").configuration(),
+        example("configuration.max_instances", "max_instances: -5", "").configuration(),
     )]
     fn operator_value_invalid<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         for (name, node) in top(subject).fields().filter(|_| !is_config_map(subject)) {
@@ -258,7 +296,7 @@ rules!(
             let setting = entry
                 .setting
                 .filter(|it| is_read && it.is_read_by(subject.settings.release()));
-            let setting = setting.filter(|_| !entry.node.holds_text(holds_placeholder));
+            let setting = setting.filter(|_| !is_open(subject, entry.node));
             if let Some(fault) = setting.and_then(|it| fault_of(subject, &entry, it.form)) {
                 report
                     .at(
@@ -301,7 +339,7 @@ rules!(
                 .remedy("add kubernetes: {}");
         }
         if settings.connection_pooler_user == settings.super_username
-            && !holds_placeholder(&settings.super_username)
+            && !is_open(subject, place_of(subject, "super_username"))
         {
             let places =
                 ["connection_pooler_user", "super_username"].map(|it| place_of(subject, it));
@@ -317,7 +355,7 @@ rules!(
         let watched = place_of(subject, "watched_namespace");
         if watched
             .non_empty()
-            .is_some_and(|it| it != "*" && !is_dns_label(it) && !holds_placeholder(it))
+            .is_some_and(|it| it != "*" && !is_dns_label(it) && !is_open(subject, watched))
         {
             report
                 .at(

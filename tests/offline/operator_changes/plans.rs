@@ -1,58 +1,6 @@
-//! The operator's own objects among the inputs of `check` and `plan`.
+//! What a change of the operator is said to do, and to which clusters.
 
-use std::fs;
-
-use serde_json::{Value, json};
-use tempfile::TempDir;
-
-use crate::plan::run;
-use crate::support::process::{self, Outcome, pgwarden};
-use crate::support::recordings::{ConfiguredBy, deployment};
-use crate::support::*;
-
-fn settings(data: &str) -> Value {
-    yaml(&format!(
-        "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: postgres-operator, namespace: ops}},
-          data: {{{data}}}}}"
-    ))
-}
-
-fn cluster(name: &str, change: &str) -> Value {
-    merged(manifest(name, change), "metadata: {namespace: shop}")
-}
-
-/// With the same `others` on both sides.
-fn change(command: &str, [old, new]: [Value; 2], others: &[Value]) -> Outcome {
-    let with = |it| [&[it], others].concat();
-    run(&format!("{command} --old FILE"), &with(new), &with(old))
-}
-
-fn findings([old, new]: [&str; 2], others: &[Value]) -> Vec<String> {
-    let outcome = change("check --output json", [old, new].map(settings), others);
-    let all: Vec<Value> = serde_json::from_str(&outcome.stdout).unwrap();
-    let own = all.iter().filter(|it| it["kind"] == "ConfigMap");
-    own.map(|it| format!("{} {}", text(&it["severity"]), text(&it["rule"])))
-        .collect()
-}
-
-fn in_folder(files: &[(&str, Vec<Value>)], arguments: &str) -> Outcome {
-    let home = TempDir::new().unwrap();
-    for (name, objects) in files {
-        let path = home.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(
-            path,
-            String::from_iter(objects.iter().map(|it| format!("---\n{it:#}\n"))),
-        )
-        .unwrap();
-    }
-    process::run(
-        pgwarden(home.path())
-            .current_dir(&home)
-            .args(arguments.split(' ')),
-        "",
-    )
-}
+use super::*;
 
 #[test]
 fn the_change_stands_once_and_then_the_clusters_by_effect_with_outages_first() {
@@ -119,88 +67,6 @@ fn a_manifest_that_keeps_what_it_had_spares_its_cluster_the_roll() {
         &run("plan --fail-on online --old FILE", &new, &old).ok(),
         "1 without effect",
     );
-}
-
-#[test]
-fn each_safe_way_passes_step_by_step_and_its_shortcut_is_refused() {
-    let (on_endpoints, moved) = (
-        "kubernetes_use_configmaps: 'false'",
-        "kubernetes_use_configmaps: 'true'",
-    );
-    let with = |data: &str, most: u8| format!("{data}, max_instances: '{most}'");
-    let (labels, relabelled) = ("cluster_name_label: cluster-name", "cluster_name_label: db");
-    for (rule, steps) in [
-        (
-            "operator-moves-store",
-            [
-                on_endpoints.into(),
-                with(on_endpoints, 1),
-                with(moved, 1),
-                moved.into(),
-            ],
-        ),
-        (
-            "operator-loses-pods",
-            [
-                labels.into(),
-                with(labels, 0),
-                with(relabelled, 1),
-                relabelled.into(),
-            ],
-        ),
-    ] {
-        let clusters = [cluster("db", "")];
-        for step in steps.windows(2) {
-            let found = findings([&step[0], &step[1]], &clusters);
-            assert!(
-                found.iter().all(|it| it.starts_with("warn")),
-                "{step:?}: {found:?}"
-            );
-        }
-        for last in &steps[2..] {
-            assert_eq!(
-                findings([&steps[0], last], &clusters),
-                [format!("deny {rule}")]
-            );
-        }
-        let allowed = merged(
-            settings(&steps[3]),
-            &format!("metadata: {{annotations: {{pgwarden.dev/allow: {rule}}}}}"),
-        );
-        assert_contains(
-            &change("check", [settings(&steps[0]), allowed], &clusters).ok(),
-            "allowed by annotation",
-        );
-    }
-    let removed = ["cluster_labels: 'application:spilo,a:b'", ""];
-    assert_eq!(
-        findings(removed, &[cluster("db", "")]),
-        ["warn operator-loses-pods"]
-    );
-}
-
-#[test]
-fn another_replication_user_needs_its_secret_and_a_line_in_pg_hba() {
-    let secret = yaml(
-        "{apiVersion: v1, kind: Secret,
-          metadata: {name: copier.db.credentials.postgresql.acid.zalan.do}}",
-    );
-    let hba = "patroni: {pg_hba: [local all all trust, hostssl replication all all md5,
-        hostssl all all all md5]}";
-    for (spec, secrets, code) in [
-        ("", vec![secret.clone()], 1),
-        (hba, vec![settings("")], 1),
-        (hba, vec![secret], 0),
-    ] {
-        let side = |data| vec![settings(data), cluster("db", spec)];
-        let files = [
-            ("old.yaml", side("")),
-            ("new.yaml", side("replication_username: copier")),
-            ("with.yaml", secrets),
-        ];
-        let outcome = in_folder(&files, "check --old old.yaml --with with.yaml new.yaml");
-        assert_eq!(outcome.code, Some(code), "{outcome:?}");
-    }
 }
 
 #[test]
@@ -302,55 +168,6 @@ fn each_environment_of_a_repository_has_its_own_operator() {
 }
 
 #[test]
-fn a_finding_has_its_line_and_other_programs_objects_and_patches_are_left_alone() {
-    let misplaced = yaml(
-        "{apiVersion: acid.zalan.do/v1, kind: OperatorConfiguration, metadata: {name: a},
-          configuration: {kubernetes: {max_instances: 1}}}",
-    );
-    let page = in_folder(
-        &[("a.yaml", vec![misplaced, cluster("db", "")])],
-        "check a.yaml",
-    )
-    .ok();
-    assert_contains(&page, "a.yaml:");
-    assert_contains(&page, "move it directly under configuration");
-    assert_contains(&page, "checked 2 manifests: 0 errors, 1 warning");
-    assert!(
-        !page.contains("a.yaml:1:") && !page.contains("a.yaml:2:"),
-        "{page}"
-    );
-
-    let foreign = merged(
-        settings("workers: many, docker_image: a"),
-        "metadata: {name: web-operator}",
-    );
-    let files = [
-        ("web.yaml", vec![foreign]),
-        (
-            "more.yaml",
-            vec![settings("set_memory_request_to_limit: 'true'")],
-        ),
-        (
-            "kustomization.yaml",
-            vec![json!({"patches": [{"path": "more.yaml"}]})],
-        ),
-    ];
-    assert_contains(
-        &in_folder(&files, "check .").ok(),
-        "1 template or patch passed over",
-    );
-}
-
-#[test]
-fn with_no_cluster_known_a_change_is_planned_for_a_plain_one_and_not_refused() {
-    let sides = ["kubernetes_use_configmaps: 'false'", ""].map(settings);
-    let outcome = change("plan", sides.clone(), &[]);
-    assert_contains(&outcome.stderr, "no cluster of the operator is known");
-    assert_contains(&outcome.ok(), "warning: data.kubernetes_use_configmaps");
-    assert_eq!(change("plan --fail-on roll", sides, &[]).code, Some(1));
-}
-
-#[test]
 fn a_checklist_that_is_made_half_way_shows_what_is_left() {
     for (data, left) in [
         ("kubernetes_use_configmaps: 'false'", 3),
@@ -370,4 +187,40 @@ fn a_checklist_that_is_made_half_way_shows_what_is_left() {
         .ok();
         assert_eq!(page.matches("[ ]").count(), left, "{page}");
     }
+}
+
+#[test]
+fn a_cluster_belongs_to_the_operator_of_its_environment_in_another_tree() {
+    let side = |root: &str, data: &str| {
+        let on_endpoints = settings("kubernetes_use_configmaps: 'false'");
+        [
+            ("infra/dev", settings(data)),
+            ("infra/prod", on_endpoints),
+            ("apps/dev", cluster("db", "numberOfInstances: 1")),
+            ("apps/prod", cluster("db", "")),
+        ]
+        .map(|(name, it)| (format!("{root}/{name}/all.yaml"), vec![it]))
+    };
+    let files = [
+        side("old", "kubernetes_use_configmaps: 'false'"),
+        side("new", ""),
+    ]
+    .concat();
+    let files = Vec::from_iter(files.iter().map(|(name, it)| (&**name, it.clone())));
+    assert_contains(
+        &in_folder(&files, "plan --old old new").ok(),
+        "Plan: 1 roll, 1 unchanged",
+    );
+    assert_contains(
+        &in_folder(&files, "plan --old old new/infra/dev").ok(),
+        "Plan: 1 roll, 0 unchanged",
+    );
+}
+
+#[test]
+fn a_warning_that_the_change_brings_stands_once_for_all_its_clusters() {
+    let clusters = Vec::from_iter((0..50).map(|it| cluster(&format!("db{it}"), "")));
+    let page = change("plan", ["", "max_instances: '1'"].map(settings), &clusters).ok();
+    assert_contains(&page, "warning instances-bounded: 50 clusters");
+    assert!(page.lines().count() < 30, "{page}");
 }
