@@ -15,6 +15,8 @@ use crate::support::process::run;
 use crate::support::recordings::{ConfiguredBy, deployment};
 use crate::support::*;
 
+const ROLLS: &str = "pod_terminate_grace_period: 1m";
+
 fn settings(data: &str) -> Value {
     yaml(&format!(
         "{{apiVersion: v1, kind: ConfigMap, data: {{{data}}},
@@ -59,14 +61,16 @@ fn add_clusters(plane: &ControlPlane, count: usize) {
 
 pub fn run_all() {
     header(&["clusters", "asked", "seconds", "answer", "server's peak MB"]);
+    let counts = r"\d+ clusters will roll|leaves \d+ clusters|did not look at .*?\d+ clusters";
+    let counts = regex::Regex::new(counts).unwrap();
     for count in [500, 5_000] {
-        let plane = ControlPlane::start();
+        let plane = ControlPlane::with_api_flags("");
         plane.add_operator_crd(Release::Two);
         add_clusters(&plane, count);
         let operator = merged(
             deployment("2.0.1", ConfiguredBy::ConfigMap),
             "
-            metadata: {namespace: operator}
+            metadata: {namespace: operator},
             spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}}}",
         );
         plane.put(&format!(
@@ -82,24 +86,14 @@ pub fn run_all() {
             |it| *it == Some(1),
         );
         for (asked, program, arguments, data) in [
-            (
-                "a new image",
-                "kubectl",
-                &*format!("{trial} -f -"),
-                "docker_image: next",
-            ),
+            ("a roll", "kubectl", &*format!("{trial} -f -"), ROLLS),
             (
                 "a new store",
                 "kubectl",
                 &format!("{trial} -f -"),
                 "kubernetes_use_configmaps: 'false'",
             ),
-            (
-                "`plan --live`, a new image",
-                "pgwarden",
-                "plan --live -",
-                "docker_image: next",
-            ),
+            ("`plan --live`, a roll", "pgwarden", "plan --live -", ROLLS),
         ] {
             let (mut seconds, mut answer) = (Vec::new(), String::new());
             for _ in 0..3 {
@@ -109,7 +103,6 @@ pub fn run_all() {
                     settings(data).to_string(),
                 );
                 seconds.push(start.elapsed().as_secs_f64());
-                let counts = regex::Regex::new(r"(\d+ clusters will roll|leaves \d+ clusters|did not look at [^;\n]*?\d+ clusters)").unwrap();
                 let all = outcome.stderr + &outcome.stdout;
                 answer = Vec::from_iter(counts.find_iter(&all).map(|it| it.as_str())).join("; ");
             }

@@ -252,7 +252,7 @@ pub fn with_operator_hook(
         Vec::from_iter(names).join(", ")
     );
     let namespaces = BTreeSet::from_iter(objects.map(|(_, key)| key.namespace.clone()));
-    let rules = Own::ALL
+    let rules = Own::HOOKED
         .map(Own::resource)
         .map(|(group, plural)| rule(group, &["v1"], plural, &["CREATE", "UPDATE"]));
     let conditions = vec![not_being_deleted(), condition("of-the-operator", is_named)];

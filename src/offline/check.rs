@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
@@ -142,6 +142,14 @@ impl Run {
         old.iter_mut().for_each(|it| it.is_pruned = self.prunes);
         self.world
             .take_in(own_objects, old, self.task != Task::Render)?;
+        // `check` can judge manifests under a release without knowing the operator.
+        let is_upgrade =
+            self.world.asks_for_release && (self.task != Task::Check || paths.is_empty());
+        ensure!(
+            !(is_upgrade && self.world.installations.is_empty()),
+            "--operator-release needs the operator as it is: use --live, or give its Deployment \
+             and its configuration"
+        );
         let mut surveys = Surveys::new(&self.world);
         check_all(inputs, (self, &patches), |outcome| {
             surveys.add(&outcome.reaches);
@@ -150,7 +158,7 @@ impl Run {
         if self.task == Task::Render {
             return Ok(());
         }
-        let mut found = surveys.conclude(&self.world, self.old.unmatched());
+        let mut found = surveys.conclude(&self.world, &self.old);
         let mut outcome = CheckResult {
             of_operator: found.inputs,
             remarks: found.remarks,

@@ -38,7 +38,7 @@ pub enum Stake {
 pub struct Installation {
     pub configuration: Versions,
     pub deployment: Option<Versions>,
-    /// In the operator's namespace, and in those of clusters.
+    /// Its ConfigMaps and Secrets, in the operator's namespace and in those of clusters.
     environments: Vec<Versions>,
     pub setup: Setup,
     /// `None` where nothing of it was known before.
@@ -75,7 +75,11 @@ impl<'c> Objects<'c> {
         let named = Vec::from_iter(all.iter().flat_map(|it| it.configurations).flatten());
         let is_alone = |it: &&Versions| {
             !named.iter().any(|named| std::ptr::eq(*named, *it))
-                && it.after().is_some_and(OwnObject::is_surely_a_configuration)
+                && it
+                    .earlier
+                    .iter()
+                    .chain(&it.input)
+                    .any(OwnObject::is_surely_a_configuration)
         };
         let mut alone = Vec::from_iter(catalogue.0.iter().filter(is_alone));
         alone.sort_by_key(|it| it.input.is_some());
@@ -208,7 +212,19 @@ impl Installation {
                 it.kind == Own::ConfigMap && it.key.name == key.name && !it.is(Own::ConfigMap, key)
             })
         });
-        let environments = Vec::from_iter(at_home.into_iter().chain(beside_clusters).cloned());
+        let secrets = catalogue.0.iter().filter(|it| {
+            let name = &after.operator.settings.pod_environment_secret;
+            it.input
+                .iter()
+                .any(|it| it.kind == Own::Secret && it.key.name == *name && !name.is_empty())
+        });
+        let environments = Vec::from_iter(
+            at_home
+                .into_iter()
+                .chain(beside_clusters)
+                .chain(secrets)
+                .cloned(),
+        );
         let was_known = deployment
             .into_iter()
             .chain(old)

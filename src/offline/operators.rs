@@ -25,7 +25,9 @@ pub struct OperatorParts(pub Vec<OwnObject>);
 
 impl OperatorParts {
     fn configurations(&self) -> impl Iterator<Item = &OwnObject> {
-        self.0.iter().filter(|it| it.kind != Own::Deployment)
+        self.0
+            .iter()
+            .filter(|it| it.kind.as_configuration().is_some())
     }
 
     /// Whether there are more ConfigMaps and configurations than so many operators have.

@@ -3,8 +3,10 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use k8s_openapi::api::apps::v1::Deployment;
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::pairing::Identity;
@@ -12,6 +14,7 @@ use crate::document::Node;
 use crate::document::yaml::Position;
 use crate::model::key::Key;
 use crate::model::metadata::ALLOW_ANNOTATION;
+use crate::model::neighbour::{self, Neighbour};
 use crate::model::operator::{Configuration, ConfigurationKind, Launch, Operator, Own};
 use crate::model::settings::Pairs;
 use crate::syntax::placeholder::holds_placeholder;
@@ -48,14 +51,11 @@ pub fn closeness(one: &Path, other: &Path) -> Closeness {
 
 /// A text without these words has no such object, and need not be parsed to find out.
 pub fn may_be_in(text: &str) -> bool {
-    [
-        "ConfigMap",
-        "OperatorConfiguration",
-        "CONFIG_MAP_NAME",
-        "_CONFIGURATION_OBJECT",
-    ]
-    .iter()
-    .any(|word| text.contains(word))
+    static WORDS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let words = r"ConfigMap|OperatorConfiguration|CONFIG_MAP_NAME|_CONFIGURATION_OBJECT";
+        Regex::new(&format!(r"{words}|(?-u:\b)Secret(?-u:\b)")).ok()
+    });
+    WORDS.as_ref().is_none_or(|it| it.is_match(text))
 }
 
 impl OwnObject {
@@ -112,7 +112,14 @@ impl OwnObject {
                 input,
             ),
             key,
-            json: json!(object),
+            json: match kind {
+                // Only its keys are part of a Pod's template.
+                Own::Secret => {
+                    let secret = Neighbour::read(neighbour::Kind::Secret, object);
+                    json!({"data": Value::from_iter(secret.keys().iter().map(|it| (it, "")))})
+                }
+                _ => json!(object),
+            },
             launch,
             file: file.to_owned(),
             is_pruned: false,
@@ -157,7 +164,7 @@ impl OwnObject {
         Some((kind, Configuration::read(kind, &self.json)))
     }
 
-    /// For a ConfigMap.
+    /// For a ConfigMap, or for a Secret, whose values are empty.
     pub fn data(&self) -> Pairs {
         Configuration::read(ConfigurationKind::ConfigMap, &self.json).data()
     }

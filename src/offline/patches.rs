@@ -84,10 +84,12 @@ impl Patches {
         })
     }
 
-    /// The operator's objects need no field, so only a kustomization can tell.
+    /// The operator's objects need no field, so only a kustomization or a name can tell.
     fn hold_own(&self, source: &Source, object: Node<'_>) -> bool {
-        let is_named =
-            |real| self.near.patches.contains(real) && !self.near.resources.contains(real);
+        let is_named = |real| {
+            (self.near.patches.contains(real) || is_called_a_patch(real))
+                && !self.near.resources.contains(real)
+        };
         object.get("kind").text().and_then(Own::named).is_some()
             && (object.get("$patch").is_set() || source.real.as_deref().is_some_and(is_named))
     }
@@ -117,15 +119,16 @@ impl Patches {
         else {
             return false;
         };
-        // Flux, Argo CD and scripts apply patches that no kustomization names.
-        let is_called_so = |name: &std::ffi::OsStr| {
-            let name = name.to_string_lossy().to_lowercase();
-            name.split(|c: char| !c.is_alphabetic())
-                .any(|word| word == "patch" || word == "patches")
-        };
         self.near.patches.contains(real)
-            || (is_partial
-                && (real.iter().rev().take(2).any(is_called_so)
-                    || self.far().patches.contains(real)))
+            || (is_partial && (is_called_a_patch(real) || self.far().patches.contains(real)))
     }
+}
+
+/// Flux, Argo CD and scripts apply patches that no kustomization names.
+fn is_called_a_patch(file: &Path) -> bool {
+    file.iter().rev().take(2).any(|name| {
+        let name = name.to_string_lossy().to_lowercase();
+        name.split(|c: char| !c.is_alphabetic())
+            .any(|word| word == "patch" || word == "patches")
+    })
 }

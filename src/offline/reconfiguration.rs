@@ -10,7 +10,7 @@ use serde_json::json;
 use super::files::display_name;
 use super::installations::{Installation, Reach, Stake};
 use super::located::Located;
-use super::old::Manifest;
+use super::old::{Manifest, Old};
 use super::own_object::OwnObject;
 use super::plan::Plan;
 use super::reached::{of_cluster, reach, shared_by};
@@ -24,6 +24,8 @@ use crate::rules::{Evidence, Finding, Kind, judge_configuration};
 use crate::text::shown_key;
 
 const LIVE: &str = "<live>";
+const NOT_KNOWN_BEFORE: &str = "no earlier version of the operator's objects is known, so what \
+                                they change is not planned";
 const NO_CLUSTER: &str = "no cluster of the operator is known, so its change is planned for a \
                           plain one of two instances; give the clusters, or use --live";
 
@@ -76,12 +78,9 @@ impl Surveys {
         }
     }
 
-    /// `unmatched` are the old manifests that no input updates.
-    pub fn conclude<'m>(
-        mut self,
-        world: &'m World,
-        unmatched: impl Iterator<Item = &'m Manifest>,
-    ) -> Outcome {
+    /// Adds the clusters that are no inputs, and then sums up.
+    pub fn conclude<'m>(mut self, world: &'m World, old: &'m Old) -> Outcome {
+        let is_compared = !old.is_empty() || world.live.is_some();
         let mut outcome = Outcome::default();
         let of_file = |it: &'m Manifest| {
             (it.kind == Kind::Postgresql).then_some((&*it.file, it.line, &*it.json))
@@ -90,7 +89,7 @@ impl Surveys {
             .installations
             .iter()
             .filter_map(|it| it.fleet.as_ref());
-        let mut sources = vec![Vec::from_iter(unmatched.filter_map(of_file))];
+        let mut sources = vec![Vec::from_iter(old.unmatched().filter_map(of_file))];
         sources.extend(fleets.map(|it| {
             it.clusters
                 .iter()
@@ -127,6 +126,10 @@ impl Surveys {
             }
             inputs.extend(installation.inputs().map(|it| (&it.file, it.kind, &it.key)));
             outcome.remarks.extend(remarks(installation));
+            let is_new = installation.change.is_none() && installation.stake == Stake::Concerned;
+            outcome
+                .remarks
+                .extend((is_new && is_compared).then(|| NOT_KNOWN_BEFORE.to_owned()));
             if let Some(change) = installation
                 .real_change()
                 .filter(|_| survey.clusters == 0 && world.live.is_none())

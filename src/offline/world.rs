@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use serde_json::json;
 
@@ -180,11 +180,6 @@ impl World {
         self.catalogue = Catalogue::new(earlier, inputs);
         self.installations =
             Installation::all_in(&self.catalogue, self.release, self.policies.configured())?;
-        ensure!(
-            !(self.asks_for_release && self.installations.is_empty()),
-            "--operator-release needs the operator as it is: use --live, or give its Deployment \
-             and its configuration"
-        );
         for installation in self.installations.iter_mut().filter(|_| is_planned) {
             let change = installation.real_change().or(installation
                 .change
@@ -312,26 +307,41 @@ impl World {
         namespace: &str,
         installation: Option<(&Installation, Era)>,
     ) -> SharedEnvironment {
+        let version = |kind, key: &Key| {
+            let (it, era) = installation?;
+            let found = self.catalogue.find(kind, key, &it.configuration)?;
+            // With nothing known of the operator before, there is no change to tell.
+            Some(match era == Era::After || it.change.is_none() {
+                true => found.after(),
+                false => found.earlier.as_ref(),
+            })
+        };
         let keys_of = |name: &str| {
-            let mut keys = self.secret(namespace, name)?.keys().to_vec();
+            let key = Key {
+                namespace: namespace.to_owned(),
+                name: name.to_owned(),
+            };
+            let found = match version(Own::Secret, &key).filter(|_| is_dns_subdomain(name)) {
+                Some(Some(given)) => return Some(given.data().into_keys().collect()),
+                // The inventory has it as the inputs will leave it.
+                Some(None) => {
+                    let lookup = Lookup::named(neighbour::Kind::Secret, name);
+                    self.live
+                        .as_ref()?
+                        .answer(&[lookup], namespace)
+                        .pop()??
+                        .pop()?
+                }
+                None => self.secret(namespace, name)?,
+            };
+            let mut keys = found.keys().to_vec();
             keys.sort();
             keys.dedup();
             Some(keys)
         };
         let data_of = |key: Key| {
-            let versions = installation.and_then(|(it, era)| {
-                let found = self
-                    .catalogue
-                    .find(Own::ConfigMap, &key, &it.configuration)?;
-                // With nothing known of the operator before, there is no change to tell.
-                match era == Era::After || it.change.is_none() {
-                    true => found.after(),
-                    false => found.earlier.as_ref(),
-                }
-            });
-            let given = versions
-                .map(OwnObject::data)
-                .or_else(|| self.parts.config_map(&key));
+            let given = version(Own::ConfigMap, &key).flatten().map(OwnObject::data);
+            let given = given.or_else(|| self.parts.config_map(&key));
             given.or_else(|| self.live.as_ref()?.config_map(&key.namespace, &key.name))
         };
         let beside_cluster = |key: &Key| Key {

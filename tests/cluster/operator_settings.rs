@@ -1,7 +1,5 @@
 //! The operator's settings, read from its Deployment and its configuration.
 
-use serde_json::json;
-
 use crate::support::control_plane::ControlPlane;
 use crate::support::lab::*;
 use crate::support::operator::{Operator, Release, grant_rights};

@@ -24,6 +24,7 @@ use crate::text::{printable, shown_key};
 /// Each takes two renders of each cluster. The effect of the others is told together.
 const MAX_VARIABLES: usize = 20;
 const POD_ENVIRONMENT: &str = "pod_environment_configmap";
+const POD_SECRET: &str = "pod_environment_secret";
 
 /// One cluster.
 #[derive(Clone, Copy)]
@@ -157,7 +158,7 @@ fn with_source(
     let mut mixed = base.clone();
     match name {
         POD_ENVIRONMENT => mixed.config_map.clone_from(&other.config_map),
-        "pod_environment_secret" => mixed.secret.clone_from(&other.secret),
+        POD_SECRET => mixed.secret.clone_from(&other.secret),
         "logical_backup_cronjob_environment_secret" => {
             mixed.backup_secret.clone_from(&other.backup_secret)
         }
@@ -206,6 +207,23 @@ impl Comparison<'_> {
             with_source(new, old, key.name),
         ];
         self.of_part([0, 1].map(|at| (&key.trials[at], &shared[at])))
+    }
+
+    /// For other keys in the same Secret.
+    fn of_secret(&self) -> Option<(String, Values, Impact)> {
+        let [old, new] = self.sides;
+        let is_same = old.0.pod_environment_secret == new.0.pod_environment_secret;
+        (is_same && old.1.secret != new.1.secret).then_some(())?;
+        let shared = [
+            with_source(old.1, new.1, POD_SECRET),
+            with_source(new.1, old.1, POD_SECRET),
+        ];
+        let impact = self.of_part([(old.0, &shared[0]), (new.0, &shared[1])])?;
+        Some((
+            format!("{PREFIX}.{POD_SECRET}[]"),
+            Values::Unchanged,
+            impact,
+        ))
     }
 
     fn of_variables(&self) -> Vec<(String, Values, Impact)> {
@@ -350,6 +368,7 @@ impl Reconfiguration {
         }
         if depth == Depth::Settings {
             found.extend(comparison.of_variables());
+            found.extend(comparison.of_secret());
         }
         found.extend(self.doubt.map(|why| {
             (

@@ -134,6 +134,10 @@ impl Survey {
                     it.effect,
                     format!("in a plain cluster, {}{caution}", it.detail),
                 ),
+                Some((it, count)) if path == PREFIX => (
+                    it.effect,
+                    format!("in {}, {}", counted(*count, "cluster"), it.detail),
+                ),
                 Some((it, count)) => (
                     it.effect,
                     format!("it reaches {}{caution}", counted(*count, "cluster")),

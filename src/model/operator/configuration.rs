@@ -202,6 +202,9 @@ impl Configuration {
             Some((release, newest)) => {
                 defaults.logical_backup_docker_image = release.backup_image();
                 defaults.target_major_version = newest.to_string();
+                if defaults.connection_pooler_image.is_empty() {
+                    defaults.connection_pooler_image = release.pooler_image();
+                }
             }
             None => defaults.docker_image.clear(),
         }

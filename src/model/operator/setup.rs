@@ -18,17 +18,23 @@ pub enum Own {
     Deployment,
     ConfigMap,
     OperatorConfiguration,
+    /// The `pod_environment_secret`.
+    Secret,
 }
 
 impl Own {
-    pub const ALL: [Self; 3] = [
+    /// No Secret is sent to the webhook.
+    pub const HOOKED: [Self; 3] = [
         Self::Deployment,
         Self::ConfigMap,
         Self::OperatorConfiguration,
     ];
 
     pub fn named(kind: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|it| it.name() == kind)
+        Self::HOOKED
+            .into_iter()
+            .chain([Self::Secret])
+            .find(|it| it.name() == kind)
     }
 
     pub fn name(self) -> &'static str {
@@ -40,13 +46,14 @@ impl Own {
         match self {
             Self::Deployment => ("apps", "deployments"),
             Self::ConfigMap => ("", "configmaps"),
+            Self::Secret => ("", "secrets"),
             Self::OperatorConfiguration => (GROUP, "operatorconfigurations"),
         }
     }
 
     pub fn as_configuration(self) -> Option<ConfigurationKind> {
         match self {
-            Self::Deployment => None,
+            Self::Deployment | Self::Secret => None,
             Self::ConfigMap => Some(ConfigurationKind::ConfigMap),
             Self::OperatorConfiguration => Some(ConfigurationKind::OperatorConfiguration),
         }

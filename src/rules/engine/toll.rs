@@ -11,7 +11,7 @@ pub enum Harm {
     /// It may be the same etcd under another name.
     EtcdAddress,
     Labels,
-    /// The primary does not see new Pods. That stalls the roll, and loses nothing.
+    /// Old and new Pods select each other by different labels, though the operator finds them all.
     Members,
     RoleLabel,
     Users,

@@ -124,13 +124,16 @@ rules!(
         });
         let stalls = tell((subject, report), (Harm::Members, &keys), |clusters| {
             format!(
-                "in {clusters} the primary would not see Pods that lack this label, so the roll \
-                 would stall before the switchover"
+                "in {clusters} old and new Pods would look for each other by different labels, \
+                 which can stall the roll before the switchover"
             )
         });
         if let Some(draft) = stalls {
             draft
-                .remedy("remove it while max_instances is 1")
+                .remedy(
+                    "give a new label to Patroni's ConfigMaps and the claims too, before and after \
+                     the roll; after removing one, delete the primary's Pod if the roll stalls",
+                )
                 .only_warn_if(true);
         }
         tell(

@@ -37,9 +37,7 @@ impl Side<'_, '_> {
             Harm::EtcdAddress => pod.store != wanted.store || pod.etcd_host == wanted.etcd_host,
             Harm::Labels => pod.has_labels(&settings.labels_of(self.subject.name)),
             // Other labels altogether are the graver harm.
-            Harm::Members => {
-                pod.selector.iter().all(|it| wanted.has_labels(it)) || !self.fits(Harm::Labels, pod)
-            }
+            Harm::Members => pod.selector == wanted.selector || !self.fits(Harm::Labels, pod),
             Harm::RoleLabel => {
                 pod.role_label == wanted.role_label
                     || pod.labels.contains_key(&settings.pod_role_label)

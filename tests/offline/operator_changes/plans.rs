@@ -224,3 +224,21 @@ fn a_warning_that_the_change_brings_stands_once_for_all_its_clusters() {
     assert_contains(&page, "warning instances-bounded: 50 clusters");
     assert!(page.lines().count() < 30, "{page}");
 }
+
+#[test]
+fn a_new_key_in_the_pod_environments_secret_rolls_and_a_new_value_does_not() {
+    let secret = |data: &str| {
+        yaml(&format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: keys}}, stringData: {{{data}}}}}"
+        ))
+    };
+    let others = [settings("pod_environment_secret: keys"), cluster("db", "")];
+    for (data, totals) in [
+        ("A: planted", "1 unchanged"),
+        ("A: a, B: planted", "1 roll"),
+    ] {
+        let page = change("plan", ["A: a", data].map(secret), &others).ok();
+        assert_contains(&page, &format!("Plan: {totals}"));
+        assert!(!page.contains("planted"));
+    }
+}
