@@ -294,6 +294,12 @@ fn labels_logins_and_claims_are_judged_by_what_exists() {
         "1 cluster (default/single) would be stopped",
     );
 
+    let upgrade = deployment("2.0.1", "POSTGRES_OPERATOR_CONFIGURATION_OBJECT");
+    assert_contains(
+        &passes(trial(&lab, &upgrade)),
+        "as Helm applies the OperatorConfiguration",
+    );
+
     // A configuration that is made anew has no old object to go by.
     lab.kubectl("-n operator delete operatorconfiguration settings")
         .ok();

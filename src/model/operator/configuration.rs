@@ -24,8 +24,11 @@ const DEFAULT_WHEN_EMPTY: [&str; 9] = [
     "logical_backup_failed_jobs_history_limit",
     "logical_backup_ttl_seconds_after_finished",
 ];
-/// Unset, these are neither true nor false.
-const UNSET_WHEN_EMPTY: [&str; 3] = [
+/// Unset, these are neither true nor false, nor any number.
+const UNSET_WHEN_EMPTY: [&str; 6] = [
+    "spilo_fsgroup",
+    "spilo_runasuser",
+    "spilo_runasgroup",
     "enable_pod_disruption_budget",
     "enable_patroni_failsafe_mode",
     "spilo_allow_privilege_escalation",

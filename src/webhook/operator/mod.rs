@@ -14,9 +14,9 @@ use tokio::time::{Instant, timeout_at};
 use super::admission::{Request, Response};
 use super::answer::{Answer, NotAReview};
 use super::wording::{refusal, within_budget};
-use crate::model::operator::{Own, Setup};
+use crate::model::operator::{ConfigurationKind, Launch, Own, Setup};
 use crate::observe::Environment;
-use crate::rules::{Policy, Toll, Verdict, judge_configuration};
+use crate::rules::{Policy, Severity, Toll, Verdict, judge_configuration};
 use crate::text::printable;
 use write::{Step, Write};
 
@@ -33,6 +33,16 @@ fn verdict_on(step: &Step, write: &Write, toll: &Toll, policy: &Policy) -> Verdi
     let before = if step.is_first { &nothing } else { before };
     let verdict = judge_configuration(after, Some((before, toll)), policy);
     let mut verdict = verdict.since(&judge_configuration(before, None, policy));
+    let sources = [before, after].map(|it| it.launch.as_ref().map(Launch::source));
+    let awaits_configuration = write.kind == Own::Deployment
+        && after.kind == ConfigurationKind::OperatorConfiguration
+        && sources[0] == sources[1]
+        && before.release() != after.release();
+    for mut finding in verdict.refusals.extract_if(.., |_| awaits_configuration) {
+        finding.message += " (not refused, as Helm applies the OperatorConfiguration after this)";
+        finding.severity = Severity::Warn;
+        verdict.warnings.push(finding);
+    }
     if let Some(launch) = after
         .launch
         .as_ref()
