@@ -15,8 +15,8 @@ use super::endpoint::{
 };
 use crate::model::key::Key;
 use crate::model::metadata::{
-    ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGED_BY_LABEL, MANAGER, PROTECT_ANNOTATION,
-    TRIGGER_ANNOTATION,
+    ALLOW_ANNOTATION, CONTROLLER_ANNOTATION, MANAGED_BY_LABEL, MANAGER, NAME_LABEL,
+    PROTECT_ANNOTATION, TRIGGER_ANNOTATION,
 };
 use crate::model::names::DATA_VOLUME;
 use crate::model::operator::Own;
@@ -260,7 +260,7 @@ pub fn with_operator_hook(
     let wanted = ValidatingWebhook {
         client_config: endpoint.client_config(OPERATOR_PATH),
         failure_policy: Some("Ignore".to_owned()),
-        namespace_selector: Some(with_label("kubernetes.io/metadata.name", namespaces)),
+        namespace_selector: Some(with_label(NAME_LABEL, namespaces)),
         ..hook(&endpoint, OPERATOR_HOOK, rules.into(), conditions)
     };
     let (ours, mut others): (Vec<_>, Vec<_>) =

@@ -44,6 +44,7 @@ pub struct Changes {
     pub has_unknown: bool,
 }
 
+pub const PLACEHOLDER: &str = "a placeholder stands here, and its value is not known yet";
 const TOO_MANY: &str = "there are too many changes to follow here; pgwarden plan follows all";
 
 /// Whether the way to it leads through fields of the schema alone, of which there are only so many.
@@ -105,7 +106,7 @@ fn compare<'a>(
                 Effect::Unknown.because(TOO_MANY)
             }
             _ if subject.offline && is_not_known_yet(difference) => {
-                Effect::Unknown.because("a placeholder stands here, and its value is not known yet")
+                Effect::Unknown.because(PLACEHOLDER)
             }
             Mode::Managed => trials.of_field(difference, update),
             Mode::Crunchy | Mode::Binding | Mode::Configuration => crunchy::of_field(difference),

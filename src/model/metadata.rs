@@ -9,6 +9,8 @@ pub const RESTORING_MANAGER: &str = "pgwarden-restore";
 /// Holds a managed cluster until its Pods and Patroni's ConfigMaps are gone.
 pub const FINALIZER: &str = "pgwarden.dev/patroni-state";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+/// The API server gives every Namespace this label, with its name.
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// Each new value of this annotation asks for one switchover.
 pub const TRIGGER_ANNOTATION: &str = "pgwarden.dev/trigger-switchover";

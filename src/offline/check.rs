@@ -158,7 +158,7 @@ impl Run {
         if self.task == Task::Render {
             return Ok(());
         }
-        let mut found = surveys.conclude(&self.world, &self.old);
+        let found = surveys.conclude(&self.world, &self.old, self.task != Task::Check);
         let mut outcome = CheckResult {
             of_operator: found.inputs,
             remarks: found.remarks,
@@ -170,7 +170,7 @@ impl Run {
                 .extend(found.operators.into_iter().chain(found.clusters)),
             _ => outcome
                 .findings
-                .extend(found.operators.drain(..).flat_map(|it| it.findings)),
+                .extend(found.operators.into_iter().flat_map(|it| it.findings)),
         }
         report(outcome)
     }

@@ -43,6 +43,8 @@ pub struct Installation {
     pub setup: Setup,
     /// `None` where nothing of it was known before.
     pub change: Option<Reconfiguration>,
+    /// Whether the settings or the Pod environment come out differently.
+    differs: bool,
     pub stake: Stake,
     /// With `--live`.
     pub fleet: Option<Fleet>,
@@ -235,6 +237,10 @@ impl Installation {
             change.doubt = objects.doubt([&before, &after], at_home);
             change
         });
+        let data = |it: &Option<OwnObject>| it.as_ref().map(OwnObject::data);
+        let is_edited = |it: &Versions| it.input.is_some() && data(&it.input) != data(&it.earlier);
+        let differs =
+            change.iter().any(|it| !it.changes_nothing()) || environments.iter().any(is_edited);
         let policies = [&before, &after]
             .map(|it| Policies::new(Arc::clone(policy), vec![it.operator.clone()], None));
         Some(Self {
@@ -243,6 +249,7 @@ impl Installation {
             environments,
             setup: after,
             change,
+            differs,
             stake: Stake::Concerned,
             fleet: None,
             policies,
@@ -284,10 +291,15 @@ impl Installation {
 
     /// The change, unless it is none.
     pub fn real_change(&self) -> Option<&Reconfiguration> {
-        let data = |it: &Option<OwnObject>| it.as_ref().map(OwnObject::data);
-        let is_edited = |it: &Versions| it.input.is_some() && data(&it.input) != data(&it.earlier);
-        let change = self.change.as_ref()?;
-        (!change.changes_nothing() || self.environments.iter().any(is_edited)).then_some(change)
+        self.change.as_ref().filter(|_| self.differs)
+    }
+
+    /// The change that is followed to each cluster. The checklist for a release needs them even if
+    /// nothing differs.
+    pub fn followed_change(&self, asks_for_release: bool) -> Option<&Reconfiguration> {
+        self.change
+            .as_ref()
+            .filter(|_| self.differs || asks_for_release)
     }
 
     pub fn covers(&self, namespace: &str, controller: &str) -> bool {

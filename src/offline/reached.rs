@@ -32,10 +32,7 @@ pub fn reach(world: &World, file: &Path, stored: Node<'_>, coming: Option<Node<'
     let name = stored.at(&["metadata", "name"]).text().unwrap_or_default();
     let nearest = world.installations_of(file, namespace, coming.unwrap_or(stored));
     let of_one = |&(number, installation): &(usize, &Installation)| {
-        let change = installation.real_change().or(installation
-            .change
-            .as_ref()
-            .filter(|_| world.asks_for_release))?;
+        let change = installation.followed_change(world.asks_for_release)?;
         let shared = shared_by(world, (installation, change), namespace);
         let pods = installation
             .fleet

@@ -78,8 +78,8 @@ impl Surveys {
         }
     }
 
-    /// Adds the clusters that are no inputs, and then sums up.
-    pub fn conclude<'m>(mut self, world: &'m World, old: &'m Old) -> Outcome {
+    /// Adds the clusters that are no inputs, and then sums up. Only a plan `lists_clusters`.
+    pub fn conclude<'m>(mut self, world: &'m World, old: &'m Old, lists_clusters: bool) -> Outcome {
         let is_compared = !old.is_empty() || world.live.is_some();
         let mut outcome = Outcome::default();
         let of_file = |it: &'m Manifest| {
@@ -107,16 +107,13 @@ impl Surveys {
                 // An old manifest with a namesake is of another environment.
                 (index == 0 || !self.has_seen(world, document.root())).then_some(())?;
                 let reaches = reach(world, Path::new(file), document.root(), None);
-                (!reaches.is_empty()).then(|| {
-                    (
-                        of_cluster(world, (file, line), document.root(), &reaches),
-                        reaches,
-                    )
-                })
+                let plan = (lists_clusters && !reaches.is_empty())
+                    .then(|| of_cluster(world, (file, line), document.root(), &reaches));
+                Some((plan, reaches))
             };
             for (plan, reaches) in source.into_par_iter().filter_map(plan).collect::<Vec<_>>() {
                 self.add(&reaches);
-                outcome.clusters.push(plan);
+                outcome.clusters.extend(plan);
             }
         }
         let mut inputs = HashSet::new();

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
 use serde_json::json;
 
 use super::crds::Crds;
@@ -181,10 +180,7 @@ impl World {
         self.installations =
             Installation::all_in(&self.catalogue, self.release, self.policies.configured())?;
         for installation in self.installations.iter_mut().filter(|_| is_planned) {
-            let change = installation.real_change().or(installation
-                .change
-                .as_ref()
-                .filter(|_| self.asks_for_release));
+            let change = installation.followed_change(self.asks_for_release);
             if let Some((live, change)) = self.live.as_ref().zip(change) {
                 installation.fleet =
                     Some(live.fleet(&[&change.before.operator, &change.after.operator])?);

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::impact::changes::PLACEHOLDER;
 use crate::impact::values::{MAX_LENGTH, Values};
 use crate::model::operator::{Bearing, Form, Setting, Setup};
 use crate::model::release::Release;
@@ -156,8 +157,7 @@ impl Reconfiguration {
                 });
                 Values::Replaced { old, new }
             },
-            doubt: is_open(setting)
-                .then_some("a placeholder stands here, and its value is not known yet"),
+            doubt: is_open(setting).then_some(PLACEHOLDER),
             trials: sides.map(|(base, other)| with_one(base, other, setting)),
         };
         let keys = of_release

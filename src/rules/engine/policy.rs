@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 
 use kube::core::{Selector, SelectorExt};
 
+use crate::model::metadata::NAME_LABEL;
 use crate::model::neighbour::Neighbour;
 use crate::model::settings::{OperatorSettings, Values};
 
 /// The id of the house rule that a protected Namespace satisfies for all of its clusters.
 pub const UNPROTECTED: &str = "unprotected";
-/// The API server gives every Namespace this label, with its name.
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {

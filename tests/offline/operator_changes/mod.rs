@@ -38,7 +38,7 @@ fn findings([old, new]: [&str; 2], others: &[Value]) -> Vec<String> {
         .collect()
 }
 
-fn in_folder(files: &[(&str, Vec<Value>)], arguments: &str) -> Outcome {
+fn in_folder(files: &[(impl AsRef<std::path::Path>, Vec<Value>)], arguments: &str) -> Outcome {
     let home = TempDir::new().unwrap();
     for (name, objects) in files {
         let path = home.path().join(name);

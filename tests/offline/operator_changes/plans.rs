@@ -156,7 +156,6 @@ fn each_environment_of_a_repository_has_its_own_operator() {
         side("new", "docker_image: b"),
     ]
     .concat();
-    let files = Vec::from_iter(files.iter().map(|(name, it)| (&**name, it.clone())));
     assert_contains(
         &in_folder(&files, "plan --old old new").ok(),
         "Plan: 1 roll, 1 unchanged",
@@ -206,7 +205,6 @@ fn a_cluster_belongs_to_the_operator_of_its_environment_in_another_tree() {
         side("new", ""),
     ]
     .concat();
-    let files = Vec::from_iter(files.iter().map(|(name, it)| (&**name, it.clone())));
     assert_contains(
         &in_folder(&files, "plan --old old new").ok(),
         "Plan: 1 roll, 1 unchanged",
