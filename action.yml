@@ -15,8 +15,11 @@ inputs:
     description: pgwarden's config file.
     default: ""
   strict:
-    description: Whether warnings fail the step too.
+    description: Whether the warnings that a pull request brings fail the step too.
     default: "false"
+  render:
+    description: Whether kustomizations and local charts are rendered, by the kustomize and helm on PATH.
+    default: "true"
   fail-on:
     description: Fail if an effect is at least this disruptive, such as roll or delete.
     default: ""
@@ -40,6 +43,7 @@ runs:
         INPUT_WITH: ${{ inputs.with }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_STRICT: ${{ inputs.strict }}
+        INPUT_RENDER: ${{ inputs.render }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_COMMENT: ${{ inputs.comment }}
         GH_TOKEN: ${{ inputs.token }}

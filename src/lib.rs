@@ -23,6 +23,7 @@ mod pki;
 mod postgres;
 mod reconcile;
 mod render;
+mod repository;
 mod rules;
 mod secrecy;
 mod status;

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::findings::{Format, Printer};
 use super::output::remark;
@@ -28,7 +28,7 @@ pub fn run(
         output,
     }: &Arguments,
 ) -> Result<ExitCode> {
-    let mut run = sources.read(Task::Check, judging.old.as_ref())?;
+    let mut run = sources.read(Task::Check, Some(judging))?;
     if let Some(path) = judging.old.as_deref().filter(|_| run.old.holds_nothing()) {
         bail!(
             "{} holds no postgresql or PostgresCluster to compare with",
@@ -36,7 +36,7 @@ pub fn run(
         );
     }
     let (mut printer, mut tally) = (Printer::start(*output)?, Tally::default());
-    run.check(&sources.paths, |outcome| {
+    run.check(|outcome| {
         printer.print(&outcome.findings)?;
         outcome
             .errors
@@ -46,7 +46,12 @@ pub fn run(
         tally.add(&outcome);
         Ok(())
     })?;
+    tally
+        .unknown
+        .iter()
+        .try_for_each(|it| printer.complain(&anyhow!("{it}")))?;
+    tally.unrendered().iter().for_each(|line| remark(line));
     remark_on_unread(&run);
-    printer.finish(&tally.summary(), tally.was_all_read())?;
+    printer.finish(&tally.summary(), tally.is_complete())?;
     Ok(tally.exit_code(judging.strict, false))
 }

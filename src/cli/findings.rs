@@ -60,11 +60,16 @@ fn as_text(finding: &Located) -> String {
             (*column).min(MAX_SHOWN_LINE)
         )
     });
+    let root = finding
+        .root
+        .as_ref()
+        .map(|it| format!("      = rendered from {it}\n"));
     format!(
-        "{file}:{line}:{column}: {}: {} [{rule}]\n{}",
+        "{file}:{line}:{column}: {}: {} [{rule}]\n{}{}",
         level(finding),
         in_words(finding),
-        source.unwrap_or_default()
+        source.unwrap_or_default(),
+        root.unwrap_or_default()
     )
 }
 

@@ -35,7 +35,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut run = arguments.sources.read(Task::Render, None)?;
     let (mut items, mut tally, mut has_failed) = (Vec::new(), Tally::default(), false);
-    run.check(&arguments.sources.paths, |mut outcome| {
+    run.check(|mut outcome| {
         // Findings are for `check` to show.
         outcome.findings.clear();
         outcome.errors.iter().for_each(complain);
@@ -50,6 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
         Ok(())
     })?;
+    tally.unrendered().iter().for_each(|line| remark(line));
     tally.passed_over_templates().inspect(|line| remark(line));
     ensure!(
         !items.is_empty() || has_failed || !tally.was_all_read(),

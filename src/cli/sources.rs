@@ -8,16 +8,15 @@ use super::connection::Connection;
 use super::flag_values::{namespace, release};
 use super::output::remark;
 use crate::model::release::Release;
-use crate::offline::{Exclusions, Live, Old, Run, Task, World, files};
+use crate::offline::{Live, Request, Run, Task, World, files};
+use crate::repository::Earlier;
+use crate::repository::walk::Exclusions;
 use crate::text::listed;
 
 #[derive(clap::Args)]
 pub struct Sources {
-    /// YAML or JSON files, folders of them, or - for standard input
-    #[arg(
-        required_unless_present = "operator_release",
-        value_name = "FILE|DIR|-"
-    )]
+    /// YAML or JSON files, folders of them, or - for standard input [default with --base: .]
+    #[arg(value_name = "FILE|DIR|-")]
     pub paths: Vec<PathBuf>,
     /// Leave out the files and folders that match, here and in --old and --with; repeatable
     #[arg(long, env = "PGWARDEN_EXCLUDE", value_name = "GLOB")]
@@ -25,6 +24,9 @@ pub struct Sources {
     /// Skip templates, patches and unparsable files even when they are named, as a Git hook needs
     #[arg(long, env = "PGWARDEN_LENIENT")]
     lenient: bool,
+    /// Run neither kustomize nor Helm, and read each file as it stands
+    #[arg(long, env = "PGWARDEN_NO_RENDER")]
+    no_render: bool,
     /// Read the old manifests, the objects that rules look up and the operator's settings from the
     /// cluster
     #[arg(long, env = "PGWARDEN_LIVE")]
@@ -65,13 +67,33 @@ pub struct Judging {
         conflicts_with = "live"
     )]
     pub old: Option<PathBuf>,
-    /// Exit with 1 on warnings too
+    /// Compare with this Git commit, rendered in the same way; a cluster only in it is deleted
+    #[arg(
+        long,
+        env = "PGWARDEN_BASE",
+        value_name = "GIT-REF",
+        conflicts_with_all = ["live", "old"]
+    )]
+    base: Option<String>,
+    /// Exit with 1 on warnings too; with an old side, only on those that the change brings
     #[arg(long, env = "PGWARDEN_STRICT")]
     pub strict: bool,
 }
 
 impl Sources {
-    pub fn read(&self, task: Task, old: Option<&PathBuf>) -> Result<Run> {
+    pub fn read(&self, task: Task, judging: Option<&Judging>) -> Result<Run> {
+        let (old, base) = (
+            judging.and_then(|it| it.old.as_ref()),
+            judging.and_then(|it| it.base.as_deref()),
+        );
+        let paths = match &self.paths[..] {
+            [] if base.is_some() => &[".".into()],
+            paths => paths,
+        };
+        ensure!(
+            !paths.is_empty() || self.operator_release.is_some(),
+            "name the manifests: FILE|DIR|-"
+        );
         let files = self
             .paths
             .iter()
@@ -83,30 +105,30 @@ impl Sources {
             "standard input can be read only once"
         );
         let policy = files::policy(self.config.as_deref())?;
-        let exclusions = Exclusions::new(&self.exclude, &self.paths)?;
-        let old = old
-            .map(|path| Old::read(path, &exclusions, self.namespace.as_deref()))
-            .transpose()?;
+        let exclusions = Exclusions::new(&self.exclude, paths)?;
         let live = self
             .live
             .then(|| Live::connect(&self.connection.target()))
             .transpose()?;
         let world = World::read(
             policy,
-            (&self.with, &exclusions),
+            (&self.with, &exclusions, !self.no_render),
             live,
             self.namespace.as_deref(),
             (&self.operator_namespace, self.operator_release),
         )?;
         world.remarks.iter().for_each(|line| remark(line));
-        Ok(Run {
-            old: old.unwrap_or_default(),
-            world,
-            exclusions,
+        let request = Request {
+            paths,
+            earlier: old
+                .map(|it| Earlier::Files(it))
+                .or(base.map(Earlier::Commit)),
+            exclusions: &exclusions,
             is_lenient: self.lenient,
+            renders: !self.no_render,
             task,
-            prunes: false,
-        })
+        };
+        Run::open(&request, world)
     }
 }
 

@@ -97,6 +97,32 @@ impl<'a> Document<'a> {
         document
     }
 
+    /// A copy that borrows nothing.
+    pub fn into_owned(self) -> Document<'static> {
+        let owned = |entry: Entry<'a>| Entry {
+            key: entry.key.into_owned().into(),
+            value: match entry.value {
+                Value::Text(text) => Value::Text(text.into_owned().into()),
+                Value::Null => Value::Null,
+                Value::Bool(flag) => Value::Bool(flag),
+                Value::Integer(number) => Value::Integer(number),
+                Value::Float(number) => Value::Float(number),
+                Value::List => Value::List,
+                Value::Map => Value::Map,
+            },
+            parent: entry.parent,
+            end: entry.end,
+            ordinal: entry.ordinal,
+            key_tag: entry.key_tag,
+            child_keys: entry.child_keys,
+            shortcuts: entry.shortcuts,
+        };
+        Document {
+            entries: self.entries.into_iter().map(owned).collect(),
+            shortcuts: self.shortcuts,
+        }
+    }
+
     /// How many values it has.
     pub fn size(&self) -> usize {
         self.entries.len()

@@ -55,6 +55,13 @@ fn is_declared(difference: &Difference<'_>, spec: Shape) -> bool {
         .is_some()
 }
 
+fn shape_of(subject: &Subject<'_>) -> Shape {
+    match subject.mode {
+        Mode::Crunchy => crd::crunchy::SPEC,
+        _ => crd::zalando::SPEC,
+    }
+}
+
 /// Calls `each` with every difference between `subject` and the manifest that it replaces.
 fn compare<'a>(
     subject: &Subject<'a>,
@@ -87,11 +94,7 @@ fn compare<'a>(
             false => each(difference, impact),
         }
     };
-    let shape = if subject.mode == Mode::Crunchy {
-        crd::crunchy::SPEC
-    } else {
-        crd::zalando::SPEC
-    };
+    let shape = shape_of(subject);
     let mut count = 0;
     let specs = Pair {
         old: old.spec,
@@ -241,17 +244,30 @@ pub fn changes(subject: &Subject<'_>, now: Timestamp) -> Changes {
             .as_ref()
             .and_then(|it| it.caution(difference, &impact));
         let caution = caution.map(|it| format!("; {it}")).unwrap_or_default();
-        count += 1;
         has_unknown |= impact.effect == Effect::Unknown;
-        changes.push(Change {
-            path: difference.path(),
+        let entry = difference.entry(shape_of(subject));
+        let shown = entry.as_ref().unwrap_or(difference);
+        let change = Change {
+            path: shown.path(),
             effect: impact.effect,
             detail: [&impact.why, consequence, &caution].concat(),
-            values: values(difference),
-        });
+            values: values(shown),
+        };
+        // An entry that comes or goes is one change, with the gravest effect of its values.
+        if let Some(last) = changes
+            .last_mut()
+            .filter(|it| entry.is_some() && it.path == change.path)
+        {
+            if change.effect > last.effect {
+                *last = change;
+            }
+            return;
+        }
         if changes.len() > 2 * MAX_CHANGES {
             keep_gravest(&mut changes);
         }
+        count += 1;
+        changes.push(change);
     });
     keep_gravest(&mut changes);
     Changes {

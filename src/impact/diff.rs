@@ -63,6 +63,22 @@ impl<'a> Difference<'a> {
         self.pairs[self.pairs.len() - 1]
     }
 
+    /// The way to the entry of a map, such as a database, that comes or goes with this value in it.
+    pub fn entry(&self, spec: Shape) -> Option<Self> {
+        let mut shape = Some(spec).filter(|_| self.keys.first() == Some(&"spec"))?;
+        for (depth, (key, pair)) in self.keys.iter().zip(&self.pairs).enumerate().skip(1) {
+            shape = match shape {
+                Shape::Map(_) if pair.old.is_set() != pair.new.is_set() => {
+                    let (keys, pairs) = (self.keys[..=depth].into(), self.pairs[..=depth].into());
+                    return Some(Self { keys, pairs });
+                }
+                Shape::Map(inner) | Shape::List(inner) => *inner,
+                _ => shape.field(key)?.shape,
+            };
+        }
+        None
+    }
+
     pub fn is_removal(&self) -> bool {
         !self.leaf().new.is_set()
     }

@@ -27,6 +27,15 @@ pub enum Selection {
     Outlines,
     /// The Services of every namespace that can have a node port.
     WithNodePorts,
+    /// Those of every namespace that may hold this. It is never asked at admission.
+    Holding(Holding),
+}
+
+/// What only one object in all namespaces may have.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Holding {
+    NodePort(i64),
+    Archive(String),
 }
 
 /// It is about the manifest's own namespace, where the kind has namespaces.
@@ -47,7 +56,7 @@ impl Lookup {
     pub fn is_about_other_namespaces(&self) -> bool {
         matches!(
             self.selection,
-            Selection::Everywhere | Selection::WithNodePorts
+            Selection::Everywhere | Selection::WithNodePorts | Selection::Holding(_)
         )
     }
 
@@ -63,7 +72,7 @@ impl Lookup {
         match &self.selection {
             Selection::Named(name) => is_near && object.name == *name,
             Selection::All | Selection::Outlines => is_near,
-            Selection::Everywhere => true,
+            Selection::Everywhere | Selection::Holding(_) => true,
             Selection::Labelled(key, value) => is_near && object.label(key) == Some(value),
             Selection::WithNodePorts => !object.node_ports().is_empty(),
         }

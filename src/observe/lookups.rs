@@ -42,7 +42,9 @@ pub async fn look_up(
         Selection::Named(name) if may_be_cached => read.one(name, GetParams::any()).await,
         Selection::Named(name) => read.one(name, GetParams::default()).await,
         Selection::All if may_be_cached => read.list(cached).await,
-        Selection::All | Selection::Everywhere | Selection::Outlines => read.list(paged).await,
+        Selection::All | Selection::Everywhere | Selection::Holding(_) | Selection::Outlines => {
+            read.list(paged).await
+        }
         Selection::Labelled(key, value) => read.list(paged.labels(&format!("{key}={value}"))).await,
         Selection::WithNodePorts => match read.list(cached.fields("spec.type!=ClusterIP")).await {
             // Kubernetes has this selector since 1.31.

@@ -1,110 +1,213 @@
-//! The input files in pieces, and the operator's objects among them, which must be known before any
-//! manifest is judged.
+//! The first stage: cuts the inputs into pieces, and has them classified side by side.
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 
+use super::classify::{Classifier, Contents};
 use super::files;
+use super::object::Object;
 use super::own_object::{OwnObject, may_be_in};
 use super::patches::Patches;
-use super::unrendered::{SkipReason, read_part, skip_reason_in_chart};
-use super::walk::Source;
-use crate::document::Node;
-use crate::document::yaml::{Part, Position};
+use super::unrendered::template_in_chart;
+use crate::document::yaml::Part;
+use crate::repository::walk::{Exclusions, Source};
+use crate::repository::{Delivery, Output, Survey, Unrendered};
 
 /// So much of a stream, which cannot be read twice, is searched for the operator's objects.
 const LOOK_AHEAD_BYTES: usize = 2 << 20;
+/// Pieces are worked on in batches of about this size, which keeps them in order and memory flat.
+const BATCH_BYTES: usize = 512 << 10;
 
-pub enum Piece {
+enum Piece {
     Part(Source, Result<Part>),
-    /// A file that is not read at all.
-    Skipped(SkipReason),
+    /// A file that is not parsed at all, with its text.
+    Template(Source, String),
+    Output(Output),
+    Unrendered(Vec<Unrendered>),
     Unreadable(anyhow::Error),
 }
 
-pub type Pieces = Box<dyn Iterator<Item = Piece>>;
+impl Piece {
+    fn size(&self) -> usize {
+        match self {
+            Self::Part(_, Ok(Part { text, .. })) | Self::Template(_, text) => text.len(),
+            _ => 0,
+        }
+    }
 
-pub fn pieces(source: Result<Source>) -> Pieces {
+    fn classify(self, classifier: &Classifier) -> Contents {
+        let mut contents = Contents::default();
+        match self {
+            Self::Part(source, Ok(part)) => return classifier.of_part(&source, part),
+            Self::Output(output) => return classifier.of_output(&output),
+            Self::Part(source, Err(error)) => contents.fail(&source, error),
+            Self::Template(source, text) => contents.skip_template(&source, &text),
+            Self::Unrendered(all) => contents.leftovers.unrendered = all,
+            Self::Unreadable(error) => contents.leftovers.faults.push(error),
+        }
+        contents
+    }
+}
+
+type Pieces = Box<dyn Iterator<Item = Piece>>;
+
+fn pieces(source: Result<Source>) -> Pieces {
     let source = match source {
         Ok(source) => source,
         Err(error) => return Box::new([Piece::Unreadable(error)].into_iter()),
     };
-    match skip_reason_in_chart(&source) {
-        Some(reason) => Box::new([Piece::Skipped(reason)].into_iter()),
-        None => Box::new(files::parts(&source.path).map(move |it| Piece::Part(source.clone(), it))),
+    match template_in_chart(&source) {
+        Some(text) => Box::new([Piece::Template(source, text)].into_iter()),
+        None => Box::new(
+            files::parts(&source.at, &source.path).map(move |it| Piece::Part(source.clone(), it)),
+        ),
     }
 }
 
-/// Finds the objects that may be the operator's.
-pub struct Search<'a> {
-    pub patches: &'a Patches,
-    pub default_namespace: &'a str,
+/// A file, which is opened when its turn comes, or pieces that are at hand.
+enum Entry {
+    Closed(Result<Source>),
+    Open(Pieces),
 }
 
-impl Search<'_> {
-    pub fn in_piece(&self, piece: &Piece) -> Vec<OwnObject> {
-        let mut found = Vec::new();
-        let Piece::Part(source, Ok(part)) = piece else {
-            return found;
+pub struct Inputs {
+    entries: Vec<Entry>,
+    outputs: Vec<Output>,
+    unrendered: Vec<Unrendered>,
+    classifier: Classifier,
+}
+
+impl Inputs {
+    pub fn new(delivery: Delivery) -> Self {
+        let patches = Patches::around(delivery.sources.iter().flatten());
+        Self {
+            classifier: Classifier {
+                patches,
+                renders: delivery.renders,
+            },
+            entries: delivery.sources.into_iter().map(Entry::Closed).collect(),
+            outputs: delivery.outputs,
+            unrendered: delivery.unrendered,
+        }
+    }
+
+    /// The objects that may be the operator's, which must be known before any manifest is judged.
+    /// This is for inputs that are not held in memory, and parses only what may have such objects.
+    pub fn own_objects(&mut self, default_namespace: &str) -> Vec<OwnObject> {
+        let classifier = &self.classifier;
+        let among = |contents: Contents| OwnObject::all_among(&contents.others, default_namespace);
+        let in_piece = |piece: &Piece| match piece {
+            Piece::Part(source, Ok(part)) if may_be_in(&part.text) => {
+                among(classifier.of_part(source, part.clone()))
+            }
+            _ => Vec::new(),
         };
-        if may_be_in(&part.text) {
-            // A fault is reported when the part is checked.
-            let _ = read_part(source, part, |located, lines_before| {
-                let position = |node: Node<'_>, at_key| {
-                    let position = located.position(node.anchor(), at_key);
-                    Position {
-                        line: lines_before + position.line,
-                        ..position
-                    }
-                };
-                for object in files::objects(located.root()) {
-                    let own = OwnObject::read(
-                        object,
-                        self.default_namespace,
-                        [&source.path, &source.input],
-                    );
-                    let own = own.filter(|_| !self.patches.hold(source, object));
-                    found.extend(own.map(|it| it.placed(object, position)));
+        let files = self.entries.iter().filter_map(|entry| match entry {
+            Entry::Closed(Ok(source)) if source.real.is_some() => Some(source),
+            _ => None,
+        });
+        let in_file =
+            |it: &Source| Vec::from_iter(pieces(Ok(it.clone())).flat_map(|it| in_piece(&it)));
+        let mut found: Vec<OwnObject> = Vec::from_iter(files)
+            .into_par_iter()
+            .flat_map_iter(in_file)
+            .collect();
+        found.extend(
+            self.outputs
+                .iter()
+                .flat_map(|it| among(classifier.of_output(it))),
+        );
+        for entry in &mut self.entries {
+            if let Entry::Closed(Ok(stream @ Source { real: None, .. })) = entry {
+                let (mut rest, mut read, mut bytes) = (pieces(Ok(stream.clone())), Vec::new(), 0);
+                while bytes < LOOK_AHEAD_BYTES
+                    && let Some(piece) = rest.next()
+                {
+                    bytes += piece.size();
+                    found.extend(in_piece(&piece));
+                    read.push(piece);
                 }
-            });
+                *entry = Entry::Open(Box::new(read.into_iter().chain(rest)));
+            }
         }
         found
     }
 
-    /// The objects in `sources`, and then all their pieces, of which few are in memory at a time.
-    pub fn ahead(
-        &self,
-        sources: Vec<Result<Source>>,
-    ) -> (Vec<OwnObject>, impl Iterator<Item = Pieces> + use<>) {
-        let files = Vec::from_iter(sources.iter().flatten().filter(|it| it.real.is_some()));
-        let in_file = |source: &Source| {
-            Vec::from_iter(pieces(Ok(source.clone())).flat_map(|it| self.in_piece(&it)))
+    /// Calls `report`, in order, with what `work` makes of the contents of each piece.
+    pub fn read<T: Send>(
+        self,
+        work: impl Fn(Contents) -> T + Sync,
+        mut report: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let open = |entry| match entry {
+            Entry::Closed(source) => pieces(source),
+            Entry::Open(pieces) => pieces,
         };
-        let mut found: Vec<OwnObject> = files.into_par_iter().flat_map_iter(in_file).collect();
-        let open = |source: Result<Source>| -> Box<dyn FnOnce() -> Pieces> {
-            if source.as_ref().is_ok_and(|it| it.real.is_some()) {
-                return Box::new(|| pieces(source));
-            }
-            let (mut rest, mut read, mut bytes) = (pieces(source), Vec::new(), 0);
-            while bytes < LOOK_AHEAD_BYTES
-                && let Some(piece) = rest.next()
+        let rest = self
+            .outputs
+            .into_iter()
+            .map(Piece::Output)
+            .chain([Piece::Unrendered(self.unrendered)]);
+        let files = self
+            .entries
+            .into_iter()
+            .map(open)
+            .chain([Box::new(rest) as Pieces]);
+        let mut all = files
+            .enumerate()
+            .flat_map(|(file, pieces)| pieces.map(move |it| (file, it)))
+            .peekable();
+        let (classifier, mut ended_file) = (&self.classifier, None);
+        while all.peek().is_some() {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            while bytes < BATCH_BYTES
+                && let Some((file, piece)) = all.next()
             {
                 bytes += piece.size();
-                found.extend(self.in_piece(&piece));
-                read.push(piece);
+                batch.extend((ended_file != Some(file)).then_some((file, piece)));
             }
-            Box::new(|| Box::new(read.into_iter().chain(rest)))
-        };
-        let opened = Vec::from_iter(sources.into_iter().map(open));
-        (found, opened.into_iter().map(|it| it()))
-    }
-}
-
-impl Piece {
-    pub fn size(&self) -> usize {
-        match self {
-            Self::Part(_, Ok(part)) => part.text.len(),
-            _ => 0,
+            let outcomes = batch.into_par_iter().map(|(file, piece)| {
+                let contents = piece.classify(classifier);
+                (file, contents.ends_file, work(contents))
+            });
+            for (file, ends_file, outcome) in outcomes.collect::<Vec<_>>() {
+                if ended_file != Some(file) {
+                    ended_file = ends_file.then_some(file);
+                    report(outcome)?;
+                }
+            }
         }
+        Ok(())
+    }
+
+    /// For the old manifests and the surroundings, of which no part may be missing.
+    pub fn read_all(self, mut each: impl FnMut(Contents) -> Result<()>) -> Result<()> {
+        self.read(
+            |it| it,
+            |mut contents| match contents.leftovers.faults.pop() {
+                Some(fault) => Err(fault),
+                None => each(contents),
+            },
+        )
+    }
+
+    /// The objects at or below a path of `--with`. What cannot be rendered is read as it stands.
+    pub fn each_object(
+        path: &Path,
+        exclusions: &Exclusions,
+        renders: bool,
+        mut each: impl FnMut(&Object) -> Result<()>,
+    ) -> Result<()> {
+        let survey = Survey::of(&[path.to_owned()], None, exclusions, renders)?;
+        Self::new(survey.new).read_all(|contents| {
+            let mut objects = contents
+                .manifests
+                .iter()
+                .map(|it| &it.1)
+                .chain(&contents.others);
+            objects.try_for_each(|it| each(it).with_context(|| files::display_name(&it.home.file)))
+        })
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::document::yaml::Position;
+use super::files::display_name;
+use crate::repository::Spot;
 use crate::rules::{Finding, Kind, Severity, Subject};
 use crate::text::{printable, shown_key};
 
@@ -13,6 +14,9 @@ pub struct Located {
     pub file: String,
     pub line: usize,
     pub column: usize,
+    /// What its manifest was rendered from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root: Option<String>,
     pub kind: &'static str,
     pub namespace: Option<String>,
     pub name: String,
@@ -25,6 +29,9 @@ pub struct Located {
     /// Whether it is a warning that only a change of the operator brings.
     #[serde(skip)]
     pub is_by_operator: bool,
+    /// Whether it is a warning that the old manifest has too.
+    #[serde(skip)]
+    pub is_standing: bool,
 }
 
 impl Located {
@@ -39,22 +46,16 @@ impl Located {
         namespace.unwrap_or_default() + &printable(name, 253)
     }
 
-    pub fn new(
-        file: &str,
-        position: Position,
-        source: &str,
-        subject: &Subject<'_>,
-        finding: &Finding,
-    ) -> Self {
+    pub fn new(mut spot: Spot, subject: &Subject<'_>, finding: &Finding) -> Self {
+        let line = spot.line.take();
         Self {
-            source: Some(source)
+            source: (line.as_deref())
                 .filter(|line| line.len() <= MAX_SHOWN_LINE)
                 .filter(|line| !line.contains(|c: char| c.is_control() && c != '\t'))
                 .and_then(|line| subject.redactor().source_line(line))
                 .map(|line| printable(&line.replace('\t', " "), MAX_SHOWN_LINE)),
             ..Self::without_source(
-                file,
-                position,
+                &spot,
                 (subject.kind, subject.namespace, subject.name),
                 finding,
             )
@@ -62,15 +63,15 @@ impl Located {
     }
 
     pub fn without_source(
-        file: &str,
-        position: Position,
+        spot: &Spot,
         (kind, namespace, name): (Kind, &str, &str),
         finding: &Finding,
     ) -> Self {
         Self {
-            file: file.to_owned(),
-            line: position.line,
-            column: position.column,
+            file: display_name(&spot.file),
+            line: spot.position.line,
+            column: spot.position.column,
+            root: None,
             kind: kind.name(),
             namespace: Some(shown_key(namespace).to_owned()).filter(|it| !it.is_empty()),
             name: shown_key(name).to_owned(),
@@ -80,6 +81,7 @@ impl Located {
             message: finding.message.clone(),
             source: None,
             is_by_operator: false,
+            is_standing: false,
         }
     }
 }

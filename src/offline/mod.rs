@@ -2,13 +2,16 @@
 //! cluster read.
 
 mod check;
+mod classify;
 mod convert;
 mod crds;
 pub mod files;
 mod inputs;
 mod installations;
+mod judging;
 mod live;
 mod located;
+mod object;
 mod old;
 mod operators;
 mod own_object;
@@ -21,14 +24,12 @@ mod rendered;
 mod unrendered;
 mod verdict;
 mod versions;
-mod walk;
 mod world;
 
-pub use check::{CheckResult, Run, Task};
+pub use check::{CheckResult, Request, Run};
 pub use convert::convert_file;
+pub use judging::Task;
 pub use live::Live;
 pub use located::{Located, MAX_SHOWN_LINE};
-pub use old::Old;
 pub use plan::{Plan, prune};
-pub use walk::Exclusions;
 pub use world::World;

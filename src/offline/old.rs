@@ -1,28 +1,23 @@
-//! The manifests of `--old`, and which of them each new manifest updates.
+//! The third stage: the old manifests, and which of them each new manifest updates.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, bail};
+use rayon::prelude::*;
 
-use super::files;
+use super::files::display_name;
+use super::inputs::Inputs;
+use super::object::Object;
 use super::own_object::OwnObject;
 use super::pairing::{Identity, Partner, pair};
-use super::walk::Exclusions;
+use super::world::World;
+use crate::repository::{Delivery, Unrendered};
 use crate::rules::Kind;
-use crate::syntax::placeholder::holds_placeholder;
 use crate::text::{listed, printable, shown_key};
 
-pub struct Manifest {
-    pub kind: Kind,
-    pub json: String,
-    pub file: String,
-    /// Where its document begins.
-    pub line: usize,
-}
-
 struct Namesake {
-    manifest: Manifest,
+    kind: Kind,
+    object: Object,
     identity: Identity,
     copies: usize,
     /// Whether a new manifest updates it, or may.
@@ -30,94 +25,105 @@ struct Namesake {
 }
 
 /// The name of a kind, and that of a manifest.
-pub type Name = (&'static str, String);
-
-/// Where a new manifest stands: the number of its part among all, and its own in that part.
-pub type Place = (usize, usize);
+type Name = (&'static str, String);
 
 #[derive(Default)]
 pub struct Old {
     manifests: BTreeMap<Name, Vec<Namesake>>,
-    partners: HashMap<Place, Partner>,
-    /// Whether the files held a List, which may rightly be empty.
+    /// Whether the files held a List, which may rightly be empty, or a manifest that was refused.
     has_list: bool,
+    has_refused: bool,
     /// Those that may be the operator's.
     pub(super) own_objects: Vec<OwnObject>,
+    pub(super) unrendered: Vec<Unrendered>,
 }
 
 impl Old {
-    /// `default_namespace` is that of a manifest that names none.
+    /// `new_roots` are the keys of the roots on the new side.
     pub fn read(
-        path: &Path,
-        exclusions: &Exclusions,
-        default_namespace: Option<&str>,
+        delivery: Delivery,
+        new_roots: &HashSet<String>,
+        world: &mut World,
     ) -> Result<Self> {
-        let mut old = Self::default();
-        files::each_document(path, exclusions, |document, file, line| {
-            old.has_list |= files::is_list(document);
-            for object in files::objects(document) {
-                let Some(kind) = Kind::of(object) else {
-                    let own = OwnObject::read(
-                        object,
-                        default_namespace.unwrap_or_default(),
-                        [file, path],
-                    );
-                    old.own_objects.extend(own);
-                    continue;
-                };
-                let text = |key| object.at(&["metadata", key]).non_empty();
-                let namespace = text("namespace").filter(|it| !holds_placeholder(it));
-                let namespace = namespace.or(default_namespace);
-                let identity = Identity::new(object, namespace, file, path);
-                let name = (kind.name(), text("name").unwrap_or_default().to_owned());
-                let namesakes = old.manifests.entry(name).or_default();
-                // One that only repeats the one before it is no second cluster, unless it then
-                // goes.
-                if let Some(last) = namesakes.last_mut().filter(|it| it.identity == identity) {
-                    last.copies += 1;
-                } else {
-                    let manifest = Manifest {
-                        kind,
-                        json: serde_json::to_string(&object)?,
-                        file: files::display_name(file),
-                        line,
-                    };
-                    namesakes.push(Namesake {
-                        manifest,
-                        identity,
-                        copies: 1,
-                        is_matched: false,
-                    });
-                }
-            }
+        let (mut old, mut manifests) = (Self::default(), Vec::new());
+        Inputs::new(delivery).read_all(|contents| {
+            old.has_list |= contents.has_list;
+            old.own_objects.extend(OwnObject::all_among(
+                &contents.others,
+                &world.default_namespace,
+            ));
+            old.unrendered.extend(contents.leftovers.unrendered);
+            world.add_earlier(
+                contents
+                    .manifests
+                    .iter()
+                    .map(|it| &it.1)
+                    .chain(&contents.others),
+            );
+            manifests.extend(contents.manifests);
             Ok(())
         })?;
+        // The API server has never stored such a manifest, so nothing is an update of it.
+        let count = manifests.len();
+        let stored: Vec<_> = manifests
+            .into_par_iter()
+            .filter(|(kind, it)| !world.crd_refuses(*kind, it.node()))
+            .collect();
+        old.has_refused = stored.len() < count;
+        for (kind, object) in stored {
+            let mut identity = object.identity(world.namespace_of(object.node()));
+            identity.note_roots(new_roots);
+            let namesakes = old
+                .manifests
+                .entry((kind.name(), object.name().to_owned()))
+                .or_default();
+            // One that only repeats the one before it is no second cluster, unless it then goes.
+            match namesakes.last_mut().filter(|it| it.identity == identity) {
+                Some(last) => last.copies += 1,
+                None => namesakes.push(Namesake {
+                    kind,
+                    object,
+                    identity,
+                    copies: 1,
+                    is_matched: false,
+                }),
+            }
+        }
         Ok(old)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.manifests.is_empty()
+        self.manifests.is_empty() && !self.has_refused
     }
 
     pub fn holds_nothing(&self) -> bool {
         !self.has_list
             && self.is_empty()
+            && self.unrendered.is_empty()
             && !self
                 .own_objects
                 .iter()
                 .any(OwnObject::is_surely_the_operators)
     }
 
-    /// `new` must be all the new manifests, in order.
-    pub fn pair_with(&mut self, new: Vec<(Name, Place, Identity)>) {
-        let mut by_name: HashMap<Name, Vec<(Vec<Place>, Identity)>> = HashMap::new();
-        for (name, place, identity) in new {
-            let namesakes = by_name.entry(name).or_default();
+    /// The partner of each of the `new`, which must be all the new manifests.
+    pub fn pair_with(&mut self, new: &[&(Kind, Object)], world: &World) -> Vec<Partner> {
+        let mut by_name: HashMap<Name, Vec<(Vec<usize>, Identity)>> = HashMap::new();
+        for (place, (kind, object)) in new
+            .iter()
+            .enumerate()
+            .filter(|_| !self.manifests.is_empty())
+        {
+            let identity = object.identity(world.namespace_of(object.node()));
+            let namesakes = by_name
+                .entry((kind.name(), object.name().to_owned()))
+                .or_default();
             match namesakes.last_mut() {
                 Some((places, last)) if *last == identity => places.push(place),
                 _ => namesakes.push((vec![place], identity)),
             }
         }
+        let mut found = vec![Partner::None; new.len()];
         for (name, new) in by_name {
             let Some(old) = self.manifests.get_mut(&name) else {
                 continue;
@@ -138,32 +144,47 @@ impl Old {
                     Partner::Old(index) => old[*index].is_matched = true,
                     Partner::Ambiguous(all) => all.iter().for_each(|it| old[*it].is_matched = true),
                 }
-                let each = places.into_iter().map(|place| (place, partner.clone()));
-                self.partners.extend(each);
+                places
+                    .into_iter()
+                    .for_each(|it| found[it] = partner.clone());
             }
         }
+        found
     }
 
-    /// The old manifest that the new one at `place` updates.
-    pub fn counterpart(&self, kind: Kind, name: &str, place: Place) -> Result<Option<&Manifest>> {
-        let Some(partner) = self.partners.get(&place) else {
-            return Ok(None);
+    /// The old manifest that a new one with this `partner` updates.
+    pub fn counterpart(
+        &self,
+        kind: Kind,
+        name: &str,
+        partner: &Partner,
+    ) -> Result<Option<&Object>> {
+        let at = |index: &usize| {
+            Some(
+                &self
+                    .manifests
+                    .get(&(kind.name(), name.to_owned()))?
+                    .get(*index)?
+                    .object,
+            )
         };
-        let namesakes = self.manifests.get(&(kind.name(), name.to_owned()));
-        let at = |index: &usize| Some(&namesakes?.get(*index)?.manifest);
         match partner {
             Partner::Old(index) => Ok(at(index)),
             // A binding does nothing to a database, whichever it was before.
             Partner::Ambiguous(all) if kind != Kind::Binding => {
-                let places = all
-                    .iter()
-                    .filter_map(at)
-                    .map(|it| format!("{}:{}", it.file, it.line));
+                let place = |it: &Object| match &it.home.root {
+                    Some(_) => display_name(&it.home.file),
+                    None => format!(
+                        "{}:{}",
+                        display_name(&it.home.file),
+                        it.start().position.line
+                    ),
+                };
                 bail!(
                     "cannot tell which old manifest this {} updates, of {}; give each its \
                      namespace, or compare one environment at a time",
                     printable(shown_key(name), 253),
-                    listed(places).unwrap_or_default()
+                    listed(all.iter().filter_map(at).map(place)).unwrap_or_default()
                 )
             }
             _ => Ok(None),
@@ -171,9 +192,12 @@ impl Old {
     }
 
     /// The clusters that no new manifest updates.
-    pub fn unmatched(&self) -> impl Iterator<Item = &Manifest> {
-        let all = self.manifests.values().flatten();
-        let gone = all.filter(|it| !it.is_matched).map(|it| &it.manifest);
-        gone.filter(|it| it.kind != Kind::Binding)
+    pub fn unmatched(&self) -> impl Iterator<Item = (Kind, &Object)> {
+        let gone = self
+            .manifests
+            .values()
+            .flatten()
+            .filter(|it| !it.is_matched && it.kind != Kind::Binding);
+        gone.map(|it| (it.kind, &it.object))
     }
 }

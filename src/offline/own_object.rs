@@ -1,7 +1,6 @@
 //! An object that is, or may be, one of the operator's own: its Deployment, its configuration or
 //! its Pod environment.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -9,14 +8,15 @@ use k8s_openapi::api::apps::v1::Deployment;
 use regex::Regex;
 use serde_json::{Value, json};
 
+use super::object::{Home, Object};
 use super::pairing::Identity;
 use crate::document::Node;
-use crate::document::yaml::Position;
 use crate::model::key::Key;
 use crate::model::metadata::ALLOW_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::operator::{Configuration, ConfigurationKind, Launch, Operator, Own};
 use crate::model::settings::Pairs;
+use crate::repository::Spot;
 use crate::syntax::placeholder::holds_placeholder;
 
 #[derive(Clone)]
@@ -31,8 +31,7 @@ pub struct OwnObject {
     pub identity: Identity,
     /// It is an old one, and goes unless an input updates it.
     pub is_pruned: bool,
-    /// For an input: where the key and the value of each path stand.
-    positions: HashMap<String, [Position; 2]>,
+    input: Option<Object>,
 }
 
 /// An object without a namespace can be in any.
@@ -123,34 +122,50 @@ impl OwnObject {
             launch,
             file: file.to_owned(),
             is_pruned: false,
-            positions: HashMap::new(),
+            input: None,
         })
     }
 
-    /// `position` is that of a node's key, or of its value.
-    pub fn placed(
-        mut self,
-        object: Node<'_>,
-        position: impl Fn(Node<'_>, bool) -> Position,
-    ) -> Self {
-        const DEEPEST_KEY: usize = 3;
-        let mut nodes = vec![object];
-        for _ in 0..=DEEPEST_KEY {
-            let places = nodes
-                .iter()
-                .map(|it| (it.path(), [true, false].map(|at_key| position(*it, at_key))));
-            self.positions.extend(places);
-            nodes = nodes.iter().flat_map(Node::fields).map(|it| it.1).collect();
-        }
-        self
+    pub fn of(object: &Object, default_namespace: &str) -> Option<Self> {
+        let Home { file, input, .. } = &object.home;
+        let own = Self::read(object.node(), default_namespace, [file, input])?;
+        Some(Self {
+            identity: object.identity(&own.key.namespace),
+            // No finding stands on a Secret, so its values are not kept.
+            input: (own.kind != Own::Secret).then(|| object.clone()),
+            ..own
+        })
+    }
+
+    pub fn all_among(objects: &[Object], default_namespace: &str) -> Vec<Self> {
+        objects
+            .iter()
+            .filter_map(|it| Self::of(it, default_namespace))
+            .collect()
     }
 
     /// That of the whole object, if it does not have this path.
-    pub fn position(&self, path: &str, at_key: bool) -> Position {
-        let found = self.positions.get(path).or(self.positions.get(""));
-        found.map_or(Position { line: 1, column: 1 }, |it| {
-            it[usize::from(!at_key)]
-        })
+    pub fn locate(&self, path: &str, at_key: bool) -> Spot {
+        fn find<'a>(node: Node<'a>, path: &str) -> Option<Node<'a>> {
+            let mut on_the_way = node
+                .fields()
+                .map(|it| it.1)
+                .filter(|it| path.starts_with(&it.path()));
+            on_the_way.find_map(|it| {
+                if it.path() == path {
+                    Some(it)
+                } else {
+                    find(it, path)
+                }
+            })
+        }
+        let in_input = |object: &Object| match find(object.node(), path) {
+            Some(node) => object.locate(node.anchor(), at_key),
+            None => object.start(),
+        };
+        self.input
+            .as_ref()
+            .map_or_else(|| Spot::at(&self.file, 1), in_input)
     }
 
     pub fn is(&self, kind: Own, key: &Key) -> bool {

@@ -2,6 +2,7 @@
 //! and a manifest in Git often has no namespace, so then its place is all that tells them apart.
 //! Where that does not, nothing is guessed: the wrong partner would hide a change.
 
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Component, Path};
 
@@ -13,6 +14,10 @@ use crate::text::fingerprint;
 /// What a manifest is told from its namesakes by.
 #[derive(Clone, PartialEq)]
 pub struct Identity {
+    /// The key of the root that delivers it.
+    root: Option<String>,
+    /// Whether that root is on the other side too, so that no manifest has moved out of it unseen.
+    is_root_kept: bool,
     namespace: Option<String>,
     folders: Vec<OsString>,
     /// How many of the `folders` belong to the path that was given as an input.
@@ -32,6 +37,8 @@ impl Identity {
     pub fn new(object: Node<'_>, namespace: Option<&str>, file: &Path, input: &Path) -> Self {
         let mut folders = names(file);
         Self {
+            root: None,
+            is_root_kept: false,
             namespace: namespace.map(str::to_owned),
             file: folders.pop(),
             given: names(input).len().min(folders.len()),
@@ -40,8 +47,24 @@ impl Identity {
         }
     }
 
-    fn fits(&self, other: &Self) -> bool {
-        self.namespace == other.namespace || self.namespace.is_none() || other.namespace.is_none()
+    pub fn in_root(self, root: Option<&str>) -> Self {
+        Self {
+            root: root.map(str::to_owned),
+            ..self
+        }
+    }
+
+    /// For an old manifest. `roots` are the keys of the new side's.
+    pub fn note_roots(&mut self, roots: &HashSet<String>) {
+        self.is_root_kept = self.root.as_ref().is_some_and(|it| roots.contains(it));
+    }
+
+    /// A cluster that leaves a root which stays is deleted there, wherever else it turns up.
+    fn fits(&self, new: &Self) -> bool {
+        (self.root == new.root || !self.is_root_kept)
+            && (self.namespace == new.namespace
+                || self.namespace.is_none()
+                || new.namespace.is_none())
     }
 
     fn below_input(&self) -> &[OsString] {
@@ -74,7 +97,10 @@ impl Evidence {
         let first_folders = places.map(|place| common(was.iter(), place.iter()));
         let (has_same_folder, has_same_file) = (places.contains(&was), old.file == new.file);
         Some(Self {
-            has_same_path: has_same_folder && has_same_file,
+            has_same_path: match (&old.root, &new.root) {
+                (Some(old), Some(new)) => old == new,
+                _ => has_same_folder && has_same_file,
+            },
             signs: [
                 // This survives a move within an environment, and the next a renamed parent.
                 first_folders[0].max(first_folders[1]),
@@ -151,6 +177,34 @@ impl Pairing<'_> {
 
 /// The partner of each of the `new`.
 pub fn pair(old: &[&Identity], new: &[&Identity]) -> Vec<Partner> {
+    if old.iter().chain(new).any(|it| it.namespace.is_none()) {
+        return pair_all(old, new);
+    }
+    // Then no two of different namespaces need be compared.
+    let mut namespaces: HashMap<_, [Vec<usize>; 2]> = HashMap::new();
+    for (side, identities) in [old, new].into_iter().enumerate() {
+        for (index, identity) in identities.iter().enumerate() {
+            namespaces.entry(&identity.namespace).or_default()[side].push(index);
+        }
+    }
+    let mut partners = vec![Partner::None; new.len()];
+    for [before, after] in namespaces.values() {
+        let [old, new] = [(before, old), (after, new)]
+            .map(|(at, all)| Vec::from_iter(at.iter().map(|it| all[*it])));
+        for (index, partner) in after.iter().zip(pair_all(&old, &new)) {
+            partners[*index] = match partner {
+                Partner::None => Partner::None,
+                Partner::Old(at) => Partner::Old(before[at]),
+                Partner::Ambiguous(all) => {
+                    Partner::Ambiguous(all.iter().map(|it| before[*it]).collect())
+                }
+            };
+        }
+    }
+    partners
+}
+
+fn pair_all(old: &[&Identity], new: &[&Identity]) -> Vec<Partner> {
     let mut pairing = Pairing {
         old,
         new,

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::walk::{Exclusions, Source, files_in, rough_text};
 use crate::document::{Node, yaml};
 use crate::model::operator::Own;
+use crate::repository::KUSTOMIZATION_NAMES;
+use crate::repository::walk::{Exclusions, Input, Source, files_in, text_of};
 use crate::rules::Kind;
 
 /// What kustomizations say of files.
@@ -25,7 +26,7 @@ impl Mentions {
         }
         let mut all = Self::default();
         for folder in folders {
-            for name in ["kustomization.yaml", "kustomization.yml", "Kustomization"] {
+            for name in KUSTOMIZATION_NAMES {
                 each_in(&folder.join(name), |kustomization| {
                     all.add(&folder, kustomization)
                 });
@@ -56,7 +57,7 @@ impl Mentions {
 
 fn each_in(file: &Path, mut each: impl FnMut(Node<'_>)) {
     // A broken file is kustomize's to report.
-    let _ = yaml::read(&rough_text(file).unwrap_or_default(), |document| {
+    let _ = yaml::read(&text_of(file).unwrap_or_default(), |document| {
         each(document.root())
     });
 }
@@ -79,7 +80,10 @@ impl Patches {
         self.far.get_or_init(|| {
             let here = std::env::current_dir().unwrap_or_default();
             let root = here.ancestors().find(|folder| folder.join(".git").exists());
-            let files = files_in(root.map(Path::to_owned).as_slice(), &Exclusions::default());
+            let files = files_in(
+                &Input::all(root.map(Path::to_owned).as_slice()),
+                &Exclusions::default(),
+            );
             Mentions::around(files.iter().flatten())
         })
     }

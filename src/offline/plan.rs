@@ -2,7 +2,6 @@
 //! `plan`.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -11,11 +10,11 @@ use serde::Serialize;
 use super::installations::{Era, Reach};
 use super::live::Live;
 use super::located::Located;
-use super::old::{Manifest, Old};
+use super::object::Stored;
+use super::old::Old;
 use super::verdict::judge_file;
 use super::world::World;
 use crate::document::Document;
-use crate::document::yaml::Position;
 use crate::impact::reconfiguration::Step;
 use crate::impact::{self, Change, Changes, Effect};
 use crate::model::surroundings::{Lookup, Selection};
@@ -27,6 +26,9 @@ pub struct Plan {
     pub kind: Kind,
     pub namespace: Option<String>,
     pub name: String,
+    /// What its manifest was rendered from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root: Option<String>,
     pub effect: Effect,
     pub changes: Vec<Change>,
     pub findings: Vec<Located>,
@@ -56,6 +58,7 @@ impl Plan {
             kind,
             namespace: Some(shown_key(namespace).to_owned()).filter(|it| !it.is_empty()),
             name: shown_key(name).to_owned(),
+            root: None,
             effect: Effect::None,
             changes: Vec::new(),
             findings: Vec::new(),
@@ -128,7 +131,7 @@ impl Plan {
 }
 
 /// The live clusters in the namespaces of the `plans` that have no plan.
-fn unplanned(plans: &[Plan], live: &Live, default_namespace: &str) -> Result<Vec<Manifest>> {
+fn unplanned(plans: &[Plan], live: &Live, default_namespace: &str) -> Result<Vec<Stored>> {
     let mut namespaces: BTreeSet<&str> = plans
         .iter()
         .filter_map(|it| it.namespace.as_deref())
@@ -147,12 +150,7 @@ fn unplanned(plans: &[Plan], live: &Live, default_namespace: &str) -> Result<Vec
             };
             for cluster in live.read(&all, namespace)? {
                 if !planned.contains(&(kind.name(), Some(namespace), &cluster.name)) {
-                    found.push(Manifest {
-                        kind,
-                        json: cluster.manifest().to_owned(),
-                        file: "<live>".to_owned(),
-                        line: 1,
-                    });
+                    found.push(Stored::live(kind, cluster.manifest()));
                 }
             }
         }
@@ -168,24 +166,24 @@ pub fn prune(plans: &mut Vec<Plan>, old: &Old, world: &World, now: Timestamp) ->
         .map(|live| unplanned(plans, live, &world.default_namespace));
     let live = live.transpose()?;
     let mut deletions = Vec::new();
-    for manifest in old.unmatched().chain(live.iter().flatten()) {
+    let gone = old.unmatched().map(|(kind, it)| Stored::of(kind, it));
+    for manifest in gone.chain(live.into_iter().flatten()) {
         let document = Document::from_json(&manifest.json)?;
-        let position = Position {
-            line: manifest.line,
-            column: 1,
-        };
+
         deletions.push(world.examine(
             (manifest.kind, Operation::Delete),
             (document.root(), None),
-            (Path::new(&manifest.file), Era::After),
+            (&manifest.start.file, Era::After),
             |subject, policy| {
                 let locate = |finding| Located {
                     source: None,
-                    ..Located::new(&manifest.file, position, "", subject, finding)
+                    root: manifest.root.clone(),
+                    ..Located::new(manifest.start.clone(), subject, finding)
                 };
                 let verdict = judge_file(subject, policy);
                 Plan {
                     findings: verdict.findings().map(locate).collect(),
+                    root: manifest.root.clone(),
                     ..Plan::of(subject, now)
                 }
             },

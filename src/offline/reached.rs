@@ -10,9 +10,9 @@ use super::plan::Plan;
 use super::verdict::judge_file;
 use super::world::World;
 use crate::document::Node;
-use crate::document::yaml::Position;
 use crate::impact::reconfiguration::{Depth, Member, Reconfiguration};
 use crate::render::SharedEnvironment;
+use crate::repository::Spot;
 use crate::rules::{Evidence, Kind, Operation, Policy, Severity, Subject, WAS_THERE, judge};
 
 /// Before and after.
@@ -59,14 +59,9 @@ pub fn reach(world: &World, file: &Path, stored: Node<'_>, coming: Option<Node<'
 
 /// Its findings are those that only the new settings give. They refuse nothing, as the manifest is
 /// not applied.
-pub fn of_cluster(
-    world: &World,
-    (file, line): (&str, usize),
-    stored: Node<'_>,
-    reaches: &[Reach],
-) -> Plan {
+pub fn of_cluster(world: &World, start: &Spot, stored: Node<'_>, reaches: &[Reach]) -> Plan {
     let examine = |era| {
-        let place = (Path::new(file), era);
+        let place = (&*start.file, era);
         world.examine(
             (Kind::Postgresql, Operation::Inspect),
             (stored, None),
@@ -77,7 +72,7 @@ pub fn of_cluster(
                     source: None,
                     severity: Severity::Warn,
                     is_by_operator: true,
-                    ..Located::new(file, Position { line, column: 1 }, "", subject, it)
+                    ..Located::new(start.clone(), subject, it)
                 };
                 (
                     Plan::unchanged(subject),
@@ -132,6 +127,7 @@ pub fn of_input(
             .findings()
             .all(|it| (it.rule, &it.path) != (finding.rule, &finding.path));
         if finding.is_by_operator {
+            finding.is_standing = false;
             finding.message = finding
                 .message
                 .replace(WAS_THERE, "under the operator's new settings");

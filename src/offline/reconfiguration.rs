@@ -2,7 +2,6 @@
 //! others that are known.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use rayon::prelude::*;
 use serde_json::json;
@@ -10,20 +9,20 @@ use serde_json::json;
 use super::files::display_name;
 use super::installations::{Installation, Reach, Stake};
 use super::located::Located;
-use super::old::{Manifest, Old};
+use super::object::{LIVE, Stored};
+use super::old::Old;
 use super::own_object::OwnObject;
 use super::plan::Plan;
 use super::reached::{of_cluster, reach, shared_by};
 use super::world::World;
-use crate::document::yaml::Position;
 use crate::document::{Document, Node};
 use crate::impact::reconfiguration::{Depth, Member, Reconfiguration, Survey};
 use crate::model::metadata::CONTROLLER_ANNOTATION;
 use crate::model::settings::Pairs;
-use crate::rules::{Evidence, Finding, Kind, judge_configuration};
+use crate::repository::Spot;
+use crate::rules::{Evidence, Finding, Kind, Severity, judge_configuration};
 use crate::text::shown_key;
 
-const LIVE: &str = "<live>";
 const NOT_KNOWN_BEFORE: &str = "no earlier version of the operator's objects is known, so what \
                                 they change is not planned";
 const NO_CLUSTER: &str = "no cluster of the operator is known, so its change is planned for a \
@@ -79,39 +78,45 @@ impl Surveys {
     }
 
     /// Adds the clusters that are no inputs, and then sums up. Only a plan `lists_clusters`.
-    pub fn conclude<'m>(mut self, world: &'m World, old: &'m Old, lists_clusters: bool) -> Outcome {
+    pub fn conclude(mut self, world: &World, old: &Old, lists_clusters: bool) -> Outcome {
         let is_compared = !old.is_empty() || world.live.is_some();
         let mut outcome = Outcome::default();
-        let of_file = |it: &'m Manifest| {
-            (it.kind == Kind::Postgresql).then_some((&*it.file, it.line, &*it.json))
-        };
-        let fleets = world
+        let is_needed = !world.installations.is_empty();
+        let unmatched = old
+            .unmatched()
+            .filter(|it| is_needed && it.0 == Kind::Postgresql);
+        let mut sources = vec![Vec::from_iter(
+            unmatched.map(|(kind, it)| Stored::of(kind, it)),
+        )];
+        for fleet in world
             .installations
             .iter()
-            .filter_map(|it| it.fleet.as_ref());
-        let mut sources = vec![Vec::from_iter(old.unmatched().filter_map(of_file))];
-        sources.extend(fleets.map(|it| {
-            it.clusters
-                .iter()
-                .map(|it| (LIVE, 1, it.manifest()))
-                .collect()
-        }));
-        sources.push(world.given_clusters.iter().filter_map(of_file).collect());
-        for (index, source) in sources
-            .into_iter()
-            .enumerate()
-            .filter(|_| !world.installations.is_empty())
+            .filter_map(|it| it.fleet.as_ref())
         {
-            let plan = |(file, line, json): (&str, usize, &str)| {
+            sources.push(
+                fleet
+                    .clusters
+                    .iter()
+                    .map(|it| Stored::live(Kind::Postgresql, it.manifest()))
+                    .collect(),
+            );
+        }
+        let sources = sources.iter().chain([&world.given_clusters]);
+        for (index, source) in sources.enumerate().filter(|_| is_needed) {
+            let plan = |Stored {
+                            json, start, root, ..
+                        }: &Stored| {
                 let document = Document::from_json(json).ok()?;
                 // An old manifest with a namesake is of another environment.
                 (index == 0 || !self.has_seen(world, document.root())).then_some(())?;
-                let reaches = reach(world, Path::new(file), document.root(), None);
-                let plan = (lists_clusters && !reaches.is_empty())
-                    .then(|| of_cluster(world, (file, line), document.root(), &reaches));
+                let reaches = reach(world, &start.file, document.root(), None);
+                let plan = (lists_clusters && !reaches.is_empty()).then(|| Plan {
+                    root: root.clone(),
+                    ..of_cluster(world, start, document.root(), &reaches)
+                });
                 Some((plan, reaches))
             };
-            for (plan, reaches) in source.into_par_iter().filter_map(plan).collect::<Vec<_>>() {
+            for (plan, reaches) in source.par_iter().filter_map(plan).collect::<Vec<_>>() {
                 self.add(&reaches);
                 outcome.clusters.extend(plan);
             }
@@ -225,23 +230,31 @@ fn of_operator(world: &World, installation: &Installation, survey: &Survey) -> P
         .inputs()
         .next()
         .or(installation.configuration.after());
-    let file = holder
-        .map(|it| display_name(&it.file))
-        .filter(|it| !it.is_empty());
+    let holder = holder.filter(|it| !it.file.as_os_str().is_empty());
     let document = Document::of_value(&setup.object);
     let locate = |finding: &Finding| {
         let node = document.root().descendant(finding.anchor);
         let path = node.map(|it| it.path()).unwrap_or_default();
-        let position = holder.map(|it| it.position(&path, finding.at_key));
-        let position = position.unwrap_or(Position { line: 1, column: 1 });
-        Located::without_source(
-            file.as_deref().unwrap_or(LIVE),
-            position,
-            (plan.kind, namespace, name),
-            finding,
-        )
+        let spot = holder.map_or_else(|| Spot::at(LIVE, 1), |it| it.locate(&path, finding.at_key));
+        Located::without_source(&spot, (plan.kind, namespace, name), finding)
     };
     plan.findings = verdict.findings().map(locate).collect();
+    if let Some(change) = change.filter(|_| !verdict.warnings.is_empty()) {
+        let earlier = judge_configuration(&change.before, None, policy);
+        for finding in plan
+            .findings
+            .iter_mut()
+            .filter(|it| it.severity == Severity::Warn)
+        {
+            let is_same = |it: &Finding| {
+                it.path == finding.path
+                    && finding
+                        .message
+                        .starts_with(it.message.split("; ").next().unwrap_or_default())
+            };
+            finding.is_standing = earlier.findings().any(is_same);
+        }
+    }
     plan.findings.sort_by_key(|it| (it.line, it.column));
     if let Some(change) = change {
         let data = shared_by(world, (installation, change), "").map(|it| it.config_map);

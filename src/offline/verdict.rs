@@ -116,3 +116,16 @@ fn key_for(key: &str, guess: &Value, keys: &mut Vec<(String, String)>) -> String
     keys.push((key.to_owned(), filled.clone()));
     filled
 }
+
+/// Whether the API server would refuse it for its schema, whatever the policy says.
+pub fn is_refused_by_crd(subject: &Subject<'_>) -> bool {
+    let mut verdict = judge(subject, &Policy::default());
+    let is_of_crd = |it: &Finding| OF_CRD.contains(&it.rule) || it.rule == "wrong-type";
+    retain(&mut verdict, is_of_crd);
+    if verdict.refusals.is_empty() {
+        return false;
+    } else if subject.object.holds_text(holds_placeholder) {
+        keep_what_is_certain(&mut verdict, subject, &Policy::default());
+    }
+    !verdict.refusals.is_empty()
+}

@@ -7,13 +7,14 @@ use serde_json::json;
 
 use super::crds::Crds;
 use super::files;
+use super::inputs::Inputs;
 use super::installations::{Era, Installation, Stake};
 use super::live::Live;
-use super::old::Manifest;
+use super::object::{Object, Stored};
 use super::operators::OperatorParts;
 use super::own_object::OwnObject;
+use super::verdict::is_refused_by_crd;
 use super::versions::Catalogue;
-use super::walk::Exclusions;
 use crate::document::{Document, Node};
 use crate::model::inventory::Inventory;
 use crate::model::key::Key;
@@ -22,9 +23,10 @@ use crate::model::neighbour::{self, Neighbour};
 use crate::model::operator::Own;
 use crate::model::release::Release;
 use crate::model::settings::OperatorSettings;
-use crate::model::surroundings::{Answer, Lookup, Source, Surroundings, UNKNOWN};
+use crate::model::surroundings::{Answer, Lookup, Selection, Source, Surroundings, UNKNOWN};
 use crate::render::SharedEnvironment;
-use crate::rules::{Kind, Operation, Policies, Policy, Subject};
+use crate::repository::walk::Exclusions;
+use crate::rules::{Kind, Operation, Policies, Policy, Subject, holdings};
 use crate::syntax::names::is_dns_subdomain;
 use crate::syntax::placeholder::holds_placeholder;
 
@@ -34,6 +36,8 @@ pub struct World {
     parts: OperatorParts,
     /// `None` where nothing is known of the surroundings.
     inventory: Option<Inventory>,
+    /// The same with the old objects in the place of the inputs, where there are such.
+    earlier_inventory: Option<Inventory>,
     pub live: Option<Live>,
     /// For a manifest that names none.
     pub(super) default_namespace: String,
@@ -41,7 +45,7 @@ pub struct World {
     pub(super) installations: Vec<Installation>,
     catalogue: Catalogue,
     /// Those of `--with`.
-    pub(super) given_clusters: Vec<Manifest>,
+    pub(super) given_clusters: Vec<Stored>,
     operator_namespaces: Vec<String>,
     release: Option<Release>,
     /// Whether that release is to be compared with the operator's own.
@@ -53,7 +57,7 @@ pub struct World {
 impl World {
     pub fn read(
         mut policy: Policy,
-        (with, exclusions): (&[PathBuf], &Exclusions),
+        (with, exclusions, renders): (&[PathBuf], &Exclusions, bool),
         live: Option<Live>,
         namespace: Option<&str>,
         (operator_namespaces, release): (&[String], Option<Release>),
@@ -67,24 +71,15 @@ impl World {
         let mut given_clusters = Vec::new();
         for path in with {
             let mut is_of_use = false;
-            files::each_document(path, exclusions, |document, file, line| {
-                for object in files::objects(document) {
-                    inventory.add_existing(object);
-                    parts.0.extend(OwnObject::read(object, "", [file, path]));
-                    if let Some(kind @ Kind::Postgresql) = Kind::of(object) {
-                        let (json, file) =
-                            (serde_json::to_string(&object)?, files::display_name(file));
-                        given_clusters.push(Manifest {
-                            kind,
-                            json,
-                            file,
-                            line,
-                        });
-                    }
-                    is_of_use |= object.get("kind").text().and_then(Own::named).is_some()
-                        || crds.add(object)?
-                        || neighbour::Kind::of(object).is_some();
-                }
+            Inputs::each_object(path, exclusions, renders, |given| {
+                let object = given.node();
+                inventory.add_existing(object, holdings(object));
+                parts.0.extend(OwnObject::of(given, ""));
+                let cluster = Kind::of(object).filter(|it| *it == Kind::Postgresql);
+                given_clusters.extend(cluster.map(|it| Stored::of(it, given)));
+                is_of_use |= object.get("kind").text().and_then(Own::named).is_some()
+                    || crds.add(object)?
+                    || neighbour::Kind::of(object).is_some();
                 Ok(())
             })?;
             if !is_of_use {
@@ -118,6 +113,7 @@ impl World {
             crds,
             parts,
             inventory: (live.is_some() || !with.is_empty()).then_some(inventory),
+            earlier_inventory: None,
             default_namespace,
             installations: Vec::new(),
             catalogue: Catalogue::default(),
@@ -218,7 +214,9 @@ impl World {
     fn secret(&self, namespace: &str, name: &str) -> Option<Neighbour> {
         let lookups =
             is_dns_subdomain(name).then(|| [Lookup::named(neighbour::Kind::Secret, name)])?;
-        self.answer(&lookups, namespace).pop()??.pop()
+        self.answer(self.inventory.as_ref(), &lookups, namespace)
+            .pop()??
+            .pop()
     }
 
     /// A manifest in Git often has no namespace, and the one that it updates has.
@@ -233,9 +231,29 @@ impl World {
             .unwrap_or_default()
     }
 
-    /// Where the objects that are applied along with the manifests are to be added, if they matter.
-    pub fn inventory(&mut self) -> Option<&mut Inventory> {
-        self.inventory.as_mut()
+    pub(super) fn has_inventory(&self) -> bool {
+        self.inventory.is_some()
+    }
+
+    /// What is applied along with a manifest is part of its surroundings, wherever it stands.
+    pub(super) fn add_coming<'o>(&mut self, objects: impl Iterator<Item = &'o Object>) {
+        if let Some(inventory) = &mut self.inventory {
+            objects.for_each(|it| inventory.add_coming(it.node(), holdings(it.node())));
+        }
+    }
+
+    /// The same for the old manifests. It must come first.
+    pub(super) fn add_earlier<'o>(&mut self, objects: impl Iterator<Item = &'o Object>) {
+        if let Some(given) = &self.inventory {
+            let inventory = self.earlier_inventory.get_or_insert_with(|| given.clone());
+            objects.for_each(|it| inventory.add_coming(it.node(), holdings(it.node())));
+        }
+    }
+
+    pub(super) fn crd_refuses(&self, kind: Kind, object: Node<'_>) -> bool {
+        let subject = Subject::new(kind, Operation::Create, object, &self.configured().operator);
+        !object.at(&["metadata", "uid"]).is_set()
+            && is_refused_by_crd(&subject.offline(self.crds.schema_for(kind, object)))
     }
 
     pub fn namespace_of<'a>(&'a self, object: Node<'a>) -> &'a str {
@@ -254,7 +272,42 @@ impl World {
         (file, era): (&Path, Era),
         work: impl Fn(&Subject<'_>, &Policy) -> T,
     ) -> T {
-        let namespace = self.namespace_of_update(object, old);
+        let place = (
+            file,
+            self.namespace_of_update(object, old),
+            self.inventory.as_ref(),
+        );
+        self.examine_in((kind, operation), (object, old), place, era, work)
+    }
+
+    /// The same for the `old` version of a manifest, amid the old objects.
+    pub(super) fn examine_earlier<T>(
+        &self,
+        kind: Kind,
+        [old, new]: [Node<'_>; 2],
+        file: &Path,
+        work: impl Fn(&Subject<'_>, &Policy) -> T,
+    ) -> T {
+        let inventory = self.earlier_inventory.as_ref().or(self.inventory.as_ref());
+        let place = (file, self.namespace_of_update(new, Some(old)), inventory);
+        // As an update of itself it gets the findings that an unchanged manifest would.
+        self.examine_in(
+            (kind, Operation::Update),
+            (old, Some(old)),
+            place,
+            Era::Before,
+            work,
+        )
+    }
+
+    fn examine_in<T>(
+        &self,
+        (kind, operation): (Kind, Operation),
+        (object, old): (Node<'_>, Option<Node<'_>>),
+        (file, namespace, inventory): (&Path, &str, Option<&Inventory>),
+        era: Era,
+        work: impl Fn(&Subject<'_>, &Policy) -> T,
+    ) -> T {
         let own = match self.installations_of(file, namespace, object)[..] {
             [(_, only)] if only.stake == Stake::Concerned => Some((only, era)),
             _ => None,
@@ -273,27 +326,43 @@ impl World {
                 None => work(&subject, policy),
             }
         };
-        if self.inventory.is_none() {
+        if inventory.is_none() {
             return work(&UNKNOWN);
         }
         let source = match self.live {
             Some(_) => Source::Cluster,
             None => Source::Files,
         };
-        Surroundings::settle(source, |lookups| self.answer(lookups, namespace), work)
+        Surroundings::settle(
+            source,
+            |lookups| self.answer(inventory, lookups, namespace),
+            work,
+        )
     }
 
-    fn answer(&self, lookups: &[Lookup], namespace: &str) -> Vec<Answer> {
-        let live = self
-            .live
-            .iter()
-            .flat_map(|live| live.answer(lookups, namespace));
-        let mut live = live.fuse();
-        let answer = |it| {
-            self.inventory
-                .as_ref()?
-                .answer(it, namespace, live.next().flatten())
+    fn answer(
+        &self,
+        inventory: Option<&Inventory>,
+        lookups: &[Lookup],
+        namespace: &str,
+    ) -> Vec<Answer> {
+        // An API server cannot select by what is held, and one list serves all such lookups.
+        let widened = |it: &Lookup| match it.selection {
+            Selection::Holding(_) if it.kind == neighbour::Kind::Service => Lookup {
+                selection: Selection::WithNodePorts,
+                ..*it
+            },
+            Selection::Holding(_) => Lookup {
+                selection: Selection::Everywhere,
+                ..*it
+            },
+            _ => it.clone(),
         };
+        let ask =
+            |live: &Live| live.answer(&Vec::from_iter(lookups.iter().map(widened)), namespace);
+        let live = self.live.iter().flat_map(ask);
+        let mut live = live.fuse();
+        let answer = |it| inventory?.answer(it, namespace, live.next().flatten());
         lookups.iter().map(answer).collect()
     }
 

@@ -17,7 +17,7 @@ use crate::text::{Quoted, closest};
 type Fault<'a> = (Node<'a>, String);
 
 pub fn parse(text: &str) -> Result<Policy, ReadError> {
-    let mut documents: Vec<Located<'_>> = Vec::new();
+    let mut documents: Vec<Located> = Vec::new();
     yaml::read(text, |located| documents.push(located))?;
     match &documents[..] {
         [] => Ok(Policy::default()),

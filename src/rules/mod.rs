@@ -27,7 +27,7 @@ pub use engine::judge::{Progress, Verdict, WAS_THERE};
 pub use engine::policy::Policy;
 pub use engine::rule::Rule;
 pub use engine::scope::Reach;
-pub use engine::subject::{Operation, Subject};
+pub use engine::subject::{Operation, Subject, holdings};
 pub use engine::toll::{Course, Harm, Toll};
 pub use operator::harms::{Evidence, courses};
 pub use policies::{Policies, within};

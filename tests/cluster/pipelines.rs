@@ -3,63 +3,10 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::process::Command;
 
-use tempfile::TempDir;
-
-use crate::support::process::{Outcome, isolated, run, tool};
+use crate::repository::Repository;
+use crate::support::process::{Outcome, run, tool};
 use crate::support::*;
-
-struct Repository(TempDir);
-
-impl Repository {
-    fn new() -> Self {
-        let repository = Self(TempDir::new().unwrap());
-        repository.git("init --quiet");
-        repository
-    }
-
-    fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    /// With pgwarden on PATH, and what is in the folder `.bin`.
-    fn command(&self, program: impl AsRef<Path>) -> Command {
-        let ours = Path::new(env!("CARGO_BIN_EXE_pgwarden")).parent().unwrap();
-        let path = format!(
-            "{}/.bin:{}:/usr/bin:/bin",
-            self.path().display(),
-            ours.display()
-        );
-        let mut command = isolated(program, self.path());
-        command.current_dir(self.path()).env("PATH", path);
-        command
-    }
-
-    fn git(&self, arguments: &str) -> String {
-        let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
-        run(
-            self.command("git")
-                .args(identity)
-                .args(arguments.split(' ')),
-            "",
-        )
-        .ok()
-    }
-
-    fn write(&self, name: &str, content: impl ToString) {
-        let path = self.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, content.to_string()).unwrap();
-    }
-
-    fn commit(&self) -> String {
-        self.git("add --all");
-        self.git("commit --quiet --allow-empty --message change");
-        self.git("rev-parse HEAD").trim().to_owned()
-    }
-}
 
 #[test]
 fn pre_commit_runs_the_hook_on_staged_manifests_and_lets_templates_be() {

@@ -382,3 +382,11 @@ fn public_manifests_get_no_false_refusal() {
         ]
     );
 }
+
+#[test]
+fn what_kubectl_reads_is_read() {
+    let more =
+        b"  sidecars: [{name: a, image: \"b\", args: [wget, -O, -,\t\"it\\'s\"]}]# caf\xe9\n";
+    let (code, findings) = check("-", [b"---# note\n", BAD.as_bytes(), more].concat());
+    assert_eq!((code, &findings[1][..4]), (1, "11:5"));
+}

@@ -45,8 +45,8 @@ pub fn has_news(plan: &&Plan) -> bool {
     has_own && !plan.is_of_operator()
 }
 
-/// Such as `1 roll, 2 online, 5 unchanged`.
-pub fn totals(plans: &[Plan]) -> String {
+/// Such as `1 roll, 2 online, 5 unchanged`. Of an incomplete plan, no cluster is called that.
+pub fn totals(plans: &[Plan], is_complete: bool) -> String {
     let mut counts: BTreeMap<Effect, usize> = BTreeMap::new();
     let plans = Vec::from_iter(plans.iter().filter(|it| !it.is_of_operator()));
     for plan in plans.iter().filter(|plan| !plan.changes.is_empty()) {
@@ -58,7 +58,11 @@ pub fn totals(plans: &[Plan]) -> String {
         effect => format!("{count} {}", effect.as_ref()),
     });
     parts
-        .chain([format!("{unchanged} unchanged")])
+        .chain([if is_complete {
+            format!("{unchanged} unchanged")
+        } else {
+            "incomplete".to_owned()
+        }])
         .collect::<Vec<_>>()
         .join(", ")
 }
@@ -146,7 +150,8 @@ pub fn lines(plan: &Plan) -> Vec<Line> {
             format!("~ and {count} more changes, none of them more disruptive"),
         )
     });
-    changes
+    let root = plan.root.iter().map(|it| (FAINT, format!("  from {it}")));
+    root.chain(changes)
         .chain(rest)
         .chain(
             plan.findings

@@ -70,7 +70,7 @@ fn of_group(group: &Group) -> String {
 }
 
 /// The gravest come first, so that they are never among those that do not fit.
-pub fn comment(plans: &[Plan], totals: &str) -> String {
+pub fn comment(plans: &[Plan], gaps: &[String], totals: &str) -> String {
     let mut with_news: Vec<&Plan> = plans.iter().filter(has_news).collect();
     with_news.sort_by_key(|plan| std::cmp::Reverse(plan.effect));
     let (grave, mild) =
@@ -85,6 +85,12 @@ pub fn comment(plans: &[Plan], totals: &str) -> String {
     sections.extend(groups(plans).iter().map(of_group));
     sections.extend(mild.iter().map(|it| section(it)));
     let mut comment = "### pgwarden plan\n\n".to_owned();
+    if !gaps.is_empty() {
+        comment += &format!(
+            "#### This plan is incomplete\n\n{}",
+            block("", gaps.to_vec(), MAX_LENGTH / 4)
+        );
+    }
     for (index, section) in sections.iter().enumerate() {
         if comment.len() + section.len() > MAX_LENGTH {
             comment += &format!(

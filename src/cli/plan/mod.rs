@@ -8,7 +8,7 @@ mod text;
 use std::collections::HashSet;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 use strum::VariantNames;
@@ -18,6 +18,7 @@ use super::sources::{Judging, Sources, remark_on_unread};
 use super::tally::Tally;
 use crate::impact::{Effect, Values};
 use crate::offline::{Plan, Task, prune};
+use crate::text::counted;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -27,7 +28,7 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("before").args(["old", "live"]).required(true))]
+#[command(group = clap::ArgGroup::new("before").args(["old", "live", "base"]).required(true))]
 pub struct Arguments {
     #[command(flatten)]
     sources: Sources,
@@ -61,28 +62,40 @@ fn effect() -> impl TypedValueParser<Value = Effect> {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (sources, judging, now) = (&arguments.sources, &arguments.judging, Timestamp::now());
-    let mut run = sources.read(Task::Plan(now), judging.old.as_ref())?;
-    run.prunes = arguments.prune && !sources.paths.is_empty();
+    let mut run = sources.read(Task::Plan(now), Some(judging))?;
+    run.prunes |= arguments.prune && !sources.paths.is_empty();
     if judging.old.is_some() && run.old.holds_nothing() {
         remark("--old holds no postgresql or PostgresCluster, so every cluster counts as new");
     }
     let (mut plans, mut reached, mut tally) = (Vec::new(), Vec::new(), Tally::default());
-    run.check(&sources.paths, |outcome| {
-        outcome.errors.iter().for_each(complain);
+    let mut gaps = Vec::new();
+    run.check(|outcome| {
+        gaps.extend(outcome.errors.iter().map(|it| format!("{it:#}")));
         tally.add(&outcome);
         outcome.remarks.iter().for_each(|line| remark(line));
         plans.extend(outcome.plans);
         reached.extend(outcome.reached);
         Ok(())
     })?;
-    match (arguments.prune, run.old.unmatched().count()) {
-        (true, _) if sources.paths.is_empty() => remark("nothing is pruned, as there is no input"),
-        (true, _) if tally.was_all_read() => prune(&mut plans, &run.old, &run.world, now)?,
-        (true, _) => {
-            remark("nothing is pruned, as a cluster may be in the input that could not be read")
+    gaps.extend_from_slice(&tally.unknown);
+    gaps.iter().for_each(|it| complain(&anyhow!("{it}")));
+    tally.unrendered().iter().for_each(|line| remark(line));
+    // What a root that is not rendered has put into the cluster cannot be told from the rest.
+    let can_prune = tally.is_complete() && (!sources.live || tally.was_all_rendered());
+    match (run.prunes, run.old.unmatched().count()) {
+        (false, _) if arguments.prune => remark("nothing is pruned, as there is no input"),
+        (true, _) if can_prune => prune(&mut plans, &run.old, &run.world, now)?,
+        (true, count) if count > 0 || sources.live => {
+            let unread = "nothing is pruned, as a cluster may be in the input that could not be \
+                read or rendered";
+            remark(unread);
+            gaps.extend(
+                (count > 0)
+                    .then(|| format!("{} may be deleted; {unread}", counted(count, "cluster"))),
+            );
         }
-        (false, 0) => {}
-        (false, count) => remark(&format!(
+        (_, 0) => {}
+        (_, count) => remark(&format!(
             "the input lacks {count} of the clusters in --old; --prune shows them as deleted, \
              with their data"
         )),
@@ -101,14 +114,21 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             .filter(|it| !pruned.contains(&place(it))),
     );
     remark_on_unread(&run);
+    for plan in &mut plans {
+        tally.unrepeated += plan.findings.extract_if(.., |it| it.is_standing).count();
+    }
     plans.retain(Plan::is_worth_listing);
     plans
         .iter()
         .for_each(|plan| tally.add_findings(&plan.findings));
-    let totals = format!("Plan: {}; {}", lines::totals(&plans), tally.summary());
+    let totals = format!(
+        "Plan: {}; {}",
+        lines::totals(&plans, tally.is_complete()),
+        tally.summary()
+    );
     match arguments.output {
         Format::Text => emit_styled(&text::page(&plans, &totals))?,
-        Format::Markdown => emit(&markdown::comment(&plans, &totals))?,
+        Format::Markdown => emit(&markdown::comment(&plans, &gaps, &totals))?,
         Format::Json => {
             emit(&(serde_json::to_string_pretty(&plans)? + "\n"))?;
             remark(&totals);

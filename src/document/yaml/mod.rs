@@ -1,29 +1,29 @@
 //! Documents from YAML or JSON text as kubectl reads it, with the position of every value.
 
-mod encoding;
+mod events;
 mod parts;
 mod position;
 mod reader;
+mod split;
 
-pub use parts::is_json;
-use parts::json_ends;
-pub use parts::{MAX_BYTES, Part, PartError, Parts};
+pub use parts::{MAX_BYTES, Part, PartError, Parts, decoded};
+use position::fault;
 pub use position::{Position, ReadError};
-use position::{fault, position_after};
 pub use reader::Located;
-use reader::read_stream;
+pub use split::{Chunk, chunks, is_json};
 
 /// Calls `each` with every document that is not empty, up to the first fault.
-pub fn read<'a>(text: &'a str, mut each: impl FnMut(Located<'a>)) -> Result<(), ReadError> {
-    let mut origin = Position { line: 1, column: 1 };
-    let mut start = 0;
-    for end in json_ends(text).unwrap_or_else(|| vec![text.len()]) {
-        let part = &text[start..end];
-        read_stream(part, origin, &mut each)?;
-        origin = position_after(part, origin);
-        start = end;
+pub fn read(text: &str, mut each: impl FnMut(Located)) -> Result<(), ReadError> {
+    chunks(text, 0).iter().try_for_each(|it| it.read(&mut each))
+}
+
+/// The documents that can be read, for a text whose faults are for another to report.
+pub fn readable(text: &str) -> Vec<Located> {
+    let mut found = Vec::new();
+    for chunk in chunks(text, 0) {
+        let _ = chunk.read(|it| found.push(it));
     }
-    Ok(())
+    found
 }
 
 /// The first document of `text` as JSON; null if there is none.
@@ -56,6 +56,46 @@ mod tests {
         let expected =
             json!({"a": {"x": 1, "z": 2}, "b": {"x": 1, "z": 3}, "c": "on", "true": "0600"});
         assert_eq!(to_json(text).unwrap(), expected);
+    }
+
+    #[test]
+    fn what_only_kubectls_family_of_parsers_allows_is_read() {
+        for (text, expected) in [
+            ("a: [wget, -O, -, u]", json!(["wget", "-O", "-", "u"])),
+            ("a: [b,\tc,\n\td]", json!(["b", "c", "d"])),
+            ("a: \"b\"# note", json!("b")),
+            ("---# note\na: b", json!("b")),
+            ("---\n\u{feff}a: b", json!("b")),
+            ("a: |\n  b", json!("b\n")),
+            (
+                r#"a: ["it\'s", "\\'", 'b\', c\'d]"#,
+                json!(["it's", r"\'", r"b\", r"c\'d"]),
+            ),
+            (
+                r#"a: [b!, "c>,", "!it\'s,"]"#,
+                json!(["b!", "c>,", "!it's,"]),
+            ),
+        ] {
+            assert_eq!(to_json(text).unwrap()["a"], expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn no_short_text_makes_the_parser_panic() {
+        let signs = Vec::from_iter("[]{,:!<>\\'\"|%&*#-?\n\t\u{85}a ".chars());
+        for number in 0..signs.len().pow(4) {
+            let sign = |place| signs[number / signs.len().pow(place) % signs.len()];
+            // The pass is that it returns; one text in seven keeps the test quick.
+            if number % 7 == 0 {
+                let text = String::from_iter((0..4).map(sign));
+                assert!(readable(&format!("[{text}")).len() <= 1, "{text}");
+            }
+        }
+        assert_eq!(
+            to_json("a: 1\nb: \u{1}").unwrap_err().position,
+            Position { line: 2, column: 4 }
+        );
+        assert!(to_json("[!a, b]").is_err() && to_json("[!<a>, b]").is_err());
     }
 
     #[test]

@@ -1,18 +1,18 @@
 //! Cuts a stream of documents into parts that can be read by themselves, so that a long file takes
 //! only the memory of its largest document.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, BufReader, Read};
 
-use serde::de::IgnoredAny;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::encoding::{decode, is_utf16};
-use super::position::ReadError;
+use super::split::{after_separator, is_json};
 
 /// Small documents are gathered up to this size, which saves setting up a parser for each.
 const PART_BYTES: usize = 32 << 10;
 pub const MAX_BYTES: usize = 512 << 20;
 
 /// One or more whole documents.
+#[derive(Clone)]
 pub struct Part {
     pub text: String,
     /// How many lines of the file come before it.
@@ -25,15 +25,25 @@ pub enum PartError {
     Io(#[from] std::io::Error),
     #[error("it is larger than {} MiB", MAX_BYTES >> 20)]
     TooLarge,
-    #[error(transparent)]
-    Encoding(ReadError),
+}
+
+/// As kubectl decodes: UTF-8 unless a byte-order mark says UTF-16, with U+FFFD for a bad byte.
+pub fn decoded(input: impl Read) -> impl BufRead {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    BufReader::new(
+        decoder
+            .encoding(Some(encoding_rs::UTF_8))
+            .bom_override(true)
+            .strip_bom(true)
+            .build(input),
+    )
 }
 
 /// It ends after the first error.
 pub struct Parts<R> {
     input: Option<R>,
     /// The line that begins the next part.
-    pending: Vec<u8>,
+    pending: String,
     lines_before: usize,
 }
 
@@ -41,49 +51,36 @@ impl<R: BufRead> Parts<R> {
     pub fn new(input: R) -> Self {
         Self {
             input: Some(input),
-            pending: Vec::new(),
+            pending: String::new(),
             lines_before: 0,
         }
     }
 
     fn read_part(&mut self, mut input: R) -> Result<Part, PartError> {
-        let mut bytes = std::mem::take(&mut self.pending);
-        let (mut follows_directive, mut next_json_test) = (false, PART_BYTES);
+        let mut text = std::mem::take(&mut self.pending);
+        let mut next_json_test = PART_BYTES;
         loop {
-            let (start, room) = (bytes.len(), MAX_BYTES + 1 - bytes.len());
-            if (&mut input)
-                .take(room as u64)
-                .read_until(b'\n', &mut bytes)?
-                == 0
-            {
+            let (start, room) = (text.len(), MAX_BYTES + 1 - text.len());
+            if (&mut input).take(room as u64).read_line(&mut text)? == 0 {
                 break;
-            } else if bytes.len() > MAX_BYTES {
+            } else if text.len() > MAX_BYTES {
                 return Err(PartError::TooLarge);
             }
-            let (before, line) = bytes.split_at(start);
-            let begins_document = match line {
-                [b'-', b'-', b'-', b' ' | b'\t' | b'\r' | b'\n', ..] => !follows_directive,
-                [b'{', ..] if start >= next_json_test => {
-                    next_json_test = 2 * start;
-                    str::from_utf8(before).is_ok_and(is_json)
-                }
-                _ => false,
+            let (before, line) = text.split_at(start);
+            let begins_document = if line.starts_with('{') && start >= next_json_test {
+                next_json_test = 2 * start;
+                is_json(before)
+            } else {
+                start >= PART_BYTES && after_separator(line).is_some()
             };
-            if begins_document && start >= PART_BYTES && !is_utf16(&bytes) {
-                self.pending = bytes.split_off(start);
+            if begins_document {
+                self.pending = text.split_off(start);
                 self.input = Some(input);
                 break;
             }
-            if !matches!(line.trim_ascii_start(), [] | [b'#', ..]) {
-                follows_directive = line.starts_with(b"%");
-            }
         }
         let lines_before = self.lines_before;
-        self.lines_before += bytes.iter().filter(|byte| **byte == b'\n').count();
-        let text = decode(bytes).map_err(|error| {
-            self.input = None;
-            PartError::Encoding(error.after_lines(lines_before))
-        })?;
+        self.lines_before += text.matches('\n').count();
         Ok(Part { text, lines_before })
     }
 }
@@ -97,28 +94,30 @@ impl<R: BufRead> Iterator for Parts<R> {
     }
 }
 
-/// The ends of the values in `text`, if it is a stream of JSON objects.
-pub fn json_ends(text: &str) -> Option<Vec<usize>> {
-    if !text.trim_start().starts_with('{') {
-        return None;
-    }
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    std::iter::from_fn(|| Some(values.next()?.ok().map(|_| values.byte_offset()))).collect()
-}
-
-pub fn is_json(text: &str) -> bool {
-    json_ends(text).is_some()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
+    fn text_is_decoded_as_kubectl_decodes_it() {
+        let text = "\u{feff}a: é\n";
+        let utf16 = |bytes: fn(u16) -> [u8; 2]| Vec::from_iter(text.encode_utf16().flat_map(bytes));
+        let read = |bytes: &[u8]| std::io::read_to_string(decoded(bytes)).unwrap();
+        for bytes in [
+            text.into(),
+            utf16(u16::to_le_bytes),
+            utf16(u16::to_be_bytes),
+        ] {
+            assert_eq!(read(&bytes), "a: é\n");
+        }
+        assert_eq!(read(b"# caf\xe9\n"), "# caf\u{fffd}\n");
+    }
+
+    #[test]
     fn parts_are_small_and_hold_the_same_documents_on_the_same_lines() {
         let documents = |text: &str, lines_before: usize| {
             let mut found = Vec::new();
-            let note = |located: crate::document::yaml::Located<'_>| {
+            let note = |located: crate::document::yaml::Located| {
                 let json = serde_json::to_string(&located.root()).unwrap();
                 found.push((json, lines_before + located.position(0, true).line));
             };

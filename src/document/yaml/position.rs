@@ -14,14 +14,6 @@ pub struct ReadError {
     pub cause: String,
 }
 
-impl ReadError {
-    /// The same error, in text that follows this many lines of its file.
-    pub fn after_lines(mut self, lines: usize) -> Self {
-        self.position.line += lines;
-        self
-    }
-}
-
 pub fn fault<T>(position: Position, cause: impl Into<String>) -> Result<T, ReadError> {
     Err(ReadError {
         position,

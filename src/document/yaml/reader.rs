@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use granit_parser::{Event, Parser, ScalarStyle, Span, Tag};
+use libyaml_safer::{EventData as Event, ScalarStyle};
 
+use super::events::Events;
 use super::position::{Position, ReadError, fault};
 use crate::document::node::Node;
 use crate::document::scalar;
@@ -15,13 +16,13 @@ const MAX_DEPTH: usize = 100;
 /// Bounds what aliases of long strings can expand to.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
-pub struct Located<'a> {
-    pub document: Document<'a>,
+pub struct Located {
+    pub document: Document<'static>,
     /// For each entry: where its key is, and where its value is.
     positions: Vec<(Position, Position)>,
 }
 
-impl Located<'_> {
+impl Located {
     pub fn root(&self) -> Node<'_> {
         self.document.root()
     }
@@ -39,63 +40,35 @@ impl Located<'_> {
 }
 
 /// A node before aliases and merge keys are expanded.
-struct Tree<'a> {
-    value: Value<'a>,
+struct Tree {
+    value: Value<'static>,
     position: Position,
-    children: Vec<Child<'a>>,
+    children: Vec<Child>,
     height: usize,
 }
 
 #[derive(Clone)]
-struct Child<'a> {
-    key: Cow<'a, str>,
+struct Child {
+    key: Cow<'static, str>,
     key_position: Position,
-    tree: Rc<Tree<'a>>,
+    tree: Rc<Tree>,
 }
 
 struct Reader<'a> {
-    parser: Parser<'a, granit_parser::StrInput<'a>>,
-    /// Where the parser's text starts in the file.
-    origin: Position,
-    anchors: HashMap<usize, Rc<Tree<'a>>>,
+    events: Events<'a>,
+    anchors: HashMap<String, Rc<Tree>>,
     /// How many values the document has so far, and how many of them merge keys have brought in.
     values: usize,
     merged: usize,
 }
 
-impl<'a> Reader<'a> {
-    fn position(&self, line: usize, column_from_zero: usize) -> Position {
-        let first_column = if line <= 1 { self.origin.column } else { 1 };
-        Position {
-            line: self.origin.line + line.saturating_sub(1),
-            column: first_column + column_from_zero,
-        }
-    }
-
-    fn next(&mut self) -> Result<(Event<'a>, Position), ReadError> {
-        loop {
-            match self.parser.next_event() {
-                Some(Ok((Event::Comment(..), _))) => {}
-                Some(Ok((event, Span { start, .. }))) => {
-                    return Ok((event, self.position(start.line(), start.col())));
-                }
-                Some(Err(error)) => {
-                    return fault(
-                        self.position(error.marker().line(), error.marker().col()),
-                        error.info(),
-                    );
-                }
-                None => return Ok((Event::StreamEnd, self.origin)),
-            }
-        }
-    }
-
+impl Reader<'_> {
     fn tree(
         &mut self,
-        event: Event<'a>,
+        event: Event,
         position: Position,
         depth: usize,
-    ) -> Result<Rc<Tree<'a>>, ReadError> {
+    ) -> Result<Rc<Tree>, ReadError> {
         let too_deep = || {
             fault(
                 position,
@@ -108,17 +81,26 @@ impl<'a> Reader<'a> {
             return too_large(position);
         }
         let (value, mut children, anchor) = match event {
-            Event::Alias(anchor) => {
+            Event::Alias { anchor } => {
                 return self.anchors.get(&anchor).cloned().map_or_else(
-                    || fault(position, "an alias refers to the value that holds it"),
+                    || {
+                        fault(
+                            position,
+                            "this alias refers to no value that has ended before it",
+                        )
+                    },
                     Ok,
                 );
             }
-            Event::Scalar(text, style, anchor, tag) => {
-                (typed(text, style, tag.as_deref()), Vec::new(), anchor)
-            }
-            Event::SequenceStart(_, anchor, _) => (Value::List, self.items(depth)?, anchor),
-            Event::MappingStart(_, anchor, _) => (Value::Map, self.fields(depth)?, anchor),
+            Event::Scalar {
+                value,
+                style,
+                anchor,
+                tag,
+                ..
+            } => (typed(value, style, tag.as_deref()), Vec::new(), anchor),
+            Event::SequenceStart { anchor, .. } => (Value::List, self.items(depth)?, anchor),
+            Event::MappingStart { anchor, .. } => (Value::Map, self.fields(depth)?, anchor),
             _ => return fault(position, "a value was expected"),
         };
         let height = children
@@ -136,16 +118,16 @@ impl<'a> Reader<'a> {
             children,
             height,
         });
-        if anchor != 0 {
+        if let Some(anchor) = anchor {
             self.anchors.insert(anchor, Rc::clone(&tree));
         }
         Ok(tree)
     }
 
-    fn items(&mut self, depth: usize) -> Result<Vec<Child<'a>>, ReadError> {
+    fn items(&mut self, depth: usize) -> Result<Vec<Child>, ReadError> {
         let mut items = Vec::new();
         loop {
-            match self.next()? {
+            match self.events.next()? {
                 (Event::SequenceEnd, _) => return Ok(items),
                 (event, key_position) => {
                     self.values += 1;
@@ -159,18 +141,20 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn fields(&mut self, depth: usize) -> Result<Vec<Child<'a>>, ReadError> {
+    fn fields(&mut self, depth: usize) -> Result<Vec<Child>, ReadError> {
         let mut fields = Vec::new();
         loop {
-            let (event, key_position) = self.next()?;
+            let (event, key_position) = self.events.next()?;
             if event == Event::MappingEnd {
                 return Ok(keep_last_of_each_key(fields));
             }
             self.values += 1;
-            let is_merge =
-                matches!(&event, Event::Scalar(text, ScalarStyle::Plain, ..) if text == "<<");
+            let is_merge = match &event {
+                Event::Scalar { value, style, .. } => value == "<<" && *style == ScalarStyle::Plain,
+                _ => false,
+            };
             let key = key_text(&*self.tree(event, key_position, depth + 1)?)?;
-            let (event, position) = self.next()?;
+            let (event, position) = self.events.next()?;
             let tree = self.tree(event, position, depth + 1)?;
             if is_merge {
                 self.merge(&tree, &mut fields)?;
@@ -186,8 +170,8 @@ impl<'a> Reader<'a> {
 
     /// As in kubectl, a merge overrides the keys above it, and earlier maps in a list override
     /// later ones.
-    fn merge(&mut self, source: &Tree<'a>, fields: &mut Vec<Child<'a>>) -> Result<(), ReadError> {
-        let maps: Vec<&Tree<'a>> = match source.value {
+    fn merge(&mut self, source: &Tree, fields: &mut Vec<Child>) -> Result<(), ReadError> {
+        let maps: Vec<&Tree> = match source.value {
             Value::List => source
                 .children
                 .iter()
@@ -222,8 +206,8 @@ fn too_large<T>(position: Position) -> Result<T, ReadError> {
     )
 }
 
-fn typed<'a>(text: Cow<'a, str>, style: ScalarStyle, tag: Option<&Tag>) -> Value<'a> {
-    let resolves = match tag.map(Tag::core_suffix) {
+fn typed(text: String, style: ScalarStyle, tag: Option<&str>) -> Value<'static> {
+    let resolves = match tag.map(|it| it.strip_prefix("tag:yaml.org,2002:")) {
         Some(Some("int" | "float" | "bool" | "null")) => true,
         Some(_) => false,
         None => style == ScalarStyle::Plain,
@@ -231,10 +215,10 @@ fn typed<'a>(text: Cow<'a, str>, style: ScalarStyle, tag: Option<&Tag>) -> Value
     resolves
         .then(|| scalar::resolve(&text))
         .flatten()
-        .unwrap_or(Value::Text(text))
+        .unwrap_or(Value::Text(text.into()))
 }
 
-fn key_text<'a>(key: &Tree<'a>) -> Result<Cow<'a, str>, ReadError> {
+fn key_text(key: &Tree) -> Result<Cow<'static, str>, ReadError> {
     match &key.value {
         Value::Text(text) => Ok(text.clone()),
         Value::Bool(flag) => Ok(flag.to_string().into()),
@@ -248,7 +232,7 @@ fn key_text<'a>(key: &Tree<'a>) -> Result<Cow<'a, str>, ReadError> {
     }
 }
 
-fn keep_last_of_each_key(mut fields: Vec<Child<'_>>) -> Vec<Child<'_>> {
+fn keep_last_of_each_key(mut fields: Vec<Child>) -> Vec<Child> {
     let mut seen = HashSet::with_capacity(fields.len());
     let mut keep: Vec<bool> = fields
         .iter()
@@ -259,11 +243,11 @@ fn keep_last_of_each_key(mut fields: Vec<Child<'_>>) -> Vec<Child<'_>> {
     fields
 }
 
-fn flatten<'a>(
-    child: &Child<'a>,
+fn flatten(
+    child: &Child,
     parent: u32,
     ordinal: u32,
-    into: &mut Located<'a>,
+    into: &mut Located,
     bytes: &mut usize,
 ) -> Option<()> {
     let tree = &child.tree;
@@ -287,23 +271,18 @@ fn flatten<'a>(
     Some(())
 }
 
-pub fn read_stream<'a>(
-    text: &'a str,
-    origin: Position,
-    each: &mut impl FnMut(Located<'a>),
-) -> Result<(), ReadError> {
+pub fn read_stream(events: Events<'_>, each: &mut impl FnMut(Located)) -> Result<(), ReadError> {
     let mut reader = Reader {
-        parser: Parser::new_from_str(text),
-        origin,
+        events,
         anchors: HashMap::new(),
         values: 0,
         merged: 0,
     };
     loop {
-        match reader.next()? {
+        match reader.events.next()? {
             (Event::StreamEnd, _) => return Ok(()),
-            (Event::StreamStart | Event::DocumentStart(..), _) => {}
-            (Event::DocumentEnd, _) => {
+            (Event::StreamStart { .. } | Event::DocumentStart { .. }, _) => {}
+            (Event::DocumentEnd { .. }, _) => {
                 (reader.anchors, reader.values, reader.merged) = (HashMap::new(), 0, 0);
             }
             (event, position) => {

@@ -4,6 +4,7 @@ use anyhow::Context;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
+use super::subject::holdings;
 use crate::document::Document;
 use crate::document::yaml::{self, ReadError};
 use crate::model::inventory::Inventory;
@@ -134,7 +135,8 @@ impl Example {
             let kind = neighbour::Kind::iter().find(|kind| object["kind"] == kind.as_ref());
             let (group, version, _) = kind.context("an example has an unknown kind")?.resource();
             object["apiVersion"] = format!("{group}/{version}").trim_start_matches('/').into();
-            inventory.add_existing(Document::of_value(object).root());
+            let document = Document::of_value(object);
+            inventory.add_existing(document.root(), holdings(document.root()));
         }
         Ok(inventory)
     }

@@ -2,6 +2,7 @@
 //! is known of its surroundings.
 
 use std::cell::OnceCell;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 
@@ -16,7 +17,7 @@ use crate::model::metadata::ALLOW_ANNOTATION;
 use crate::model::neighbour::{self, Neighbour};
 use crate::model::phase::{PHASE_KEY, Phase};
 use crate::model::settings::OperatorSettings;
-use crate::model::surroundings::{Fact, Surroundings, UNKNOWN};
+use crate::model::surroundings::{Fact, Holding, Surroundings, UNKNOWN};
 use crate::render::{Manifest, SharedEnvironment};
 use crate::secrecy::Redactor;
 
@@ -301,4 +302,25 @@ impl<'a> Subject<'a> {
         time.zip(self.now)
             .is_some_and(|(time, now)| time.as_second() > now.as_second() + 600)
     }
+}
+
+/// What a cluster's manifest lays claim to.
+pub fn holdings(object: Node<'_>) -> Vec<Holding> {
+    static SETTINGS: LazyLock<OperatorSettings> = LazyLock::new(OperatorSettings::default);
+    let Some(kind @ (Kind::Postgresql | Kind::Crunchy)) = Kind::of(object) else {
+        return Vec::new();
+    };
+    let cluster = Subject::new(kind, Operation::Inspect, object, &SETTINGS);
+    let ports = cluster
+        .node_ports()
+        .into_iter()
+        .map(|it| Holding::NodePort(it.1));
+    ports
+        .chain(
+            cluster
+                .archives()
+                .into_iter()
+                .map(|it| Holding::Archive(it.1)),
+        )
+        .collect()
 }

@@ -2,6 +2,7 @@
 
 use crate::model::crunchy::CLUSTER_LABEL;
 use crate::model::neighbour::Kind::{PostgresCluster, Postgresql, Service};
+use crate::model::surroundings::Holding;
 use crate::rules::engine::prelude::*;
 
 /// What can follow the name of a `postgresql` in that of one of its Services.
@@ -55,16 +56,21 @@ rules!(
             .into_iter()
             .filter(|(_, port)| !held.contains(port))
         {
-            let services = subject
-                .surroundings
-                .select(Service, Selection::WithNodePorts);
+            let holding = Holding::NodePort(port);
+            let selection = if subject.offline {
+                Selection::Holding(holding.clone())
+            } else {
+                Selection::WithNodePorts
+            };
+            let services = subject.surroundings.select(Service, selection);
             let holder = services
                 .unwrap_or_default()
                 .iter()
                 .find(|it| it.node_ports().contains(&port));
             let asks_for_it =
                 |other: &Subject<'_>| other.node_ports().iter().any(|it| it.1 == port);
-            let others = [Postgresql, PostgresCluster].map(|kind| other_clusters(subject, kind));
+            let others =
+                [Postgresql, PostgresCluster].map(|kind| other_clusters(subject, kind, &holding));
             let rival = others
                 .iter()
                 .flatten()
@@ -188,9 +194,6 @@ rules!(
             .unwrap_or_default();
         let mut ours = subject.archives();
         ours.retain(|(_, place)| had.iter().all(|(_, old)| old != place));
-        if ours.is_empty() {
-            return;
-        }
         let places = |other: &Subject<'_>| {
             other
                 .archives()
@@ -198,9 +201,18 @@ rules!(
                 .map(|it| it.1)
                 .collect::<Vec<_>>()
         };
-        for other in other_clusters(subject, subject.kind.of_clusters()) {
-            let theirs = subject.read_other(other, places).unwrap_or_default();
-            for (node, _) in ours.extract_if(.., |(_, place)| theirs.contains(place)) {
+        for (node, place) in ours {
+            let others = other_clusters(
+                subject,
+                subject.kind.of_clusters(),
+                &Holding::Archive(place.clone()),
+            );
+            let shares = |it: &&Neighbour| {
+                subject
+                    .read_other(it, places)
+                    .is_some_and(|it| it.contains(&place))
+            };
+            if let Some(other) = others.into_iter().find(shares) {
                 let cause = format!(
                     "the cluster {} archives to the same place",
                     Quoted(&other.name)
@@ -269,14 +281,23 @@ fn is_own(subject: &Subject<'_>, service: &Neighbour) -> bool {
                 .any(|key| key.ends_with("crunchydata.com/patroni")))
 }
 
-/// At admission a tenant learns nothing of another namespace's manifests.
-fn other_clusters<'a>(subject: &Subject<'a>, kind: neighbour::Kind) -> Vec<&'a Neighbour> {
-    let everywhere = subject
-        .offline
-        .then(|| subject.surroundings.select(kind, Selection::Everywhere));
-    let all = everywhere
+/// Those that may hold something. At admission a tenant learns nothing of another namespace's
+/// manifests.
+fn other_clusters<'a>(
+    subject: &Subject<'a>,
+    kind: neighbour::Kind,
+    holding: &Holding,
+) -> Vec<&'a Neighbour> {
+    let holders = subject.offline.then(|| {
+        subject
+            .surroundings
+            .select(kind, Selection::Holding(holding.clone()))
+    });
+    // With --live, the user may have the right to list only one namespace.
+    let asks_again = !subject.offline || subject.surroundings.is_unread(kind);
+    let all = holders
         .flatten()
-        .or_else(|| subject.surroundings.all(kind));
+        .or_else(|| asks_again.then(|| subject.surroundings.all(kind)).flatten());
     let is_itself = |it: &Neighbour| {
         kind == subject.kind.of_clusters() && it.name == subject.name && is_beside(subject, it)
     };
