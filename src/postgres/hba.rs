@@ -61,8 +61,12 @@ pub struct Entry<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reach {
+    /// The address is taken for the name of a host, and none has such a name.
+    Nobody,
     Loopback,
     Some,
+    /// Every address of IPv4, or of IPv6.
+    Family,
     Everyone,
 }
 
@@ -171,6 +175,10 @@ fn address<'f, 'a: 'f>(rest: &mut impl Iterator<Item = &'f Field<'a>>) -> Result
         (None, None) => {
             return Ok(if host == "localhost" {
                 Reach::Loopback
+            } else if host.contains(['*', '%', '?'])
+                || ["any", "ALL", "All", "anywhere"].contains(&host)
+            {
+                Reach::Nobody
             } else {
                 Reach::Some
             });
@@ -219,6 +227,8 @@ fn address<'f, 'a: 'f>(rest: &mut impl Iterator<Item = &'f Field<'a>>) -> Result
             })
         {
             Reach::Loopback
+        } else if is_everyone {
+            Reach::Family
         } else {
             Reach::Some
         },

@@ -1,5 +1,6 @@
 //! What PostgreSQL and pgBackRest accept in their configuration. No I/O.
 
+pub mod checked_at_start;
 pub mod hba;
 pub mod initdb;
 pub mod parameters;

@@ -9,7 +9,10 @@ use foldhash::{HashMap, HashSet};
 use super::value;
 use super::value::Unit;
 
-pub const MAJORS: RangeInclusive<u32> = 14..=18;
+pub const MAJORS: RangeInclusive<u32> = 13..=18;
+/// These came with minor releases, so an image may have them in a major version in which the
+/// table's server does not.
+const OF_MINOR_RELEASES: [&str; 2] = ["file_extend_method", "output_plugin_libraries"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
@@ -97,7 +100,30 @@ pub fn definition(name: &str, major: u32) -> Option<&'static Definition> {
     TABLE
         .get(name)?
         .iter()
-        .find(|definition| definition.majors.contains(&major))
+        .find(|it| it.majors.contains(&major) || OF_MINOR_RELEASES.contains(&name))
+}
+
+/// The settings of PostgreSQL's own modules in a major version. Patroni checks none of them.
+pub fn of_modules(major: u32) -> impl Iterator<Item = &'static Definition> + Clone {
+    static ALL: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+        include_str!("module-parameters.tsv")
+            .lines()
+            .filter_map(read_row)
+            .collect()
+    });
+    ALL.iter().filter(move |it| it.majors.contains(&major))
+}
+
+/// Those of the other extensions in the stock images, by the same query on Debian 13's builds for
+/// PostgreSQL 17. Other releases of them have more or fewer.
+pub fn of_extensions() -> &'static [Definition] {
+    static ALL: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+        include_str!("extension-parameters.tsv")
+            .lines()
+            .filter_map(read_row)
+            .collect()
+    });
+    &ALL
 }
 
 pub fn names(major: u32) -> impl Iterator<Item = &'static str> {
@@ -155,5 +181,14 @@ mod tests {
             include_str!("parameters.tsv").lines().count()
         );
         assert!(MAJORS.into_iter().all(|major| names(major).count() > 300));
+        assert_eq!(
+            of_extensions().len(),
+            include_str!("extension-parameters.tsv").lines().count()
+        );
+        assert!(
+            MAJORS
+                .into_iter()
+                .all(|major| of_modules(major).count() > 20)
+        );
     }
 }

@@ -12,6 +12,7 @@ pub mod crunchy;
 mod decode;
 mod effective;
 mod field;
+pub mod files;
 mod image;
 pub mod managed;
 mod manifest;

@@ -88,7 +88,11 @@ pub const SECTIONS: &[(&str, &[&[Rule]])] = &[
     ),
     (
         "Spilo's variables",
-        &[zalando::variables::RULES, zalando::source_variables::RULES],
+        &[
+            zalando::environment::RULES,
+            zalando::variables::RULES,
+            zalando::source_variables::RULES,
+        ],
     ),
     (
         "pg_hba",
@@ -106,14 +110,19 @@ pub const SECTIONS: &[(&str, &[&[Rule]])] = &[
         "Parameters that stop the server",
         &[
             postgres::fatal_parameters::RULES,
+            postgres::startup::RULES,
             zalando::fatal_parameters::RULES,
             postgres::libraries::RULES,
         ],
     ),
     (
         "Parameters that are dropped or adjusted",
-        &[patroni::ignored_parameters::RULES],
+        &[
+            patroni::ignored_parameters::RULES,
+            postgres::extension_parameters::RULES,
+        ],
     ),
+    ("Risks", &[pgwarden::risks::RULES]),
     (
         "Parameters that other fields defeat",
         &[
@@ -139,8 +148,12 @@ pub const SECTIONS: &[(&str, &[&[Rule]])] = &[
             zalando::dropped::RULES,
             zalando::rolls::RULES,
             zalando::pods::RULES,
-            zalando::mounts::RULES,
+            kubernetes::kubelet::RULES,
         ],
+    ),
+    (
+        "Spilo's paths and files",
+        &[zalando::mounts::RULES, zalando::files::RULES],
     ),
     (
         "Volumes and TLS",

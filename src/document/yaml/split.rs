@@ -38,9 +38,10 @@ impl Chunk<'_> {
     }
 }
 
-/// What follows the dashes, if this line begins a document.
+/// What follows the dashes or dots, if this line parts two documents.
 pub fn after_separator(line: &str) -> Option<&str> {
-    let rest = line.trim_start_matches('\u{feff}').strip_prefix("---")?;
+    let line = line.trim_start_matches('\u{feff}');
+    let rest = line.strip_prefix("---").or(line.strip_prefix("..."))?;
     let next = rest.chars().next();
     next.is_none_or(|c| c == '#' || c.is_ascii_whitespace())
         .then_some(rest.trim_start())

@@ -143,6 +143,14 @@ impl<'a> Cluster<'a> {
         Value::list(variables.list)
     }
 
+    /// Those that stand before the manifest's, also in a render that leaves them out.
+    pub fn own_variable_names(&self) -> Vec<&'a str> {
+        let mut dropped = Vec::new();
+        let mut variables = Variables::new(&mut dropped);
+        self.add_own_variables(&mut variables);
+        variables.forced
+    }
+
     fn add_own_variables(&self, variables: &mut Variables<'_, 'a>) {
         let settings = self.settings;
         let has_etcd = !settings.etcd_host.is_empty();

@@ -6,6 +6,7 @@ pub mod clashes;
 pub mod containers;
 mod forms;
 pub mod image_names;
+pub mod kubelet;
 pub mod labels;
 pub mod limit_ranges;
 pub mod missing_objects;

@@ -6,7 +6,7 @@ use crate::rules::engine::prelude::*;
 
 rules!(
     /// Patroni drops a setting that this major version lacks, with a line in its log. A name with a
-    /// dot belongs to an extension, and is not checked.
+    /// dot belongs to an extension.
     #[warn(Operator, Managed, Crunchy)]
     #[reads(Parameters)]
     #[remedy("remove it")]

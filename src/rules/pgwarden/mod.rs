@@ -5,5 +5,6 @@ pub mod bindings;
 pub mod house;
 pub mod load_balancers;
 pub mod protection;
+pub mod risks;
 pub mod switchover;
 pub mod tls;

@@ -24,7 +24,7 @@ rules!(
             "spec.postgresql.parameters[pgaudit.log]",
             "postgresql: {parameters: {pgaudit.log: ddl}}",
             "postgresql: {parameters: {pgaudit.log: ddl, shared_preload_libraries: \
-             'pg_cron,pgaudit'}}",
+             'pg_stat_statements,pg_cron,pg_stat_kcache,pgaudit'}}",
         ),
         example(
             "spec.config.parameters[cron.database_name]",

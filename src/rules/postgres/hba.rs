@@ -1,6 +1,6 @@
 //! The rule about `pg_hba` lines that PostgreSQL cannot read.
 
-use crate::postgres::hba::Line;
+use crate::postgres::hba::{Line, Reach};
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -40,6 +40,28 @@ rules!(
             None => subject
                 .all_hba_lines()
                 .for_each(|(node, line)| note(node, &line)),
+        }
+    }
+
+    /// PostgreSQL knows no wildcards in an address, and takes it for the name of a host.
+    #[warn(Operator, Managed, Crunchy)]
+    #[reads(Parameters, Patroni)]
+    #[remedy("write all, or a network such as 10.0.0.0/8")]
+    #[examples(example(
+        "spec.patroni.pg_hba[2]",
+        "numberOfInstances: 1, patroni: {pg_hba: [local all all trust, host all postgres all md5, \
+         host all all 10.* md5]}",
+        "numberOfInstances: 1, patroni: {pg_hba: [local all all trust, host all postgres all md5, \
+         host all all .example.com md5]}",
+    ))]
+    fn hba_address_matches_nobody<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        for (node, line) in subject.hba_lines().into_iter().flatten() {
+            if matches!(line, Ok(Line::Entry(entry)) if entry.reach == Reach::Nobody) {
+                report.at(
+                    *node,
+                    "no client has this address, so the line does nothing",
+                );
+            }
         }
     }
 );

@@ -72,6 +72,11 @@ rules!(
             "spec.patroni.initdb[encoding]",
             "patroni: {initdb: {encoding: LATIN1}}",
             "patroni: {initdb: {encoding: LATIN1}}, env: [{name: LC_ALL, value: C}]",
+        ),
+        example(
+            "spec.patroni.initdb[locale]",
+            "patroni: {initdb: {locale-provider: builtin, locale: en_US.UTF-8}}",
+            "patroni: {initdb: {locale-provider: builtin, locale: C.UTF-8}}",
         )
     )]
     fn initdb_options_conflict<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
@@ -127,6 +132,17 @@ rules!(
                 "there is no such provider".to_owned(),
                 "write libc, icu or builtin".to_owned(),
             ),
+        }
+        let source = if has_own { "builtin-locale" } else { "locale" };
+        if provider == "builtin"
+            && text(source)
+                .is_some_and(|it| !matches!(it, "C" | "C.UTF-8" | "C.UTF8" | "PG_UNICODE_FAST"))
+        {
+            refuse(
+                source,
+                "the provider builtin has no such locale".to_owned(),
+                "set builtin-locale to C or C.UTF-8".to_owned(),
+            );
         }
         let plain = |name: &str| name.replace(['-', '_'], "").to_ascii_lowercase();
         let is_default = subject.mode == Operator

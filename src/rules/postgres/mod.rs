@@ -2,6 +2,7 @@
 
 pub mod conflicting_parameters;
 pub mod databases;
+pub mod extension_parameters;
 pub mod fatal_parameters;
 pub mod hba;
 pub mod initdb;
@@ -9,4 +10,5 @@ pub mod libraries;
 pub mod locales;
 pub mod memory;
 pub mod named_objects;
+pub mod startup;
 pub mod users;

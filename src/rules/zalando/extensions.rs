@@ -128,7 +128,7 @@ rules!(
             "spec.preparedDatabases[shop].extensions[pgaudit]",
             "preparedDatabases: {shop: {extensions: {pgaudit: public}}}",
             "preparedDatabases: {shop: {extensions: {pgaudit: public}}}, postgresql: {parameters: \
-             {shared_preload_libraries: 'pg_cron,pgaudit'}}",
+             {shared_preload_libraries: 'pg_stat_statements,pg_cron,pg_stat_kcache,pgaudit'}}",
         ),
         example(
             "spec.preparedDatabases[shop].extensions[earthdistance]",
@@ -143,8 +143,7 @@ rules!(
         example(
             "spec.preparedDatabases[shop].extensions[pg_cron]",
             "preparedDatabases: {shop: {extensions: {pg_cron: public}}}",
-            "preparedDatabases: {shop: {extensions: {pg_cron: pg_catalog}}}, postgresql: \
-             {parameters: {cron.database_name: shop}}",
+            "preparedDatabases: {postgres: {extensions: {pg_cron: pg_catalog}}}",
         )
     )]
     fn extension_needs_more<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {

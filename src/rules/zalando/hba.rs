@@ -1,7 +1,7 @@
 //! Rules about `pg_hba` lists that lock the cluster's own parts out. With Zalando's operator the
 //! list replaces Spilo's own lines, including those that the cluster needs.
 
-use crate::postgres::hba::{Line, Match, Reach};
+use super::clients::surely_refuses;
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -95,57 +95,3 @@ rules!(
         }
     }
 );
-
-/// Whether the list is sure to refuse this client by every one of `ways`. A malformed line has its
-/// own finding.
-pub(super) fn surely_refuses(
-    subject: &Subject<'_>,
-    ways: &[&str],
-    database: Option<&str>,
-    user: &str,
-) -> bool {
-    let Some(lines) = subject.hba_lines() else {
-        return false;
-    };
-    let is_refused = |way: &&str| {
-        for (_, line) in lines {
-            let entry = match line {
-                Ok(Line::Blank) => continue,
-                Ok(Line::Entry(entry)) => entry,
-                Ok(Line::Opaque) | Err(_) => return false,
-            };
-            let is_on_the_way = entry.kind == *way
-                || (*way != "local" && matches!(entry.kind, "host" | "hostnogssenc"));
-            match entry.matches(database, user) {
-                _ if !is_on_the_way
-                    || (entry.reach == Reach::Loopback && !is_in_a_mesh(subject)) => {}
-                Match::Yes if entry.method == "reject" && entry.reach == Reach::Everyone => {
-                    return true;
-                }
-                Match::Yes | Match::Maybe if entry.method != "reject" => return false,
-                _ => {}
-            }
-        }
-        true
-    };
-    !lines.is_empty() && ways.iter().all(is_refused)
-}
-
-/// Some meshes hand a connection to the Pod from 127.0.0.1.
-pub(super) fn is_in_a_mesh(subject: &Subject<'_>) -> bool {
-    const MESHES: [&str; 4] = [
-        "istio.io/",
-        "linkerd.io/",
-        "consul.hashicorp.com/",
-        "kuma.io/",
-    ];
-    subject
-        .spec
-        .get("podAnnotations")
-        .fields()
-        .take(100)
-        .any(|(key, value)| {
-            MESHES.iter().any(|mesh| key.contains(mesh))
-                && !matches!(value.text(), Some("false" | "disabled"))
-        })
-}

@@ -12,6 +12,11 @@ rules!(
     #[remedy("add the other field, or remove this one")]
     #[examples(
         example(
+            "spec.allowedSourceRanges",
+            "enableMasterNodePort: true, allowedSourceRanges: [10.0.0.0/8]",
+            "enableMasterLoadBalancer: true, allowedSourceRanges: [10.0.0.0/8]"
+        ),
+        example(
             "spec.logicalBackupSchedule",
             "logicalBackupSchedule: '0 1 * * *'",
             "logicalBackupSchedule: '0 1 * * *', enableLogicalBackup: false",
@@ -99,6 +104,24 @@ rules!(
                 }
             }
         }
+        let (ranges, has_node_port) = (
+            spec.get("allowedSourceRanges"),
+            ["enableMasterNodePort", "enableReplicaNodePort"]
+                .iter()
+                .any(|it| spec.get(it).is_true()),
+        );
+        if has_node_port
+            && ranges.has_children()
+            && !subject.exposures().any(|it| it.has_load_balancer())
+            && !spec.get("service").is_set()
+        {
+            report
+                .at(
+                    ranges,
+                    "these restrict only a load balancer, so the node port is open to all",
+                )
+                .remedy("use a NetworkPolicy, or pg_hba");
+        }
         let for_replicas =
             ["enableReplicaConnectionPooler", "enableReplicaLoadBalancer"].map(|key| spec.get(key));
         for flag in for_replicas
@@ -147,6 +170,31 @@ rules!(
                 let cause = format!("the manifest declares no database {}", Quoted(name));
                 report.at(node, cause);
             }
+        }
+    }
+
+    /// The operator makes the slots and publications of streams only where the CRD of
+    /// FabricEventStream is installed, and says nothing otherwise. pgwarden does not see CRDs.
+    #[warn(Operator)]
+    #[reads(Patroni, Roles)]
+    #[remedy("install that CRD and its consumer, if they are not there")]
+    #[examples(example(
+        "spec.streams",
+        "streams: [{applicationId: a, database: postgres, tables: {}}]",
+        "streams: []"
+    ))]
+    fn streams_need_crd<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let streams = subject.spec.get("streams");
+        let is_first = || {
+            subject
+                .old()
+                .map_or(subject.is_new, |it| !it.spec.get("streams").has_children())
+        };
+        if streams.has_children() && is_first() {
+            report.at(
+                streams,
+                "streams do nothing without the CRD of FabricEventStream, which was not checked",
+            );
         }
     }
 

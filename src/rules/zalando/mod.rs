@@ -1,10 +1,13 @@
 //! Rules that hold only where Zalando's operator runs the cluster.
 
+mod clients;
 pub mod clones;
 pub mod databases;
 pub mod dropped;
+pub mod environment;
 pub mod extensions;
 pub mod fatal_parameters;
+pub mod files;
 pub mod hba;
 pub mod idle_fields;
 pub mod logins;

@@ -1,21 +1,12 @@
-//! Rules about what is mounted in Spilo's container, and about the files that must be there.
+//! Rules about what a mount or a variable does to the paths that Spilo needs.
 
 use std::path::Path;
 
-use crate::model::spilo::{DATA_FOLDER, DATA_MOUNT};
-use crate::postgres::hba::{Line, included_files};
+use crate::model::spilo::{DATA_FOLDER, DATA_MOUNT, ground};
 use crate::render::Field;
+use crate::render::files::{Place, absolute, is_passing, is_read_only, volume_of};
 use crate::rules::engine::prelude::*;
-
-/// These live no longer than their Pod.
-const PASSING_SOURCES: [&str; 6] = [
-    "emptyDir",
-    "ephemeral",
-    "configMap",
-    "secret",
-    "projected",
-    "downwardAPI",
-];
+use crate::rules::kubernetes::volumes::may_bring_data;
 
 rules!(
     /// PostgreSQL keeps its data in /home/postgres/pgdata/pgroot/data. With an emptyDir there the
@@ -39,83 +30,267 @@ rules!(
                 && !Path::new(DATA_MOUNT).starts_with(path)
                 && !subject.has_variable(|name| matches!(name, "PGROOT" | "PGDATA"))
         };
-        for (mount, _) in mounts(subject).filter(|(_, path)| hides_data(path)) {
-            let mut volumes = subject.render().instances().own_volumes();
-            let name = mount.get("name").text();
-            let Some(volume) = volumes.find(|it| it.get("name").text() == name) else {
+        for (mount, _) in subject.mounts().filter(|(_, path)| hides_data(path)) {
+            let Some(volume) = volume_of(subject.render().instances(), mount) else {
                 continue;
             };
-            // A volume without a source is an emptyDir.
-            let is_passing = volume
-                .fields()
-                .all(|(key, _)| key == "name" || PASSING_SOURCES.contains(&key));
             let cause = "PostgreSQL's data would be on this volume, and not on the instance's own";
             report
                 .on(mount.get("mountPath"), cause)
-                .only_warn_if(!is_passing);
+                .only_warn_if(!is_passing(volume));
         }
     }
 
-    /// The postgres image runs the scripts in this folder. Spilo does not.
-    #[warn(Operator)]
-    #[remedy("use spec.preparedDatabases, or run the scripts from a Job")]
+    /// Patroni takes a data folder with anything in it for one that has data, so it makes neither a
+    /// cluster nor a replica there. A mount over one of PostgreSQL's own folders hides its files.
+    #[deny(Operator)]
+    #[remedy("mount it outside /home/postgres/pgdata/pgroot/data")]
+    #[legitimate_if("the volumes hold data already, and this one has what it hides")]
     #[examples(example(
         "spec.additionalVolumes[0].mountPath",
-        "additionalVolumes: [{name: a, mountPath: /docker-entrypoint-initdb.d}]",
-        "dockerImage: ours, additionalVolumes: [{name: a, mountPath: /docker-entrypoint-initdb.d}]",
+        "additionalVolumes: [{name: a, mountPath: /home/postgres/pgdata/pgroot/data/pg_wal, \
+         volumeSource: {emptyDir: {}}}]",
+        "additionalVolumes: [{name: a, mountPath: /home/postgres/pgdata/wal, volumeSource: \
+         {emptyDir: {}}}]"
     ))]
-    fn mount_unread<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        for (mount, path) in mounts(subject) {
-            if path.starts_with("/docker-entrypoint-initdb.d") && subject.stock_image().is_some() {
-                report.on(
-                    mount.get("mountPath"),
-                    "Spilo runs no script from this folder",
-                );
+    fn mount_in_data_folder<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        for (mount, path) in subject.mounts() {
+            let Some(name) = path
+                .strip_prefix(DATA_FOLDER)
+                .ok()
+                .and_then(|it| it.iter().next()?.to_str())
+            else {
+                continue;
+            };
+            let is_own =
+                name.starts_with("pg_") || matches!(name, "base" | "global" | "postgresql.conf");
+            let is_empty = volume_of(subject.render().instances(), mount).is_some_and(is_passing);
+            let is_certain = (subject.is_new && !may_bring_data(subject))
+                || (is_own && is_empty && name != "pg_stat_tmp" && name != "pg_log");
+            if subject.stock_image().is_some() && !subject.has_variable(|it| it == "PGDATA") {
+                report
+                    .on(
+                        mount.get("mountPath"),
+                        "with a mount in the data folder, Patroni can set up no instance",
+                    )
+                    .only_warn_if(!is_certain);
             }
         }
     }
 
-    /// PostgreSQL does not start while a file that `pg_hba` includes is missing. A relative path
-    /// leads into the data folder.
-    #[warn(Operator)]
-    #[reads(Parameters, Patroni)]
-    #[remedy("mount the file and give its whole path, or write +ROLE for the members of a role")]
-    #[examples(example(
-        "spec.patroni.pg_hba[1]",
-        "patroni: {pg_hba: [local all all trust, host all @admins all md5]}",
-        "patroni: {pg_hba: [local all all trust, host all @/a/admins all md5]}, \
-         additionalVolumes: [{name: a, mountPath: /a}]",
-    ))]
-    fn hba_file_missing<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let may_exist = |file: &str| {
-            let file = Path::new(DATA_FOLDER).join(file);
-            let is_written = file.starts_with(DATA_MOUNT)
-                && (!subject.runs_initdb() || subject.spec.get("initContainers").has_children());
-            let mut others = mounts(subject).filter(|(_, path)| *path != Path::new(DATA_MOUNT));
-            is_written || others.any(|(_, path)| file.starts_with(path) || path.starts_with(&file))
-        };
-        let lines = subject.hba_lines().into_iter().flatten();
-        for (node, _) in lines.filter(|(_, line)| matches!(line, Ok(Line::Opaque))) {
-            let mut files = node
-                .text()
-                .unwrap_or_default()
-                .lines()
-                .flat_map(included_files);
-            if let Some(file) = files.find(|file| !may_exist(file))
-                && subject.stock_image().is_some()
+    /// A mount hides all that the image has below its path. Where the volume may have been filled
+    /// with a copy, this is a warning.
+    #[deny(Operator)]
+    #[remedy("mount it at a path of its own, or mount single files with subPath")]
+    #[legitimate_if("the volume has all that it hides")]
+    #[examples(
+        example(
+            "spec.additionalVolumes[0].mountPath",
+            "additionalVolumes: [{name: a, mountPath: /scripts, volumeSource: {configMap: {name: \
+             a}}}]",
+            "additionalVolumes: [{name: a, mountPath: /scripts/ours, volumeSource: {configMap: \
+             {name: a}}}]"
+        ),
+        example(
+            "spec.additionalVolumes[0].mountPath",
+            "additionalVolumes: [{name: a, mountPath: /home/postgres, volumeSource: {emptyDir: \
+             {}}}]",
+            "additionalVolumes: [{name: a, mountPath: /home/postgres/ours, volumeSource: \
+             {emptyDir: {}}}]"
+        ),
+        example(
+            "spec.additionalVolumes[0].mountPath",
+            "additionalVolumes: [{name: a, mountPath: /var/run/postgresql, volumeSource: \
+             {configMap: {name: a}}}]",
+            "additionalVolumes: [{name: a, mountPath: /var/run/postgresql, volumeSource: \
+             {emptyDir: {}}}]"
+        ),
+        example(
+            "spec.additionalVolumes[0].mountPath",
+            "additionalVolumes: [{name: a, mountPath: /scripts/post_init.sh, subPath: a, \
+             volumeSource: {configMap: {name: a}}}]",
+            "additionalVolumes: [{name: a, mountPath: /scripts/post_init.sh, subPath: a, \
+             volumeSource: {configMap: {name: a, defaultMode: 0755}}}]"
+        )
+    )]
+    fn mount_hides_image<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let written = subject
+            .mounts()
+            .filter(|it| it.0.origin.node().is_some() && it.1 != DATA_MOUNT);
+        for (mount, path) in written
+            .take(100)
+            .filter(|_| subject.stock_image().is_some())
+        {
+            let Some(volume) = volume_of(subject.render().instances(), mount) else {
+                continue;
+            };
+            let (place, path) = (
+                mount.get("mountPath"),
+                absolute(&Path::new("/").join(path).to_string_lossy()),
+            );
+            let is_file = mount.get("subPath").is_given() || mount.get("subPathExpr").is_given();
+            let is_script =
+                path.starts_with("/scripts") && path.extension().is_some_and(|it| it == "sh");
+            if let Some(hidden) = ground::hidden_by(&path, subject.major().unwrap_or_default()) {
+                let may_be_filled =
+                    !is_passing(volume) || (!is_read_only(volume) && subject.is_shared(mount));
+                report
+                    .on(
+                        place,
+                        format!("this hides {hidden}, without which Spilo does not start"),
+                    )
+                    .only_warn_if(may_be_filled);
+            } else if let Some(what) = ground::spoilt_by(&path, subject.major().unwrap_or_default())
+                && is_passing(volume)
+                && !subject.is_shared(mount)
             {
-                report.at(
-                    *node,
-                    format!("nothing puts the file {} into the Pod", Quoted(&file)),
+                report
+                    .on(place, format!("this hides {what}"))
+                    .only_warn_if(true);
+            } else if is_read_only(volume) && ground::is_written(&path) {
+                report.on(
+                    place,
+                    "Spilo writes to this path, and such a volume is read-only",
                 );
+            } else if is_read_only(volume) && is_script && !(is_file && may_be_executable(volume)) {
+                report
+                    .on(place, "this script cannot be run as it is mounted")
+                    .remedy("mount it with subPath, and give its volume the defaultMode 0755")
+                    .only_warn_if(
+                        !path.ends_with("post_init.sh")
+                            || !subject.is_new
+                            || !subject.runs_initdb(),
+                    );
             }
+        }
+    }
+
+    /// Other images of PostgreSQL use this path. Spilo does not.
+    #[warn(Operator)]
+    #[remedy(
+        "use spec.volume for data, spec.postgresql for settings, and spec.preparedDatabases or a \
+         Job for SQL"
+    )]
+    #[examples(
+        example(
+            "spec.additionalVolumes[0].mountPath",
+            "additionalVolumes: [{name: a, mountPath: /docker-entrypoint-initdb.d}]",
+            "dockerImage: ours, additionalVolumes: [{name: a, mountPath: \
+             /docker-entrypoint-initdb.d}]"
+        ),
+        example(
+            "spec.additionalVolumes[0].mountPath",
+            "additionalVolumes: [{name: a, mountPath: /var/lib/postgresql/data, volumeSource: \
+             {emptyDir: {}}}]",
+            "additionalVolumes: [{name: a, mountPath: /var/lib/ours, volumeSource: {emptyDir: {}}}]"
+        )
+    )]
+    fn mount_unread<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        for (mount, path) in subject.mounts() {
+            let is_named = || {
+                let parameters = subject.parameters().iter().map(|it| &*it.value);
+                let variables = subject
+                    .variables()
+                    .filter_map(|it| it.1.get("value").text());
+                let files = subject
+                    .spec
+                    .get("tls")
+                    .fields()
+                    .filter_map(|it| it.1.text());
+                let lines = subject.hba_list().items().filter_map(|it| it.text());
+                parameters
+                    .chain(variables)
+                    .chain(files)
+                    .chain(lines)
+                    .any(|it| it.contains(&*path.to_string_lossy()))
+            };
+            // A tablespace may be on a volume that lasts, in a folder of its own.
+            if let Some(cause) =
+                ground::unread(path).filter(|_| !path.to_string_lossy().contains("tablespace"))
+                && subject.stock_image().is_some()
+                && !is_named()
+            {
+                report.on(mount.get("mountPath"), cause);
+            }
+        }
+    }
+
+    /// Off the volume, Spilo cannot make the folder, or the data goes with the Pod. In another
+    /// folder than before, the Pods start without their data.
+    #[deny(Operator)]
+    #[remedy("remove the variable")]
+    #[legitimate_if("the data is in that folder")]
+    #[examples(
+        example("spec.env[0].value", "env: [{name: PGDATA, value: \
+            '/var/lib/postgresql/data'}]", "env: [{name: PGDATA, value: \
+            '/home/postgres/pgdata/pgroot/data'}]"),
+        example("spec.env[0].value", "env: [{name: PGDATA, value: \
+            '/home/postgres/pgdata/pgroot/new'}]", "env: [{name: PGDATA, value: \
+            '/home/postgres/pgdata/pgroot/data/'}]").after(""),
+    )]
+    fn data_folder_moved<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let folder_of = |it: &Subject<'_>| match it.variable("PGDATA") {
+            Some(entry) => entry
+                .get("value")
+                .text()
+                .filter(|text| !it.is_filled_in(text))
+                .map(absolute),
+            None => (!it.has_unseen_variables()).then(|| DATA_FOLDER.into()),
+        };
+        let entry = subject.variable("PGDATA");
+        let was_set = subject
+            .old()
+            .is_some_and(|it| it.variable("PGDATA").is_some());
+        let Some(folder) = (entry.is_some() || was_set)
+            .then(|| folder_of(subject))
+            .flatten()
+        else {
+            return;
+        };
+        let place = entry.map_or(subject.spec.get("env"), |it| it.get("value"));
+        let is_lasting = match subject.place_of(&folder) {
+            Place::DataVolume => true,
+            Place::Mounted { volume, .. } => !is_passing(volume),
+            Place::Image => false,
+        };
+        if !is_lasting {
+            report
+                .at(place, "this folder is not on the instance's volume")
+                .only_warn_if(subject.stock_image().is_none());
+        } else if subject
+            .old()
+            .and_then(folder_of)
+            .is_some_and(|it| it != folder)
+        {
+            // After a change that has failed, this may be the way back to the data.
+            report
+                .at(
+                    place,
+                    "the data stays in the old folder, and the Pods start without it",
+                )
+                .only_warn_if(entry.is_none());
+        } else if !folder.starts_with(Path::new(DATA_FOLDER).with_file_name("")) {
+            report
+                .at(
+                    place,
+                    "Spilo gives the user postgres only what is below /home/postgres/pgdata/pgroot",
+                )
+                .only_warn_if(true);
         }
     }
 );
 
-/// Those of PostgreSQL's container, each with its path.
-fn mounts<'s, 'a>(subject: &'s Subject<'a>) -> impl Iterator<Item = (Field<'s, 'a>, &'s Path)> {
-    let container = subject.postgres_container().into_iter();
-    let all = container.flat_map(|it| it.get("volumeMounts").items());
-    all.filter_map(|mount| Some((mount, Path::new(mount.get("mountPath").non_empty()?))))
+/// The kubelet's default mode is 0644.
+fn may_be_executable(volume: Field<'_, '_>) -> bool {
+    let modes = volume.fields().flat_map(|(_, source)| {
+        source
+            .get("items")
+            .items()
+            .map(|it| it.get("mode"))
+            .chain([source.get("defaultMode")])
+    });
+    volume.get("projected").is_set()
+        || modes
+            .filter_map(|it| it.integer())
+            .any(|it| it & 0o111 != 0)
 }

@@ -2,6 +2,7 @@
 
 use crate::model::managed::{PATRONI_PORT, POSTGRES_PORT};
 use crate::model::spilo::{MONITOR_PORT, POSTGRES_GROUP, POSTGRES_USER};
+use crate::render::Field;
 use crate::rules::engine::prelude::*;
 
 rules!(
@@ -109,6 +110,10 @@ rules!(
     ))]
     fn probe_port_unused<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
         let mut containers = subject.render().instances().main_containers();
+        let probe = subject
+            .postgres_container()
+            .filter(|_| subject.stock_image().is_some());
+        probe.inspect(|it| unanswered(subject, it.at(&["livenessProbe", "httpGet"]), report));
         // A sidecar may listen on a port that it does not declare.
         let (Some(postgres), None) = (containers.next(), containers.next()) else {
             return;
@@ -155,6 +160,8 @@ rules!(
         let user = id(subject, "runAsUser");
         let keeps_groups = user.is_some_and(|user| user != 0) || subject.stock_image().is_none();
         let cause = match id(subject, "fsGroup") {
+            // Started as itself, the user postgres is also in the group 0, which has the files.
+            None if user == Some(POSTGRES_USER) => return,
             None => "without it PostgreSQL is denied the files of spec.tls.secretName".to_owned(),
             Some(group) if group == POSTGRES_GROUP || keeps_groups => return,
             Some(group) => format!(
@@ -171,6 +178,42 @@ rules!(
         }
     }
 );
+
+/// A request that what listens on its port does not answer with success.
+fn unanswered<'a>(subject: &Subject<'a>, request: Field<'_, 'a>, report: &mut Reporter<'a>) {
+    const OF_ONE_ROLE: [&str; 7] = [
+        "",
+        "master",
+        "primary",
+        "leader",
+        "read-write",
+        "replica",
+        "sync",
+    ];
+    let (port, path) = (request.get("port"), request.get("path"));
+    let is_of_one_role =
+        || OF_ONE_ROLE.contains(&path.text().unwrap_or_default().trim_matches('/'));
+    match port.integer().and_then(|it| u16::try_from(it).ok()) {
+        Some(POSTGRES_PORT) => _ = report.on(port, "PostgreSQL does not speak HTTP"),
+        Some(PATRONI_PORT)
+            if request.get("scheme").text() == Some("HTTPS")
+                && !subject.has_variable(|it| it.starts_with("SSL_RESTAPI")) =>
+        {
+            report
+                .on(request.get("scheme"), "Patroni listens without TLS")
+                .remedy("write HTTP");
+        }
+        Some(PATRONI_PORT) if subject.instances() > 1 && is_of_one_role() => {
+            report
+                .on(
+                    path,
+                    "Patroni answers this with 503 on the instances of the other role",
+                )
+                .remedy("probe /liveness");
+        }
+        _ => {}
+    }
+}
 
 /// One of the ids of the Pod's security context.
 fn id<'a>(subject: &Subject<'a>, key: &'a str) -> Option<i64> {

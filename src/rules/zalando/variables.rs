@@ -1,111 +1,12 @@
 //! Rules about the variables by which Spilo sets up its archive. Where one is wrong or
 //! missing, Spilo goes on without a word.
 
-use crate::model::spilo::{ARCHIVE_VARIABLES, names_an_archive};
-use crate::postgres::value::patroni_boolean;
+use crate::model::spilo::names_an_archive;
+use crate::model::spilo::variables::plain;
 use crate::rules::engine::prelude::*;
 use crate::syntax::cron;
 
 rules!(
-    /// Spilo hands only the variables that it knows to WAL-G, and almost none to Patroni and
-    /// PostgreSQL.
-    #[warn(Operator)]
-    #[remedy("remove it")]
-    #[examples(
-        example(
-            "spec.env[0]",
-            "env: [{name: WAL_S3_BUCKT, value: 'a'}]",
-            "env: [{name: WAL_S3_BUCKET, value: 'a'}]",
-        ),
-        example(
-            "spec.env[0]",
-            "env: [{name: WALG_FILE_PREFIX, value: '/a'}]",
-            "env: [{name: WALG_SSH_PREFIX, value: 'ssh://a/b'}]",
-        ),
-        example(
-            "spec.env[0]",
-            "env: [{name: PATRONI_LOG_LEVEL, value: 'DEBUG'}]",
-            "dockerImage: ours, env: [{name: PATRONI_LOG_LEVEL, value: 'DEBUG'}]",
-        )
-    )]
-    fn variable_unread<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let is_about_archives = |name: &str| {
-            ["WAL", "USE_W", "BACKUP_"]
-                .iter()
-                .any(|start| name.starts_with(start))
-        };
-        for (name, entry) in subject.variables() {
-            let is_for_patroni = name.starts_with("PATRONI_") && name != "PATRONI_CONFIGURATION";
-            let name = plain(name);
-            let is_suspect = is_for_patroni
-                || name.starts_with("POSTGRES_")
-                || (is_about_archives(name) && !is_known(name));
-            if !is_suspect || subject.stock_image().is_none() {
-                continue;
-            }
-            let is_used_as_text = || {
-                subject.spec.get("env").items().take(200).any(|it| {
-                    it.get("value")
-                        .text()
-                        .is_some_and(|text| text.contains(&format!("$({name})")))
-                })
-            };
-            if is_for_patroni {
-                report
-                    .at(entry, "Spilo clears this variable before it starts Patroni")
-                    .remedy("use spec.patroni, if it has a field for this");
-            } else if ["POSTGRES_PASSWORD", "POSTGRES_USER", "POSTGRES_DB"].contains(&name)
-                && !is_used_as_text()
-            {
-                report
-                    .at(
-                        entry,
-                        "this is a variable of the postgres image, and Spilo does not read it",
-                    )
-                    .remedy(
-                        "use spec.users and spec.databases, and the Secrets that the operator \
-                         makes",
-                    );
-            } else if name == "WALG_FILE_PREFIX" {
-                report
-                    .at(entry, "Spilo does not archive to a folder")
-                    .remedy("use object storage, or WALG_SSH_PREFIX");
-            } else if let Some(near) = report
-                .suggest(name, ARCHIVE_VARIABLES.split(' '))
-                .filter(|_| is_about_archives(name))
-            {
-                report
-                    .at(entry, "Spilo does not read this variable")
-                    .or_suggest(Some(near));
-            }
-        }
-    }
-
-    /// Spilo takes any value that is not empty for true, so clients can log in without TLS.
-    #[warn(Operator)]
-    #[reads(Patroni)]
-    #[remedy("remove the variable")]
-    #[examples(example(
-        "spec.env[0].value",
-        "env: [{name: ALLOW_NOSSL, value: 'false'}]",
-        "env: [{name: ALLOW_NOSSL, value: 'true'}]",
-    ))]
-    fn variable_cannot_be_false<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
-        let Some(value) = subject.variable("ALLOW_NOSSL").map(|it| it.get("value")) else {
-            return;
-        };
-        let is_off = value
-            .text()
-            .and_then(|it| patroni_boolean(&it.to_lowercase()))
-            == Some(false);
-        if is_off && !subject.hba_list().has_children() {
-            report.at(
-                value,
-                "any value of ALLOW_NOSSL allows connections without TLS",
-            );
-        }
-    }
-
     /// Spilo builds the archive's address from it. No WAL is archived and it piles up, or a clone
     /// or a standby finds nothing.
     #[warn(Operator)]
@@ -226,6 +127,11 @@ rules!(
         ),
         example(
             "spec.env[0]",
+            "env: [{name: AWS_ACCESS_KEY_ID, value: a}]",
+            "env: [{name: AWS_ACCESS_KEY_ID, value: a}, {name: AWS_SECRET_ACCESS_KEY, value: b}]",
+        ),
+        example(
+            "spec.env[0]",
             "env: [{name: AZURE_STORAGE_ACCOUNT, value: a}]",
             "env: [{name: AZURE_STORAGE_ACCOUNT, value: a}, {name: WALG_AZ_PREFIX, value: \
              'azure://a'}]",
@@ -267,10 +173,9 @@ rules!(
                 .at(entry, "an account alone turns no archive on")
                 .remedy("set WALG_AZ_PREFIX");
         }
-        // Spilo's cron also takes 7 for Sunday.
-        let is_no_schedule =
-            |text: &str| !text.starts_with('@') && cron::check(&text.replace('7', "6")).is_err();
-        if let Some((entry, _)) = schedule.filter(|(_, text)| is_no_schedule(text)) {
+        missing_partners(subject, report);
+
+        if let Some((entry, _)) = schedule.filter(|(_, text)| !is_schedule(text)) {
             report
                 .at(entry, "this is not a schedule, so no backup is taken")
                 .remedy("write five fields, such as \"0 1 * * *\"");
@@ -299,13 +204,56 @@ rules!(
     }
 );
 
-/// The name without the prefix that makes it one about the source.
-fn plain(name: &str) -> &str {
-    name.strip_prefix("CLONE_")
-        .or(name.strip_prefix("STANDBY_"))
-        .unwrap_or(name)
+/// Spilo's cron also takes 7 for Sunday.
+pub(super) fn is_schedule(text: &str) -> bool {
+    text.starts_with('@') || cron::check(&text.replace('7', "6")).is_ok()
 }
 
-fn is_known(name: &str) -> bool {
-    ARCHIVE_VARIABLES.split(' ').any(|known| known == name)
+/// The variables that are of no use without another.
+fn missing_partners<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+    const PARTNERS: [(&str, &str); 7] = [
+        ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+        ("AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID"),
+        ("WALG_AZ_PREFIX", "AZURE_STORAGE_ACCOUNT"),
+        ("WALG_SSH_PREFIX", "SSH_USERNAME"),
+        ("WALG_SSH_PREFIX", "SSH_PRIVATE_KEY_PATH"),
+        ("WALG_SSH_PREFIX", "SSH_PORT"),
+        ("WALG_PGP_KEY_PASSPHRASE", "WALG_PGP_KEY"),
+    ];
+    if subject.has_unseen_variables() {
+        return;
+    }
+    let is_on = |name| subject.variable(name).is_some();
+    for (name, partner) in PARTNERS {
+        let is_given = || match partner {
+            "AZURE_STORAGE_ACCOUNT" => {
+                !subject.settings.wal_az_storage_account.is_empty() || !subject.settings.are_read
+            }
+            // With this, the port has a default.
+            "SSH_PORT" => is_on("USE_WALG_BACKUP"),
+            _ => false,
+        };
+        if let Some(entry) = subject.variable(name)
+            && !subject.has_variable(|it| it.starts_with(partner))
+            && !is_given()
+        {
+            report
+                .at(
+                    entry,
+                    format!("no WAL is archived with this unless {partner} is set too"),
+                )
+                .remedy(format!("set {partner}"));
+        }
+    }
+    if let Some(entry) = subject.variable("USE_WALG_BACKUP")
+        && entry
+            .get("value")
+            .text()
+            .is_some_and(|it| it.eq_ignore_ascii_case("false"))
+        && (is_on("WALG_AZ_PREFIX") || is_on("WALG_SSH_PREFIX"))
+    {
+        report
+            .at(entry, "only WAL-G can write to this archive")
+            .remedy("set it to true");
+    }
 }

@@ -1,5 +1,8 @@
 //! What Spilo's scripts expect of a Pod, and what its variables mean to them.
 
+pub mod ground;
+pub mod variables;
+
 /// Where the data volume is mounted.
 pub const DATA_MOUNT: &str = "/home/postgres/pgdata";
 pub const DATA_FOLDER: &str = "/home/postgres/pgdata/pgroot/data";
@@ -43,14 +46,3 @@ pub fn makes_a_standby(name: &str) -> bool {
         matches!(rest, "HOST" | "CLUSTER") || rest.starts_with("WITH_") || names_an_archive(rest)
     })
 }
-
-/// The main variables about archives that Spilo reads. Most can follow `CLONE_` or `STANDBY_`.
-pub const ARCHIVE_VARIABLES: &str = "\
-    WAL_S3_BUCKET WAL_GS_BUCKET WAL_GCS_BUCKET WAL_SWIFT_BUCKET WAL_BUCKET_SCOPE_PREFIX \
-     WAL_BUCKET_SCOPE_SUFFIX WALE_S3_PREFIX WALE_GS_PREFIX WALE_SWIFT_PREFIX WALG_S3_PREFIX \
-     WALG_GS_PREFIX WALG_AZ_PREFIX WALG_SSH_PREFIX USE_WALG_BACKUP USE_WALG_RESTORE USE_WALG \
-     USE_WALE BACKUP_SCHEDULE BACKUP_NUM_TO_RETAIN ENABLE_WAL_PATH_COMPAT AWS_ENDPOINT AWS_REGION \
-     AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_S3_FORCE_PATH_STYLE WALE_S3_ENDPOINT \
-     WALG_S3_ENDPOINT WALE_DISABLE_S3_SSE WALG_DISABLE_S3_SSE WALG_S3_SSE WALG_S3_CA_CERT_FILE \
-     AZURE_STORAGE_ACCOUNT AZURE_STORAGE_ACCESS_KEY AZURE_STORAGE_SAS_TOKEN \
-     GOOGLE_APPLICATION_CREDENTIALS WALE_GCS_PREFIX";
