@@ -94,6 +94,7 @@ impl Tally {
                         .insert((unrendered.name.clone(), unrendered.cause.clone())),
                 ),
                 Sort::Loose | Sort::InRoot => self.templates += 1,
+                Sort::Setting => {}
             }
         }
         self.unknown.extend_from_slice(&outcome.unknown);

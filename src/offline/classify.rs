@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Error, anyhow};
+use serde_json::json;
 
 use super::files::{self, display_name};
 use super::object::{Home, Object, Text};
@@ -125,9 +126,9 @@ impl Contents {
             ),
         };
         let values = Some(opaque).filter(|it| !it.is_empty());
-        self.leftovers
-            .unrendered
-            .extend(values.map(|it| Unrendered::of_values(name, cause, &it.into())));
+        self.leftovers.unrendered.extend(
+            values.map(|it| Unrendered::of_values(name, cause, &json!([it, object.name()]))),
+        );
     }
 }
 
@@ -199,7 +200,7 @@ impl Classifier {
                     || OwnObject::of(&object, "")
                         .is_some_and(|it| it.is_surely_the_operators()) =>
             {
-                let json = serde_json::json!(node).to_string();
+                let json = json!(node).to_string();
                 let text = if is_patch { &json } else { chunk.text };
                 contents.leftovers.unrendered.push(Unrendered::new(
                     sort_of(source),

@@ -17,7 +17,9 @@ use super::rendered::Rendered;
 use super::verdict::judge_file;
 use super::world::World;
 use crate::document::{Document, Node};
+use crate::impact::{Change, Effect, Values};
 use crate::rules::{Finding, Kind, Operation, Policy, Severity, Subject, Verdict};
+use crate::text::Quoted;
 
 /// What is done with each manifest, beside judging it.
 #[derive(Clone, Copy, PartialEq)]
@@ -147,6 +149,9 @@ impl Judge<'_> {
             let results = (&mut judged.findings[..], &mut judged.plan);
             judged.reaches = of_input(self.world, (file, self.task.time()), [stored, new], results);
         }
+        if let Some((plan, before)) = judged.plan.as_mut().zip(before) {
+            plan.add_changes(self.change_of_namespace(before, object));
+        }
         let root = object.home.root_name();
         judged
             .findings
@@ -157,6 +162,29 @@ impl Judge<'_> {
             .iter_mut()
             .for_each(|it| it.root.clone_from(&root));
         judged
+    }
+
+    /// A rendered manifest without a namespace goes wherever it is applied.
+    fn change_of_namespace(&self, before: &Object, after: &Object) -> Option<Change> {
+        let [old, new] = [before, after].map(|it| self.world.namespace_of(it.node()));
+        let shown = |it: &str| (!it.is_empty()).then(|| Quoted(it).to_string());
+        let are_of_one_root = before
+            .home
+            .root
+            .as_ref()
+            .zip(after.home.root.as_ref())
+            .is_some_and(|(a, b)| a.key == b.key);
+        (old != new && are_of_one_root && self.world.live.is_none()).then(|| Change {
+            path: "metadata.namespace".to_owned(),
+            effect: Effect::Unknown,
+            detail: "if that is another namespace, the cluster is deleted and made anew; \
+                --namespace tells"
+                .to_owned(),
+            values: Values::Replaced {
+                old: shown(old),
+                new: shown(new),
+            },
+        })
     }
 
     /// Marks the warnings that the old manifest has too. Each old one stands for one new one.

@@ -115,7 +115,7 @@ impl Object {
     pub fn identity(&self, namespace: &str) -> Identity {
         let Home { file, input, root } = &self.home;
         let namespace = Some(namespace).filter(|it| !it.is_empty());
-        Identity::new(self.node(), namespace, file, input).in_root(root.as_ref().map(|it| &*it.key))
+        Identity::new(self.node(), namespace, file, input).in_root(root.as_ref().map(|it| &it.key))
     }
 
     /// Of the value with this `anchor`, or of its key.

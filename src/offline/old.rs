@@ -11,7 +11,7 @@ use super::object::Object;
 use super::own_object::OwnObject;
 use super::pairing::{Identity, Partner, pair};
 use super::world::World;
-use crate::repository::{Delivery, Unrendered};
+use crate::repository::{Delivery, RootKey, Unrendered};
 use crate::rules::Kind;
 use crate::text::{listed, printable, shown_key};
 
@@ -42,7 +42,7 @@ impl Old {
     /// `new_roots` are the keys of the roots on the new side.
     pub fn read(
         delivery: Delivery,
-        new_roots: &HashSet<String>,
+        new_roots: &HashSet<RootKey>,
         world: &mut World,
     ) -> Result<Self> {
         let (mut old, mut manifests) = (Self::default(), Vec::new());

@@ -9,15 +9,15 @@ use std::path::{Component, Path};
 use serde_json::json;
 
 use crate::document::Node;
+use crate::repository::RootKey;
 use crate::text::fingerprint;
 
 /// What a manifest is told from its namesakes by.
 #[derive(Clone, PartialEq)]
 pub struct Identity {
-    /// The key of the root that delivers it.
-    root: Option<String>,
-    /// Whether that root is on the other side too, so that no manifest has moved out of it unseen.
-    is_root_kept: bool,
+    root: Option<RootKey>,
+    /// For an old one: the nearest root at or above its own that the new side has too.
+    kept_root: Option<RootKey>,
     namespace: Option<String>,
     folders: Vec<OsString>,
     /// How many of the `folders` belong to the path that was given as an input.
@@ -38,7 +38,7 @@ impl Identity {
         let mut folders = names(file);
         Self {
             root: None,
-            is_root_kept: false,
+            kept_root: None,
             namespace: namespace.map(str::to_owned),
             file: folders.pop(),
             given: names(input).len().min(folders.len()),
@@ -47,21 +47,22 @@ impl Identity {
         }
     }
 
-    pub fn in_root(self, root: Option<&str>) -> Self {
+    pub fn in_root(self, root: Option<&RootKey>) -> Self {
         Self {
-            root: root.map(str::to_owned),
+            root: root.cloned(),
             ..self
         }
     }
 
     /// For an old manifest. `roots` are the keys of the new side's.
-    pub fn note_roots(&mut self, roots: &HashSet<String>) {
-        self.is_root_kept = self.root.as_ref().is_some_and(|it| roots.contains(it));
+    pub fn note_roots(&mut self, roots: &HashSet<RootKey>) {
+        self.kept_root = self.root.as_ref().and_then(|it| it.nearest_in(roots));
     }
 
-    /// A cluster that leaves a root which stays is deleted there, wherever else it turns up.
     fn fits(&self, new: &Self) -> bool {
-        (self.root == new.root || !self.is_root_kept)
+        self.root
+            .as_ref()
+            .is_none_or(|it| it.may_pass_to(new.root.as_ref(), self.kept_root.as_ref()))
             && (self.namespace == new.namespace
                 || self.namespace.is_none()
                 || new.namespace.is_none())

@@ -9,8 +9,9 @@ use walkdir::WalkDir;
 use super::recipe::{Build, Links, Recipe, Release, Role, items, kustomize_fields, text};
 use super::tree::Tree;
 use super::values::argo_values;
-use super::walk::is_manifest;
+use super::walk::{is_manifest, text_of};
 use super::{chart, kustomization};
+use crate::document::yaml;
 
 /// The JSON pointers of an Application's sources.
 pub fn sources(application: &Value) -> Vec<String> {
@@ -52,6 +53,7 @@ pub fn of_source(application: &Value, source: &Value, tree: &Tree) -> Option<Rec
     // Every repository has a top, so that it exists shows nothing.
     let is_sure = !tree.names.is_empty() || !path.trim_matches(['.', '/']).is_empty();
     let folder = tree.below_top(path).filter(|it| it.is_dir() && is_sure)?;
+    let source = &overridden(application, source, &folder, tree);
     let is_plain = source["directory"].is_object();
     let mut recipe = match () {
         () if chart::is_chart(&folder) && !is_plain => {
@@ -66,7 +68,51 @@ pub fn of_source(application: &Value, source: &Value, tree: &Tree) -> Option<Rec
     };
     let namespace = text(&application["spec"]["destination"]["namespace"]);
     recipe.finish.namespace = namespace.map(str::to_owned);
+    let destination = ["name", "server"].map(|it| text(&application["spec"]["destination"][it]));
+    let is_another = |it: &&str| *it != "in-cluster" && !it.contains("kubernetes.default");
+    recipe.destination = destination
+        .into_iter()
+        .flatten()
+        .find(is_another)
+        .map(str::to_owned);
     Some(recipe)
+}
+
+/// A source with the options that files in its folder give it.
+fn overridden(application: &Value, source: &Value, folder: &Path, tree: &Tree) -> Value {
+    let (mut source, name) = (
+        source.clone(),
+        text(&application["metadata"]["name"]).unwrap_or_default(),
+    );
+    for file in [
+        ".argocd-source.yaml".to_owned(),
+        format!(".argocd-source-{name}.yaml"),
+    ] {
+        let text = tree.resolve(folder, &file).ok().and_then(|it| text_of(&it));
+        if let Some(options) = text
+            .and_then(|it| yaml::to_json(&it).ok())
+            .filter(Value::is_object)
+        {
+            json_patch::merge(&mut source, &options);
+        }
+    }
+    source
+}
+
+/// The folders in this repository below which an ApplicationSet's paths lie.
+pub fn reach_of_set(set: &Value, tree: &Tree) -> Vec<PathBuf> {
+    let template = &set["spec"]["template"];
+    let sources = sources(template)
+        .into_iter()
+        .filter_map(|it| template.pointer(&it));
+    let folder = |source: &Value| {
+        let path = text(&source["path"]).filter(|_| is_here(source, tree))?;
+        tree.below_top(
+            path.split_once("{{")
+                .map_or(path, |it| it.0.rsplit_once('/').map_or("", |it| it.0)),
+        )
+    };
+    sources.filter_map(folder).collect()
 }
 
 fn of_chart(application: &Value, helm: &Value, folder: PathBuf, tree: &Tree) -> Option<Recipe> {
@@ -91,6 +137,7 @@ fn of_chart(application: &Value, helm: &Value, folder: PathBuf, tree: &Tree) -> 
             .to_owned(),
         values: Vec::from_iter(Some(argo_values(helm)).filter(Value::is_object)),
         settings: items(&helm["parameters"]).filter_map(setting).collect(),
+        post_renderers: Value::Null,
     };
     let files = value_files(application, helm, Some(&folder), tree);
     let mut recipe = Recipe::of(folder, Build::Chart(release));

@@ -1,14 +1,17 @@
 //! Everything that Helm would load for a chart, and the dependencies that it would miss.
 
 use std::collections::HashSet;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use flate2::read::GzDecoder;
 use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::recipe::{Links, Role};
+use super::signs::names_ours;
 use super::tree::{Tree, relative};
 use super::walk::text_of;
 use crate::document::yaml;
@@ -26,6 +29,13 @@ fn description(chart: &Path) -> Value {
 
 pub fn is_library(chart: &Path) -> bool {
     description(chart)["type"] == "library"
+}
+
+/// Whether a packed chart concerns our kinds. The files in a tar archive are plain text.
+pub fn packs_ours(archive: &Path) -> bool {
+    let unpacked = File::open(archive).map(|it| GzDecoder::new(it).take(64 << 20));
+    let text = unpacked.and_then(|it| io::read_to_string(yaml::decoded(it)));
+    text.is_ok_and(|it| it.split('\0').any(names_ours))
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -1,6 +1,6 @@
 //! What one version of a repository delivers: the rendered roots, and the files that are in none.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -8,24 +8,24 @@ use anyhow::Result;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::chart;
 use super::graph::Graph;
 use super::provenance::{Provenance, Sheet, Spot};
 use super::recipe::{Build, Role};
-use super::roots::{Root, Search, fingerprint_of};
+use super::root::{Root, RootKey, fingerprint_of};
+use super::roots::Search;
 use super::scope::Scope;
 use super::signs::{holds_our_kind, pattern};
 use super::stray_values::UsedValues;
 use super::tools::Limits;
 use super::unrendered::{Sort, Unrendered};
 use super::walk::{Exclusions, Source, is_manifest, text_of};
+use super::{argo, chart};
 use crate::document::Document;
 use crate::rules::Kind;
 use crate::text::{listed, printable};
 
 pub struct RootName {
-    /// The same in both versions of the repository.
-    pub key: String,
+    pub key: RootKey,
     pub shown: String,
 }
 
@@ -46,7 +46,7 @@ pub struct Delivery {
     pub outputs: Vec<Output>,
     pub unrendered: Vec<Unrendered>,
     /// Those of all its roots, with a cluster or without.
-    pub root_keys: HashSet<String>,
+    pub root_keys: HashSet<RootKey>,
     pub remarks: Vec<String>,
     /// Whether rendering is on.
     pub renders: bool,
@@ -66,6 +66,7 @@ impl Delivery {
             scope,
             limits,
             roots: Vec::new(),
+            lent: Vec::new(),
         }
         .run();
         let (mut rendered, mut failed, mut used) =
@@ -123,13 +124,79 @@ impl Delivery {
             .flatten()
             .filter(|it| !it.is_named)
             .filter_map(|it| it.real.as_ref());
-        for file in loose.filter(|it| graph.includers(it).next().is_none()) {
+        let loose = loose.filter(|it| graph.includers(it).next().is_none());
+        let charts = roots.iter().filter(|it| {
+            matches!(
+                (&it.recipe.build, &it.outcome),
+                (Build::Chart(_), Some(Ok(_)))
+            )
+        });
+        let is_read_by_helm = |file: &Path| {
+            file.with_file_name(chart::FILE_NAME).exists()
+                && (file.ends_with("values.yaml") || file.ends_with(chart::FILE_NAME))
+        };
+        let in_charts = charts
+            .flat_map(|it| &it.parts)
+            .filter(|it| is_manifest(it) && scope.has(it) && !is_read_by_helm(it));
+        let named: HashSet<&PathBuf> = roots
+            .iter()
+            .flat_map(|it| it.recipe.paths(Role::Modifier))
+            .collect();
+        let is_stray = |it: &&PathBuf| {
+            !named.contains(it) && graph.includers(it).all(|user| user.1 != Role::Declared)
+        };
+        for file in BTreeSet::from_iter(loose.chain(in_charts).filter(is_stray)) {
             let cause = "it has values of a chart with a cluster, and no HelmRelease or \
                 Application names it";
             self.unrendered.extend(
                 used.set_in(file)
                     .map(|it| Unrendered::of_values(graph.tree.name(file), cause, &it)),
             );
+        }
+        self.add_settings(&roots, &graph, scope);
+    }
+
+    /// What decides whether, or how often, a folder with a cluster is delivered.
+    fn add_settings(&mut self, roots: &[Root], graph: &Graph, scope: &Scope) {
+        let ours = Vec::from_iter(
+            graph
+                .vertices
+                .iter()
+                .filter(|it| it.1.is_ours && scope.leads_to(it.0))
+                .map(|it| it.0),
+        );
+        let mut add = |file: &Path, cause, content: &str| {
+            self.unrendered.push(Unrendered::new(
+                Sort::Setting,
+                graph.tree.name(file),
+                cause,
+                content,
+            ));
+        };
+        let users = graph.above(ours.iter().copied().cloned());
+        for (file, set) in &graph.application_sets {
+            let folders = argo::reach_of_set(set, &graph.tree);
+            if users
+                .iter()
+                .any(|it| folders.iter().any(|folder| it.starts_with(folder)))
+            {
+                add(
+                    file,
+                    "its ApplicationSet may deliver a cluster, and pgwarden runs no generator",
+                    &set["spec"].to_string(),
+                );
+            }
+        }
+        let declared = roots
+            .iter()
+            .filter(|it| it.is_declared() && it.outcome.is_some());
+        let folders = declared
+            .flat_map(|it| &it.parts)
+            .filter(|it| ours.contains(it))
+            .flat_map(|it| it.ancestors().skip(1));
+        for folder in BTreeSet::from_iter(folders.filter(|it| graph.tree.holds(it))) {
+            let file = folder.join(".sourceignore");
+            text_of(&file).inspect(|it| add(&file, "Flux may leave a cluster out for it", it));
         }
     }
 

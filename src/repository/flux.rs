@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::recipe::{
@@ -11,6 +11,7 @@ use super::recipe::{
 use super::signs::names_ours;
 use super::stores::Stores;
 use super::tree::Tree;
+use super::values::nested;
 use super::walk::is_manifest;
 use super::{chart, kustomization};
 use crate::document::yaml;
@@ -93,6 +94,11 @@ fn consult<'a>(entry: &Value, stores: Stores<'a>, recipe: &mut Recipe) -> Option
         .links
         .targets
         .extend(files.into_iter().map(|it| (it.clone(), Role::Consulted)));
+    if kind == "ConfigMap" && stores.above(kind, &entry["name"]).is_none() {
+        recipe
+            .sought
+            .extend(text(&entry["name"]).map(str::to_owned));
+    }
     if found.is_none() || kind == "Secret" {
         recipe.unseen.push(format!(
             "the {kind} {}",
@@ -133,11 +139,7 @@ pub fn values(spec: &Value, stores: Stores<'_>, recipe: &mut Recipe) -> Vec<Valu
         let key = text(&entry["valuesKey"]).unwrap_or("values.yaml");
         let value = store.and_then(|it| yaml::to_json(it["data"][key].as_str()?).ok());
         match text(&entry["targetPath"]) {
-            Some(path) => targeted.extend(value.map(|it| {
-                path.rsplit('.')
-                    .take(32)
-                    .fold(it, |it, key| json!({key: it}))
-            })),
+            Some(path) => targeted.extend(value.map(|it| nested(path, it))),
             None => layers.extend(value),
         }
     }
@@ -162,7 +164,11 @@ pub fn of_release(release: &Value, tree: &Tree, stores: Stores<'_>) -> Option<Re
                 .add(found.map_err(str::to_owned), Role::Modifier);
         }
     }
-    if names_ours(&spec["postRenderers"].to_string().replace("\\n", "\n")) {
+    let mut patches =
+        items(&spec["postRenderers"]).flat_map(|it| items(&it["kustomize"]["patches"]));
+    let may_hit_any_kind =
+        patches.any(|it| it["target"].is_object() && it["target"]["kind"].is_null());
+    if may_hit_any_kind || names_ours(&spec["postRenderers"].to_string().replace("\\n", "\n")) {
         recipe
             .links
             .block("has a post-renderer, and pgwarden runs none");
@@ -173,6 +179,7 @@ pub fn of_release(release: &Value, tree: &Tree, stores: Stores<'_>) -> Option<Re
         name: text(&spec["releaseName"]).map_or(name, str::to_owned),
         values: values(spec, stores, &mut recipe),
         settings: Vec::new(),
+        post_renderers: spec["postRenderers"].clone(),
     });
     recipe.finish.namespace = target
         .or(text(&release["metadata"]["namespace"]))

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::tree::name_in;
+use super::tree::{name_in, relative};
 use crate::text::printable;
 
 fn git(folder: &Path) -> Command {
@@ -86,6 +86,28 @@ impl Checkout {
             top,
             commit,
         })
+    }
+
+    /// Gives it those of the work tree's `loaded` files that Git ignores, such as a generator's
+    /// `.env`.
+    pub fn lend_ignored<'p>(
+        &self,
+        repository: &Path,
+        loaded: impl Iterator<Item = &'p PathBuf>,
+    ) -> Result<()> {
+        let known = HashSet::<_>::from_iter(files(repository));
+        for file in loaded.filter(|it| !known.contains(*it)) {
+            let copy = self.top.join(relative(file, repository));
+            let is_inside = copy
+                .parent()
+                .and_then(|it| it.canonicalize().ok())
+                .is_some_and(|it| it.starts_with(&self.top));
+            let is_in_submodule = top_of(file) != Some(repository);
+            if is_inside && !is_in_submodule && copy.symlink_metadata().is_err() {
+                std::fs::copy(file, copy)?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether it has changes that HEAD lacks.

@@ -40,6 +40,12 @@ pub struct Vertex {
 impl Vertex {
     fn of_file(path: &Path) -> Self {
         let mut vertex = Self::default();
+        if path.extension().is_some_and(|it| it == "tgz") {
+            return Self {
+                is_ours: chart::packs_ours(path),
+                ..vertex
+            };
+        }
         let parts = File::open(path).ok().map(|it| Parts::new(decoded(it)));
         for part in parts.into_iter().flatten().flatten() {
             vertex.is_ours = vertex.is_ours || names_ours(&part.text);
@@ -99,6 +105,8 @@ pub struct Graph {
     users: HashMap<PathBuf, Vec<(PathBuf, Role)>>,
     /// The objects that declarations name, with their files.
     pub stores: Vec<(PathBuf, Value)>,
+    /// Argo CD's ApplicationSets, with their files.
+    pub application_sets: Vec<(PathBuf, Value)>,
 }
 
 impl Graph {
@@ -117,6 +125,7 @@ impl Graph {
             vertices: BTreeMap::new(),
             users: HashMap::new(),
             stores: Vec::new(),
+            application_sets: Vec::new(),
         };
         graph.add(all);
         graph.link_declarations();
@@ -165,10 +174,14 @@ impl Graph {
             .par_iter()
             .flat_map_iter(|it| in_file(it.0))
             .collect();
+        self.application_sets = declarations
+            .extract_if(.., |it| it.1["kind"] == "ApplicationSet")
+            .collect();
         for (file, mut object) in declarations {
             let near = std::slice::from_ref(&file);
             let stores = Stores {
                 delivered: &[],
+                lent: &[],
                 written: &self.stores,
                 near,
             };

@@ -20,6 +20,22 @@ pub fn file_in(folder: &Path) -> Option<PathBuf> {
     files.find(|it| it.is_file() && !is_of_flux(it))
 }
 
+/// Whether a kustomization is an environment of its own, which the one beside it in `copy` only
+/// takes as a model for another namespace.
+pub fn is_copied_by(folder: &Path, copy: &Path) -> bool {
+    const OF_BASES: [&str; 6] = ["base", "common", "core", "default", "shared", "template"];
+    let namespace = |it: &Path| {
+        let kustomization = yaml::to_json(&text_of(&file_in(it)?)?).ok()?;
+        kustomization["namespace"].as_str().map(str::to_owned)
+    };
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    folder.parent() == copy.parent()
+        && !OF_BASES.iter().any(|it| name.contains(it))
+        && namespace(folder)
+            .zip(namespace(copy))
+            .is_some_and(|(own, other)| own != other)
+}
+
 /// What a kustomization loads, and whether it is a Component.
 pub fn read(tree: &Tree, folder: &Path, file: &Path) -> (Links, bool) {
     let mut walk = Walk {

@@ -1,9 +1,13 @@
 //! Finds the line that a person would edit to change a value of a rendered object.
 
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use regex::Regex;
+
 use super::signs::names_ours;
+use super::tree::tidied;
 use crate::document::Node;
 use crate::document::yaml::{self, Located, Position};
 use crate::syntax::placeholder::holds_placeholder;
@@ -54,6 +58,19 @@ struct Parsed {
     sheet: usize,
     located: Located,
     indent: usize,
+    /// For an inline patch, the name in its target.
+    target: Option<String>,
+}
+
+/// The number of a document, and an anchor in it.
+type Place = (usize, u32);
+
+#[derive(Default)]
+struct Index {
+    /// By their kinds and names.
+    objects: HashMap<String, HashMap<String, Vec<Place>>>,
+    /// Those of JSON patches, each with the pattern for the names that it is applied to.
+    operations: Vec<(Place, Option<String>)>,
 }
 
 /// What a root's objects are made of.
@@ -63,6 +80,7 @@ pub struct Provenance {
     /// Where a value stands whose source cannot be told.
     root: Spot,
     documents: OnceLock<Vec<Parsed>>,
+    index: OnceLock<Index>,
 }
 
 fn children(node: Node<'_>) -> impl Iterator<Item = (&str, Node<'_>)> {
@@ -85,10 +103,12 @@ fn each_node<'a>(
 /// Whether `written` may be `object`, or a patch of it, before it got a prefix or a suffix.
 pub fn may_become(written: Node<'_>, object: Node<'_>) -> bool {
     let [ours, theirs] = [written, object].map(|it| it.at(&["metadata", "name"]).text());
-    let is_named_so =
-        |(ours, theirs): (&str, &str)| theirs.contains(ours) || holds_placeholder(ours);
     written.get("kind").text() == object.get("kind").text()
-        && ours.zip(theirs).is_some_and(is_named_so)
+        && ours.zip(theirs).is_some_and(|it| may_be_named(it.0, it.1))
+}
+
+fn may_be_named(written: &str, rendered: &str) -> bool {
+    rendered.contains(written) || holds_placeholder(written)
 }
 
 /// How many of its values a rendered node has from a written one.
@@ -150,6 +170,7 @@ impl Provenance {
             sheets,
             root,
             documents: OnceLock::new(),
+            index: OnceLock::new(),
         }
     }
 
@@ -176,14 +197,12 @@ impl Provenance {
             let _ = chunk.read(|located| {
                 let mut blocks = Vec::new();
                 each_node(&mut Vec::new(), located.root(), &mut |_, node| {
-                    blocks.extend(
-                        node.text()
-                            .filter(|it| it.contains('\n'))
-                            .map(|it| (node, it)),
-                    );
+                    let target = node.at(&["target", "name"]).text();
+                    let texts = children(node).filter_map(|(_, it)| Some((it, it.text()?, target)));
+                    blocks.extend(texts.filter(|it| it.1.contains('\n')));
                 });
                 // The last patch is the one that counts.
-                for (node, block) in blocks.into_iter().rev() {
+                for (node, block, target) in blocks.into_iter().rev() {
                     let line = located.position(node.anchor(), false).line;
                     let first = self.sheets[sheet]
                         .spot(Position {
@@ -196,13 +215,18 @@ impl Provenance {
                     // Only a literal block has the lines that the file has.
                     let is_literal = block.lines().next() == Some(first.trim_start());
                     if is_literal && deeper > indent && deeper < DEEPEST_INDENT {
+                        let first = into.len();
                         self.parse(sheet, block, (line, deeper), into);
+                        into[first..]
+                            .iter_mut()
+                            .for_each(|it| it.target = target.map(str::to_owned));
                     }
                 }
                 into.push(Parsed {
                     sheet,
                     located,
                     indent,
+                    target: None,
                 });
             });
         }
@@ -230,6 +254,38 @@ impl Provenance {
             .unwrap_or_else(|| self.root.clone())
     }
 
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let (mut index, mut targets) = (Index::default(), Vec::new());
+            for (number, parsed) in self.documents().iter().enumerate() {
+                each_node(&mut Vec::new(), parsed.located.root(), &mut |_, node| {
+                    let (name, place) = (
+                        node.at(&["metadata", "name"]).text(),
+                        (number, node.anchor()),
+                    );
+                    if let Some((kind, name)) = node.get("kind").text().zip(name) {
+                        let of_kind = index.objects.entry(kind.to_owned()).or_default();
+                        of_kind.entry(name.to_owned()).or_default().push(place);
+                    } else if node.get("op").is_set() {
+                        index.operations.push((place, parsed.target.clone()));
+                    }
+                    let folder = self.sheets[parsed.sheet]
+                        .file
+                        .parent()
+                        .unwrap_or(Path::new(""));
+                    let file = node.get("path").text().map(|it| tidied(&folder.join(it)));
+                    targets.extend(file.zip(node.at(&["target", "name"]).text()));
+                });
+            }
+            for ((number, _), target) in index.operations.iter_mut().filter(|it| it.1.is_none()) {
+                let file = tidied(&self.sheets[self.documents()[*number].sheet].file);
+                let names = Vec::from_iter(targets.iter().filter(|it| it.0 == file).map(|it| it.1));
+                *target = Some(names.join("|")).filter(|it| !it.is_empty());
+            }
+            index
+        })
+    }
+
     /// In a manifest or a patch that has the same value in the same place.
     fn in_manifests<'a>(
         &'a self,
@@ -237,32 +293,51 @@ impl Provenance {
         steps: &[(&'a str, Node<'_>)],
         at_key: bool,
     ) -> Option<Spot> {
-        let (rendered, mut found) = (steps.last().map_or(object, |it| it.1), Vec::new());
+        let (index, rendered) = (self.index(), steps.last().map_or(object, |it| it.1));
+        let name = object.at(&["metadata", "name"]).text().unwrap_or_default();
+        let of_kind = index.objects.get(object.get("kind").text()?);
         // `db` is also a part of `db-reports`, so only the longest name is meant.
-        let length = |it: Node<'_>| {
-            may_become(it, object).then(|| it.at(&["metadata", "name"]).text().map(str::len))
+        let renamed = || {
+            of_kind?
+                .iter()
+                .filter(|it| may_be_named(it.0, name))
+                .max_by_key(|it| it.0.len())
         };
-        let mut longest = None;
-        for parsed in self.documents() {
-            each_node(&mut Vec::new(), parsed.located.root(), &mut |_, it| {
-                longest = longest.max(length(it))
+        let (written_name, own) = of_kind
+            .and_then(|it| it.get_key_value(name))
+            .or_else(renamed)
+            .unzip();
+        let is_target = |pattern: &String| {
+            let names = [name, written_name.map_or(name, |it| it)];
+            Regex::new(&format!("^(?:{pattern})$"))
+                .is_ok_and(|it| names.iter().any(|name| it.is_match(name)))
+        };
+        let best = |places: &mut dyn Iterator<Item = &Place>| {
+            let found = places.filter_map(|place| {
+                let parsed = &self.documents()[place.0];
+                let node = parsed.located.root().anchored_at(place.1).as_root();
+                let written = if node.get("op").is_set() {
+                    follow_operation(node, steps)
+                } else {
+                    follow(node, steps)
+                }?;
+                Some((
+                    shared(rendered, written),
+                    std::cmp::Reverse(*place),
+                    parsed,
+                    written,
+                ))
             });
-        }
-        for parsed in self.documents() {
-            each_node(&mut Vec::new(), parsed.located.root(), &mut |_, node| {
-                let is_its_own = longest.is_some() && length(node) == longest;
-                // kustomize ignores the name in a patch that has a target.
-                let is_of_kind = node.get("kind").text() == object.get("kind").text();
-                let written = match is_of_kind {
-                    true => follow(node, steps),
-                    false => follow_operation(node, steps),
-                };
-                let rank = |it| (is_its_own || !is_of_kind, shared(rendered, it));
-                found.extend(written.map(|it| (rank(it), parsed, it)));
-            });
-        }
-        found.retain(|it| it.0.1 > 0);
-        let (_, parsed, node) = found.into_iter().rev().max_by_key(|it| it.0)?;
+            found.filter(|it| it.0 > 0).max_by_key(|it| (it.0, it.1))
+        };
+        let operations = index
+            .operations
+            .iter()
+            .filter(|it| it.1.as_ref().is_none_or(is_target));
+        // kustomize ignores the name in a patch that has a target.
+        let (.., parsed, node) =
+            best(&mut own.into_iter().flatten().chain(operations.map(|it| &it.0)))
+                .or_else(|| best(&mut of_kind?.values().flatten()))?;
         Some(self.spot(parsed, node, at_key))
     }
 

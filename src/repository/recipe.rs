@@ -59,6 +59,11 @@ pub struct Recipe {
     /// What it takes from objects that the repository does not show.
     #[serde(skip)]
     pub unseen: Vec<String>,
+    /// The ConfigMaps that it names, and that no root above it has.
+    #[serde(skip)]
+    pub sought: Vec<String>,
+    /// The Kubernetes cluster to which Argo CD delivers it, unless that is Argo CD's own.
+    pub destination: Option<String>,
 }
 
 impl Recipe {
@@ -101,6 +106,8 @@ pub struct Release {
     pub values: Vec<Value>,
     /// Such as `--set=a.b=c`.
     pub settings: Vec<String>,
+    /// None of them runs.
+    pub post_renderers: Value,
 }
 
 /// What Flux or Argo CD does to the objects afterwards.

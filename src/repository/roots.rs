@@ -1,113 +1,37 @@
 //! Finds the roots of a repository and renders those that concern us. Flux and Argo CD are asked as
 //! the cluster would get them: a root's rendered objects declare the next roots.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::build::build;
-use super::chart;
 use super::declarations::declared_by;
 use super::graph::{Graph, Shape};
-use super::kustomization;
-use super::provenance::may_become;
 use super::recipe::{Build, Recipe, Release, Role};
+use super::root::{Root, RootKey};
 use super::scope::Scope;
 use super::signs::names_ours;
 use super::stores::Stores;
 use super::tools::Limits;
 use super::tree::Obstacle;
 use super::walk::text_of;
-use crate::document::{Document, yaml};
-use crate::text::{fingerprint, printable};
+use super::{chart, kustomization};
+use crate::text::printable;
 
 /// Declarations can multiply each other without end.
 const MAX_RENDERED: usize = 2000;
-
-pub struct Root {
-    /// The same in both versions of the repository.
-    pub key: String,
-    pub name: String,
-    pub recipe: Recipe,
-    /// The file that makes it a root.
-    pub file: PathBuf,
-    /// The files of its declaration, those that override first.
-    pub declared_in: Vec<PathBuf>,
-    /// The root among whose objects it is declared, by its number, and the place there.
-    parent: Option<(usize, usize, String)>,
-    /// Its files and folders, those that override first.
-    pub parts: Vec<PathBuf>,
-    /// Whether all of it is asked for, and not only what comes from some of its files.
-    pub is_asked_for: bool,
-    /// `None` if it does not concern us.
-    pub outcome: Option<Result<Vec<Value>, Obstacle>>,
-}
-
-impl Root {
-    pub fn objects(&self) -> &[Value] {
-        self.outcome
-            .as_ref()
-            .and_then(|it| it.as_deref().ok())
-            .unwrap_or_default()
-    }
-
-    pub fn is_declared(&self) -> bool {
-        self.parent.is_some()
-    }
-
-    /// Whether it is only a file that was read for its declarations.
-    pub fn is_lone_file(&self) -> bool {
-        self.recipe.folder == self.file
-    }
-
-    /// The objects that are written in its files, by their kinds and names.
-    pub fn written(&self) -> Written<'_> {
-        let mut found = BTreeMap::<_, Vec<_>>::new();
-        for file in &self.parts {
-            for document in yaml::readable(&text_of(file).unwrap_or_default()) {
-                let object = document.root();
-                let name = object.at(&["metadata", "name"]);
-                let outline = json!({"kind": object.get("kind"), "metadata": {"name": name}});
-                found
-                    .entry(outline["kind"].to_string())
-                    .or_default()
-                    .push((outline, file));
-            }
-        }
-        Written(found)
-    }
-}
-
-/// By their kinds.
-pub struct Written<'r>(BTreeMap<String, Vec<(Value, &'r PathBuf)>>);
-
-impl<'r> Written<'r> {
-    /// Those in which a rendered object or a patch of it stands; the one that defines it is last.
-    pub fn files_of(&self, object: &Value) -> Vec<&'r PathBuf> {
-        let document = Document::of_value(object);
-        let of_kind = self
-            .0
-            .get(&object["kind"].to_string())
-            .into_iter()
-            .flatten();
-        let mut found = Vec::from_iter(
-            of_kind.filter(|it| may_become(Document::of_value(&it.0).root(), document.root())),
-        );
-        // `db` is also a part of `db-reports`, so only the longest name is meant.
-        let length = |it: &Value| it["metadata"]["name"].as_str().map(str::len);
-        let longest = found.iter().map(|it| length(&it.0)).max();
-        found.retain(|it| Some(length(&it.0)) == longest);
-        found.into_iter().map(|it| it.1).collect()
-    }
-}
 
 pub struct Search<'a> {
     pub graph: &'a mut Graph,
     pub scope: &'a Scope,
     pub limits: &'a Limits,
     pub roots: Vec<Root>,
+    /// The ConfigMaps of other roots that declarations name, each with the file at the top of its
+    /// line.
+    pub lent: Vec<(PathBuf, Value)>,
 }
 
 impl Search<'_> {
@@ -130,14 +54,8 @@ impl Search<'_> {
                     .iter()
                     .all(|it| !above.contains(*it) || below.contains(it))
             };
-            let is_in_circle = |file: &&PathBuf| {
-                let targets = self.graph.targets(file).iter().map(|it| &it.0);
-                self.graph
-                    .below(targets, |_, role| role != Role::Consulted)
-                    .contains(file)
-            };
             let mut next = Vec::from_iter(unread.iter().copied().filter(is_first));
-            if let Some(start) = next.iter().copied().find(is_in_circle) {
+            if let Some(start) = next.iter().copied().find(|it| self.is_in_circle(it)) {
                 next = vec![start];
             }
             if next.is_empty() {
@@ -154,11 +72,12 @@ impl Search<'_> {
         let declares = |file: &&PathBuf| {
             let mut includers = self.graph.includers(file).peekable();
             // A patch of a declaration is none.
-            let is_whole = includers.peek().is_none() || includers.any(|it| it.1 != Role::Modifier);
-            is_whole
+            let is_loose = includers.peek().is_none() && !self.scope.undelivered.contains(*file);
+            let is_wanted = is_loose
+                || (includers.any(|it| it.1 != Role::Modifier) && self.scope.may_concern(file));
+            !self.graph.targets(file).is_empty()
                 && file.is_file()
-                && !self.graph.targets(file).is_empty()
-                && self.scope.may_concern(file)
+                && (is_wanted || self.is_in_circle(file))
         };
         self.graph.vertices.keys().filter(declares)
     }
@@ -169,6 +88,17 @@ impl Search<'_> {
         let declared: HashSet<PathBuf> = declared.map(|it| it.recipe.folder.clone()).collect();
         self.roots
             .retain(|it| it.is_declared() || !declared.contains(&it.recipe.folder));
+        // A chart that needs one of its other files of values is no root without them.
+        let rendered = self
+            .roots
+            .iter()
+            .filter(|it| matches!(it.outcome, Some(Ok(_))));
+        let rendered: HashSet<PathBuf> = rendered.map(|it| it.recipe.folder.clone()).collect();
+        self.roots.retain(|it| {
+            !(matches!(it.outcome, Some(Err(_)))
+                && it.file.ends_with(chart::FILE_NAME)
+                && rendered.contains(&it.recipe.folder))
+        });
         self.roots
     }
 
@@ -176,7 +106,7 @@ impl Search<'_> {
         let is_heading = file.ends_with(chart::FILE_NAME) || matches!(build, Build::Resources(_));
         let named = if is_heading { target } else { file };
         Root {
-            key: self.graph.tree.key(named).to_string_lossy().into_owned(),
+            key: RootKey::of(&self.graph.tree.key(named)),
             name: self.graph.tree.name(named),
             recipe: Recipe::of(target.to_owned(), build),
             file: file.to_owned(),
@@ -192,7 +122,10 @@ impl Search<'_> {
     fn undeclared(&self) -> Vec<Root> {
         let mut found = Vec::new();
         for (folder, vertex) in &self.graph.vertices {
-            if self.graph.includers(folder).next().is_some()
+            if !self
+                .graph
+                .includers(folder)
+                .all(|it| it.1 == Role::Resource && kustomization::is_copied_by(folder, &it.0))
                 || self.scope.undelivered.contains(folder)
             {
                 continue;
@@ -245,9 +178,69 @@ impl Search<'_> {
                     // Its values have been used, so they are not searched for manifests.
                     self.forget(parent, object, &pointer);
                 }
-                wave.extend(self.declared_in(number));
+            }
+            let parents = first..self.roots.len();
+            let drafts = Vec::from_iter(parents.clone().flat_map(|it| self.declared_in(it).0));
+            self.borrow_config_maps(&drafts);
+            for number in parents {
+                let (declared, objects, consulted) = self.declared_in(number);
+                let root = &mut self.roots[number];
+                root.recipe
+                    .links
+                    .targets
+                    .extend(consulted.into_iter().map(|it| (it, Role::Consulted)));
+                if let Some(Ok(completed)) = &mut root.outcome {
+                    *completed = objects;
+                }
+                wave.extend(declared);
             }
         }
+    }
+
+    /// Renders the roots that may deliver a ConfigMap which one of the `drafts` takes values from.
+    fn borrow_config_maps(&mut self, drafts: &[Root]) {
+        let needing = drafts.iter().filter(|it| self.concerns_us(it));
+        let names = Vec::from_iter(needing.flat_map(|it| &it.recipe.sought));
+        if names.is_empty() {
+            return;
+        }
+        let targets = drafts.iter().flat_map(|it| &it.recipe.links.targets);
+        self.graph.add(targets.map(|it| it.0.clone()).collect());
+        let lent = |root: &Root| {
+            let parts = self.parts_of(&root.recipe);
+            let has_one = |text: String| {
+                (text.contains("\nkind: ConfigMap")
+                    || text.starts_with("kind: ConfigMap")
+                    || text.contains("configMapGenerator"))
+                    && names.iter().any(|it| text.contains(*it))
+            };
+            let objects = parts
+                .iter()
+                .filter_map(|it| text_of(it))
+                .any(has_one)
+                .then(|| self.build(&root.recipe, &parts).ok());
+            let is_sought = |it: &Value| {
+                it["kind"] == "ConfigMap"
+                    && names.iter().any(|name| it["metadata"]["name"] == **name)
+            };
+            Vec::from_iter(
+                objects
+                    .flatten()
+                    .into_iter()
+                    .flatten()
+                    .filter(is_sought)
+                    .map(|it| (self.line_of(root).last().unwrap_or(root).file.clone(), it)),
+            )
+        };
+        let declared = Vec::from_iter(
+            self.roots
+                .iter()
+                .chain(drafts)
+                .filter(|it| it.is_declared())
+                .take(MAX_RENDERED),
+        );
+        let found: Vec<_> = declared.into_par_iter().flat_map_iter(lent).collect();
+        self.lent.extend(found);
     }
 
     fn forget(&mut self, root: usize, object: usize, pointer: &str) {
@@ -256,61 +249,86 @@ impl Search<'_> {
         }
     }
 
-    fn carry_out(&self, root: &mut Root, is_too_many: bool) {
-        let (graph, scope, recipe) = (&*self.graph, self.scope, &mut root.recipe);
-        let names_us = names_ours(&json!(recipe).to_string().replace("\\n", "\n"));
-        // The folders of a kustomization that Flux writes have no bearing on each other.
-        if matches!(recipe.build, Build::Resources(_)) && recipe.paths(Role::Resource).count() > 1 {
-            recipe.links.targets.retain(|it| {
-                it.1 != Role::Resource || it.0.is_file() || graph.leads_to_ours(&it.0, true)
-            });
-        }
+    /// A root, the one that declares it, and so on.
+    fn line_of<'r>(&'r self, root: &'r Root) -> impl Iterator<Item = &'r Root> {
+        std::iter::successors(Some(root), |it| Some(&self.roots[it.parent.as_ref()?.0]))
+    }
+
+    /// Whether it is delivered by a root that it declares, as after `flux bootstrap`.
+    fn is_in_circle(&self, file: &PathBuf) -> bool {
+        let targets = self.graph.targets(file).iter().map(|it| &it.0);
+        self.graph
+            .below(targets, |_, role| role != Role::Consulted)
+            .contains(&file)
+    }
+
+    fn concerns_us(&self, root: &Root) -> bool {
+        let targets = || root.recipe.links.targets.iter().map(|it| &it.0);
+        let is_ours = || {
+            names_ours(&json!(root.recipe).to_string().replace("\\n", "\n"))
+                || targets().any(|it| self.graph.leads_to_ours(it, true))
+        };
+        (root.is_asked_for || targets().any(|it| self.scope.may_concern(it))) && is_ours()
+    }
+
+    fn parts_of(&self, recipe: &Recipe) -> Vec<PathBuf> {
         let own = recipe
             .links
             .targets
             .iter()
             .filter(|it| it.1 != Role::Consulted);
-        let parts = graph.below(own.map(|it| &it.0), |_, role| {
+        let parts = self.graph.below(own.map(|it| &it.0), |_, role| {
             !matches!(role, Role::Declared | Role::Consulted)
         });
-        root.parts = parts.into_iter().cloned().collect();
-        let targets = || recipe.links.targets.iter().map(|it| &it.0);
-        let is_ours = names_us || targets().any(|it| graph.leads_to_ours(it, true));
-        let is_wanted = root.is_asked_for || targets().any(|it| scope.may_concern(it));
-        if !(is_ours && is_wanted) {
-            return;
+        parts.into_iter().cloned().collect()
+    }
+
+    fn carry_out(&self, root: &mut Root, is_too_many: bool) {
+        let recipe = &mut root.recipe;
+        // The folders of a kustomization that Flux writes have no bearing on each other.
+        if matches!(recipe.build, Build::Resources(_)) && recipe.paths(Role::Resource).count() > 1 {
+            recipe.links.targets.retain(|it| {
+                it.1 != Role::Resource || it.0.is_file() || self.graph.leads_to_ours(&it.0, true)
+            });
         }
+        root.parts = self.parts_of(&root.recipe);
+        root.outcome = (root.is_lone_file() || self.concerns_us(root)).then(|| match is_too_many {
+            true => Err(format!("there are more than {MAX_RENDERED} roots")),
+            false => self.build(&root.recipe, &root.parts),
+        });
+    }
+
+    /// No tool runs unless every one of the `parts` is free of obstacles.
+    fn build(&self, recipe: &Recipe, parts: &[PathBuf]) -> Result<Vec<Value>, Obstacle> {
+        let graph = &*self.graph;
         let of_part = |it: &PathBuf| {
             let obstacle = graph.vertices.get(it)?.links.obstacle.as_ref()?;
             Some(format!("{} {obstacle}", graph.tree.name(it)))
         };
         let own = recipe.links.obstacle.as_ref().map(|it| format!("it {it}"));
-        let too_many = is_too_many.then(|| format!("there are more than {MAX_RENDERED} roots"));
-        let obstacle = own
-            .or_else(|| root.parts.iter().find_map(of_part))
-            .or(too_many);
-        let reaches_out = root.parts.iter().any(|folder| {
+        let reaches_out = parts.iter().any(|folder| {
             folder.is_dir()
                 && graph
                     .targets(folder)
                     .iter()
                     .any(|it| !it.0.starts_with(folder) && it.0.is_file())
         });
+        let obstacle = own.or_else(|| parts.iter().find_map(of_part));
         let outcome = obstacle.map_or_else(|| build(recipe, reaches_out, self.limits), Err);
         // The tools name whole paths, which for a commit are those of its copy.
         let top = graph.tree.boundary.join("");
-        root.outcome =
-            Some(outcome.map_err(|it| printable(&it.replace(&*top.to_string_lossy(), ""), 400)));
+        outcome.map_err(|it| printable(&it.replace(&*top.to_string_lossy(), ""), 400))
     }
 
-    fn declared_in(&mut self, number: usize) -> Vec<Root> {
-        let line =
-            std::iter::successors(Some(number), |it| Some(self.roots[*it].parent.as_ref()?.0));
-        let line = Vec::from_iter(line.map(|it| &self.roots[it]));
+    /// The roots that one declares, its objects with their values completed, and the files of
+    /// those.
+    fn declared_in(&self, number: usize) -> (Vec<Root>, Vec<Value>, Vec<PathBuf>) {
+        let line = Vec::from_iter(self.line_of(&self.roots[number]));
         let (parent, delivered) = (line[0], Vec::from_iter(line.iter().map(|it| it.objects())));
         let near = Vec::from_iter(line.iter().map(|it| it.file.clone()));
         let stores = Stores {
             delivered: &delivered,
+            lent: &self.lent,
             written: &self.graph.stores,
             near: &near,
         };
@@ -342,10 +360,12 @@ impl Search<'_> {
                         .chain([&recipe.folder])
                         .any(|it| self.scope.has(it));
                 found.push(Root {
-                    key: format!(
-                        "{} > {kind} {namespace}/{name} {}",
-                        parent.key,
-                        self.graph.tree.key(&recipe.folder).display()
+                    key: parent.key.child(
+                        format!(
+                            "{kind} {namespace}/{name} {}",
+                            self.graph.tree.key(&recipe.folder).display()
+                        ),
+                        recipe.destination.clone(),
                     ),
                     name: format!(
                         "{} for the {kind} {name} in {}",
@@ -362,36 +382,6 @@ impl Search<'_> {
                 });
             }
         }
-        let root = &mut self.roots[number];
-        root.recipe
-            .links
-            .targets
-            .extend(consulted.into_iter().map(|it| (it, Role::Consulted)));
-        if let Some(Ok(completed)) = &mut root.outcome {
-            *completed = objects;
-        }
-        found
+        (found, objects, consulted)
     }
-}
-
-/// Changes with everything that can change what a root makes of our kinds.
-pub fn fingerprint_of(root: &Root, graph: &Graph) -> String {
-    let matters = |path: &Path, role| match role {
-        Role::Declared | Role::Consulted => false,
-        Role::Resource => graph.leads_to_ours(path, true),
-        Role::Donor | Role::Modifier => true,
-    };
-    let own = root
-        .recipe
-        .links
-        .targets
-        .iter()
-        .filter(|it| matters(&it.0, it.1) || it.0 == root.recipe.folder);
-    let parts = graph.below(own.map(|it| &it.0), matters);
-    let contents = parts.into_iter().filter_map(|it| std::fs::read(it).ok());
-    json!([
-        root.recipe,
-        Vec::from_iter(contents.map(|it| fingerprint(&it)))
-    ])
-    .to_string()
 }

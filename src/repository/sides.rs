@@ -13,7 +13,7 @@ use super::scope::Scope;
 use super::tools::Limits;
 use super::tree::{Tree, relative, tidied};
 use super::unrendered::{Sort, Unrendered};
-use super::walk::{Exclusions, Input, files_in, is_manifest, text_of};
+use super::walk::{Exclusions, Input, Source, files_in, is_manifest, text_of};
 use super::{chart, kustomization};
 use crate::rules::Kind;
 use crate::text::printable;
@@ -85,6 +85,8 @@ impl Version {
 struct Side {
     inputs: Vec<Input>,
     versions: Vec<Version>,
+    /// The old side, where it lies in an input.
+    left_out: Option<PathBuf>,
 }
 
 fn all_below(folder: &Path) -> Vec<PathBuf> {
@@ -127,12 +129,21 @@ impl Side {
                 });
             }
         }
-        Self { inputs, versions }
+        Self {
+            inputs,
+            versions,
+            left_out: None,
+        }
     }
 
     /// The side of `--old`, which is a copy of the input, or of a folder above it.
     fn of_copy(path: &Path, new: &mut Self, here: &Path) -> Self {
         let mut side = Self::on_disk(Input::all(&[path.to_owned()]), here);
+        let inputs = Vec::from_iter(new.inputs.iter().filter_map(|it| it.at.canonicalize().ok()));
+        new.left_out = path
+            .canonicalize()
+            .ok()
+            .filter(|old| !inputs.iter().any(|it| it.starts_with(old)));
         let Some((old, new)) = side.versions.first_mut().zip(new.versions.first_mut()) else {
             return side;
         };
@@ -239,11 +250,24 @@ impl Side {
         }
         let versions =
             Vec::from_iter((!tree.inputs.is_empty()).then_some(Version { tree, others }));
-        Ok(Self { inputs, versions })
+        Ok(Self {
+            inputs,
+            versions,
+            left_out: None,
+        })
     }
 
     fn open(self, exclusions: &Exclusions, renders: bool) -> (Delivery, Vec<Graph>) {
-        let sources = files_in(&self.inputs, exclusions);
+        let mut sources = files_in(&self.inputs, exclusions);
+        let is_old = |source: &Source| {
+            source
+                .at
+                .canonicalize()
+                .ok()
+                .zip(self.left_out.as_ref())
+                .is_some_and(|(file, old)| file.starts_with(old))
+        };
+        sources.retain(|it| self.left_out.is_none() || !it.as_ref().is_ok_and(is_old));
         let versions = Vec::from_iter(self.versions.into_iter().filter(|_| renders));
         let unrendered = versions
             .iter()
@@ -336,6 +360,16 @@ impl Survey {
             }
         };
         let (mut new, mut new_graphs) = new.open(exclusions, renders);
+        if let Some((checkout, graph)) = checkout.as_ref().zip(new_graphs.first()) {
+            let loaded = graph
+                .vertices
+                .keys()
+                .filter(|it| it.is_file() && graph.includers(it).next().is_some());
+            checkout.lend_ignored(
+                &graph.tree.boundary,
+                loaded.filter(|it| it.extension() != Some("tgz".as_ref())),
+            )?;
+        }
         let (mut old, old_graphs) = old.map(|it| it.open(exclusions, renders)).unzip();
         let mut old_graphs = old_graphs.unwrap_or_default();
         if let Some((new, old)) = new_graphs.first_mut().zip(old_graphs.first_mut()) {

@@ -31,7 +31,8 @@ impl UsedValues {
         }
     }
 
-    /// Those of them that a file sets. One key alone is a sign only in a file that is called so.
+    /// Those of them that a file sets. One key alone is a sign only in a file that is called so, or
+    /// that has few others.
     pub fn set_in(&self, file: &Path) -> Option<Value> {
         self.0.first()?;
         let values = yaml::to_json(&text_of(file)?)
@@ -42,7 +43,12 @@ impl UsedValues {
             .rev()
             .take(3)
             .any(|it| it.to_string_lossy().contains("values"));
-        let keys = self.0.iter().filter(|it| it.len() > 1 || is_called_so);
+        let all = values.as_object()?.keys();
+        let used = all
+            .clone()
+            .filter(|key| self.0.iter().any(|it| it[0] == **key));
+        let is_telling = is_called_so || 2 * used.count() >= all.count();
+        let keys = self.0.iter().filter(|it| it.len() > 1 || is_telling);
         let set = keys.filter_map(|it| Some((it, values.pointer(&format!("/{}", it.join("/")))?)));
         Some(Vec::from_iter(set))
             .filter(|it| !it.is_empty())

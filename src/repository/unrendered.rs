@@ -16,6 +16,8 @@ pub enum Sort {
     Loose,
     /// One in a root that is itself reported.
     InRoot,
+    /// It bears on what is delivered, and is worth a word only when it changes.
+    Setting,
 }
 
 #[derive(Clone)]

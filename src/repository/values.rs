@@ -127,7 +127,15 @@ impl Insight {
                 let namespace = spec.at(&["destination", "namespace"]).text();
                 for source in spec.get("sources").items().chain([spec.get("source")]) {
                     let chart = [source.get("chart"), source.get("targetRevision")];
-                    insight.add(argo_values(&json!(source.get("helm"))), chart, namespace);
+                    let mut values = argo_values(&json!(source.get("helm")));
+                    for parameter in source.at(&["helm", "parameters"]).items() {
+                        let path = parameter.get("name").text().unwrap_or_default();
+                        json_patch::merge(
+                            &mut values,
+                            &nested(path, json!(parameter.get("value"))),
+                        );
+                    }
+                    insight.add(values, chart, namespace);
                 }
             }
             (Some("ApplicationSet" | "HelmChart"), _) => {
@@ -152,18 +160,30 @@ impl Insight {
             }
             self.manifests.push(manifest);
         }
-        // Another version of this chart is another operator.
+        // Another version of these charts is another operator, or another cluster.
         let is_operator = chart[0].text() == Some(OPERATOR_CHART);
-        self.opaque.extend(is_operator.then(|| json!(chart)));
         let is_called_so = chart[0]
             .text()
             .is_some_and(|name| ["zalando", "crunchy"].iter().any(|it| name.contains(it)));
-        self.opaque.extend(if is_called_so {
+        let ours = if is_called_so {
             Some(values)
         } else {
             ours_among(&values)
-        });
+        };
+        if is_operator || ours.is_some() {
+            let version = (is_operator || is_called_so).then_some(chart[1]);
+            self.opaque
+                .push(json!([ours, chart[0], version, namespace]));
+        }
     }
+}
+
+/// The values that have this one at a path such as `a.b`.
+pub(super) fn nested(path: &str, value: Value) -> Value {
+    const DEEPEST: usize = 32;
+    path.rsplit('.')
+        .take(DEEPEST)
+        .fold(value, |it, key| json!({key: it}))
 }
 
 pub(super) fn metadata_of(object: &mut Value) -> Option<&mut serde_json::Map<String, Value>> {

@@ -122,3 +122,12 @@ fn the_retention_policy_decides_whether_the_volumes_stay() {
     let policies = ["when_deleted: delete", "when_scaled: delete"];
     assert_eq!(policies.map(keeps_volumes), [false, true]);
 }
+
+#[test]
+fn the_old_side_is_no_input_even_where_it_lies_in_one() {
+    let outcome = in_folder(
+        &[("old/db.yaml", GOOD)],
+        "plan --prune --fail-on delete --old old .",
+    );
+    assert_eq!(outcome.code, Some(1), "{outcome:?}");
+}

@@ -1,11 +1,9 @@
 //! Rules about Pods that the API server accepts, and that the scheduler, the kubelet or the
 //! container runtime then never runs. The cause shows only in the Pod's Events.
 
-use std::path::Path;
-
 use crate::model::images::Reference;
 use crate::render::Field;
-use crate::render::files::{is_read_only, mounts_of, volume_of};
+use crate::render::files::mounts_of;
 use crate::rules::engine::prelude::*;
 use crate::syntax::quantity::Quantity;
 
@@ -47,26 +45,8 @@ rules!(
                 }
             }
             for container in pods.containers() {
-                let mounts = Vec::from_iter(mounts_of(container).take(100));
-                for (mount, path) in &mounts {
+                for (mount, _) in mounts_of(container).take(100) {
                     undefined_in_path(subject, container, mount.get("subPathExpr"), report);
-                    let is_above =
-                        |it: &&(Field<'_, 'a>, &Path)| path.starts_with(it.1) && *path != it.1;
-                    let outer = mounts.iter().filter(is_above).max_by_key(|it| it.1);
-                    if let Some((_, folder)) =
-                        outer.filter(|it| volume_of(pods, it.0).is_some_and(is_read_only))
-                    {
-                        let cause = format!(
-                            "it lies in the read-only volume at {}, where no mount point can be \
-                             made",
-                            Quoted(&folder.to_string_lossy())
-                        );
-                        // The volume may have a key of that name.
-                        report
-                            .on(mount.get("mountPath"), cause)
-                            .remedy("mount it beside that volume")
-                            .only_warn_if(true);
-                    }
                 }
             }
         }

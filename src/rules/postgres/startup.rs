@@ -176,7 +176,7 @@ rules!(
                 "default_transaction_isolation"
                     if parameter.is("serializable") && subject.instances() > 1 =>
                 {
-                    "a replica refuses every such transaction, Patroni's too"
+                    "a replica refuses every such transaction"
                 }
                 "archive_library" if subject.mode != Managed => {
                     "the operator sets archive_command, and with both no WAL is archived"

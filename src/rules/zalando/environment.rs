@@ -3,7 +3,6 @@
 use super::variables::is_schedule;
 use crate::document::{Value, yaml};
 use crate::model::managed::{PATRONI_PORT, POSTGRES_PORT};
-use crate::model::spilo::LOG_FOLDER;
 use crate::model::spilo::variables::{Form, form, known_as, names, plain};
 use crate::postgres::value::patroni_boolean;
 use crate::rules::engine::prelude::*;
@@ -338,12 +337,6 @@ rules!(
                 }
                 "PG_CONNECT_ADDRESS" | "RESTAPI_CONNECT_ADDRESS" if subject.instances() > 1 => {
                     "every instance gives this as its own address"
-                }
-                "PGLOG"
-                    if value.trim_end_matches('/') != LOG_FOLDER
-                        && subject.parameter("log_directory").is_none() =>
-                {
-                    "PostgreSQL logs to ../pg_log all the same, which Spilo then does not make"
                 }
                 "DEMO" if value == "true" => "Spilo then sets up no archive and no cron jobs",
                 _ => continue,

@@ -152,6 +152,12 @@ rules!(
                     place,
                     "Spilo writes to this path, and such a volume is read-only",
                 );
+            } else if path == Path::new("/run") && runs_as_root(subject) {
+                report
+                    .on(place, "started as root, Spilo makes the socket's folder here, and \
+                        PostgreSQL may not write to it")
+                    .remedy("set spiloRunAsUser to 101, or mount only /run/postgresql")
+                    .only_warn_if(true);
             } else if is_read_only(volume) && is_script && !(is_file && may_be_executable(volume)) {
                 report
                     .on(place, "this script cannot be run as it is mounted")
@@ -279,6 +285,15 @@ rules!(
         }
     }
 );
+
+fn runs_as_root(subject: &Subject<'_>) -> bool {
+    let user = subject
+        .render()
+        .pod()
+        .at(&["spec", "securityContext", "runAsUser"]);
+    user.integer().is_none_or(|it| it == 0)
+        && subject.mounts().all(|it| !it.1.ends_with("run/postgresql"))
+}
 
 /// The kubelet's default mode is 0644.
 fn may_be_executable(volume: Field<'_, '_>) -> bool {

@@ -164,3 +164,40 @@ fn a_changed_template_that_the_known_values_turn_off_is_not_unchanged() {
     repository.edit("chart/values.yaml", "cache:", "'on': true\ncache:");
     assert_eq!(repository.plan(""), "0; /db create");
 }
+
+#[test]
+fn a_packed_chart_is_rendered_and_values_that_a_chart_needs_make_it_a_root() {
+    let repository = chart(&[]);
+    repository.write(
+        "app/Chart.yaml",
+        format!("{CHART}dependencies: [{{name: shop, version: 1.0.0}}]"),
+    );
+    repository.write("app/templates/a.yaml", "# {{ required \"a\" .Values.env }}");
+    repository.write("app/values-prod.yaml", "env: prod\nshop: {db: {size: 9Gi}}");
+    run(
+        repository
+            .command("helm")
+            .args(["package", "chart", "-d", "app/charts"]),
+        "",
+    )
+    .ok();
+    repository.commit();
+    repository.edit("app/values-prod.yaml", "9Gi", "8Gi");
+    assert_eq!(
+        repository.plan(""),
+        "1; /db none volume-shrink app/values-prod.yaml:2"
+    );
+}
+
+#[test]
+fn a_post_renderer_is_not_run_and_a_change_to_it_is_not_known() {
+    let more =
+        "    a: b\n  postRenderers: [{kustomize: {patches: [{target: {name: db}, patch: 9Gi}]}}]\n";
+    let flux = release(
+        "{chart: ./chart, sourceRef: {kind: GitRepository, name: own}}",
+        more,
+    );
+    let repository = chart(&[("release.yaml", &flux)]);
+    repository.edit("release.yaml", "9Gi", "1Gi");
+    repository.is_incomplete("post-renderer");
+}

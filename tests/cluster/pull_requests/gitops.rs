@@ -133,3 +133,59 @@ fn an_application_gives_a_folder_its_namespace_and_its_patches() {
     let expected = "1; a/db none volume-shrink plain/db.yaml:11; b/db-one delete; b/db-two create";
     assert_eq!(repository.plan(""), expected);
 }
+
+#[test]
+fn a_cluster_that_leaves_fluxs_care_or_its_kubernetes_cluster_is_deleted() {
+    let repository = committed(&[
+        ("prod/sync.yaml", &flux("flux-system", "path: ./prod")),
+        ("dev/sync.yaml", &flux("flux-system", "path: ./dev")),
+        ("prod/db.yaml", &flux("db", "path: ./db")),
+        ("db/db.yaml", DB),
+    ]);
+    for change in ["mv prod/db.yaml dev", "mv db/db.yaml retired.yaml"] {
+        repository.git(change);
+        assert_eq!(repository.plan(""), "0; /db create; /db delete", "{change}");
+        repository.undo();
+    }
+    repository.git("mv prod/db.yaml prod/databases.yaml");
+    assert_eq!(repository.plan(""), "0");
+    repository.write(".sourceignore", "db/");
+    repository.is_incomplete(".sourceignore has changed");
+}
+
+#[test]
+fn a_variable_comes_from_the_config_map_that_its_own_environment_delivers() {
+    let repository = Repository::new();
+    repository.write("db/db.yaml", DB.replace("5Gi", "${SIZE}"));
+    for name in ["dev", "prod"] {
+        let spec = format!(
+            "path: ./db\n  targetNamespace: {name}\n  postBuild: {{substituteFrom: [{{kind: \
+             ConfigMap, name: vars}}]}}"
+        );
+        repository.write(
+            &format!("{name}/sync.yaml"),
+            flux("flux-system", &format!("path: ./{name}")),
+        );
+        repository.write(&format!("{name}/db.yaml"), flux("db", &spec));
+        repository.write(
+            &format!("{name}/vars.yaml"),
+            flux("vars", &format!("path: ./vars/{name}")),
+        );
+        let generator = "configMapGenerator: [{name: vars, literals: [SIZE=9Gi], options: \
+            {disableNameSuffixHash: true}}]";
+        repository.write(&format!("vars/{name}/kustomization.yaml"), generator);
+    }
+    repository.commit();
+    repository.edit("vars/prod/kustomization.yaml", "9Gi", "10Gi");
+    assert_eq!(repository.plan(""), "0; prod/db online");
+}
+
+#[test]
+fn a_changed_application_set_is_not_known() {
+    let set = "{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, spec: {generators: \
+        [{list: {elements: [{env: prod}]}}], template: {spec: {source: {repoURL: own, path: \
+        'envs/{{env}}'}}}}}";
+    let repository = committed(&[("set.yaml", set), ("envs/prod/db.yaml", DB)]);
+    repository.edit("set.yaml", "{env: prod}", "");
+    repository.is_incomplete("runs no generator");
+}

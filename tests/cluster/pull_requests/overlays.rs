@@ -192,3 +192,45 @@ fn an_operator_whose_image_a_kustomization_changes_is_planned() {
     repository.edit("operator/kustomization.yaml", "v1.14.0", "v1.15.1");
     assert_contains(&repository.plan(""), "/db roll");
 }
+
+#[test]
+fn an_environment_that_another_copies_stays_a_root_and_a_new_namespace_is_a_change() {
+    let repository = committed(&[
+        ("prod/kustomization.yaml", "resources: [db.yaml]"),
+        ("prod/db.yaml", DB),
+    ]);
+    repository.edit(
+        "prod/kustomization.yaml",
+        "resources",
+        "namespace: prod\nresources",
+    );
+    assert_eq!(repository.plan(""), "0; prod/db unknown");
+    repository.commit();
+    repository.write(
+        "staging/kustomization.yaml",
+        "namespace: staging\nresources: [../prod]",
+    );
+    assert_eq!(repository.plan(""), "0; staging/db create");
+}
+
+#[test]
+fn a_finding_stands_in_the_patch_that_has_its_cluster_as_the_target() {
+    let patch = |size| format!("- {{op: replace, path: /spec/volume/size, value: {size}}}");
+    let patches = "resources: [all.yaml]\nsecretGenerator: [{name: a, envs: [.env]}]\npatches: \
+        [{path: a.yaml, target: {name: db, kind: postgresql}}, {path: b.yaml, target: {name: \
+        other}}]";
+    let repository = committed(&[
+        ("kustomization.yaml", patches),
+        (
+            "all.yaml",
+            &format!("{DB}---\n{}", DB.replace("name: db", "name: other")),
+        ),
+        ("a.yaml", &patch("9Gi")),
+        ("b.yaml", &patch("7Gi")),
+        // The base is lent what Git ignores.
+        (".gitignore", ".env"),
+        (".env", "A=b"),
+    ]);
+    repository.write("a.yaml", patch("7Gi"));
+    assert_eq!(repository.plan(""), "1; /db none volume-shrink a.yaml:1");
+}

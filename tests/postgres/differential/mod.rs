@@ -1,6 +1,8 @@
 //! Our parsers against the real ones: the oldest and the newest PostgreSQL judge the same inputs as
 //! `check`.
 
+mod starts;
+
 use std::collections::BTreeSet;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -99,34 +101,6 @@ impl Postgres {
             .filter(|finding| rules.contains(&&*text(&finding["rule"])))
             .map(|finding| text(&finding["name"])[3..].parse().unwrap())
             .collect()
-    }
-}
-
-#[test]
-fn a_line_break_in_a_value_is_a_syntax_error_for_postgresql_and_a_refusal_for_us() {
-    for server in Postgres::each() {
-        let values = ["%m", "%m\n", "a\nb", "a\rb", "a\tb"];
-        let does_not_start = |(_, value): &(usize, &str)| {
-            let file = server.home.path().join("data/postgresql.auto.conf");
-            std::fs::write(file, format!("log_line_prefix = '{value}'\n")).unwrap();
-            server
-                .run("postgres", &["-D", "data", "-C", "port"], "")
-                .code
-                != Some(0)
-        };
-        let theirs: BTreeSet<usize> = values
-            .into_iter()
-            .enumerate()
-            .filter(does_not_start)
-            .map(|(index, _)| index)
-            .collect();
-        let specs =
-            values.map(|value| json!({"postgresql": {"parameters": {"log_line_prefix": value}}}));
-        assert_eq!(
-            server.our_bad(specs.into_iter(), &["parameter-line-break"]),
-            theirs
-        );
-        assert_eq!(theirs.len(), 2);
     }
 }
 
