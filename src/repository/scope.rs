@@ -17,9 +17,43 @@ pub struct Scope {
     pub undelivered: HashSet<PathBuf>,
 }
 
+/// What is outside the inputs, and is changed by something in them: a patch, a component or a
+/// variable. A declaration counts only if the `other` version lacks it.
+fn dependants<'g>(graph: &'g Graph, other: Option<&Graph>) -> impl Iterator<Item = &'g PathBuf> {
+    let is_inside = |it: &Path| graph.tree.input_of(it).is_some();
+    let is_new = move |user: &Path, target: &Path| {
+        other.is_some_and(|other| {
+            let [user, target] = [user, target].map(|it| graph.tree.counterpart(it, &other.tree));
+            other.targets(&user).iter().all(|it| it.0 != target)
+        })
+    };
+    graph.vertices.keys().filter(move |user| {
+        let depends = |(target, role): &(PathBuf, Role)| match role {
+            Role::Resource | Role::Donor => false,
+            Role::Declared => is_inside(target) && is_new(user, target),
+            Role::Modifier | Role::Consulted => is_inside(target),
+        };
+        !is_inside(user) && graph.targets(user).iter().any(depends)
+    })
+}
+
 impl Scope {
-    pub fn new(graph: &Graph, exclusions: &Exclusions, undelivered: HashSet<PathBuf>) -> Self {
+    /// Both versions get the same scope, or a cluster that stays would seem to come or to go.
+    pub fn new(
+        graph: &Graph,
+        other: Option<&Graph>,
+        is_newer: bool,
+        exclusions: &Exclusions,
+    ) -> Self {
         let tree = &graph.tree;
+        let undelivered = other
+            .map(|it| graph.undelivered(it, is_newer))
+            .unwrap_or_default();
+        let mut outside = HashSet::<PathBuf>::from_iter(dependants(graph, other).cloned());
+        if let Some(other) = other {
+            outside
+                .extend(dependants(other, Some(graph)).map(|it| other.tree.counterpart(it, tree)));
+        }
         let is_asked = |it: &&PathBuf| {
             let below = tree
                 .input_of(it)
@@ -32,7 +66,7 @@ impl Scope {
                 }
             });
             let is_open = |rest: &Path| rest.iter().all(|it| !exclusions.hides(it));
-            folders.is_some_and(is_open)
+            (folders.is_some_and(is_open) || outside.contains(*it))
                 && !tree.is_excluded(it, exclusions)
                 && !undelivered.contains(*it)
         };

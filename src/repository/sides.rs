@@ -1,6 +1,6 @@
 //! Opens the inputs, and their earlier version, as repositories that correspond to each other.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -237,6 +237,13 @@ impl Side {
             here: tidied(&checkout.top.join(relative(here, repository))),
             origin: checkout.top.clone(),
         };
+        // The folders that were given are gone, and what included them may be there.
+        if new.versions.is_empty() && !tree.inputs.is_empty() {
+            new.versions = Self::on_disk(Input::all(&[repository.to_owned()]), here).versions;
+            new.versions
+                .iter_mut()
+                .for_each(|it| it.tree.inputs.clear());
+        }
         new.versions
             .iter_mut()
             .for_each(|it| it.tree.origin = repository.to_owned());
@@ -249,7 +256,7 @@ impl Side {
             chart::lend_archives(&repository.join(relative(chart, &checkout.top)), chart)?;
         }
         let versions =
-            Vec::from_iter((!tree.inputs.is_empty()).then_some(Version { tree, others }));
+            Vec::from_iter((!new.versions.is_empty()).then_some(Version { tree, others }));
         Ok(Self {
             inputs,
             versions,
@@ -384,21 +391,27 @@ impl Survey {
         {
             source.is_named = false;
         }
-        let undelivered = new_graphs.first().zip(old_graphs.first());
-        let (of_new, of_old) = undelivered
-            .map(|(new, old)| (new.undelivered(old, true), old.undelivered(new, false)))
-            .unwrap_or_default();
+        let scopes = |own: &[Graph], others: &[Graph], is_newer| {
+            let each = own.iter().enumerate();
+            Vec::from_iter(
+                each.map(|(at, it)| Scope::new(it, others.get(at), is_newer, exclusions)),
+            )
+        };
+        let (new_scopes, old_scopes) = (
+            scopes(&new_graphs, &old_graphs, true),
+            scopes(&old_graphs, &new_graphs, false),
+        );
         let limits = Limits::from_now();
-        let render =
-            |delivery: &mut Delivery, graphs: Vec<Graph>, undelivered: HashSet<PathBuf>| {
-                for graph in graphs {
-                    let scope = Scope::new(&graph, exclusions, undelivered.clone());
-                    delivery.render(graph, &scope, exclusions, &limits);
-                }
-            };
-        render(&mut new, new_graphs, of_new);
-        if let Some(old) = &mut old {
-            render(old, old_graphs, of_old);
+        for (delivery, graphs, scopes) in [
+            (Some(&mut new), new_graphs, new_scopes),
+            (old.as_mut(), old_graphs, old_scopes),
+        ] {
+            if let Some(delivery) = delivery {
+                graphs
+                    .into_iter()
+                    .zip(scopes)
+                    .for_each(|(graph, scope)| delivery.render(graph, &scope, exclusions, &limits));
+            }
         }
         new.remarks.extend(remarks);
         Ok(Self {

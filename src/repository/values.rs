@@ -20,7 +20,7 @@ const OPERATOR_CHART: &str = "postgres-operator";
 pub fn may_look_like_ours(text: &str) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&format!(
-            r"{TELLING_KEYS}|teamId|postgresVersion|zalando|crunchy|{OPERATOR_CHART}"
+            r"{TELLING_KEYS}|teamId|postgresVersion|zalando|postgrescluster|{OPERATOR_CHART}"
         ))
     });
     let has_both = |words: &[&str; 2]| words.iter().all(|it| text.contains(it));
@@ -162,9 +162,11 @@ impl Insight {
         }
         // Another version of these charts is another operator, or another cluster.
         let is_operator = chart[0].text() == Some(OPERATOR_CHART);
-        let is_called_so = chart[0]
-            .text()
-            .is_some_and(|name| ["zalando", "crunchy"].iter().any(|it| name.contains(it)));
+        let is_called_so = chart[0].text().is_some_and(|name| {
+            ["zalando", "postgrescluster"]
+                .iter()
+                .any(|it| name.contains(it))
+        });
         let ours = if is_called_so {
             Some(values)
         } else {

@@ -65,6 +65,7 @@ mod tests {
             ("a: [b,\tc,\n\td]", json!(["b", "c", "d"])),
             ("a: \"b\"# note", json!("b")),
             ("---# note\na: b", json!("b")),
+            ("# note\ra: b\r", json!("b")),
             ("---\n\u{feff}a: b", json!("b")),
             ("a: |\n  b", json!("b\n")),
             (

@@ -6,6 +6,8 @@ use super::events::{Events, adapted, adapted_json};
 use super::position::{Position, ReadError, position_after};
 use super::reader::{Located, read_stream};
 
+const LINE_BREAKS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
+
 /// The text of one document.
 #[derive(Clone, Copy)]
 pub struct Chunk<'a> {
@@ -68,7 +70,7 @@ pub fn chunks(text: &str, lines_before: usize) -> Vec<Chunk<'_>> {
             is_json,
         };
         let says_nothing = |line: &str| line.starts_with('%') || is_blank(line.trim_start());
-        found.extend((!chunk.text.lines().all(says_nothing)).then_some(chunk));
+        found.extend((!chunk.text.split(LINE_BREAKS).all(says_nothing)).then_some(chunk));
         origin = position_after(&text[start..next], origin);
         start = next;
     }

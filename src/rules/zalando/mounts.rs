@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::model::spilo::{DATA_FOLDER, DATA_MOUNT, ground};
 use crate::render::Field;
-use crate::render::files::{Place, absolute, is_passing, is_read_only, volume_of};
+use crate::render::files::{Place, absolute, is_passing, is_read_only, mounts_of, volume_of};
 use crate::rules::engine::prelude::*;
 use crate::rules::kubernetes::volumes::may_bring_data;
 
@@ -154,8 +154,11 @@ rules!(
                 );
             } else if path == Path::new("/run") && runs_as_root(subject) {
                 report
-                    .on(place, "started as root, Spilo makes the socket's folder here, and \
-                        PostgreSQL may not write to it")
+                    .on(
+                        place,
+                        "started as root, Spilo makes the socket's folder here, and \
+                        PostgreSQL may not write to it",
+                    )
                     .remedy("set spiloRunAsUser to 101, or mount only /run/postgresql")
                     .only_warn_if(true);
             } else if is_read_only(volume) && is_script && !(is_file && may_be_executable(volume)) {
@@ -167,6 +170,59 @@ rules!(
                             || !subject.is_new
                             || !subject.runs_initdb(),
                     );
+            }
+        }
+    }
+
+    /// Without targetContainers, the operator mounts a volume only in PostgreSQL's container.
+    #[warn(Operator)]
+    #[remedy("add the container to the volume's targetContainers")]
+    #[examples(example(
+        "spec.additionalVolumes[0].mountPath",
+        "additionalVolumes: [{name: a, mountPath: /a}], sidecars: [{name: b, image: b, env: \
+         [{name: FILE, value: /a/b}]}]",
+        "additionalVolumes: [{name: a, mountPath: /a, targetContainers: [b]}], sidecars: [{name: \
+         b, image: b, env: [{name: FILE, value: /a/b}]}]",
+    ))]
+    fn mount_misses_sidecar<'a>(subject: &Subject<'a>, report: &mut Reporter<'a>) {
+        let written = subject
+            .mounts()
+            .filter(|it| it.0.origin.node().is_some() && it.1 != DATA_MOUNT);
+        let written = Vec::from_iter(written.take(20));
+        for sidecar in subject
+            .render()
+            .instances()
+            .main_containers()
+            .skip(1)
+            .take(20)
+            .filter(|_| !written.is_empty())
+        {
+            let values = sidecar.get("env").items().map(|it| it.get("value"));
+            let texts = sidecar
+                .get("command")
+                .items()
+                .chain(sidecar.get("args").items())
+                .chain(values);
+            let words = texts
+                .filter_map(|it| it.text())
+                .flat_map(|it| it.split([' ', '=', '"', ';']))
+                .take(500);
+            for word in words
+                .map(Path::new)
+                .filter(|word| !mounts_of(sidecar).any(|it| word.starts_with(it.1)))
+            {
+                // Every image has these.
+                let holder = written.iter().find(|it| {
+                    word.starts_with(it.1)
+                        && !["/tmp", "/dev/shm", "/run"].iter().any(|own| it.1 == *own)
+                });
+                if let Some((mount, _)) = holder {
+                    let name = Quoted(sidecar.get("name").text().unwrap_or_default());
+                    report.on(
+                        mount.get("mountPath"),
+                        format!("the sidecar {name} names this path, and does not mount it"),
+                    );
+                }
             }
         }
     }

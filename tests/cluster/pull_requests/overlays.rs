@@ -234,3 +234,28 @@ fn a_finding_stands_in_the_patch_that_has_its_cluster_as_the_target() {
     repository.write("a.yaml", patch("7Gi"));
     assert_eq!(repository.plan(""), "1; /db none volume-shrink a.yaml:1");
 }
+
+#[test]
+fn a_folder_with_only_a_component_plans_the_overlays_that_take_it_up_or_drop_it() {
+    let repository = environments();
+    let component = "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: \
+        [{target: {kind: postgresql}, patch: '- {op: replace, path: /spec/numberOfInstances, \
+        value: 3}'}]";
+    repository.write("ha/kustomization.yaml", component);
+    repository.edit(
+        "overlays/prod/kustomization.yaml",
+        "patches",
+        "components: [../../ha]\npatches",
+    );
+    assert_eq!(repository.plan("ha"), "0; prod/db online");
+    repository.commit();
+    repository.edit("ha/kustomization.yaml", "value: 3", "value: 0");
+    assert_eq!(repository.plan("ha"), "0; prod/db stop");
+    repository.git("rm --quiet -rf ha");
+    repository.edit(
+        "overlays/prod/kustomization.yaml",
+        "components: [../../ha]\n",
+        "",
+    );
+    assert_eq!(repository.plan("ha"), "0; prod/db unknown");
+}
