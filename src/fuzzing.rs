@@ -166,7 +166,7 @@ pub fn feed(target: &str, input: &[u8]) {
         "cron" => _ = cron::check(&text),
         "window" => _ = window::Window::parse(&text),
         "json" => must_agree_with_serde_json(&text),
-        "yaml" => yaml::Parts::new(input)
+        "yaml" => yaml::Parts::new(yaml::decoded(input))
             .flatten()
             .for_each(|part| _ = yaml::to_json(&part.text)),
         _ => panic!("there is no target {target}"),
