@@ -106,6 +106,14 @@ impl Plan {
         }
     }
 
+    /// Says how many there were. One stays if it is why this change replaces the Pods.
+    pub fn drop_standing_findings(&mut self) -> usize {
+        let rolls = self.effect >= Effect::Roll;
+        let is_old_news =
+            |it: &mut Located| it.is_standing && !(rolls && it.rule == "rolls-at-every-sync");
+        self.findings.extract_if(.., is_old_news).count()
+    }
+
     pub fn is_of_operator(&self) -> bool {
         matches!(self.kind, Kind::Configuration(_))
     }

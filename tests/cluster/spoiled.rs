@@ -12,7 +12,8 @@ use crate::support::*;
 
 /// The API server takes a StatefulSet that these refuse: the CRD has refused the manifest before,
 /// or the kubelet or the operator fails later. A dry run takes any node port.
-const OF_OTHERS: [&str; 6] = [
+const OF_OTHERS: [&str; 7] = [
+    "kubelet-refuses-volume",
     "node-port-out-of-range",
     "crd-refuses-value",
     "required-field-missing",

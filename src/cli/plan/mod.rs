@@ -115,7 +115,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     );
     remark_on_unread(&run);
     for plan in &mut plans {
-        tally.unrepeated += plan.findings.extract_if(.., |it| it.is_standing).count();
+        tally.unrepeated += plan.drop_standing_findings();
     }
     plans.retain(Plan::is_worth_listing);
     plans
