@@ -30,8 +30,9 @@ type Name = (&'static str, String);
 #[derive(Default)]
 pub struct Old {
     manifests: BTreeMap<Name, Vec<Namesake>>,
-    /// Whether the files held a List, which may rightly be empty, or a manifest that was refused.
+    /// Whether the files held a List, which may rightly be empty.
     has_list: bool,
+    /// Whether they held a manifest that was refused.
     has_refused: bool,
     /// Those that may be the operator's.
     pub(super) own_objects: Vec<OwnObject>,

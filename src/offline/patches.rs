@@ -79,7 +79,7 @@ impl Patches {
     fn far(&self) -> &Mentions {
         self.far.get_or_init(|| {
             let here = std::env::current_dir().unwrap_or_default();
-            let root = here.ancestors().find(|folder| folder.join(".git").exists());
+            let root = crate::repository::top_of(&here);
             let files = files_in(
                 &Input::all(root.map(Path::to_owned).as_slice()),
                 &Exclusions::default(),

@@ -1,11 +1,12 @@
 //! Where a path in Spilo's container leads: into a mount, into the image, or nowhere.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::field::Field;
 use super::manifest::Manifest;
 use super::pods::PodSet;
 use crate::model::spilo::{DATA_FOLDER, DATA_MOUNT, ground};
+use crate::syntax::path::tidied;
 
 /// The kubelet mounts these read-only, with a file for each key.
 const KEYED_SOURCES: [&str; 4] = ["configMap", "secret", "projected", "downwardAPI"];
@@ -38,13 +39,7 @@ pub fn is_passing(volume: Field<'_, '_>) -> bool {
 
 /// A relative path counts from the data folder, as it does for PostgreSQL.
 pub fn absolute(path: &str) -> PathBuf {
-    let mut whole = PathBuf::new();
-    for step in Path::new(DATA_FOLDER).join(path).components() {
-        match step {
-            Component::ParentDir => drop(whole.pop()),
-            other => whole.push(other),
-        }
-    }
+    let whole = tidied(&Path::new(DATA_FOLDER).join(path));
     match whole.strip_prefix("/var/run") {
         Ok(rest) => Path::new("/run").join(rest),
         Err(_) => whole,

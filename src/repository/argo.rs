@@ -9,9 +9,8 @@ use walkdir::WalkDir;
 use super::recipe::{Build, Links, Recipe, Release, Role, items, kustomize_fields, text};
 use super::tree::Tree;
 use super::values::argo_values;
-use super::walk::{is_manifest, text_of};
+use super::walk::{is_manifest, json_of};
 use super::{chart, kustomization};
-use crate::document::yaml;
 
 /// The JSON pointers of an Application's sources.
 pub fn sources(application: &Value) -> Vec<String> {
@@ -88,11 +87,8 @@ fn overridden(application: &Value, source: &Value, folder: &Path, tree: &Tree) -
         ".argocd-source.yaml".to_owned(),
         format!(".argocd-source-{name}.yaml"),
     ] {
-        let text = tree.resolve(folder, &file).ok().and_then(|it| text_of(&it));
-        if let Some(options) = text
-            .and_then(|it| yaml::to_json(&it).ok())
-            .filter(Value::is_object)
-        {
+        let options = tree.resolve(folder, &file).ok().and_then(|it| json_of(&it));
+        if let Some(options) = options.filter(Value::is_object) {
             json_patch::merge(&mut source, &options);
         }
     }

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::recipe::{Links, Role};
 use super::signs::names_ours;
 use super::tree::{Tree, relative};
-use super::walk::text_of;
+use super::walk::json_of;
 use crate::document::yaml;
 
 pub const FILE_NAME: &str = "Chart.yaml";
@@ -23,8 +23,7 @@ pub fn is_chart(folder: &Path) -> bool {
 }
 
 fn description(chart: &Path) -> Value {
-    let text = text_of(&chart.join(FILE_NAME)).unwrap_or_default();
-    yaml::to_json(&text).unwrap_or_default()
+    json_of(&chart.join(FILE_NAME)).unwrap_or_default()
 }
 
 pub fn is_library(chart: &Path) -> bool {

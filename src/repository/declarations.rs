@@ -8,9 +8,8 @@ use super::recipe::{Recipe, Role};
 use super::stores::Stores;
 use super::tree::Tree;
 use super::values::argo_values;
-use super::walk::text_of;
+use super::walk::json_of;
 use super::{argo, flux};
-use crate::document::yaml;
 
 /// A text without these words declares nothing.
 pub fn may_be_in(text: &str) -> bool {
@@ -63,9 +62,7 @@ pub fn declared_by(object: &mut Value, tree: &Tree, stores: Stores<'_>) -> Decla
                 let recipe = argo::of_source(object, &source, tree);
                 found.recipes.extend(recipe.map(|it| (pointer.clone(), it)));
                 let files = argo::value_files(object, &source["helm"], None, tree).targets;
-                let layers = files
-                    .iter()
-                    .filter_map(|it| yaml::to_json(&text_of(&it.0)?).ok());
+                let layers = files.iter().filter_map(|it| json_of(&it.0));
                 let values = merged(layers.chain([argo_values(&source["helm"])]));
                 if let Some(Value::Object(helm)) = object.pointer_mut(&format!("{pointer}/helm")) {
                     helm.insert("valuesObject".to_owned(), values);

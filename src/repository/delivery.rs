@@ -101,7 +101,7 @@ impl Delivery {
             .filter(|it| it.outcome.is_none())
             .flat_map(|it| &it.parts);
         let unrendered: HashSet<&PathBuf> = unrendered.chain(failed.iter().copied()).collect();
-        let done = roots.iter().filter(|it| matches!(it.outcome, Some(Ok(_))));
+        let done = roots.iter().filter(|it| it.is_rendered());
         let consulted = done.flat_map(|it| it.recipe.paths(Role::Consulted));
         // A ConfigMap among them is an object of its own.
         let values = consulted.filter(|file| graph.stores.iter().all(|it| it.0 != **file));
@@ -234,11 +234,8 @@ impl Delivery {
     /// others, from a script or another repository, it does.
     fn add_idle(&mut self, roots: &[Root], graph: &Graph) {
         let makes_ours = |root: &Root| root.objects().iter().any(|it| kind_of(it).is_some());
-        let is_bare = |it: &&Root| {
-            it.file.ends_with(chart::FILE_NAME)
-                && it.is_asked_for
-                && matches!(it.outcome, Some(Ok(_)))
-        };
+        let is_bare =
+            |it: &&Root| it.file.ends_with(chart::FILE_NAME) && it.is_asked_for && it.is_rendered();
         for root in roots.iter().filter(is_bare) {
             let chart = &root.recipe.folder;
             let templates = Vec::from_iter(

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::recipe::{
     Build, Links, Recipe, Release, Role, Variables, items, kustomize_fields, text,
 };
-use super::signs::names_ours;
+use super::signs::{data_names_ours, names_ours};
 use super::stores::Stores;
 use super::tree::Tree;
 use super::values::nested;
@@ -168,7 +168,7 @@ pub fn of_release(release: &Value, tree: &Tree, stores: Stores<'_>) -> Option<Re
         items(&spec["postRenderers"]).flat_map(|it| items(&it["kustomize"]["patches"]));
     let may_hit_any_kind =
         patches.any(|it| it["target"].is_object() && it["target"]["kind"].is_null());
-    if may_hit_any_kind || names_ours(&spec["postRenderers"].to_string().replace("\\n", "\n")) {
+    if may_hit_any_kind || data_names_ours(&spec["postRenderers"]) {
         recipe
             .links
             .block("has a post-renderer, and pgwarden runs none");

@@ -66,8 +66,10 @@ impl Vertex {
     }
 
     fn of(tree: &Tree, path: &Path) -> Self {
+        if path.is_file() {
+            return Self::of_file(path);
+        }
         let (links, is_piece, shape) = match kustomization::file_in(path) {
-            _ if path.is_file() => return Self::of_file(path),
             Some(file) if !chart::is_chart(path) => {
                 let (links, is_component) = kustomization::read(tree, path, &file);
                 (links, is_component, Shape::Kustomization)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::recipe::{Links, Role};
 use super::tree::{Tree, is_remote};
-use super::walk::text_of;
+use super::walk::{json_of, text_of};
 use crate::document::{Node, yaml};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -25,7 +25,7 @@ pub fn file_in(folder: &Path) -> Option<PathBuf> {
 pub fn is_copied_by(folder: &Path, copy: &Path) -> bool {
     const OF_BASES: [&str; 6] = ["base", "common", "core", "default", "shared", "template"];
     let namespace = |it: &Path| {
-        let kustomization = yaml::to_json(&text_of(&file_in(it)?)?).ok()?;
+        let kustomization = json_of(&file_in(it)?)?;
         kustomization["namespace"].as_str().map(str::to_owned)
     };
     let name = folder.file_name().unwrap_or_default().to_string_lossy();

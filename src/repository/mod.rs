@@ -32,6 +32,7 @@ mod variables;
 pub mod walk;
 
 pub use delivery::{Delivery, Output, RootName};
+pub use git::top_of;
 pub use kustomization::FILE_NAMES as KUSTOMIZATION_NAMES;
 pub use provenance::{Provenance, Sheet, Spot};
 pub use root::RootKey;

@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 use regex::Regex;
 
 use super::signs::names_ours;
-use super::tree::tidied;
 use crate::document::Node;
 use crate::document::yaml::{self, Located, Position};
+use crate::syntax::path::tidied;
 use crate::syntax::placeholder::holds_placeholder;
 
 /// A place in a file.

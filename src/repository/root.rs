@@ -86,6 +86,10 @@ pub struct Root {
 }
 
 impl Root {
+    pub fn is_rendered(&self) -> bool {
+        matches!(self.outcome, Some(Ok(_)))
+    }
+
     pub fn objects(&self) -> &[Value] {
         self.outcome
             .as_ref()

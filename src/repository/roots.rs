@@ -13,7 +13,7 @@ use super::graph::{Graph, Shape};
 use super::recipe::{Build, Recipe, Release, Role};
 use super::root::{Root, RootKey};
 use super::scope::Scope;
-use super::signs::names_ours;
+use super::signs::data_names_ours;
 use super::stores::Stores;
 use super::tools::Limits;
 use super::tree::Obstacle;
@@ -43,7 +43,7 @@ impl Search<'_> {
             let read = self
                 .roots
                 .iter()
-                .filter(|it| matches!(it.outcome, Some(Ok(_))) || it.is_lone_file());
+                .filter(|it| it.is_rendered() || it.is_lone_file());
             let read: HashSet<&PathBuf> = read.flat_map(|it| &it.parts).collect();
             let unread = Vec::from_iter(self.declaring_files().filter(|it| !read.contains(it)));
             // The others may yet come out of these.
@@ -89,10 +89,7 @@ impl Search<'_> {
         self.roots
             .retain(|it| it.is_declared() || !declared.contains(&it.recipe.folder));
         // A chart that needs one of its other files of values is no root without them.
-        let rendered = self
-            .roots
-            .iter()
-            .filter(|it| matches!(it.outcome, Some(Ok(_))));
+        let rendered = self.roots.iter().filter(|it| it.is_rendered());
         let rendered: HashSet<PathBuf> = rendered.map(|it| it.recipe.folder.clone()).collect();
         self.roots.retain(|it| {
             !(matches!(it.outcome, Some(Err(_)))
@@ -170,10 +167,9 @@ impl Search<'_> {
             let first = self.roots.len();
             self.roots.append(&mut wave);
             for number in first..self.roots.len() {
-                if let Some((Some(Ok(_)), (parent, object, pointer))) = self.roots[number]
-                    .parent
-                    .clone()
-                    .map(|it| (self.roots[number].outcome.as_ref(), it))
+                let root = &self.roots[number];
+                if root.is_rendered()
+                    && let Some((parent, object, pointer)) = root.parent.clone()
                 {
                     // Its values have been used, so they are not searched for manifests.
                     self.forget(parent, object, &pointer);
@@ -265,7 +261,7 @@ impl Search<'_> {
     fn concerns_us(&self, root: &Root) -> bool {
         let targets = || root.recipe.links.targets.iter().map(|it| &it.0);
         let is_ours = || {
-            names_ours(&json!(root.recipe).to_string().replace("\\n", "\n"))
+            data_names_ours(&json!(root.recipe))
                 || targets().any(|it| self.graph.leads_to_ours(it, true))
         };
         (root.is_asked_for || targets().any(|it| self.scope.may_concern(it))) && is_ours()

@@ -11,11 +11,12 @@ use super::git::{self, Checkout};
 use super::graph::Graph;
 use super::scope::Scope;
 use super::tools::Limits;
-use super::tree::{Tree, relative, tidied};
+use super::tree::{Tree, relative};
 use super::unrendered::{Sort, Unrendered};
 use super::walk::{Exclusions, Input, Source, files_in, is_manifest, text_of};
 use super::{chart, kustomization};
 use crate::rules::Kind;
+use crate::syntax::path::tidied;
 use crate::text::printable;
 
 #[derive(Clone, Copy)]

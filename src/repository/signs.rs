@@ -35,6 +35,11 @@ pub fn holds_our_kind(text: &str) -> bool {
     has_our_group(text) && LINE.is_match(text)
 }
 
+/// Like `names_ours`, for data whose strings may be YAML of several lines.
+pub fn data_names_ours(data: &serde_json::Value) -> bool {
+    names_ours(&data.to_string().replace("\\n", "\n"))
+}
+
 /// Whether the text holds, embeds or patches one of our kinds or an object of the operator.
 pub fn names_ours(text: &str) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {

@@ -9,8 +9,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::signs::pattern;
-use super::walk::text_of;
-use crate::document::yaml;
+use super::walk::json_of;
 
 /// The first one or two keys of each value that our templates read.
 #[derive(Default)]
@@ -35,9 +34,7 @@ impl UsedValues {
     /// that has few others.
     pub fn set_in(&self, file: &Path) -> Option<Value> {
         self.0.first()?;
-        let values = yaml::to_json(&text_of(file)?)
-            .ok()
-            .filter(|it| it["kind"].is_null())?;
+        let values = json_of(file).filter(|it| it["kind"].is_null())?;
         let is_called_so = file
             .iter()
             .rev()

@@ -1,12 +1,13 @@
 //! One version of a repository on disk: where it ends, and how its paths are named.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::signs::pattern;
 use super::walk::{Exclusions, Input};
+use crate::syntax::path::tidied;
 use crate::text::printable;
 
 /// All its paths are canonical.
@@ -131,16 +132,4 @@ pub fn relative(path: &Path, folder: &Path) -> PathBuf {
     } else {
         steps
     }
-}
-
-/// An absolute path without its `..`, whether it exists or not.
-pub fn tidied(path: &Path) -> PathBuf {
-    let mut steps = PathBuf::new();
-    for step in path.components() {
-        match step {
-            Component::ParentDir => drop(steps.pop()),
-            other => steps.push(other),
-        }
-    }
-    steps
 }

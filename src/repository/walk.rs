@@ -64,6 +64,11 @@ pub fn text_of(path: &Path) -> Option<String> {
     std::io::read_to_string(decoded(file.take(MAX_BYTES as u64))).ok()
 }
 
+/// The data of a regular file of YAML.
+pub fn json_of(path: &Path) -> Option<serde_json::Value> {
+    crate::document::yaml::to_json(&text_of(path)?).ok()
+}
+
 /// What is left out of a folder: what `--exclude` matches, and hidden folders.
 #[derive(Default)]
 pub struct Exclusions {

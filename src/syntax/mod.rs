@@ -4,6 +4,7 @@
 pub mod cron;
 pub mod name_set;
 pub mod names;
+pub mod path;
 pub mod placeholder;
 pub mod quantity;
 pub mod selector;

@@ -28,6 +28,12 @@ pub fn release(chart: &str, values: &str) -> String {
     )
 }
 
+/// As `helm dependency build` leaves it.
+fn pack_into_app(repository: &Repository) {
+    let arguments = ["package", "chart", "-d", "app/charts"];
+    run(repository.command("helm").args(arguments), "").ok();
+}
+
 #[test]
 fn a_chart_is_rendered_with_each_of_its_files_of_values() {
     let repository = chart(&[
@@ -143,14 +149,7 @@ fn a_dependency_in_the_repository_is_used_and_a_remote_one_is_not_fetched() {
     repository.commit();
     repository.edit("app/templates/own.yaml", "5Gi", "6Gi");
     repository.is_incomplete("helm failed");
-    // As `helm dependency build` leaves it.
-    run(
-        repository
-            .command("helm")
-            .args(["package", "chart", "-d", "app/charts"]),
-        "",
-    )
-    .ok();
+    pack_into_app(&repository);
     repository.edit("app/templates/own.yaml", "5Gi", "6Gi");
     assert_eq!(repository.plan(""), "0; /own online");
 }
@@ -174,13 +173,7 @@ fn a_packed_chart_is_rendered_and_values_that_a_chart_needs_make_it_a_root() {
     );
     repository.write("app/templates/a.yaml", "# {{ required \"a\" .Values.env }}");
     repository.write("app/values-prod.yaml", "env: prod\nshop: {db: {size: 9Gi}}");
-    run(
-        repository
-            .command("helm")
-            .args(["package", "chart", "-d", "app/charts"]),
-        "",
-    )
-    .ok();
+    pack_into_app(&repository);
     repository.commit();
     repository.edit("app/values-prod.yaml", "9Gi", "8Gi");
     assert_eq!(
